@@ -1,0 +1,111 @@
+"""What is material on a thread right now. Pages follow from this list, never from events."""
+
+from collections.abc import Iterator
+
+from . import gates, grants
+from .commands import WATCHDOG
+from .pages import Cause, PageKind
+from .requests import APPROVALS, Request, RequestKind
+from .step import Step
+from .vocabulary import Action, Delivery, Failure, Sight, TurnStatus
+
+LOST_GRACE = 5  # a daemon that restarts is back, and has picked its turns up, within this
+_ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN)
+
+_FITTING = {
+    PageKind.APPROVAL: (Action.ANSWER, Action.ABORT),
+    PageKind.INPUT: (Action.ANSWER, Action.ABORT),
+    PageKind.QUESTION: (Action.ANSWER, Action.CONTINUE),
+    PageKind.HANDOFF: (Action.APPROVE_HANDOFF,),
+    PageKind.FAILED: (Action.CONTINUE,),
+    PageKind.STALLED: (Action.STEER, Action.ABORT),
+    PageKind.ENDED: (Action.CONTINUE,),
+}
+
+
+def standing(step: Step) -> list[Cause]:
+    if not step.watch.watched:
+        return []
+    return [*_requests(step), *_holds(step), *_turn(step), *_writes(step)]
+
+
+def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
+    """What a person could do about it. A spent grant counts, since they can renew it."""
+    request = cause.request
+    unanswerable = request and not request.deniable and (request.secret or not request.questions)
+    return tuple(
+        action
+        for action in _FITTING.get(cause.kind, ())
+        if grants.lack(step, action) is not grants.Lack.NOT_GRANTED
+        and gates.NEEDS[action] in step.moment.capabilities
+        and (action is Action.CONTINUE or not step.watch.attempt.end)
+        and not (action is Action.ANSWER and unanswerable)
+    )
+
+
+def _kind(request: Request) -> PageKind:
+    if request.kind in APPROVALS:
+        return PageKind.APPROVAL
+    return PageKind.QUESTION if request.kind is RequestKind.QUESTION else PageKind.INPUT
+
+
+def _requests(step: Step) -> Iterator[Cause]:
+    for request in step.watch.requests.values():
+        yield Cause(
+            f"request:{request.key}", _kind(request), step.now, request.kind, request=request
+        )
+
+
+def _holds(step: Step) -> Iterator[Cause]:
+    for hold in step.watch.holds:
+        yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=True)
+
+
+def _turn(step: Step) -> Iterator[Cause]:
+    watch, turn = step.watch, step.watch.turn
+    # Losing the host and then finding the turn cut is one transition, so both use one key.
+    lost, host = f"lost:{watch.turn_id}", f"lost:{watch.host}"
+    if watch.sight is Sight.UNRESPONSIVE:
+        yield Cause(lost, PageKind.LOST, watch.sight_since, watch.sight)
+        return
+    if watch.sight is Sight.HOST_LOST and watch.running:
+        yield Cause(
+            lost, PageKind.LOST, watch.sight_since, watch.sight, grace=LOST_GRACE, shared=host
+        )
+    if turn is None:
+        return
+    if (stall := watch.stall) and stall.exhausted and stall.cause != "aborted":
+        key = f"stalled:{turn.id}:{stall.since}"
+        yield Cause(key, PageKind.STALLED, stall.since, stall.cause, action=stall.stopped)
+    if turn.handled or turn.ended_at is None:
+        return
+    if turn.failure is Failure.CUT:
+        yield Cause(
+            lost, PageKind.FAILED, turn.ended_at, Failure.CUT, grace=LOST_GRACE, shared=host
+        )
+    elif turn.status is TurnStatus.FAILED:
+        failure = turn.failure or Failure.OTHER
+        shared = f"{failure}:{watch.host}" if failure in _ACCOUNT_WIDE else None
+        key = f"failed:{turn.id}"
+        yield Cause(key, PageKind.FAILED, turn.ended_at, failure, turn.last_words, shared=shared)
+    elif turn.status is TurnStatus.COMPLETED and f"last-words:{turn.id}" not in watch.requests:
+        yield Cause(f"ended:{turn.id}", PageKind.ENDED, turn.ended_at, excerpt=turn.last_words)
+
+
+def _writes(step: Step) -> Iterator[Cause]:
+    for write in step.watch.writes:
+        by_watchdog = write.caller == WATCHDOG
+        if write.dismissed or (by_watchdog and write.action is Action.STEER):
+            continue  # the stall's own page covers the watchdog's steer
+        if write.why:
+            detail = f"{write.delivery}:{write.why}"
+            yield Cause(
+                f"write:{write.id}",
+                PageKind.UNDELIVERED,
+                step.now,
+                detail,
+                action=write.action,
+                prompt=write.caller.person,
+            )
+        elif by_watchdog and write.delivery is Delivery.DELIVERED:
+            yield Cause(f"write:{write.id}", PageKind.STALLED, write.at, "aborted")

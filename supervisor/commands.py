@@ -1,0 +1,114 @@
+"""What a caller asks for, and the record of a write that passed the gates."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .requests import Answer
+from .vocabulary import Action, Delivery, Reason
+
+
+class Verb(StrEnum):
+    STATUS = "status"
+    SHOW = "show"
+    WHY = "why"
+    LOG = "log"
+    SUMMARY = "summary"
+    HELP = "help"
+    STEER = "steer"
+    ABORT = "abort"
+    CONTINUE = "continue"
+    ANSWER = "answer"
+    APPROVE_HANDOFF = "approve-handoff"
+    HANDOFF = "handoff"
+    RENEW = "renew"
+    DISMISS = "dismiss"
+    MUTE = "mute"
+    UNMUTE = "unmute"
+    HERE = "here"
+    AWAY = "away"
+    WATCH = "watch"
+    UNWATCH = "unwatch"
+
+    @property
+    def action(self) -> Action | None:
+        return Action(self) if self in set(Action) else None
+
+
+@dataclass(frozen=True)
+class Command:
+    """Typed, or stored behind a button."""
+
+    verb: Verb
+    thread: str | None = None
+    reason: Reason | None = None
+    key: str | None = None
+    text: str = ""  # an answer, a steer's note, or why a skill is handed over
+    skill: str | None = None
+    seconds: float | None = None
+    send: bool = False
+    renew: bool = False  # renew the grant first
+    # What the person was looking at. The command is refused once that has changed.
+    page: str | None = None
+    revision: int | None = None
+    turn: str | None = None
+
+
+@dataclass(frozen=True)
+class Caller:
+    channel: str
+    user: str
+    name: str
+    message: str | None = None  # where a receipt should be posted as a reply
+    person: bool = True
+
+
+WATCHDOG = Caller(channel="bot", user="watchdog", name="the watchdog", person=False)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    path: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A message that waits for `approve-handoff`, word for word."""
+
+    id: str
+    action: Action  # how it would be sent
+    turn: str
+    text: str
+    by: str
+    skill: Skill | None = None
+
+
+@dataclass
+class Write:
+    id: str
+    action: Action
+    sent_as: Action  # a hold goes as its own action, and the answer to a last word starts a turn
+    reason: Reason
+    key: str
+    nonce: str
+    caller: Caller
+    at: float
+    turn: str | None
+    note: str = ""
+    answer: Answer | None = None
+    hold: Hold | None = None
+    delivery: Delivery = Delivery.RESERVED
+    why: str = ""  # names what went wrong with the delivery
+    dismissed: bool = False
+    pages: list[str] = field(default_factory=list)  # those that it deals with
+
+    @property
+    def in_flight(self) -> bool:
+        return self.delivery in (Delivery.RESERVED, Delivery.ACCEPTED)
+
+    @property
+    def fingerprint(self) -> str:
+        payload = (self.sent_as, self.reason, self.nonce, self.note, self.answer, self.hold)
+        return hashlib.sha256(ascii(payload).encode()).hexdigest()[:16]

@@ -1,0 +1,75 @@
+"""The one gate path. People and automation pass it alike, and nothing is supplied by them."""
+
+from . import grants
+from .commands import Caller
+from .step import Step
+from .vocabulary import Action, Capability, ErrorCode, Gate, Refusal, State
+
+NEEDS = {
+    Action.STEER: Capability.STEER,
+    Action.ABORT: Capability.ABORT,
+    Action.CONTINUE: Capability.START_TURN,
+    Action.ANSWER: Capability.ANSWER,
+    Action.APPROVE_HANDOFF: Capability.STEER,  # with nothing held; a hold brings its own action
+}
+
+ALLOWED_IN = {
+    Action.STEER: (State.PROGRESSING,),
+    Action.ABORT: (State.PROGRESSING, State.ATTENTION, State.IDLE, State.FAILED),
+    Action.CONTINUE: (State.IDLE, State.FAILED),
+    Action.ANSWER: (State.ATTENTION,),
+}
+
+
+def missing_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -> dict[Gate, str]:
+    """Every gate that does not hold, each with the name of its cause."""
+    causes = {
+        Gate.CAPABILITY: _incapable(step, sent_as),
+        Gate.LEASE: None if step.moment.holds_lease() else "no_lease",
+        Gate.OPERATION: _settled(step, action, caller),
+        Gate.AUTHORIZATION: grants.lack(step, action),
+    }
+    return {gate: cause for gate, cause in causes.items() if cause}
+
+
+def require_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -> None:
+    if missing := missing_gates(step, action, sent_as, caller):
+        raise Refusal(ErrorCode.GATE_VIOLATION, "gates", missing=list(missing), causes=missing)
+
+
+def require_state(step: Step, action: Action) -> None:
+    watch = step.watch
+    state = watch.state
+    if action is Action.CONTINUE and state is State.ATTENTION and not watch.blocked:
+        return  # "go on" is a fair reply to a turn that ended by asking
+    if state not in ALLOWED_IN[action]:
+        raise Refusal(ErrorCode.WRONG_STATE, "state", state=state, allowed=ALLOWED_IN[action])
+
+
+def require_slot(step: Step, action: Action, caller: Caller) -> None:
+    pending = step.watch.pending
+    if pending is None or action is Action.ANSWER:
+        return
+    passes = action is Action.ABORT or (action is Action.STEER and not pending.caller.person)
+    if not (caller.person and passes):
+        raise Refusal(
+            ErrorCode.INTERVENTION_PENDING,
+            "slot",
+            pending={"id": pending.id, "action": pending.action, "delivery": pending.delivery},
+        )
+
+
+def _incapable(step: Step, action: Action) -> str | None:
+    if not step.moment.attached:
+        return "detached"
+    if not step.watch.in_sight:
+        return step.watch.sight
+    return None if NEEDS[action] in step.moment.capabilities else "not_offered"
+
+
+def _settled(step: Step, action: Action, caller: Caller) -> str | None:
+    if not step.watch.watched:
+        return "unwatched"
+    if action is Action.CONTINUE and caller.person:
+        return None  # it opens the next attempt
+    return step.watch.attempt.end

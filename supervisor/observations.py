@@ -1,0 +1,125 @@
+"""What an agent adapter can tell the rules. No wire format gets past these."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .requests import Request
+from .vocabulary import Delivery, Failure, Sight, TurnStatus
+
+
+@dataclass(frozen=True)
+class TurnReport:
+    id: str
+    status: TurnStatus
+    ended_at: float | None = None
+    failure: Failure | None = None
+    last_words: str = ""  # the final message, or the error's
+    options: tuple[str, ...] | None = None  # set when the agent marks its last words as a question
+    person_messages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The thread as it is now. It overrules whatever we believed."""
+
+    sight: Sight
+    cwd: str
+    title: str | None
+    turn: TurnReport | None
+    write_ids: frozenset[str] = frozenset()  # of our messages in its recent turns
+    baseline: bool = False  # what has ended did so before we looked
+
+
+@dataclass(frozen=True)
+class SightChanged:
+    sight: Sight
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    id: str
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    turn: TurnReport
+
+
+@dataclass(frozen=True)
+class PersonSpoke:
+    digest: str
+
+
+class Doing(Enum):
+    TALKING = auto()
+    RETRYING = auto()  # the model is out of reach
+    STARTED_COMMAND = auto()
+    PRINTING = auto()
+    READ = auto()
+    WROTE = auto()
+    TESTED = auto()
+
+
+@dataclass(frozen=True)
+class Activity:
+    doing: Doing
+    ends_command: bool = False
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class RequestOpened:
+    request: Request
+
+
+@dataclass(frozen=True)
+class RequestClosed:
+    key: str
+
+
+@dataclass(frozen=True)
+class RequestsListed:
+    """All that `origin` still waits for, after a time in which we could not see it."""
+
+    origin: str
+    keys: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class WriteSettled:
+    id: str
+    delivery: Delivery
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class GoalChanged:
+    active: bool
+
+
+@dataclass(frozen=True)
+class Renamed:
+    title: str | None
+
+
+@dataclass(frozen=True)
+class TokensUsed:
+    total: int
+    last: int
+
+
+Observation = (
+    Snapshot
+    | SightChanged
+    | TurnStarted
+    | TurnEnded
+    | PersonSpoke
+    | Activity
+    | RequestOpened
+    | RequestClosed
+    | RequestsListed
+    | WriteSettled
+    | GoalChanged
+    | Renamed
+    | TokensUsed
+)

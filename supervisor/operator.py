@@ -1,0 +1,72 @@
+"""What an operator can do to a watch without writing to its agent."""
+
+from . import paging
+from .commands import Caller, Hold, Skill
+from .pages import Outcome, Quiet
+from .requests import RequestKind
+from .step import Step
+from .vocabulary import Action, ErrorCode, Refusal, State
+from .watch import Binding, Grant
+
+MOST_HOLDS = 5
+
+
+def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
+    """Close one page, or all of them and the pending slot too."""
+    watch = step.watch
+    pages = [page for page in watch.pages.values() if page_id in (None, page.id)]
+    if page_id and not pages:
+        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
+    for page in pages:
+        cause = page.cause
+        if page.outcome is None:
+            page.outcome, page.quiet = Outcome("dismissed", caller.name), Quiet.DISMISSED
+            paging.refresh(step, page)
+        if cause.hold in watch.holds:
+            watch.holds.remove(cause.hold)
+        if cause.request and cause.request.kind is RequestKind.QUESTION and watch.turn:
+            del watch.requests[cause.request.key]
+            watch.turn.handled = True
+    keys = {page.cause.key for page in pages}
+    for write in watch.writes:
+        write.dismissed |= page_id is None or f"write:{write.id}" in keys
+    step.note("dismissed", by=caller.name, channel=caller.channel)
+
+
+def mute(step: Step, caller: Caller, until: float) -> None:
+    step.watch.muted_until = until
+    step.note("muted" if until > step.now else "unmuted", by=caller.name, channel=caller.channel)
+
+
+def bind(step: Step, caller: Caller) -> None:
+    watch = step.watch
+    if not watch.watched:
+        watch.grant = Grant(step.now)
+    watch.binding = Binding.MANUAL
+    watch.open_attempt()
+    step.note("watched", by=caller.name, channel=caller.channel)
+
+
+def release(step: Step, caller: Caller) -> None:
+    watch = step.watch
+    watch.binding, watch.turn, watch.stall = Binding.RELEASED, None, None
+    watch.requests, watch.holds = {}, []
+    for write in watch.writes:
+        write.dismissed = True
+    step.note("unwatched", by=caller.name, channel=caller.channel)
+
+
+def hold_skill(step: Step, caller: Caller, hold_id: str, skill: Skill, text: str) -> Hold:
+    watch = step.watch
+    if watch.state is not State.PROGRESSING or watch.turn is None:
+        raise Refusal(
+            ErrorCode.WRONG_STATE, "state", state=watch.state, allowed=[State.PROGRESSING]
+        )
+    if any(hold.skill == skill for hold in watch.holds):
+        raise Refusal(ErrorCode.NOT_WARRANTED, "already_held")
+    if len(watch.holds) >= MOST_HOLDS:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "too_many_holds", most=MOST_HOLDS)
+    hold = Hold(hold_id, Action.STEER, watch.turn.id, text, caller.name, skill)
+    watch.holds.append(hold)
+    step.note("held", id=hold.id, skill=skill.name, by=caller.name, channel=caller.channel)
+    return hold

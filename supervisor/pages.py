@@ -1,0 +1,86 @@
+"""A cause is something material that stands on a thread; its page is how we tell of it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from .commands import Hold
+from .requests import Request, Value
+from .vocabulary import Action
+
+
+class PageKind(StrEnum):
+    APPROVAL = "approval"
+    INPUT = "input"
+    QUESTION = "question"
+    HANDOFF = "handoff"
+    FAILED = "failed"
+    LOST = "lost"
+    UNDELIVERED = "undelivered"
+    STALLED = "stalled"
+    ENDED = "ended"
+
+
+WAITS_ON_A_PERSON = frozenset(
+    {PageKind.APPROVAL, PageKind.INPUT, PageKind.QUESTION, PageKind.HANDOFF}
+)
+
+
+class Quiet(StrEnum):
+    """Why something has not paged."""
+
+    AFTER = "paging_after"
+    GRACE = "grace"
+    GOAL = "goal_active"
+    MUTED = "muted"
+    PRESENT = "person_present"
+    QUIET_HOURS = "quiet_hours"
+    SUMMARISED = "in_summary"
+    DISMISSED = "dismissed"
+    DEALT_WITH = "dealt_with"
+    BASELINE = "baseline"
+    INTERRUPTED = "owner_interrupt"
+    ABORTED = "aborted"
+
+
+@dataclass(frozen=True)
+class Cause:
+    key: str  # the transition's fingerprint: one key, one page
+    kind: PageKind
+    since: float
+    detail: str = ""  # a named variant, such as the class of a failure
+    excerpt: str = ""  # the agent's words, for channels that take them
+    request: Request | None = None
+    hold: Hold | None = None
+    action: Action | None = None  # the write that went astray, or that a grant stopped
+    grace: float = 0  # it often mends itself, so it pages no sooner than this
+    prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
+    shared: str | None = None  # the same on every thread that this cause has hit
+
+
+@dataclass(frozen=True)
+class Outcome:
+    what: str
+    by: str = ""
+
+
+@dataclass
+class Page:
+    id: str
+    cause: Cause
+    offers: tuple[Action, ...] = ()
+    revision: int = 0  # buttons of an earlier revision are stale
+    answers: tuple[Value, ...] = ()  # to the first of several questions
+    posted_at: float | None = None
+    seen_at: float | None = None  # first paged, or shown on request
+    reminded_at: float | None = None
+    reminders: int = 0
+    quiet: Quiet | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def settled(self) -> bool:
+        """Dealt with. A page that was only dismissed can still be answered."""
+        return self.outcome is not None and self.quiet is not Quiet.DISMISSED
+
+    def takes(self, action: Action) -> bool:
+        return bool(self.cause.request if action is Action.ANSWER else self.cause.hold)

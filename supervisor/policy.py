@@ -1,0 +1,40 @@
+"""What the user has configured, as the rules need it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, time, tzinfo
+
+from .vocabulary import Action
+
+
+@dataclass(frozen=True)
+class Rule:
+    cwd: re.Pattern[str] | None = None
+    allow: Mapping[Action, int] = field(default_factory=dict)
+    expires: float = 86400
+    steer_notes: bool = False
+
+
+OBSERVE_ONLY = Rule()
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: tuple[Rule, ...] = ()
+    after: float = 30
+    stall: float = 600
+    remind: float = 900
+    reminders: int = 2
+    quiet_hours: tuple[time, time] | None = None
+    summary_at: tuple[time, ...] = (time(8),)
+    timezone: tzinfo = UTC
+    steer_on_stall: bool = True
+    steer_grace: float = 120
+    abort_on_stall: bool = False
+
+    def rule_for(self, cwd: str) -> Rule | None:
+        """The first rule that covers `cwd`. With no rules, every folder is observed."""
+        if not self.rules:
+            return OBSERVE_ONLY
+        return next((rule for rule in self.rules if rule.cwd and rule.cwd.fullmatch(cwd)), None)

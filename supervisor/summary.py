@@ -1,0 +1,77 @@
+"""The morning summary: which thread belongs under which heading."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from .pages import WAITS_ON_A_PERSON, Page, PageKind, Quiet
+from .step import Step
+from .vocabulary import Action, Sight, State, TurnStatus
+from .watch import Tally, Watch
+
+
+@dataclass
+class Summary:
+    since: float
+    now: float
+    waiting: list[tuple[Watch, Page]] = field(default_factory=list)  # the longest wait first
+    sections: dict[str, list[Watch]] = field(default_factory=dict)
+    interventions: Counter[Action] = field(default_factory=Counter)
+    waited: float = 0
+    tokens: int = 0
+
+
+SECTIONS = ("finished", "failed", "stalled", "out_of_sight", "stopped", "running", "elsewhere")
+_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED}
+
+
+def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
+    summary = Summary(since, now, sections={name: [] for name in SECTIONS})
+    for watch in watches:
+        tally = watch.tally
+        summary.interventions.update(tally.interventions)
+        summary.tokens += tally.tokens
+        summary.waited += tally.waited + (now - tally.waiting_since if tally.waiting_since else 0)
+        if not watch.watched:
+            continue
+        waiting = [page for page in watch.pages.values() if _needs_a_person(page)]
+        summary.waiting += [(watch, page) for page in waiting]
+        if section := _section(watch, since):
+            summary.sections[section].append(watch)
+    summary.waiting.sort(key=lambda item: item[1].cause.since)
+    return summary
+
+
+def _needs_a_person(page: Page) -> bool:
+    return page.cause.kind in _NEEDS_A_PERSON and page.outcome is None
+
+
+def _section(watch: Watch, since: float) -> str | None:
+    turn, state = watch.turn, watch.state
+    if watch.sight is Sight.FOREIGN:
+        return "elsewhere" if watch.sight_since >= since else None
+    if watch.running:
+        if state is State.AMBIGUOUS:
+            return "out_of_sight"
+        if state is State.ATTENTION:
+            return None
+        return "stalled" if watch.stall else "running"
+    if turn is None or watch.requests:
+        return None
+    recent = (turn.ended_at or 0) >= since
+    if turn.status is TurnStatus.FAILED:
+        still_open = any(page.outcome is None for page in watch.pages.values())
+        return "failed" if recent or still_open else None
+    if not recent:
+        return None
+    return "finished" if turn.status is TurnStatus.COMPLETED else "stopped"
+
+
+def close_period(step: Step) -> None:
+    """A scheduled summary has gone out: it tells of what quiet hours held, and counts restart."""
+    watch = step.watch
+    for page in watch.pages.values():
+        if page.quiet is Quiet.QUIET_HOURS:
+            page.quiet = Quiet.SUMMARISED
+            step.note("quiet", page=page.id, kind=page.cause.kind, why=Quiet.SUMMARISED)
+    watch.tally = Tally(waiting_since=watch.tally.waiting_since and step.now)

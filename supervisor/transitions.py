@@ -1,0 +1,171 @@
+"""How an observation changes a watch."""
+
+from typing import assert_never
+
+from . import delivery, grants, watchdog
+from . import observations as seen
+from .endings import asks_a_person
+from .pages import Quiet
+from .requests import Question, Request, RequestKind
+from .step import Step
+from .vocabulary import Action, Failure, Sight, TurnStatus, Verdict
+from .watch import Turn
+
+PRESENCE = 300
+KEPT_MESSAGES = 20
+
+
+def observe(step: Step, observation: seen.Observation) -> None:
+    watch = step.watch
+    match observation:
+        case seen.Activity():
+            watchdog.record(step, observation)
+        case seen.Snapshot():
+            _take_snapshot(step, observation)
+        case seen.SightChanged(sight):
+            _set_sight(step, sight)
+        case seen.TurnStarted(turn_id):
+            _enter_turn(step, turn_id)
+        case seen.TurnEnded(report):
+            _end_turn(step, report)
+            delivery.turn_ended(step, report.id)
+        case seen.PersonSpoke(digest):
+            _hear_person(step, digest)
+        case seen.RequestOpened(request):
+            watch.requests.setdefault(request.key, request)
+            delivery.request_replayed(step, request.key)
+        case seen.RequestClosed(key):
+            if watch.requests.pop(key, None):
+                watchdog.restart(step)
+        case seen.RequestsListed(origin, keys):
+            _keep_requests(step, origin, keys)
+        case seen.WriteSettled(write_id, result, why):
+            for write in watch.writes:
+                if write.id == write_id:
+                    delivery.settle(step, write, result, why)
+        case seen.GoalChanged(active):
+            watch.goal_active = active
+        case seen.Renamed(title):
+            watch.title = title
+        case seen.TokensUsed(total, last):
+            before = total - last if watch.total_tokens is None else watch.total_tokens
+            watch.tally.tokens += max(0, total - before)
+            watch.total_tokens = total
+        case _:
+            assert_never(observation)
+
+
+def _set_sight(step: Step, sight: Sight) -> None:
+    if sight is not step.watch.sight:
+        step.watch.sight, step.watch.sight_since = sight, step.now
+
+
+def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
+    watch, report, sight = step.watch, snapshot.turn, snapshot.sight
+    watch.cwd, watch.title = snapshot.cwd, snapshot.title
+    ours = report is not None and report.id == watch.turn_id and watch.sight is not Sight.FOREIGN
+    if sight is Sight.UNLOADED and not ours:
+        # Only a turn that we saw here can be called cut: any other may be running elsewhere.
+        unfinished = report is not None and report.status is TurnStatus.UNFINISHED
+        if unfinished or watch.sight is Sight.FOREIGN:
+            sight = Sight.FOREIGN
+    baseline = snapshot.baseline or sight is Sight.FOREIGN
+    _set_sight(step, sight)
+    if report is not None:
+        if sight is Sight.FOREIGN:
+            watch.turn, watch.requests, watch.holds = Turn(report.id, report.status), {}, []
+            watch.turn.handled = True
+        else:
+            _follow(step, report, baseline, was_ours=ours)
+    delivery.look_for(step, snapshot)
+
+
+def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool) -> None:
+    turn = _enter_turn(step, report.id)
+    for digest in report.person_messages[-KEPT_MESSAGES:]:
+        _hear_person(step, digest, live=False)
+    if report.status is TurnStatus.RUNNING:
+        turn.status = TurnStatus.RUNNING
+        if step.watch.stall is None:
+            watchdog.restart(step)  # we cannot know what it did while we were not looking
+    elif turn.status is TurnStatus.RUNNING:
+        unseen = report.status is TurnStatus.UNFINISHED and not was_ours
+        if (baseline and not was_ours) or unseen:
+            turn.handled = True
+            step.note("quiet", why=Quiet.BASELINE)
+        _end_turn(step, report)
+
+
+def _enter_turn(step: Step, turn_id: str) -> Turn:
+    watch = step.watch
+    if watch.turn is None or watch.turn.id != turn_id:
+        _keep_requests(step, watch.thread_id, frozenset(), last_words_too=True)
+        watch.turn = Turn(turn_id)
+        _lapse_holds(step)
+        watchdog.reset(step)
+    return watch.turn
+
+
+def _end_turn(step: Step, report: seen.TurnReport) -> None:
+    watch = step.watch
+    turn = _enter_turn(step, report.id)
+    if turn.status is not TurnStatus.RUNNING:
+        return
+    turn.status, turn.failure = report.status, report.failure
+    turn.ended_at, turn.last_words = step.now, report.last_words
+    _keep_requests(step, watch.thread_id, frozenset())
+    _lapse_holds(step)
+    watchdog.reset(step)
+    if report.status is TurnStatus.UNFINISHED:
+        cut = not turn.handled
+        turn.status = TurnStatus.FAILED if cut else TurnStatus.INTERRUPTED
+        turn.failure = Failure.CUT if cut else None
+    elif report.status is TurnStatus.INTERRUPTED:
+        step.note("quiet", why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
+    elif report.status is TurnStatus.COMPLETED and not turn.handled:
+        if report.options is not None or asks_a_person(report.last_words):
+            question = Question("reply", report.last_words, report.options or ())
+            key = f"last-words:{turn.id}"
+            watch.requests[key] = Request(
+                key, RequestKind.QUESTION, watch.thread_id, questions=(question,)
+            )
+        else:
+            watch.verdict = Verdict.UNVERIFIED
+
+
+def _keep_requests(
+    step: Step, origin: str, keys: frozenset[str], last_words_too: bool = False
+) -> None:
+    requests = step.watch.requests
+    for key, request in list(requests.items()):
+        hosted = request.kind is not RequestKind.QUESTION  # the host knows nothing of the others
+        if request.origin == origin and key not in keys and (hosted or last_words_too):
+            del requests[key]
+            watchdog.restart(step)
+
+
+def _lapse_holds(step: Step) -> None:
+    watch = step.watch
+    for hold in list(watch.holds):
+        if hold.turn != watch.turn_id or (hold.action is Action.STEER and not watch.running):
+            watch.holds.remove(hold)
+            step.note("lapsed", id=hold.id)
+
+
+def _hear_person(step: Step, digest: str, live: bool = True) -> None:
+    watch = step.watch
+    if watch.turn is None or digest in watch.turn.person_messages:
+        return
+    first_in_turn = not watch.turn.person_messages
+    watch.turn.person_messages = [*watch.turn.person_messages, digest][-KEPT_MESSAGES:]
+    if not (live or first_in_turn):
+        return  # older messages of a turn found at a look say nothing of who is there now
+    recently = watch.person_spoke_at is not None and step.now - watch.person_spoke_at <= PRESENCE
+    if recently and step.moment.policy.after > 0:
+        watch.present_until = step.now + PRESENCE
+    watch.person_spoke_at = step.now
+    if first_in_turn and not watch.turn.handled:
+        watch.open_attempt()
+        grants.renew(step, "the owner's turn")
+        for write in watch.writes:
+            write.dismissed |= not write.in_flight

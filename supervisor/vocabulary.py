@@ -1,0 +1,119 @@
+"""The closed lists that every other part shares."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    ATTENTION = "attention"
+    FAILED = "failed"
+    PROGRESSING = "progressing"
+    IDLE = "idle"
+    TERMINAL = "terminal"
+    AMBIGUOUS = "ambiguous"
+
+
+class Verdict(StrEnum):
+    VERIFIED = "verified"
+    FAILED = "failed"
+    NEEDS_REVIEW = "needs_review"
+    UNVERIFIED = "unverified"
+
+
+class Action(StrEnum):
+    """Everything that can reach an agent."""
+
+    STEER = "steer"
+    ABORT = "abort"
+    CONTINUE = "continue"
+    ANSWER = "answer"
+    APPROVE_HANDOFF = "approve-handoff"
+
+
+class Reason(StrEnum):
+    STALE_PROGRESS = "stale_progress"
+    HOST_UNRESPONSIVE = "host_unresponsive"
+    USER_REQUEST = "user_request"
+    POLICY_VIOLATION = "policy_violation"
+    SCOPE_EXPANSION_DETECTED = "scope_expansion_detected"
+    EXPLICIT_ABORT = "explicit_abort"
+
+
+class Gate(StrEnum):
+    CAPABILITY = "capability"
+    LEASE = "lease"
+    OPERATION = "operation"
+    AUTHORIZATION = "authorization"
+
+
+class Capability(StrEnum):
+    TURN_EVENTS = "stream.turn_events"
+    TOOL_EVENTS = "stream.tool_events"
+    GET_STATE = "control.get_state"
+    STEER = "control.steer"
+    ABORT = "control.abort"
+    START_TURN = "control.start_turn"
+    ANSWER = "control.answer"
+
+
+class Delivery(StrEnum):
+    RESERVED = "reserved"
+    ACCEPTED = "accepted"  # the host has it; the agent has not read it yet
+    DELIVERED = "delivered"
+    NOT_DELIVERED = "not-delivered"
+    UNKNOWN = "delivery-unknown"
+
+
+class Sight(StrEnum):
+    """How well we can see a thread."""
+
+    LIVE = "live"
+    UNLOADED = "unloaded"
+    FOREIGN = "foreign"  # another process owns it, or may
+    HOST_LOST = "host_lost"
+    UNRESPONSIVE = "unresponsive"
+    GONE = "gone"  # archived, deleted, or closed before its first message
+
+
+class TurnStatus(StrEnum):
+    RUNNING = "running"
+    COMPLETED = "completed"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
+    UNFINISHED = "unfinished"  # no end on record: crashed, or running in another process
+
+
+class Failure(StrEnum):
+    USAGE_LIMIT = "usage_limit"
+    RATE_LIMIT = "rate_limit"
+    SERVER = "server"
+    CONNECTION = "connection"
+    LOGIN = "login"
+    CONTEXT_WINDOW = "context_window"
+    CUT = "cut"  # the host died under the turn
+    OTHER = "other"
+
+
+class ErrorCode(StrEnum):
+    INVALID_ACTION = "INVALID_ACTION"
+    INVALID_REASON = "INVALID_REASON"
+    INVALID_IDEMPOTENCY_KEY = "INVALID_IDEMPOTENCY_KEY"
+    INVALID_LAUNCH_ID = "INVALID_LAUNCH_ID"
+    INVALID_ARGUMENT = "INVALID_ARGUMENT"
+    GATE_VIOLATION = "GATE_VIOLATION"
+    STATE_UNAVAILABLE = "STATE_UNAVAILABLE"
+    IDEMPOTENCY_CONFLICT = "IDEMPOTENCY_CONFLICT"
+    WRONG_STATE = "WRONG_STATE"
+    INTERVENTION_PENDING = "INTERVENTION_PENDING"
+    NOT_WARRANTED = "NOT_WARRANTED"
+
+
+class Refusal(Exception):
+    """A command that is not carried out. `why` names its wording in `templates/refusals.j2`."""
+
+    def __init__(self, code: ErrorCode, why: str, **details: object) -> None:
+        super().__init__(why)
+        self.code, self.why, self.details = code, why, details
+
+    @property
+    def malformed(self) -> bool:
+        return self.code.startswith("INVALID_")

@@ -1,0 +1,160 @@
+"""Everything that we know of one thread: the checkpoint that is stored and restored."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .commands import Hold, Write
+from .pages import Page
+from .requests import Request, RequestKind
+from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
+
+
+class Binding(StrEnum):
+    RULE = "rule"
+    MANUAL = "manual"
+    RELEASED = "released"  # by `unwatch`
+    OUTSIDE = "outside"  # the rule that bound it has left the config
+
+
+class AttemptEnd(StrEnum):
+    ABORTED = "aborted"
+    TERMINAL = "terminal"
+
+
+@dataclass
+class Turn:
+    id: str
+    status: TurnStatus = TurnStatus.RUNNING
+    ended_at: float | None = None  # when we learned of it
+    failure: Failure | None = None
+    last_words: str = ""
+    handled: bool = False  # its ending is no news
+    person_messages: list[str] = field(default_factory=list)  # digests
+
+
+@dataclass
+class Grant:
+    since: float
+    spent: dict[Action, int] = field(default_factory=dict)
+
+
+@dataclass
+class Attempt:
+    number: int = 1
+    end: AttemptEnd | None = None
+    watchdog_steered: bool = False
+
+
+@dataclass
+class Stall:
+    since: float
+    cause: str
+    steered_at: float | None = None
+    stopped: Action | None = None  # what the watchdog would have done under a live grant
+    exhausted: bool = False
+
+
+@dataclass
+class Progress:
+    timed_from: float = 0
+    last_activity_at: float | None = None
+    last_productive_at: float | None = None
+    reads_in_a_row: int = 0
+    commands_running: int = 0
+    retrying: bool = False
+    testing: bool = False  # the last productive work was a test run
+    reads: int = 0
+    writes: int = 0
+    tests: int = 0
+    failures: int = 0
+
+
+@dataclass
+class Tally:
+    """Counted since the last scheduled summary."""
+
+    waited: float = 0
+    waiting_since: float | None = None
+    tokens: int = 0
+    interventions: dict[Action, int] = field(default_factory=dict)
+
+
+@dataclass
+class Watch:
+    handle: str
+    host: str
+    thread_id: str
+    cwd: str
+    grant: Grant
+    binding: Binding = Binding.RULE
+    title: str | None = None
+    sight: Sight = Sight.LIVE
+    sight_since: float = 0
+    turn: Turn | None = None
+    goal_active: bool = False
+    verdict: Verdict | None = None
+    attempt: Attempt = field(default_factory=Attempt)
+    requests: dict[str, Request] = field(default_factory=dict)
+    holds: list[Hold] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)  # unsettled ones, and the latest few
+    pages: dict[str, Page] = field(default_factory=dict)  # by cause key
+    progress: Progress = field(default_factory=Progress)
+    stall: Stall | None = None
+    tally: Tally = field(default_factory=Tally)
+    total_tokens: int | None = None
+    muted_until: float = 0
+    person_spoke_at: float | None = None
+    present_until: float = 0
+
+    @property
+    def watched(self) -> bool:
+        return self.binding in (Binding.RULE, Binding.MANUAL) and self.sight is not Sight.GONE
+
+    @property
+    def in_sight(self) -> bool:
+        return self.sight in (Sight.LIVE, Sight.UNLOADED)
+
+    @property
+    def running(self) -> bool:
+        return self.turn is not None and self.turn.status is TurnStatus.RUNNING
+
+    @property
+    def turn_id(self) -> str | None:
+        return self.turn.id if self.turn else None
+
+    @property
+    def blocked(self) -> bool:
+        """A request holds up a running turn, ours or a sub-agent's."""
+        return any(request.kind is not RequestKind.QUESTION for request in self.requests.values())
+
+    @property
+    def pending(self) -> Write | None:
+        """The write in the single slot."""
+        for write in reversed(self.writes):
+            unsettled = write.in_flight or write.delivery is Delivery.UNKNOWN
+            if unsettled and not write.dismissed and write.action is not Action.ANSWER:
+                return write
+        return None
+
+    @property
+    def expects_events(self) -> bool:
+        """Whether to stay subscribed, which keeps the thread loaded and locked."""
+        chained = self.goal_active and bool(self.turn and self.turn.status is TurnStatus.COMPLETED)
+        writing = any(write.in_flight for write in self.writes)
+        return self.watched and (self.running or chained or writing)
+
+    @property
+    def state(self) -> State:
+        if self.attempt.end is AttemptEnd.TERMINAL and not (self.running or self.requests):
+            return State.TERMINAL
+        if not self.in_sight:
+            return State.AMBIGUOUS
+        if self.requests:
+            return State.ATTENTION
+        if self.turn and self.turn.status is TurnStatus.FAILED:
+            return State.FAILED
+        return State.PROGRESSING if self.running else State.IDLE
+
+    def open_attempt(self) -> None:
+        if self.attempt.end:
+            self.attempt = Attempt(self.attempt.number + 1)

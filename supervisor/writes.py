@@ -1,0 +1,146 @@
+"""From a command to a reservation: the only place that makes a `Write`."""
+
+from . import gates, grants, paging
+from .commands import Caller, Command, Write
+from .pages import Outcome, Page, PageKind
+from .requests import APPROVALS, Answer, RequestKind, read_answer
+from .step import Receipt, Send, Step
+from .vocabulary import Action, ErrorCode, Gate, Reason, Refusal
+from .watch import AttemptEnd
+
+KEPT_WRITES = 4
+
+_SETTLES = {
+    Action.ABORT: frozenset(PageKind) - {PageKind.UNDELIVERED},
+    Action.CONTINUE: frozenset({PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION}),
+}
+
+
+def reserve(step: Step, command: Command, caller: Caller, readable: bool = False) -> Write | None:
+    """Pass the gates and take the slot, or raise `Refusal`.
+
+    `readable` says that the caller was shown all that the command's page asks for.
+    Returns None for an answer that leaves further questions open: nothing is sent yet.
+    """
+    watch, action = step.watch, Action(command.verb)
+    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    sent_as = _sent_as(action, page)
+    _require_fresh(step, command, page)
+    if command.renew:
+        grants.renew(step, caller.name)
+    gates.require_gates(step, action, sent_as, caller)
+    if action in (Action.ANSWER, Action.APPROVE_HANDOFF) and not (page and page.takes(action)):
+        raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
+    gates.require_state(step, sent_as)
+    gates.require_slot(step, action, caller)
+    if action is Action.STEER and command.text and not step.moment.rule.steer_notes:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "notes_off")
+    if action is Action.APPROVE_HANDOFF and not readable:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "not_readable")
+
+    answer = None
+    if action is Action.ANSWER and page and page.cause.request:
+        answer = read_answer(page.cause.request, page.answers, command.text, readable)
+        if not answer.finished:
+            page.answers, page.revision = answer.values, page.revision + 1
+            paging.refresh(step, page)
+            return None
+
+    nonce = step.moment.new_id()
+    write = Write(
+        id=f"tw-{nonce}",
+        action=action,
+        sent_as=sent_as,
+        reason=command.reason or Reason.USER_REQUEST,
+        key=command.key or nonce,
+        nonce=nonce,
+        caller=caller,
+        at=step.now,
+        turn=watch.turn_id,
+        note=command.text if action is Action.STEER else "",
+        answer=answer,
+        hold=page.cause.hold if page and action is Action.APPROVE_HANDOFF else None,
+    )
+    _commit(step, write, page)
+    return write
+
+
+def _sent_as(action: Action, page: Page | None) -> Action:
+    cause = page.cause if page else None
+    if action is Action.APPROVE_HANDOFF and cause and cause.hold:
+        return cause.hold.action
+    if action is Action.ANSWER and cause and cause.kind is PageKind.QUESTION:
+        return Action.CONTINUE
+    return action
+
+
+def _require_fresh(step: Step, command: Command, page: Page | None) -> None:
+    overtaken = command.turn is not None and command.turn != step.watch.turn_id
+    if command.page is not None:
+        overtaken |= page is None or page.settled or command.revision not in (None, page.revision)
+    if overtaken:
+        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=step.watch.state)
+
+
+def _commit(step: Step, write: Write, bound: Page | None) -> None:
+    watch = step.watch
+    before = grants.remaining(step, write.action)
+    grants.charge(step, write.action)
+    counts = watch.tally.interventions
+    counts[write.action] = counts.get(write.action, 0) + 1
+    if write.action is Action.CONTINUE:
+        watch.open_attempt()
+    if write.action is Action.ABORT:
+        _end_attempt(step)
+    if write.hold:
+        watch.holds.remove(write.hold)
+
+    for page in watch.pages.values():
+        answered = page is bound and (write.answer or write.hold)
+        if answered or (page.cause.kind in _SETTLES.get(write.action, ()) and not page.outcome):
+            page.outcome = Outcome(_outcome(write.action, write.answer), write.caller.name)
+            page.quiet = None
+            write.pages.append(page.id)
+            paging.refresh(step, page)
+
+    watch.writes = [
+        earlier
+        for age, earlier in enumerate(reversed(watch.writes))
+        if age < KEPT_WRITES or earlier.in_flight or (earlier.why and not earlier.dismissed)
+    ][::-1]
+    watch.writes.append(write)
+    step.note(
+        "intervention",
+        id=write.id,
+        action=write.action,
+        what=_outcome(write.action, write.answer),
+        reason=write.reason,
+        key=write.key,
+        by=write.caller.name,
+        channel=write.caller.channel,
+        user=write.caller.user,
+        decision="send",
+        fingerprint=write.fingerprint,
+        gates=dict.fromkeys(Gate, True),
+        remainingBefore=before,
+        remainingAfter=before - 1,
+        grantExpiresAt=grants.expires_at(step),
+    )
+    step.effects += [Send(write), Receipt(write)]
+
+
+def _end_attempt(step: Step) -> None:
+    watch = step.watch
+    watch.attempt.end = AttemptEnd.ABORTED
+    watch.holds.clear()
+    watch.requests = {k: r for k, r in watch.requests.items() if r.kind is not RequestKind.QUESTION}
+    if watch.turn:
+        watch.turn.handled = True
+
+
+def _outcome(action: Action, answer: Answer | None) -> str:
+    if answer is None:
+        return action
+    if not answer.approve:
+        return "denied"
+    return "approved" if answer.request.kind in APPROVALS else "answered"
