@@ -1,0 +1,31 @@
+"""Where a Codex app-server listens."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+UNIX = "unix://"
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+
+
+def default_socket(home: Path) -> Path:
+    return home / "app-server-control" / "app-server-control.sock"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str = UNIX  # alone, the user's daemon
+    token: str | None = field(default=None, repr=False)
+
+    @property
+    def socket(self) -> Path | None:
+        if not self.url.startswith(UNIX):
+            return None
+        path = self.url.removeprefix(UNIX)
+        return Path(path).expanduser() if path else default_socket(codex_home())
+
+    def __str__(self) -> str:
+        return str(self.socket or self.url)

@@ -1,0 +1,292 @@
+"""Following one thread: a look where events are missing, and events in order where they are not."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ....supervisor import observations as seen
+from ....supervisor.vocabulary import Sight, TurnStatus
+from .. import HostUnavailable, Observer
+from . import server_requests, wire
+from .open_requests import OpenRequests
+from .rpc import Json, Rpc, RpcError
+
+log = logging.getLogger(__name__)
+
+SHAPE_ERRORS = (KeyError, TypeError, AttributeError, IndexError)
+RETRY_UNRESPONSIVE = 30
+_SETTLING = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 0)  # pauses while a thread's record catches up
+_NO_MESSAGE_YET = ("no rollout found", "is not materialized yet", "is empty")
+_NO_SUCH_THREAD = ("not loaded", "not found", "no rollout found", "invalid thread id")
+_BROADCAST = ("thread/goal/", "thread/name/", "thread/archived", "thread/deleted")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the followers on one connection share."""
+
+    rpc: Rpc
+    observer: Observer
+    local: bool
+    follower: Callable[[str], Follower]
+    spawn: Callable[[Coroutine[None, None, None]], asyncio.Task[None]]
+
+
+class Follower:
+    def __init__(self, thread_id: str, around: Surroundings, news_since: float) -> None:
+        self.thread_id = thread_id
+        self.root: str | None = None  # the watched thread that this one is, or works for
+        self.active = False
+        self.requests = OpenRequests()
+        self._around, self._rpc, self._observer = around, around.rpc, around.observer
+        self._news_since = news_since
+        self._stream = wire.TurnStream()
+        self._cwd = ""
+        self._hidden = self._subscribed = self._goal_known = False
+        self._backlog: deque[Json] = deque()
+        self._job: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def deliver(self, event: Json) -> None:
+        if self._job:
+            self._backlog.append(event)
+        elif not self._hidden:
+            self._handle(event)
+
+    async def settled(self) -> None:
+        while self._job:
+            await asyncio.wait([self._job])
+
+    async def look(self, sight: Sight = Sight.UNLOADED, *, baseline: bool = False) -> None:
+        """Read the thread afresh. `sight` says what it means if the server has not loaded it."""
+        await self.settled()
+        self._start(self._look(sight, baseline))
+        await self.settled()
+
+    # ---- events ----
+
+    def _handle(self, event: Json) -> None:
+        method, params = event["method"], event["params"]
+        if method in ("thread/started", "thread/status/changed"):
+            status = params.get("status") or params.get("thread", {}).get("status") or {}
+            self.active = status.get("type") == "active"
+            if status.get("type") == "notLoaded":
+                self._subscribed = False
+            if not self._subscribed:
+                self._start(self._look(Sight.UNLOADED, baseline=False))
+        elif method in ("thread/archived", "thread/deleted"):
+            self._subscribed = False
+            self._emit(seen.SightChanged(Sight.GONE))
+        elif self._subscribed or method.startswith(_BROADCAST):
+            for observation in self._translate(event):
+                self._emit(observation)
+        if not self._job and self._can_let_go():
+            self._start(self._let_go())
+
+    def _translate(self, event: Json) -> list[seen.Observation]:
+        method, params = event["method"], event["params"]
+        try:
+            if "id" not in event:
+                return self.requests.follow(method, params) + self._stream.translate(method, params)
+            if method in server_requests.FOR_THE_OWNER:
+                return []
+            request = server_requests.read_request(event, self._stream.open_items, self._cwd)
+        except SHAPE_ERRORS:
+            log.warning("Codex sent %r in an unknown shape; skipped", method)
+            return []
+        self.requests.by_key[request.key] = event
+        return [seen.RequestOpened(request)]
+
+    def _emit(self, observation: seen.Observation) -> None:
+        if self.root is None:
+            return
+        if self.root != self.thread_id:
+            match observation:
+                case seen.Activity(doing) if doing is not seen.Doing.STARTED_COMMAND:
+                    observation = replace(observation, ends_command=False)
+                case seen.TurnEnded() | seen.SightChanged(Sight.GONE):
+                    observation = seen.RequestsListed(self.thread_id)
+                case seen.RequestOpened() | seen.RequestClosed() | seen.RequestsListed():
+                    pass
+                case seen.WriteSettled():
+                    pass
+                case _:
+                    return
+        self._observer.observe(self.root, observation)
+
+    # ---- jobs, during which events wait ----
+
+    def _start(self, job: Coroutine[None, None, None]) -> None:
+        async def run() -> None:
+            try:
+                await job
+            finally:
+                self._job = None
+            while self._backlog and not self._job:
+                self.deliver(self._backlog.popleft())
+            if not self._job and self._can_let_go():
+                self._start(self._let_go())
+
+        self._job = self._around.spawn(run())
+        self._job.add_done_callback(lambda _: job.close())  # it may be cancelled before it began
+
+    def _wanted_live(self) -> bool:
+        watch = self._observer.watch(self.thread_id) if self.root == self.thread_id else None
+        return self.root is not None and (self.active or bool(watch and watch.expects_events))
+
+    def _can_let_go(self) -> bool:
+        return self._subscribed and not self._wanted_live()
+
+    async def _let_go(self) -> None:
+        self._subscribed = False
+        with suppress(RpcError, HostUnavailable):
+            await self._rpc.call("thread/unsubscribe", threadId=self.thread_id)
+
+    async def _look(self, unloaded: Sight, baseline: bool) -> None:
+        if not self._subscribed:
+            # The look supersedes these, and open requests are replayed after it.
+            self._backlog = deque(e for e in self._backlog if e["method"].startswith(_BROADCAST))
+            self.requests = OpenRequests()
+        try:
+            for pause in _SETTLING:
+                if await self._try_look(unloaded, baseline, last_try=not pause):
+                    return
+                await asyncio.sleep(pause)
+        except (RpcError, HostUnavailable, *SHAPE_ERRORS) as error:
+            if self._rpc.closed:
+                return
+            if self.root is None and self._observer.watch(self.thread_id):
+                self.root = self.thread_id
+            if isinstance(error, RpcError) and error.says(*_NO_SUCH_THREAD):
+                self._emit(seen.SightChanged(Sight.GONE))
+                return
+            log.warning("Cannot read thread %s: %r", self.thread_id, error)
+            self._emit(seen.SightChanged(Sight.UNRESPONSIVE))
+            self._around.spawn(self._look_later())
+
+    async def _look_later(self) -> None:
+        await asyncio.sleep(RETRY_UNRESPONSIVE)
+        await self.look()
+
+    async def _try_look(self, unloaded: Sight, baseline: bool, last_try: bool) -> bool:
+        try:
+            thread = (await self._rpc.call("thread/read", threadId=self.thread_id))["thread"]
+        except RpcError as error:
+            if error.says("is empty") and not last_try:  # its file is being made just now
+                return False
+            raise
+        await self._place(thread)
+        if self.root is None:
+            return True
+        loaded = thread["status"]["type"] != "notLoaded"
+        self.active = thread["status"]["type"] == "active"
+        if self.root == self.thread_id and self._observer.watch(self.root) is None and self.active:
+            # Bind it first, so that a person hears of it if the rest of the look hangs.
+            self._emit(seen.Snapshot(Sight.LIVE, self._cwd, thread.get("name"), None))
+        try:
+            # Resuming a thread that is not loaded would take its lock and run its queue.
+            thread, turns = await self._turns(thread, subscribe=loaded and self._wanted_live())
+        except RpcError as error:
+            if not error.says(*_NO_MESSAGE_YET) or (self.active and last_try):
+                raise
+            if self.active:
+                return False
+            turns = []
+        report = wire.turn_report(turns[0]) if turns else None
+        unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
+        if loaded and unended and not self.active and not last_try:
+            return False
+        if turns:
+            self._stream.join(turns[0])
+        await self._report(thread, turns, report, Sight.LIVE if loaded else unloaded, baseline)
+        return True
+
+    async def _place(self, thread: Json) -> None:
+        self._hidden = wire.is_hidden(thread)
+        self._cwd = os.path.realpath(thread["cwd"]) if self._around.local else thread["cwd"]
+        if parent_id := thread.get("parentThreadId"):
+            parent = self._around.follower(parent_id)
+            await parent.settled()
+            if parent.root is None:
+                await parent.look()
+            self.root = parent.root
+            # The server subscribes every client to a new sub-agent, watched or not.
+            self._subscribed |= self.root is None
+        else:
+            wanted = not self._hidden and self._observer.wants(self.thread_id, self._cwd)
+            self.root = self.thread_id if wanted else None
+
+    async def _turns(self, thread: Json, subscribe: bool) -> tuple[Json, list[Json]]:
+        watch = self._observer.watch(self.thread_id)
+        page = {"limit": 5 if watch and watch.pending else 1, "itemsView": "full"}
+        if subscribe:
+            # No overrides: on a thread without subscribers they would take effect.
+            resumed = await self._rpc.call(
+                "thread/resume", threadId=self.thread_id, excludeTurns=True, initialTurnsPage=page
+            )
+            self._subscribed, thread = True, resumed["thread"]
+            self.active = thread["status"]["type"] == "active"
+            if turns := resumed.get("initialTurnsPage"):
+                return thread, turns["data"]
+        turns = await self._rpc.call("thread/turns/list", threadId=self.thread_id, **page)
+        return thread, turns["data"]
+
+    async def _report(
+        self,
+        thread: Json,
+        turns: list[Json],
+        report: seen.TurnReport | None,
+        sight: Sight,
+        baseline: bool,
+    ) -> None:
+        watch = self._observer.watch(self.root or "")
+        if watch and watch.sight is Sight.GONE and sight is not Sight.LIVE and not baseline:
+            return
+        if watch is None or watch.sight is Sight.FOREIGN:
+            baseline |= bool(report and (report.ended_at or 0) < self._news_since)
+        goal = await self._goal() if sight is Sight.LIVE and turns else None
+        if watch and goal:
+            self._emit(goal)  # first, or the end of a chained turn would page
+        ids = wire.write_ids(turns)
+        self._emit(seen.Snapshot(sight, self._cwd, thread.get("name"), report, ids, baseline))
+        if goal and not watch:
+            self._emit(goal)
+        if watch and any(request.origin == self.thread_id for request in watch.requests.values()):
+            await self._list_requests(waiting=bool(thread["status"].get("activeFlags")))
+        elif thread["status"].get("activeFlags"):
+            await self._await_replay()
+
+    async def _goal(self) -> seen.GoalChanged | None:
+        """Asked once a connection: after that, every change is pushed."""
+        if self._goal_known or self.root != self.thread_id:
+            return None
+        self._goal_known = True
+        try:
+            goal = (await self._rpc.call("thread/goal/get", threadId=self.thread_id)).get("goal")
+        except RpcError:  # goals are switched off
+            return None
+        return seen.GoalChanged(bool(goal and goal["status"] == "active"))
+
+    async def _await_replay(self) -> None:
+        """The server replays open requests after its reply to a resume, and marks no end."""
+        for pause in _SETTLING:
+            if any("id" in event for event in self._backlog):
+                return
+            await asyncio.sleep(pause)
+
+    async def _list_requests(self, waiting: bool) -> None:
+        if waiting:
+            await self._await_replay()
+            await self._rpc.call("thread/read", threadId=self.thread_id)  # lets the rest arrive
+        asked = [event for event in self._backlog if "id" in event]
+        keys = {server_requests.read_request(event, {}, "").key for event in asked}
+        self._emit(seen.RequestsListed(self.thread_id, frozenset(keys | set(self.requests.by_key))))

@@ -1,0 +1,164 @@
+"""JSON-RPC with a Codex app-server, over a WebSocket."""
+
+import asyncio
+import itertools
+import json
+import logging
+import re
+from collections.abc import AsyncIterator, Callable, Container
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+
+from .. import HostUnavailable
+from .endpoint import Endpoint
+
+Json = dict[str, Any]
+log = logging.getLogger(__name__)
+
+DEADLINE = 10
+
+# The server has no read-only clients: any connection could write files or run commands.
+ALLOWED_METHODS = frozenset(
+    {
+        "skills/list",
+        "thread/backgroundTerminals/clean",
+        "thread/goal/get",
+        "thread/goal/set",
+        "thread/list",
+        "thread/loaded/list",
+        "thread/read",
+        "thread/resume",
+        "thread/turns/list",
+        "thread/unsubscribe",
+        "turn/interrupt",
+        "turn/start",
+        "turn/steer",
+    }
+)
+
+
+class RpcError(Exception):
+    """The server refused. All its errors share one code, so only the message tells them apart."""
+
+    def says(self, *phrases: str) -> bool:
+        return any(phrase in str(self) for phrase in phrases)
+
+
+class TokenRefused(HostUnavailable):
+    pass
+
+
+class Rpc:
+    """Server requests are only passed on: any reply, even an error, settles them for everyone."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, allowed: Container[str]) -> None:
+        self.version = ""
+        self._socket, self._allowed = socket, allowed
+        self._ids = itertools.count(1)
+        self._calls: dict[int, asyncio.Future[Json | None]] = {}
+
+    @property
+    def closed(self) -> bool:
+        return self._socket.closed
+
+    async def call(self, method: str, /, **params: Any) -> Json:
+        if method not in self._allowed:
+            raise ValueError(f"{method} is not on the allow-list")
+        call_id = next(self._ids)
+        future = self._calls[call_id] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(DEADLINE):
+                await self._send({"id": call_id, "method": method, "params": params})
+                reply = await future
+        except TimeoutError:
+            raise HostUnavailable(f"no reply to {method} in {DEADLINE} s") from None
+        finally:
+            del self._calls[call_id]
+        if reply is None:
+            raise HostUnavailable("the connection closed")
+        return _result(reply)
+
+    async def answer(self, request_id: int | str, result: Json) -> None:
+        await self._send({"id": request_id, "result": result})
+
+    async def listen(self, on_event: Callable[[Json], None]) -> None:
+        """Pass on notifications and server requests, in order, until the connection closes."""
+        try:
+            async for frame in self._socket:
+                message = _decode(frame)
+                if "method" in message:  # first: the server's request ids overlap with ours
+                    on_event(message)
+                elif isinstance(call_id := message.get("id"), int):
+                    self._settle(call_id, message)
+        finally:
+            for call_id in self._calls:
+                self._settle(call_id, None)
+
+    async def handshake(self, name: str) -> None:
+        params = {
+            "clientInfo": {"name": name, "version": "1"},
+            "capabilities": {"experimentalApi": True},
+        }
+        await self._send({"id": 0, "method": "initialize", "params": params})
+        async for frame in self._socket:
+            reply = _decode(frame)
+            if reply.get("id") == 0 and "method" not in reply:
+                version = re.search(r"/(\d[\w.-]*)", str(_result(reply).get("userAgent")))
+                self.version = version[1] if version else ""
+                return await self._send({"method": "initialized"})
+        raise HostUnavailable("the connection closed during the handshake")
+
+    def _settle(self, call_id: int, reply: Json | None) -> None:
+        if (future := self._calls.get(call_id)) and not future.done():
+            future.set_result(reply)
+
+    async def _send(self, message: Json) -> None:
+        try:
+            await self._socket.send_str(json.dumps(message))
+        except (OSError, aiohttp.ClientError) as error:
+            raise HostUnavailable("the connection closed") from error
+
+
+def _decode(frame: aiohttp.WSMessage) -> Json:
+    try:
+        message = json.loads(frame.data) if frame.type is aiohttp.WSMsgType.TEXT else {}
+    except (ValueError, RecursionError):
+        message = None
+    if isinstance(message, dict):
+        return message
+    log.warning("Codex sent a frame that is no JSON object; skipped")
+    return {}
+
+
+def _result(reply: Json) -> Json:
+    if (error := reply.get("error")) is not None:
+        raise RpcError(error.get("message") if isinstance(error, dict) else error)
+    return reply.get("result") or {}
+
+
+@asynccontextmanager
+async def connect(
+    endpoint: Endpoint, name: str = "threadwarden", allowed: Container[str] = ALLOWED_METHODS
+) -> AsyncIterator[Rpc]:
+    # The default socket is a link with a long path; its target fits the kernel's limit.
+    path = endpoint.socket
+    connector = aiohttp.UnixConnector(str(path.resolve())) if path else None
+    headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
+    async with aiohttp.ClientSession(connector=connector, headers=headers) as http:
+        try:
+            async with asyncio.timeout(DEADLINE):
+                socket = await http.ws_connect(
+                    "ws://localhost/" if path else endpoint.url,
+                    max_msg_size=0,
+                    heartbeat=30,
+                    timeout=aiohttp.ClientWSTimeout(ws_close=1),  # pyright: ignore[reportCallIssue]
+                )
+                rpc = Rpc(socket, allowed)
+                await rpc.handshake(name)
+        except (OSError, aiohttp.ClientError, RpcError) as error:
+            refused = isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 401
+            raise (TokenRefused if refused else HostUnavailable)(type(error).__name__) from None
+        async with socket:
+            yield rpc

@@ -1,0 +1,118 @@
+"""One connection to an app-server: its followers, and catching up when it opens."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from ....supervisor.vocabulary import Sight
+from .. import HostUnavailable, Observer
+from . import wire
+from .follower import SHAPE_ERRORS, Follower, Surroundings
+from .rpc import Json, Rpc, RpcError
+
+RECENT = 86400  # how far back a thread of another process is worth listing
+MOST_LISTED = 500
+AT_ONCE = 16
+_SOURCES = ["cli", "vscode", "exec", "appServer"]  # the default leaves out `exec`
+_PRIVATE_SOURCES = ("cli", "exec")
+
+
+class Session:
+    def __init__(self, rpc: Rpc, observer: Observer, tasks: asyncio.TaskGroup, local: bool) -> None:
+        self.rpc = rpc
+        self._observer = observer
+        self._around = Surroundings(rpc, observer, local, self.follower, tasks.create_task)
+        self._followers: dict[str, Follower] = {}
+        self._listed_at = time.time() - RECENT
+        self._slots = asyncio.Semaphore(AT_ONCE)
+        # Codex stamps turns in whole seconds. A first attach finds nothing to be news.
+        last_attached = observer.last_attached_at()
+        self._gap_began: float | None = math.floor(last_attached) if last_attached else math.inf
+
+    def follower(self, thread_id: str, heard_at: float | None = None) -> Follower:
+        if thread_id not in self._followers:
+            news_since = self._gap_began or math.floor(heard_at or time.time()) - 1
+            self._followers[thread_id] = Follower(thread_id, self._around, news_since)
+        return self._followers[thread_id]
+
+    def family(self, root: str) -> list[Follower]:
+        """The thread's follower, then those of its sub-agents."""
+        others = (f for f in self._followers.values() if f.root == root and f.thread_id != root)
+        return [self.follower(root), *others]
+
+    def dispatch(self, event: Json) -> None:
+        try:
+            params = event["params"]
+            thread_id = params.get("threadId") or params["thread"]["id"]
+            heard_at = event.get("emittedAtMs", 0) / 1000
+        except SHAPE_ERRORS:
+            return  # not about a thread
+        if not (isinstance(thread_id, str) and isinstance(event["method"], str)):
+            return
+        follower = self.follower(thread_id, heard_at)
+        follower.deliver(event)
+        if event["method"] == "thread/closed":
+            self._around.spawn(self._forget(follower))
+
+    async def catch_up(self) -> None:
+        thread_ids = {thread_id async for thread_id in self._pages("thread/loaded/list")}
+        for watch in self._observer.watches():
+            resting = watch.sight in (Sight.UNLOADED, Sight.FOREIGN)  # `discover` covers these
+            if watch.watched and (watch.pending or not resting):
+                thread_ids.add(watch.thread_id)
+            thread_ids.update(request.origin for request in watch.requests.values())
+        await asyncio.gather(*(self._look(thread_id) for thread_id in sorted(thread_ids)))
+        await self.discover()
+        self._gap_began = None
+
+    async def discover(self) -> None:
+        """Find threads that ran in another process, or ran and unloaded while we were away."""
+        since, began = min(self._listed_at, self._gap_began or math.inf) - 2, time.time()
+        looks = []
+        with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
+            # The default sort and scan lose threads that were made in quick succession.
+            async for thread in self._pages(
+                "thread/list",
+                limit=25,
+                sortKey="updated_at",
+                useStateDbOnly=True,
+                sourceKinds=_SOURCES,
+                modelProviders=[],
+            ):
+                if thread["updatedAt"] < since or len(looks) >= MOST_LISTED:
+                    break
+                if sight := self._unloaded_sight(thread):
+                    looks.append((thread["id"], sight))
+            self._listed_at = began
+        await asyncio.gather(*(self._look(*look) for look in looks))
+
+    def _unloaded_sight(self, thread: Json) -> Sight | None:
+        if thread["status"]["type"] != "notLoaded" or wire.is_hidden(thread):
+            return None
+        if self._observer.watch(thread["id"]):
+            return Sight.UNLOADED  # the rules call it foreign if its turn is not the one we saw
+        if thread.get("source") in _PRIVATE_SOURCES or self._gap_began is None:
+            return Sight.FOREIGN
+        return Sight.UNLOADED if thread["updatedAt"] >= self._gap_began else None
+
+    async def _look(self, thread_id: str, sight: Sight = Sight.UNLOADED) -> None:
+        async with self._slots:
+            await self.follower(thread_id).look(sight)
+
+    async def _forget(self, follower: Follower) -> None:
+        await follower.settled()
+        watch = self._observer.watch(follower.thread_id)
+        if not follower.active and not (watch and watch.expects_events):
+            self._followers.pop(follower.thread_id, None)
+
+    async def _pages(self, method: str, **params: object) -> AsyncIterator[Any]:
+        cursor = None
+        while True:
+            page = await self.rpc.call(method, cursor=cursor, **params)
+            for row in page["data"]:
+                yield row
+            if not (cursor := page.get("nextCursor")):
+                return

@@ -1,0 +1,189 @@
+"""Codex's turns, items and notifications, as observations."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+
+from ....supervisor import observations as seen
+from ....supervisor.observations import Activity, Doing
+from ....supervisor.vocabulary import Delivery, Failure, TurnStatus
+from .rpc import Json
+
+OUR_CLIENT_ID = re.compile(r"tw-[0-9a-f]{16}")
+KEPT_WORDS = 8000
+
+_STATUSES = {
+    "inProgress": TurnStatus.RUNNING,
+    "completed": TurnStatus.COMPLETED,
+    "interrupted": TurnStatus.INTERRUPTED,
+}
+_FAILURES = {
+    "usageLimitExceeded": Failure.USAGE_LIMIT,
+    "rateLimitExceeded": Failure.RATE_LIMIT,
+    "serverOverloaded": Failure.SERVER,
+    "internalServerError": Failure.SERVER,
+    "unauthorized": Failure.LOGIN,
+    "contextWindowExceeded": Failure.CONTEXT_WINDOW,
+    "httpConnectionFailed": Failure.CONNECTION,
+    "responseStreamConnectionFailed": Failure.CONNECTION,
+    "responseStreamDisconnected": Failure.CONNECTION,
+    "responseTooManyFailedAttempts": Failure.CONNECTION,
+}
+_HTTP_FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
+_LOOKS = {"read", "listFiles", "search"}
+_TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def is_hidden(thread: Json) -> bool:
+    """A title or reviewer thread. A sub-agent has a parent, under which it is followed."""
+    source = thread.get("source")
+    helper = isinstance(source, dict) and "subAgent" in source
+    return not thread.get("parentThreadId") and (helper or bool(thread.get("ephemeral")))
+
+
+def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport:
+    items = turn.get("items") or []
+    status = _STATUSES.get(turn["status"], TurnStatus.FAILED)
+    if status is TurnStatus.INTERRUPTED and turn.get("completedAt") is None:
+        status = TurnStatus.UNFINISHED
+    messages = [item for item in items if item.get("type") in ("agentMessage", "plan")]
+    message = messages[-1] if messages else last_message or {}
+    error = turn.get("error") or {}
+    questions = message.get("questions") or []
+    words = "\n".join([message.get("text") or "", *(question["title"] for question in questions)])
+    review = any(item.get("type") == "enteredReviewMode" for item in items)
+    return seen.TurnReport(
+        id=turn["id"],
+        status=status,
+        ended_at=turn.get("completedAt"),
+        failure=_failure(error) if status is TurnStatus.FAILED else None,
+        last_words=_ends(error.get("message") or words),
+        options=tuple(questions[-1].get("options") or ()) if questions else None,
+        person_messages=() if review else tuple(_person_messages(items)),
+    )
+
+
+def write_ids(turns: list[Json]) -> frozenset[str]:
+    items = (item for turn in turns for item in turn.get("items") or [])
+    return frozenset(item["clientId"] for item in items if _is_ours(item))
+
+
+def _ends(text: str) -> str:
+    if len(text) <= KEPT_WORDS:
+        return text
+    # Cutting at spaces never leaves half a secret, which redaction would not recognise.
+    head, tail = text[:1000].rpartition(" ")[0], text[1010 - KEPT_WORDS :]
+    return f"{head} [...] {re.sub(r'^[!-~]{1,500}', '', tail)}"
+
+
+def _failure(error: Json) -> Failure:
+    info = error.get("codexErrorInfo")
+    if isinstance(info, dict) and info:
+        info, details = next(iter(info.items()))
+        status = details.get("httpStatusCode") if isinstance(details, dict) else None
+        if status in _HTTP_FAILURES:
+            return _HTTP_FAILURES[status]
+    if info == "other" and "stream disconnected" in str(error.get("message")):
+        return Failure.CONNECTION
+    return _FAILURES.get(str(info), Failure.OTHER)
+
+
+def _is_ours(item: Json) -> bool:
+    return bool(OUR_CLIENT_ID.fullmatch(item.get("clientId") or ""))
+
+
+def _person_messages(items: list[Json]) -> Iterator[str]:
+    for item in items:
+        if item.get("type") == "userMessage" and not _is_ours(item):
+            # An item's id differs between the live event and a later read; its text does not.
+            yield digest([part.get("text") for part in item.get("content") or []])
+
+
+def _only_looks(item: Json) -> bool:
+    actions = item.get("commandActions") or []
+    return bool(actions) and all(action.get("type") in _LOOKS for action in actions)
+
+
+class TurnStream:
+    """Translates one thread's notifications, remembering what later ones refer back to."""
+
+    def __init__(self) -> None:
+        self.open_items: dict[str, Json] = {}
+        self._last_message: Json | None = None
+        self._reviewing = False
+
+    def join(self, turn: Json) -> None:
+        """Pick up a turn that began before we subscribed."""
+        items = turn.get("items") or []
+        self.open_items = {item["id"]: item for item in items if item.get("status") == "inProgress"}
+        self._reviewing = turn["status"] == "inProgress" and any(
+            item.get("type") == "enteredReviewMode" for item in items
+        )
+
+    def translate(self, method: str, params: Json) -> list[seen.Observation]:
+        match method:
+            case "turn/started":
+                self._last_message = None
+                return [seen.TurnStarted(params["turn"]["id"])]
+            case "turn/completed":
+                self.open_items, self._reviewing = {}, False
+                return [seen.TurnEnded(turn_report(params["turn"], self._last_message))]
+            case "item/started":
+                return self._started(params["item"])
+            case "item/completed":
+                return self._completed(params["item"])
+            case "item/commandExecution/outputDelta":
+                looks = _only_looks(self.open_items.get(params["itemId"], {}))
+                return [Activity(Doing.TALKING if looks else Doing.PRINTING)]
+            case "error" if params.get("willRetry"):
+                return [Activity(Doing.RETRYING)]
+            case "thread/goal/updated":
+                return [seen.GoalChanged(params["goal"]["status"] == "active")]
+            case "thread/goal/cleared":
+                return [seen.GoalChanged(False)]
+            case "thread/name/updated":
+                return [seen.Renamed(params.get("threadName"))]
+            case "thread/tokenUsage/updated":
+                usage = params["tokenUsage"]
+                return [
+                    seen.TokensUsed(usage["total"]["totalTokens"], usage["last"]["totalTokens"])
+                ]
+            case _:
+                return [Activity(Doing.TALKING)] if method.startswith("item/") else []
+
+    def _started(self, item: Json) -> list[seen.Observation]:
+        kind = item.get("type")
+        self._reviewing |= kind == "enteredReviewMode"
+        if kind in ("commandExecution", "fileChange"):
+            self.open_items[item["id"]] = item
+        return [Activity(Doing.STARTED_COMMAND)] if kind == "commandExecution" else []
+
+    def _completed(self, item: Json) -> list[seen.Observation]:
+        was_open = self.open_items.pop(item["id"], None) is not None
+        failed = item.get("status") in ("failed", "declined")
+        match item.get("type"):
+            case "userMessage" if _is_ours(item):
+                return [seen.WriteSettled(item["clientId"], Delivery.DELIVERED)]
+            case "userMessage":
+                spoken = [] if self._reviewing else _person_messages([item])
+                return [seen.PersonSpoke(message) for message in spoken]
+            case "commandExecution":
+                tested = _TEST_RUNNER.search(item.get("command") or "")
+                doing = Doing.READ if _only_looks(item) else Doing.TESTED if tested else Doing.WROTE
+                return [Activity(doing, ends_command=was_open, failed=failed)]
+            case "fileChange" | "imageGeneration":
+                return [Activity(Doing.WROTE, failed=failed)]
+            case "mcpToolCall" | "dynamicToolCall":
+                return [
+                    Activity(Doing.READ if item.get("readOnlyHint") else Doing.WROTE, failed=failed)
+                ]
+            case "webSearch" | "imageView":
+                return [Activity(Doing.READ)]
+            case "agentMessage" | "plan":
+                self._last_message = item
+        return [Activity(Doing.TALKING)]

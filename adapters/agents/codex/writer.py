@@ -1,0 +1,109 @@
+"""The calls that each action makes. None passes an override, and none is tried twice."""
+
+from contextlib import suppress
+
+from ....supervisor.commands import Write
+from ....supervisor.vocabulary import Action, Sight
+from ....supervisor.watch import Watch
+from .. import NotDelivered
+from . import server_requests, wire
+from .rpc import Json, RpcError
+from .session import Session
+
+_TURN_OVER = ("no active turn", "expected active turn id", "thread not found")
+
+
+async def send(session: Session, watch: Watch, write: Write, text: str) -> None:
+    match write.sent_as:
+        case Action.STEER:
+            await session.rpc.call(
+                "turn/steer", expectedTurnId=write.turn, **_message(watch, write, text)
+            )
+        case Action.CONTINUE:
+            await _start_turn(session, watch, write, text)
+        case Action.ANSWER:
+            await _answer(session, watch, write)
+        case Action.ABORT:
+            await _abort(session, watch, write)
+
+
+def why_refused(error: RpcError) -> str:
+    if error.says("active writer"):
+        return "other_process"
+    if error.says("unknown variant"):
+        return "not_offered"
+    return "turn_ended" if error.says(*_TURN_OVER) else "host_refused"
+
+
+def _message(watch: Watch, write: Write, text: str) -> Json:
+    parts = [{"type": "text", "text": text}]
+    if skill := write.hold and write.hold.skill:
+        parts.append({"type": "skill", "name": skill.name, "path": skill.path})
+    return {"threadId": watch.thread_id, "input": parts, "clientUserMessageId": write.id}
+
+
+async def _start_turn(session: Session, watch: Watch, write: Write, text: str) -> None:
+    follower = session.follower(watch.thread_id)
+    await follower.look()
+    if watch.sight is Sight.UNLOADED and watch.turn_id == write.turn:
+        await session.rpc.call("thread/resume", threadId=watch.thread_id, excludeTurns=True)
+        follower = session.follower(watch.thread_id)
+        await follower.look()
+    # On an active thread, `turn/start` would silently become a steer of someone else's turn.
+    if follower.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
+        raise NotDelivered("other_process" if watch.sight is Sight.FOREIGN else "overtaken")
+    await session.rpc.call("turn/start", **_message(watch, write, text))
+
+
+async def _answer(session: Session, watch: Watch, write: Write) -> None:
+    assert write.answer
+    request = write.answer.request
+    follower = session.follower(request.origin)
+    await follower.settled()
+    message = follower.requests.answering(request.key, write.id, write.answer.approve)
+    if message is None:
+        raise NotDelivered("overtaken")
+    await session.rpc.answer(message["id"], server_requests.reply(message, write.answer))
+
+
+async def _abort(session: Session, watch: Watch, write: Write) -> None:
+    rpc, thread_id = session.rpc, watch.thread_id
+    if watch.goal_active:  # first, or it would start the next turn
+        with suppress(RpcError):
+            await rpc.call("thread/goal/set", threadId=thread_id, status="paused")
+    for follower in session.family(thread_id):
+        if follower.thread_id == thread_id and write.turn:
+            await _interrupt(session, thread_id, write.turn)
+        elif follower.active:
+            await _interrupt(session, follower.thread_id, None)
+        try:
+            # An interrupt leaves the running command alive, as a background terminal.
+            await rpc.call("thread/backgroundTerminals/clean", threadId=follower.thread_id)
+        except RpcError as error:
+            if not error.says("not found", "not loaded"):
+                raise
+
+
+async def _interrupt(session: Session, thread_id: str, seen_turn: str | None) -> None:
+    """Stop `seen_turn`, or one that a goal or we chained to it, but never a person's new one."""
+    if seen_turn and await _stop(session, thread_id, seen_turn):
+        return
+    page = await session.rpc.call(
+        "thread/turns/list", threadId=thread_id, limit=1, itemsView="full"
+    )
+    for turn in page["data"]:
+        if turn["status"] != "inProgress":
+            continue
+        if seen_turn and wire.turn_report(turn).person_messages:
+            raise NotDelivered("overtaken")
+        await _stop(session, thread_id, turn["id"])
+
+
+async def _stop(session: Session, thread_id: str, turn_id: str) -> bool:
+    try:
+        await session.rpc.call("turn/interrupt", threadId=thread_id, turnId=turn_id)
+    except RpcError as error:
+        if error.says(*_TURN_OVER):
+            return False
+        raise
+    return True

@@ -1,0 +1,61 @@
+"""What the bot needs of a chat adapter."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Protocol
+
+from ..messages import Card, Incoming, Outgoing
+from ..problems import Problem
+
+
+class NotSent(Exception):
+    """It is certain that the chat did not take the message."""
+
+    def __init__(self, problem: Problem, retry_after: float | None = None) -> None:
+        super().__init__(problem)
+        self.problem, self.retry_after = problem, retry_after
+
+
+class Unsendable(Exception):
+    """The chat refuses this one message or edit, and would take others."""
+
+
+class MaybeSent(Exception):
+    """The call broke off, and the message may have been posted."""
+
+
+class Lookup(Enum):
+    ABSENT = auto()
+    CANNOT_TELL = auto()
+
+
+# Stores a message, durably, before it returns. The result is for the sender's eyes only.
+Accept = Callable[[Incoming], str | None]
+Report = Callable[[Problem | None], None]
+
+
+class Chat(Protocol):
+    name: str
+    excerpts: bool
+    operators: frozenset[str]
+    command_prefix: str  # what a person types before a verb
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        """Try the tokens, without posting; and when `thorough`, the channel too."""
+        ...
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        """Receive for ever, reconnecting as needed."""
+        ...
+
+    async def post(self, message: Outgoing) -> str:
+        """Returns a reference to the message, by which replies and edits name it."""
+        ...
+
+    async def edit(self, ref: str, card: Card) -> None: ...
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        """After `MaybeSent`: look for the message. Raises `NotSent` while the chat is down."""
+        ...
+
+    async def close(self) -> None: ...

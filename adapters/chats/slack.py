@@ -1,0 +1,267 @@
+"""Slack: the Web API for sending, and Socket Mode for receiving."""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import aiohttp
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from ..backoff import Backoff
+from ..messages import Card, Incoming, Outgoing
+from ..problems import Problem
+from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable, slack_blocks, slack_events
+from .slack_blocks import Json
+
+# Takes the channel and the message; returns what to tell the sender privately.
+Receive = Callable[[str, Incoming], str | None]
+
+PAGE_EVENT = "threadwarden_message"
+LINK_CHECK = 2
+_BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+_BAD_TOKEN |= {"not_allowed_token_type"}
+_BAD_CHANNEL = {"not_in_channel", "channel_not_found", "is_archived", "restricted_action"}
+_BAD_MESSAGE = re.compile(r"invalid_blocks|msg_|no_text|message_not_found|cant_update|edit_window")
+_PERHAPS_DONE = {"internal_error", "fatal_error", "request_timeout"}
+_HISTORY_SCOPES = {"channels:history", "groups:history", "im:history"}
+
+# The library logs each failed try with a traceback and its URL; we report the link's state.
+_library_log = logging.getLogger("threadwarden.slack_library")
+_library_log.setLevel(logging.CRITICAL)
+
+
+def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
+    response = error.response
+    status = getattr(response, "status_code", None) or getattr(response, "status", 0)
+    data = getattr(response, "data", None)
+    data = data if isinstance(data, dict) else {}
+    code = str(data.get("error") or f"HTTP {status}")
+    if status == 429 or code == "ratelimited":
+        wait = str(response.headers.get("Retry-After", ""))
+        return NotSent(Problem("rate_limited"), int(wait) if wait.isdigit() else 5)
+    if code in _BAD_TOKEN:
+        return NotSent(Problem(token_problem, code, fatal=True))
+    if code in _BAD_CHANNEL:
+        return NotSent(Problem("slack_channel", code))
+    if code == "missing_scope":
+        return NotSent(Problem("slack_scope", str(data.get("needed"))))
+    if _BAD_MESSAGE.match(code):
+        return Unsendable(code)
+    if status == 504 or code in _PERHAPS_DONE or (status == 200 and "error" not in data):
+        return MaybeSent()
+    return NotSent(Problem("unreachable", code))
+
+
+class Slack:
+    name = "slack"
+    command_prefix = "/warden "
+
+    def __init__(
+        self,
+        bot_token: str,
+        app_token: str,
+        api_url: str,
+        channel: str,
+        *,
+        operators: frozenset[str] = frozenset(),
+        excerpts: bool = False,
+        wrong_channel: str = "",
+    ) -> None:
+        self.operators, self.excerpts = operators, excerpts
+        self._app_token, self._channel, self._wrong_channel = app_token, channel, wrong_channel
+        self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15, sock_connect=5))
+        # The default retry handler posts twice when a connection drops after acceptance.
+        self._web = AsyncWebClient(
+            bot_token, base_url=api_url, session=self._http, retry_handlers=[], logger=_library_log
+        )
+
+    async def _call(
+        self, call: Awaitable[AsyncSlackResponse], token_problem: str = "slack_bot_token"
+    ) -> AsyncSlackResponse:
+        try:
+            return await call
+        except SlackApiError as error:
+            raise _sorted_error(error, token_problem) from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise NotSent(Problem("unreachable", type(error).__name__)) from None
+        except (aiohttp.ClientError, OSError, SlackClientError):
+            raise MaybeSent from None
+
+    async def _read(
+        self, call: Awaitable[AsyncSlackResponse], token_problem: str = "slack_bot_token"
+    ) -> AsyncSlackResponse:
+        """A call that changes nothing, so that it is safe to make again."""
+        try:
+            return await self._call(call, token_problem)
+        except (MaybeSent, Unsendable):
+            raise NotSent(Problem("unreachable", "no reply")) from None
+
+    async def _socket_url(self) -> str:
+        opened = self._web.apps_connections_open(app_token=self._app_token)
+        return str((await self._read(opened, "slack_app_token"))["url"])
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        """The library would retry a wrong app token for ever, and miss a wrong bot token."""
+        problems = []
+        try:
+            identity = await self._read(self._web.auth_test())
+            await self._socket_url()
+            scopes = {
+                scope.strip() for scope in identity.headers.get("x-oauth-scopes", "").split(",")
+            }
+            missing = {"chat:write", "commands"} - scopes
+            if not scopes & _HISTORY_SCOPES:
+                missing.add("channels:history")
+            if missing and any(scopes):
+                problems.append(Problem("slack_scope", ", ".join(sorted(missing))))
+            if thorough and "channels:history" not in missing:
+                await self._read(self._web.conversations_history(channel=self._channel, limit=1))
+        except NotSent as refusal:
+            problems.append(refusal.problem)
+        return problems
+
+    # ---- sending ----
+
+    def _root(self, message: Outgoing) -> str | None:
+        channel, _, root = (message.reply_to or "::").split(":")
+        return root if channel == self._channel else None
+
+    async def post(self, message: Outgoing) -> str:
+        root = self._root(message)
+        posted = await self._call(
+            self._web.chat_postMessage(
+                channel=self._channel,
+                thread_ts=root,
+                # A reply in a thread notifies only those who follow it.
+                reply_broadcast=bool(root) and message.is_page and not message.silent,
+                metadata={"event_type": PAGE_EVENT, "event_payload": {"key": message.key}},
+                unfurl_links=False,
+                unfurl_media=False,
+                mrkdwn=False,
+                **slack_blocks.content(message.card),
+            )
+        )
+        return slack_events.ref_of(self._channel, {"ts": posted["ts"], "thread_ts": root})
+
+    async def edit(self, ref: str, card: Card) -> None:
+        channel, ts, _ = ref.split(":")
+        if channel != self._channel:
+            raise Unsendable("it was posted in another channel")
+        await self._call(
+            self._web.chat_update(channel=channel, ts=ts, **slack_blocks.content(card))
+        )
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        root = self._root(message)
+        window: Json = {"channel": self._channel, "oldest": f"{since - 300:.6f}", "limit": 200}
+        window["include_all_metadata"] = True
+        try:
+            history = await self._call(
+                self._web.conversations_replies(ts=root, **window)
+                if root
+                else self._web.conversations_history(**window)
+            )
+        except (NotSent, MaybeSent, Unsendable) as refusal:
+            if isinstance(refusal, NotSent) and refusal.retry_after:
+                raise
+            await self._read(self._web.auth_test())  # the one repeat should meet a live link
+            return Lookup.CANNOT_TELL
+        for found in history.get("messages") or []:
+            if (found.get("metadata") or {}).get("event_payload") == {"key": message.key}:
+                return slack_events.ref_of(self._channel, found)
+        return Lookup.CANNOT_TELL if history.get("has_more") else Lookup.ABSENT
+
+    # ---- receiving ----
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        def receive(channel: str, message: Incoming) -> str | None:
+            return accept(message) if channel == self._channel else self._wrong_channel
+
+        await self.listen_everywhere(receive, report)
+
+    async def listen_everywhere(self, receive: Receive, report: Report) -> None:
+        backoff = Backoff(longest=5)
+        while True:
+            try:
+                identity = await self._read(self._web.auth_test())
+                await self._hold_socket(self._app(identity, receive), report)
+                backoff.reset()
+            except NotSent as refusal:
+                report(refusal.problem)
+                await asyncio.sleep(refusal.retry_after or backoff.next())
+
+    async def _hold_socket(self, app: AsyncApp, report: Report) -> None:
+        """One socket's life. Left alone, the library retries a spent URL for ever."""
+        url = await self._socket_url()
+        handler = AsyncSocketModeHandler(app, self._app_token, logger=_library_log)
+        client = handler.client
+        client.wss_uri, client.default_auto_reconnect_enabled = url, False
+        try:
+            async with asyncio.timeout(5):
+                await handler.connect_async()
+            report(None)
+            # A routine refresh swaps the socket while it holds this lock.
+            missed = 0
+            while missed < (3 if client.connect_operation_lock.locked() else 1):
+                await asyncio.sleep(LINK_CHECK)
+                missed = 0 if await client.is_connected() else missed + 1
+        except TimeoutError:
+            raise NotSent(Problem("unreachable", "Socket Mode")) from None
+        finally:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(2):
+                    await handler.close_async()
+
+    def _app(self, identity: AsyncSlackResponse, receive: Receive) -> AsyncApp:
+        authorized = AuthorizeResult.from_auth_test_response(
+            bot_token=self._web.token, auth_test_response=identity
+        )
+
+        async def authorize() -> AuthorizeResult:
+            return authorized
+
+        # Listeners finish before the acknowledgement goes out, so what is acknowledged is stored.
+        app = AsyncApp(
+            client=self._web, authorize=authorize, process_before_response=True, logger=_library_log
+        )
+
+        @app.event(re.compile(".*"))
+        async def on_event(event: Json) -> None:
+            is_message = event.get("type") in ("message", "app_mention")
+            if is_message and (
+                message := slack_events.read_message(event, str(identity["user_id"]))
+            ):
+                receive(event["channel"], message)
+
+        @app.command(re.compile(".*"))
+        async def on_command(ack: AsyncAck, body: Json) -> None:
+            private = receive(body["channel_id"], slack_events.read_command(body, time.time()))
+            await ack(private or "")
+
+        @app.action(re.compile(".*"))
+        async def on_press(ack: AsyncAck, body: Json) -> None:
+            channel, press = body["channel"]["id"], slack_events.read_press(body, time.time())
+            private = receive(channel, press)
+            await ack()
+            if private:
+                await self._whisper(channel, press.user, private)
+
+        return app
+
+    async def _whisper(self, channel: str, user: str, text: str) -> None:
+        with suppress(NotSent, TimeoutError):
+            async with asyncio.timeout(2):
+                await self._read(
+                    self._web.chat_postEphemeral(channel=channel, user=user, text=text)
+                )
+
+    async def close(self) -> None:
+        await self._http.close()

@@ -1,0 +1,59 @@
+"""A card as Slack blocks. All text goes in `plain_text`, where nothing is parsed or pinged."""
+
+import html
+import itertools
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from ..messages import Card, Section
+
+Json = dict[str, Any]
+SECTION_LIMIT = 3000
+BUTTONS_IN_A_BLOCK = 25
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _text(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _lines(section: Section) -> str:
+    # The bar keeps an agent's words from passing for ours.
+    bar = "│ " if section.style == "quote" else ""
+    return textwrap.indent(section.text, bar, lambda _: True)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    while len(text) > SECTION_LIMIT:
+        cut = text.rfind("\n", 1, SECTION_LIMIT)
+        if cut < 0:
+            entity = text.rfind("&", SECTION_LIMIT - 5, SECTION_LIMIT)
+            cut = entity if entity > 0 else SECTION_LIMIT
+        yield text[:cut]
+        text = text[cut:].removeprefix("\n")
+    yield text
+
+
+def content(card: Card) -> Json:
+    text = _escaped("\n".join(_lines(section) for section in card.sections))
+    blocks: list[Json] = [
+        {"type": "section", "text": _text(piece)} for piece in _pieces(text) if piece.strip()
+    ]
+    rows = list(card.buttons)
+    if len(rows) > BUTTONS_IN_A_BLOCK:  # a message holds 50 blocks
+        flat = tuple(itertools.chain(*rows))
+        rows = [
+            flat[at : at + BUTTONS_IN_A_BLOCK] for at in range(0, len(flat), BUTTONS_IN_A_BLOCK)
+        ]
+    for row in rows:
+        buttons = [
+            {"type": "button", "text": _text(b.label), "action_id": f"tw-{n}", "value": b.key}
+            for n, b in enumerate(row)
+        ]
+        blocks.append({"type": "actions", "elements": buttons})
+    # `text` is what the phone's notification shows.
+    return {"text": text, "blocks": blocks, "parse": "none", "link_names": False}

@@ -1,0 +1,72 @@
+"""Slack's events, slash commands and presses as incoming messages.
+
+A reference is `channel:ts:root`, where `root` is the first message of the Slack thread.
+"""
+
+import html
+import re
+from typing import Any
+
+from ..messages import Incoming
+
+Json = dict[str, Any]
+_LINK = re.compile(r"<(?:mailto:)?([^<>|@#!][^<>|]*)(?:\|([^<>]*))?>")
+_UMBRELLA_COMMAND = "/warden"
+
+
+def ref_of(channel: str, message: Json) -> str:
+    return f"{channel}:{message['ts']}:{message.get('thread_ts') or message['ts']}"
+
+
+def as_typed(text: str) -> str:
+    return html.unescape(_LINK.sub(lambda link: link[2] or link[1], text))
+
+
+def read_message(event: Json, bot_user: str) -> Incoming | None:
+    edited = event.get("subtype") == "message_changed" or "edited" in event
+    message = event.get("message") or event
+    ordinary = message.get("subtype") in (None, "thread_broadcast")
+    if message.get("bot_id") or not (ordinary and message.get("user") and message.get("text")):
+        return None
+    if edited and "edited" not in message:  # a link preview or a reply count has changed it
+        return None
+    channel, mention, root = event["channel"], f"<@{bot_user}>", message.get("thread_ts")
+    shared = any(attachment.get("is_share") for attachment in message.get("attachments") or [])
+    ref = ref_of(channel, message)
+    return Incoming(
+        # A mention arrives as two events with different ids, so the message names itself.
+        id=f"edit:{ref}" if edited else ref,
+        user=message["user"],
+        name=(message.get("user_profile") or {}).get("real_name") or message["user"],
+        typed_at=int(float(message["ts"])) + 1,
+        text=as_typed(message["text"].replace(mention, "")).strip(),
+        ref=ref,
+        reply_to=root and f"{channel}:{root}:{root}",
+        to_thread=True,
+        to_bot=message.get("parent_user_id", bot_user) == bot_user,
+        addressed=mention in message["text"] or (channel.startswith("D") and not root),
+        unsafe="edited" if edited else "forwarded" if shared else None,
+    )
+
+
+def read_command(body: Json, now: float) -> Incoming:
+    text = as_typed(body.get("text") or "")
+    line = (
+        f"/{text or 'help'}"
+        if body["command"] == _UMBRELLA_COMMAND
+        else f"{body['command']} {text}"
+    )
+    user = body["user_id"]
+    return Incoming(f"slash:{body['trigger_id']}", user, body.get("user_name") or user, now, line)
+
+
+def read_press(body: Json, now: float) -> Incoming:
+    action, user = body["actions"][0], body["user"]
+    return Incoming(
+        id=f"press:{action['action_ts']}:{user['id']}",
+        user=user["id"],
+        name=user.get("username") or user["id"],
+        typed_at=now,
+        button=action.get("value") or "",
+        ref=ref_of(body["channel"]["id"], body["message"]),
+    )

@@ -1,0 +1,257 @@
+"""Telegram, by long polling. A reference is `chat:message`."""
+
+import asyncio
+import html
+import re
+import time
+import warnings
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import httpx
+import telegram
+from telegram import error as errors
+from telegram.request import HTTPXRequest
+
+from ..backoff import Backoff
+from ..messages import Card, Outgoing
+from ..problems import Problem
+from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable
+from .telegram_updates import read_update
+
+POLL_SECONDS = 45
+T = TypeVar("T")
+_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_LIVE_MARK = re.compile(
+    r"@(?=\w)|(?<![\w/])/(?=\w)"
+)  # Telegram turns these into pings and commands
+
+
+def _markup(card: Card) -> str:
+    parts = []
+    for section in card.sections:
+        text = html.escape(section.text, quote=False)
+        if section.style == "quote":
+            parts.append(f"<pre>{text}</pre>")
+        elif section.style == "title":
+            parts.append(f"<b>{_defused(text)}</b>")
+        else:
+            parts.append(text.replace("@", "@\u2060"))
+    return "\n".join(parts)
+
+
+def _defused(text: str) -> str:
+    return _LIVE_MARK.sub("\\g<0>\u2060", text)
+
+
+def _keyboard(card: Card) -> telegram.InlineKeyboardMarkup | None:
+    rows = [
+        [
+            telegram.InlineKeyboardButton(b.label, callback_data=b.key)
+            for b in row[start : start + 3]
+        ]
+        for row in card.buttons
+        for start in range(0, len(row), 3)
+    ]
+    return telegram.InlineKeyboardMarkup(rows) if rows else None
+
+
+def _seconds(error: errors.RetryAfter) -> float:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it is a number or a timedelta, and warns of the change
+        wait = error.retry_after
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+
+
+class Telegram:
+    name = "telegram"
+    command_prefix = "/"
+
+    def __init__(
+        self,
+        token: str,
+        api_url: str,
+        chat_id: int,
+        *,
+        topic: int | None = None,
+        operators: frozenset[str] = frozenset(),
+        excerpts: bool = False,
+        menu: Mapping[str, str] | None = None,
+        on_migrated: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        self.operators, self.excerpts = operators, excerpts
+        self._chat_id, self._topic, self._menu = chat_id, topic, menu or {}
+        self._on_migrated = on_migrated
+        # One pool for calls and polls: each further client would load the certificates again.
+        self._http = HTTPXRequest(connection_pool_size=8, read_timeout=15, connect_timeout=5)
+        self._bot = telegram.Bot(
+            token, base_url=f"{api_url}/bot", request=self._http, get_updates_request=self._http
+        )
+        self._me: telegram.User | None = None
+        self._toasts: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def _calling(self) -> AsyncIterator[None]:
+        """Sorts the library's errors into sent, not sent and unknown. None quotes the token."""
+        try:
+            yield
+        except errors.RetryAfter as error:
+            raise NotSent(Problem("rate_limited"), _seconds(error)) from None
+        except errors.ChatMigrated as error:
+            self._migrate(error.new_chat_id)
+            raise NotSent(Problem("rate_limited"), 0) from None
+        except errors.InvalidToken:
+            raise NotSent(Problem("telegram_token", fatal=True)) from None
+        except errors.Forbidden as error:
+            raise NotSent(Problem("telegram_blocked", error.message)) from None
+        except errors.Conflict as error:
+            webhook = "webhook" in error.message.lower()
+            raise NotSent(Problem("telegram_webhook" if webhook else "telegram_poller")) from None
+        except errors.BadRequest as error:  # before NetworkError, of which it is a kind
+            if re.search(r"chat not found|thread not found|rights|topic", error.message, re.I):
+                raise NotSent(Problem("telegram_chat", error.message)) from None
+            raise Unsendable(error.message) from None
+        except errors.TelegramError as error:
+            cause = error.__cause__
+            broke_off = isinstance(cause, httpx.HTTPError) and not isinstance(cause, _NEVER_LEFT)
+            if broke_off or "(504)" in error.message or type(error) is errors.TelegramError:
+                raise MaybeSent from None
+            raise NotSent(Problem("unreachable", type(cause or error).__name__)) from None
+        except KeyError:  # HTTP 200 with `ok: false` has no result
+            raise NotSent(Problem("unreachable", "ok: false")) from None
+
+    async def _read(self, call: Awaitable[T]) -> T:
+        """A call that changes nothing, so that it is safe to make again."""
+        try:
+            async with self._calling():
+                return await call
+        except (MaybeSent, Unsendable):
+            raise NotSent(Problem("unreachable", "no reply")) from None
+
+    def _migrate(self, chat_id: int) -> None:
+        self._chat_id = chat_id
+        self._on_migrated(chat_id)
+
+    async def identify(self) -> telegram.User:
+        self._me = await self._read(self._bot.get_me())
+        return self._me
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        try:
+            await self.identify()
+        except NotSent as refusal:
+            return [refusal.problem]
+        try:
+            if thorough:
+                await self._read(self._bot.get_chat(self._chat_id))
+        except NotSent as refusal:
+            # With a good token, a 404 says only that this server lacks the method.
+            return [] if refusal.problem.fatal else [refusal.problem]
+        return []
+
+    # ---- sending ----
+
+    async def post(self, message: Outgoing) -> str:
+        chat, _, parent = (message.reply_to or "").partition(":")
+        reply = None
+        if chat == str(self._chat_id):
+            reply = telegram.ReplyParameters(int(parent), allow_sending_without_reply=True)
+        sent = await self._write(
+            self._bot.send_message,
+            message.card,
+            chat_id=self._chat_id,
+            message_thread_id=self._topic,
+            reply_parameters=reply,
+            disable_notification=message.silent,
+        )
+        return f"{sent.chat_id}:{sent.message_id}"
+
+    async def edit(self, ref: str, card: Card) -> None:
+        chat, _, message_id = ref.partition(":")
+        if chat != str(self._chat_id):
+            raise Unsendable("it was posted in another chat")
+        try:
+            await self._write(
+                self._bot.edit_message_text, card, chat_id=chat, message_id=int(message_id)
+            )
+        except Unsendable as refusal:
+            if "not modified" not in str(refusal):
+                raise
+
+    async def _write(self, method: Callable[..., Awaitable[Any]], card: Card, **params: Any) -> Any:
+        params |= {
+            "reply_markup": _keyboard(card),
+            "link_preview_options": telegram.LinkPreviewOptions(is_disabled=True),
+        }
+        try:
+            async with self._calling():
+                return await method(text=_markup(card), parse_mode="HTML", **params)
+        except Unsendable as refusal:
+            if "entities" not in str(refusal).lower():
+                raise
+        async with self._calling():
+            return await method(text=_defused(card.text), **params)
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        await self.identify()  # there is no history, but the one repeat should meet a live link
+        return Lookup.CANNOT_TELL
+
+    # ---- receiving ----
+
+    async def updates(self, report: Report) -> AsyncIterator[telegram.Update]:
+        """An update is confirmed only by the poll after the consumer has dealt with it.
+
+        The library's own updater confirms before handlers run, so a crash would lose commands.
+        """
+        offset, backoff, timeout = None, Backoff(longest=5), 0
+        while True:
+            try:
+                if self._me is None:
+                    await self.identify()
+                kinds = ("message", "edited_message", "callback_query")
+                batch = await self._read(
+                    self._bot.get_updates(offset, timeout=timeout, allowed_updates=kinds)
+                )
+            except NotSent as refusal:
+                report(refusal.problem)
+                # A short poll shows that the link is back, but would hide a second poller.
+                timeout = POLL_SECONDS if refusal.problem.name == "telegram_poller" else 0
+                await asyncio.sleep(refusal.retry_after or backoff.next())
+                continue
+            report(None)
+            backoff.reset()
+            timeout = POLL_SECONDS
+            for update in batch:
+                yield update
+            # Never a remembered highest id: after a quiet week the next one is random.
+            offset = batch[-1].update_id + 1 if batch else None
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        self._later(self._bot.set_my_commands(list(self._menu.items())))
+        async for update in self.updates(report):
+            assert self._me
+            message = update.message
+            if message and message.chat_id == self._chat_id and message.migrate_to_chat_id:
+                self._migrate(message.migrate_to_chat_id)
+            incoming = read_update(update, self._me, self._chat_id, self._topic, time.time())
+            private = accept(incoming) if incoming else None
+            if query := update.callback_query:
+                self._later(self._bot.answer_callback_query(query.id, private and private[:200]))
+
+    def _later(self, call: Awaitable[object]) -> None:
+        """A courtesy whose failure must neither undo nor hold up a command."""
+
+        async def attempt() -> None:
+            with suppress(NotSent):
+                await self._read(call)
+
+        task = asyncio.create_task(attempt())
+        self._toasts.add(task)
+        task.add_done_callback(self._toasts.discard)
+
+    async def close(self) -> None:
+        for task in self._toasts:
+            task.cancel()
+        await self._http.shutdown()

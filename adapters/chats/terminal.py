@@ -1,0 +1,105 @@
+"""The terminal as a chat: pages on standard output, commands and button numbers on input."""
+
+import asyncio
+import getpass
+import itertools
+import os
+import secrets
+import signal
+import sys
+import textwrap
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TextIO
+
+from ..messages import Card, Incoming, Outgoing
+from ..problems import Problem
+from . import Accept, Lookup, NotSent, Report
+
+
+def plain(card: Card, bold: bool = False) -> str:
+    lines = []
+    for section in card.sections:
+        if section.style == "quote":
+            lines.append(textwrap.indent(section.text, "  │ ", lambda _: True))
+        elif section.style == "title" and bold:
+            lines.append(f"\x1b[1m{section.text}\x1b[0m")
+        else:
+            lines.append(section.text)
+    return "\n".join(lines)
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"
+
+
+class Terminal:
+    name = "terminal"
+    excerpts = True
+    command_prefix = ""
+
+    def __init__(self, output: TextIO | None = None, input_fd: int | None = 0) -> None:
+        self.operators = frozenset({local_user()})
+        self._output, self._input_fd = output or sys.stdout, input_fd
+        self._numbers = itertools.count(1)
+        self._buttons: dict[str, str] = {}
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        return []
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
+        if self._input_fd is not None:
+            # In a background job, reading the terminal then fails rather than stopping the bot.
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+            arguments = (
+                self._input_fd,
+                lambda line: loop.call_soon_threadsafe(lines.put_nowait, line),
+            )
+            threading.Thread(target=_read_lines, args=arguments, daemon=True).start()
+        while True:
+            if line := (await lines.get()).strip():
+                accept(self.typed(line))
+
+    def typed(self, line: str) -> Incoming:
+        user, button = local_user(), self._buttons.get(line)
+        return Incoming(
+            secrets.token_hex(8), user, user, time.time(), "" if button else line, button
+        )
+
+    async def post(self, message: Outgoing) -> str:
+        self._print(message.card)
+        return message.key
+
+    async def edit(self, ref: str, card: Card) -> None:
+        unquoted = tuple(section for section in card.sections if section.style != "quote")
+        self._print(Card(unquoted) if card.closed else card)
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        return Lookup.CANNOT_TELL
+
+    async def close(self) -> None:
+        pass
+
+    def _print(self, card: Card) -> None:
+        lines = [plain(card, bold=self._output.isatty())]
+        for row in card.buttons:
+            numbered = {str(next(self._numbers)): button for button in row}
+            self._buttons |= {number: button.key for number, button in numbered.items()}
+            lines.append("  ".join(f"[{number}] {b.label}" for number, b in numbered.items()))
+        try:
+            print("\n".join(lines), end="\n\n", file=self._output, flush=True)
+        except OSError as error:
+            raise NotSent(Problem("terminal_closed")) from error
+
+
+def _read_lines(fd: int, deliver: Callable[[str], object]) -> None:
+    # Unbuffered, since a daemon thread that holds a buffer's lock aborts the interpreter's exit.
+    with suppress(OSError, RuntimeError), open(fd, "rb", buffering=0, closefd=False) as stream:
+        for line in stream:
+            deliver(line.decode(errors="replace"))

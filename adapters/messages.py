@@ -1,0 +1,64 @@
+"""Chat messages in no chat's markup. All text is plain; each chat escapes it for itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+MESSAGE_WEIGHT = 3900  # under Telegram's 4,096 characters and Slack's 4,000
+
+
+def weight(text: str) -> int:
+    """The most room that `text` takes in any chat: escaped, quoted and counted in UTF-16."""
+    escapes = 4 * text.count("&") + 3 * (text.count("<") + text.count(">"))
+    return len(text.encode("utf-16-le", "replace")) // 2 + escapes + 2 * text.count("\n") + 3
+
+
+@dataclass(frozen=True)
+class Section:
+    text: str
+    style: Literal["title", "quote", "plain"] = "plain"
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    key: str  # of a stored command
+
+
+@dataclass(frozen=True)
+class Card:
+    sections: tuple[Section, ...]
+    buttons: tuple[tuple[Button, ...], ...] = ()  # in rows
+    closed: bool = False
+
+    @property
+    def text(self) -> str:
+        return "\n".join(section.text for section in self.sections)
+
+    @property
+    def weight(self) -> int:
+        return sum(weight(section.text) for section in self.sections)
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    key: str  # lets a chat that keeps history find it again
+    card: Card
+    reply_to: str | None = None
+    silent: bool = False
+    is_page: bool = False
+
+
+@dataclass(frozen=True)
+class Incoming:
+    id: str  # the same for every delivery of one message or press
+    user: str
+    name: str
+    typed_at: float  # no later than this
+    text: str = ""
+    button: str | None = None
+    ref: str | None = None  # the message itself, or the one whose button was pressed
+    reply_to: str | None = None
+    to_thread: bool = False  # `reply_to` is only the root of a thread
+    to_bot: bool = True  # `reply_to` is, or may be, a message of this bot
+    addressed: bool = True  # false for what may be talk among people
+    unsafe: Literal["edited", "forwarded", "anonymous"] | None = None

@@ -1,0 +1,1 @@
+"""The state folder: one SQLite file, and the lease on it."""

@@ -1,0 +1,23 @@
+"""All tables of one state folder."""
+
+import secrets
+from pathlib import Path
+
+from .checkpoints import Checkpoints
+from .database import Database
+from .inbox import Buttons, Inbox
+from .journal import Journal
+from .outbox import Outbox
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.db = db = Database(path)
+        if db.get("installation") is None:
+            db.set("installation", secrets.token_hex(8))
+        self.installation: str = db.get("installation")
+        self.checkpoints = Checkpoints(db)
+        self.journal = Journal(db)
+        self.outbox = Outbox(db)
+        self.inbox = Inbox(db)
+        self.buttons = Buttons(db, self.installation)

@@ -1,0 +1,70 @@
+"""Text from agents and users, made safe to show: no secrets, no control codes, bounded."""
+
+import re
+import unicodedata
+
+REDACTED = "[redacted]"
+
+_our_secrets: set[str] = set()
+_SECRET_SHAPES = re.compile(
+    r"""
+      -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY-----
+      [\s\S]*?(?:-----END\ [A-Z ]{0,30}PRIVATE\ KEY-----|\Z)
+    | (?<![0-9])[0-9]{6,12}:[A-Za-z0-9_-]{30,}
+    | (?<![A-Za-z0-9])(?:xox[a-z]|xapp|glpat)-[A-Za-z0-9_-]{8,}
+    | (?<![A-Za-z0-9])(?:sk|rk)[-_][A-Za-z0-9_-]{16,}
+    | (?<![A-Za-z0-9])(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}
+    | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[A-Za-z0-9_-]{35} | pypi-[A-Za-z0-9_-]{40,}
+    | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+
+    | (?<=hooks\.slack\.com/services/)[\w/]+
+    """,
+    re.VERBOSE,
+)
+_NAMED_SECRET = re.compile(
+    r"""
+    ( (?:passw(?:or)?d|secret|token|api[_-]?key|access[_-]?key|private[_-]?key)["']?
+      (?:=|\ =\ (?=["'])|:\ ?(?=["']|[^\s]*[0-9]))
+    | --(?:password|token|api-key|secret)[ ]
+    | \b(?:bearer|authorization:\ basic)[ ](?=[\w.~+/=-]{8})
+    )
+    (?!["']?[$\[])(?:"[^"\n]{4,}"|'[^'\n]{4,}'|[^\s"'&;,(\[]{4,}+(?![(\[]))
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)[^\s/@]{1,500}(?=@)")
+_UNUSUAL = re.compile(r"[^\n\t -~]")
+_JOINERS = "\u200c\u200d"  # part of ordinary Persian, Indic and emoji text
+
+
+def protect(secret: str) -> None:
+    """Never show this value, whatever its shape."""
+    if len(secret) >= 6:
+        _our_secrets.add(secret)
+
+
+def redact(text: str) -> str:
+    for secret in _our_secrets:
+        text = text.replace(secret, REDACTED)
+    text = _SECRET_SHAPES.sub(REDACTED, text)
+    text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
+    return _NAMED_SECRET.sub(rf"\1{REDACTED}", text)
+
+
+def visible(text: str) -> str:
+    """Spell out what a screen would obey or hide: escapes, direction marks, lone surrogates."""
+
+    def spell(match: re.Match[str]) -> str:
+        hidden = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        return ascii(match[0])[1:-1] if hidden and match[0] not in _JOINERS else match[0]
+
+    return _UNUSUAL.sub(spell, text.replace("\r\n", "\n"))
+
+
+def safe(text: str) -> str:
+    return visible(redact(text))
+
+
+def label(text: object, most: int = 40) -> str:
+    """One short line."""
+    line = safe(" ".join(str(text)[:2000].split()))
+    return line if len(line) <= most else f"{line[: most - 1]}…"

@@ -1,0 +1,46 @@
+"""Phrases by name: `say("pages.headline", ...)` renders the block `headline` of `pages.j2`."""
+
+from datetime import datetime, tzinfo
+from pathlib import Path
+
+import jinja2
+
+from . import untrusted
+
+
+def duration(seconds: float) -> str:
+    whole = max(0, round(seconds))
+    if whole < 60:
+        return f"{whole}s"
+    days, hours, minutes = whole // 86400, whole // 3600 % 24, whole // 60 % 60
+    parts = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "m")]
+    return " ".join(f"{count}{unit}" for count, unit in parts if count)
+
+
+def _when(at: float, zone: tzinfo, form: str = "%a %H:%M") -> str:
+    return datetime.fromtimestamp(at, zone).strftime(form)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def say(name: str, /, **facts: object) -> str:
+    file, _, block = name.replace("-", "_").partition(".")
+    template = _environment.get_template(f"{file}.j2")
+    return "".join(template.blocks[block](template.new_context(facts))).strip()
+
+
+def preload(*files: str) -> None:
+    """Compile now, so that the first page does not wait for it."""
+    for file in files:
+        _environment.get_template(f"{file}.j2")
+
+
+FOLDER = Path(__file__).parent
+# Nothing here is markup: each chat escapes the finished text for itself.
+_environment = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(FOLDER), undefined=jinja2.StrictUndefined, auto_reload=False
+)
+_environment.filters.update(duration=duration, when=_when, count=_count, label=untrusted.label)
+_environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]
