@@ -1,0 +1,111 @@
+"""The `threadwarden` program. It imports little until it knows that it needs more."""
+
+import os
+import sys
+
+USAGE = """\
+usage: threadwarden [--config FILE] COMMAND [--json]
+
+The on-call bot for coding agents.
+
+Setting up and running:
+  demo [--chat]               play a short night on real Codex, with no account
+  init                        ask for tokens and write a config
+  doctor                      check Codex, the config and the chats
+  run                         watch and page, in the foreground
+
+Looking:
+  status [THREAD]             list the watched threads
+  show [THREAD]               print what waits on you
+  why THREAD                  explain its last pages and silences
+  log [THREAD]                list who did what, and why
+  summary [--send]            print the summary, or post it
+
+Writing to an agent, through the gates:
+  answer THREAD approve|deny|TEXT
+  steer THREAD REASON KEY [-- NOTE]
+  abort THREAD REASON KEY
+  continue THREAD REASON KEY
+  approve-handoff THREAD REASON KEY
+
+Controlling the bot:
+  handoff THREAD SKILL        propose a skill, held until approved
+  renew | dismiss | watch | unwatch THREAD
+  mute [THREAD] [DURATION]    and unmute [THREAD]
+  here | away
+
+`threadwarden help` explains each. The config is --config, else
+$THREADWARDEN_CONFIG, else config.toml in your config folder."""
+
+_ENVELOPES = ("steer", "abort", "continue", "approve-handoff", "approve_handoff")
+_PROGRAMS = {"run": (), "init": (), "doctor": (), "demo": ("--chat",)}
+
+
+def main() -> int:
+    words, options = _split(sys.argv[1:])
+    if "--version" in options:
+        from importlib.metadata import version
+
+        print(f"threadwarden {version('threadwarden')}")
+        return 0
+    if not words or "--help" in options:
+        print(USAGE)
+        return 0 if "--help" in options else 2
+
+    from .config.files import ConfigError
+
+    try:
+        if words[0] in _PROGRAMS:
+            return _program(words, options.get("--config"))
+        return _command(words, options.get("--config"), "--json" in options)
+    except ConfigError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _split(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Only the options that all commands share: the rest is for the grammar that chats use too."""
+    words, options, remaining = [], {}, iter(arguments)
+    for argument in remaining:
+        name, equals, value = argument.partition("=")
+        if argument == "--":
+            words += [argument, *remaining]
+        elif name == "--config":
+            options[name] = value if equals else next(remaining, "")
+        elif argument in ("--json", "--version", "--help", "-h"):
+            options["--help" if argument == "-h" else argument] = ""
+        else:
+            words.append(argument)
+    return words, options
+
+
+def _program(words: list[str], config: str | None) -> int:
+    name, *flags = words
+    if unknown := [flag for flag in flags if flag not in _PROGRAMS[name]]:
+        print(f"`{name}` does not take {unknown[0]!r}. See `threadwarden --help`.", file=sys.stderr)
+        return 2
+
+    from .programs import start
+
+    return start(name, config, flags)
+
+
+def _command(words: list[str], config: str | None, as_json: bool) -> int:
+    import json
+
+    from .client import request
+
+    reply = request(words, config)
+    if as_json or (words[0] in _ENVELOPES and not sys.stdout.isatty()):
+        print(json.dumps(reply["data"]))
+    else:
+        stream = sys.stderr if reply["exit"] else sys.stdout
+        encoding = stream.encoding or "utf-8"
+        print(reply["text"].encode(encoding, "replace").decode(encoding), file=stream)
+    sys.stdout.flush()
+    return reply["exit"]

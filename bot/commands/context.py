@@ -1,0 +1,88 @@
+"""Who asks, what they are answered, and the parts that a command may use."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...adapters.chats import Chat
+from ...adapters.messages import Card, Section
+from ...adapters.problems import Problem
+from ...supervisor.commands import Caller, Command
+from ...supervisor.vocabulary import ErrorCode, Refusal
+from ...supervisor.watch import Watch
+from ...templates.words import say
+from ..engine import Engine
+from ..hosts import Host
+from ..paging.cards import Reader
+from ..paging.pager import Pager, reader_of
+
+LOCAL_READER = Reader(excerpts=True, prefix="threadwarden ", room=100_000)
+
+
+@dataclass(frozen=True)
+class Origin:
+    caller: Caller
+    typed_at: float
+    chat: Chat | None = None  # none on the command line
+    id: str = ""
+    replied_page: tuple[str, str] | None = None  # its thread's handle, and its id
+    # Takes the command out of the inbox, in the same transaction as its reservation.
+    consume: Callable[[], None] = lambda: None
+
+    @property
+    def reader(self) -> Reader:
+        return reader_of(self.chat) if self.chat else LOCAL_READER
+
+    def say(self, name: str, /, **facts: object) -> str:
+        local = self.chat is None
+        wording = {"p": self.reader.prefix, "local": local, "key_example": " nudge-0001" * local}
+        return say(name, **wording | facts)
+
+
+@dataclass(frozen=True)
+class Reply:
+    data: dict[str, Any]
+    card: Card | None = None  # none where a receipt or a page will answer
+    exit_code: int = 0
+    handle: str | None = None
+
+
+def said(text: str, watch: Watch | None = None, **data: object) -> Reply:
+    handle = watch and watch.handle
+    named = {"handle": handle} if handle else {}
+    return Reply({"ok": True, **named, **data}, Card((Section(text),)), handle=handle)
+
+
+@dataclass(frozen=True)
+class Bot:
+    engine: Engine
+    pager: Pager
+    hosts: Mapping[str, Host] = field(default_factory=dict)
+    listening: Mapping[str, Problem | None] = field(default_factory=dict)  # by chat
+
+    def lookup(self, name: str) -> Watch | None:
+        if watch := self.engine.watches.get(name.lower()):
+            return watch
+        found = [w for w in self.engine.watches.values() if w.thread_id.lower() == name.lower()]
+        if len(found) > 1:
+            raise Refusal(
+                ErrorCode.INVALID_LAUNCH_ID, "several_threads", handles=[w.handle for w in found]
+            )
+        return found[0] if found else None
+
+    def target(self, command: Command) -> Watch:
+        if command.thread is None:
+            raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "no_thread", verb=command.verb)
+        if watch := self.lookup(command.thread):
+            return watch
+        raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "unknown_thread", given=command.thread[:80])
+
+    def require_lease(self) -> None:
+        if not self.engine.lease.held():
+            raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
+
+    def attached_host(self, watch: Watch) -> Host:
+        host = self.hosts.get(watch.host)
+        if host is None or not host.state.attached:
+            raise Refusal(ErrorCode.STATE_UNAVAILABLE, "detached")
+        return host

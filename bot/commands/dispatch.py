@@ -1,0 +1,106 @@
+"""Carries out one command, from whichever face, and turns every refusal into a reply."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from ...adapters.agents import HostUnavailable
+from ...adapters.messages import Button, Card, Section
+from ...supervisor.commands import Command, Verb
+from ...supervisor.grants import RENEWABLE
+from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
+from ...supervisor.watch import Watch
+from ...templates.words import say
+from . import controls, interventions, reports
+from .context import Bot, Origin, Reply
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Bot, Command, Origin], Awaitable[Reply]]
+
+_REPORTS: dict[Verb, Handler] = {
+    Verb.STATUS: reports.status,
+    Verb.SHOW: reports.show,
+    Verb.WHY: reports.history,
+    Verb.LOG: reports.history,
+    Verb.SUMMARY: reports.summary,
+    Verb.HELP: reports.help_text,
+}
+_CONTROLS: dict[Verb, Handler] = {
+    Verb.HANDOFF: controls.handoff,
+    Verb.RENEW: controls.renew,
+    Verb.DISMISS: controls.dismiss,
+    Verb.MUTE: controls.mute,
+    Verb.UNMUTE: controls.mute,
+    Verb.HERE: controls.presence,
+    Verb.AWAY: controls.presence,
+    Verb.WATCH: controls.watch_thread,
+    Verb.UNWATCH: controls.unwatch_thread,
+}
+
+
+async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
+    watch = None
+    try:
+        if command.verb in _REPORTS:
+            watch = bot.lookup(command.thread) if command.thread else None
+            return await _REPORTS[command.verb](bot, command, origin)
+        watch = await _caught_up(bot, command)
+        if command.verb in _CONTROLS:
+            bot.require_lease()
+            return await _CONTROLS[command.verb](bot, command, origin)
+        command = interventions.bind(bot, command, origin)
+        return await interventions.intervene(bot, command, origin)
+    except Refusal as refusal:
+        return refused(bot, refusal, origin, command, watch)
+    except HostUnavailable:
+        return refused(
+            bot, Refusal(ErrorCode.STATE_UNAVAILABLE, "detached"), origin, command, watch
+        )
+    except Exception:
+        log.exception("The %s command failed", command.verb)
+        return refusal_reply(Refusal(ErrorCode.STATE_UNAVAILABLE, "internal"), origin)
+
+
+async def _caught_up(bot: Bot, command: Command) -> Watch | None:
+    """The command's thread, once what is known of it is current."""
+    if command.thread is None:
+        return None
+    watch = bot.lookup(command.thread)
+    for host in bot.hosts.values():
+        if watch is None or watch.host == host.id:
+            await host.ready.wait()
+    if watch is None and command.verb is not Verb.WATCH:
+        await reports.discover(bot)
+    return bot.lookup(command.thread)
+
+
+def refused(
+    bot: Bot, refusal: Refusal, origin: Origin, command: Command, watch: Watch | None
+) -> Reply:
+    details = refusal.details
+    if watch and command.verb not in _REPORTS and refusal.why != "not_delivered":
+        caller = origin.caller
+        facts = {"verb": command.verb, "code": refusal.code, "missing": details.get("missing", [])}
+        facts |= {
+            "reason": command.reason,
+            "by": caller.name,
+            "channel": caller.channel,
+            "user": caller.user,
+        }
+        bot.engine.store.journal.add(bot.engine.clock.now(), watch.handle, "refused", facts)
+    about = {"handle": watch.handle, "thread_id": watch.thread_id} if watch else {}
+    reply = refusal_reply(refusal, origin, verb=command.verb, **about)
+    renewable = [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
+    if watch and reply.card and origin.chat and details.get("causes") in renewable:
+        again = replace(command, thread=watch.handle, renew=True, turn=watch.turn_id)
+        button = Button(say("pages.button", name=Verb.RENEW), bot.pager.key_for(again))
+        reply = replace(reply, card=replace(reply.card, buttons=((button,),)))
+    return replace(reply, handle=watch and watch.handle)
+
+
+def refusal_reply(refusal: Refusal, origin: Origin, **about: object) -> Reply:
+    message = origin.say(f"refusals.{refusal.why}", **about | refusal.details)
+    error = {"code": refusal.code, "message": message, "details": refusal.details}
+    card = Card((Section(say("refusals.title", code=refusal.code), "title"), Section(message)))
+    return Reply({"ok": False, "error": error}, card, exit_code=2 if refusal.malformed else 1)

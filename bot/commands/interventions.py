@@ -1,0 +1,92 @@
+"""The commands that write to an agent. Each goes through `writes.reserve`, and so the gates."""
+
+from dataclasses import replace
+
+from ...adapters.messages import Button, Card, Section
+from ...supervisor import gates, writes
+from ...supervisor.commands import Command, Verb
+from ...supervisor.pages import Page
+from ...supervisor.vocabulary import Action, Delivery, ErrorCode, Reason, Refusal
+from ...supervisor.watch import Watch
+from .. import views
+from ..paging.cards import readable
+from ..paging.pager import receipt_card
+from .context import Bot, Origin, Reply, said
+
+_PICKED_REASON = {
+    Verb.STEER: [reason for reason in Reason if reason is not Reason.EXPLICIT_ABORT],
+    Verb.ABORT: sorted(Reason, key=lambda reason: reason is not Reason.EXPLICIT_ABORT),
+}
+
+
+def bind(bot: Bot, command: Command, origin: Origin) -> Command:
+    """Tie a typed answer or approval to the one item that its sender can have meant."""
+    if command.verb not in (Verb.ANSWER, Verb.APPROVE_HANDOFF) or command.page:
+        return command
+    watch, action = bot.target(command), Action(command.verb)
+    if origin.replied_page and origin.replied_page[0] == watch.handle:
+        return replace(command, page=origin.replied_page[1])
+    seen = [page for page in _open_items(watch, action) if _was_shown(bot, page, origin)]
+    return replace(command, page=seen[0].id) if len(seen) == 1 else command
+
+
+def _open_items(watch: Watch, action: Action) -> list[Page]:
+    return [page for page in watch.pages.values() if page.takes(action) and not page.settled]
+
+
+def _was_shown(bot: Bot, page: Page, origin: Origin) -> bool:
+    if origin.chat is None:
+        return page.seen_at is not None
+    return any(
+        row.channel == origin.chat.name
+        and row.sent_at is not None
+        and row.sent_at <= origin.typed_at
+        for row in bot.engine.store.outbox.of_page(page.id)
+    )
+
+
+async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
+    engine, watch, action = bot.engine, bot.target(command), Action(command.verb)
+    if command.key and (receipt := engine.store.checkpoints.receipt(watch, command.key)):
+        raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, "conflict", receipt=receipt)
+    if not engine.lease.held():  # nothing may be stored, but the gates still name what is missing
+        gates.require_gates(engine.peek(watch), action, action, origin.caller)
+    if command.reason is None and command.verb in _PICKED_REASON:
+        return _reason_picker(bot, watch, command, origin)
+    if command.verb in (Verb.ANSWER, Verb.APPROVE_HANDOFF) and command.page is None:
+        _refuse_unbound(bot, watch, action, origin)
+
+    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    with engine.step(watch) as step:
+        write = writes.reserve(
+            step, command, origin.caller, bool(page and readable(page, origin.reader))
+        )
+        origin.consume()
+    if write is None:
+        return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
+    if origin.chat:
+        return Reply(views.envelope(watch, write))
+    await bot.hosts[watch.host].sent(write)
+    if write.delivery is Delivery.NOT_DELIVERED:
+        raise Refusal(ErrorCode.WRONG_STATE, "not_delivered", cause=write.why, nonce=write.nonce)
+    return Reply(
+        views.envelope(watch, write) | {"delivery": write.delivery}, receipt_card(watch, write)
+    )
+
+
+def _refuse_unbound(bot: Bot, watch: Watch, action: Action, origin: Origin) -> None:
+    if items := _open_items(watch, action):
+        gates.require_gates(bot.engine.peek(watch), action, action, origin.caller)
+        why = "several_open" if len(items) > 1 else "not_paged"
+        raise Refusal(ErrorCode.NOT_WARRANTED, why, pages=[page.id for page in items])
+
+
+def _reason_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Reply:
+    # All the buttons carry the typed message's key, so only one of them can fire.
+    bound = replace(command, thread=watch.handle, turn=watch.turn_id)
+    buttons = tuple(
+        (Button(reason, bot.pager.key_for(replace(bound, reason=reason))),)
+        for reason in _PICKED_REASON[command.verb]
+    )
+    text = origin.say("replies.pick_reason", verb=command.verb, handle=watch.handle)
+    return Reply({"ok": True}, Card((Section(text),), buttons), handle=watch.handle)

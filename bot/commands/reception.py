@@ -1,0 +1,161 @@
+"""One chat's commands: checked, stored, then carried out in order."""
+
+import asyncio
+import hashlib
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from ...adapters.chats import Chat
+from ...adapters.messages import Card, Incoming, Section
+from ...adapters.store.outbox import Entry, Priority, Row
+from ...supervisor.commands import Caller, Command, Verb
+from ...supervisor.vocabulary import Action, ErrorCode, Refusal
+from ...templates.untrusted import label
+from ...templates.words import say
+from . import dispatch, grammar
+from .context import Bot, Origin, Reply
+
+log = logging.getLogger(__name__)
+
+WRITE_LAPSES = 300
+SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
+RETRY = 2
+
+
+class Reception:
+    def __init__(self, bot: Bot, chat: Chat) -> None:
+        self._bot, self._chat, self._store = bot, chat, bot.engine.store
+        self._wake = asyncio.Event()
+        self.idle = asyncio.Event()
+
+    def accept(self, message: Incoming) -> str | None:
+        chat, now = self._chat, self._bot.engine.clock.now()
+        operator = message.user in chat.operators
+        if not (message.button is not None or self._is_for_us(message, operator)):
+            return None
+        if message.unsafe:
+            return self._turn_away(
+                message, message.unsafe, say("refusals.unsafe", kind=message.unsafe)
+            )
+        if not operator:
+            text = say("refusals.not_operator", user=message.user, channel=chat.name)
+            return self._turn_away(message, "not_operator", text)
+        if self._store.inbox.add(
+            chat.name, replace(message, typed_at=min(message.typed_at, now)), now
+        ):
+            self.idle.clear()
+            self._wake.set()
+        return None
+
+    def _is_for_us(self, message: Incoming, operator: bool) -> bool:
+        words = message.text.split(maxsplit=1)
+        commanding = bool(words and grammar.verb_of(words[0]))
+        if message.unsafe or not operator:
+            return commanding and (message.addressed or bool(message.reply_to))
+        if message.addressed or self._replied_rows(message):
+            return True
+        # It may be for a page that is just being recorded, or for another installation's.
+        posting = self._bot.pager.couriers[self._chat.name].posting.locked()
+        return bool(message.reply_to) and message.to_bot and (commanding or posting)
+
+    def _turn_away(self, message: Incoming, why: str, text: str) -> str | None:
+        name, now = self._chat.name, self._bot.engine.clock.now()
+        with self._store.db.transaction():
+            facts: dict[str, object] = {"user": message.user, "channel": name, "why": why}
+            self._store.journal.add(now, None, "ignored", facts)
+            if message.button is not None or message.ref is None:
+                return text
+            subject = f"{why}:{message.user}:{int(now // SCOLD_EVERY)}"
+            self._reply(subject, Card((Section(text),)), message)
+        return None
+
+    def _reply(self, subject: str, card: Card, to: Incoming, handle: str | None = None) -> None:
+        entry = Entry(
+            self._chat.name, subject, "reply", Priority.REPLY, card, handle, reply_to=to.ref
+        )
+        self._bot.pager.put(entry)
+
+    async def run(self) -> None:
+        while True:
+            self._wake.clear()
+            try:
+                while message := self._store.inbox.oldest(self._chat.name):
+                    await self._handle(message)
+            except Exception:
+                log.exception(
+                    "%s: could not record a command's result; trying again", self._chat.name
+                )
+                await asyncio.sleep(RETRY)
+                continue
+            self.idle.set()
+            await self._wake.wait()
+
+    async def _handle(self, message: Incoming) -> None:
+        chat = self._chat
+        if message.reply_to and not self._replied_rows(message):
+            async with self._bot.pager.couriers[chat.name].posting:
+                pass  # a quick reply can overtake our record of the message that it replies to
+        origin = Origin(
+            Caller(chat.name, message.user, label(message.name), message.ref),
+            message.typed_at,
+            chat,
+            message.id,
+            consume=lambda: self._store.inbox.done(chat.name, message),
+        )
+        # The list may have changed since the command was stored.
+        reply = await self._answer(message, origin) if message.user in chat.operators else Reply({})
+        with self._store.db.transaction():
+            if reply.card:
+                self._reply(f"reply:{message.id}", reply.card, message, reply.handle)
+            origin.consume()
+
+    async def _answer(self, message: Incoming, origin: Origin) -> Reply:
+        try:
+            if message.button is not None:
+                command, source = self._pressed(message.button), message.button
+            else:
+                (command, origin), source = self._typed(message, origin), message.id
+        except Refusal as refusal:
+            return dispatch.refusal_reply(refusal, origin)
+        age = self._bot.engine.clock.now() - message.typed_at
+        if message.button is None and age > WRITE_LAPSES and (command.verb.action or command.skill):
+            refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
+            watch = self._bot.engine.watches.get((command.thread or "").lower())
+            return dispatch.refused(self._bot, refusal, origin, command, watch)
+        key = f"{self._chat.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+        return await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
+
+    def _pressed(self, button: str) -> Command:
+        if command := self._store.buttons.command(button):
+            return command
+        raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
+
+    def _replied_rows(self, message: Incoming) -> list[Row]:
+        return (
+            self._store.outbox.at_ref(self._chat.name, message.reply_to) if message.reply_to else []
+        )
+
+    def _typed(self, message: Incoming, origin: Origin) -> tuple[Command, Origin]:
+        rows = self._replied_rows(message)
+        handles = {row.handle for row in rows}
+        handle = handles.pop() if len(handles) == 1 else None
+        if handle and len(rows) == 1 and rows[0].page and not message.to_thread:
+            origin = replace(origin, replied_page=(handle, rows[0].page))
+        command = self._parse(message, handle)
+        if message.reply_to and message.to_bot and not rows and command.verb is not Verb.HELP:
+            raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
+        return replace(command, thread=command.thread or handle), origin
+
+    def _parse(self, message: Incoming, handle: str | None) -> Command:
+        words = grammar.split(message.text)
+        watch = self._bot.engine.watches.get(handle or "")
+        asks = watch and any(page.takes(Action.ANSWER) for page in watch.pages.values())
+        if not asks or message.text.lstrip().startswith("/"):
+            return grammar.parse(words, in_reply=handle is not None)
+        # A plain reply to an open request is its answer, unless it is a whole command.
+        with suppress(Refusal):
+            command = grammar.parse(words, in_reply=True)
+            if command.thread is None or self._bot.lookup(command.thread):
+                return command
+        return grammar.answer(Command(Verb.ANSWER), message.text.strip())

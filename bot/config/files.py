@@ -1,0 +1,63 @@
+"""Finding and reading the config. Light enough for every command's start: no pydantic here."""
+
+import json
+import os
+from pathlib import Path
+
+CONFIG_VARIABLE = "THREADWARDEN_CONFIG"
+LARGEST = 1_000_000
+
+
+class ConfigError(Exception):
+    """The message names the key and the fix."""
+
+
+def config_path(given: str | None) -> Path:
+    if named := given or os.environ.get(CONFIG_VARIABLE):
+        return Path(named).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_config_path("threadwarden") / "config.toml"
+
+
+def default_state_dir() -> Path:
+    import platformdirs
+
+    return platformdirs.user_state_path("threadwarden")
+
+
+def read_text(path: Path) -> str:
+    """The file's text in whichever Unicode form an editor saved it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST + 1)
+        if len(data) > LARGEST:
+            raise ConfigError(
+                f"{path} is over the limit of {LARGEST:,} bytes. Is it the right file?"
+            )
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not Unicode text. Save it as UTF-8.") from None
+
+
+def read_config(given: str | None) -> tuple[Path, str]:
+    """The default file may be absent, since every section is optional; a named one may not."""
+    path = config_path(given)
+    if path.exists():
+        return path, read_text(path)
+    if given or os.environ.get(CONFIG_VARIABLE):
+        raise ConfigError(f"There is no config at {path}. `threadwarden init` writes one.")
+    return path, ""
+
+
+def state_dir_from(value: str | None, config: Path) -> Path:
+    if not value:
+        return default_state_dir()
+    return config.parent / os.path.expanduser(os.path.expandvars(value.strip()))
+
+
+def stamp_path(state_dir: Path) -> Path:
+    """Holds the text of the config last found valid, which need not be checked again."""
+    return state_dir / "config.checked"

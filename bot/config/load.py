@@ -1,0 +1,86 @@
+"""From the config's text to what the bot runs on."""
+
+import tomllib
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import tzlocal
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ...supervisor.policy import Policy, Rule
+from ...templates.untrusted import safe
+from .files import ConfigError, read_config, state_dir_from
+from .schema import ConfigFile
+from .values import folder_pattern
+
+STEER_GRACE = 120
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    text: str
+    file: ConfigFile
+    state_dir: Path
+    policy: Policy
+
+    @property
+    def env_file(self) -> Path:
+        return self.path.with_name(".env")
+
+
+def load_config(given: str | None) -> Config:
+    return parse_config(*read_config(given))
+
+
+def parse_config(path: Path, text: str) -> Config:
+    try:
+        file = ConfigFile.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        hint = 'Text, times and durations need straight quotes, as in after = "30s".'
+        raise ConfigError(safe(f"{path} is not valid TOML: {error}. {hint}")) from None
+    except ValidationError as error:
+        raise ConfigError(
+            safe("\n".join(f"{path}: {_explain(e)}" for e in error.errors()))
+        ) from None
+    return Config(
+        path, text, file, state_dir_from(file.state_dir, path), _policy(file, path.parent)
+    )
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"]).lstrip(".")
+    if error["type"] == "missing":
+        return f"{key} is missing; add it"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    return f"{key}: {message}" if key else message
+
+
+def _policy(file: ConfigFile, folder: Path) -> Policy:
+    paging, watchdog = file.paging, file.watchdog
+    return Policy(
+        rules=tuple(
+            Rule(folder_pattern(watch.cwd, folder), watch.allow, watch.expires, watch.steer_notes)
+            for watch in file.watch
+        ),
+        after=paging.after,
+        stall=paging.stall,
+        remind=paging.remind,
+        reminders=paging.reminders,
+        quiet_hours=paging.quiet_hours,
+        summary_at=tuple(file.summary.at),
+        timezone=ZoneInfo(file.timezone) if file.timezone else machine_zone(),
+        steer_on_stall=watchdog.steer,
+        steer_grace=watchdog.grace or min(STEER_GRACE, paging.stall),
+        abort_on_stall=watchdog.on_exhausted == "abort",
+    )
+
+
+def machine_zone() -> tzinfo:
+    try:
+        return tzlocal.get_localzone()
+    except (LookupError, ValueError, OSError):
+        return UTC

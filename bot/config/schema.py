@@ -1,0 +1,202 @@
+"""The config's keys. `docs/config.md` says what each means."""
+
+import difflib
+import re
+import zoneinfo
+from collections.abc import Collection
+from datetime import time
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from ...supervisor.vocabulary import Action
+from . import values
+
+# Telegram sends these for every anonymous admin, and for every post made as a channel.
+_ANONYMOUS = {1087968824, 136817688}
+
+
+def _unknown(what: str, given: str, known: Collection[str]) -> ValueError:
+    guess = difflib.get_close_matches(given, known, n=1)
+    hint = f"did you mean `{guess[0]}`?" if guess else f"use one of: {', '.join(known)}"
+    return ValueError(f"unknown {what} `{given}`; {hint}")
+
+
+def _respelled(table: dict[str, Any], joiner: str) -> dict[str, Any]:
+    respelled = {re.sub(r"[-_ ]", joiner, key.strip().lower()): v for key, v in table.items()}
+    if len(respelled) < len(table):
+        raise ValueError("a key is given twice, in different spellings; keep one")
+    return respelled
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("needs a number, not true or false")
+    return value
+
+
+def _actions(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("needs a count for each action, as in { steer = 5, abort = 3 }")
+    counts = _respelled(value, "-")
+    for name in counts.keys() - set(Action):
+        raise _unknown("action", name, list(Action))
+    return counts
+
+
+def _zone(name: str) -> str:
+    try:
+        return zoneinfo.ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        names = {known.lower(): known for known in zoneinfo.available_timezones()}
+    if known := names.get(name.lower().replace(" ", "_")):
+        return known
+    guess = difflib.get_close_matches(name, list(names.values()), n=1) or ["Europe/Berlin"]
+    raise ValueError(f'unknown time zone "{name}"; use a name such as "{guess[0]}"')
+
+
+def _web_address(url: str) -> str:
+    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+        raise ValueError("needs an address that starts with https://")
+    return url.rstrip("/")
+
+
+def _person(user: int) -> int:
+    if user in _ANONYMOUS or user <= 0:
+        raise ValueError(f"{user} is not one person's id; `threadwarden init` finds yours")
+    return user
+
+
+def _slack_id(kind: str, first: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(f"[{first}][A-Z0-9]+", value.upper()) or (
+            value.isalpha() and value.islower()
+        ):
+            raise ValueError(
+                f'needs the {kind}\'s id, such as "{first[0]}012AB3CD", not its name;'
+                " `threadwarden init` finds it"
+            )
+        return value.upper()
+
+    return AfterValidator(check)
+
+
+def _at_least_a_second(seconds: float) -> float:
+    if seconds < 1:
+        raise ValueError('needs at least "1s"')
+    return seconds
+
+
+Duration = Annotated[float, BeforeValidator(values.seconds)]
+Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
+Number = Annotated[int, BeforeValidator(_no_switch)]
+Count = Annotated[Number, Field(ge=0)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Listed = BeforeValidator(_listed)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            raise ValueError("needs to be a section with keys, not a single value")
+        table = _respelled(table, "_")
+        for key in table:
+            if key in cls.model_fields:
+                continue
+            if key.endswith("token"):
+                raise ValueError(f"`{key}` is a secret; move it to the .env beside the config")
+            raise _unknown("key", key, cls.model_fields)
+        return table
+
+
+class TelegramTable(Table):
+    chat_id: Number
+    topic: Number | None = None
+    operators: Annotated[list[Annotated[Number, AfterValidator(_person)]], Listed] = []
+    excerpts: bool = False
+    api_url: WebAddress = "https://api.telegram.org"
+
+
+class SlackTable(Table):
+    channel: Annotated[str, _slack_id("channel", "CDG")]
+    operators: Annotated[list[Annotated[str, _slack_id("member", "UW")]], Listed] = []
+    excerpts: bool = False
+    api_url: WebAddress = "https://slack.com/api"
+
+
+class PagingTable(Table):
+    after: Duration = 30
+    stall: Period = 600
+    remind: Period = 900
+    reminders: Count = 2
+    quiet_hours: Annotated[tuple[time, time] | None, BeforeValidator(values.daily_window)] = None
+
+
+class WatchdogTable(Table):
+    steer: bool = True
+    grace: Period | None = None
+    on_exhausted: Annotated[Literal["notify", "abort"], BeforeValidator(_word)] = "notify"
+
+
+class SummaryTable(Table):
+    at: Annotated[list[Annotated[time, BeforeValidator(values.time_of_day)]], Listed] = [time(8)]
+
+
+class WatchTable(Table):
+    cwd: Annotated[str, Field(min_length=1)]
+    allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
+    expires: Period = 86400
+    steer_notes: bool = False
+
+
+class EndpointTable(Table):
+    id: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+    url: str
+    auth_token_env: str | None = None
+
+    @model_validator(mode="after")
+    def _known_scheme(self) -> Self:
+        if not self.url.startswith(("unix://", "ws://", "wss://")):
+            raise ValueError("`url` needs to start with unix://, ws:// or wss://")
+        if urlsplit(self.url).password:
+            raise ValueError("`url` holds a secret; name its variable in `auth_token_env` instead")
+        return self
+
+
+class ConfigFile(Table):
+    state_dir: str | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    telegram: TelegramTable | None = None
+    slack: SlackTable | None = None
+    paging: PagingTable = PagingTable()
+    watchdog: WatchdogTable = WatchdogTable()
+    summary: SummaryTable = SummaryTable()
+    watch: Annotated[list[WatchTable], Listed] = []
+    endpoints: Annotated[list[EndpointTable], Listed] = []
+
+    @model_validator(mode="after")
+    def _distinct_endpoints(self) -> Self:
+        for key in ("id", "url"):
+            if len({getattr(endpoint, key) for endpoint in self.endpoints}) < len(self.endpoints):
+                raise ValueError(f"two [[endpoints]] have the same `{key}`; give each its own")
+        return self

@@ -1,0 +1,205 @@
+"""`run`: takes the lease, starts the parts, and stops them cleanly."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from ..adapters.agents.codex.agent import CodexAgent
+from ..adapters.agents.codex.endpoint import Endpoint
+from ..adapters.chats import Chat
+from ..adapters.chats.terminal import Terminal
+from ..adapters.problems import Problem
+from ..adapters.store.lease import Lease, LeaseHeld
+from ..templates import words
+from ..templates.words import say
+from . import control_server, wiring
+from .clock import Clock
+from .commands import reports
+from .commands.context import Bot
+from .commands.reception import Reception
+from .config.load import Config
+from .config.secrets import Secrets
+from .engine import Engine
+from .hosts import Host
+from .paging.pager import Pager
+from .paging.schedule import SummarySchedule
+
+log = logging.getLogger(__name__)
+
+HOUSEKEEPING = 5
+CHECK_WAIT = 5
+DRAIN_WAIT = 3
+RESTART_PAUSE = 2
+
+
+class CannotRun(Exception):
+    """The message names the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Daemon:
+    bot: Bot
+    receptions: Mapping[str, Reception]
+    stop: asyncio.Event
+
+
+async def run(config: Config) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with running(config, stop=stop) as daemon:
+        await stop.wait()
+        if not daemon.bot.engine.lease.held():
+            raise CannotRun(say("problems.lease_lost", state_dir=config.state_dir))
+    log.info("Stopped")
+
+
+@asynccontextmanager
+async def running(
+    config: Config,
+    *,
+    clock: Clock | None = None,
+    stop: asyncio.Event | None = None,
+    terminal: Terminal | None = None,
+    endpoints: Mapping[str, Endpoint] | None = None,
+) -> AsyncIterator[Daemon]:
+    clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.env_file)
+    async with AsyncExitStack() as stack:
+        lease = _take_lease(config)
+        stack.callback(lease.release)
+        store = wiring.open_store(config)
+        stack.callback(store.db.close)
+        endpoints = endpoints or wiring.endpoints(config, tokens)
+        chats = wiring.chats(config, tokens, store.db) or [terminal or Terminal()]
+        for chat in chats:
+            stack.push_async_callback(chat.close)
+        await _check(chats)
+        words.preload("pages", "replies", "agent")
+
+        engine = Engine(store, config.policy, clock, lease)
+        stack.callback(engine.stop)
+        stack.callback(clock.on_jump.clear)
+        clock.on_jump.append(engine.tick_all)
+        hosts = {
+            name: Host(name, engine, partial(CodexAgent, at)) for name, at in endpoints.items()
+        }
+        listening: dict[str, Problem | None] = {}
+        bot = Bot(engine, Pager(engine, chats), hosts, listening)
+        receptions = {chat.name: Reception(bot, chat) for chat in chats}
+        schedule = SummarySchedule(engine, partial(reports.post_summary, bot))
+        stack.callback(schedule.stop)
+
+        senders = [host.agent.run for host in hosts.values()]
+        senders += [courier.run for courier in bot.pager.couriers.values()]
+        await stack.enter_async_context(_jobs(senders))
+        stack.push_async_callback(_drain, bot)
+        intake = [partial(_keep_house, bot, stop), partial(_summarise, bot, schedule)]
+        for chat in chats:
+            report = partial(_report, listening, chat.name)
+            intake += [
+                receptions[chat.name].run,
+                partial(chat.listen, receptions[chat.name].accept, report),
+            ]
+        await stack.enter_async_context(_jobs(intake))
+        await stack.enter_async_context(control_server.serving(bot, config.state_dir))
+        log.info("Running; pages go to %s", " and ".join(chat.name for chat in chats))
+        yield Daemon(bot, receptions, stop)
+
+
+def _take_lease(config: Config) -> Lease:
+    wiring.make_state_dir(config)
+    lease = Lease(config.state_dir)
+    try:
+        lease.acquire()
+    except LeaseHeld as held:
+        facts = {
+            "state_dir": config.state_dir,
+            "holder": held.holder,
+            "zone": config.policy.timezone,
+        }
+        raise CannotRun(say("problems.lease_held", **facts)) from None
+    except OSError as error:
+        raise CannotRun(
+            say("problems.bad_state", state_dir=config.state_dir, error=error)
+        ) from None
+    return lease
+
+
+async def _check(chats: Sequence[Chat]) -> None:
+    """A wrong token stops the start. A chat that is merely down or slow does not."""
+
+    async def problems_of(chat: Chat) -> list[Problem]:
+        found = [] if chat.operators else [Problem("no_operators")]
+        with suppress(TimeoutError):
+            found += await asyncio.wait_for(chat.check(), CHECK_WAIT)
+        return found
+
+    fatal = []
+    for chat, problems in zip(chats, await asyncio.gather(*map(problems_of, chats)), strict=True):
+        for problem in problems:
+            text = say(f"problems.{problem.name}", detail=problem.detail)
+            if problem.fatal:
+                fatal.append(text)
+            else:
+                log.warning("%s: %s", chat.name, text)
+    if fatal:
+        raise CannotRun("\n".join(fatal))
+
+
+def _report(listening: dict[str, Problem | None], chat: str, problem: Problem | None) -> None:
+    before = listening.get(chat)
+    if problem and (before is None or before.name != problem.name):
+        log.warning("%s: %s", chat, say(f"problems.{problem.name}", detail=problem.detail))
+    elif before and not problem:
+        log.info("%s: connected again", chat)
+    listening[chat] = problem
+
+
+@asynccontextmanager
+async def _jobs(jobs: Sequence[Callable[[], Awaitable[None]]]) -> AsyncIterator[None]:
+    """A job that fails is started again, and takes no other down with it."""
+
+    async def keep_running(job: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                return await job()
+            except Exception:
+                log.exception("A part of the bot failed; starting it again")
+                await asyncio.sleep(RESTART_PAUSE)
+
+    tasks = [asyncio.create_task(keep_running(job)) for job in jobs]
+    try:
+        yield
+    finally:
+        # A library that is cancelled mid-call can swallow it, so cancel until all have ended.
+        while alive := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(alive, timeout=1)
+
+
+async def _keep_house(bot: Bot, stop: asyncio.Event) -> None:
+    while bot.engine.lease.held():
+        bot.engine.clock.notice_jump()
+        await asyncio.sleep(HOUSEKEEPING)
+    stop.set()
+
+
+async def _summarise(bot: Bot, schedule: SummarySchedule) -> None:
+    for host in bot.hosts.values():
+        await host.ready.wait()  # a late summary should tell of now, not of when we stopped
+    schedule.start()
+
+
+async def _drain(bot: Bot) -> None:
+    """Let calls that are under way end, so that a clean stop leaves no result unknown."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAIN_WAIT):
+            for host in bot.hosts.values():
+                await host.drain()
+            for courier in bot.pager.couriers.values():
+                await courier.posting.acquire()
+    for host in bot.hosts.values():
+        host.stop()

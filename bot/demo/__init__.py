@@ -1,0 +1,1 @@
+"""`demo`, and the real Codex with a scripted model that the tests share with it."""

@@ -1,0 +1,153 @@
+"""Runs the rules: each step of a watch is stored, with all its effects, in one transaction."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from ..adapters.problems import Problem
+from ..adapters.store import checkpoints
+from ..adapters.store.lease import Lease
+from ..adapters.store.state import Store
+from ..supervisor.advance import advance
+from ..supervisor.policy import OBSERVE_ONLY, Policy
+from ..supervisor.step import Desk, Effect, Moment, Note, Step
+from ..supervisor.vocabulary import Capability, Refusal
+from ..supervisor.watch import Binding, Grant, Watch
+from . import views
+from .clock import Clock
+
+log = logging.getLogger(__name__)
+
+RETRY_STEP = 5
+
+
+@dataclass
+class HostState:
+    capabilities: frozenset[Capability] = frozenset()
+    attached: bool = False
+    problem: Problem | None = None
+
+
+class Engine:
+    def __init__(self, store: Store, policy: Policy, clock: Clock, lease: Lease) -> None:
+        self.store, self.policy, self.clock, self.lease = store, policy, clock, lease
+        self.hosts: dict[str, HostState] = {}
+        # Called inside the transaction. What leaves the process waits for `db.on_commit`.
+        self.handlers: list[Callable[[Step, Effect], None]] = []
+        self.desk = Desk(**store.db.get("desk") or {})
+        self.watches: dict[str, Watch] = {}
+        self._by_thread: dict[tuple[str, str], Watch] = {}
+        self._saved: dict[str, bytes] = {}
+        self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
+        for watch in store.checkpoints.all():
+            self._saved[watch.handle] = checkpoints.dump(watch)
+            if watch.binding in (Binding.RULE, Binding.OUTSIDE):
+                watch.binding = Binding.RULE if policy.rule_for(watch.cwd) else Binding.OUTSIDE
+            self._add(watch)
+
+    def find(self, host: str, thread_id: str) -> Watch | None:
+        return self._by_thread.get((host, thread_id))
+
+    def create(self, host: str, thread_id: str, cwd: str) -> Watch:
+        """Call within the transaction of its first step."""
+        handle = self.store.checkpoints.next_handle()
+        watch = Watch(handle, host, thread_id, cwd, Grant(self.clock.now()))
+        self._add(watch)
+        return watch
+
+    def _add(self, watch: Watch) -> None:
+        self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
+
+    def peek(self, watch: Watch) -> Step:
+        """A step for reading only: nothing of it is stored."""
+        host = self.hosts.get(watch.host) or HostState()
+        moment = Moment(
+            now=self.clock.now(),
+            policy=self.policy,
+            rule=self.policy.rule_for(watch.cwd) or OBSERVE_ONLY,
+            desk=self.desk,
+            capabilities=host.capabilities,
+            attached=host.attached,
+            holds_lease=self.lease.held,
+            new_id=lambda: secrets.token_hex(8),
+        )
+        return Step(watch, moment)
+
+    @contextmanager
+    def step(self, watch: Watch, fleeting: bool = False) -> Iterator[Step]:
+        """`fleeting` changes, such as a sign of life, are stored only with the next real one."""
+        step, db, refusal = self.peek(watch), self.store.db, None
+        with db.transaction():
+            db.on_rollback(lambda: self._restore(watch))
+            try:
+                yield step
+            except Refusal as error:  # the rules refuse before they change anything
+                refusal = error
+            advance(step)
+            if step.effects or not fleeting:
+                self._store(step)
+            db.on_commit(lambda: self._wake_at(watch, step.wake_at))
+        if refusal:
+            raise refusal
+
+    def _store(self, step: Step) -> None:
+        watch = step.watch
+        for effect in step.effects:
+            if isinstance(effect, Note):
+                self.store.journal.add(step.now, watch.handle, effect.event, effect.facts)
+            for handle in self.handlers:
+                handle(step, effect)
+        checkpoint = checkpoints.dump(watch)
+        if checkpoint != self._saved.get(watch.handle):
+            status = views.thread(step) if watch.watched else None
+            self.store.checkpoints.save(watch, checkpoint, status)
+            self.store.db.on_commit(lambda: self._saved.update({watch.handle: checkpoint}))
+
+    def _restore(self, watch: Watch) -> None:
+        if saved := self._saved.get(watch.handle):
+            vars(watch).update(vars(checkpoints.load(saved)))
+        else:
+            self.watches.pop(watch.handle, None)
+            self._by_thread.pop((watch.host, watch.thread_id), None)
+
+    def set_desk(self, desk: Desk) -> None:
+        self.store.db.set("desk", asdict(desk))
+        self.desk = desk
+        self.tick_all()
+
+    # ---- time ----
+
+    def tick_all(self) -> None:
+        with self.store.db.transaction():
+            for watch in self.watches.values():
+                self._disarm(watch)
+                with self.step(watch):
+                    pass
+
+    def _wake_at(self, watch: Watch, at: float | None) -> None:
+        # An earlier timer is left alone: it finds nothing due and sets the next.
+        if at is None or self._timers.get(watch.handle, (at + 1,))[0] <= at:
+            return
+        self._disarm(watch)
+        timer = asyncio.get_running_loop().call_later(at - self.clock.now(), self._tick, watch)
+        self._timers[watch.handle] = at, timer
+
+    def _disarm(self, watch: Watch) -> None:
+        if armed := self._timers.pop(watch.handle, None):
+            armed[1].cancel()
+
+    def _tick(self, watch: Watch) -> None:
+        self._disarm(watch)
+        try:
+            with self.step(watch):
+                pass
+        except Exception:
+            log.exception("Could not advance %s; trying again", watch.handle)
+            self._wake_at(watch, self.clock.now() + RETRY_STEP)
+
+    def stop(self) -> None:
+        for watch in self.watches.values():
+            self._disarm(watch)

@@ -1,0 +1,160 @@
+"""One host's adapter tied to the engine: observations in, reserved writes out."""
+
+import asyncio
+import json
+import logging
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..adapters.agents import Agent, HostUnavailable, NotDelivered, Observer
+from ..adapters.problems import Problem
+from ..supervisor import delivery
+from ..supervisor import observations as seen
+from ..supervisor.commands import Write
+from ..supervisor.step import Effect, Receipt, Send, Step
+from ..supervisor.transitions import observe
+from ..supervisor.vocabulary import Action, Capability, Delivery, Sight
+from ..supervisor.watch import Binding, Watch
+from ..templates.words import say
+from . import views
+from .engine import Engine, HostState
+
+log = logging.getLogger(__name__)
+
+LOCAL = "gateway:local"
+PROOF_WAIT = 0.5  # proof usually follows at once, which saves a receipt that says "not yet"
+
+
+def text_for_agent(write: Write) -> str:
+    if write.hold:
+        return write.hold.text
+    if write.answer:
+        return str(write.answer.values[0]) if write.sent_as is Action.CONTINUE else ""
+    if write.action is Action.ABORT:
+        return ""
+    return say(
+        f"agent.{write.action}", write=write, quoted_note=json.dumps(write.note, ensure_ascii=False)
+    )
+
+
+class Host:
+    def __init__(
+        self, host_id: str, engine: Engine, make_agent: Callable[[Observer], Agent]
+    ) -> None:
+        self.id, self._engine = host_id, engine
+        self.state = engine.hosts[host_id] = HostState()
+        self.agent = make_agent(self)
+        self.ready = asyncio.Event()  # clear while its threads are being caught up
+        self._sends: dict[str, asyncio.Task[None]] = {}
+        self._proofs: dict[str, asyncio.Event] = {}
+        self._in_order: weakref.WeakValueDictionary[str, asyncio.Lock] = (
+            weakref.WeakValueDictionary()
+        )
+        engine.handlers.append(self._carry_out)
+
+    # ---- what the adapter sees of the bot ----
+
+    def watches(self) -> list[Watch]:
+        return [watch for watch in self._engine.watches.values() if watch.host == self.id]
+
+    def watch(self, thread_id: str) -> Watch | None:
+        return self._engine.find(self.id, thread_id)
+
+    def wants(self, thread_id: str, cwd: str) -> bool:
+        if watch := self.watch(thread_id):
+            return watch.binding in (Binding.RULE, Binding.MANUAL)
+        return self._engine.policy.rule_for(cwd) is not None
+
+    def observe(self, thread_id: str, observation: seen.Observation) -> None:
+        engine, watch = self._engine, self.watch(thread_id)
+        if watch and not self.wants(thread_id, watch.cwd):
+            return
+        with engine.store.db.transaction():
+            if watch is None and isinstance(observation, seen.Snapshot):
+                watch = engine.create(self.id, thread_id, observation.cwd)
+            if watch:
+                fleeting = isinstance(observation, seen.Activity | seen.TokensUsed)
+                with engine.step(watch, fleeting) as step:
+                    observe(step, observation)
+
+    def last_attached_at(self) -> float | None:
+        return self._engine.store.db.get(f"attached:{self.id}")
+
+    def offers(self, capabilities: frozenset[Capability]) -> None:
+        self.state.capabilities = capabilities
+        if not self.state.attached:
+            self.ready.clear()
+
+    def caught_up(self, began_at: float) -> None:
+        self.state.attached, self.state.problem = True, None
+        with self._engine.store.db.transaction():
+            self._engine.store.db.set(f"attached:{self.id}", began_at)
+            for watch in self.watches():
+                with self._engine.step(watch) as step:
+                    delivery.recover(step)
+        self.ready.set()
+        log.info("%s: attached", self.id)
+
+    def detached(self, problem: Problem) -> None:
+        self.ready.set()
+        self.state.attached = False
+        if problem == self.state.problem:
+            return
+        # One transaction, so that all the threads that it hits share one page.
+        with self._engine.store.db.transaction():
+            for watch in self.watches():
+                with self._engine.step(watch) as step:
+                    if watch.sight in (Sight.LIVE, Sight.UNRESPONSIVE):
+                        observe(step, seen.SightChanged(Sight.HOST_LOST))
+        self.state.problem = problem
+        log.warning("%s: %s", self.id, say(f"problems.{problem.name}", detail=problem.detail))
+
+    # ---- writes ----
+
+    def _carry_out(self, step: Step, effect: Effect) -> None:
+        watch, store = step.watch, self._engine.store
+        if watch.host != self.id:
+            return
+        if isinstance(effect, Send):
+            store.checkpoints.keep_receipt(
+                watch, effect.write.key, views.envelope(watch, effect.write)
+            )
+            store.db.on_commit(lambda: self._start_send(watch, effect.write))
+        elif isinstance(effect, Receipt) and (proof := self._proofs.get(effect.write.id)):
+            store.db.on_commit(proof.set)
+
+    def _start_send(self, watch: Watch, write: Write) -> None:
+        if write.id not in self._sends:
+            self._proofs[write.id] = asyncio.Event()
+            self._sends[write.id] = asyncio.create_task(self._send(watch, write))
+
+    async def _send(self, watch: Watch, write: Write) -> None:
+        result, why = Delivery.DELIVERED if write.action is Action.ABORT else Delivery.ACCEPTED, ""
+        try:
+            async with self._in_order.setdefault(watch.handle, asyncio.Lock()):
+                await self.agent.send(watch, write, text_for_agent(write))
+            if result is Delivery.ACCEPTED:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._proofs[write.id].wait(), PROOF_WAIT)
+        except NotDelivered as refusal:
+            result, why = Delivery.NOT_DELIVERED, str(refusal)
+        except Exception as error:
+            if not isinstance(error, HostUnavailable):
+                log.exception("Sending a %s to %s failed", write.action, watch.handle)
+            result, why = Delivery.UNKNOWN, "no_reply"
+        finally:
+            del self._sends[write.id], self._proofs[write.id]
+        self.observe(watch.thread_id, seen.WriteSettled(write.id, result, why))
+
+    async def sent(self, write: Write) -> None:
+        if task := self._sends.get(write.id):
+            await asyncio.wait([task])
+
+    async def drain(self) -> None:
+        if self._sends:
+            await asyncio.wait(self._sends.values())
+
+    def stop(self) -> None:
+        for task in self._sends.values():
+            task.cancel()

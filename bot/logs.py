@@ -1,0 +1,21 @@
+"""The log on standard error, with secrets and control codes taken out of whole records."""
+
+import logging
+import sys
+
+from ..templates.untrusted import safe
+
+
+class _SafeFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return safe(super().format(record))
+
+
+def set_up(level: int = logging.INFO) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+    # Libraries stay at WARNING: below it they log URLs, and Telegram's hold the token.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("threadwarden").setLevel(level)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda *error: logging.critical("Threadwarden crashed", exc_info=error)

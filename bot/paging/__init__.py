@@ -1,0 +1,1 @@
+"""From the rules' effects to messages in the chats."""

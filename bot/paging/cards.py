@@ -1,0 +1,140 @@
+"""A page as a card, for a reader who may or may not be shown the agent's words."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from ...adapters.messages import Button, Card, Section, weight
+from ...supervisor.commands import Command, Verb
+from ...supervisor.pages import Page, PageKind
+from ...supervisor.requests import APPROVALS, APPROVE, DENY
+from ...supervisor.vocabulary import Action, Reason
+from ...supervisor.watch import Watch
+from ...templates import untrusted
+from ...templates.words import say
+
+IN_FULL = 2800  # the most that a person can be asked to approve in a chat
+EXCERPT = 700
+MOST_OPTIONS = 8
+
+
+@dataclass(frozen=True)
+class Reader:
+    excerpts: bool
+    prefix: str
+    room: int = IN_FULL
+
+
+def _asked(page: Page) -> str:
+    """The agent's words, or the held message, in full and not yet made safe."""
+    cause, request = page.cause, page.cause.request
+    if cause.hold:
+        return cause.hold.text
+    if request is None:
+        return cause.excerpt
+    lines = [
+        request.text,
+        *(say("pages.term", name=name, value=value) for name, value in request.terms),
+    ]
+    if request.questions:
+        number, total = len(page.answers) + 1, len(request.questions)
+        lines.append(
+            say("pages.asked", question=request.questions[number - 1], number=number, total=total)
+        )
+    return "\n".join(filter(None, lines))
+
+
+def _may_quote(page: Page, reader: Reader) -> bool:
+    # A skill handoff is our own message, and holds nothing from the thread.
+    return reader.excerpts or bool(page.cause.hold and page.cause.hold.skill)
+
+
+def readable(page: Page, reader: Reader) -> bool:
+    """Whether the reader sees all that they would approve. A redaction could hide anything."""
+    text, request = _asked(page), page.cause.request
+    return (
+        _may_quote(page, reader)
+        and (request is None or request.complete)
+        and len(text) <= reader.room
+        and untrusted.redact(text) == text
+        and weight(untrusted.visible(text)) <= reader.room
+    )
+
+
+def clip(text: str, room: int, keep_end: bool = False) -> str:
+    if weight(text) <= room:
+        return text
+    length = room
+    while weight(part := text[-length:] if keep_end else text[:length]) > room and length > 1:
+        length = length * 9 // 10
+    return f"…{part}" if keep_end else f"{part}…"
+
+
+def quote(page: Page, reader: Reader) -> tuple[Section, ...]:
+    if not _may_quote(page, reader):
+        return ()
+    kind = page.cause.kind
+    last_words = kind in (PageKind.ENDED, PageKind.QUESTION)
+    room = min(reader.room, EXCERPT) if kind in (PageKind.ENDED, PageKind.FAILED) else reader.room
+    if kind is PageKind.QUESTION:
+        room = min(room, 2 * EXCERPT)
+    text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
+    return (Section(text, "quote"),) if text.strip() else ()
+
+
+def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Command]]:
+    """Each button's label, and its command: bound to this page, this revision and this turn."""
+    bound = Command(
+        Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
+    )
+
+    def choice(name: str, **changes: object) -> tuple[str, Command]:
+        return say("pages.button", name=name), replace(bound, **changes)
+
+    request = page.cause.request
+    if request and Action.ANSWER in page.offers:
+        if request.kind in APPROVALS and readable(page, reader):
+            yield choice(APPROVE, text=APPROVE)
+        if request.questions and reader.excerpts and not request.secret:
+            for option in request.questions[len(page.answers)].options[:MOST_OPTIONS]:
+                yield untrusted.label(option) or "…", replace(bound, text=option)
+        if request.deniable:
+            yield choice(DENY, text=DENY)
+    if Action.APPROVE_HANDOFF in page.offers and readable(page, reader):
+        yield choice(Action.APPROVE_HANDOFF, verb=Verb.APPROVE_HANDOFF)
+    for action, reason in (
+        (Action.CONTINUE, Reason.USER_REQUEST),
+        (Action.STEER, Reason.STALE_PROGRESS),
+        (Action.ABORT, Reason.EXPLICIT_ABORT),
+    ):
+        if action in page.offers:
+            yield choice(action, verb=Verb(action), reason=reason, turn=watch.turn_id)
+    if page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED):
+        yield choice(Verb.DISMISS, verb=Verb.DISMISS)
+
+
+def page_card(
+    watch: Watch, page: Page, reader: Reader, key_for: Callable[[Command], str] | None
+) -> Card:
+    """Without `key_for` the card has no buttons."""
+    cause = page.cause
+    head = (Section(say("pages.title", watch=watch, cause=cause), "title"), *quote(page, reader))
+    if page.outcome:
+        return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
+    explanation = say(
+        "pages.explanation",
+        watch=watch,
+        cause=cause,
+        offers=page.offers,
+        excerpts=reader.excerpts,
+        prefix=reader.prefix,
+        readable=cause.kind is PageKind.APPROVAL and readable(page, reader),
+    )
+    footer = say("pages.footer", cause=cause, offers=page.offers)
+    row = (
+        tuple(Button(name, key_for(c)) for name, c in choices(watch, page, reader))
+        if key_for
+        else ()
+    )
+    return Card(
+        (*head, *(Section(text) for text in (explanation, footer) if text)), (row,) if row else ()
+    )

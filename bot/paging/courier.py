@@ -1,0 +1,193 @@
+"""Empties one chat's outbox: urgent pages first, bursts folded, and each result told apart."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ...adapters.backoff import Backoff
+from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable
+from ...adapters.messages import Card, Outgoing, Section
+from ...adapters.problems import Problem
+from ...adapters.store.outbox import Row
+from ...templates.untrusted import label
+from ...templates.words import say
+from ..engine import Engine
+from . import folding
+
+log = logging.getLogger(__name__)
+
+BURST = 3  # this many waiting pages go as one message
+BURST_WINDOW = 0.5  # and after this many open ones in this time, the next wait for company
+GATHER = 1.0
+JOIN_WITHIN = 600  # a cause that hits a further thread within this time extends its page
+SETTLE = 0.5  # a chat may take a moment to show what it has accepted
+
+
+class Courier:
+    def __init__(self, chat: Chat, engine: Engine) -> None:
+        self.chat = chat
+        self.problem: Problem | None = None
+        self.idle = asyncio.Event()
+        self.posting = asyncio.Lock()
+        self._engine, self._outbox = engine, engine.store.outbox
+        self._wake = asyncio.Event()
+        self._recent: deque[tuple[float, Row]] = deque(maxlen=BURST)
+
+    def wake(self) -> None:
+        self.idle.clear()
+        self._wake.set()
+
+    async def run(self) -> None:
+        backoff = Backoff(longest=5)
+        while True:
+            self._wake.clear()
+            try:
+                busy = await self._next_job()
+            except NotSent as refusal:
+                self._report(refusal.problem)
+                if refusal.retry_after is None:
+                    await self._rest(backoff.next())
+                else:
+                    await asyncio.sleep(refusal.retry_after)
+            except MaybeSent:
+                await asyncio.sleep(SETTLE)
+                await self._rest(backoff.next() - SETTLE)
+            except Exception:
+                log.exception("%s: sending failed; trying again", self.chat.name)
+                await asyncio.sleep(backoff.next())
+            else:
+                self.problem = None
+                backoff.reset()
+                if not busy:
+                    self.idle.set()
+                    await self._wake.wait()
+
+    async def _rest(self, seconds: float) -> None:
+        """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._wake.wait(), seconds)
+
+    def _report(self, problem: Problem) -> None:
+        if problem != self.problem and problem.name != "rate_limited":
+            log.warning(
+                "%s: %s", self.chat.name, say(f"problems.{problem.name}", detail=problem.detail)
+            )
+        self.problem = problem
+
+    async def _next_job(self) -> bool:
+        work = self._outbox.work(self.chat.name)
+        if not work or not self._engine.lease.held():
+            return False
+        queued = [row for row in work if row.state == "queued"]
+        if in_doubt := next((row for row in work if row.state == "sending"), None):
+            await self._look_for(self._outbox.batch(in_doubt))
+        elif not queued:
+            await self._edit(self._outbox.batch(work[0]))
+        elif queued[0].kind == "page" and self._in_a_burst():
+            self._recent.clear()
+            await asyncio.sleep(GATHER)
+        elif not self._join_earlier(queued[0]):
+            await self._post(_together(queued))
+        return True
+
+    def _in_a_burst(self) -> bool:
+        if len(self._recent) < BURST or time.monotonic() - self._recent[0][0] > BURST_WINDOW:
+            return False
+        return not any(self._outbox.batch(row)[0].card.closed for _, row in self._recent)
+
+    def _join_earlier(self, row: Row) -> bool:
+        earlier = row.shared and self._outbox.latest_shared(self.chat.name, row.shared)
+        now = self._engine.clock.now()
+        if not earlier or row.repeat or earlier.card.closed:
+            return False
+        batch = self._outbox.batch(earlier)
+        if now - (batch[0].sent_at or 0) > JOIN_WITHIN or not folding.fits([*batch, row]):
+            return False
+        self._outbox.join([row], earlier, now)
+        return True
+
+    def _outgoing(self, rows: Sequence[Row]) -> Outgoing:
+        first, card, reply_to = rows[0], folding.message_card(rows), rows[0].reply_to
+        if first.kind == "reminder":
+            copies = self._outbox.of_page(first.page or "")
+            reply_to = next((row.ref for row in copies if row.channel == first.channel), None)
+        elif first.kind == "page" and all(row.handle == first.handle for row in rows):
+            reply_to = self._outbox.chain_end(first.channel, first.handle)
+        return Outgoing(
+            key=f"{self._engine.store.installation}-{min(row.id for row in rows)}",
+            card=card,
+            reply_to=reply_to,
+            silent=card.closed or all(row.silent for row in rows),
+            is_page=first.kind in ("page", "reminder"),
+        )
+
+    async def _post(self, rows: Sequence[Row]) -> None:
+        message = self._outgoing(rows)
+        async with self.posting:
+            self._outbox.sending(rows, self._engine.clock.now())
+            try:
+                ref = await self._post_something(message)
+            except NotSent:
+                self._outbox.requeue(rows)
+                raise
+            except Unsendable:
+                self._give_up(rows)
+                return
+            self._outbox.sent(rows, ref)
+        if rows[0].kind == "page":
+            self._recent.append((time.monotonic(), replace(rows[0], batch=rows[0].id)))
+
+    async def _post_something(self, message: Outgoing) -> str:
+        try:
+            return await self.chat.post(message)
+        except Unsendable as refusal:
+            log.error("%s refused a message (%s); sending a bare one", self.chat.name, refusal)
+        title = label(message.card.text, 80).encode("ascii", "replace").decode()
+        bare = Card((Section(title), Section(say("pages.unsendable"))))
+        return await self.chat.post(replace(message, card=bare, reply_to=None))
+
+    async def _look_for(self, rows: Sequence[Row]) -> None:
+        found = await self.chat.find(self._outgoing(rows), rows[0].sent_at or 0)
+        if isinstance(found, str):
+            self._outbox.found(rows, found)
+        elif found is Lookup.CANNOT_TELL and rows[0].repeat:
+            self._give_up(rows)
+        else:
+            self._outbox.requeue(rows, repeat=True)
+
+    def _give_up(self, rows: Sequence[Row]) -> None:
+        log.error("%s: a message may not have arrived, and is not sent again", self.chat.name)
+        store, now = self._engine.store, self._engine.clock.now()
+        with store.db.transaction():
+            self._outbox.unconfirmed(rows)
+            for row in rows:
+                store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
+
+    async def _edit(self, rows: Sequence[Row]) -> None:
+        try:
+            await self.chat.edit(rows[0].ref or "", folding.message_card(rows))
+        except Unsendable as refusal:  # deleted by someone, say
+            log.warning("%s refused an edit (%s)", self.chat.name, refusal)
+        self._outbox.shown(rows)
+
+
+def _together(queued: Sequence[Row]) -> list[Row]:
+    """The first waiting message, and the pages that go with it."""
+    first = queued[0]
+    pages = [row for row in queued if row.kind == "page" and row.repeat == first.repeat]
+    if first.kind != "page":
+        return [first]
+    if len(pages) < BURST:
+        pages = [
+            row for row in pages if row is first or (first.shared and row.shared == first.shared)
+        ]
+    rows = [first]
+    for row in pages[1:]:
+        if not folding.fits([*rows, row]):
+            break
+        rows.append(row)
+    return sorted(rows, key=lambda row: row.id)

@@ -1,0 +1,60 @@
+"""Several pages as one message."""
+
+from collections.abc import Sequence
+
+from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
+from ...adapters.store.outbox import Row
+from ...templates.words import say
+from .cards import clip
+
+# What is left under MESSAGE_WEIGHT lets pages change after they are posted.
+FOLD_WEIGHT = 3200
+MOST_SECTIONS = 80  # Telegram drops formatting after 100 tags
+MOST_BUTTONS = 60
+
+
+def fits(rows: Sequence[Row]) -> bool:
+    card = _fold(rows)
+    buttons = sum(len(row) for row in card.buttons)
+    marked = sum(section.style != "plain" for section in card.sections)
+    return card.weight <= FOLD_WEIGHT and marked <= MOST_SECTIONS and buttons <= MOST_BUTTONS
+
+
+def message_card(rows: Sequence[Row]) -> Card:
+    card = rows[0].card if len(rows) == 1 else _fold(rows)
+    if card.weight > MESSAGE_WEIGHT - 100 and (
+        still_open := [r for r in rows if not r.card.closed]
+    ):
+        card = _fold(still_open) if len(rows) > 1 else card
+    if card.weight > MESSAGE_WEIGHT - 100:  # cut text must not stand above an Approve button
+        card = Card((Section(clip(card.text, FOLD_WEIGHT), "quote"),), closed=card.closed)
+    if rows[0].repeat:
+        card = Card((Section(say("pages.repeat")), *card.sections), card.buttons, card.closed)
+    return card
+
+
+def _fold(rows: Sequence[Row]) -> Card:
+    """Pages that end in the same lines are listed together, above those lines."""
+    groups: dict[tuple[Section, ...], list[Section]] = {}
+    buttons = []
+    for row, name in zip(rows, distinct_names([str(row.handle) for row in rows]), strict=True):
+        title, *rest = row.card.sections
+        common = tuple(section for section in rest if section.style == "plain")
+        quotes = [section for section in rest if section.style == "quote" and not row.card.closed]
+        title = Section(title.text.replace(str(row.handle), name, 1), "title")
+        groups.setdefault(common, []).extend([title, *quotes])
+        buttons += [
+            tuple(Button(f"{b.label} {name}", b.key) for b in line) for line in row.card.buttons
+        ]
+    sections = [Section(say("pages.folded", total=len(rows)), "title")]
+    for common, own in groups.items():
+        sections += [*own, *common]
+    return Card(tuple(sections), tuple(buttons), closed=all(row.card.closed for row in rows))
+
+
+def distinct_names(handles: Sequence[str]) -> list[str]:
+    """Two pages of one thread are numbered, so that each button says which it is for."""
+    return [
+        f"{handle} #{handles[: at + 1].count(handle)}" if handles.count(handle) > 1 else handle
+        for at, handle in enumerate(handles)
+    ]

@@ -1,0 +1,108 @@
+"""Turns the rules' effects into outbox entries, for every chat."""
+
+from collections.abc import Sequence
+
+from ...adapters.chats import Chat
+from ...adapters.messages import Card, Section
+from ...adapters.store.outbox import Entry, Priority
+from ...supervisor.commands import Command, Write
+from ...supervisor.pages import WAITS_ON_A_PERSON, Page, PageKind
+from ...supervisor.step import Edit, Effect, Post, Receipt, Remind, Step
+from ...supervisor.vocabulary import Delivery
+from ...supervisor.watch import Watch
+from ...templates.words import say
+from ..engine import Engine
+from .cards import Reader, page_card
+from .courier import Courier
+
+_URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
+
+
+def reader_of(chat: Chat) -> Reader:
+    return Reader(chat.excerpts, chat.command_prefix)
+
+
+def receipt_card(watch: Watch, write: Write) -> Card:
+    return Card((Section(say("replies.receipt", handle=watch.handle, write=write)),))
+
+
+class Pager:
+    def __init__(self, engine: Engine, chats: Sequence[Chat]) -> None:
+        self.couriers = {chat.name: Courier(chat, engine) for chat in chats}
+        self._engine, self._store, self._chats = engine, engine.store, chats
+        engine.handlers.append(self._carry_out)
+
+    def key_for(self, command: Command) -> str:
+        return self._store.buttons.key_for(command, self._engine.clock.now())
+
+    def card(self, watch: Watch, page: Page, chat: Chat) -> Card:
+        return page_card(watch, page, reader_of(chat), self.key_for)
+
+    def put(self, entry: Entry) -> None:
+        self._store.outbox.put(entry)
+        self._store.db.on_commit(self.couriers[entry.channel].wake)
+
+    def _carry_out(self, step: Step, effect: Effect) -> None:
+        watch = step.watch
+        match effect:
+            case Post(page):
+                for chat in self._chats:
+                    self._post(watch, page, chat)
+            case Edit(page):
+                for chat in self._chats:
+                    self._store.outbox.revise_page(chat.name, page.id, self.card(watch, page, chat))
+                    self._store.db.on_commit(self.couriers[chat.name].wake)
+            case Remind(page):
+                text = say(
+                    "pages.reminder",
+                    watch=watch,
+                    cause=page.cause,
+                    waited=step.now - page.cause.since,
+                )
+                subject, card = (
+                    f"reminder:{page.id}:{page.reminders}",
+                    Card((Section(text, "title"),)),
+                )
+                for chat in self._chats:
+                    self.put(
+                        Entry(
+                            chat.name,
+                            subject,
+                            "reminder",
+                            Priority.PAGE,
+                            card,
+                            watch.handle,
+                            page.id,
+                        )
+                    )
+            case Receipt(write) if write.caller.channel in self.couriers:
+                if write.delivery is not Delivery.RESERVED or write.why:
+                    self._receipt(watch, write)
+
+    def _post(self, watch: Watch, page: Page, chat: Chat) -> None:
+        self.put(
+            Entry(
+                chat.name,
+                f"page:{page.id}",
+                "page",
+                Priority.URGENT if page.cause.kind in _URGENT else Priority.PAGE,
+                self.card(watch, page, chat),
+                handle=watch.handle,
+                page=page.id,
+                shared=page.cause.shared,
+            )
+        )
+
+    def _receipt(self, watch: Watch, write: Write) -> None:
+        self.put(
+            Entry(
+                write.caller.channel,
+                f"receipt:{write.id}",
+                "reply",
+                Priority.REPLY,
+                receipt_card(watch, write),
+                handle=watch.handle,
+                reply_to=write.caller.message,
+                silent=True,
+            )
+        )

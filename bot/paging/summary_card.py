@@ -1,0 +1,96 @@
+"""The summary as one card that a phone can show, however many threads there are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import tzinfo
+
+from ...adapters.messages import Button, Card, Section
+from ...supervisor.commands import Command, Verb
+from ...supervisor.summary import Summary
+from ...supervisor.vocabulary import Action
+from ...supervisor.watch import Watch
+from ...templates.words import say
+from . import cards
+from .folding import FOLD_WEIGHT, distinct_names
+
+QUOTE = 200
+# Tried in turn until the card fits: waiting items in full, lines a section, bare handles after.
+_DETAIL = ((6, 5, 30), (4, 3, 20), (3, 1, 10), (1, 0, 5))
+
+
+def summary_card(
+    summary: Summary,
+    zone: tzinfo,
+    reader: cards.Reader,
+    key_for: Callable[[Command], str] | None,
+    conditions: str = "",
+    late: bool = False,
+) -> Card:
+    head = [Section(say("summary.title", summary=summary, zone=zone, late=late), "title")]
+    if conditions:
+        head.append(Section(cards.clip(conditions, 600)))
+    if not summary.waiting and not any(summary.sections.values()):
+        head.append(Section(say("summary.nothing")))
+    totals = Section(f"\n{say('summary.totals', summary=summary)}")
+    card = Card(())
+    for in_full, lines, handles in _DETAIL:
+        sections, buttons = _waiting(
+            summary, replace(reader, room=QUOTE), key_for, in_full, handles
+        )
+        for name, watches in summary.sections.items():
+            if watches:
+                listed = [say("summary.line", watch=watch) for watch in watches[:lines]]
+                listed += _rest(watches[lines:], handles, also=bool(listed))
+                sections += [_heading(name, len(watches)), Section("\n".join(listed))]
+        card = Card((*head, *sections, totals), tuple(buttons))
+        if card.weight <= FOLD_WEIGHT:
+            break
+    return card
+
+
+def _heading(name: str, total: int) -> Section:
+    return Section(f"\n{say('summary.heading', name=name, total=total)}", "title")
+
+
+def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
+    handles = [watch.handle for watch in watches[:most]]
+    return (
+        [say("summary.rest", handles=handles, more=len(watches[most:]), also=also)]
+        if handles
+        else []
+    )
+
+
+def _waiting(
+    summary: Summary,
+    reader: cards.Reader,
+    key_for: Callable[[Command], str] | None,
+    in_full: int,
+    handles: int,
+) -> tuple[list[Section], list[tuple[Button, ...]]]:
+    if not summary.waiting:
+        return [], []
+    sections, buttons = [_heading("waiting", len(summary.waiting))], []
+    shown, show = summary.waiting[:in_full], say("pages.button", name=Verb.SHOW)
+    for (watch, page), name in zip(
+        shown, distinct_names([w.handle for w, _ in shown]), strict=True
+    ):
+        line = say(
+            "summary.waiting_line",
+            watch=watch,
+            cause=page.cause,
+            waited=summary.now - page.cause.since,
+        )
+        sections += [Section(line.replace(watch.handle, name, 1)), *cards.quote(page, reader)]
+        if key_for:
+            offered = replace(page, offers=tuple(a for a in page.offers if a is not Action.ABORT))
+            row = list(cards.choices(watch, offered, reader))[:4]
+            if not cards.readable(page, reader):
+                row.append((show, Command(Verb.SHOW, watch.handle)))
+            buttons += (
+                [tuple(Button(f"{label} {name}", key_for(c)) for label, c in row)] if row else []
+            )
+    if rest := [watch for watch, _ in summary.waiting[in_full:]]:
+        sections += [Section(line) for line in _rest(rest, handles, also=True)]
+        buttons += [(Button(show, key_for(Command(Verb.SHOW))),)] if key_for else []
+    return sections, buttons

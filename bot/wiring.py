@@ -1,0 +1,97 @@
+"""Builds the parts that a config names. Each chat's library is imported only if it is used."""
+
+import sqlite3
+from collections.abc import Callable
+
+from ..adapters.agents.codex.endpoint import Endpoint
+from ..adapters.chats import Chat
+from ..adapters.store.database import Database, NewerState
+from ..adapters.store.state import Store
+from ..supervisor.commands import Verb
+from ..templates.words import say
+from .config import secrets
+from .config.files import ConfigError, stamp_path
+from .config.load import Config
+from .config.schema import SlackTable, TelegramTable
+from .control_client import DATABASE
+from .hosts import LOCAL
+
+
+def make_state_dir(config: Config) -> None:
+    try:
+        config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(
+            say("problems.bad_state", state_dir=config.state_dir, error=error.strerror)
+        ) from None
+
+
+def open_store(config: Config) -> Store:
+    make_state_dir(config)
+    try:
+        store = Store(config.state_dir / DATABASE)
+        store.db.set("stopped_text", say("replies.status_head", running=False))
+        stamp_path(config.state_dir).write_text(config.text, encoding="utf-8")
+    except NewerState:
+        raise ConfigError(say("problems.newer_state", state_dir=config.state_dir)) from None
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(
+            say("problems.bad_state", state_dir=config.state_dir, error=error)
+        ) from None
+    return store
+
+
+def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
+    """By host id. The user's daemon is always one, unless an entry takes its id or its socket."""
+    found = {LOCAL: Endpoint()}
+    for table in config.file.endpoints:
+        token = table.auth_token_env and tokens.require(
+            table.auth_token_env, f"The endpoint {table.id}"
+        )
+        endpoint = Endpoint(table.url, token)
+        if not (endpoint.socket and endpoint.socket == found[LOCAL].socket):
+            found[f"gateway:{table.id}"] = endpoint
+    return found
+
+
+def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -> list[Chat]:
+    """Call within a running event loop. Every token is found before anything is opened."""
+    makers: list[Callable[[], Chat]] = []
+    if telegram := config.file.telegram:
+        token = tokens.require(secrets.TELEGRAM_TOKEN, "[telegram]")
+        makers.append(lambda: _telegram(telegram, token, db))
+    if slack := config.file.slack:
+        bot_token = tokens.require(secrets.SLACK_BOT_TOKEN, "[slack]")
+        app_token = tokens.require(secrets.SLACK_APP_TOKEN, "[slack]")
+        makers.append(lambda: _slack(slack, bot_token, app_token))
+    return [make() for make in makers]
+
+
+def _telegram(table: TelegramTable, token: str, db: Database | None) -> Chat:
+    from ..adapters.chats.telegram import Telegram
+
+    moved = f"telegram_moved:{table.chat_id}"  # a group's id changes when it becomes a supergroup
+    return Telegram(
+        token,
+        table.api_url.removesuffix("/bot"),
+        (db and db.get(moved)) or table.chat_id,
+        topic=table.topic,
+        operators=frozenset(map(str, table.operators)),
+        excerpts=table.excerpts,
+        menu={v.replace("-", "_"): say(f"help.{v}", local=False).splitlines()[1] for v in Verb},
+        on_migrated=lambda chat_id: db.set(moved, chat_id) if db else None,
+    )
+
+
+def _slack(table: SlackTable, bot_token: str, app_token: str) -> Chat:
+    from ..adapters.chats.slack import Slack
+
+    return Slack(
+        bot_token,
+        app_token,
+        f"{table.api_url}/",
+        table.channel,
+        operators=frozenset(table.operators),
+        excerpts=table.excerpts,
+        wrong_channel=say("refusals.wrong_channel"),
+    )

@@ -1,0 +1,151 @@
+"""Both chats as an operator sees them, behind one interface."""
+
+import html
+
+from harness.waiting import eventually
+from standins import fake_slack, fake_telegram
+
+
+class Message:
+    """Something that the bot posted, as it reads now."""
+
+    def __init__(self, chat, record):
+        self.chat, self.record = chat, record
+
+    @property
+    def text(self):
+        return self.chat.text_of(self.record)
+
+    @property
+    def buttons(self):
+        return self.chat.buttons_of(self.record)
+
+    def has(self, *phrases):
+        return all(phrase in self.text for phrase in phrases)
+
+    async def expect_edit(self, *phrases, buttons=None):
+        def edited():
+            return self.has(*phrases) and buttons in (None, self.buttons)
+
+        await eventually(edited, lambda: f"{phrases} and {buttons} in {self!r}")
+
+    async def expect_closed(self, *phrases):
+        await self.expect_edit(*phrases, buttons=[])
+
+    async def press(self, label, **who):
+        return await self.chat.press(self.record, label, **who)
+
+    async def reply(self, text, **who):
+        return await self.chat.reply(self.record, text, **who)
+
+    def __repr__(self):
+        return f"<{self.chat.name}: {self.text!r} {self.buttons}>"
+
+
+class ChatView:
+    def __init__(self, fake):
+        self.fake = fake
+        self._expected = set()
+
+    @property
+    def unexpected(self):
+        numbered = enumerate(self.fake.messages)
+        return [Message(self, record) for at, record in numbered if at not in self._expected]
+
+    async def expect(self, *phrases):
+        """Wait for one message, not yet expected, that holds all the phrases."""
+        message = await eventually(
+            lambda: next((m for m in self.unexpected if m.has(*phrases)), None),
+            lambda: f"{phrases} among {self.unexpected}",
+        )
+        self._expected.add(next(n for n, r in enumerate(self.fake.messages) if r is message.record))
+        return message
+
+    def take_all(self):
+        messages = self.unexpected
+        self._expected = set(range(len(self.fake.messages)))
+        return messages
+
+
+class TelegramView(ChatView):
+    name = "telegram"
+    stranger = 666
+    post_method = "sendMessage"
+
+    def __init__(self, fake):
+        super().__init__(fake)
+        self.chat_id, self.topic = fake_telegram.OPERATOR, None
+
+    def config(self, excerpts):
+        return {
+            "chat_id": self.chat_id,
+            "operators": [fake_telegram.OPERATOR],
+            "excerpts": excerpts,
+            "api_url": self.fake.base_url.removesuffix("/bot"),
+        } | ({"topic": self.topic} if self.topic else {})
+
+    def secrets(self):
+        return {"TELEGRAM_BOT_TOKEN": self.fake.token}
+
+    def listening(self):
+        return True  # Telegram keeps updates until they are fetched
+
+    def text_of(self, record):
+        return record["text"].replace("\u2060", "")
+
+    def buttons_of(self, record):
+        return [button["text"] for button in record["buttons"]]
+
+    def follows(self, later, earlier):
+        return later.record["reply_to"] == earlier.record["message_id"]
+
+    async def command(self, line, **how):
+        return await self.fake.say(f"/{line}", **{"chat": self.chat_id, "topic": self.topic} | how)
+
+    async def reply(self, record, text, **who):
+        where = {"chat": record["chat"], "topic": record["topic"], "reply_to": record["message_id"]}
+        return await self.fake.say(text, **where, **who)
+
+    async def press(self, record, label, **who):
+        return await self.fake.press(record["message_id"], label, chat=record["chat"], **who)
+
+
+class SlackView(ChatView):
+    name = "slack"
+    stranger = "U0STRANGER"
+    post_method = "chat.postMessage"
+
+    def config(self, excerpts):
+        return {
+            "channel": fake_slack.CHANNEL,
+            "operators": [fake_slack.OPERATOR],
+            "excerpts": excerpts,
+            "api_url": self.fake.base_url,
+        }
+
+    def secrets(self):
+        return {"SLACK_BOT_TOKEN": self.fake.bot_token, "SLACK_APP_TOKEN": self.fake.app_token}
+
+    def listening(self):
+        return self.fake.state()["connections"] > 0
+
+    def text_of(self, record):
+        sections = [block["text"]["text"] for block in record["blocks"] if "text" in block]
+        return html.unescape("\n".join(sections) or record["text"]).replace("│ ", "")
+
+    def buttons_of(self, record):
+        rows = [block["elements"] for block in record["blocks"] if block["type"] == "actions"]
+        return [button["text"]["text"] for row in rows for button in row]
+
+    def follows(self, later, earlier):
+        root = earlier.record.get("thread_ts", earlier.record["ts"])
+        return later.record.get("thread_ts") == root
+
+    async def command(self, line, **how):
+        return await self.fake.slash(f"/warden {line}", **how)
+
+    async def reply(self, record, text, **who):
+        return await self.fake.say(text, thread_ts=record.get("thread_ts", record["ts"]), **who)
+
+    async def press(self, record, label, **who):
+        return await self.fake.press(record["ts"], label, **who)

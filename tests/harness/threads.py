@@ -1,0 +1,73 @@
+"""A Codex thread as its owner drives it."""
+
+import asyncio
+
+from harness.waiting import PATIENCE, eventually
+
+
+class Thread:
+    def __init__(self, world, thread_id, cwd):
+        self.world, self.id, self.cwd = world, thread_id, cwd
+        self.handle = self.turn = None
+        self._since = 0
+
+    async def call(self, method, **params):
+        return await self.world.owner.rpc.call(method, threadId=self.id, **params)
+
+    async def event(self, wanted):
+        """The first event of this thread, since its last prompt, that is wanted."""
+
+        def matches(event):
+            return event.get("params", {}).get("threadId") == self.id and wanted(event)
+
+        return await asyncio.wait_for(self.world.owner.wait_for(matches, self._since), PATIENCE)
+
+    async def prompt(self, script):
+        self._since = len(self.world.owner.events)
+        self.turn = await self.world.owner.prompt(self.id, script)
+
+    async def run(self, script):
+        """A whole turn."""
+        await self.prompt(script)
+        return await self.ended()
+
+    async def work(self, script="@hang"):
+        """Start a turn, and wait until the model has it and the bot has seen it."""
+        before = len(self.world.model.requests)
+        await self.prompt(script)
+        await eventually(lambda: len(self.world.model.requests) > before)
+        if self.world.bot_runs and self.handle:
+            await self.expect_status(taskId=self.turn)
+
+    async def ended(self):
+        event = await self.event(lambda event: event["method"] == "turn/completed")
+        return event["params"]["turn"]
+
+    async def request(self):
+        return await self.event(lambda event: "id" in event)
+
+    async def answer_at_keyboard(self, **result):
+        await self.world.owner.rpc.answer((await self.request())["id"], result)
+
+    async def interrupt(self):
+        await self.call("turn/interrupt", turnId=self.turn)
+        await self.ended()
+
+    async def status(self):
+        threads = (await self.world.ask("status"))["threads"]
+        return next((thread for thread in threads if thread["threadId"] == self.id), None)
+
+    async def expect_status(self, **fields):
+        last = None
+
+        async def reached():
+            nonlocal last
+            last = await self.status()
+            return last and all(last[name] == value for name, value in fields.items())
+
+        await eventually(reached, lambda: f"{fields} in {last}")
+        self.handle = last["handle"]
+        return last
+
+    async def expect_state(self, state):
+        return await self.expect_status(state=state)
