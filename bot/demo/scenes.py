@@ -1,0 +1,24 @@
+"""The night, scene by scene. `demo.j2` has two blocks for each: NAME_script and NAME_story."""
+
+from dataclasses import dataclass
+
+from ...supervisor.pages import PageKind
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    title: str  # of its thread
+    page: PageKind | None  # what the script leads to; none if the thread just runs
+    command: str | None = None  # what a person would send, with {} for the handle
+    refused: bool = False  # the command's point is its refusal
+
+
+SCENES = (
+    Scene("approval", "fix-login", PageKind.APPROVAL, "answer {} approve"),
+    Scene("question", "new-api", PageKind.INPUT, "answer {} Yes"),
+    Scene("stall", "flaky-test", PageKind.STALLED, "steer {} stale_progress"),
+    Scene("failure", "upgrade-deps", PageKind.FAILED),
+    Scene("gate", "migrate-db", None, "abort {} explicit_abort", refused=True),
+    Scene("finished", "write-docs", PageKind.ENDED),
+)

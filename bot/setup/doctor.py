@@ -1,0 +1,170 @@
+"""`doctor`: one line for each check. It posts nothing and changes nothing."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ...adapters.agents import HostUnavailable
+from ...adapters.agents.codex.agent import link_problem
+from ...adapters.agents.codex.endpoint import Endpoint
+from ...adapters.agents.codex.rpc import connect
+from ...adapters.problems import Problem
+from ...supervisor.vocabulary import Action
+from ...templates.untrusted import safe
+from ...templates.words import say
+from .. import wiring
+from ..config import secrets
+from ..config.files import ConfigError
+from ..config.load import Config
+from ..control_client import ask_daemon
+from ..hosts import LOCAL
+from . import folders, saving
+
+TESTED_CODEX = "0.163.0"
+CHAT_WAIT = 20
+TOKENS = {
+    "telegram": [secrets.TELEGRAM_TOKEN],
+    "slack": [secrets.SLACK_BOT_TOKEN, secrets.SLACK_APP_TOKEN],
+}
+
+Level = Literal["ok", "warn", "fail"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    subject: str
+    text: str
+
+
+def _found(level: Level, subject: str, name: str, /, **facts: object) -> Finding:
+    return Finding(level, subject, say(f"doctor.{name}", **facts))
+
+
+async def doctor(config: Config) -> int:
+    tokens = secrets.Secrets(config.env_file)
+    codex, *chats = await asyncio.gather(
+        _codex(config, tokens),
+        *(_chat(config, tokens, name) for name in TOKENS if getattr(config.file, name)),
+    )
+    findings = [
+        _found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
+        *codex,
+        *(finding for chat in chats for finding in chat),
+        *([] if chats else [_found("warn", "chats", "no_chat")]),
+        *_watches(config),
+        *_files(config),
+        _daemon(config),
+    ]
+    for finding in findings:
+        print(safe(say("doctor.line", finding=finding)))
+    return int(any(finding.level == "fail" for finding in findings))
+
+
+def _with(config: Config, **tables: object) -> Config:
+    """One part at a time, so that a missing token hides no other part's result."""
+    return replace(config, file=config.file.model_copy(update=tables))
+
+
+async def _codex(config: Config, tokens: secrets.Secrets) -> list[Finding]:
+    endpoints, findings = {LOCAL: Endpoint()}, []
+    for table in config.file.endpoints:
+        try:
+            endpoints |= wiring.endpoints(_with(config, endpoints=[table]), tokens)
+        except ConfigError as error:
+            findings.append(Finding("fail", f"gateway:{table.id}", str(error)))
+    local, *others = await asyncio.gather(*(_endpoint(*named) for named in endpoints.items()))
+    # Someone who watches only other endpoints needs no Codex here.
+    if local.level == "fail" and any(other.level != "fail" for other in others):
+        local = replace(local, level="warn")
+    binary = shutil.which("codex")
+    level = "ok" if binary else "fail" if local.level == "fail" else "warn"
+    return [_found(level, "codex", "binary", path=binary), local, *others, *findings]
+
+
+async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
+    try:
+        async with connect(endpoint) as rpc:
+            version = rpc.version
+    except HostUnavailable as error:
+        return _found("fail", name, "problem", problem=link_problem(endpoint, error))
+    level = "ok" if version == TESTED_CODEX else "warn"
+    return _found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED_CODEX)
+
+
+async def _chat(config: Config, tokens: secrets.Secrets, name: str) -> list[Finding]:
+    table, findings = getattr(config.file, name), []
+    for token in TOKENS[name]:
+        try:
+            tokens.require(token, f"[{name}]")
+        except ConfigError as error:
+            findings.append(Finding("fail", name, str(error)))
+    if not findings:
+        alone = _with(config, **{other: None for other in TOKENS if other != name})
+        findings = [
+            _found("warn" if p.name == "rate_limited" else "fail", name, "problem", problem=p)
+            for p in await _problems(alone, tokens)
+        ] or [_found("ok", name, f"{name}_works", table=table)]
+    if not table.operators:
+        findings.append(_found("warn", name, "problem", problem=Problem("no_operators")))
+    if not table.excerpts:
+        findings.append(_found("warn", name, "no_excerpts", chat=name))
+    return findings
+
+
+async def _problems(config: Config, tokens: secrets.Secrets) -> list[Problem]:
+    (chat,) = wiring.chats(config, tokens)
+    try:
+        async with asyncio.timeout(CHAT_WAIT):
+            problems = await chat.check(thorough=True)
+            # This is also how a group that has become a supergroup shows, once.
+            if Problem("rate_limited") in problems:
+                problems = await chat.check(thorough=True)
+            return problems
+    except TimeoutError:
+        return [Problem("unreachable", "no reply")]
+    finally:
+        await chat.close()
+
+
+def _watches(config: Config) -> Iterator[Finding]:
+    if not config.file.watch:
+        yield _found("warn", "watch", "no_rules")
+    for rule in config.file.watch:
+        granted = [action for action, count in rule.allow.items() if count]
+        if not folders.exists(rule.cwd, config.path.parent):
+            yield _found("warn", "watch", "no_folder", cwd=rule.cwd)
+        level = "ok" if Action.ANSWER in granted else "warn"
+        yield _found(level, "watch", "grant", cwd=rule.cwd, granted=granted)
+
+
+def _files(config: Config) -> Iterator[Finding]:
+    if not saving.can_write(config.state_dir / "state.db"):
+        yield _found("fail", "state", "state_unwritable", path=config.state_dir)
+    for subject, path in (("state", config.state_dir), ("config", config.path)):
+        real = Path(os.path.realpath(path))
+        temporary = (os.path.realpath(folder) for folder in ("/tmp", tempfile.gettempdir()))
+        if config.policy.rules and config.policy.rule_for(str(real)):
+            yield _found("warn", subject, "exposed", path=path, subject=subject, watched=True)
+        elif any(map(real.is_relative_to, temporary)):
+            yield _found("warn", subject, "exposed", path=path, subject=subject, watched=False)
+        elif subject == "state":
+            yield _found("ok", subject, "state", path=path)
+    if os.path.isfile(config.env_file):
+        shared = bool(config.env_file.stat().st_mode & 0o077)
+        level = "warn" if shared else "ok"
+        yield _found(level, ".env", "env_file", path=config.env_file, shared=shared)
+
+
+def _daemon(config: Config) -> Finding:
+    try:
+        running = ask_daemon(config.state_dir, ["status"]) is not None
+    except OSError as error:
+        text = say("problems.cannot_ask", state_dir=config.state_dir, error=error)
+        return Finding("fail", "daemon", text)
+    return _found("ok" if running else "warn", "daemon", "daemon", running=running)
