@@ -2,7 +2,7 @@
 
 from . import paging
 from .commands import Caller, Hold, Skill
-from .pages import Outcome, Quiet
+from .pages import Outcome, Page, Quiet
 from .requests import RequestKind
 from .step import Step
 from .vocabulary import Action, ErrorCode, Refusal, State
@@ -31,6 +31,15 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
     for write in watch.writes:
         write.dismissed |= page_id is None or f"write:{write.id}" in keys
     step.note("dismissed", by=caller.name, channel=caller.channel)
+
+
+def show(step: Step, page: Page) -> None:
+    """The page is being shown on request. If it was dismissed, someone wants it back."""
+    page.seen_at = page.seen_at or step.now
+    if page.outcome:
+        page.outcome = page.quiet = None
+        page.posted_at, page.reminded_at = page.posted_at or step.now, step.now
+        paging.refresh(step, page)
 
 
 def mute(step: Step, caller: Caller, until: float) -> None:

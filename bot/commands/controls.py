@@ -131,6 +131,6 @@ async def handoff(bot: Bot, command: Command, origin: Origin) -> Reply:
         return Reply(data)
     if origin.chat is None:
         with bot.engine.step(watch) as step:
-            page.seen_at = page.seen_at or step.now
+            operator.show(step, page)
     held = Section(origin.say("replies.held", handle=watch.handle))
     return Reply(data, Card((Section(text, "quote"), held)), handle=watch.handle)

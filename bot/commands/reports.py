@@ -8,7 +8,7 @@ from ...adapters.agents import HostUnavailable
 from ...adapters.messages import Card, Section, weight
 from ...adapters.problems import Problem
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor import grants
+from ...supervisor import grants, operator
 from ...supervisor.commands import Command, Verb
 from ...supervisor.pages import WAITS_ON_A_PERSON
 from ...supervisor.summary import summarise
@@ -169,13 +169,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     for watch, page in shown:
         if engine.lease.held():
             with engine.step(watch) as step:
-                page.seen_at = page.seen_at or step.now
-                if page.outcome:  # it was dismissed, and now someone wants it back
-                    page.outcome, page.quiet, page.posted_at = (
-                        None,
-                        None,
-                        page.posted_at or step.now,
-                    )
+                operator.show(step, page)
         if chat:
             subject, card = f"copy:{origin.id}:{page.id}", bot.pager.card(watch, page, chat)
             reply_to = origin.caller.message

@@ -37,8 +37,6 @@ def why_refused(error: RpcError) -> str:
 
 def _message(watch: Watch, write: Write, text: str) -> Json:
     parts = [{"type": "text", "text": text}]
-    if skill := write.hold and write.hold.skill:
-        parts.append({"type": "skill", "name": skill.name, "path": skill.path})
     return {"threadId": watch.thread_id, "input": parts, "clientUserMessageId": write.id}
 
 

@@ -1,0 +1,119 @@
+from datetime import time
+from pathlib import Path
+
+import pytest
+
+from threadwarden.bot.config.files import ConfigError
+from threadwarden.bot.config.load import load_config, parse_config
+from threadwarden.bot.config.secrets import Secrets
+from threadwarden.bot.config.values import folder_pattern, seconds, time_of_day
+
+SAMPLE = """\
+timezone = "europe/berlin"
+[Telegram]
+chat_id = " 1001 "
+operators = 1001
+[paging]
+Quiet-Hours = "11pm – 7:00"
+[summary]
+at = [08:00:00, "6.30pm"]
+[[watch]]
+cwd = "/srv/café/"
+allow = { Approve_Handoff = 3 }
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_files_work_as_people_save_them(tmp_path, encoding, newline):
+    (tmp_path / "config.toml").write_text(SAMPLE, encoding, newline=newline)
+    env = '# mine\nexport telegram_bot_token = "123456:made$up" \n'
+    (tmp_path / ".env").write_text(env, encoding, newline=newline)
+
+    config = load_config(str(tmp_path / "config.toml"))
+
+    assert (config.file.telegram.chat_id, config.file.telegram.operators) == (1001, [1001])
+    assert str(config.policy.timezone) == "Europe/Berlin"
+    assert config.policy.quiet_hours == (time(23), time(7))
+    assert config.policy.summary_at == (time(8), time(18, 30))
+    assert config.policy.rule_for("/srv/café").allow == {"approve-handoff": 3}
+    assert Secrets(config.env_file).get("TELEGRAM_BOT_TOKEN") == "123456:made$up"
+
+
+def test_the_environment_wins_over_the_env_file(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("SLACK_BOT_TOKEN=from-the-file\nSLACK_APP_TOKEN=from-the-file")
+    monkeypatch.setenv("SLACK_BOT_TOKEN", "from-the-shell")
+    monkeypatch.setenv("SLACK_APP_TOKEN", "")
+
+    secrets = Secrets(tmp_path / ".env")
+
+    assert secrets.get("SLACK_BOT_TOKEN") == "from-the-shell"
+    assert secrets.get("SLACK_APP_TOKEN") == "from-the-file"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[telegramm]", "unknown key `telegramm`; did you mean `telegram`?"),
+        ("[telegram]", "telegram.chat_id is missing"),
+        ('[telegram]\nchat_id = 1\ntoken = "hunter22"', "`token` is a secret; move it to the .env"),
+        ("[telegram]\nchat_id = 1\noperators = [1087968824]", "is not one person's id"),
+        ('[slack]\nchannel = "#ops"', "slack.channel: needs the channel's id"),
+        ("[paging]\nafter = 30", "paging.after: 30 is not a duration with a unit"),
+        ("[paging]\nafter = 30s", "line 2"),
+        ('[paging]\nstall = "0s"', 'paging.stall: needs at least "1s"'),
+        ('[summary]\nat = "25:00"', "summary.at[1]: '25:00' is not a time of day"),
+        ('timezone = "Europe/Berlinn"', 'such as "Europe/Berlin"'),
+        ('[[watch]]\ncwd = "/a"\nallow = { stear = 1 }', "watch[1].allow: unknown action `stear`"),
+        ('[[watch]]\ncwd = "/a"\nallow = { steer = true }', "needs a number"),
+        ('[[endpoints]]\nid = "a"\nurl = "http://127.0.0.1"', "needs to start with unix://"),
+    ],
+)
+def test_a_wrong_config_names_the_key_and_the_fix(text, message):
+    with pytest.raises(ConfigError) as error:
+        parse_config(Path("/etc/config.toml"), text)
+
+    assert message in str(error.value)
+    assert "hunter22" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("0s", 0), (0, 0), ("500ms", 0.5), ("1h30m", 5400), (" 1.5 Hours ", 5400), ("10 min", 600)],
+)
+def test_durations(text, expected):
+    assert seconds(text) == expected
+
+
+@pytest.mark.parametrize("text", ["", "-5s", "1 month", "1h30", "soon", "999999999w"])
+def test_what_is_no_duration_is_refused(text):
+    with pytest.raises(ValueError, match=r"duration|limit"):
+        seconds(text)
+
+
+def test_twelve_on_the_twelve_hour_clock():
+    assert (time_of_day("12am"), time_of_day("12:30 PM")) == (time(0), time(12, 30))
+
+
+@pytest.mark.parametrize(
+    ("cwd", "inside", "outside"),
+    [
+        ("/code/shop", "/code/shop/api", "/code/shop-two"),
+        ("/code/*/api", "/code/shop/api/v2", "/code/a/b/api"),
+        ("/code/**/api", "/code/a/b/api", "/code/a/apis"),
+        ("/code/[old] a+b", "/code/[old] a+b", "/code/o aab"),
+        ("shop", "/base/shop", "/shop"),
+    ],
+)
+def test_a_rule_covers_its_folder_and_below(cwd, inside, outside):
+    pattern = folder_pattern(cwd, Path("/base"))
+
+    assert pattern.fullmatch(inside)
+    assert not pattern.fullmatch(outside)
+
+
+def test_a_rule_follows_links(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+
+    assert folder_pattern("link/*", tmp_path).fullmatch(f"{tmp_path.resolve()}/real/shop")
