@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 MESSAGE_WEIGHT = 3900  # under Telegram's 4,096 characters and Slack's 4,000
+JUST_NOW = float("inf")  # the `typed_at` of what has no date: it is dated when it is stored
 
 
 def weight(text: str) -> int:
     """The most room that `text` takes in any chat: escaped, quoted and counted in UTF-16."""
-    escapes = 4 * text.count("&") + 3 * (text.count("<") + text.count(">"))
+    escapes = 4 * text.count("&") + 3 * (text.count("<") + text.count(">")) + text.count("@")
     return len(text.encode("utf-16-le", "replace")) // 2 + escapes + 2 * text.count("\n") + 3
 
 

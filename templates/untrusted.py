@@ -12,8 +12,8 @@ _SECRET_SHAPES = re.compile(
       [\s\S]*?(?:-----END\ [A-Z ]{0,30}PRIVATE\ KEY-----|\Z)
     | (?<![0-9])[0-9]{6,12}:[A-Za-z0-9_-]{30,}
     | (?<![A-Za-z0-9])(?:xox[a-z]|xapp|glpat)-[A-Za-z0-9_-]{8,}
-    | (?<![A-Za-z0-9])(?:sk|rk)[-_][A-Za-z0-9_-]{16,}
-    | (?<![A-Za-z0-9])(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9_]{20,}
+    | (?<![A-Za-z0-9])(?:sk|rk)[-_](?=[\w-]{0,60}[A-Za-z0-9]{16}|[\w-]{48})[A-Za-z0-9_-]+
+    | (?<![A-Za-z0-9])(?:gh[pousr]|github_pat|npm|hf)_[A-Za-z0-9]{20}[A-Za-z0-9_]*
     | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[A-Za-z0-9_-]{35} | pypi-[A-Za-z0-9_-]{40,}
     | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+
     | (?<=hooks\.slack\.com/services/)[\w/]+
@@ -22,16 +22,19 @@ _SECRET_SHAPES = re.compile(
 )
 _NAMED_SECRET = re.compile(
     r"""
-    ( (?:passw(?:or)?d|secret|token|api[_-]?key|access[_-]?key|private[_-]?key)["']?
-      (?:=|\ =\ (?=["'])|:\ ?(?=["']|[^\s]*[0-9]))
+    ( (?:passw(?:or)?d|secret|token|(?:api|access|private|secret)[_-]?key)["']?
+      (?:=(?!=)|\ =\ (?=["'])|:\ ?(?=["']|\S{0,64}[0-9]))
     | --(?:password|token|api-key|secret)[ ]
-    | \b(?:bearer|authorization:\ basic)[ ](?=[\w.~+/=-]{8})
+    | \b(?:bearer|authorization:\ basic)[ ](?=[\w.~+/=-]{8})(?!(?-i:[a-z]{8,15})(?![\w~+/=-]))
     )
-    (?!["']?[$\[])(?:"[^"\n]{4,}"|'[^'\n]{4,}'|[^\s"'&;,(\[]{4,}+(?![(\[]))
+    # Not a variable, a call, an index, or an argument that is passed on.
+    (?! ["']?[$\[] | [\w.]{1,80}[(\[]
+      | (?:[a-z_.]{0,40}(?:password|secret|token|key)|none|null|true|false)[,)] )
+    (?:"[^"\n]{4,}+"|'[^'\n]{4,}+'|[^\s"'&;,]{4,})
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)[^\s/@]{1,500}(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 _JOINERS = "\u200c\u200d"  # part of ordinary Persian, Indic and emoji text
 
@@ -43,7 +46,7 @@ def protect(secret: str) -> None:
 
 
 def redact(text: str) -> str:
-    for secret in _our_secrets:
+    for secret in sorted(_our_secrets, key=len, reverse=True):  # one may hold another
         text = text.replace(secret, REDACTED)
     text = _SECRET_SHAPES.sub(REDACTED, text)
     text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import re
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -16,7 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from ..backoff import Backoff
-from ..messages import Card, Incoming, Outgoing
+from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
 from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable, slack_blocks, slack_events
 from .slack_blocks import Json
@@ -29,7 +28,10 @@ LINK_CHECK = 2
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _BAD_TOKEN |= {"not_allowed_token_type"}
 _BAD_CHANNEL = {"not_in_channel", "channel_not_found", "is_archived", "restricted_action"}
-_BAD_MESSAGE = re.compile(r"invalid_blocks|msg_|no_text|message_not_found|cant_update|edit_window")
+_BAD_MESSAGE = re.compile(
+    r"invalid_blocks|msg_|no_text|message_not_found|cant_update|edit_window|cannot_reply"
+    r"|invalid_thread|thread_not_found|restricted_action_(thread_locked|non_threadable)"
+)
 _PERHAPS_DONE = {"internal_error", "fatal_error", "request_timeout"}
 _HISTORY_SCOPES = {"channels:history", "groups:history", "im:history"}
 
@@ -108,11 +110,14 @@ class Slack:
         opened = self._web.apps_connections_open(app_token=self._app_token)
         return str((await self._read(opened, "slack_app_token"))["url"])
 
+    async def identify(self) -> AsyncSlackResponse:
+        return await self._read(self._web.auth_test())
+
     async def check(self, thorough: bool = False) -> list[Problem]:
         """The library would retry a wrong app token for ever, and miss a wrong bot token."""
         problems = []
         try:
-            identity = await self._read(self._web.auth_test())
+            identity = await self.identify()
             await self._socket_url()
             scopes = {
                 scope.strip() for scope in identity.headers.get("x-oauth-scopes", "").split(",")
@@ -149,7 +154,9 @@ class Slack:
                 **slack_blocks.content(message.card),
             )
         )
-        return slack_events.ref_of(self._channel, {"ts": posted["ts"], "thread_ts": root})
+        # Where the root has been deleted, the message starts a thread of its own.
+        placed = posted.get("message") or {"thread_ts": root}
+        return slack_events.ref_of(self._channel, placed | {"ts": posted["ts"]})
 
     async def edit(self, ref: str, card: Card) -> None:
         channel, ts, _ = ref.split(":")
@@ -191,7 +198,7 @@ class Slack:
         backoff = Backoff(longest=5)
         while True:
             try:
-                identity = await self._read(self._web.auth_test())
+                identity = await self.identify()
                 await self._hold_socket(self._app(identity, receive), report)
                 backoff.reset()
             except NotSent as refusal:
@@ -243,12 +250,12 @@ class Slack:
 
         @app.command(re.compile(".*"))
         async def on_command(ack: AsyncAck, body: Json) -> None:
-            private = receive(body["channel_id"], slack_events.read_command(body, time.time()))
+            private = receive(body["channel_id"], slack_events.read_command(body, JUST_NOW))
             await ack(private or "")
 
         @app.action(re.compile(".*"))
         async def on_press(ack: AsyncAck, body: Json) -> None:
-            channel, press = body["channel"]["id"], slack_events.read_press(body, time.time())
+            channel, press = body["channel"]["id"], slack_events.read_press(body, JUST_NOW)
             private = receive(channel, press)
             await ack()
             if private:

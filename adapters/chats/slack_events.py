@@ -3,14 +3,13 @@
 A reference is `channel:ts:root`, where `root` is the first message of the Slack thread.
 """
 
-import html
 import re
 from typing import Any
 
 from ..messages import Incoming
 
 Json = dict[str, Any]
-_LINK = re.compile(r"<(?:mailto:)?([^<>|@#!][^<>|]*)(?:\|([^<>]*))?>")
+_LINK = re.compile(r"<(?:mailto:|tel:|(?=\w+://))([^<>|]+)(?:\|([^<>]*))?>")
 _UMBRELLA_COMMAND = "/warden"
 
 
@@ -19,7 +18,12 @@ def ref_of(channel: str, message: Json) -> str:
 
 
 def as_typed(text: str) -> str:
-    return html.unescape(_LINK.sub(lambda link: link[2] or link[1], text))
+    def unwrapped(link: re.Match[str]) -> str:
+        target, label = link[1], link[2] or link[1]
+        return label if target.endswith(label) else f"{label} ({target})"
+
+    text = _LINK.sub(unwrapped, text)
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def read_message(event: Json, bot_user: str) -> Incoming | None:
@@ -44,7 +48,9 @@ def read_message(event: Json, bot_user: str) -> Incoming | None:
         reply_to=root and f"{channel}:{root}:{root}",
         to_thread=True,
         to_bot=message.get("parent_user_id", bot_user) == bot_user,
-        addressed=mention in message["text"] or (channel.startswith("D") and not root),
+        addressed=mention in message["text"]
+        or message.get("parent_user_id") == bot_user
+        or channel.startswith("D"),
         unsafe="edited" if edited else "forwarded" if shared else None,
     )
 

@@ -3,7 +3,6 @@
 import asyncio
 import html
 import re
-import time
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -16,7 +15,7 @@ from telegram import error as errors
 from telegram.request import HTTPXRequest
 
 from ..backoff import Backoff
-from ..messages import Card, Outgoing
+from ..messages import JUST_NOW, Card, Outgoing
 from ..problems import Problem
 from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable
 from .telegram_updates import read_update
@@ -24,9 +23,9 @@ from .telegram_updates import read_update
 POLL_SECONDS = 45
 T = TypeVar("T")
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_LIVE_MARK = re.compile(
-    r"@(?=\w)|(?<![\w/])/(?=\w)"
-)  # Telegram turns these into pings and commands
+# Telegram turns these into pings, and into commands that one tap sends.
+_LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
+_COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
 
 
 def _markup(card: Card) -> str:
@@ -38,7 +37,8 @@ def _markup(card: Card) -> str:
         elif section.style == "title":
             parts.append(f"<b>{_defused(text)}</b>")
         else:
-            parts.append(text.replace("@", "@\u2060"))
+            # Our own commands stand beside thread titles here. As code, a tap only copies them.
+            parts.append(_COMMAND.sub(r"<code>\g<0></code>", text).replace("@", "@\u2060"))
     return "\n".join(parts)
 
 
@@ -84,6 +84,7 @@ class Telegram:
         self.operators, self.excerpts = operators, excerpts
         self._chat_id, self._topic, self._menu = chat_id, topic, menu or {}
         self._on_migrated = on_migrated
+        self._known_as = {chat_id}  # commands typed before a migration may arrive after it
         # One pool for calls and polls: each further client would load the certificates again.
         self._http = HTTPXRequest(connection_pool_size=8, read_timeout=15, connect_timeout=5)
         self._bot = telegram.Bot(
@@ -132,6 +133,7 @@ class Telegram:
 
     def _migrate(self, chat_id: int) -> None:
         self._chat_id = chat_id
+        self._known_as.add(chat_id)
         self._on_migrated(chat_id)
 
     async def identify(self) -> telegram.User:
@@ -232,10 +234,14 @@ class Telegram:
         self._later(self._bot.set_my_commands(list(self._menu.items())))
         async for update in self.updates(report):
             assert self._me
-            message = update.message
-            if message and message.chat_id == self._chat_id and message.migrate_to_chat_id:
-                self._migrate(message.migrate_to_chat_id)
-            incoming = read_update(update, self._me, self._chat_id, self._topic, time.time())
+            if message := update.message:
+                if message.chat_id == self._chat_id and message.migrate_to_chat_id:
+                    self._migrate(message.migrate_to_chat_id)
+                elif message.migrate_from_chat_id == self._chat_id:
+                    self._migrate(message.chat_id)
+            chat = update.effective_chat
+            chat_id = chat.id if chat and chat.id in self._known_as else self._chat_id
+            incoming = read_update(update, self._me, chat_id, self._topic, JUST_NOW)
             private = accept(incoming) if incoming else None
             if query := update.callback_query:
                 self._later(self._bot.answer_callback_query(query.id, private and private[:200]))

@@ -9,12 +9,11 @@ import signal
 import sys
 import textwrap
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TextIO
 
-from ..messages import Card, Incoming, Outgoing
+from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
 from . import Accept, Lookup, NotSent, Report
 
@@ -68,9 +67,7 @@ class Terminal:
 
     def typed(self, line: str) -> Incoming:
         user, button = local_user(), self._buttons.get(line)
-        return Incoming(
-            secrets.token_hex(8), user, user, time.time(), "" if button else line, button
-        )
+        return Incoming(secrets.token_hex(8), user, user, JUST_NOW, "" if button else line, button)
 
     async def post(self, message: Outgoing) -> str:
         self._print(message.card)
@@ -92,8 +89,10 @@ class Terminal:
             numbered = {str(next(self._numbers)): button for button in row}
             self._buttons |= {number: button.key for number, button in numbered.items()}
             lines.append("  ".join(f"[{number}] {b.label}" for number, b in numbered.items()))
+        encoding = self._output.encoding or "utf-8"
+        text = "\n".join(lines).encode(encoding, "backslashreplace").decode(encoding)
         try:
-            print("\n".join(lines), end="\n\n", file=self._output, flush=True)
+            print(text, end="\n\n", file=self._output, flush=True)
         except OSError as error:
             raise NotSent(Problem("terminal_closed")) from error
 

@@ -43,6 +43,7 @@ class Row(Entry):
     id: int = 0
     state: Literal["queued", "sending", "sent", "unconfirmed"] = "queued"
     revision: int = 1
+    shown: int = 0  # the revision that the chat has
     repeat: bool = False
     batch: int | None = None
     ref: str | None = None
@@ -96,6 +97,10 @@ class Outbox:
                 "DELETE FROM outbox WHERE page = ? AND kind = 'reminder' AND state = 'queued'",
                 (page,),
             )
+            self._db.execute(  # it is only news now, and must not go before an open request
+                "UPDATE outbox SET priority = max(priority, ?) WHERE page = ? AND state = 'queued'",
+                (Priority.PAGE, page),
+            )
 
     # ---- emptying ----
 
@@ -126,6 +131,14 @@ class Outbox:
         """Add to a message that has been sent; an edit shows it."""
         assignments = "state = 'sent', ref = :ref, batch = :batch, sent_at = :now"
         self._update(rows, assignments, ref=host.ref, batch=host.batch, now=now)
+
+    def uneditable(self, rows: Sequence[Row]) -> None:
+        """Their message can no longer be changed: what had joined it needs one of its own."""
+        with self._db.transaction():
+            self._update([row for row in rows if row.shown], "shown = :revision, shared = NULL")
+            unseen = [row for row in rows if not row.shown]
+            self._update(unseen, "ref = NULL")
+            self.requeue(unseen)
 
     def shown(self, rows: Sequence[Row]) -> None:
         self._update(rows, "shown = :revision")

@@ -23,6 +23,11 @@ SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
 RETRY = 2
 
 
+def _verb(message: Incoming) -> Verb | None:
+    words = message.text.split(maxsplit=1)
+    return grammar.verb_of(words[0]) if words else None
+
+
 class Reception:
     def __init__(self, bot: Bot, chat: Chat) -> None:
         self._bot, self._chat, self._store = bot, chat, bot.engine.store
@@ -41,16 +46,16 @@ class Reception:
         if not operator:
             text = say("refusals.not_operator", user=message.user, channel=chat.name)
             return self._turn_away(message, "not_operator", text)
-        if self._store.inbox.add(
-            chat.name, replace(message, typed_at=min(message.typed_at, now)), now
-        ):
+        # A lone surrogate could not be stored, and would be delivered again for ever.
+        text, name = (s.encode(errors="replace").decode() for s in (message.text, message.name))
+        message = replace(message, text=text, name=name, typed_at=min(message.typed_at, now))
+        if self._store.inbox.add(chat.name, message, now):
             self.idle.clear()
             self._wake.set()
         return None
 
     def _is_for_us(self, message: Incoming, operator: bool) -> bool:
-        words = message.text.split(maxsplit=1)
-        commanding = bool(words and grammar.verb_of(words[0]))
+        commanding = _verb(message) is not None
         if message.unsafe or not operator:
             return commanding and (message.addressed or bool(message.reply_to))
         if message.addressed or self._replied_rows(message):
@@ -142,9 +147,9 @@ class Reception:
         handle = handles.pop() if len(handles) == 1 else None
         if handle and len(rows) == 1 and rows[0].page and not message.to_thread:
             origin = replace(origin, replied_page=(handle, rows[0].page))
-        command = self._parse(message, handle)
-        if message.reply_to and message.to_bot and not rows and command.verb is not Verb.HELP:
+        if message.reply_to and message.to_bot and not rows and _verb(message) is not Verb.HELP:
             raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
+        command = self._parse(message, handle)
         return replace(command, thread=command.thread or handle), origin
 
     def _parse(self, message: Incoming, handle: str | None) -> Command:

@@ -25,6 +25,8 @@ BURST_WINDOW = 0.5  # and after this many open ones in this time, the next wait 
 GATHER = 1.0
 JOIN_WITHIN = 600  # a cause that hits a further thread within this time extends its page
 SETTLE = 0.5  # a chat may take a moment to show what it has accepted
+QUICK_EDITS = 3  # of one message in as many seconds; further changes wait, and go as one edit
+_FOLDED = ("page", "reminder")
 
 
 class Courier:
@@ -36,6 +38,7 @@ class Courier:
         self._engine, self._outbox = engine, engine.store.outbox
         self._wake = asyncio.Event()
         self._recent: deque[tuple[float, Row]] = deque(maxlen=BURST)
+        self._edits: deque[tuple[float, int | None]] = deque(maxlen=50)
 
     def wake(self) -> None:
         self.idle.clear()
@@ -87,7 +90,7 @@ class Courier:
             await self._look_for(self._outbox.batch(in_doubt))
         elif not queued:
             await self._edit(self._outbox.batch(work[0]))
-        elif queued[0].kind == "page" and self._in_a_burst():
+        elif queued[0].kind in _FOLDED and self._in_a_burst():
             self._recent.clear()
             await asyncio.sleep(GATHER)
         elif not self._join_earlier(queued[0]):
@@ -113,8 +116,8 @@ class Courier:
     def _outgoing(self, rows: Sequence[Row]) -> Outgoing:
         first, card, reply_to = rows[0], folding.message_card(rows), rows[0].reply_to
         if first.kind == "reminder":
-            copies = self._outbox.of_page(first.page or "")
-            reply_to = next((row.ref for row in copies if row.channel == first.channel), None)
+            pages = {self._ref_of_page(row) for row in rows}
+            reply_to = pages.pop() if len(pages) == 1 else None
         elif first.kind == "page" and all(row.handle == first.handle for row in rows):
             reply_to = self._outbox.chain_end(first.channel, first.handle)
         return Outgoing(
@@ -122,8 +125,12 @@ class Courier:
             card=card,
             reply_to=reply_to,
             silent=card.closed or all(row.silent for row in rows),
-            is_page=first.kind in ("page", "reminder"),
+            is_page=first.kind in _FOLDED,
         )
+
+    def _ref_of_page(self, reminder: Row) -> str | None:
+        copies = self._outbox.of_page(reminder.page or "")
+        return next((row.ref for row in copies if row.channel == reminder.channel), None)
 
     async def _post(self, rows: Sequence[Row]) -> None:
         message = self._outgoing(rows)
@@ -138,17 +145,21 @@ class Courier:
                 self._give_up(rows)
                 return
             self._outbox.sent(rows, ref)
-        if rows[0].kind == "page":
+        if rows[0].kind in _FOLDED:
             self._recent.append((time.monotonic(), replace(rows[0], batch=rows[0].id)))
 
     async def _post_something(self, message: Outgoing) -> str:
+        if message.reply_to:
+            with suppress(Unsendable):  # the fault may lie with what it replies to
+                return await self.chat.post(message)
+            message = replace(message, reply_to=None)
         try:
             return await self.chat.post(message)
         except Unsendable as refusal:
             log.error("%s refused a message (%s); sending a bare one", self.chat.name, refusal)
         title = label(message.card.text, 80).encode("ascii", "replace").decode()
         bare = Card((Section(title), Section(say("pages.unsendable"))))
-        return await self.chat.post(replace(message, card=bare, reply_to=None))
+        return await self.chat.post(replace(message, card=bare))
 
     async def _look_for(self, rows: Sequence[Row]) -> None:
         found = await self.chat.find(self._outgoing(rows), rows[0].sent_at or 0)
@@ -168,18 +179,25 @@ class Courier:
                 store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
 
     async def _edit(self, rows: Sequence[Row]) -> None:
+        batch, lately = rows[0].batch, time.monotonic() - QUICK_EDITS
+        if sum(at > lately and edited == batch for at, edited in self._edits) >= QUICK_EDITS:
+            await self._rest(GATHER)
+            return
         try:
             await self.chat.edit(rows[0].ref or "", folding.message_card(rows))
         except Unsendable as refusal:  # deleted by someone, say
             log.warning("%s refused an edit (%s)", self.chat.name, refusal)
-        self._outbox.shown(rows)
+            self._outbox.uneditable(rows)
+        else:
+            self._outbox.shown(rows)
+            self._edits.append((time.monotonic(), batch))
 
 
 def _together(queued: Sequence[Row]) -> list[Row]:
     """The first waiting message, and the pages that go with it."""
     first = queued[0]
-    pages = [row for row in queued if row.kind == "page" and row.repeat == first.repeat]
-    if first.kind != "page":
+    pages = [row for row in queued if row.kind == first.kind and row.repeat == first.repeat]
+    if first.kind not in _FOLDED:
         return [first]
     if len(pages) < BURST:
         pages = [

@@ -37,6 +37,7 @@ def _fold(rows: Sequence[Row]) -> Card:
     """Pages that end in the same lines are listed together, above those lines."""
     groups: dict[tuple[Section, ...], list[Section]] = {}
     buttons = []
+    rows = sorted(rows, key=lambda row: row.priority)  # a notification shows only the top
     for row, name in zip(rows, distinct_names([str(row.handle) for row in rows]), strict=True):
         title, *rest = row.card.sections
         common = tuple(section for section in rest if section.style == "plain")
