@@ -1,0 +1,1 @@
+"""What a turn's last message means, read offline from its wording."""
