@@ -64,7 +64,8 @@ class Stage:
     async def morning(self) -> None:
         with self._on_time("summary"):
             self._audience.narrate("morning")
-            self._send_for_them("summary")
+            several = len(self._daemon.receptions) > 1  # a plain reply would reach only the first
+            self._send_for_them("summary --send" if several else "summary")
             await self._settle()
             await self._pause("look_around")
 
