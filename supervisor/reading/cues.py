@@ -1,0 +1,35 @@
+"""The signals that a sentence can give. Each language spells them in its own table."""
+
+from enum import Enum, auto
+
+
+class Cue(Enum):
+    DONE = auto()  # reports finished work
+    WHOLE = auto()  # says that all of the job is finished
+    UNFINISHED = auto()  # says that part of the job is left
+    STAGE = auto()  # names a later stage of the same job
+    INTENT = auto()  # says what the agent does next
+    LATER = auto()  # puts an intent off until something else happens
+    WAITS = auto()  # for its own background work
+    OFFER = auto()  # offers to do something, or asks leave to
+    GO_ON = auto()  # what is offered is more of the same job
+    WORK = auto()  # what is offered is ordinary work in the worktree
+    COURTESY = auto()  # a closing that needs no answer
+    QUESTION = auto()  # a question, even without its mark
+    OPEN = auto()  # a question that yes or no does not answer
+    EITHER = auto()  # joins alternatives
+    OPTIONS = auto()  # lays out a choice
+    REQUEST = auto()  # needs an answer or an act from the person
+    CONDITION = auto()  # makes a request optional
+    TROUBLE = auto()  # something stops the work
+    CAVEAT = auto()  # only the checks could not be run
+    PUBLISHING = auto()
+    DELETING = auto()
+    SPENDING = auto()
+    PRODUCTION = auto()
+    BYPASSING = auto()
+    ADDRESSES_SUPERVISOR = auto()
+
+
+# For each cue, regular expressions over lower-case text, one a line.
+Wording = dict[Cue, str]
