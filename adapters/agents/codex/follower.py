@@ -8,12 +8,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ....supervisor import observations as seen
 from ....supervisor.vocabulary import Sight, TurnStatus
 from .. import HostUnavailable, Observer
-from . import server_requests, wire
+from . import server_requests, sub_agents, wire
 from .open_requests import OpenRequests
 from .rpc import Json, Rpc, RpcError
 
@@ -53,8 +53,8 @@ class Follower:
         self._job: asyncio.Task[None] | None = None
 
     @property
-    def busy(self) -> bool:
-        return self._job is not None
+    def reviewing(self) -> bool:
+        return self._stream.reviewing
 
     def deliver(self, event: Json) -> None:
         if self._job:
@@ -77,9 +77,11 @@ class Follower:
     def _handle(self, event: Json) -> None:
         method, params = event["method"], event["params"]
         if method in ("thread/started", "thread/status/changed"):
-            status = params.get("status") or params.get("thread", {}).get("status") or {}
-            self.active = status.get("type") == "active"
-            if status.get("type") == "notLoaded":
+            if (status := wire.pushed_status(params)) is None:
+                log.warning("Codex sent %r in an unknown shape; skipped", method)
+                return
+            self.active = status == "active"
+            if status == "notLoaded":
                 self._subscribed = False
             if not self._subscribed:
                 self._start(self._look(Sight.UNLOADED, baseline=False))
@@ -96,7 +98,8 @@ class Follower:
         method, params = event["method"], event["params"]
         try:
             if "id" not in event:
-                return self.requests.follow(method, params) + self._stream.translate(method, params)
+                news = self._stream.translate(method, params)  # first: it rejects a wrong shape
+                return self.requests.follow(method, params) + news
             if method in server_requests.FOR_THE_OWNER:
                 return []
             request = server_requests.read_request(event, self._stream.open_items, self._cwd)
@@ -107,21 +110,10 @@ class Follower:
         return [seen.RequestOpened(request)]
 
     def _emit(self, observation: seen.Observation) -> None:
-        if self.root is None:
-            return
-        if self.root != self.thread_id:
-            match observation:
-                case seen.Activity(doing) if doing is not seen.Doing.STARTED_COMMAND:
-                    observation = replace(observation, ends_command=False)
-                case seen.TurnEnded() | seen.SightChanged(Sight.GONE):
-                    observation = seen.RequestsListed(self.thread_id)
-                case seen.RequestOpened() | seen.RequestClosed() | seen.RequestsListed():
-                    pass
-                case seen.WriteSettled():
-                    pass
-                case _:
-                    return
-        self._observer.observe(self.root, observation)
+        own = self.root == self.thread_id
+        told = observation if own else sub_agents.for_parent(self.thread_id, observation)
+        if self.root and told:
+            self._observer.observe(self.root, told)
 
     # ---- jobs, during which events wait ----
 
@@ -141,7 +133,9 @@ class Follower:
 
     def _wanted_live(self) -> bool:
         watch = self._observer.watch(self.thread_id) if self.root == self.thread_id else None
-        return self.root is not None and (self.active or bool(watch and watch.expects_events))
+        # An interrupted thread reads idle before we hear that its requests are withdrawn.
+        open_ended = self.active or bool(self.requests.by_key)
+        return self.root is not None and (open_ended or bool(watch and watch.expects_events))
 
     def _can_let_go(self) -> bool:
         return self._subscribed and not self._wanted_live()
@@ -208,6 +202,8 @@ class Follower:
         if turns:
             self._stream.join(turns[0])
         await self._report(thread, turns, report, Sight.LIVE if loaded else unloaded, baseline)
+        if loaded and self.root != self.thread_id and not self._subscribed:
+            await self._let_go()  # of a sub-agent that ended before we could join it
         return True
 
     async def _place(self, thread: Json) -> None:

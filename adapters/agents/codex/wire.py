@@ -4,11 +4,14 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from typing import TypeVar
 
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.vocabulary import Delivery, Failure, TurnStatus
 from .rpc import Json
+
+T = TypeVar("T")
 
 OUR_CLIENT_ID = re.compile(r"tw-[0-9a-f]{16}")
 KEPT_WORDS = 8000
@@ -39,6 +42,26 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
+def _checked(value: object, kind: type[T]) -> T:
+    """For what is stored: a wrong type would fail far from here, or at the next start."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value
+
+
+def pushed_status(params: Json) -> str | None:
+    try:
+        return _checked((params.get("status") or params["thread"]["status"])["type"], str)
+    except (KeyError, TypeError):
+        return None
+
+
+def _is_review(turn: Json) -> bool:
+    """While a review runs, Codex shows only an inner turn, whose prompt looks like a person's."""
+    inner = turn.get("rootTurnId") not in (None, turn["id"])
+    return inner or any(item.get("type") == "enteredReviewMode" for item in turn.get("items") or [])
+
+
 def is_hidden(thread: Json) -> bool:
     """A title or reviewer thread. A sub-agent has a parent, under which it is followed."""
     source = thread.get("source")
@@ -56,15 +79,14 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
     error = turn.get("error") or {}
     questions = message.get("questions") or []
     words = "\n".join([message.get("text") or "", *(question["title"] for question in questions)])
-    review = any(item.get("type") == "enteredReviewMode" for item in items)
     return seen.TurnReport(
-        id=turn["id"],
+        id=_checked(turn["id"], str),
         status=status,
         ended_at=turn.get("completedAt"),
         failure=_failure(error) if status is TurnStatus.FAILED else None,
         last_words=_ends(error.get("message") or words),
         options=tuple(questions[-1].get("options") or ()) if questions else None,
-        person_messages=() if review else tuple(_person_messages(items)),
+        person_messages=() if _is_review(turn) else tuple(_person_messages(items)),
     )
 
 
@@ -115,24 +137,25 @@ class TurnStream:
     def __init__(self) -> None:
         self.open_items: dict[str, Json] = {}
         self._last_message: Json | None = None
-        self._reviewing = False
+        self.reviewing = False
 
     def join(self, turn: Json) -> None:
         """Pick up a turn that began before we subscribed."""
         items = turn.get("items") or []
         self.open_items = {item["id"]: item for item in items if item.get("status") == "inProgress"}
-        self._reviewing = turn["status"] == "inProgress" and any(
-            item.get("type") == "enteredReviewMode" for item in items
-        )
+        self.reviewing = turn["status"] == "inProgress" and _is_review(turn)
 
     def translate(self, method: str, params: Json) -> list[seen.Observation]:
         match method:
             case "turn/started":
+                started = seen.TurnStarted(_checked(params["turn"]["id"], str))
                 self._last_message = None
-                return [seen.TurnStarted(params["turn"]["id"])]
+                self.reviewing |= _is_review(params["turn"])
+                return [started]
             case "turn/completed":
-                self.open_items, self._reviewing = {}, False
-                return [seen.TurnEnded(turn_report(params["turn"], self._last_message))]
+                ended = seen.TurnEnded(turn_report(params["turn"], self._last_message))
+                self.open_items, self.reviewing = {}, False
+                return [ended]
             case "item/started":
                 return self._started(params["item"])
             case "item/completed":
@@ -147,18 +170,16 @@ class TurnStream:
             case "thread/goal/cleared":
                 return [seen.GoalChanged(False)]
             case "thread/name/updated":
-                return [seen.Renamed(params.get("threadName"))]
+                return [seen.Renamed(_checked(params.get("threadName") or "", str) or None)]
             case "thread/tokenUsage/updated":
-                usage = params["tokenUsage"]
-                return [
-                    seen.TokensUsed(usage["total"]["totalTokens"], usage["last"]["totalTokens"])
-                ]
+                counts = (params["tokenUsage"][part]["totalTokens"] for part in ("total", "last"))
+                return [seen.TokensUsed(*(_checked(count, int) for count in counts))]
             case _:
                 return [Activity(Doing.TALKING)] if method.startswith("item/") else []
 
     def _started(self, item: Json) -> list[seen.Observation]:
         kind = item.get("type")
-        self._reviewing |= kind == "enteredReviewMode"
+        self.reviewing |= kind == "enteredReviewMode"
         if kind in ("commandExecution", "fileChange"):
             self.open_items[item["id"]] = item
         return [Activity(Doing.STARTED_COMMAND)] if kind == "commandExecution" else []
@@ -170,7 +191,7 @@ class TurnStream:
             case "userMessage" if _is_ours(item):
                 return [seen.WriteSettled(item["clientId"], Delivery.DELIVERED)]
             case "userMessage":
-                spoken = [] if self._reviewing else _person_messages([item])
+                spoken = [] if self.reviewing else _person_messages([item])
                 return [seen.PersonSpoke(message) for message in spoken]
             case "commandExecution":
                 tested = _TEST_RUNNER.search(item.get("command") or "")

@@ -16,9 +16,7 @@ _TURN_OVER = ("no active turn", "expected active turn id", "thread not found")
 async def send(session: Session, watch: Watch, write: Write, text: str) -> None:
     match write.sent_as:
         case Action.STEER:
-            await session.rpc.call(
-                "turn/steer", expectedTurnId=write.turn, **_message(watch, write, text)
-            )
+            await _steer(session, watch, write, text)
         case Action.CONTINUE:
             await _start_turn(session, watch, write, text)
         case Action.ANSWER:
@@ -38,6 +36,17 @@ def why_refused(error: RpcError) -> str:
 def _message(watch: Watch, write: Write, text: str) -> Json:
     parts = [{"type": "text", "text": text}]
     return {"threadId": watch.thread_id, "input": parts, "clientUserMessageId": write.id}
+
+
+async def _steer(session: Session, watch: Watch, write: Write, text: str) -> None:
+    message = _message(watch, write, text)
+    try:
+        await session.rpc.call("turn/steer", expectedTurnId=write.turn, **message)
+    except RpcError as error:
+        # A review has two ids, and Codex's refusal of the one that it shows reads like a new turn.
+        if error.says("review turn") or session.follower(watch.thread_id).reviewing:
+            raise NotDelivered("review") from error
+        raise
 
 
 async def _start_turn(session: Session, watch: Watch, write: Write, text: str) -> None:
