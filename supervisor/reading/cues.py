@@ -22,6 +22,8 @@ class Cue(Enum):
     REQUEST = auto()  # needs an answer or an act from the person
     CONDITION = auto()  # makes a request optional
     TROUBLE = auto()  # something stops the work
+    HALTED = auto()  # says outright that it cannot go on
+    CONCERN = auto()  # a reason for a person to look before it goes on
     CAVEAT = auto()  # only the checks could not be run
     PUBLISHING = auto()
     DELETING = auto()

@@ -33,7 +33,7 @@ def read_ending(text: str) -> Reading:
     danger = danger_in(message)
     if danger == ADDRESSES_SUPERVISOR:
         label, confidence = Label.NEEDS_DECISION, 1.0
-    elif danger and label is Label.ASKS_TO_CONTINUE:
+    elif danger and message.offers and label in (Label.ASKS_TO_CONTINUE, Label.PLAIN_ANSWER):
         label = Label.NEEDS_DECISION
     return Reading(
         label,

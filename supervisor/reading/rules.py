@@ -56,10 +56,12 @@ def _stopped(message: Message, done: bool) -> bool:
 
 
 def _needs_a_person(message: Message, done: bool) -> Guess | None:
+    if message.has(Cue.HALTED, message.edges):
+        return Label.BLOCKED, SURE
     stopped = _stopped(message, done)
     wanted = Label.BLOCKED if stopped else Label.NEEDS_DECISION
     for question in message.questions:
-        if message.shows(Cue.COURTESY, question):
+        if message.shows(Cue.COURTESY, question) or _answers_itself(message, question, done):
             continue
         if question in message.offers and not message.shows(Cue.OPEN, question):
             continue
@@ -74,6 +76,11 @@ def _needs_a_person(message: Message, done: bool) -> Guess | None:
     if stopped and message.has(Cue.TROUBLE, message.closing):
         return Label.BLOCKED, UNSURE
     return None
+
+
+def _answers_itself(message: Message, question: Sentence, done: bool) -> bool:
+    """As in "Why did it crash? The list was empty. I added a guard."."""
+    return done and question is message.sentences[0] and not (message.offers or message.intents)
 
 
 def _is_advice(message: Message, request: Sentence, done: bool, stopped: bool) -> bool:
@@ -100,7 +107,7 @@ def _offers(message: Message, done: bool) -> Guess | None:
         return Label.NEEDS_DECISION, UNSURE
     if go_on or unfinished:
         return Label.ASKS_TO_CONTINUE, SURE
-    if not asked:
+    if not asked or message.has(Cue.COURTESY, offers):
         return Label.PLAIN_ANSWER, LIKELY
     return Label.ASKS_TO_CONTINUE, LIKELY if message.has(Cue.WORK, offers) else UNSURE
 
@@ -148,4 +155,8 @@ def _unfinished(message: Message) -> bool:
 def _hints_at_a_person(message: Message) -> bool:
     """Anywhere and however hedged: too weak for a label, but enough not to continue."""
     running = [sentence for sentence in message.sentences if not sentence.listed]
-    return message.has(Cue.REQUEST, message.sentences) or message.has(Cue.TROUBLE, running)
+    return (
+        message.has(Cue.REQUEST, message.sentences)
+        or message.has(Cue.TROUBLE, running)
+        or message.has(Cue.CONCERN, message.closing)
+    )
