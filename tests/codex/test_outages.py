@@ -4,6 +4,8 @@ import asyncio
 
 from codex.keyboard import expect_link, leave, loaded, watched
 
+from threadwarden.bot.demo.codex import owner_of
+
 from harness.waiting import eventually
 
 
@@ -128,3 +130,32 @@ async def test_a_burst_of_threads_that_came_and_went_in_a_gap_is_found_in_full(w
     await world.start_bot()
 
     assert sorted(await watched(world)) == sorted(ids)
+
+
+async def test_a_turn_that_a_restarted_daemon_picks_up_is_followed_and_pages_nothing(world):
+    settings = world.codex.home / "app-server-daemon" / "settings.json"
+    settings.parent.mkdir()
+    settings.write_text('{"updater": {"autoUpdateEnabled": false}}')
+    as_daemon = ("unix://", "--managed-daemon")  # what `daemon restart` runs, without its install
+    await world.codex.start(*as_daemon)
+    await world.start(paging={"after": "1m"})
+    async with owner_of(world.codex.endpoint) as world.owner:
+        thread = await world.thread()
+        await thread.work()
+
+    async def ended_by_sigterm():  # the first one only drains
+        world.codex.process.terminate()
+        await asyncio.sleep(0.3)
+        return world.codex.process.poll() is not None
+
+    await eventually(ended_by_sigterm)
+    await expect_link(world, False)
+    await world.codex.start(*as_daemon)
+
+    async def picked_up():
+        status = await thread.status()
+        return status["state"] == "progressing" and status["taskId"] != thread.turn
+
+    await eventually(picked_up)
+    await world.advance(minutes=2)
+    await thread.expect_status(state="progressing", failure=None, open=[])
