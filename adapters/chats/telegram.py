@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import logging
 import re
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -26,6 +27,10 @@ _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # Telegram turns these into pings, and into commands that one tap sends.
 _LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
 _COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
+
+# The library logs a traceback for each gateway's error page; we report the link's state.
+logging.getLogger("telegram.request.BaseRequest").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", ".*`retry_after` will be of type")  # we take either type
 
 
 def _markup(card: Card) -> str:
@@ -59,9 +64,7 @@ def _keyboard(card: Card) -> telegram.InlineKeyboardMarkup | None:
 
 
 def _seconds(error: errors.RetryAfter) -> float:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it is a number or a timedelta, and warns of the change
-        wait = error.retry_after
+    wait = error.retry_after
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
@@ -231,8 +234,15 @@ class Telegram:
             offset = batch[-1].update_id + 1 if batch else None
 
     async def listen(self, accept: Accept, report: Report) -> None:
-        self._later(self._bot.set_my_commands(list(self._menu.items())))
-        async for update in self.updates(report):
+        menu = list(self._menu.items())
+
+        def on_poll(problem: Problem | None) -> None:
+            if menu and not problem:  # not sooner, since Telegram may be down at the start
+                self._later(self._bot.set_my_commands(menu.copy()))
+                menu.clear()
+            report(problem)
+
+        async for update in self.updates(on_poll):
             assert self._me
             if message := update.message:
                 if message.chat_id == self._chat_id and message.migrate_to_chat_id:
