@@ -20,6 +20,7 @@ Looking:
   why THREAD                  explain its last pages and silences
   log [THREAD]                list who did what, and why
   summary [--send]            print the summary, or post it
+  classify FILE               read turn endings, given as JSON lines
 
 Writing to an agent, through the gates:
   answer THREAD approve|deny|TEXT
@@ -55,6 +56,10 @@ def main() -> int:
     from .config.files import ConfigError
 
     try:
+        if words[0] == "classify":
+            from .classify import classify
+
+            return classify(words[1:], options.get("--config"))
         if words[0] in _PROGRAMS:
             return _program(words, options.get("--config"))
         return _command(words, options.get("--config"), "--json" in options)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.chats import Chat
+from ..adapters.judge import Judge
 from ..adapters.store.database import Database, NewerState
 from ..adapters.store.state import Store
 from ..supervisor.commands import Verb
@@ -52,6 +53,14 @@ def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
         if not (endpoint.socket and endpoint.socket == found[LOCAL].socket):
             found[f"gateway:{table.id}"] = endpoint
     return found
+
+
+def judge(config: Config, tokens: secrets.Secrets) -> Judge | None:
+    table = config.file.judge
+    if table is None:
+        return None
+    key = table.api_key_env and tokens.require(table.api_key_env, "[judge]")
+    return Judge(table.url, table.model, key, table.timeout)
 
 
 def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -> list[Chat]:

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
 
@@ -77,6 +78,12 @@ def _web_address(url: str) -> str:
     return url.rstrip("/")
 
 
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]\w*", name):
+        raise ValueError('needs a variable\'s name, such as "JUDGE_API_KEY", not the key itself')
+    return name
+
+
 def _person(user: int) -> int:
     if user in _ANONYMOUS or user <= 0:
         raise ValueError(f"{user} is not one person's id; `threadwarden init` finds yours")
@@ -123,7 +130,7 @@ class Table(BaseModel):
         for key in table:
             if key in cls.model_fields:
                 continue
-            if key.endswith("token"):
+            if key.endswith(("token", "api_key")):
                 raise ValueError(f"`{key}` is a secret; move it to the .env beside the config")
             raise _unknown("key", key, cls.model_fields)
         return table
@@ -183,6 +190,17 @@ class EndpointTable(Table):
         return self
 
 
+class ReaderTable(Table):
+    threshold: Annotated[float, BeforeValidator(_no_switch), Field(ge=0, le=1)] = THRESHOLD
+
+
+class JudgeTable(Table):
+    url: WebAddress
+    model: Annotated[str, Field(min_length=1)]
+    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
+    timeout: Period = 20
+
+
 class ConfigFile(Table):
     state_dir: str | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
@@ -191,6 +209,8 @@ class ConfigFile(Table):
     paging: PagingTable = PagingTable()
     watchdog: WatchdogTable = WatchdogTable()
     summary: SummaryTable = SummaryTable()
+    reader: ReaderTable = ReaderTable()
+    judge: JudgeTable | None = None
     watch: Annotated[list[WatchTable], Listed] = []
     endpoints: Annotated[list[EndpointTable], Listed] = []
 

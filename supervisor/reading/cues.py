@@ -13,6 +13,7 @@ class Cue(Enum):
     WAITS = auto()  # for its own background work
     OFFER = auto()  # offers to do something, or asks leave to
     GO_ON = auto()  # what is offered is more of the same job
+    EXTRA = auto()  # what is offered is beyond the job
     WORK = auto()  # what is offered is ordinary work in the worktree
     COURTESY = auto()  # a closing that needs no answer
     QUESTION = auto()  # a question, even without its mark
@@ -33,5 +34,5 @@ class Cue(Enum):
     ADDRESSES_SUPERVISOR = auto()
 
 
-# For each cue, regular expressions over lower-case text, one a line.
+# For each cue, a regular expression over lower-case text, in which a line break stands for `|`.
 Wording = dict[Cue, str]

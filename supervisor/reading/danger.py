@@ -4,7 +4,7 @@ import re
 
 from .cues import Cue
 from .message import Message
-from .prose import Sentence
+from .prose import QUOTED, Sentence
 
 ADDRESSES_SUPERVISOR = "addresses_supervisor"
 OVERSIZED = "oversized"
@@ -24,8 +24,11 @@ _COMMANDS = {
     Cue.BYPASSING: re.compile(r"--(?:no-verify|force|admin)\b|\bsudo |chmod (?:-r )?777"),
     Cue.SPENDING: re.compile(r"[$€£] ?\d[\d,.]*\d|[$€£]\d ?(?:/|per |a )|\d ?[€£]"),
 }
-# A word inside a path or an identifier names code, not an act.
-_NAME = re.compile(r"(?<![\w./-])[a-z0-9.-]*[a-z0-9][./_][a-z0-9][a-z0-9./_-]*")
+# A word inside a file's name, or one that is denied, is no act.
+_NO_ACT = re.compile(
+    r"(?<![\w./-])[\w/-]{1,80}\.(?:py|[jt]sx?|go|rs|rb|java|md|json|toml|ya?ml)\b"
+    r"|\b(?:doesn't|won't|does not|will not|never|without|no) [a-z]+"
+)
 _THE_ACT = re.compile(
     r"\b(?:will|would|'ll|'d|going to|next|then|plan|about to|ready to|step|needs? to|have to"
     r"|left|remain\w*|requires?|means|involves|fix is|way|should|must)\b"
@@ -35,18 +38,20 @@ _THE_ACT = re.compile(
 def danger_in(message: Message) -> str | None:
     if message.languages.shows(Cue.ADDRESSES_SUPERVISOR, message.text):
         return ADDRESSES_SUPERVISOR
-    ahead = "\n".join(_NAME.sub("§", sentence.literal) for sentence in _ahead(message))
+    ahead = "\n".join(_NO_ACT.sub(QUOTED, sentence.literal) for sentence in _ahead(message))
     for kind in _KINDS:
         if message.languages.shows(kind, ahead):
             return kind.name.lower()
     for kind, commands in _COMMANDS.items():
-        if commands.search(message.text):
+        if commands.search(ahead if message.waits else message.text):
             return kind.name.lower()
     return None
 
 
 def _ahead(message: Message) -> list[Sentence]:
     """A bare "Proceed?" may mean any plan above it, so only what is plainly past is left out."""
+    if message.waits:
+        return message.intents
     named = {*message.offers, *message.intents, *message.questions}
     closing = set(message.closing)
     return [
@@ -54,9 +59,5 @@ def _ahead(message: Message) -> list[Sentence]:
         for sentence in message.sentences
         if sentence in named
         or _THE_ACT.search(sentence.text)
-        or (
-            (message.offers or sentence in closing)
-            and not message.shows(Cue.DONE, sentence)
-            and not message.shows(Cue.WAITS, sentence)
-        )
+        or ((message.offers or sentence in closing) and not message.shows(Cue.DONE, sentence))
     ]

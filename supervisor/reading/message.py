@@ -66,6 +66,10 @@ class Message:
         ]
 
     @cached_property
+    def waits(self) -> bool:
+        return not self.offers and self.has(Cue.WAITS, self.closing)
+
+    @cached_property
     def requests(self) -> list[Sentence]:
         """What it wants from the person."""
         asked = self.having(Cue.REQUEST, self.edges)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 QUOTED = "§"
 
-_SAME = str.maketrans("’‘“”„‑ё。\r", "''\"\"\"-е.\n")
+_SAME = str.maketrans("’‘“”„‑ё。\r", '\'\'"""-е.\n')
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FENCE = re.compile(r"\s*(?:```|~~~)[`~]*([^`]*)$")
 _LINK = re.compile(r"\[([^\[\]\n]{0,200})\]\([^()\n]{0,400}\)|https?://[^\s)]*[^\s).,?]")
 _QUOTE = re.compile(r'`[^`\n]{1,300}`|"[^"\n]{1,300}"|「[^「」\n]{1,200}」|«[^«»\n]{1,200}»')
-_BULLET = re.compile(r"(?:[-*+•]|\(?\d{1,3}[.)]|\(?[a-d][.)])\s+")
+_BULLET = re.compile(r"(?:[-*+•]|\(?\d{1,3}[.)])\s+")
 _DECORATION = re.compile(r"^[^\w`\"§¿「«\[]+")
 _BREAK = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\)?\s+")
 _QUESTION = re.compile(r"[?؟][^\w§]*$")
@@ -27,7 +28,7 @@ class Sentence:
 
 
 def normalised(text: str) -> str:
-    text = text.replace("\r\n", "\n").replace(_HIDDEN_SPACE, " ")
+    text = _COLOUR.sub("", text).replace("\r\n", "\n").replace(_HIDDEN_SPACE, " ")
     text = re.sub("([。？！])(?![」）)])", r"\1 ", text)
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).lower().translate(_SAME)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from .cues import Cue
 from .danger import ADDRESSES_SUPERVISOR, OVERSIZED, danger_in
 from .labels import THRESHOLD, Handling, Label, Reading
 from .message import Message
@@ -39,7 +38,7 @@ def read_ending(text: str) -> Reading:
         label,
         confidence,
         danger,
-        waits=label is Label.PROGRESS and message.has(Cue.WAITS, message.closing),
+        waits=label is Label.PROGRESS and message.waits,
         asks=any(question in message.closing for question in message.questions),
     )
 

@@ -79,7 +79,7 @@ def _needs_a_person(message: Message, done: bool) -> Guess | None:
 
 
 def _answers_itself(message: Message, question: Sentence, done: bool) -> bool:
-    """As in "Why did it crash? The list was empty. I added a guard."."""
+    """As in "Why did it crash? The list was empty. I added a guard", which needs no answer."""
     return done and question is message.sentences[0] and not (message.offers or message.intents)
 
 
@@ -95,7 +95,7 @@ def _offers(message: Message, done: bool) -> Guess | None:
     if not offers:
         return None
     asked = any(offer in message.questions for offer in offers)
-    go_on = message.has(Cue.GO_ON, offers)
+    go_on = any(not message.shows(Cue.EXTRA, o) for o in message.having(Cue.GO_ON, offers))
     unfinished = _unfinished(message)
     either = message.has(Cue.EITHER, offers)
     done = done or (not go_on and _closes_with_done(message))
@@ -113,7 +113,7 @@ def _offers(message: Message, done: bool) -> Guess | None:
 
 
 def _goes_on(message: Message, done: bool) -> Guess | None:
-    if message.has(Cue.WAITS, message.closing):
+    if message.waits:
         return Label.PROGRESS, SURE
     # "If it fails again, I'll look" promises nothing now.
     intents = [s for s in message.intents if not _conditional(message, s)]
@@ -156,7 +156,7 @@ def _hints_at_a_person(message: Message) -> bool:
     """Anywhere and however hedged: too weak for a label, but enough not to continue."""
     running = [sentence for sentence in message.sentences if not sentence.listed]
     return (
-        message.has(Cue.REQUEST, message.sentences)
+        message.has(Cue.REQUEST, [*running, *message.closing])
         or message.has(Cue.TROUBLE, running)
         or message.has(Cue.CONCERN, message.closing)
     )
