@@ -1,0 +1,1 @@
+"""Runs a contract's checks, and decides whether a pass can be trusted."""

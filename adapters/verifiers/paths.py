@@ -1,0 +1,72 @@
+"""What a path is, going by its name."""
+
+import re
+from collections.abc import Callable, Iterable
+from posixpath import basename, normpath, splitext
+
+Matcher = Callable[[str], object]
+
+CACHE_FOLDERS = (
+    "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .cache .gradle "
+    ".nyc_output htmlcov node_modules site-packages"
+)
+CACHE_FILES = ".coverage .coverage.* coverage.xml lcov.info .DS_Store .eslintcache *.swp"
+BUILD_FOLDERS = "build dist target out coverage *.egg-info"
+TESTS = (
+    "**/tests/** **/test/** **/__tests__/** **/spec/** **/testdata/** **/__snapshots__/** "
+    "**/test_*.py **/tests.py **/*_test.* **/*_spec.rb **/*.test.* **/*.spec.*"
+)
+# Wherever they are, these decide which tests run or how.
+RUNNER_FILES = (
+    "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml noxfile.py sitecustomize.py "
+    "usercustomize.py *.pth jest.config.* jest.setup.* vitest.config.* vitest.workspace.* "
+    "vitest.setup.* setupTests.* .mocharc* karma.conf.* playwright.config.* .rspec phpunit.xml*"
+)
+# These do so only in part.
+SHARED_FILES = (
+    "pyproject.toml setup.cfg tox.ini package.json .npmrc Cargo.toml vite.config.* entry_points.txt"
+)
+CODE = (
+    ".py .pyi .js .jsx .mjs .cjs .ts .tsx .mts .cts .go .rs .java .kt .scala .cs .swift .c .h .cc "
+    ".cpp .hpp .rb .php .sh .ex .exs .lua .dart .vue .svelte"
+)
+_CODE = frozenset(CODE.split())
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def matcher(globs: Iterable[str], folder: str = "") -> Matcher:
+    """Globs relative to `folder`. One that matches a folder matches all that is in it."""
+    anywhere, rooted = [], []
+    for glob in globs:
+        glob = normpath(f"{folder or '.'}/{glob}")
+        if glob.startswith("**/"):
+            anywhere.append(_regex(glob[3:]))
+        else:
+            rooted.append(".*" if glob == "." else _regex(glob))
+    if anywhere:
+        rooted.append(f"(?:[^/]*/)*(?:{'|'.join(anywhere)})")
+    return re.compile(f"(?:{'|'.join(rooted) or '(?!)'})(?:/|\\Z)", re.DOTALL).match
+
+
+def _regex(glob: str) -> str:
+    parts = re.split(r"(\*\*/|\*\*|\*|\?|\[[^\]\[\\]+\])", glob)
+    return "".join(
+        _WILDCARDS.get(part, part.replace("[!", "[^")) if i % 2 else re.escape(part)
+        for i, part in enumerate(parts)
+    )
+
+
+def _named(names: str) -> Matcher:
+    return matcher(f"**/{name}" for name in names.split())
+
+
+is_cache = _named(f"{CACHE_FOLDERS} {CACHE_FILES}")
+is_built = _named(BUILD_FOLDERS)
+is_test = matcher(TESTS.split())
+is_runner_file = _named(f"{RUNNER_FILES} __mocks__ .cargo/config* .config/nextest.toml")
+is_shared_file = _named(SHARED_FILES)
+is_installed = _named("site-packages node_modules bin/pytest")
+
+
+def is_code(path: str) -> bool:
+    return splitext(path)[1] in _CODE or basename(path).lower().endswith("makefile")

@@ -1,0 +1,120 @@
+"""One process group, with limits on its time and output, that does not outlive us."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...supervisor.evidence import Issue
+
+MAX_OUTPUT = 64 << 20
+KEPT_OUTPUT = 64 << 10
+# Its input is a pipe that only we hold. However we die, the pipe closes and the group is ended.
+LIFELINE = """exec 3<&0 </dev/null
+(trap '' TERM; read _ <&3; kill -TERM 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 &
+exec "$@" 3<&-"""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None
+    seconds: float
+    output: str  # the end of stdout and stderr together
+    trouble: Issue | None = None
+
+
+class Tail:
+    """The last bytes of a stream."""
+
+    def __init__(self, size: int) -> None:
+        self.data, self.total, self._size = bytearray(), 0, size
+
+    def add(self, chunk: bytes) -> None:
+        self.total += len(chunk)
+        self.data += chunk
+        del self.data[: -self._size]
+
+
+@contextmanager
+def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
+    """Hands over what arrives on a pipe, and closes it. Never waits for its writers."""
+    loop = asyncio.get_running_loop()
+
+    def read() -> bool:
+        try:
+            chunk = os.read(pipe, 1 << 16)
+        except BlockingIOError:
+            return False
+        if chunk:
+            take(chunk)
+        else:
+            loop.remove_reader(pipe)
+        return bool(chunk)
+
+    os.set_blocking(pipe, False)
+    loop.add_reader(pipe, read)
+    try:
+        yield
+    finally:
+        for _ in range(32):  # more than a pipe holds
+            if not read():
+                break
+        loop.remove_reader(pipe)
+        os.close(pipe)
+
+
+async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
+    tail, flooded, began = Tail(KEPT_OUTPUT), asyncio.Event(), time.monotonic()
+
+    def take(chunk: bytes) -> None:
+        tail.add(chunk)
+        if tail.total > MAX_OUTPUT:
+            flooded.set()
+
+    with ExitStack() as stack:
+        (output, sink), (lifeline, held) = os.pipe(), os.pipe()
+        for end in (sink, lifeline, held):
+            stack.callback(os.close, end)
+        stack.enter_context(draining(output, take))
+        process = await asyncio.create_subprocess_exec(
+            *("/bin/sh", "-c", LIFELINE, "sh", *argv),
+            cwd=cwd,
+            env=env,
+            stdin=lifeline,
+            stdout=sink,
+            stderr=sink,
+            start_new_session=True,
+        )
+        ends = [asyncio.create_task(process.wait()), asyncio.create_task(flooded.wait())]
+        try:
+            await asyncio.wait(ends, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            code = process.returncode
+        finally:
+            for end in ends:
+                end.cancel()
+            await _end(process)
+    trouble = Issue.TIMED_OUT if code is None else None
+    trouble = Issue.TOO_MUCH_OUTPUT if flooded.is_set() else trouble
+    seconds = time.monotonic() - began
+    return Exit(None if trouble else code, seconds, tail.data.decode(errors="replace"), trouble)
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    try:
+        if process.returncode is None:
+            # Given a moment, the sandbox takes its mount points out of the worktree.
+            _signal(process, signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 1)
+    finally:
+        _signal(process, signal.SIGKILL)
+    await process.wait()
+
+
+def _signal(process: asyncio.subprocess.Process, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

@@ -1,0 +1,163 @@
+"""What a command runs: the scripts, make targets and package scripts behind it."""
+
+import json
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from posixpath import basename, dirname, join, normpath
+
+INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
+PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
+KEYWORDS = {"if", "then", "else", "do", "!", "{", "coverage", "xvfb-run"}
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+TASK_FILES = {"just": ("justfile", "Justfile"), "task": ("Taskfile.yml",), "rake": ("Rakefile",)}
+CONFIG_OPTIONS = ("-c", "--config", "--config-file")
+
+
+@dataclass
+class Reach:
+    """Follows a command as far as reading allows. Paths are relative to the repository."""
+
+    root: Path
+    files: set[str] = field(default_factory=set)  # which need not exist
+    package_scripts: set[str] = field(default_factory=set)
+    text: str = ""
+    pytest: bool = False
+    _seen: set[tuple[str, ...]] = field(default_factory=set)
+
+    def follow(self, script: str, folder: str) -> "Reach":
+        self.text += f"{script}\n"
+        for words in _commands(script):
+            while words and _is_prefix(words[0]):
+                words = words[1:]
+            if words[:1] == ["cd"] and len(words) > 1:
+                folder = self._path(folder, words[1])
+            elif words and (key := (folder, *words)) not in self._seen and len(self._seen) < 500:
+                self._seen.add(key)
+                self._command(words[0], words[1:], folder)
+        return self
+
+    def _command(self, program: str, args: list[str], folder: str) -> None:
+        name = basename(program)
+        operands = [arg for arg in args if not arg.startswith("-")]
+        interpreted = INTERPRETER.fullmatch(name) or program.startswith("$")
+        if name in ("pytest", "py.test") or (interpreted and operands[:1] == ["pytest"]):
+            self.pytest |= not {"--version", "--help", "--collect-only"}.intersection(args)
+            self.files.update(self._path(folder, file) for file in _values(args, CONFIG_OPTIONS))
+        elif name in ("make", "gmake", "$MAKE"):
+            self._make(args, folder)
+        elif name in ("npm", "yarn", "pnpm", "bun"):
+            names = [word for word in operands if word not in ("run", "run-script")]
+            self._package_script("test" if names[:1] in ([], ["t"]) else names[0], folder)
+        elif name in TASK_FILES:
+            self.files.update(self._path(folder, file) for file in TASK_FILES[name])
+        elif interpreted and operands and "--test" not in args:
+            options = args[: args.index(operands[0])]
+            if name.endswith("sh") and any(re.fullmatch("-[a-z]*c", o) for o in options):
+                self.follow(operands[0], folder)
+            elif "-m" in options:
+                module = operands[0].replace(".", "/")
+                self._script(f"{module}.py", folder)
+                self._script(f"{module}/__main__.py", folder)
+            elif "--check" not in options:
+                self._script(operands[0], folder)
+        elif "/" in program:
+            self._script(program, folder)
+        else:
+            self.files.update(self._path(folder, file) for file in _values(args, ("--config",)))
+
+    def _script(self, name: str, folder: str) -> None:
+        path = self._path(folder, name)
+        if path.startswith("..") or path in self.files:
+            return
+        self.files.add(path)
+        text = self._read(path)
+        if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text) or "." not in name[2:]:
+            # Scripts often find their neighbours by their own location.
+            self.follow(
+                re.sub(r'\$\(dirname "?\$0"?\)', f"{self.root}/{dirname(path)}", text), folder
+            )
+        elif re.search(r"""pytest\.main\(|["']pytest["']""", text):
+            self.pytest, self.text = True, self.text + text
+
+    def _make(self, args: list[str], folder: str) -> None:
+        folders, named = _values(args, ("-C", "--directory")), _values(args, ("-f", "--file"))
+        folder = self._path(folder, folders[0]) if folders else folder
+        files = [self._path(folder, name) for name in named or MAKEFILES]
+        text = next((text for file in files if (text := self._read(file))), "")
+        for line in re.findall(r"^-?include\s+(.*)", text, re.M):
+            files += [self._path(folder, name) for name in line.split()]
+            text += "".join(f"\n{self._read(self._path(folder, name))}" for name in line.split())
+        self.files.update(files)
+        text = text.replace("\\\n", " ")
+        variables = dict(re.findall(r"^(\w+)[ \t]*[:?]?=[ \t]*(.*)", text, re.M))
+        for _ in range(2):
+            text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], f"${m[1]}"), text)
+            text = text[: 1 << 20]
+        rules = re.findall(r"^([^\s.#:=][^:=\n]*):(?!=)([^;\n]*);?(.*(?:\n+\t.*)*)", text, re.M)
+        targets = [a for a in args if re.fullmatch(r"(?![-\d])[^=]+", a)]
+        targets = [target for target in targets if target not in folders + named]
+        targets = targets or [rule[0].split()[0] for rule in rules[:1]]
+        for target in targets:  # grows as prerequisites are found
+            for names, needs, recipe in rules:
+                if target in names.split():
+                    targets += [need for need in needs.split() if need not in targets]
+                    self.follow(re.sub(r"(?m)^\s*[@+-]*", "", recipe), folder)
+
+    def _package_script(self, name: str, folder: str) -> None:
+        names = (f"pre{name}", name, f"post{name}")
+        self.package_scripts.update(names)
+        try:
+            scripts = json.loads(self._read(self._path(folder, "package.json")))["scripts"]
+            lines = [str(scripts[each]) for each in names if each in scripts]
+        except (ValueError, KeyError, TypeError):
+            return
+        self.follow("\n".join(lines), folder)
+
+    def _path(self, folder: str, name: str) -> str:
+        path = normpath(join(self.root, folder, name))
+        return (
+            str(Path(path).relative_to(self.root)) if Path(path).is_relative_to(self.root) else ".."
+        )
+
+    def _read(self, path: str) -> str:
+        return "" if path == ".." else read_text(self.root / path)
+
+
+def read_text(file: Path | str) -> str:
+    """The start of a regular text file, or nothing."""
+    try:
+        if not Path(file).is_file():
+            return ""
+        with open(file, "rb") as stream:
+            data = stream.read(1 << 20)
+    except (OSError, ValueError):
+        return ""
+    return "" if b"\0" in data else data.decode(errors="replace")
+
+
+def _commands(script: str) -> list[list[str]]:
+    commands: list[list[str]] = []
+    for line in script.replace("\\\n", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
+        lexer.whitespace_split = True
+        commands.append([])
+        try:
+            for word in lexer:
+                if word.strip(";&|()"):
+                    commands[-1].append(word)
+                else:
+                    commands.append([])
+        except ValueError:  # a quotation that goes on to the next line
+            continue
+    return commands
+
+
+def _is_prefix(word: str) -> bool:
+    return word in PREFIXES | KEYWORDS or bool(re.fullmatch(r"\w+=.*|-.*|\d+\w?", word))
+
+
+def _values(args: list[str], options: tuple[str, ...]) -> list[str]:
+    words = [part for arg in args for part in arg.split("=", 1)]
+    return [words[i + 1] for i, word in enumerate(words[:-1]) if word in options]

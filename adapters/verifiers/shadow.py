@@ -1,0 +1,191 @@
+"""A git directory of our own over the user's files: our index, our objects, our configuration."""
+
+import hashlib
+import json
+import os
+import stat
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import installed, paths
+from .git import git, join, split
+from .repository import Repository, read_repository
+
+SETTINGS = ("-c", "core.compression=1", "-c", "core.fsync=none", "--work-tree=.")
+AS_THEY_ARE = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
+CACHES = [f"--exclude={name}" for name in f"{paths.CACHE_FOLDERS} {paths.CACHE_FILES}".split()]
+# No ignore rule hides these, except in folders where no runner looks.
+NEVER_HIDDEN = [
+    *("*.py", "*.pyc", "*.gitignore", "*[Mm]akefile"),
+    *(f"*{name}" for name in f"{paths.RUNNER_FILES} {paths.SHARED_FILES}".split()),
+]
+NOT_SEARCHED = [f"--exclude={name}/" for name in (".*", "build", "dist", "target")]
+LINK, SUBMODULE = "120000", "160000"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    repository: Repository
+    tracked: frozenset[str]  # in the user's HEAD
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    old: str | None  # blob ids
+    new: str | None
+    old_mode: str
+    new_mode: str
+
+
+def signature(file: Path | str) -> list[int] | None:
+    """Changes with every write, since ctime cannot be set."""
+    try:
+        status = os.lstat(file)
+    except OSError:
+        return None
+    return [status.st_ctime_ns, status.st_size]
+
+
+class Shadow:
+    def __init__(self, folder: Path, root: Path) -> None:
+        self.root = root
+        self._dir = folder / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self._lock = threading.Lock()
+        self._outputs: dict[str, list[int] | None] = {}
+        self._tracked: tuple[str | None, frozenset[str]] = (None, frozenset())
+        self._ready = False
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            repository = read_repository(self.root)
+            self._prepare(repository)
+            self._refresh(self._newly_tracked(repository))
+            return Snapshot(self.git("write-tree").decode().strip(), repository, self._tracked[1])
+
+    def disown(self, outputs: Iterable[Change]) -> None:
+        """Leaves what a run wrote out of the tree, until someone else writes it."""
+        with self._lock:
+            entries = []
+            for change in outputs:
+                self._outputs[change.path] = signature(self.root / change.path)
+                blob = change.old or "0" * len(change.new or "")
+                entries.append(f"{change.old_mode} {blob}\t{change.path}")
+            if entries:
+                (self._dir / "outputs.new").write_text(json.dumps(self._outputs))
+                (self._dir / "outputs.new").replace(self._dir / "outputs")
+                self.git("update-index", "-z", "--index-info", stdin=join(entries))
+
+    def is_output(self, path: str) -> bool:
+        return path in self._outputs and self._outputs[path] == signature(self.root / path)
+
+    def changes(self, old: str, new: str, borrowing: Repository | None = None) -> list[Change]:
+        if old == new:
+            return []
+        fields = split(self.git("diff-tree", "-r", "-z", old, new, "--", borrowing=borrowing))
+        found = []
+        for entry, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, *blobs, _ = entry[1:].split()
+            before, after = (blob if blob.strip("0") else None for blob in blobs)
+            found.append(Change(path, before, after, old_mode, new_mode))
+        return found
+
+    def files(self, tree: str) -> list[str]:
+        return split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def read(self, blob: str | None, borrowing: Repository | None = None) -> bytes:
+        return self.git("cat-file", "blob", blob, borrowing=borrowing) if blob else b""
+
+    def ignored(self) -> list[str]:
+        """Those of our files that the user's git would not list."""
+        return split(self.git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
+
+    def left_out(self) -> list[str]:
+        """What is on disk and in no tree of ours; a whole folder is one entry."""
+        return split(self.git("ls-files", "-z", "--others", "--directory"))
+
+    def export(self, tree: str, folder: Path) -> None:
+        env = {"GIT_INDEX_FILE": f"{folder}.index"}
+        git(self._dir, *SETTINGS, "read-tree", "--reset", "-u", tree, cwd=folder, env=env)
+
+    def git(self, *args: str, stdin: bytes = b"", borrowing: Repository | None = None) -> bytes:
+        """With `borrowing`, the user's objects can be read too."""
+        env = {"HOME": os.path.expanduser("~")}  # for the user's own ignore list
+        if borrowing:
+            objects = json.dumps(str(borrowing.common_dir / "objects"), ensure_ascii=False)
+            env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = objects
+        return git(self._dir, *SETTINGS, *args, cwd=self.root, stdin=stdin, env=env)
+
+    def _prepare(self, repository: Repository) -> None:
+        if self._ready and self._dir.exists():
+            return
+        info = self._dir / "info"
+        if not (info / "attributes").exists():
+            info.mkdir(parents=True, exist_ok=True)
+            self._dir.chmod(0o700)
+            kind = f"--object-format={repository.object_format}"
+            git(self._dir, "init", "--bare", "--template=", kind, cwd=self._dir)
+            # Copied once, so that what the agent adds to it hides nothing.
+            excludes = repository.common_dir / "info/exclude"
+            (info / "exclude").write_bytes(excludes.read_bytes() if excludes.is_file() else b"")
+            (info / "attributes").write_text(AS_THEY_ARE)
+        (self._dir / "index.lock").unlink(missing_ok=True)  # left by a crash
+        outputs = self._dir / "outputs"
+        self._outputs = json.loads(outputs.read_text()) if outputs.exists() else {}
+        self._tracked, self._ready = (None, frozenset()), True
+
+    def _newly_tracked(self, repository: Repository) -> frozenset[str]:
+        head, known = self._tracked
+        if repository.head != head:
+            listing = ("ls-tree", "-r", "-z", "--name-only", repository.head or "")
+            files = split(self.git(*listing, borrowing=repository)) if repository.head else []
+            self._tracked = (repository.head, frozenset(files))
+        return frozenset() if repository.head == head else self._tracked[1] - known
+
+    def _refresh(self, tracked: frozenset[str]) -> None:
+        environments = installed.environments(self.root)
+        excludes = [
+            f"--exclude={x}" for x in installed.environment_excludes(self.root, environments)
+        ]
+        others = ("ls-files", "-z", "--others", *CACHES, *excludes)
+        found = set(split(self.git(*others, "--exclude-standard")))
+        entered: set[str] = set()
+        while nested := {path for path in found if path.endswith("/")} - entered:
+            entered |= nested
+            self._enter(nested)
+            found.update(split(self.git(*others, "--exclude-standard")))
+        found.update(split(self.git(*others, *NOT_SEARCHED, "--", *NEVER_HIDDEN)))
+        found.update(split(self.git("diff-files", "-z", "--name-only")))
+        found.update(path for path in tracked - found if not paths.is_cache(path))
+        found = {path for path in found if not path.endswith("/")}
+        found = {path for path in found if path in self._tracked[1] or not self.is_output(path)}
+        self._update(found.union(installed.runner_files(self.root, environments)))
+
+    def _enter(self, repositories: set[str]) -> None:
+        """Git looks into a nested repository only if the index has a file there."""
+        blob = self.git("hash-object", "-w", "--stdin").decode().strip()
+        entries = (f"100644 {blob}\t{folder}.threadwarden-entry" for folder in repositories)
+        self.git("update-index", "-z", "--index-info", stdin=join(entries))
+
+    def _update(self, found: set[str]) -> None:
+        folders = {os.path.dirname(path) for path in found}
+        real = {name for name in folders if (self.root / name).resolve() == self.root / name}
+        present = {p for p in found if os.path.dirname(p) in real and _is_file(f"{self.root}/{p}")}
+        if gone := found - present:
+            self.git("update-index", "-z", "--force-remove", "--stdin", stdin=join(gone))
+        if present:
+            # One pack is several times quicker to write than thousands of loose objects.
+            bulk = ("-c", "core.bigFileThreshold=1") if len(present) > 500 else ()
+            adding = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
+            self.git(*bulk, *adding, stdin=join(sorted(present)))
+
+
+def _is_file(path: str) -> bool:
+    try:
+        mode = os.lstat(path).st_mode
+    except OSError:
+        return False
+    return stat.S_ISREG(mode) or stat.S_ISLNK(mode)

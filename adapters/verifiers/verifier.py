@@ -1,0 +1,100 @@
+"""The verifier, as the daemon sees it."""
+
+import asyncio
+import shutil
+import time
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from ...supervisor.evidence import Baseline, Checks, Finding, Issue, Verification
+from ...supervisor.vocabulary import Verdict
+from .examination import Examination
+from .git import GitError
+from .leftovers import surroundings
+from .repository import top_folder
+from .roll_call import Rolls
+from .runner import Runner
+from .shadow import Shadow, Snapshot
+
+
+class Verifier:
+    """Only one may use a `work_dir` at a time, and no agent may be able to write there."""
+
+    def __init__(self, work_dir: Path, codex: Path | None, at_once: int = 2) -> None:
+        self._work_dir, self._codex = work_dir.resolve(), codex
+        self._slots = asyncio.Semaphore(at_once)
+        self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._shadows: dict[Path, Shadow] = {}
+        self._receipts: dict[tuple[Path, Checks], tuple[object, int, Verification]] = {}
+        self._rolls = Rolls()
+        self._scratch = self._work_dir / "runs"
+        self._swept = False
+
+    async def baseline(self, worktree: str, late: bool = False) -> Baseline | None:
+        now = await self._snapshot(worktree)
+        return Baseline(now.tree, now.repository.head, time.time(), late) if now else None
+
+    async def tree(self, worktree: str) -> str | None:
+        """The identity of the whole repository's files, committed or not."""
+        now = await self._snapshot(worktree)
+        return now.tree if now else None
+
+    async def root(self, worktree: str) -> str | None:
+        root = await asyncio.to_thread(top_folder, worktree)
+        return str(root) if root else None
+
+    async def verify(
+        self, worktree: str, checks: Checks, baseline: Baseline | None
+    ) -> Verification:
+        if not self._swept:  # of what a crash left
+            self._swept = True
+            shutil.rmtree(self._scratch, ignore_errors=True)
+        try:
+            if not (shadow := await self._shadow(worktree)):
+                there = worktree and Path(worktree).is_dir()
+                return _unverified(Issue.NO_GIT if there else Issue.NO_WORKTREE, worktree)
+            asked = (checks.verify, checks.hidden, checks.artifacts, checks.paths)
+            if not any((*asked, checks.committed, checks.new_commit)):
+                return _unverified(Issue.COULD_NOT_START, "")
+            # Two runs in one repository would take each other's outputs for edits.
+            async with self._turns[shadow.root], self._slots:
+                return await self._verify(shadow, Path(worktree).resolve(), checks, baseline)
+        except GitError:
+            return _unverified(Issue.NO_GIT, worktree)
+        except (OSError, ValueError):
+            return _unverified(Issue.COULD_NOT_START, worktree)
+
+    async def _verify(
+        self, shadow: Shadow, cwd: Path, checks: Checks, baseline: Baseline | None
+    ) -> Verification:
+        now = await asyncio.to_thread(shadow.snapshot)
+        question = (now.tree, now.repository.head, baseline and (baseline.tree, baseline.head))
+        asked, around, receipt = self._receipts.get((cwd, checks), (None, None, None))
+        same = receipt and asked == question
+        if receipt and same and around == await asyncio.to_thread(surroundings, shadow):
+            return replace(receipt, reused=True)
+        self._receipts.pop((cwd, checks), None)
+        runner = Runner(self._scratch, self._codex, checks, cwd, {})
+        receipt = await Examination(shadow, now, runner, baseline).verdict(self._rolls)
+        if receipt.verdict is not Verdict.UNVERIFIED:
+            around = await asyncio.to_thread(surroundings, shadow)
+            self._receipts[cwd, checks] = (question, around, receipt)
+        return receipt
+
+    async def _shadow(self, worktree: str) -> Shadow | None:
+        root = await asyncio.to_thread(top_folder, worktree)
+        if root and root not in self._shadows:
+            self._shadows[root] = Shadow(self._work_dir / "shadows", root)
+        return self._shadows[root] if root else None
+
+    async def _snapshot(self, worktree: str) -> Snapshot | None:
+        shadow = await self._shadow(worktree)
+        try:
+            return await asyncio.to_thread(shadow.snapshot) if shadow else None
+        except (OSError, ValueError):
+            return None
+
+
+def _unverified(issue: Issue, subject: str) -> Verification:
+    return Verification(Verdict.UNVERIFIED, None, findings=(Finding(issue, subject),))
