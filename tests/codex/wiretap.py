@@ -43,8 +43,8 @@ def about(method, thread):
 
 
 class Wiretap:
-    def __init__(self, world):
-        self.world = world
+    def __init__(self):
+        self.world = None
         self.sent, self.heard, self.held = [], [], []
         self.connections = 0
         self.down = False
