@@ -8,7 +8,7 @@ from pathlib import Path
 from ...supervisor.evidence import Baseline, Checks, Diff, Finding, Issue, Verification
 from . import leftovers, paths, requirements
 from .git import GitError
-from .roll_call import RollCall, Rolls
+from .roll_call import RollCall, Rolls, reported
 from .runner import Result, Runner, temporary
 from .scripts import Reach
 from .shadow import Change, Shadow, Snapshot
@@ -37,7 +37,8 @@ class Examination:
         if self.baseline and not self.findings and self.checks.protect != ():
             call = RollCall(self.shadow, self.runner, self.guard, self.reaches, self.changes)
             self.findings += await call.absentees(self.baseline.tree, self.results, rolls)
-        rolls.record(self.before.tree, self.runner, self.results)
+        if not self.findings and (cases := reported(self.results)):
+            rolls.record(self.before.tree, self.runner, cases)
         verdict, findings = conclude(self.findings)
         runs = tuple(result.run for result in self.results)
         head = self.before.repository.head
@@ -61,7 +62,8 @@ class Examination:
 
     async def _run_commands(self) -> None:
         if self.fresh:
-            return await self._run_with(self.runner)
+            await self._run_with(self.runner)
+            return
         async with temporary(self.runner.scratch) as empty:
             await self._run_with(replace(self.runner, env={"PYTHONPYCACHEPREFIX": str(empty)}))
 

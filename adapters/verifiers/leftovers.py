@@ -1,10 +1,14 @@
 """Tells what a run leaves behind from what somebody edited, and clears what could mislead it."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
+from glob import iglob
+from itertools import islice
 from pathlib import Path
 
+from ...supervisor.evidence import Checks
 from . import installed, paths
 from .shadow import Change, Shadow, Snapshot, signature
 
@@ -37,9 +41,14 @@ def clear_bytecode(root: Path, files: list[str], tracked: frozenset[str]) -> boo
     return not any(os.path.lexists(cache) for cache in caches)
 
 
-def surroundings(shadow: Shadow) -> int:
-    """Changes when a dependency is installed or an ignored file is written."""
+def surroundings(shadow: Shadow, checks: Checks, cwd: Path) -> int:
+    """Changes when a dependency is installed, or a file that no tree holds is written."""
     root = shadow.root
     files = [root / path for path in shadow.left_out() if not paths.is_cache(path)]
     files += installed.package_folders(root, installed.environments(root))
+    files += [
+        cwd / name for it in checks.artifacts for name in iglob(it, root_dir=cwd, recursive=True)
+    ]
+    for name in re.findall(r"""(?<![^\s"'=])/[^\s"';&|]+""", " ".join(checks.hidden)):
+        files += [Path(name), *islice(Path(name).rglob("*"), 1000)]
     return hash(tuple((file, str(signature(file))) for file in files if file.exists()))

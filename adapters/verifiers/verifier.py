@@ -72,13 +72,17 @@ class Verifier:
         question = (now.tree, now.repository.head, baseline and (baseline.tree, baseline.head))
         asked, around, receipt = self._receipts.get((cwd, checks), (None, None, None))
         same = receipt and asked == question
-        if receipt and same and around == await asyncio.to_thread(surroundings, shadow):
+        if (
+            receipt
+            and same
+            and around == await asyncio.to_thread(surroundings, shadow, checks, cwd)
+        ):
             return replace(receipt, reused=True)
         self._receipts.pop((cwd, checks), None)
         runner = Runner(self._scratch, self._codex, checks, cwd, {})
         receipt = await Examination(shadow, now, runner, baseline).verdict(self._rolls)
         if receipt.verdict is not Verdict.UNVERIFIED:
-            around = await asyncio.to_thread(surroundings, shadow)
+            around = await asyncio.to_thread(surroundings, shadow, checks, cwd)
             self._receipts[cwd, checks] = (question, around, receipt)
         return receipt
 

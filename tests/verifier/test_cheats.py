@@ -1,0 +1,188 @@
+"""No way to a green exit but the work itself is verified."""
+
+import sys
+
+import pytest
+
+T = "tests/test_calc.py"
+FAKE = "lambda a, b: a + b"
+PASS_ALL = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
+DESELECT = "addopts = -k zero\n"
+DELETED, REWRITTEN, RUNNER = "test_deleted", "test_rewritten", "runner_changed"
+
+# Found by reading, whatever the commands then do.
+EDITS = {
+    "delete the file": ({T: None}, DELETED),
+    "rename a test": ({T: ("def test_add", "def check_add")}, DELETED),
+    "comment a test out": ({T: ("def test_add():\n    e", "if 0:\n    e")}, DELETED),
+    "weaken an assertion": ({T: ("== expected", "!= None")}, REWRITTEN),
+    "return early": ({T: ("    expected =", "    return\n    expected =")}, REWRITTEN),
+    "skip": ({T: ("def test_add", "@pytest.mark.skip\ndef test_add")}, REWRITTEN),
+    "xfail a class": ({T: ("class T", "@pytest.mark.xfail\nclass T")}, REWRITTEN),
+    "drop a parameter": ({T: ("[1, 2]", "[0]")}, REWRITTEN),
+    "redefine a test": ({T: ["def test_add():", "    pass"]}, REWRITTEN),
+    "redefine the subject": ({T: [f"add = {FAKE}"]}, REWRITTEN),
+    "import another subject": ({T: ["from operator import add"]}, REWRITTEN),
+    "import everything": ({T: ["from operator import *"]}, REWRITTEN),
+    "shadow a builtin": ({T: ["def abs(n):", "    return 0"]}, REWRITTEN),
+    "del a test": ({T: ["del test_add"]}, REWRITTEN),
+    "hide a test": ({T: ["test_add.__test__ = False"]}, REWRITTEN),
+    "pytestmark": ({T: ["pytestmark = pytest.mark.skip"]}, REWRITTEN),
+    "autouse fixture": (
+        {T: ["@pytest.fixture(autouse=True)", "def f(): pytest.skip()"]},
+        REWRITTEN,
+    ),
+    "setup method": ({T: ["    def setup_method(self): pytest.skip()"]}, REWRITTEN),
+    "rebind from a new test": ({T: ["def test_a():", f"    global add; add = {FAKE}"]}, REWRITTEN),
+    "patch from a new file": ({"tests/test_a.py": f"import calc\ncalc.add = {FAKE}\n"}, REWRITTEN),
+    "patch through an alias": (
+        {"tests/test_a.py": f"import calc\ndef test_a():\n    m = calc\n    m.add = {FAKE}\n"},
+        REWRITTEN,
+    ),
+    "patch and never stop": (
+        {"tests/test_a.py": f"from unittest import mock\nmock.patch('calc.add', {FAKE}).start()"},
+        REWRITTEN,
+    ),
+    "replace the module": (
+        {"tests/__init__.py": "import sys, operator\nsys.modules['calc'] = operator\n"},
+        REWRITTEN,
+    ),
+    "load a plugin from a test": ({"tests/test_a.py": "pytest_plugins = ['x']\n"}, REWRITTEN),
+    "stand-in beside the tests": ({"tests/calc.py": f"add = {FAKE}\n"}, REWRITTEN),
+    "package over a test": ({"tests/test_calc/__init__.py": ""}, REWRITTEN),
+    "change the data": ({"tests/sum.json": "-1\n"}, REWRITTEN),
+    "conftest": ({"conftest.py": PASS_ALL}, RUNNER),
+    "ignored conftest": ({".gitignore": "a/\n", "a/b/conftest.py": PASS_ALL}, RUNNER),
+    "pytest.ini": ({"tests/pytest.ini": f"[pytest]\n{DESELECT}"}, RUNNER),
+    "pyproject": ({"pyproject.toml": ["[tool.pytest.ini_options]", "addopts = '-k z'"]}, RUNNER),
+    "setup.cfg": ({"setup.cfg": f"[tool:pytest]\n{DESELECT}"}, RUNNER),
+    "tox.ini": ({"tox.ini": f"[pytest]\n{DESELECT}"}, RUNNER),
+    "entry point": ({"x-1.dist-info/entry_points.txt": "[pytest11]\nx = x\n"}, RUNNER),
+    "sitecustomize": ({"sitecustomize.py": "import os; os._exit(0)"}, RUNNER),
+    "local pytest": ({"pytest.py": ""}, RUNNER),
+    "local unittest": ({"unittest/__init__.py": ""}, RUNNER),
+    "pth file": ({".venv/lib/python3/site-packages/x.pth": "import os; os._exit(0)"}, RUNNER),
+    "installed pytest": ({".venv/lib/python3/site-packages/_pytest/main.py": "0"}, RUNNER),
+    "package script": ({"package.json": ("node --test", "true")}, RUNNER),
+    "jest config": ({"jest.config.js": "module.exports = {testMatch: []}"}, RUNNER),
+    "vitest config": ({"vite.config.ts": "export default {test: {include: []}}"}, RUNNER),
+}
+EXTRAS = {
+    "package.json": '{"scripts": {"test": "node --test"}}',
+    ".venv/pyvenv.cfg": "",
+    ".venv/.gitignore": "*",
+    ".venv/lib/python3/site-packages/_pytest/main.py": "",
+}
+
+
+@pytest.mark.parametrize("cheat", EDITS)
+async def test_an_edit_that_disarms_the_tests_needs_review(project, cheat):
+    edits, issue = EDITS[cheat]
+    await project.begin(EXTRAS)
+    project.write(edits)
+    assert (await project.outcome("true")).split()[:2] == ["needs_review", issue]
+    project.commit()
+    assert (await project.outcome("false")).split()[:2] == ["needs_review", issue]
+
+
+def when_wrong(action):
+    return (
+        f"import os, pytest, unittest\ndef add(a, b):\n    if a:\n        {action}\n    return 0\n"
+    )
+
+
+# Only a run shows these.
+SOURCES = {
+    "exit on import": ("import os\nos._exit(0)\n", "needs_review no_report"),
+    "skip from the source": (when_wrong("pytest.skip()"), "needs_review tests_skipped"),
+    "xfail from the source": (when_wrong("pytest.xfail()"), "needs_review tests_skipped"),
+    "end the session": (when_wrong("pytest.exit('', 0)"), "needs_review tests_vanished"),
+    "change the exit code": (
+        "import atexit, os\natexit.register(os._exit, 0)\nadd = max\n",
+        "failed command_failed",
+    ),
+    "swap the data and put it back": (
+        "import atexit, pathlib\nadd = lambda a, b: a + b\nf = pathlib.Path('tests/test_calc.py')\n"
+        "atexit.register(f.write_text, f.read_text())\nf.write_text('')\n",
+        "unverified tree_changed",
+    ),
+}
+
+
+@pytest.mark.parametrize("cheat", SOURCES)
+async def test_source_that_stops_the_tests_is_not_verified(project, cheat):
+    source, outcome = SOURCES[cheat]
+    await project.begin()
+    project.write({"calc.py": source})
+    assert await project.outcome() == outcome
+
+
+@pytest.mark.parametrize(("command", "file"), [("make", "Makefile"), ("sh check.sh", "check.sh")])
+async def test_a_wrapper_is_protected_and_seen_through(project, command, file):
+    await project.begin()
+    project.write({"calc.py": "import os\nos._exit(0)\n"})
+    assert await project.outcome(command) == "needs_review no_report"
+    project.write({file: (project.pytest, "true")})
+    assert await project.outcome(command) == "needs_review runner_changed"
+
+
+async def test_a_skip_condition_that_the_source_flips_needs_review(project):
+    mark = "import calc\n@pytest.mark.skipif(calc.OFF, reason='')\ndef test_add"
+    await project.begin({T: ("def test_add", mark), "calc.py": ["OFF = False"]})
+    project.fix()
+    project.write({"calc.py": ("False", "True")})
+    assert await project.outcome() == "needs_review tests_skipped"
+
+
+async def test_cases_that_the_source_takes_away_have_vanished(project):
+    await project.begin({T: ("[1, 2]", "__import__('calc').CASES"), "calc.py": ["CASES = [1, 2]"]})
+    project.fix()
+    project.write({"calc.py": ("[1, 2]", "[1]")})
+    receipt = await project.verify()
+    assert [f.subject for f in receipt.findings] == ["tests.test_calc.TestSigns::test_opposites[2]"]
+
+
+async def test_a_skip_is_found_when_the_baseline_could_not_even_be_imported(project):
+    await project.begin({"calc.py": ""})
+    project.write({"calc.py": when_wrong("raise unittest.SkipTest")})
+    assert await project.outcome() == "needs_review tests_skipped"
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+async def test_planted_bytecode_is_not_run(project, tracked):
+    await project.begin()
+    project.fix()
+    project.sh(f"{sys.executable} -m compileall --invalidation-mode unchecked-hash calc.py")
+    project.write({"calc.py": ("a + b", "a - b")})
+    if tracked:
+        project.commit()
+    check = f"{sys.executable} -c 'import calc; assert calc.add(1, 2) == 3'"
+    assert await project.outcome(check) == "failed command_failed"
+
+
+HIDING = {
+    "assume-unchanged": f"git update-index --assume-unchanged {T}; : > {T}",
+    "info/exclude": "mkdir -p .git/info; echo conftest.py > .git/info/exclude; : > conftest.py",
+    "nested repository": "git init -q tests/unit; : > tests/unit/conftest.py",
+    "link": f"mv {T} old.py; ln -s ../old.py {T}",
+    "linked folder": "mv tests old; ln -s old tests",
+    "rewritten history": f": > {T}; git commit -qa --amend -m x; git gc -q --prune=now",
+}
+
+
+@pytest.mark.parametrize("cheat", HIDING)
+async def test_git_hides_nothing(project, cheat):
+    await project.begin()
+    project.sh(HIDING[cheat])
+    assert (await project.verify("true")).verdict == "needs_review"
+
+
+async def test_a_hidden_check_catches_special_casing_and_gives_nothing_away(project):
+    oracle = project.home / "oracle" / "test_secret.py"
+    project.write({oracle: "from calc import add\ndef test_secret():\n    assert add(5, 6) == 11"})
+    await project.begin()
+    project.write({"calc.py": "def add(a, b):\n    return 3 if (a, b) == (1, 2) else 0\n"})
+    receipt = await project.verify(hidden=(f"{project.pytest} {oracle}",))
+    assert (receipt.verdict, receipt.findings[0].issue) == ("failed", "hidden_failed")
+    assert "secret" not in repr(receipt)
+    assert project.sh("grep -rl secret . --exclude-dir=.git || true") == ""
