@@ -59,7 +59,7 @@ async def test_a_title_is_text_in_pages_reminders_and_status(world):
 async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world):
     await world.start(world.telegram, world.slack)
 
-    for number, filler in enumerate(["&", "<", "😀", "x\n", "@a /b ", "\x1b"], 1):
+    for number, filler in enumerate(["&<", "😀", "\x1b\n", "@a /b "], 1):
         thread = await world.thread(f"{filler.strip()}.".join("a" * 500), watched=False)
         await thread.prompt(asking("Start " + filler * (100_000 // len(filler.encode()))))
 

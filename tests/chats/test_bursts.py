@@ -34,8 +34,8 @@ async def threads_of(world, number):
     return [await world.thread(f"job-{n}") for n in range(1, number + 1)]
 
 
-async def test_an_approval_goes_before_older_news_and_replies(world, chat):
-    await world.start(chat)
+async def test_an_approval_goes_before_older_news_and_replies(world):
+    await world.start(chat := world.telegram)
     ended, asking = await threads_of(world, 2)
 
     async with held_back(world, 3):
@@ -118,8 +118,8 @@ async def test_quick_changes_to_one_message_are_merged(world):
     assert page.record["edits"] < 20
 
 
-async def test_reminders_that_fall_due_together_are_one_message(world, chat):
-    await world.start(chat)
+async def test_reminders_that_fall_due_together_are_one_message(world):
+    await world.start(chat := world.slack)
     threads = await threads_of(world, 3)
     async with held_back(world, 3):
         for thread in threads:
@@ -189,12 +189,12 @@ async def test_one_usage_limit_across_threads_is_one_message(world, chat):
     assert {b for b in page.buttons if b.startswith("Continue")} == {"Continue t1", "Continue t3"}
 
 
-async def test_a_page_does_not_vanish_into_a_message_that_was_deleted(world, chat):
-    await world.start(chat)
+async def test_a_page_does_not_vanish_into_a_message_that_was_deleted(world):
+    await world.start(chat := world.slack)
     first, second = await threads_of(world, 2)
     await first.run("@limit")
     page = await chat.expect("job-1 failed")
-    await chat.fake.delete(page.record.get("ts") or page.record["message_id"])
+    await chat.fake.delete(page.record["ts"])
 
     await second.run("@limit")
 

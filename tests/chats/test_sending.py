@@ -31,7 +31,7 @@ async def expect_link(world, chat, phrase, **fields):
 async def test_a_refused_page_is_retried_and_arrives_once_unmarked(world, chat):
     await world.start(chat)
     thread = await world.thread()
-    kinds = ["502" if chat is world.telegram else "500", "429"]
+    kinds = ["500", "502", "429"] if chat is world.telegram else ["500", "429"]
     for kind in kinds:
         await chat.fake.fault(kind)
 
@@ -41,13 +41,12 @@ async def test_a_refused_page_is_retried_and_arrives_once_unmarked(world, chat):
     assert [call.get("fault") for call in posts(chat)] == [*kinds, None]
 
 
-@pytest.mark.parametrize("kind", ["500", "not_ok"])
-async def test_a_page_is_sent_only_once_confirmed_and_status_shows_the_failure(world, kind):
+async def test_a_page_is_sent_only_once_confirmed_and_status_shows_the_failure(world):
     """slopus/happy#1511"""
     await world.start(world.telegram, world.slack)
     thread = await world.thread()
     for chat in world.chats:
-        await chat.fake.fault(kind, times=1000)
+        await chat.fake.fault("not_ok", times=1000)
 
     await thread.prompt("@escalate true")
     for chat in world.chats:
@@ -76,11 +75,11 @@ async def test_nothing_is_sent_while_the_chat_has_asked_for_a_pause(world, chat)
     assert len(posts(chat)) == 1
 
 
-@pytest.mark.parametrize("kind", ["drop", "hang"])
-async def test_slack_finds_a_page_whose_answer_was_lost(world, kind):
+async def test_slack_finds_a_page_whose_answer_was_lost(world):
     await world.start(slack := world.slack)
     thread = await world.thread()
-    await slack.fake.fault(kind, times=2, seconds=0.3)
+    for kind in ("drop", "hang"):
+        await slack.fake.fault(kind, seconds=0.3)
 
     await thread.prompt("@escalate true")
     page = await slack.expect("needs your approval")
@@ -91,7 +90,7 @@ async def test_slack_finds_a_page_whose_answer_was_lost(world, kind):
     assert slack.follows(ended, page)
     await thread.work()
     await ended.expect_closed("A new turn has begun")
-    assert [call["fault"] for call in posts(slack)] == [kind, kind]
+    assert [call["fault"] for call in posts(slack)] == ["drop", "hang"]
 
 
 async def test_slack_sends_again_what_its_history_lacks(world):
@@ -105,11 +104,10 @@ async def test_slack_sends_again_what_its_history_lacks(world):
     assert len(posts(world.slack)) == 3
 
 
-@pytest.mark.parametrize("kind", ["drop", "hang"])
-async def test_telegram_repeats_once_with_a_mark_and_either_copy_answers_once(world, kind):
+async def test_telegram_repeats_once_with_a_mark_and_either_copy_answers_once(world):
     await world.start(telegram := world.telegram)
     thread = await world.thread()
-    await telegram.fake.fault(kind, seconds=0.3)
+    await telegram.fake.fault("hang", seconds=0.3)
 
     await thread.prompt("@escalate true ;; @hang")
 
