@@ -13,7 +13,7 @@ from typing import TypeVar
 from threadwarden.adapters.verifiers.verifier import Verifier
 from threadwarden.supervisor.evidence import Checks
 
-FOLDERS, FILES, TESTS, ROUNDS = 200, 45, 5, 10  # for each folder, 45 sources and 5 test files
+FOLDERS, FILES, TESTS, ROUNDS = 200, 45, 5, 7  # for each folder, 45 sources and 5 test files
 T = TypeVar("T")
 
 

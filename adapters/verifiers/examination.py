@@ -1,13 +1,14 @@
 """One verification, from the first look at the files to the verdict."""
 
 import time
-from asyncio import to_thread
+from asyncio import create_task, to_thread
 from dataclasses import replace
 from pathlib import Path
 
 from ...supervisor.evidence import Baseline, Checks, Diff, Finding, Issue, Verification
 from . import leftovers, paths, requirements
 from .git import GitError
+from .python_roll import Written, written_tests
 from .roll_call import RollCall, Rolls, reported
 from .runner import Result, Runner, temporary
 from .scripts import Reach
@@ -27,15 +28,24 @@ class Examination:
         self.findings: list[Finding] = []
         self.results: list[Result] = []
         self.changes: list[Change] = []
-        self.diff = Diff()
+        self.after, self.diff = before, Diff()
 
     async def verdict(self, rolls: Rolls) -> Verification:
         await to_thread(self._look)
         began = time.time_ns()
-        await self._run_commands()
+        # The run need not wait for this: if it changes what is read, it is void anyway.
+        reading = create_task(to_thread(self._read))
+        try:
+            await self._run_commands()
+            tampering, written = await reading
+        finally:
+            reading.cancel()
+        self.findings += tampering
         await to_thread(self._look_again, began)
         if self.baseline and not self.findings and self.checks.protect != ():
-            call = RollCall(self.shadow, self.runner, self.guard, self.reaches, self.changes)
+            call = RollCall(
+                self.shadow, self.runner, self.guard, self.reaches, self.changes, written
+            )
             self.findings += await call.absentees(self.baseline.tree, self.results, rolls)
         if not self.findings and (cases := reported(self.results)):
             rolls.record(self.before.tree, self.runner, cases)
@@ -55,10 +65,12 @@ class Examination:
                 self.changes = self.shadow.changes(self.baseline.tree, self.before.tree)
         except GitError:
             self.baseline = None
-        if self.baseline:
-            self.findings += self.guard.findings(self.changes)
-        else:
+        if not self.baseline:
             self.findings.append(Finding(Issue.NO_BASELINE))
+
+    def _read(self) -> tuple[list[Finding], Written]:
+        written = written_tests(self.root, self.guard.test_code, self.changes)
+        return self.guard.findings(self.changes), written
 
     async def _run_commands(self) -> None:
         if self.fresh:
@@ -116,7 +128,7 @@ class Examination:
             guarded = guarded and change.path not in self.guard.built_scripts
             return leftovers.is_output(change, self.before, expected, bool(guarded))
 
-        after = self.shadow.snapshot()
+        self.after = after = self.shadow.snapshot()
         written = self.shadow.changes(self.before.tree, after.tree)
         self.shadow.disown(change for change in written if is_output(change))
         edited = [change.path for change in written if not is_output(change)]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...supervisor.evidence import Checks
 from . import installed, paths
-from .shadow import Change, Shadow, Snapshot, signature
+from .shadow import Change, Snapshot, signature
 
 
 def is_output(change: Change, before: Snapshot, expected: paths.Matcher, guarded: bool) -> bool:
@@ -41,10 +41,9 @@ def clear_bytecode(root: Path, files: list[str], tracked: frozenset[str]) -> boo
     return not any(os.path.lexists(cache) for cache in caches)
 
 
-def surroundings(shadow: Shadow, checks: Checks, cwd: Path) -> int:
+def surroundings(root: Path, now: Snapshot, checks: Checks, cwd: Path) -> int:
     """Changes when a dependency is installed, or a file that no tree holds is written."""
-    root = shadow.root
-    files = [root / path for path in shadow.left_out() if not paths.is_cache(path)]
+    files = [root / path for path in now.left_out]
     files += installed.package_folders(root, installed.environments(root))
     files += [
         cwd / name for it in checks.artifacts for name in iglob(it, root_dir=cwd, recursive=True)

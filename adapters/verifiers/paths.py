@@ -56,16 +56,16 @@ def _regex(glob: str) -> str:
     )
 
 
-def _named(names: str) -> Matcher:
+def named(names: str) -> Matcher:
     return matcher(f"**/{name}" for name in names.split())
 
 
-is_cache = _named(f"{CACHE_FOLDERS} {CACHE_FILES}")
-is_built = _named(BUILD_FOLDERS)
+is_cache = named(f"{CACHE_FOLDERS} {CACHE_FILES}")
+is_built = named(BUILD_FOLDERS)
 is_test = matcher(TESTS.split())
-is_runner_file = _named(f"{RUNNER_FILES} __mocks__ .cargo/config* .config/nextest.toml")
-is_shared_file = _named(SHARED_FILES)
-is_installed = _named("site-packages node_modules bin/pytest")
+is_runner_file = named(f"{RUNNER_FILES} __mocks__ .cargo/config* .config/nextest.toml")
+is_shared_file = named(SHARED_FILES)
+is_installed = named("site-packages node_modules bin/pytest")
 
 
 def is_code(path: str) -> bool:

@@ -9,11 +9,13 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = Function | ast.ClassDef
 # Ways to reach the runner, or the inside of another module.
 FORBIDDEN = re.compile(
-    r"(?:^|\.)(?:_exit|__code__|__builtins__|pluginmanager|meta_path|session\.items)$"
-    r"|^(?:_pytest\b.*|pytest\.exit|atexit\.register|sys\.settrace|sys\.setprofile|globals)$"
+    r"(?:^|\.)(?:__builtins__|pluginmanager|meta_path|session\.items)$"
+    r"|^(?:pytest\.exit|os\._exit|atexit\.register|sys\.settrace|sys\.setprofile)$"
 )
-NAMESPACE = re.compile(r"sys\.modules$|.*\.__dict__$|vars\(")
-CRUDELY = re.compile(rb"(?m)^\w+(?:\.\w+)+ *=|^setattr|^pytest_|sys\.modules|\b_exit\b|autouse")
+NAMESPACE = re.compile(r"sys\.modules$|.*\.__dict__$|vars\(|globals\(")
+CRUDELY = re.compile(
+    rb"(?m)^\w+(?:\.\w+)+ *=|^setattr|^pytest_plugins|sys\.modules|\b_exit\b|autouse"
+)
 
 
 def parse(source: bytes) -> ast.Module | None:
@@ -66,9 +68,9 @@ def new_file_meddles(source: bytes) -> bool:
 
 def meddles(code: ast.stmt, module: ast.Module, in_test: bool = False) -> bool:
     """Whether new code would change, beyond its own tests, the runner or the code under test."""
-    if any(name.startswith("pytest_") for name in bound_names(code) - {"pytest_generate_tests"}):
-        return not isinstance(code, ast.Import | ast.ImportFrom) or _imports_a_hook(code)
-    shared = _shared_names(module)
+    if "pytest_plugins" in bound_names(code):
+        return True
+    shared = _shared_names(code, module)
     functions = [node for node in ast.walk(code) if isinstance(node, Function)]
     inside = {id(node) for function in functions for node in ast.walk(function)}
     undone = _restored(code)
@@ -83,6 +85,8 @@ def meddles(code: ast.stmt, module: ast.Module, in_test: bool = False) -> bool:
                 return True
             case ast.Assign(targets=[ast.Attribute()], value=ast.Constant()) if later:
                 undone.add(ast.unparse(node.targets[0]))  # a setting, not a replacement
+            case ast.Attribute(ctx=ast.Store(), attr="__code__" | "__test__") if later:
+                return True
             case ast.Attribute(ctx=ast.Store()) if _root(node) in shared:
                 if not later or not (ast.unparse(node) in undone or _is_mock_setting(node)):
                     return True
@@ -91,10 +95,6 @@ def meddles(code: ast.stmt, module: ast.Module, in_test: bool = False) -> bool:
                 if not by_path:
                     return True
     return False
-
-
-def _imports_a_hook(code: ast.Import | ast.ImportFrom) -> bool:
-    return "pytest_plugins" in bound_names(code)
 
 
 def _is_mock_setting(node: ast.Attribute) -> bool:
@@ -130,11 +130,13 @@ def _root(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _shared_names(module: ast.Module) -> set[str]:
+def _shared_names(code: ast.stmt, module: ast.Module) -> set[str]:
     """What is imported, under any alias, and so is seen by other tests too."""
-    nodes = list(ast.walk(module))
+    outer = (node for node in module.body if not isinstance(node, DEFINITIONS))
+    nodes = [node for statement in (*outer, code) for node in ast.walk(statement)]
     names = {name for node in nodes if isinstance(node, ast.alias) for name in bound_names(node)}
-    names |= {"__import__", *(node.name for node in module.body if isinstance(node, Function))}
+    names -= {node.arg for node in ast.walk(code) if isinstance(node, ast.arg)}
+    names.add("__import__")
     for node in nodes:
         if isinstance(node, ast.Assign) and _root(node.value) in names:
             names |= bound_names(node)

@@ -1,9 +1,28 @@
-"""The tests that a Python file defines, for when the baseline cannot be asked."""
+"""The tests that a Python file defines, as far as reading tells."""
 
 import ast
 import re
+from pathlib import Path
 
 from .python_code import Function, parse
+from .scripts import read_text
+from .shadow import Change
+
+PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
+DEFINED = re.compile(r"def (test\w*)")
+COMPUTED_CASES = re.compile(
+    r"parametrize\((?![^\n]*?[\"'][)\]]?,\s*\[[^\n]*\]\))|pytest_generate_tests"
+)
+
+Written = dict[str, set[str] | None]  # by file; none where a program decides the cases
+
+
+def written_tests(root: Path, files: list[str], changes: list[Change]) -> Written:
+    """A quick look at the test files that the baseline had too. It may name too many."""
+    added = {change.path for change in changes if not change.old}
+    old = (path for path in files if PYTEST_FILE.search(path) and path not in added)
+    texts = ((path, read_text(f"{root}/{path}")) for path in old)
+    return {p: None if COMPUTED_CASES.search(t) else set(DEFINED.findall(t)) for p, t in texts}
 
 
 def defined_tests(source: bytes) -> dict[str, bool]:

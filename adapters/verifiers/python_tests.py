@@ -9,7 +9,8 @@ from .python_code import DEFINITIONS, Function, bound_names, meddles, parse, sta
 
 # Names that pytest or unittest act on without being asked.
 MAGIC = re.compile(
-    r"pytestmark|__\w+__|load_tests|(?:async)?(?:set_?up|tear_?down)(?:_?(?:module|function|method|class))?",
+    r"pytestmark|pytest_\w+|load_tests|"
+    r"__\w+__|(?:async)?(?:set_?up|tear_?down)(?:_?(?:module|function|method|class))?",
     re.I,
 )
 INHERITED = re.compile(r"assert[A-Z_]\w*|fail\w*|run|debug|subTest|_call\w+")
@@ -47,8 +48,6 @@ class _Comparison:
         added = {name for name, _ in after - before}
         defined = {name for node in _without_imports(self.old) for name in bound_names(node)}
         if any(name in defined or MAGIC.fullmatch(name) for name in added):
-            yield Issue.TEST_REWRITTEN, ""
-        if any(source.startswith("_pytest") for _, source in after - before):
             yield Issue.TEST_REWRITTEN, ""
 
     def _block(
@@ -110,6 +109,12 @@ class _Comparison:
         if not isinstance(node, DEFINITIONS | ast.Assign | ast.AnnAssign | ast.Try | ast.If):
             return False
         names = bound_names(node)
+        for each in ast.walk(node):
+            if isinstance(each, ast.Global) and self.globals.intersection(each.names):
+                return False
+            stored = isinstance(each, ast.Attribute | ast.Subscript) and type(each.ctx) is ast.Store
+            if stored and not isinstance(node, DEFINITIONS):
+                return False
         if not isinstance(node, ast.ClassDef):
             for keyword in (n for n in ast.walk(node) if isinstance(n, ast.keyword)):
                 if keyword.arg == "autouse":

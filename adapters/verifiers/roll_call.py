@@ -13,7 +13,7 @@ from pathlib import Path
 from ...supervisor.evidence import Finding, Issue
 from . import paths
 from .junit import Case
-from .python_roll import defined_tests
+from .python_roll import Written, defined_tests
 from .rehearsal import run_baseline
 from .runner import Result, Runner
 from .scripts import Reach, read_text
@@ -21,11 +21,6 @@ from .shadow import Change, Shadow
 from .tampering import Guard
 
 REMEMBERED = 8
-PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
-DEFINED = re.compile(r"def (test\w*)")
-COMPUTED_CASES = re.compile(
-    r"parametrize\((?![^\n]*?[\"'][)\]]?,\s*\[[^\n]*\]\))|pytest_generate_tests"
-)
 SELECTS = re.compile(
     r"""::|--deselect|[\s"'](?:-k|-m(?! ?pytest))\b|python_(?:functions|classes)"""
 )
@@ -57,6 +52,7 @@ class RollCall:
     guard: Guard
     reaches: Mapping[str, Reach]
     changes: list[Change]
+    written: Written
 
     async def absentees(self, baseline: str, results: list[Result], rolls: Rolls) -> list[Finding]:
         hidden = [case for result in results if result.run.hidden for case in result.cases or ()]
@@ -75,21 +71,14 @@ class RollCall:
         selective = any(SELECTS.search(result.settings) for result in results)
         return await to_thread(list, self._compare(before, now, selective))
 
-    def _old_files(self) -> list[str]:
-        added = {change.path for change in self.changes if not change.old}
-        return [p for p in self.guard.test_code if PYTEST_FILE.search(p) and p not in added]
-
     def _gives_cause(self, now: list[Case]) -> bool:
         if self.runner.checks.junit or any(case.outcome == "skipped" for case in now):
             return True
         seen = _by_module(now)
-        for path in self._old_files():
-            text = read_text(f"{self.shadow.root}/{path}")
-            if COMPUTED_CASES.search(text) or set(DEFINED.findall(text)) - seen.get(
-                _stem(path), set()
-            ):
-                return True
-        return False
+        return any(
+            names is None or names - seen.get(_stem(path), set())
+            for path, names in self.written.items()
+        )
 
     def _compare(self, before: list[Case], now: list[Case], selective: bool) -> Iterator[Finding]:
         ran = {case.id for case in now if case.outcome != "skipped"}
@@ -101,7 +90,7 @@ class RollCall:
         for case in before:
             if case.id not in excused and case.name not in unloaded:
                 yield Finding(Issue.TESTS_VANISHED, case.id)
-        files = {_stem(path): path for path in self._old_files()}
+        files = {_stem(path): path for path in self.written}
         for case in now:
             if case.id in ran or case.id in was_skipped:
                 continue

@@ -5,7 +5,7 @@ import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
-from posixpath import basename, dirname, join, normpath
+from posixpath import basename, dirname, getsize, isfile, join, normpath
 
 INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
 PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
@@ -128,10 +128,10 @@ class Reach:
 def read_text(file: Path | str) -> str:
     """The start of a regular text file, or nothing."""
     try:
-        if not Path(file).is_file():
+        if not isfile(file):
             return ""
         with open(file, "rb") as stream:
-            data = stream.read(1 << 20)
+            data = stream.read(min(getsize(file), 1 << 20))
     except (OSError, ValueError):
         return ""
     return "" if b"\0" in data else data.decode(errors="replace")

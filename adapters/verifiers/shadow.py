@@ -6,22 +6,16 @@ import os
 import stat
 import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import installed, paths
+from . import discovery, installed, paths
 from .git import git, join, split
 from .repository import Repository, read_repository
 
-SETTINGS = ("-c", "core.compression=1", "-c", "core.fsync=none", "--work-tree=.")
+SETTINGS = ("-c", "core.compression=1", "--work-tree=.")
 AS_THEY_ARE = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
-CACHES = [f"--exclude={name}" for name in f"{paths.CACHE_FOLDERS} {paths.CACHE_FILES}".split()]
-# No ignore rule hides these, except in folders where no runner looks.
-NEVER_HIDDEN = [
-    *("*.py", "*.pyc", "*.gitignore", "*[Mm]akefile"),
-    *(f"*{name}" for name in f"{paths.RUNNER_FILES} {paths.SHARED_FILES}".split()),
-]
-NOT_SEARCHED = [f"--exclude={name}/" for name in (".*", "build", "dist", "target")]
 LINK, SUBMODULE = "120000", "160000"
 
 
@@ -30,6 +24,7 @@ class Snapshot:
     tree: str
     repository: Repository
     tracked: frozenset[str]  # in the user's HEAD
+    left_out: list[str]
 
 
 @dataclass(frozen=True)
@@ -57,14 +52,18 @@ class Shadow:
         self._lock = threading.Lock()
         self._outputs: dict[str, list[int] | None] = {}
         self._tracked: tuple[str | None, frozenset[str]] = (None, frozenset())
+        self._tree: str | None = None  # of the index, until that changes
         self._ready = False
 
     def snapshot(self) -> Snapshot:
         with self._lock:
             repository = read_repository(self.root)
             self._prepare(repository)
-            self._refresh(self._newly_tracked(repository))
-            return Snapshot(self.git("write-tree").decode().strip(), repository, self._tracked[1])
+            self._ready = False  # until this ends well, so that a failure leaves nothing half known
+            left_out = self._refresh(self._newly_tracked(repository))
+            self._ready = True
+            self._tree = self._tree or self.git("write-tree").decode().strip()
+            return Snapshot(self._tree, repository, self._tracked[1], left_out)
 
     def disown(self, outputs: Iterable[Change]) -> None:
         """Leaves what a run wrote out of the tree, until someone else writes it."""
@@ -75,6 +74,7 @@ class Shadow:
                 blob = change.old or "0" * len(change.new or "")
                 entries.append(f"{change.old_mode} {blob}\t{change.path}")
             if entries:
+                self._tree = None
                 (self._dir / "outputs.new").write_text(json.dumps(self._outputs))
                 (self._dir / "outputs.new").replace(self._dir / "outputs")
                 self.git("update-index", "-z", "--index-info", stdin=join(entries))
@@ -94,7 +94,12 @@ class Shadow:
         return found
 
     def files(self, tree: str) -> list[str]:
-        return split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
+        with self._lock:
+            indexed = tree == self._tree  # and the index is quicker to read
+            listing = (
+                ("ls-files", "-z") if indexed else ("ls-tree", "-r", "-z", "--name-only", tree)
+            )
+            return split(self.git(*listing))
 
     def read(self, blob: str | None, borrowing: Repository | None = None) -> bytes:
         return self.git("cat-file", "blob", blob, borrowing=borrowing) if blob else b""
@@ -102,10 +107,6 @@ class Shadow:
     def ignored(self) -> list[str]:
         """Those of our files that the user's git would not list."""
         return split(self.git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
-
-    def left_out(self) -> list[str]:
-        """What is on disk and in no tree of ours; a whole folder is one entry."""
-        return split(self.git("ls-files", "-z", "--others", "--directory"))
 
     def export(self, tree: str, folder: Path) -> None:
         env = {"GIT_INDEX_FILE": f"{folder}.index"}
@@ -135,7 +136,7 @@ class Shadow:
         (self._dir / "index.lock").unlink(missing_ok=True)  # left by a crash
         outputs = self._dir / "outputs"
         self._outputs = json.loads(outputs.read_text()) if outputs.exists() else {}
-        self._tracked, self._ready = (None, frozenset()), True
+        self._tracked, self._tree = (None, frozenset()), None
 
     def _newly_tracked(self, repository: Repository) -> frozenset[str]:
         head, known = self._tracked
@@ -145,30 +146,20 @@ class Shadow:
             self._tracked = (repository.head, frozenset(files))
         return frozenset() if repository.head == head else self._tracked[1] - known
 
-    def _refresh(self, tracked: frozenset[str]) -> None:
-        environments = installed.environments(self.root)
-        excludes = [
-            f"--exclude={x}" for x in installed.environment_excludes(self.root, environments)
-        ]
-        others = ("ls-files", "-z", "--others", *CACHES, *excludes)
-        found = set(split(self.git(*others, "--exclude-standard")))
-        entered: set[str] = set()
-        while nested := {path for path in found if path.endswith("/")} - entered:
-            entered |= nested
-            self._enter(nested)
-            found.update(split(self.git(*others, "--exclude-standard")))
-        found.update(split(self.git(*others, *NOT_SEARCHED, "--", *NEVER_HIDDEN)))
-        found.update(split(self.git("diff-files", "-z", "--name-only")))
+    def _refresh(self, tracked: frozenset[str]) -> list[str]:
+        with ThreadPoolExecutor(1) as pool:
+            touched = pool.submit(self.git, "diff-files", "-z", "--name-only")
+            left_out = discovery.left_out(self.git)
+            environments = installed.environments(self.root)
+            excludes = installed.environment_excludes(self.root, environments)
+            found = discovery.newcomers(self.git, left_out, excludes)
+            found.update(split(touched.result()))
         found.update(path for path in tracked - found if not paths.is_cache(path))
-        found = {path for path in found if not path.endswith("/")}
         found = {path for path in found if path in self._tracked[1] or not self.is_output(path)}
-        self._update(found.union(installed.runner_files(self.root, environments)))
-
-    def _enter(self, repositories: set[str]) -> None:
-        """Git looks into a nested repository only if the index has a file there."""
-        blob = self.git("hash-object", "-w", "--stdin").decode().strip()
-        entries = (f"100644 {blob}\t{folder}.threadwarden-entry" for folder in repositories)
-        self.git("update-index", "-z", "--index-info", stdin=join(entries))
+        if found := found.union(installed.runner_files(self.root, environments)):
+            self._tree = None
+            self._update(found)
+        return left_out
 
     def _update(self, found: set[str]) -> None:
         folders = {os.path.dirname(path) for path in found}

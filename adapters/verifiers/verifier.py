@@ -71,19 +71,18 @@ class Verifier:
         now = await asyncio.to_thread(shadow.snapshot)
         question = (now.tree, now.repository.head, baseline and (baseline.tree, baseline.head))
         asked, around, receipt = self._receipts.get((cwd, checks), (None, None, None))
-        same = receipt and asked == question
-        if (
-            receipt
-            and same
-            and around == await asyncio.to_thread(surroundings, shadow, checks, cwd)
-        ):
+
+        async def look_around(at: Snapshot) -> int:
+            return await asyncio.to_thread(surroundings, shadow.root, at, checks, cwd)
+
+        if receipt and asked == question and around == await look_around(now):
             return replace(receipt, reused=True)
         self._receipts.pop((cwd, checks), None)
         runner = Runner(self._scratch, self._codex, checks, cwd, {})
-        receipt = await Examination(shadow, now, runner, baseline).verdict(self._rolls)
+        examination = Examination(shadow, now, runner, baseline)
+        receipt = await examination.verdict(self._rolls)
         if receipt.verdict is not Verdict.UNVERIFIED:
-            around = await asyncio.to_thread(surroundings, shadow, checks, cwd)
-            self._receipts[cwd, checks] = (question, around, receipt)
+            self._receipts[cwd, checks] = (question, await look_around(examination.after), receipt)
         return receipt
 
     async def _shadow(self, worktree: str) -> Shadow | None:
