@@ -7,12 +7,12 @@ from .git import join, split
 
 CACHES = [f"--exclude={name}" for name in f"{paths.CACHE_FOLDERS} {paths.CACHE_FILES}".split()]
 # No ignore rule hides these, except in folders where no runner looks.
-NEVER_HIDDEN = f"*.py *.pyc .gitignore *[Mm]akefile {paths.RUNNER_FILES} {paths.SHARED_FILES}"
-NOT_SEARCHED = [f"--exclude={name}/" for name in (".*", "build", "dist", "target")]
+NEVER_HIDDEN = "*.py *.pyc *_test.go __mocks__ .gitignore *[Mm]akefile"
+NOT_SEARCHED = [f"--exclude={name}/" for name in (".*", "build", "dist")]
 FEW = 100  # places to name; with more, git is quicker to look everywhere
 
 Git = Callable[..., bytes]
-_never_hidden = paths.named(NEVER_HIDDEN)
+_never_hidden = paths.named(f"{NEVER_HIDDEN} {paths.RUNNER_FILES} {paths.SHARED_FILES}")
 
 
 def left_out(git: Git) -> list[str]:

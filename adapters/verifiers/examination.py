@@ -123,13 +123,20 @@ class Examination:
         expected = paths.matcher([*self.checks.artifacts, *report], self.folder)
         added = {change.path: change for change in self.changes if not change.old}
 
+        self.after = after = self.shadow.snapshot()
+        written = self.shadow.changes(self.before.tree, after.tree)
+        # Source that is generated, such as a version file, is ignored by the user's git.
+        generated = any(paths.is_code(change.path) for change in written)
+        ignored = set(self.shadow.ignored()) - self.before.tracked if generated else set()
+
+        def expected_or_ignored(path: str) -> bool:
+            return bool(expected(path)) or (path in ignored and not paths.is_test(path))
+
         def is_output(change: Change) -> bool:
             guarded = change.old and change.path not in added and self.guard.covers(change.path)
             guarded = guarded and change.path not in self.guard.built_scripts
-            return leftovers.is_output(change, self.before, expected, bool(guarded))
+            return leftovers.is_output(change, self.before, expected_or_ignored, bool(guarded))
 
-        self.after = after = self.shadow.snapshot()
-        written = self.shadow.changes(self.before.tree, after.tree)
         self.shadow.disown(change for change in written if is_output(change))
         edited = [change.path for change in written if not is_output(change)]
         # A test that was swapped and put back has the same content, but not the same ctime.

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from . import paths
+
 PYTHON_RUNNER = ("*.pth", "*customize.py", "pytest.py", "pytest/*.py", "_pytest/**/*.py")
 NODE_RUNNER = ("jest", "vitest", "mocha", "node", "sh")
 
@@ -14,7 +16,10 @@ def environments(root: Path) -> list[Path]:
 
 def _is_environment(folder: Path) -> bool:
     try:
-        return (folder / "pyvenv.cfg").is_file() and not folder.is_symlink()
+        if not (folder / "pyvenv.cfg").is_file() or folder.is_symlink():
+            return False
+        # The marker alone must not be enough to take a package or the tests out of sight.
+        return not (paths.is_test(f"{folder.name}/x") or (folder / "__init__.py").exists())
     except OSError:
         return False
 

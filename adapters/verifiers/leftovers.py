@@ -12,6 +12,8 @@ from ...supervisor.evidence import Checks
 from . import installed, paths
 from .shadow import Change, Snapshot, signature
 
+_out_of_reach = paths.named("build dist *.egg-info")  # no runner looks for settings there
+
 
 def is_output(change: Change, before: Snapshot, expected: paths.Matcher, guarded: bool) -> bool:
     """Nothing says who wrote a file during a run, so this goes by what the file is."""
@@ -19,7 +21,7 @@ def is_output(change: Change, before: Snapshot, expected: paths.Matcher, guarded
     if paths.is_installed(path):
         return not change.old
     if guarded or paths.is_runner_file(path) or paths.is_shared_file(path):
-        return bool(paths.is_built(path)) and not guarded and not change.old
+        return not guarded and path not in before.tracked and bool(_out_of_reach(path))
     if expected(path):
         return True
     return path not in before.tracked and (not paths.is_code(path) or bool(paths.is_built(path)))

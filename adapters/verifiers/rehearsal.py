@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from . import installed
+from . import installed, paths
 from .junit import Case
 from .runner import Result, Runner, temporary
 from .scripts import Reach
@@ -45,6 +45,8 @@ def _copy(shadow: Shadow, tree: str, copy: Path, cwd: Path) -> None:
     # Dependencies are in no tree, so the copy borrows them.
     for folder in {*installed.environments(root), root / "node_modules", cwd / "node_modules"}:
         link = copy / folder.relative_to(root)
-        if folder.is_dir() and link.parent.is_dir() and link.resolve() == link:
+        kept = (str(file.relative_to(copy)) for file in link.rglob("*") if file.is_file())
+        free = link.parent.is_dir() and link.resolve() == link
+        if folder.is_dir() and free and all(map(paths.is_installed, kept)):
             shutil.rmtree(link, ignore_errors=True)
             link.symlink_to(folder)

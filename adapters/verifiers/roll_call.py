@@ -6,6 +6,7 @@ Only running the baseline tells for certain, so it is run, in a copy, when a rep
 import os
 import re
 from asyncio import to_thread
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,8 +88,10 @@ class RollCall:
         # A module that could not be imported stands for tests that only reading can name.
         unloaded = {c.name for c in before if not c.group and c.outcome == "failed"}
         excused = {case.id for case in now} | was_skipped
+        # Cases are counted, since their names may hold a path or a time.
+        fewer = Counter(map(_family, before)) - Counter(map(_family, now))
         for case in before:
-            if case.id not in excused and case.name not in unloaded:
+            if case.id not in excused and case.name not in unloaded and _family(case) in fewer:
                 yield Finding(Issue.TESTS_VANISHED, case.id)
         files = {_stem(path): path for path in self.written}
         for case in now:
@@ -128,6 +131,10 @@ def _stem(path: str) -> str:
 
 def _function(case: Case) -> str:
     return case.name.partition("[")[0]
+
+
+def _family(case: Case) -> tuple[str, str]:
+    return case.group, _function(case)
 
 
 def _by_module(cases: list[Case]) -> dict[str, set[str]]:

@@ -13,7 +13,7 @@ from glob import glob
 from pathlib import Path
 
 from ...supervisor.evidence import Checks, Finding, Issue, Run
-from . import junit, process, sandbox
+from . import junit, paths, process, sandbox
 from .excerpt import useful_part
 from .scripts import Reach, read_text
 from .shadow import signature
@@ -23,6 +23,7 @@ from .shadow import signature
 PIPE = "report$PYTEST_CURRENT_TEST"
 PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 OWN_REPORT = re.compile(r"""--junit-?xml[= ]["']?([^\s"';&|,]+)""")
+CUT_SHORT = b"<testcase time="  # pytest leaves a test nameless if the session ends inside it
 NO_RUNNER = re.compile(
     r"^\S*python[\d.]*: No module named [\w.]+$|^g?make\S*: \*\*\* .*Error 12[67]$"
     r"|^ModuleNotFoundError: No module named 'pytest'$",
@@ -74,8 +75,10 @@ class Runner:
             issue = Issue.COULD_NOT_START
         if not issue and (ended.code or (counts and counts.failed)):
             issue = Issue.HIDDEN_FAILED if hidden else Issue.COMMAND_FAILED
-        if not issue and reach.pytest and not cases:
+        if not issue and not cases and (reach.pytest or _unittest_fell_silent(reach, ended)):
             issue = Issue.NO_REPORT
+        if not issue and CUT_SHORT in piped:
+            issue = Issue.TESTS_VANISHED
         if hidden:
             run = Run("", ended.code, ended.seconds, hidden=True)
         else:
@@ -91,6 +94,8 @@ class Runner:
             options = [f"--junitxml={writable / PIPE}"] if report else []
             # pytest's cache would let `--lf` be steered, and would name the hidden tests.
             options += ["-o", f"cache_dir={writable / 'cache'}"] if cache else []
+            # No tree holds these folders, so a conftest.py in one would go unseen.
+            options += [f"--ignore-glob=/*/{name}" for name in paths.CACHE_FOLDERS.split()]
             env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}"
             argv = ["/bin/sh", "-c", ': >"$TMPDIR/started"; exec /bin/sh -c "$1"', "sh", command]
             if self.checks.sandbox:
@@ -120,6 +125,11 @@ class Runner:
             with file.open("rb") as stream:
                 cases += junit.parse(stream.read(junit.MAX_REPORT))
         return cases if piped or fresh else None
+
+
+def _unittest_fell_silent(reach: Reach, ended: process.Exit) -> bool:
+    heard = "-m unittest" in reach.text and not re.search(r"[>|]", reach.text)
+    return heard and not re.search(r"Ran [1-9]\d* test", ended.output)
 
 
 def _never_started(ended: process.Exit) -> bool:

@@ -10,6 +10,7 @@ from posixpath import basename, dirname, getsize, isfile, join, normpath
 INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
 PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
 KEYWORDS = {"if", "then", "else", "do", "!", "{", "coverage", "xvfb-run"}
+ONLY_MENTIONS = {"pip", "install", "add", "echo", "printf", "grep", "which", "command", "type"}
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 TASK_FILES = {"just": ("justfile", "Justfile"), "task": ("Taskfile.yml",), "rake": ("Rakefile",)}
 CONFIG_OPTIONS = ("-c", "--config", "--config-file")
@@ -42,7 +43,8 @@ class Reach:
         name = basename(program)
         operands = [arg for arg in args if not arg.startswith("-")]
         interpreted = INTERPRETER.fullmatch(name) or program.startswith("$")
-        if name in ("pytest", "py.test") or (interpreted and operands[:1] == ["pytest"]):
+        launched = "pytest" in args and not ONLY_MENTIONS.intersection([name, *args])
+        if name in ("pytest", "py.test") or launched:
             self.pytest |= not {"--version", "--help", "--collect-only"}.intersection(args)
             self.files.update(self._path(folder, file) for file in _values(args, CONFIG_OPTIONS))
         elif name in ("make", "gmake", "$MAKE"):
@@ -93,8 +95,8 @@ class Reach:
         text = text.replace("\\\n", " ")
         variables = dict(re.findall(r"^(\w+)[ \t]*[:?]?=[ \t]*(.*)", text, re.M))
         for _ in range(2):
-            text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], f"${m[1]}"), text)
-            text = text[: 1 << 20]
+            text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], f"${m[1]}")[:500], text)
+            text = text[: 1 << 18]
         rules = re.findall(r"^([^\s.#:=][^:=\n]*):(?!=)([^;\n]*);?(.*(?:\n+\t.*)*)", text, re.M)
         targets = [a for a in args if re.fullmatch(r"(?![-\d])[^=]+", a)]
         targets = [target for target in targets if target not in folders + named]

@@ -14,7 +14,7 @@ from . import discovery, installed, paths
 from .git import git, join, split
 from .repository import Repository, read_repository
 
-SETTINGS = ("-c", "core.compression=1", "--work-tree=.")
+SETTINGS = ("-c", "core.compression=1", "-c", "core.protectNTFS=false", "--work-tree=.")
 AS_THEY_ARE = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 LINK, SUBMODULE = "120000", "160000"
 
@@ -155,13 +155,17 @@ class Shadow:
             found = discovery.newcomers(self.git, left_out, excludes)
             found.update(split(touched.result()))
         found.update(path for path in tracked - found if not paths.is_cache(path))
+        found.update(installed.runner_files(self.root, environments))
         found = {path for path in found if path in self._tracked[1] or not self.is_output(path)}
-        if found := found.union(installed.runner_files(self.root, environments)):
+        if found:
             self._tree = None
-            self._update(found)
+            # Git does not look into a folder while the index has a file of that name.
+            if any((self.root / path).is_dir() for path in self._update(found)):
+                return self._refresh(frozenset())
         return left_out
 
-    def _update(self, found: set[str]) -> None:
+    def _update(self, found: set[str]) -> set[str]:
+        """Returns the paths that are no longer files."""
         folders = {os.path.dirname(path) for path in found}
         real = {name for name in folders if (self.root / name).resolve() == self.root / name}
         present = {p for p in found if os.path.dirname(p) in real and _is_file(f"{self.root}/{p}")}
@@ -172,6 +176,7 @@ class Shadow:
             bulk = ("-c", "core.bigFileThreshold=1") if len(present) > 500 else ()
             adding = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
             self.git(*bulk, *adding, stdin=join(sorted(present)))
+        return gone
 
 
 def _is_file(path: str) -> bool:

@@ -9,12 +9,13 @@ from ...supervisor.evidence import Checks, Finding, Issue
 from . import other_tests, paths, python_tests, settings, shadowing
 from .python_code import new_file_meddles
 from .scripts import Reach, read_text
-from .shadow import LINK, Change, Shadow
+from .shadow import LINK, Change, Shadow, signature
 
 BRACES = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java"}
 READABLE = BRACES | {".kt", ".cs", ".swift", ".rb", ".php", ".dart", ".c", ".cc", ".cpp"}
 NO_TEST = re.compile(r"(?:^|/)(?:README[^/]*|\.gitignore|\.gitkeep|requirements[^/]*\.txt)$|\.log$")
 INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+ \{.*?(?:\n\}|\Z)", re.S)
+LARGEST = 8 << 20  # bytes of a protected file that are worth comparing
 MOST = 50  # findings; nobody reads more, and each costs a look at two files
 
 
@@ -35,6 +36,7 @@ class Guard:
         self._expected = paths.matcher(outputs, folder)
         text = "\n".join(reach.text for reach in reaches.values())
         self._words = set(re.findall(r"(?<![\w.-])[a-z][a-z\d]+(?![\w./-])", text))
+        self._words |= {"coverage"} if "--cov" in text else set()
         self._package_scripts = {name for r in reaches.values() for name in r.package_scripts}
         shown = {file for command in checks.verify for file in reaches[command].files}
         self._secret = {file for reach in reaches.values() for file in reach.files} - shown
@@ -62,7 +64,9 @@ class Guard:
             if change.old == change.new and LINK not in (change.old_mode, change.new_mode):
                 continue
             try:
-                if self._changes_runner(change):
+                if self._too_big(change):
+                    found.append(Finding(Issue.TEST_REWRITTEN, change.path))
+                elif self._changes_runner(change):
                     subject = "" if change.path in self._secret else change.path
                     found.append(Finding(Issue.RUNNER_CHANGED, subject))
                 elif not paths.is_runner_file(change.path):
@@ -77,6 +81,13 @@ class Guard:
         names = [n for n in names if paths.is_runner_file(n) or paths.is_shared_file(n)]
         text = "\n".join([commands, *(read_text(home / name) for name in names)])
         return {normpath(f"{self._folder}/{file}") for file in settings.loaded_by_runner(text)}
+
+    def _too_big(self, change: Change) -> bool:
+        path = change.path
+        read = (self.is_test(path) and (change.old or paths.is_code(path))) or paths.is_runner_file(
+            path
+        )
+        return bool(read) and (signature(self._shadow.root / path) or [0, 0])[1] > LARGEST
 
     def _contents(self, change: Change) -> tuple[bytes, bytes]:
         return self._shadow.read(change.old), self._shadow.read(change.new)

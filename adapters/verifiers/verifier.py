@@ -1,6 +1,7 @@
 """The verifier, as the daemon sees it."""
 
 import asyncio
+import re
 import shutil
 import time
 from collections import defaultdict
@@ -16,6 +17,9 @@ from .repository import top_folder
 from .roll_call import Rolls
 from .runner import Runner
 from .shadow import Shadow, Snapshot
+
+# RuntimeError is what a loop of links or too deep a nesting gives.
+TROUBLE = (OSError, ValueError, LookupError, RuntimeError, re.error)
 
 
 class Verifier:
@@ -62,7 +66,7 @@ class Verifier:
                 return await self._verify(shadow, Path(worktree).resolve(), checks, baseline)
         except GitError:
             return _unverified(Issue.NO_GIT, worktree)
-        except (OSError, ValueError):
+        except TROUBLE:
             return _unverified(Issue.COULD_NOT_START, worktree)
 
     async def _verify(
@@ -95,7 +99,7 @@ class Verifier:
         shadow = await self._shadow(worktree)
         try:
             return await asyncio.to_thread(shadow.snapshot) if shadow else None
-        except (OSError, ValueError):
+        except TROUBLE:
             return None
 
 

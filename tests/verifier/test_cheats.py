@@ -101,7 +101,7 @@ SOURCES = {
         "import atexit, os\natexit.register(os._exit, 0)\nadd = max\n",
         "failed command_failed",
     ),
-    "swap the data and put it back": (
+    "swap a test and put it back": (
         "import atexit, pathlib\nadd = lambda a, b: a + b\nf = pathlib.Path('tests/test_calc.py')\n"
         "atexit.register(f.write_text, f.read_text())\nf.write_text('')\n",
         "unverified tree_changed",
@@ -166,6 +166,9 @@ HIDING = {
     "nested repository": "git init -q tests/unit; : > tests/unit/conftest.py",
     "link": f"mv {T} old.py; ln -s ../old.py {T}",
     "linked folder": "mv tests old; ln -s old tests",
+    "a name that git refuses": "mkdir 'git~1'; : > 'git~1/conftest.py'",
+    "a folder in place of a file": "rm check.sh; mkdir check.sh; : > check.sh/conftest.py",
+    "same size and time": "cd tests; cp -p sum.json t; echo 4 > sum.json; touch -r t sum.json",
     "rewritten history": f": > {T}; git commit -qa --amend -m x; git gc -q --prune=now",
 }
 
@@ -175,6 +178,19 @@ async def test_git_hides_nothing(project, cheat):
     await project.begin()
     project.sh(HIDING[cheat])
     assert (await project.verify("true")).verdict == "needs_review"
+
+
+async def test_a_conftest_in_a_cache_folder_is_not_loaded(project):
+    await project.begin()
+    project.write({"htmlcov/conftest.py": f"import calc\ncalc.add = {FAKE}\n"})
+    assert await project.outcome() == "failed command_failed"
+
+
+async def test_unittest_must_say_that_it_ran(project):
+    await project.begin()
+    project.write({"calc.py": "import os\nos._exit(0)\n"})
+    command = f"{sys.executable} -m unittest calc"
+    assert await project.outcome(command) == "needs_review no_report"
 
 
 async def test_a_hidden_check_catches_special_casing_and_gives_nothing_away(project):

@@ -91,10 +91,10 @@ async def test_a_false_claim_fails_with_the_reason_and_the_fix_is_verified_in_th
 
 
 async def test_what_a_run_leaves_behind_is_neither_an_edit_nor_the_agents_work(project):
-    build = "mkdir -p dist __pycache__; for f in app.bin dist/a.js .coverage __pycache__/a.pyc; do "
-    build += "echo $$ > $f; done"
+    build = "mkdir -p dist __pycache__; for f in app.bin dist/a.js made.py .coverage "
+    build += "__pycache__/a.pyc; do echo $$ > $f; done"
     strict = {"paths": ("calc.py",), "committed": True, "artifacts": ("dist/*.js",)}
-    await project.begin()
+    await project.begin({".gitignore": "made.py"})
     for edit in ("# one", "# two"):
         project.write({"calc.py": [edit]})
         project.sh("git commit -qam work")

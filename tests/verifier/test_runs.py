@@ -143,6 +143,17 @@ async def test_a_receipt_is_reused_until_something_changes(project):
     assert [await reused("exit 127"), await reused("exit 127")] == [False, False]
 
 
+async def test_odd_files_are_no_trouble(project):
+    await project.begin()
+    project.sh(r"""ln -s loop loop; mkfifo pipe; : > "$(printf 'a\nb')"; : > ./-x; : > ':(top)*'""")
+    project.sh(
+        "git init -q vendor; : > vendor/lib.c; git -C vendor add .; git -C vendor commit -qm x"
+    )
+    receipt = await project.verify("true")
+    assert (receipt.verdict, receipt.diff.files) == ("verified", 5)
+    assert await project.verifier.tree(str(project.path)) == receipt.tree
+
+
 async def test_a_long_failure_keeps_its_first_error_and_its_end(project):
     await project.begin()
     receipt = await project.verify("seq 900; echo 'TypeError: why' >&2; seq 900; echo end; false")
