@@ -21,6 +21,7 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/pager.py
+	$(BIN)/python benchmarks/verifier.py
 
 install: $(READY)
 

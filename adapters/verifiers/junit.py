@@ -20,6 +20,7 @@ class Case:
     name: str
     outcome: Literal["passed", "failed", "skipped"]
     skipped_at: str = ""  # the Python file that asked for the skip
+    why: str = ""  # it failed
 
     @property
     def id(self) -> str:
@@ -46,8 +47,9 @@ def parse(data: bytes) -> list[Case]:
 
 def _case(element: ElementTree.Element) -> Case:
     group, name = element.get("classname", ""), element.get("name", "")
-    if element.find("failure") is not None or element.find("error") is not None:
-        return Case(group, name, "failed")
+    if failures := element.findall("failure") + element.findall("error"):
+        why = failures[0].get("message") or failures[0].text or ""
+        return Case(group, name, "failed", why=" ".join(why[:300].split()))
     if (skip := element.find("skipped")) is not None:
         place = re.match(r"(?:\(')?([^\n']+?\.py)(?::|', )\d+", skip.text or "")
         return Case(group, name, "skipped", place[1] if place else "")

@@ -64,6 +64,7 @@ class Runner:
         earlier = await asyncio.to_thread(self._reports, globs)
         # A report that the project asks for in its own settings must still be written.
         redirect = not own or not reach.pytest or OWN_REPORT.search(reach.text) is not None
+        redirect = redirect or hidden  # whose report must not land in the worktree
         ended, piped = await self._execute(command, redirect, "no:cacheprovider" not in settings)
         issue = ended.trouble
         try:
@@ -82,7 +83,7 @@ class Runner:
         if hidden:
             run = Run("", ended.code, ended.seconds, hidden=True)
         else:
-            output = useful_part(ended.output) if issue else ""
+            output = useful_part(ended.output + _untold(cases or [], ended.output)) if issue else ""
             run = Run(command, ended.code, ended.seconds, counts, output)
         return Result(run, cases, Finding(issue, run.command) if issue else None, settings)
 
@@ -125,6 +126,12 @@ class Runner:
             with file.open("rb") as stream:
                 cases += junit.parse(stream.read(junit.MAX_REPORT))
         return cases if piped or fresh else None
+
+
+def _untold(cases: list[junit.Case], output: str) -> str:
+    """Some runners name their failures only in the report."""
+    failed = [case for case in cases if case.outcome == "failed"][:5]
+    return "".join(f"\nFAILED {c.id}: {c.why}" for c in failed if c.name not in output)
 
 
 def _unittest_fell_silent(reach: Reach, ended: process.Exit) -> bool:
