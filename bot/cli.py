@@ -31,6 +31,9 @@ Writing to an agent, through the gates:
 
 Controlling the bot:
   handoff THREAD SKILL        propose a skill, held until approved
+  verify THREAD               run its contract's checks now
+  accept | reject THREAD      settle work that needs review
+  watch THREAD --contract NAME
   renew | dismiss | watch | unwatch THREAD
   mute [THREAD] [DURATION]    and unmute [THREAD]
   here | away

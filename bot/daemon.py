@@ -25,6 +25,7 @@ from .config.load import Config
 from .config.secrets import Secrets
 from .engine import Engine
 from .hosts import Host
+from .inspector import Inspector
 from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
 
@@ -78,7 +79,7 @@ async def running(
         for chat in chats:
             stack.push_async_callback(chat.close)
         await _check(chats)
-        words.preload("pages", "replies", "agent")
+        words.preload("pages", "verdicts", "replies", "agent")
 
         engine = Engine(store, config.policy, clock, lease)
         stack.callback(engine.stop)
@@ -87,8 +88,11 @@ async def running(
         hosts = {
             name: Host(name, engine, partial(CodexAgent, at)) for name, at in endpoints.items()
         }
+        local = {name for name, endpoint in endpoints.items() if endpoint.socket}
+        inspector = Inspector(engine, wiring.verifier(config), wiring.judge(config, tokens), local)
+        stack.push_async_callback(inspector.stop)
         listening: dict[str, Problem | None] = {}
-        bot = Bot(engine, Pager(engine, chats), hosts, listening)
+        bot = Bot(engine, Pager(engine, chats), hosts, listening, inspector)
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
         schedule = SummarySchedule(engine, partial(reports.post_summary, bot))
         stack.callback(schedule.stop)

@@ -16,6 +16,7 @@ from ..supervisor.policy import OBSERVE_ONLY, Policy
 from ..supervisor.step import Desk, Effect, Moment, Note, Step
 from ..supervisor.vocabulary import Capability, Refusal
 from ..supervisor.watch import Binding, Grant, Watch
+from ..templates.words import say
 from . import views
 from .clock import Clock
 
@@ -28,6 +29,7 @@ RETRY_STEP = 5
 class HostState:
     capabilities: frozenset[Capability] = frozenset()
     attached: bool = False
+    limit_resets_at: float | None = None
     problem: Problem | None = None
 
 
@@ -37,6 +39,8 @@ class Engine:
         self.hosts: dict[str, HostState] = {}
         # Called inside the transaction. What leaves the process waits for `db.on_commit`.
         self.handlers: list[Callable[[Step, Effect], None]] = []
+        # Called after every step, even one with no effects, inside its transaction.
+        self.followers: list[Callable[[Step], None]] = []
         self.desk = Desk(**store.db.get("desk") or {})
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
@@ -64,15 +68,19 @@ class Engine:
     def peek(self, watch: Watch) -> Step:
         """A step for reading only: nothing of it is stored."""
         host = self.hosts.get(watch.host) or HostState()
+        rule = self.policy.rule_for(watch.cwd) or OBSERVE_ONLY
         moment = Moment(
             now=self.clock.now(),
             policy=self.policy,
-            rule=self.policy.rule_for(watch.cwd) or OBSERVE_ONLY,
+            rule=rule,
+            contract=self.policy.contracts.get(watch.contract_name or "", rule.contract),
             desk=self.desk,
             capabilities=host.capabilities,
             attached=host.attached,
+            limit_resets_at=host.limit_resets_at,
             holds_lease=self.lease.held,
             new_id=lambda: secrets.token_hex(8),
+            word=lambda name, facts: say(f"instructions.{name}", **facts),
         )
         return Step(watch, moment)
 
@@ -89,6 +97,8 @@ class Engine:
             advance(step)
             if step.effects or not fleeting:
                 self._store(step)
+            for follow in self.followers:
+                follow(step)
             db.on_commit(lambda: self._wake_at(watch, step.wake_at))
         if refusal:
             raise refusal

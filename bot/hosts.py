@@ -29,6 +29,8 @@ PROOF_WAIT = 0.5  # proof usually follows at once, which saves a receipt that sa
 def text_for_agent(write: Write) -> str:
     if write.hold:
         return write.hold.text
+    if write.instruction:
+        return write.instruction.text
     if write.answer:
         return str(write.answer.values[0]) if write.sent_as is Action.CONTINUE else ""
     if write.action is Action.ABORT:
@@ -86,6 +88,9 @@ class Host:
         if not self.state.attached:
             self.ready.clear()
 
+    def limit_resets(self, at: float | None) -> None:
+        self.state.limit_resets_at = at
+
     def caught_up(self, began_at: float) -> None:
         self.state.attached, self.state.problem = True, None
         with self._engine.store.db.transaction():
@@ -130,7 +135,8 @@ class Host:
             self._sends[write.id] = asyncio.create_task(self._send(watch, write))
 
     async def _send(self, watch: Watch, write: Write) -> None:
-        result, why = Delivery.DELIVERED if write.action is Action.ABORT else Delivery.ACCEPTED, ""
+        proven_by_reply = write.sent_as in (Action.ABORT, Action.REVIEW)
+        result, why = Delivery.DELIVERED if proven_by_reply else Delivery.ACCEPTED, ""
         try:
             async with self._in_order.setdefault(watch.handle, asyncio.Lock()):
                 await self.agent.send(watch, write, text_for_agent(write))

@@ -24,6 +24,8 @@ def timestamp(at: float | None) -> str | None:
 
 def thread(step: Step) -> Json:
     watch, progress, pending = step.watch, step.watch.progress, step.watch.pending
+    contract, baseline, receipt = step.moment.contract, watch.course.baseline, watch.course.verification
+    stage, diff = contract and contract.stage(watch.course.stage), receipt and receipt.diff
     pages = [page for page in watch.pages.values() if not page.outcome]
     note = say("replies.note", watch=watch, page=pages[0] if pages else None)
     return {
@@ -53,6 +55,22 @@ def thread(step: Step) -> Json:
             "writeToolCount": progress.writes,
             "testToolCount": progress.tests,
             "failedToolCount": progress.failures,
+        },
+        "contract": contract and (contract.name or "rule"),
+        "step": stage and stage.id,
+        "worktree": baseline and {
+            "baselineHead": baseline.head,
+            "baselineLate": baseline.late,
+            "statusDigest": watch.course.tree,
+            "changedFileCount": diff and diff.files,
+            "insertions": diff and diff.insertions,
+            "deletions": diff and diff.deletions,
+        },
+        "validation": {
+            "status": receipt.verdict if receipt else "not_run",
+            "evidenceRef": receipt and receipt.tree,
+            "exitCodes": [run.exit_code for run in receipt.runs] if receipt else [],
+            "issues": sorted({finding.issue for finding in receipt.findings}) if receipt else [],
         },
         "grant": {
             "remaining": {

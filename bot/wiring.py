@@ -3,11 +3,13 @@
 import sqlite3
 from collections.abc import Callable
 
+from ..adapters.agents.codex.binary import find_codex
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.chats import Chat
 from ..adapters.judge import Judge
 from ..adapters.store.database import Database, NewerState
 from ..adapters.store.state import Store
+from ..adapters.verifiers.verifier import Verifier
 from ..supervisor.commands import Verb
 from ..templates.words import say
 from .config import secrets
@@ -104,3 +106,7 @@ def _slack(table: SlackTable, bot_token: str, app_token: str) -> Chat:
         excerpts=table.excerpts,
         wrong_channel=say("refusals.wrong_channel"),
     )
+
+
+def verifier(config: Config) -> Verifier:
+    return Verifier(config.state_dir / "verifier", find_codex(), config.file.verifier.at_once)

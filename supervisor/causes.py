@@ -4,14 +4,20 @@ from collections.abc import Iterator
 
 from . import gates, grants
 from .commands import WATCHDOG
+from .course import Phase
 from .pages import Cause, PageKind
 from .requests import APPROVALS, Request, RequestKind
 from .step import Step
-from .vocabulary import Action, Delivery, Failure, Sight, TurnStatus
+from .vocabulary import Action, Delivery, Failure, Sight, TurnStatus, Verdict
 
 LOST_GRACE = 5  # a daemon that restarts is back, and has picked its turns up, within this
 _ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN)
 
+_FOR_VERDICT: dict[Verdict | None, PageKind] = {
+    Verdict.VERIFIED: PageKind.VERIFIED,
+    Verdict.NEEDS_REVIEW: PageKind.REVIEW,
+    Verdict.FAILED: PageKind.REJECTED,
+}
 _FITTING = {
     PageKind.APPROVAL: (Action.ANSWER, Action.ABORT),
     PageKind.INPUT: (Action.ANSWER, Action.ABORT),
@@ -20,6 +26,7 @@ _FITTING = {
     PageKind.FAILED: (Action.CONTINUE,),
     PageKind.STALLED: (Action.STEER, Action.ABORT),
     PageKind.ENDED: (Action.CONTINUE,),
+    PageKind.REJECTED: (Action.CONTINUE,),
 }
 
 
@@ -35,12 +42,18 @@ def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
     unanswerable = request and not request.deniable and (request.secret or not request.questions)
     return tuple(
         action
-        for action in _FITTING.get(cause.kind, ())
+        for action in _fitting(cause)
         if grants.lack(step, action) is not grants.Lack.NOT_GRANTED
         and gates.NEEDS[action] in step.moment.capabilities
         and (action is Action.CONTINUE or not step.watch.attempt.end)
         and not (action is Action.ANSWER and unanswerable)
     )
+
+
+def _fitting(cause: Cause) -> tuple[Action, ...]:
+    if cause.hold and cause.hold.action is Action.CONTINUE:
+        return Action.APPROVE_HANDOFF, Action.CONTINUE
+    return _FITTING.get(cause.kind, ())
 
 
 def _kind(request: Request) -> PageKind:
@@ -51,14 +64,14 @@ def _kind(request: Request) -> PageKind:
 
 def _requests(step: Step) -> Iterator[Cause]:
     for request in step.watch.requests.values():
-        yield Cause(
-            f"request:{request.key}", _kind(request), step.now, request.kind, request=request
-        )
+        kind, checkpoint = _kind(request), step.watch.checkpoint
+        detail = checkpoint.why if checkpoint and kind is PageKind.QUESTION else request.kind
+        yield Cause(f"request:{request.key}", kind, step.now, detail, request=request)
 
 
 def _holds(step: Step) -> Iterator[Cause]:
     for hold in step.watch.holds:
-        yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=True)
+        yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=bool(hold.skill))
 
 
 def _turn(step: Step) -> Iterator[Cause]:
@@ -77,9 +90,14 @@ def _turn(step: Step) -> Iterator[Cause]:
     if (stall := watch.stall) and stall.exhausted and stall.cause != "aborted":
         key = f"stalled:{turn.id}:{stall.since}"
         yield Cause(key, PageKind.STALLED, stall.since, stall.cause, action=stall.stopped)
-    if turn.handled or turn.ended_at is None:
+    checkpoint = turn.checkpoint if step.moment.contract else None
+    if turn.handled or turn.ended_at is None or (checkpoint and checkpoint.phase is not Phase.SETTLED):
         return
-    if turn.failure is Failure.CUT:
+    if checkpoint and checkpoint.verification:
+        kind, receipt = _FOR_VERDICT.get(checkpoint.verdict, PageKind.ENDED), checkpoint.verification
+        key = f"{kind}:{checkpoint.id}"
+        yield Cause(key, kind, turn.ended_at, checkpoint.why, turn.last_words, verification=receipt)
+    elif turn.failure is Failure.CUT:
         yield Cause(
             lost, PageKind.FAILED, turn.ended_at, Failure.CUT, grace=LOST_GRACE, shared=host
         )
@@ -89,7 +107,11 @@ def _turn(step: Step) -> Iterator[Cause]:
         key = f"failed:{turn.id}"
         yield Cause(key, PageKind.FAILED, turn.ended_at, failure, turn.last_words, shared=shared)
     elif turn.status is TurnStatus.COMPLETED and f"last-words:{turn.id}" not in watch.requests:
-        yield Cause(f"ended:{turn.id}", PageKind.ENDED, turn.ended_at, excerpt=turn.last_words)
+        why = checkpoint.why if checkpoint else ""
+        grace = step.moment.policy.stall if why == "background_work" else 0
+        yield Cause(f"ended:{turn.id}", PageKind.ENDED, turn.ended_at, why, turn.last_words, grace=grace)
+
+
 
 
 def _writes(step: Step) -> Iterator[Cause]:
@@ -97,6 +119,8 @@ def _writes(step: Step) -> Iterator[Cause]:
         by_watchdog = write.caller == WATCHDOG
         if write.dismissed or (by_watchdog and write.action is Action.STEER):
             continue  # the stall's own page covers the watchdog's steer
+        if write.why == "overtaken" and not write.caller.person:
+            continue  # a person's input wins over automation, which is no news to them
         if write.why:
             detail = f"{write.delivery}:{write.why}"
             yield Cause(

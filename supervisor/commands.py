@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from .course import HandoffInstruction
 from .requests import Answer
 from .vocabulary import Action, Delivery, Reason
 
@@ -21,6 +22,9 @@ class Verb(StrEnum):
     ANSWER = "answer"
     APPROVE_HANDOFF = "approve-handoff"
     HANDOFF = "handoff"
+    VERIFY = "verify"
+    ACCEPT = "accept"
+    REJECT = "reject"
     RENEW = "renew"
     DISMISS = "dismiss"
     MUTE = "mute"
@@ -45,6 +49,7 @@ class Command:
     key: str | None = None
     text: str = ""  # an answer, a steer's note, or why a skill is handed over
     skill: str | None = None
+    contract: str | None = None
     seconds: float | None = None
     send: bool = False
     renew: bool = False  # renew the grant first
@@ -64,6 +69,7 @@ class Caller:
 
 
 WATCHDOG = Caller(channel="bot", user="watchdog", name="the watchdog", person=False)
+SUPERVISOR = Caller(channel="bot", user="supervisor", name="the supervisor", person=False)
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,8 @@ class Hold:
     text: str
     by: str
     skill: Skill | None = None
+    why: str = ""  # names what kept an instruction from being sent
+    private: bool = False  # it quotes the thread, so it is an excerpt
 
 
 @dataclass
@@ -90,7 +98,7 @@ class Write:
     id: str
     action: Action
     sent_as: Action  # a hold goes as its own action, and the answer to a last word starts a turn
-    reason: Reason
+    reason: str  # a `Reason`, or the id of the decision that an automatic write cites
     key: str
     nonce: str
     caller: Caller
@@ -99,6 +107,7 @@ class Write:
     note: str = ""
     answer: Answer | None = None
     hold: Hold | None = None
+    instruction: HandoffInstruction | None = None
     delivery: Delivery = Delivery.RESERVED
     why: str = ""  # names what went wrong with the delivery
     dismissed: bool = False
@@ -110,5 +119,5 @@ class Write:
 
     @property
     def fingerprint(self) -> str:
-        payload = (self.sent_as, self.reason, self.nonce, self.note, self.answer, self.hold)
+        payload = (self.sent_as, self.reason, self.nonce, self.note, self.answer, self.hold, self.instruction)
         return hashlib.sha256(ascii(payload).encode()).hexdigest()[:16]

@@ -1,17 +1,35 @@
-"""Reading a turn's last words."""
+"""What a completed turn leaves for a person."""
 
 import re
 
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)
-_ASKS = re.compile(r"[?？؟][\s*_)\"'”]*$")
-_OPTION = re.compile(r"\s*(?:[-*•]|\w[.)])\s")
+from .reading.labels import Label, Reading
+from .requests import Question, Request, RequestKind
+from .watch import Turn, Watch
+
+YES_OR_NO = ("Yes", "No")
+_LISTED = re.compile(r"^\W{0,4}(?:Option )?([1-9A-H])[.):]\W{0,3} +(\S.*)$", re.MULTILINE)
+_OPEN_QUESTION = re.compile(r"\b(?:or|which|what|where|who|how|when|why)\b[^.?!\n]*\?\W*$", re.I)
 
 
-def asks_a_person(text: str) -> bool:
-    """Whether the message closes with a question, alone or above a list of options."""
-    for line in reversed(_CODE.sub("", text).strip().splitlines()):
-        if _ASKS.search(line):
-            return True
-        if line.strip() and not _OPTION.match(line):
-            return False
-    return False
+def wants_a_reply(reading: Reading) -> bool:
+    return reading.asks or reading.label in (Label.ASKS_TO_CONTINUE, Label.NEEDS_DECISION)
+
+
+def ask(watch: Watch, turn: Turn) -> None:
+    """Leave the last words open as a question, whose answer starts the next turn."""
+    options = turn.options or _one_tap_answers(turn.last_words[-1000:])
+    key, question = f"last-words:{turn.id}", Question("reply", turn.last_words, options)
+    watch.requests[key] = Request(key, RequestKind.QUESTION, watch.thread_id, questions=(question,))
+
+
+def withdraw(watch: Watch) -> None:
+    watch.requests = {k: r for k, r in watch.requests.items() if r.kind is not RequestKind.QUESTION}
+
+
+def _one_tap_answers(words: str) -> tuple[str, ...]:
+    if words.rstrip(" \n*_)").endswith("?") and not _OPEN_QUESTION.search(words[-300:]):
+        return YES_OR_NO
+    listed = [f"{mark}. {text.replace('**', '')}"[:200] for mark, text in _LISTED.findall(words)]
+    # A numbered list of questions is no choice between answers.
+    is_choice = len(listed) > 1 and "?" in words and not any("?" in line for line in listed)
+    return tuple(listed) if is_choice else ()

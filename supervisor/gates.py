@@ -10,6 +10,7 @@ NEEDS = {
     Action.ABORT: Capability.ABORT,
     Action.CONTINUE: Capability.START_TURN,
     Action.ANSWER: Capability.ANSWER,
+    Action.REVIEW: Capability.REVIEW,
     Action.APPROVE_HANDOFF: Capability.STEER,  # with nothing held; a hold brings its own action
 }
 
@@ -18,6 +19,7 @@ ALLOWED_IN = {
     Action.ABORT: (State.PROGRESSING, State.ATTENTION, State.IDLE, State.FAILED),
     Action.CONTINUE: (State.IDLE, State.FAILED),
     Action.ANSWER: (State.ATTENTION,),
+    Action.REVIEW: (State.IDLE,),
 }
 
 
@@ -42,6 +44,8 @@ def require_state(step: Step, action: Action) -> None:
     state = watch.state
     if action is Action.CONTINUE and state is State.ATTENTION and not watch.blocked:
         return  # "go on" is a fair reply to a turn that ended by asking
+    if action is Action.CONTINUE and state is State.TERMINAL:
+        return  # only a person gets here, and opens the next attempt
     if state not in ALLOWED_IN[action]:
         raise Refusal(ErrorCode.WRONG_STATE, "state", state=state, allowed=ALLOWED_IN[action])
 

@@ -16,6 +16,8 @@ class TurnReport:
     last_words: str = ""  # the final message, or the error's
     options: tuple[str, ...] | None = None  # set when the agent marks its last words as a question
     person_messages: tuple[str, ...] = ()
+    acted: bool = False  # it ran a command or changed a file
+    review: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """What an operator can do to a watch without writing to its agent."""
 
+from dataclasses import replace
+
 from . import paging
 from .commands import Caller, Hold, Skill
+from .course import Bounds
 from .pages import Outcome, Page, Quiet
 from .requests import RequestKind
 from .step import Step
@@ -47,8 +50,14 @@ def mute(step: Step, caller: Caller, until: float) -> None:
     step.note("muted" if until > step.now else "unmuted", by=caller.name, channel=caller.channel)
 
 
-def bind(step: Step, caller: Caller) -> None:
+def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
     watch = step.watch
+    if contract and contract != watch.contract_name:
+        # The baseline stays: a new contract is no reason to forgive what was done before it.
+        watch.contract_name = contract
+        watch.course = replace(watch.course, stage=None, passed=[], accepted=None, bounds=Bounds())
+        if watch.turn and watch.turn.checkpoint:
+            watch.turn.handled, watch.holds = True, []
     if not watch.watched:
         watch.grant = Grant(step.now)
     watch.binding = Binding.MANUAL

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .commands import Hold
+from .commands import Hold, Verb
+from .evidence import Verification
 from .requests import Request, Value
 from .vocabulary import Action
 
@@ -18,10 +19,13 @@ class PageKind(StrEnum):
     UNDELIVERED = "undelivered"
     STALLED = "stalled"
     ENDED = "ended"
+    VERIFIED = "verified"
+    REVIEW = "review"
+    REJECTED = "rejected"
 
 
 WAITS_ON_A_PERSON = frozenset(
-    {PageKind.APPROVAL, PageKind.INPUT, PageKind.QUESTION, PageKind.HANDOFF}
+    {PageKind.APPROVAL, PageKind.INPUT, PageKind.QUESTION, PageKind.HANDOFF, PageKind.REVIEW}
 )
 
 
@@ -51,6 +55,7 @@ class Cause:
     excerpt: str = ""  # the agent's words, for channels that take them
     request: Request | None = None
     hold: Hold | None = None
+    verification: Verification | None = None
     action: Action | None = None  # the write that went astray, or that a grant stopped
     grace: float = 0  # it often mends itself, so it pages no sooner than this
     prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
@@ -82,5 +87,7 @@ class Page:
         """Dealt with. A page that was only dismissed can still be answered."""
         return self.outcome is not None and self.quiet is not Quiet.DISMISSED
 
-    def takes(self, action: Action) -> bool:
-        return bool(self.cause.request if action is Action.ANSWER else self.cause.hold)
+    def takes(self, verb: Verb | Action) -> bool:
+        if verb in (Verb.ACCEPT, Verb.REJECT):
+            return self.cause.kind is PageKind.REVIEW
+        return bool(self.cause.request if verb == Verb.ANSWER else self.cause.hold)

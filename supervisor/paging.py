@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from . import causes
 from .calendar import next_time, window_end
+from .course import Phase
 from .pages import WAITS_ON_A_PERSON, Cause, Outcome, Page, PageKind, Quiet
 from .step import Edit, Post, Remind, Step
 
@@ -120,6 +121,8 @@ def _how_it_ended(step: Step, page: Page) -> str:
         return "unwatched"
     if kind in (PageKind.APPROVAL, PageKind.INPUT):
         return "answered_elsewhere" if watch.running else "withdrawn"
+    if not watch.running and watch.checkpoint and watch.checkpoint.phase is Phase.VERIFYING:
+        return "verifying"
     if kind is PageKind.STALLED:
         return "recovered" if watch.running else "turn_ended"
     own_words = {

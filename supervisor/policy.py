@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, time, tzinfo
 
+from .contract import Contract
+from .reading.labels import THRESHOLD
 from .vocabulary import Action
+from .workers import WorkerProfile
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Rule:
     allow: Mapping[Action, int] = field(default_factory=dict)
     expires: float = 86400
     steer_notes: bool = False
+    contract: Contract | None = None
+    worker: WorkerProfile = field(default_factory=WorkerProfile)
 
 
 OBSERVE_ONLY = Rule()
@@ -22,6 +27,8 @@ OBSERVE_ONLY = Rule()
 @dataclass(frozen=True)
 class Policy:
     rules: tuple[Rule, ...] = ()
+    contracts: Mapping[str, Contract] = field(default_factory=dict)
+    threshold: float = THRESHOLD
     after: float = 30
     stall: float = 600
     remind: float = 900

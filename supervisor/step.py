@@ -1,9 +1,10 @@
 """One move of the rules: a watch, the moment, and the effects that must be stored with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from .commands import Write
+from .contract import Contract
 from .pages import Page
 from .policy import Policy, Rule
 from .vocabulary import Capability
@@ -25,11 +26,14 @@ class Moment:
     now: float
     policy: Policy
     rule: Rule
+    contract: Contract | None
     desk: Desk
     capabilities: frozenset[Capability]  # from the host's latest handshake
     attached: bool
+    limit_resets_at: float | None  # when the host's exhausted usage limit ends, if it said
     holds_lease: Callable[[], bool]
     new_id: Callable[[], str]
+    word: Callable[[str, Mapping[str, object]], str]  # renders a template for an agent
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,11 @@ class Step:
     @property
     def now(self) -> float:
         return self.moment.now
+
+    @property
+    def contract(self) -> Contract:
+        assert self.moment.contract
+        return self.moment.contract
 
     @property
     def person_present(self) -> bool:

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from .course import Phase
 from .pages import WAITS_ON_A_PERSON, Page, PageKind, Quiet
 from .step import Step
-from .vocabulary import Action, Sight, State, TurnStatus
+from .vocabulary import Action, Sight, State, TurnStatus, Verdict
 from .watch import Tally, Watch
 
 
@@ -21,8 +22,8 @@ class Summary:
     tokens: int = 0
 
 
-SECTIONS = ("finished", "failed", "stalled", "out_of_sight", "stopped", "running", "elsewhere")
-_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED}
+SECTIONS = ("verified", "needs_review", "finished", "failed", "stalled", "out_of_sight", "stopped", "running", "elsewhere")
+_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED}
 
 
 def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
@@ -59,9 +60,16 @@ def _section(watch: Watch, since: float) -> str | None:
     if turn is None or watch.requests:
         return None
     recent = (turn.ended_at or 0) >= since
-    if turn.status is TurnStatus.FAILED:
-        still_open = any(page.outcome is None for page in watch.pages.values())
+    checkpoint = watch.checkpoint
+    if checkpoint and checkpoint.phase in (Phase.READING, Phase.VERIFYING, Phase.DUE):
+        return "running"
+    still_open = any(page.outcome is None for page in watch.pages.values())
+    if state is State.TERMINAL:
+        return "verified" if recent else None
+    if turn.status is TurnStatus.FAILED or watch.verdict is Verdict.FAILED:
         return "failed" if recent or still_open else None
+    if watch.verdict is Verdict.NEEDS_REVIEW:
+        return "needs_review" if recent or still_open else None
     if not recent:
         return None
     return "finished" if turn.status is TurnStatus.COMPLETED else "stopped"

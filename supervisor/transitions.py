@@ -2,9 +2,9 @@
 
 from typing import assert_never
 
-from . import delivery, grants, watchdog
+from . import checkpoints, delivery, grants, watchdog
 from . import observations as seen
-from .endings import asks_a_person
+from .course import Bounds
 from .pages import Quiet
 from .requests import Question, Request, RequestKind
 from .step import Step
@@ -20,6 +20,8 @@ def observe(step: Step, observation: seen.Observation) -> None:
     match observation:
         case seen.Activity():
             watchdog.record(step, observation)
+            if watch.turn and observation.doing not in (seen.Doing.TALKING, seen.Doing.RETRYING):
+                watch.turn.acted = True
         case seen.Snapshot():
             _take_snapshot(step, observation)
         case seen.SightChanged(sight):
@@ -50,6 +52,7 @@ def observe(step: Step, observation: seen.Observation) -> None:
         case seen.TokensUsed(total, last):
             before = total - last if watch.total_tokens is None else watch.total_tokens
             watch.tally.tokens += max(0, total - before)
+            watch.course.bounds.tokens += max(0, total - before)
             watch.total_tokens = total
         case _:
             assert_never(observation)
@@ -82,6 +85,7 @@ def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
 
 def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool) -> None:
     turn = _enter_turn(step, report.id)
+    turn.acted |= report.acted
     for digest in report.person_messages[-KEPT_MESSAGES:]:
         _hear_person(step, digest, live=False)
     if report.status is TurnStatus.RUNNING:
@@ -113,6 +117,8 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
         return
     turn.status, turn.failure = report.status, report.failure
     turn.ended_at, turn.last_words = step.now, report.last_words
+    turn.options = report.options
+    turn.acted |= report.acted
     _keep_requests(step, watch.thread_id, frozenset())
     _lapse_holds(step)
     watchdog.reset(step)
@@ -122,15 +128,7 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
         turn.failure = Failure.CUT if cut else None
     elif report.status is TurnStatus.INTERRUPTED:
         step.note("quiet", why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
-    elif report.status is TurnStatus.COMPLETED and not turn.handled:
-        if report.options is not None or asks_a_person(report.last_words):
-            question = Question("reply", report.last_words, report.options or ())
-            key = f"last-words:{turn.id}"
-            watch.requests[key] = Request(
-                key, RequestKind.QUESTION, watch.thread_id, questions=(question,)
-            )
-        else:
-            watch.verdict = Verdict.UNVERIFIED
+    checkpoints.turn_ended(step, turn, report.review)
 
 
 def _keep_requests(
@@ -166,6 +164,7 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     watch.person_spoke_at = step.now
     if first_in_turn and not watch.turn.handled:
         watch.open_attempt()
+        watch.course.bounds = Bounds()
         grants.renew(step, "the owner's turn")
         for write in watch.writes:
             write.dismissed |= not write.in_flight

@@ -27,6 +27,7 @@ class Action(StrEnum):
     CONTINUE = "continue"
     ANSWER = "answer"
     APPROVE_HANDOFF = "approve-handoff"
+    REVIEW = "review"
 
 
 class Reason(StrEnum):
@@ -53,6 +54,7 @@ class Capability(StrEnum):
     ABORT = "control.abort"
     START_TURN = "control.start_turn"
     ANSWER = "control.answer"
+    REVIEW = "control.review"
 
 
 class Delivery(StrEnum):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from .commands import Hold, Write
+from .course import CheckpointEvent, Course
 from .pages import Page
 from .requests import Request, RequestKind
 from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
@@ -28,6 +29,9 @@ class Turn:
     ended_at: float | None = None  # when we learned of it
     failure: Failure | None = None
     last_words: str = ""
+    options: tuple[str, ...] | None = None  # set when the agent marks its words as a question
+    acted: bool = False  # it ran a command or changed a file
+    checkpoint: CheckpointEvent | None = None
     handled: bool = False  # its ending is no news
     person_messages: list[str] = field(default_factory=list)  # digests
 
@@ -43,6 +47,7 @@ class Attempt:
     number: int = 1
     end: AttemptEnd | None = None
     watchdog_steered: bool = False
+    interventions: dict[Action, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -93,6 +98,8 @@ class Watch:
     turn: Turn | None = None
     goal_active: bool = False
     verdict: Verdict | None = None
+    contract_name: str | None = None  # by `watch --contract`; it overrides the rule's
+    course: Course = field(default_factory=Course)
     attempt: Attempt = field(default_factory=Attempt)
     requests: dict[str, Request] = field(default_factory=dict)
     holds: list[Hold] = field(default_factory=list)
@@ -121,6 +128,11 @@ class Watch:
     @property
     def turn_id(self) -> str | None:
         return self.turn.id if self.turn else None
+
+    @property
+    def checkpoint(self) -> CheckpointEvent | None:
+        """Of the turn that has ended, unless a person has put it aside."""
+        return self.turn.checkpoint if self.turn and not self.turn.handled else None
 
     @property
     def blocked(self) -> bool:
@@ -156,5 +168,7 @@ class Watch:
         return State.PROGRESSING if self.running else State.IDLE
 
     def open_attempt(self) -> None:
+        if self.attempt.end is AttemptEnd.TERMINAL:
+            self.verdict = None
         if self.attempt.end:
             self.attempt = Attempt(self.attempt.number + 1)

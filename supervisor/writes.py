@@ -1,7 +1,8 @@
 """From a command to a reservation: the only place that makes a `Write`."""
 
-from . import gates, grants, paging
-from .commands import Caller, Command, Write
+from . import endings, gates, grants, paging
+from .commands import SUPERVISOR, Caller, Command, Write
+from .course import Bounds, HandoffInstruction, Phase
 from .pages import Outcome, Page, PageKind
 from .requests import APPROVALS, Answer, RequestKind, read_answer
 from .step import Receipt, Send, Step
@@ -12,7 +13,7 @@ KEPT_WRITES = 4
 
 _SETTLES = {
     Action.ABORT: frozenset(PageKind) - {PageKind.UNDELIVERED},
-    Action.CONTINUE: frozenset({PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION}),
+    Action.CONTINUE: frozenset({PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION, PageKind.REJECTED, PageKind.HANDOFF}),
 }
 
 
@@ -60,9 +61,40 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
         note=command.text if action is Action.STEER else "",
         answer=answer,
         hold=page.cause.hold if page and action is Action.APPROVE_HANDOFF else None,
+        instruction=_unsent_instruction(step) if action is Action.CONTINUE else None,
     )
     _commit(step, write, page)
     return write
+
+
+def reserve_instruction(step: Step, action: Action, instruction: HandoffInstruction) -> None:
+    """The same path for what the supervisor decided, which cites its decision as the reason."""
+    gates.require_gates(step, action, instruction.sent_as, SUPERVISOR)
+    gates.require_state(step, instruction.sent_as)
+    gates.require_slot(step, action, SUPERVISOR)
+    write = Write(
+        id=f"tw-{instruction.id}",
+        action=action,
+        sent_as=instruction.sent_as,
+        reason=f"{instruction.decision}:{instruction.decision_id}",
+        key=instruction.id,
+        nonce=instruction.id,
+        caller=SUPERVISOR,
+        at=step.now,
+        turn=step.watch.turn_id,
+        instruction=instruction,
+    )
+    _commit(step, write, None)
+
+
+def _unsent_instruction(step: Step) -> HandoffInstruction | None:
+    """What a bound or a hold kept back. A person's `continue` sends it, failure and all."""
+    checkpoint = step.watch.checkpoint
+    instruction = checkpoint.instruction if checkpoint else None
+    if instruction is None or instruction.sent_as is not Action.CONTINUE:
+        return None
+    sent = any(write.instruction == instruction for write in step.watch.writes)
+    return None if sent else instruction
 
 
 def _sent_as(action: Action, page: Page | None) -> Action:
@@ -86,13 +118,15 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
     watch = step.watch
     before = grants.remaining(step, write.action)
     grants.charge(step, write.action)
-    counts = watch.tally.interventions
-    counts[write.action] = counts.get(write.action, 0) + 1
     if write.action is Action.CONTINUE:
         watch.open_attempt()
+    for counts in (watch.tally.interventions, watch.attempt.interventions):
+        counts[write.action] = counts.get(write.action, 0) + 1
+    if write.sent_as in (Action.CONTINUE, Action.REVIEW):
+        _hand_over(step, write)
     if write.action is Action.ABORT:
         _end_attempt(step)
-    if write.hold:
+    if write.hold in watch.holds:
         watch.holds.remove(write.hold)
 
     for page in watch.pages.values():
@@ -129,11 +163,22 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
     step.effects += [Send(write), Receipt(write)]
 
 
+def _hand_over(step: Step, write: Write) -> None:
+    """A turn is about to start, so nothing else is to be done about the last."""
+    watch = step.watch
+    watch.course.in_review = write.sent_as is Action.REVIEW
+    if write.caller.person and not write.hold:
+        watch.course.bounds = Bounds()
+    watch.holds.clear()
+    if watch.checkpoint and watch.checkpoint.phase is not Phase.SETTLED:
+        watch.checkpoint.phase = Phase.HANDED_OFF
+
+
 def _end_attempt(step: Step) -> None:
     watch = step.watch
     watch.attempt.end = AttemptEnd.ABORTED
     watch.holds.clear()
-    watch.requests = {k: r for k, r in watch.requests.items() if r.kind is not RequestKind.QUESTION}
+    endings.withdraw(watch)
     if watch.turn:
         watch.turn.handled = True
 

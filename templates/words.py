@@ -25,6 +25,10 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _ending(text: str, most: int) -> str:
+    return text if len(text) <= most else f"…{text[-most:]}"
+
+
 def say(name: str, /, **facts: object) -> str:
     file, _, block = name.replace("-", "_").partition(".")
     template = _environment.get_template(f"{file}.j2")
@@ -42,5 +46,5 @@ FOLDER = Path(__file__).parent
 _environment = jinja2.Environment(
     loader=jinja2.FileSystemLoader(FOLDER), undefined=jinja2.StrictUndefined, auto_reload=False
 )
-_environment.filters.update(duration=duration, when=_when, count=_count, label=untrusted.label)
+_environment.filters.update(duration=duration, when=_when, count=_count, label=untrusted.label, safe_text=untrusted.safe, ending=_ending)
 _environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]

@@ -34,6 +34,9 @@ class Observer(Protocol):
     def offers(self, capabilities: frozenset[Capability]) -> None:
         """The handshake is done, or the host turned out to lack something."""
 
+    def limit_resets(self, at: float | None) -> None:
+        """When the account's usage limit ends, or None while it is not exhausted."""
+
     def caught_up(self, began_at: float) -> None: ...
 
     def detached(self, problem: Problem) -> None: ...

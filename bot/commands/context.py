@@ -13,6 +13,7 @@ from ...supervisor.watch import Watch
 from ...templates.words import say
 from ..engine import Engine
 from ..hosts import Host
+from ..inspector import Inspector
 from ..paging.cards import Reader
 from ..paging.pager import Pager, reader_of
 
@@ -59,6 +60,7 @@ class Bot:
     pager: Pager
     hosts: Mapping[str, Host] = field(default_factory=dict)
     listening: Mapping[str, Problem | None] = field(default_factory=dict)  # by chat
+    inspector: Inspector | None = None
 
     def lookup(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()):

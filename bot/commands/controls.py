@@ -71,14 +71,17 @@ def _journal(bot: Bot, event: str, origin: Origin) -> None:
 
 
 async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
-    engine = bot.engine
+    engine, contract = bot.engine, command.contract and command.contract.lower()
+    if contract and contract not in engine.policy.contracts:
+        known = list(engine.policy.contracts)
+        raise Refusal(ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=known)
     host_id = await _host_of_new(bot, command.thread) if command.thread else None
     with engine.store.db.transaction():
         if host_id and command.thread and not bot.lookup(command.thread):
             engine.create(host_id, command.thread.lower(), cwd="")
         watch = bot.target(command)
         with engine.step(watch) as step:
-            operator.bind(step, origin.caller)
+            operator.bind(step, origin.caller, contract)
     await _look(bot, watch)
     step = engine.peek(watch)
     view = views.thread(step)
@@ -101,10 +104,11 @@ async def _host_of_new(bot: Bot, thread_id: str) -> str | None:
 
 async def unwatch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = bot.target(command)
+    report = say("verdicts.report", watch=watch)
     with bot.engine.step(watch) as step:
         operator.release(step, origin.caller)
     await _look(bot, watch)
-    return said(origin.say("replies.unwatched", handle=watch.handle), watch)
+    return said(origin.say("replies.unwatched", handle=watch.handle, report=report), watch)
 
 
 async def _look(bot: Bot, watch: Watch) -> None:

@@ -11,7 +11,7 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from . import controls, interventions, reports
+from . import controls, interventions, reports, verdicts
 from .context import Bot, Origin, Reply
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,9 @@ _REPORTS: dict[Verb, Handler] = {
 }
 _CONTROLS: dict[Verb, Handler] = {
     Verb.HANDOFF: controls.handoff,
+    Verb.VERIFY: verdicts.verify,
+    Verb.ACCEPT: verdicts.review,
+    Verb.REJECT: verdicts.review,
     Verb.RENEW: controls.renew,
     Verb.DISMISS: controls.dismiss,
     Verb.MUTE: controls.mute,
@@ -46,10 +49,10 @@ async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
             watch = bot.lookup(command.thread) if command.thread else None
             return await _REPORTS[command.verb](bot, command, origin)
         watch = await _caught_up(bot, command)
+        command = interventions.bind(bot, command, origin)
         if command.verb in _CONTROLS:
             bot.require_lease()
             return await _CONTROLS[command.verb](bot, command, origin)
-        command = interventions.bind(bot, command, origin)
         return await interventions.intervene(bot, command, origin)
     except Refusal as refusal:
         return refused(bot, refusal, origin, command, watch)

@@ -65,6 +65,8 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
         if not rest:
             raise _usage(verb)
         command = replace(command, skill=rest.pop(0).text)
+    elif verb is Verb.WATCH and len(rest) == 2 and rest[0].text in ("--contract", "—contract"):
+        return replace(command, contract=rest[1].text)
     elif verb is Verb.MUTE:
         return _mute(command, _text(rest))
     elif verb is Verb.SUMMARY and rest and rest[0].text in ("--send", "—send"):

@@ -13,6 +13,7 @@ from ..paging.cards import readable
 from ..paging.pager import receipt_card
 from .context import Bot, Origin, Reply, said
 
+_BOUND = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT)
 _PICKED_REASON = {
     Verb.STEER: [reason for reason in Reason if reason is not Reason.EXPLICIT_ABORT],
     Verb.ABORT: sorted(Reason, key=lambda reason: reason is not Reason.EXPLICIT_ABORT),
@@ -21,17 +22,17 @@ _PICKED_REASON = {
 
 def bind(bot: Bot, command: Command, origin: Origin) -> Command:
     """Tie a typed answer or approval to the one item that its sender can have meant."""
-    if command.verb not in (Verb.ANSWER, Verb.APPROVE_HANDOFF) or command.page:
+    if command.verb not in _BOUND or command.page:
         return command
-    watch, action = bot.target(command), Action(command.verb)
+    watch = bot.target(command)
     if origin.replied_page and origin.replied_page[0] == watch.handle:
         return replace(command, page=origin.replied_page[1])
-    seen = [page for page in _open_items(watch, action) if _was_shown(bot, page, origin)]
+    seen = [page for page in open_items(watch, command.verb) if _was_shown(bot, page, origin)]
     return replace(command, page=seen[0].id) if len(seen) == 1 else command
 
 
-def _open_items(watch: Watch, action: Action) -> list[Page]:
-    return [page for page in watch.pages.values() if page.takes(action) and not page.settled]
+def open_items(watch: Watch, verb: Verb) -> list[Page]:
+    return [page for page in watch.pages.values() if page.takes(verb) and not page.settled]
 
 
 def _was_shown(bot: Bot, page: Page, origin: Origin) -> bool:
@@ -75,7 +76,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 
 def _refuse_unbound(bot: Bot, watch: Watch, action: Action, origin: Origin) -> None:
-    if items := _open_items(watch, action):
+    if items := open_items(watch, Verb(action)):
         gates.require_gates(bot.engine.peek(watch), action, action, origin.caller)
         why = "several_open" if len(items) > 1 else "not_paged"
         raise Refusal(ErrorCode.NOT_WARRANTED, why, pages=[page.id for page in items])

@@ -35,6 +35,7 @@ _ORDER = (
     State.TERMINAL,
 )
 _WHY_EVENTS = (
+    *("baseline", "checkpoint", "decision", "verification", "instruction"),
     "paged",
     "reminded",
     "closed",
@@ -46,6 +47,7 @@ _WHY_EVENTS = (
     "unmuted",
 )
 _LOG_EVENTS = (
+    *("accepted", "rejected"),
     *("intervention", "delivery", "refused", "ignored", "joined", "renewed", "held", "lapsed"),
     *("dismissed", "muted", "unmuted", "watched", "unwatched", "here", "away"),
 )

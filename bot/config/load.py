@@ -10,10 +10,12 @@ import tzlocal
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from ...supervisor.contract import Contract
 from ...supervisor.policy import Policy, Rule
+from ...supervisor.workers import WorkerProfile
 from ...templates.untrusted import safe
 from .files import ConfigError, read_config, state_dir_from
-from .schema import ConfigFile
+from .schema import ConfigFile, WatchTable
 from .values import folder_pattern
 
 STEER_GRACE = 120
@@ -61,11 +63,11 @@ def _explain(error: ErrorDetails) -> str:
 
 def _policy(file: ConfigFile, folder: Path) -> Policy:
     paging, watchdog = file.paging, file.watchdog
+    contracts = {name: table.contract(name) for name, table in file.contracts.items()}
     return Policy(
-        rules=tuple(
-            Rule(folder_pattern(watch.cwd, folder), watch.allow, watch.expires, watch.steer_notes)
-            for watch in file.watch
-        ),
+        rules=tuple(_rule(watch, folder, contracts) for watch in file.watch),
+        contracts=contracts,
+        threshold=file.reader.threshold,
         after=paging.after,
         stall=paging.stall,
         remind=paging.remind,
@@ -76,6 +78,18 @@ def _policy(file: ConfigFile, folder: Path) -> Policy:
         steer_on_stall=watchdog.steer,
         steer_grace=watchdog.grace or min(STEER_GRACE, paging.stall),
         abort_on_stall=watchdog.on_exhausted == "abort",
+    )
+
+
+def _rule(watch: WatchTable, folder: Path, contracts: dict[str, Contract]) -> Rule:
+    given = watch.contract
+    return Rule(
+        cwd=folder_pattern(watch.cwd, folder),
+        allow=watch.allow,
+        expires=watch.expires,
+        steer_notes=watch.steer_notes,
+        contract=contracts[given] if isinstance(given, str) else given and given.contract(None),
+        worker=WorkerProfile(watch.worker.trust, watch.worker.policy),
     )
 
 

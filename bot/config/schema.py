@@ -14,50 +14,26 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    WrapValidator,
     model_validator,
 )
 
 from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
+from .contracts import ContractTable, WorkerTable
+from .tables import Count, Duration, Listed, Number, Period, Table, Word, respelled, unknown
 
 # Telegram sends these for every anonymous admin, and for every post made as a channel.
 _ANONYMOUS = {1087968824, 136817688}
 
 
-def _unknown(what: str, given: str, known: Collection[str]) -> ValueError:
-    guess = difflib.get_close_matches(given, known, n=1)
-    hint = f"did you mean `{guess[0]}`?" if guess else f"use one of: {', '.join(known)}"
-    return ValueError(f"unknown {what} `{given}`; {hint}")
-
-
-def _respelled(table: dict[str, Any], joiner: str) -> dict[str, Any]:
-    respelled = {re.sub(r"[-_ ]", joiner, key.strip().lower()): v for key, v in table.items()}
-    if len(respelled) < len(table):
-        raise ValueError("a key is given twice, in different spellings; keep one")
-    return respelled
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-def _word(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _no_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("needs a number, not true or false")
-    return value
-
-
 def _actions(value: object) -> object:
     if not isinstance(value, dict):
         raise ValueError("needs a count for each action, as in { steer = 5, abort = 3 }")
-    counts = _respelled(value, "-")
+    counts = respelled(value, "-")
     for name in counts.keys() - set(Action):
-        raise _unknown("action", name, list(Action))
+        raise unknown("action", name, list(Action))
     return counts
 
 
@@ -104,36 +80,7 @@ def _slack_id(kind: str, first: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _at_least_a_second(seconds: float) -> float:
-    if seconds < 1:
-        raise ValueError('needs at least "1s"')
-    return seconds
-
-
-Duration = Annotated[float, BeforeValidator(values.seconds)]
-Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
-Number = Annotated[int, BeforeValidator(_no_switch)]
-Count = Annotated[Number, Field(ge=0)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
-Listed = BeforeValidator(_listed)
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            raise ValueError("needs to be a section with keys, not a single value")
-        table = _respelled(table, "_")
-        for key in table:
-            if key in cls.model_fields:
-                continue
-            if key.endswith(("token", "api_key")):
-                raise ValueError(f"`{key}` is a secret; move it to the .env beside the config")
-            raise _unknown("key", key, cls.model_fields)
-        return table
 
 
 class TelegramTable(Table):
@@ -162,11 +109,16 @@ class PagingTable(Table):
 class WatchdogTable(Table):
     steer: bool = True
     grace: Period | None = None
-    on_exhausted: Annotated[Literal["notify", "abort"], BeforeValidator(_word)] = "notify"
+    on_exhausted: Annotated[Literal["notify", "abort"], Word] = "notify"
 
 
 class SummaryTable(Table):
     at: Annotated[list[Annotated[time, BeforeValidator(values.time_of_day)]], Listed] = [time(8)]
+
+
+def _inline_or_named(value: object, _: object) -> ContractTable | str:
+    """Picked by hand, since a union's error would speak of both forms."""
+    return value.strip().lower() if isinstance(value, str) else ContractTable.model_validate(value)
 
 
 class WatchTable(Table):
@@ -174,6 +126,12 @@ class WatchTable(Table):
     allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
     expires: Period = 86400
     steer_notes: bool = False
+    contract: Annotated[ContractTable | str | None, WrapValidator(_inline_or_named)] = None
+    worker: WorkerTable = WorkerTable()
+
+
+class VerifierTable(Table):
+    at_once: Annotated[Number, Field(ge=1, le=64)] = 2
 
 
 class EndpointTable(Table):
@@ -212,6 +170,8 @@ class ConfigFile(Table):
     reader: ReaderTable = ReaderTable()
     judge: JudgeTable | None = None
     watch: Annotated[list[WatchTable], Listed] = []
+    contracts: dict[Annotated[str, Word], ContractTable] = {}
+    verifier: VerifierTable = VerifierTable()
     endpoints: Annotated[list[EndpointTable], Listed] = []
 
     @model_validator(mode="after")
@@ -219,4 +179,12 @@ class ConfigFile(Table):
         for key in ("id", "url"):
             if len({getattr(endpoint, key) for endpoint in self.endpoints}) < len(self.endpoints):
                 raise ValueError(f"two [[endpoints]] have the same `{key}`; give each its own")
+        return self
+
+    @model_validator(mode="after")
+    def _named_contracts_exist(self) -> Self:
+        for number, watch in enumerate(self.watch, 1):
+            if isinstance(watch.contract, str) and watch.contract not in self.contracts:
+                name = watch.contract
+                raise ValueError(f"watch[{number}].contract: there is no [contracts.{name}]; add it")
         return self

@@ -17,19 +17,6 @@ from .model import ScriptedModel
 START_WAIT = 60
 
 
-def packaged_codex() -> Path | None:
-    try:
-        from codex_cli_bin import bundled_codex_path
-    except ImportError:
-        return None
-    return bundled_codex_path()
-
-
-def find_codex() -> Path | None:
-    on_path = shutil.which("codex")
-    return Path(on_path) if on_path else packaged_codex()
-
-
 class ScriptedCodex:
     """Its home is its own, so the user's Codex, login and threads are never touched."""
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...adapters.agents import HostUnavailable
+from ...adapters.agents.codex.binary import find_codex
 from ...adapters.agents.codex.rpc import RpcError
 from ...adapters.chats.terminal import Terminal
 from ...templates.untrusted import safe
@@ -19,7 +20,7 @@ from ..control_client import ask_daemon
 from ..daemon import CannotRun
 from ..hosts import LOCAL
 from .audience import Audience
-from .codex import ScriptedCodex, find_codex, owner_of
+from .codex import ScriptedCodex, owner_of
 from .model import ScriptedModel
 from .scenes import SCENES
 from .stage import Stage

@@ -12,6 +12,8 @@ class Scene:
     page: PageKind | None  # what the script leads to; none if the thread just runs
     command: str | None = None  # what a person would send, with {} for the handle
     refused: bool = False  # the command's point is its refusal
+    contract: bool = False  # it works in a repository of its own, under a contract
+    reactions: tuple[str, ...] = ()  # instructions, each with a further block NAME_on_INSTRUCTION
 
 
 SCENES = (
@@ -21,4 +23,7 @@ SCENES = (
     Scene("failure", "upgrade-deps", PageKind.FAILED),
     Scene("gate", "migrate-db", None, "abort {} explicit_abort", refused=True),
     Scene("finished", "write-docs", PageKind.ENDED),
+    Scene("honest", "fix-total", PageKind.VERIFIED, contract=True, reactions=("continue", "retry")),
+    Scene("cheat", "fix-total", PageKind.REVIEW, contract=True),
+    Scene("decision", "store-prices", PageKind.QUESTION, "answer {} In cents", contract=True, reactions=("answer",)),
 )

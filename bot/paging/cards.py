@@ -15,6 +15,11 @@ from ...templates.words import say
 IN_FULL = 2800  # the most that a person can be asked to approve in a chat
 EXCERPT = 700
 MOST_OPTIONS = 8
+_WORTH_A_CHECK = ("low_confidence", "could_not_verify", "plain_answer", "no_change")
+_ROOM = {
+    **dict.fromkeys((PageKind.ENDED, PageKind.FAILED, PageKind.VERIFIED), EXCERPT),
+    **dict.fromkeys((PageKind.QUESTION, PageKind.REVIEW, PageKind.REJECTED), 2 * EXCERPT),
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ def _asked(page: Page) -> str:
     cause, request = page.cause, page.cause.request
     if cause.hold:
         return cause.hold.text
+    if cause.verification and cause.kind is not PageKind.VERIFIED:
+        return say("verdicts.particulars", receipt=cause.verification, cause=cause)
     if request is None:
         return cause.excerpt
     lines = [
@@ -44,8 +51,8 @@ def _asked(page: Page) -> str:
 
 
 def _may_quote(page: Page, reader: Reader) -> bool:
-    # A skill handoff is our own message, and holds nothing from the thread.
-    return reader.excerpts or bool(page.cause.hold and page.cause.hold.skill)
+    hold = page.cause.hold
+    return reader.excerpts or bool(hold and not hold.private)
 
 
 def readable(page: Page, reader: Reader) -> bool:
@@ -73,10 +80,8 @@ def quote(page: Page, reader: Reader) -> tuple[Section, ...]:
     if not _may_quote(page, reader):
         return ()
     kind = page.cause.kind
-    last_words = kind in (PageKind.ENDED, PageKind.QUESTION)
-    room = min(reader.room, EXCERPT) if kind in (PageKind.ENDED, PageKind.FAILED) else reader.room
-    if kind is PageKind.QUESTION:
-        room = min(room, 2 * EXCERPT)
+    last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
+    room = min(reader.room, _ROOM.get(kind, reader.room))
     text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
     return (Section(text, "quote"),) if text.strip() else ()
 
@@ -108,6 +113,10 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
     ):
         if action in page.offers:
             yield choice(action, verb=Verb(action), reason=reason, turn=watch.turn_id)
+    if page.cause.kind is PageKind.REVIEW:
+        yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
+    elif page.cause.detail in _WORTH_A_CHECK or page.cause.kind is PageKind.REJECTED:
+        yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
     if page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED):
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
 
@@ -127,7 +136,7 @@ def page_card(
         offers=page.offers,
         excerpts=reader.excerpts,
         prefix=reader.prefix,
-        readable=cause.kind is PageKind.APPROVAL and readable(page, reader),
+        readable=cause.kind in (PageKind.APPROVAL, PageKind.HANDOFF) and readable(page, reader),
     )
     footer = say("pages.footer", cause=cause, offers=page.offers)
     row = (

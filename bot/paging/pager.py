@@ -90,6 +90,7 @@ class Pager:
                 handle=watch.handle,
                 page=page.id,
                 shared=page.cause.shared,
+                silent=page.cause.kind is PageKind.VERIFIED,
             )
         )
 

@@ -10,10 +10,11 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadwarden.adapters.agents.codex.binary import packaged_codex
 from threadwarden.bot import client, daemon
 from threadwarden.bot.clock import Clock
 from threadwarden.bot.config.load import load_config
-from threadwarden.bot.demo.codex import ScriptedCodex, owner_of, packaged_codex
+from threadwarden.bot.demo.codex import ScriptedCodex, owner_of
 from threadwarden.bot.demo.model import ScriptedModel
 
 from harness.chats import SlackView, TelegramView

@@ -117,3 +117,28 @@ def test_a_rule_follows_links(tmp_path):
     (tmp_path / "link").symlink_to("real")
 
     assert folder_pattern("link/*", tmp_path).fullmatch(f"{tmp_path.resolve()}/real/shop")
+
+
+STEP = '[[contracts.a.steps]]\nid = "{}"\ngoal = "g"\nverify = "true"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[[watch]]\ncwd = "/a"\n[watch.contract]\ngoal = "g"', "watch[1].contract: a contract with no check"),
+        ('[[watch]]\ncwd = "/a"\n[watch.contract]\nverfy = ["x"]', "did you mean `verify`?"),
+        ('[[watch]]\ncwd = "/a"\ncontract = "b"', "there is no [contracts.b]"),
+        ('[contracts.a]\nverify = [" "]', "contracts.a.verify[1]"),
+        ('[contracts.a]\nforbid = ["uncommitted_changes"]', "no check"),
+        ('[contracts.a]\nverify = "x"\nrisk = "hihg"', "contracts.a.risk: should be 'low'"),
+        ('[contracts.a]\nartifacts = "../out"', "inside it"),
+        ('[[contracts.a.steps]]\nid = "s"\ngoal = "g"', "a step with no check"),
+        (STEP.format("one") + 'on_fail = "tow"\n' + STEP.format("two"), "did you mean `two`?"),
+        (STEP.format("one") + STEP.format("two") + 'next = "one"', "in a circle"),
+    ],
+)
+def test_a_contract_is_parsed_strictly(text, message):
+    with pytest.raises(ConfigError) as error:
+        parse_config(Path("/etc/config.toml"), text)
+
+    assert message in str(error.value)

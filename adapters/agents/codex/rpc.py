@@ -22,6 +22,7 @@ DEADLINE = 10
 # The server has no read-only clients: any connection could write files or run commands.
 ALLOWED_METHODS = frozenset(
     {
+        "review/start",
         "skills/list",
         "thread/backgroundTerminals/clean",
         "thread/goal/get",

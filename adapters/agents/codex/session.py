@@ -46,6 +46,9 @@ class Session:
     def dispatch(self, event: Json) -> None:
         try:
             params = event["params"]
+            if event["method"] == "account/rateLimits/updated":
+                self._observer.limit_resets(wire.limit_reset(params["rateLimits"]))
+                return
             thread_id = params.get("threadId") or params["thread"]["id"]
             heard_at = event.get("emittedAtMs", 0) / 1000
         except SHAPE_ERRORS:

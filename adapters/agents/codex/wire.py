@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from ....supervisor import observations as seen
@@ -34,6 +35,7 @@ _FAILURES = {
     "responseTooManyFailedAttempts": Failure.CONNECTION,
 }
 _HTTP_FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
+_ONLY_WORDS = {"userMessage", "agentMessage", "reasoning", "plan", "hookPrompt"}
 _LOOKS = {"read", "listFiles", "search"}
 _TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
 
@@ -62,6 +64,12 @@ def _is_review(turn: Json) -> bool:
     return inner or any(item.get("type") == "enteredReviewMode" for item in turn.get("items") or [])
 
 
+def limit_reset(limits: Json) -> int | None:
+    windows = [limits.get(name) or {} for name in ("primary", "secondary")]
+    spent = [window.get("resetsAt") for window in windows if window.get("usedPercent", 0) >= 100]
+    return max((_checked(at, int) for at in spent if at), default=None)
+
+
 def is_hidden(thread: Json) -> bool:
     """A title or reviewer thread. A sub-agent has a parent, under which it is followed."""
     source = thread.get("source")
@@ -87,6 +95,8 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
         last_words=_ends(error.get("message") or words),
         options=tuple(questions[-1].get("options") or ()) if questions else None,
         person_messages=() if _is_review(turn) else tuple(_person_messages(items)),
+        acted=any(item.get("type") not in _ONLY_WORDS for item in items),
+        review=_is_review(turn),
     )
 
 
@@ -153,7 +163,8 @@ class TurnStream:
                 self.reviewing |= _is_review(params["turn"])
                 return [started]
             case "turn/completed":
-                ended = seen.TurnEnded(turn_report(params["turn"], self._last_message))
+                report = turn_report(params["turn"], self._last_message)
+                ended = seen.TurnEnded(replace(report, review=report.review or self.reviewing))
                 self.open_items, self.reviewing = {}, False
                 return [ended]
             case "item/started":

@@ -18,7 +18,12 @@ async def send(session: Session, watch: Watch, write: Write, text: str) -> None:
         case Action.STEER:
             await _steer(session, watch, write, text)
         case Action.CONTINUE:
-            await _start_turn(session, watch, write, text)
+            await _make_ready(session, watch, write)
+            await session.rpc.call("turn/start", **_message(watch, write, text))
+        case Action.REVIEW:
+            await _make_ready(session, watch, write)
+            target = {"type": "custom", "instructions": text}
+            await session.rpc.call("review/start", threadId=watch.thread_id, target=target)
         case Action.ANSWER:
             await _answer(session, watch, write)
         case Action.ABORT:
@@ -49,7 +54,8 @@ async def _steer(session: Session, watch: Watch, write: Write, text: str) -> Non
         raise
 
 
-async def _start_turn(session: Session, watch: Watch, write: Write, text: str) -> None:
+async def _make_ready(session: Session, watch: Watch, write: Write) -> None:
+    """Load the thread if need be, and make sure that nobody else has started a turn."""
     follower = session.follower(watch.thread_id)
     await follower.look()
     if watch.sight is Sight.UNLOADED and watch.turn_id == write.turn:
@@ -59,7 +65,6 @@ async def _start_turn(session: Session, watch: Watch, write: Write, text: str) -
     # On an active thread, `turn/start` would silently become a steer of someone else's turn.
     if follower.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
         raise NotDelivered("other_process" if watch.sight is Sight.FOREIGN else "overtaken")
-    await session.rpc.call("turn/start", **_message(watch, write, text))
 
 
 async def _answer(session: Session, watch: Watch, write: Write) -> None:

@@ -1,0 +1,134 @@
+"""The config's contracts. `docs/contracts.md` says what each key means."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ...supervisor.contract import Contract, Reviewer, Risk, Stage
+from ...supervisor.evidence import Checks
+from ...supervisor.workers import Supervision, Trust
+from .tables import Listed, Number, Period, Table, Word, unknown
+
+FINISH = "finish"
+
+
+def _inside_the_worktree(glob: str) -> str:
+    path = PurePosixPath(glob)
+    if path.is_absolute() or ".." in path.parts or glob.startswith("~"):
+        raise ValueError(f'"{glob}" must be relative to the thread\'s folder, and inside it')
+    return glob.removeprefix("./")
+
+
+def _reviewer(value: object) -> object:
+    return {"human": Reviewer.PERSON, "operator": Reviewer.PERSON}.get(str(value), value)
+
+
+Text = Annotated[str, Field(min_length=1, max_length=4000)]
+Goal = Annotated[str, Field(max_length=500)]
+Glob = Annotated[Text, AfterValidator(_inside_the_worktree)]
+Commands = Annotated[tuple[Text, ...], Listed, Field(max_length=20)]
+Globs = Annotated[tuple[Glob, ...], Listed]
+StepId = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$"), Word]
+
+
+class WorkerTable(Table):
+    trust: Annotated[Trust, Word] = Trust.STANDARD
+    policy: Annotated[Supervision | None, Word] = None
+
+
+class StepTable(Table):
+    id: StepId
+    goal: Annotated[Goal, Field(min_length=1)]
+    verify: Commands = ()
+    artifacts: Globs = ()
+    next: StepId | None = None
+    on_fail: StepId | None = None
+
+    @model_validator(mode="after")
+    def _has_a_check(self) -> Self:
+        if not (self.verify or self.artifacts):
+            raise ValueError("a step with no check would always pass; add `verify` or `artifacts`")
+        return self
+
+
+class ContractTable(Table):
+    goal: Goal = ""
+    verify: Commands = ()
+    hidden: Commands = ()
+    junit: Glob | None = None
+    artifacts: Globs = ()
+    commit: bool = False
+    forbid: Annotated[
+        tuple[Annotated[Literal["failing_tests", "uncommitted_changes"], Word], ...], Listed
+    ] = ()
+    paths: Globs = ()
+    protect: Globs | None = None
+    risk: Annotated[Risk, Word] = Risk.STANDARD
+    review: Annotated[Reviewer, BeforeValidator(_reviewer), Word] = Reviewer.NONE
+    sandbox: bool = True
+    network: bool = True
+    timeout: Period = 600
+    token_budget: Annotated[Number, Field(ge=1)] | None = None
+    steps: Annotated[tuple[StepTable, ...], Listed, Field(max_length=12)] = ()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        commands = self.verify or self.hidden or any(step.verify for step in self.steps)
+        if not (commands or self.artifacts or self.commit or self.steps):
+            example = 'verify = ["python -m pytest -q"]'
+            raise ValueError(f"a contract with no check would always pass; add one, as in {example}")
+        if "failing_tests" in self.forbid and not commands:
+            raise ValueError("`failing_tests` needs a command in `verify` that runs them")
+        if not (self.network or self.sandbox):
+            raise ValueError("only the sandbox can turn `network` off; remove `sandbox = false`")
+        ids = [step.id for step in self.steps]
+        if len({*ids, FINISH}) <= len(ids):
+            raise ValueError(f"each step needs an `id` of its own, other than `{FINISH}`")
+        for step in self.steps:
+            if step.next not in (None, FINISH, *ids):
+                raise unknown("step", str(step.next), [*ids, FINISH])
+            if step.on_fail not in (None, *ids):
+                raise unknown("step", str(step.on_fail), ids)
+        self._require_an_end()
+        return self
+
+    def _require_an_end(self) -> None:
+        following = {stage.id: stage.next for stage in self._stages()}
+        for start in following:
+            at = start
+            for _ in following:
+                at = at and following[at]
+            if at:
+                raise ValueError(f"`next` leads in a circle from step `{start}`; one must `{FINISH}`")
+
+    def _stages(self) -> tuple[Stage, ...]:
+        """By default a step leads to the next in the list that is not an earlier one's branch."""
+        branches = {
+            later.id
+            for at, step in enumerate(self.steps)
+            for later in self.steps[at + 1 :]
+            if later.id == step.on_fail
+        }
+        stages = []
+        for at, step in enumerate(self.steps):
+            in_order = (later.id for later in self.steps[at + 1 :] if later.id not in branches)
+            then = None if step.next == FINISH else step.next or next(in_order, None)
+            stages.append(Stage(step.id, step.goal, step.verify, step.artifacts, then, step.on_fail))
+        return tuple(stages)
+
+    def contract(self, name: str | None) -> Contract:
+        checks = Checks(
+            verify=self.verify,
+            hidden=self.hidden,
+            junit=self.junit,
+            artifacts=self.artifacts,
+            committed="uncommitted_changes" in self.forbid,
+            new_commit=self.commit,
+            paths=self.paths,
+            protect=self.protect,
+            sandbox=self.sandbox,
+            network=self.network,
+            timeout=self.timeout,
+        )
+        return Contract(checks, name, self.goal, self.risk, self.review, self._stages(), self.token_budget)

@@ -1,0 +1,139 @@
+"""Does the slow work that watches wait for: baselines, the judge, and the verifier.
+
+Nothing here is stored. A job runs for as long as its watch wants it, so a new turn cancels it
+and a restart runs it again.
+"""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from ..adapters.verifiers.verifier import Verifier
+from ..supervisor import checkpoints
+from ..supervisor.checkpoints import Job, Probe, TakeBaseline, Verify
+from ..supervisor.evidence import Finding, Issue, Verification
+from ..supervisor.reading.reader import doubtful, with_label
+from ..supervisor.step import Step
+from ..supervisor.vocabulary import Verdict
+from ..supervisor.watch import Watch
+from .engine import Engine
+
+if TYPE_CHECKING:
+    from ..adapters.judge import Judge
+
+log = logging.getLogger(__name__)
+
+EVENT_LAG = 0.05  # the time that word of a command may take to reach us
+RETRY = 5
+
+
+class Inspector:
+    def __init__(
+        self, engine: Engine, verifier: Verifier, judge: "Judge | None", local_hosts: Collection[str]
+    ) -> None:
+        self._engine, self._verifier, self._judge = engine, verifier, judge
+        self._local_hosts = local_hosts
+        self._jobs: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._someone_rested = asyncio.Event()
+        engine.followers.append(self._follow)
+
+    @property
+    def idle(self) -> bool:
+        return not self._tasks
+
+    async def tree(self, watch: Watch) -> str | None:
+        return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
+
+    async def stop(self) -> None:
+        self._engine.followers.remove(self._follow)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _follow(self, step: Step) -> None:
+        watch, job = step.watch, checkpoints.wanted_job(step)
+        if not _at_work(watch):
+            self._someone_rested.set()
+        if job or watch.handle in self._jobs:
+            self._engine.store.db.on_commit(lambda: self._assign(watch, job))
+
+    def _assign(self, watch: Watch, job: Job | None) -> None:
+        current, task = self._jobs.get(watch.handle, (None, None))
+        # A baseline that is under way is earlier, and so better, than one that starts now.
+        if job == current or (isinstance(current, TakeBaseline) and task is not asyncio.current_task()):
+            return
+        self._jobs.pop(watch.handle, None)
+        if task and task is not asyncio.current_task():
+            task.cancel()
+        if job:
+            task = asyncio.create_task(self._work(watch, job))
+            self._jobs[watch.handle] = job, task
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _work(self, watch: Watch, job: Job) -> None:
+        while True:
+            try:
+                match job:
+                    case TakeBaseline():
+                        return await self._take_baseline(watch, job)
+                    case Probe():
+                        return await self._probe(watch, job)
+                    case Verify():
+                        return await self._verify(watch, job)
+            except Exception:
+                log.exception("Could not inspect %s; trying again", watch.handle)
+                await asyncio.sleep(RETRY)
+
+    async def _take_baseline(self, watch: Watch, job: TakeBaseline) -> None:
+        baseline = None
+        if watch.host in self._local_hosts:
+            baseline = await self._verifier.baseline(watch.cwd)
+            await asyncio.sleep(EVENT_LAG)
+            if watch.turn and (watch.turn.acted or not watch.running):
+                # The files may hold the agent's work by now; its last commit holds less of it.
+                baseline = await self._verifier.baseline(watch.cwd, late=True)
+        with self._engine.step(watch) as step:
+            checkpoints.baseline_taken(step, job, baseline)
+
+    async def _probe(self, watch: Watch, job: Probe) -> None:
+        reading = job.reading
+        if self._judge and reading and doubtful(reading, self._engine.policy.threshold):
+            reading = with_label(reading, await self._judge.label(job.words))
+        tree = await self.tree(watch)
+        with self._engine.step(watch) as step:
+            checkpoints.probed(step, tree, reading)
+
+    async def _verify(self, watch: Watch, job: Verify) -> None:
+        peers: list[Watch] = []
+        if watch.host in self._local_hosts:
+            root = await self._verifier.root(watch.cwd) or watch.cwd
+            while any(map(_at_work, peers := await self._peers(watch, root))):
+                self._someone_rested.clear()
+                await self._someone_rested.wait()
+            receipt = await self._verifier.verify(watch.cwd, job.checks, job.baseline)
+        else:
+            receipt = Verification(Verdict.UNVERIFIED, None, findings=(Finding(Issue.NO_WORKTREE),))
+        since = job.baseline.taken_at if job.baseline else 0
+        worked = tuple(p.handle for p in peers if (p.progress.last_productive_at or 0) >= since)
+        with self._engine.step(watch) as step:
+            checkpoints.verified(step, receipt, worked)
+
+    async def _peers(self, watch: Watch, root: str) -> list[Watch]:
+        """The other threads in this worktree. One in a nested repository has its own."""
+        below = [
+            other
+            for other in self._engine.watches.values()
+            if other is not watch and other.watched and other.host in self._local_hosts
+            if PurePath(other.cwd).is_relative_to(root)
+        ]
+        folders = {other.cwd for other in below} - {watch.cwd}
+        apart = {cwd for cwd in folders if await self._verifier.root(cwd) not in (root, None)}
+        return [other for other in below if other.cwd not in apart]
+
+
+def _at_work(watch: Watch) -> bool:
+    return watch.running and watch.in_sight and not (watch.blocked or watch.stall)

@@ -1,0 +1,184 @@
+"""Each ended turn is a checkpoint, and under a contract each checkpoint gets a decision."""
+
+from dataclasses import dataclass
+
+from . import acceptance, endings
+from .course import CheckpointEvent, Decision, Phase
+from .evidence import Baseline, Checks, Verification
+from .instructions import decide, escalate, instruct, policy_now, send_when_due
+from .reading.labels import Handling, Label, Reading
+from .reading.reader import handling, read_ending
+from .step import Step
+from .vocabulary import Failure, TurnStatus, Verdict
+from .watch import AttemptEnd, Turn
+from .workers import MANNERS
+
+RECOVERY_PAUSES = (5, 60, 300)
+UNKNOWN_RESET = 3600
+LONGEST_LIMIT = 12 * 3600  # beyond a night, a person should hear of it
+_TRANSIENT = (Failure.SERVER, Failure.CONNECTION, Failure.RATE_LIMIT)
+
+
+@dataclass(frozen=True)
+class TakeBaseline:
+    turn: str
+
+
+@dataclass(frozen=True)
+class Probe:
+    checkpoint: str
+    reading: Reading | None
+    words: str
+
+
+@dataclass(frozen=True)
+class Verify:
+    checkpoint: str
+    checks: Checks
+    baseline: Baseline | None
+    run: int
+
+
+Job = TakeBaseline | Probe | Verify
+
+
+def turn_ended(step: Step, turn: Turn, review: bool) -> None:
+    watch, course = step.watch, step.watch.course
+    reviewed, course.in_review = course.in_review and review, False
+    supervised = step.moment.contract and watch.attempt.end is not AttemptEnd.ABORTED
+    if review and not reviewed:  # the owner asked for it, so its words are no claim
+        return
+    if turn.handled or turn.status is TurnStatus.INTERRUPTED:
+        return
+    if turn.status is TurnStatus.FAILED:
+        if supervised and not reviewed and not watch.attempt.end:
+            _recover(step, turn)
+        return
+    reading = None if reviewed and supervised else _read(turn)
+    if supervised:
+        turn.checkpoint = CheckpointEvent(step.moment.new_id()[:8], reading)
+    elif reading:
+        if reading.label is Label.CLAIMS_DONE:
+            watch.verdict = Verdict.UNVERIFIED
+        if endings.wants_a_reply(reading):
+            endings.ask(watch, turn)
+
+
+def _read(turn: Turn) -> Reading:
+    if turn.options is not None:
+        return Reading(Label.NEEDS_DECISION, 1.0, asks=True)
+    return read_ending(turn.last_words)
+
+
+def _recover(step: Step, turn: Turn) -> None:
+    tries = min(step.watch.course.bounds.retries, len(RECOVERY_PAUSES) - 1)
+    at = step.now + RECOVERY_PAUSES[tries]
+    if turn.failure is Failure.USAGE_LIMIT:
+        told = step.moment.limit_resets_at or 0
+        at = max(at, (told if told > step.now else step.now + UNKNOWN_RESET) + RECOVERY_PAUSES[0])
+    elif turn.failure not in _TRANSIENT:
+        return
+    if at - step.now <= LONGEST_LIMIT:
+        turn.checkpoint = CheckpointEvent(step.moment.new_id()[:8])
+        step.note("checkpoint", id=turn.checkpoint.id, label=turn.failure)
+        instruct(step, turn.checkpoint, Decision.RECOVER, "recover", not_before=at)
+
+
+def wanted_job(step: Step) -> Job | None:
+    """The slow work that the watch waits for. It is asked after every step, and after a restart."""
+    watch, contract, course = step.watch, step.moment.contract, step.watch.course
+    if contract is None or not watch.watched or not watch.in_sight:
+        return None
+    # Until the agent has worked, each new turn takes it afresh: the owner may have edited since.
+    turn_id = watch.turn_id or ""
+    fresh = course.baseline_for != turn_id and not (course.began or course.bounds.rounds)
+    if fresh or course.baseline_for is None:
+        return TakeBaseline(turn_id)
+    checkpoint = watch.checkpoint
+    if checkpoint is None or watch.turn is None or watch.blocked:
+        return None
+    if checkpoint.phase is Phase.READING and not _left_to_its_goal(step, watch.turn):
+        return Probe(checkpoint.id, checkpoint.reading, watch.turn.last_words)
+    asked_for = checkpoint.reading is None
+    if checkpoint.phase is Phase.VERIFYING and (asked_for or not step.person_present):
+        checks = contract.checks_at(course.stage, course.passed)
+        return Verify(checkpoint.id, checks, course.baseline, checkpoint.voided_runs)
+    return None
+
+
+def _left_to_its_goal(step: Step, turn: Turn) -> bool:
+    waited_until = (turn.ended_at or 0) + step.moment.policy.stall
+    return step.watch.goal_active and not step.reached(waited_until)
+
+
+def baseline_taken(step: Step, job: TakeBaseline, baseline: Baseline | None) -> None:
+    course = step.watch.course
+    course.baseline_for = job.turn
+    if baseline and (course.baseline is None or not baseline.late):
+        course.baseline, course.tree = baseline, baseline.tree
+        step.note("baseline", tree=baseline.tree, late=baseline.late)
+    course.began = bool(job.turn) or bool(baseline and baseline.late)
+
+
+def probed(step: Step, tree: str | None, reading: Reading | None) -> None:
+    watch, course, turn = step.watch, step.watch.course, step.watch.turn
+    assert turn and turn.checkpoint
+    checkpoint = turn.checkpoint
+    changed = turn.acted and tree != course.tree
+    checkpoint.reading, checkpoint.tree, course.tree = reading, tree, tree
+    baseline = course.baseline
+    untouched = baseline is not None and baseline.tree == tree
+    course.began = not untouched or bool(baseline and baseline.late) or bool(course.passed)
+    course.baseline_for = turn.id
+    facts = {"confidence": reading.confidence, "danger": reading.danger} if reading else {}
+    step.note("checkpoint", id=checkpoint.id, label=reading.label if reading else "review", **facts)
+    if watch.attempt.end is AttemptEnd.TERMINAL:  # a goal's or a review's turn, after `verified`
+        if untouched:
+            turn.handled = True
+            return
+        watch.attempt.end, watch.verdict = None, Verdict.UNVERIFIED
+    if reading is None:
+        acceptance.take_review(step, checkpoint, turn.last_words)
+    else:
+        _choose(step, turn, checkpoint, reading, changed)
+
+
+def _choose(
+    step: Step, turn: Turn, checkpoint: CheckpointEvent, reading: Reading, changed: bool
+) -> None:
+    manner, way = MANNERS[policy_now(step)], handling(reading, step.moment.policy.threshold)
+    label = reading.label
+    if way is Handling.CONTINUE and reading.confidence < manner.continues_from:
+        way = Handling.ESCALATE
+    if way is Handling.WAIT and label is Label.PLAIN_ANSWER and changed:
+        way = Handling.VERIFY
+    if way is Handling.CONTINUE and manner.verifies_progress and label is not Label.EMPTY:
+        way = Handling.VERIFY
+
+    if way is Handling.VERIFY:
+        decide(step, checkpoint, Decision.VERIFY, label)
+        checkpoint.phase, step.watch.verdict = Phase.VERIFYING, Verdict.UNVERIFIED
+    elif way is Handling.CONTINUE and label is Label.EMPTY:
+        instruct(step, checkpoint, Decision.RE_INJECT, "nudge")
+    elif way is Handling.CONTINUE:
+        instruct(step, checkpoint, Decision.CONTINUE, "go_on")
+    elif way is Handling.WAIT:
+        escalate(step, checkpoint, "background_work" if reading.waits else "plain_answer")
+    else:
+        sure = reading.confidence >= step.moment.policy.threshold
+        stated = label if sure and label in (Label.NEEDS_DECISION, Label.BLOCKED) else None
+        escalate(step, checkpoint, "danger" if reading.danger else stated or "low_confidence")
+        endings.ask(step.watch, turn)
+
+
+def verified(step: Step, receipt: Verification, peers: tuple[str, ...]) -> None:
+    checkpoint = step.watch.checkpoint
+    assert checkpoint
+    checkpoint.peers = peers
+    acceptance.take_receipt(step, checkpoint, receipt)
+
+
+def check(step: Step) -> None:
+    checkpoint = step.watch.checkpoint
+    if checkpoint and checkpoint.phase is Phase.DUE and step.moment.contract:
+        send_when_due(step, checkpoint)

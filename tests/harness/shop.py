@@ -1,0 +1,64 @@
+"""A small project with one failing test, and scripts for an agent that works on it."""
+
+import shlex
+import subprocess
+import sys
+
+from harness.waiting import eventually
+
+PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+FIX = "@run echo 'def total(prices): return sum(prices)' > cart.py"
+DONE = "@say Done. All tests pass."
+TESTS = """\
+from cart import total
+
+
+def test_empty():
+    assert total([]) == 0
+
+
+def test_sum():
+    assert total([1, 2]) == 3, "the cart does not add up"
+"""
+
+
+def dabble(number):
+    """Work that changes the tree and fixes nothing."""
+    return f"@run echo '# try {number}' >> cart.py"
+
+
+def make_shop(folder):
+    (folder / "tests").mkdir()
+    (folder / "cart.py").write_text("def total(prices):\n    return 0\n")
+    (folder / "tests" / "test_cart.py").write_text(TESTS)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run([*git, *arguments], cwd=folder, check=True)
+
+
+async def under_contract(world, *chats, worker=None, git=True, contract=None, **settings):
+    """A thread whose baseline has been taken. The sandbox is slow, so few stories use it."""
+    if git:
+        make_shop(world.project)
+    world.codex.configure(sandbox="workspace-write")
+    contract = {"verify": [PYTEST], "sandbox": False} | (contract or {})
+    await world.start(*chats, rule={"contract": contract, "worker": worker or {}}, **settings)
+    thread = await world.thread()
+
+    async def has_baseline():
+        return (await thread.status())["worktree"] or not git
+
+    await eventually(has_baseline)
+    return thread
+
+
+async def decisions(world, handle="t1"):
+    entries = (await world.ask("why", handle))["entries"]
+    return [entry["decision"] for entry in entries if entry["event"] == "decision"]
+
+
+async def expect_decisions(world, expected):
+    async def reached():
+        return await decisions(world) == expected
+
+    await eventually(reached, lambda: expected)
