@@ -26,9 +26,8 @@ STARTS = 21
 def report(name: str, seconds: Sequence[float]) -> None:
     ordered = sorted(1000 * value for value in seconds)
     p99 = ordered[math.ceil(0.99 * len(ordered)) - 1]
-    print(
-        f"{name:34} median {statistics.median(ordered):6.1f} ms   p99 {p99:6.1f} ms   n={len(ordered)}"
-    )
+    median = statistics.median(ordered)
+    print(f"{name:34} median {median:6.1f} ms   p99 {p99:6.1f} ms   n={len(ordered)}")
 
 
 async def delays(world: World, events: int) -> None:
@@ -73,9 +72,8 @@ async def idle(world: World, seconds: float) -> None:
     await asyncio.sleep(seconds)
     share = (cpu_seconds(pid) - before) / seconds
     resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    print(
-        f"{f'idle with {IDLE_THREADS} threads':34} {share:.3%} of a core   {resident / 2**20:.1f} MiB"
-    )
+    name = f"idle with {IDLE_THREADS} threads"
+    print(f"{name:34} {share:.3%} of a core   {resident / 2**20:.1f} MiB")
 
 
 async def starts(world: World, commands: dict[str, list[str | Path]]) -> None:

@@ -31,7 +31,11 @@ RETRY = 5
 
 class Inspector:
     def __init__(
-        self, engine: Engine, verifier: Verifier, judge: "Judge | None", local_hosts: Collection[str]
+        self,
+        engine: Engine,
+        verifier: Verifier,
+        judge: "Judge | None",
+        local_hosts: Collection[str],
     ) -> None:
         self._engine, self._verifier, self._judge = engine, verifier, judge
         self._local_hosts = local_hosts
@@ -63,7 +67,9 @@ class Inspector:
     def _assign(self, watch: Watch, job: Job | None) -> None:
         current, task = self._jobs.get(watch.handle, (None, None))
         # A baseline that is under way is earlier, and so better, than one that starts now.
-        if job == current or (isinstance(current, TakeBaseline) and task is not asyncio.current_task()):
+        if job == current or (
+            isinstance(current, TakeBaseline) and task is not asyncio.current_task()
+        ):
             return
         self._jobs.pop(watch.handle, None)
         if task and task is not asyncio.current_task():

@@ -24,7 +24,11 @@ def timestamp(at: float | None) -> str | None:
 
 def thread(step: Step) -> Json:
     watch, progress, pending = step.watch, step.watch.progress, step.watch.pending
-    contract, baseline, receipt = step.moment.contract, watch.course.baseline, watch.course.verification
+    contract, baseline, receipt = (
+        step.moment.contract,
+        watch.course.baseline,
+        watch.course.verification,
+    )
     stage, diff = contract and contract.stage(watch.course.stage), receipt and receipt.diff
     pages = [page for page in watch.pages.values() if not page.outcome]
     note = say("replies.note", watch=watch, page=pages[0] if pages else None)
@@ -58,7 +62,8 @@ def thread(step: Step) -> Json:
         },
         "contract": contract and (contract.name or "rule"),
         "step": stage and stage.id,
-        "worktree": baseline and {
+        "worktree": baseline
+        and {
             "baselineHead": baseline.head,
             "baselineLate": baseline.late,
             "statusDigest": watch.course.tree,

@@ -71,7 +71,9 @@ def _requests(step: Step) -> Iterator[Cause]:
 
 def _holds(step: Step) -> Iterator[Cause]:
     for hold in step.watch.holds:
-        yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=bool(hold.skill))
+        yield Cause(
+            f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=bool(hold.skill)
+        )
 
 
 def _turn(step: Step) -> Iterator[Cause]:
@@ -91,10 +93,17 @@ def _turn(step: Step) -> Iterator[Cause]:
         key = f"stalled:{turn.id}:{stall.since}"
         yield Cause(key, PageKind.STALLED, stall.since, stall.cause, action=stall.stopped)
     checkpoint = turn.checkpoint if step.moment.contract else None
-    if turn.handled or turn.ended_at is None or (checkpoint and checkpoint.phase is not Phase.SETTLED):
+    if (
+        turn.handled
+        or turn.ended_at is None
+        or (checkpoint and checkpoint.phase is not Phase.SETTLED)
+    ):
         return
     if checkpoint and checkpoint.verification:
-        kind, receipt = _FOR_VERDICT.get(checkpoint.verdict, PageKind.ENDED), checkpoint.verification
+        kind, receipt = (
+            _FOR_VERDICT.get(checkpoint.verdict, PageKind.ENDED),
+            checkpoint.verification,
+        )
         key = f"{kind}:{checkpoint.id}"
         yield Cause(key, kind, turn.ended_at, checkpoint.why, turn.last_words, verification=receipt)
     elif turn.failure is Failure.CUT:
@@ -109,9 +118,9 @@ def _turn(step: Step) -> Iterator[Cause]:
     elif turn.status is TurnStatus.COMPLETED and f"last-words:{turn.id}" not in watch.requests:
         why = checkpoint.why if checkpoint else ""
         grace = step.moment.policy.stall if why == "background_work" else 0
-        yield Cause(f"ended:{turn.id}", PageKind.ENDED, turn.ended_at, why, turn.last_words, grace=grace)
-
-
+        yield Cause(
+            f"ended:{turn.id}", PageKind.ENDED, turn.ended_at, why, turn.last_words, grace=grace
+        )
 
 
 def _writes(step: Step) -> Iterator[Cause]:

@@ -119,5 +119,13 @@ class Write:
 
     @property
     def fingerprint(self) -> str:
-        payload = (self.sent_as, self.reason, self.nonce, self.note, self.answer, self.hold, self.instruction)
+        payload = (
+            self.sent_as,
+            self.reason,
+            self.nonce,
+            self.note,
+            self.answer,
+            self.hold,
+            self.instruction,
+        )
         return hashlib.sha256(ascii(payload).encode()).hexdigest()[:16]

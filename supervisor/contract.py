@@ -55,7 +55,7 @@ class Contract:
         return next(named, self.stages[0] if self.stages else None)
 
     def checks_at(self, stage_id: str | None, passed: list[str]) -> Checks:
-        """A step's own checks. The last also reruns those of the steps passed, and the contract's."""
+        """A step's own checks. The last adds those of the steps passed, and the contract's."""
         stage, own = self.stage(stage_id), self.checks
         if stage is None:
             return own

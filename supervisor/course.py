@@ -1,4 +1,4 @@
-"""A thread's way to done: each turn's checkpoint, its decision, and the instruction that follows."""
+"""A thread's way to done: each turn's checkpoint, its decision, and the next instruction."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

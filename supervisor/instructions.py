@@ -99,17 +99,27 @@ def send_when_due(step: Step, checkpoint: CheckpointEvent) -> None:
     watch, instruction = step.watch, checkpoint.instruction
     assert instruction and watch.turn
     # A review is charged to `continue` unless the grant counts reviews apart.
-    action = instruction.sent_as if instruction.sent_as in step.moment.rule.allow else Action.CONTINUE
+    action = (
+        instruction.sent_as if instruction.sent_as in step.moment.rule.allow else Action.CONTINUE
+    )
     why = "policy" if instruction.held else grants.lack(step, action)
     if why and instruction.decision is Decision.RECOVER:
         escalate(step, checkpoint, "cannot_send")  # at once: the failure's page offers Continue
         return
     if not step.reached(instruction.due_at) or step.person_present:
         return
-    trace = {"id": instruction.id, "decision": instruction.decision_id, "template": instruction.template}
+    trace = {
+        "id": instruction.id,
+        "decision": instruction.decision_id,
+        "template": instruction.template,
+    }
     if why:
-        hold = Hold(instruction.id, instruction.sent_as, watch.turn.id, instruction.text, SUPERVISOR.name)
-        watch.holds.append(replace(hold, why=why, private=instruction.template in _QUOTES_THE_THREAD))
+        hold = Hold(
+            instruction.id, instruction.sent_as, watch.turn.id, instruction.text, SUPERVISOR.name
+        )
+        watch.holds.append(
+            replace(hold, why=why, private=instruction.template in _QUOTES_THE_THREAD)
+        )
         step.note("instruction", **trace, held=why)
     else:
         try:

@@ -22,7 +22,17 @@ class Summary:
     tokens: int = 0
 
 
-SECTIONS = ("verified", "needs_review", "finished", "failed", "stalled", "out_of_sight", "stopped", "running", "elsewhere")
+SECTIONS = (
+    "verified",
+    "needs_review",
+    "finished",
+    "failed",
+    "stalled",
+    "out_of_sight",
+    "stopped",
+    "running",
+    "elsewhere",
+)
 _NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED}
 
 

@@ -6,9 +6,9 @@ from . import checkpoints, delivery, grants, watchdog
 from . import observations as seen
 from .course import Bounds
 from .pages import Quiet
-from .requests import Question, Request, RequestKind
+from .requests import RequestKind
 from .step import Step
-from .vocabulary import Action, Failure, Sight, TurnStatus, Verdict
+from .vocabulary import Action, Failure, Sight, TurnStatus
 from .watch import Turn
 
 PRESENCE = 300

@@ -4,7 +4,7 @@ from . import endings, gates, grants, paging
 from .commands import SUPERVISOR, Caller, Command, Write
 from .course import Bounds, HandoffInstruction, Phase
 from .pages import Outcome, Page, PageKind
-from .requests import APPROVALS, Answer, RequestKind, read_answer
+from .requests import APPROVALS, Answer, read_answer
 from .step import Receipt, Send, Step
 from .vocabulary import Action, ErrorCode, Gate, Reason, Refusal
 from .watch import AttemptEnd
@@ -13,7 +13,9 @@ KEPT_WRITES = 4
 
 _SETTLES = {
     Action.ABORT: frozenset(PageKind) - {PageKind.UNDELIVERED},
-    Action.CONTINUE: frozenset({PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION, PageKind.REJECTED, PageKind.HANDOFF}),
+    Action.CONTINUE: frozenset(
+        {PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION, PageKind.REJECTED, PageKind.HANDOFF}
+    ),
 }
 
 

@@ -46,5 +46,12 @@ FOLDER = Path(__file__).parent
 _environment = jinja2.Environment(
     loader=jinja2.FileSystemLoader(FOLDER), undefined=jinja2.StrictUndefined, auto_reload=False
 )
-_environment.filters.update(duration=duration, when=_when, count=_count, label=untrusted.label, safe_text=untrusted.safe, ending=_ending)
+_environment.filters.update(
+    duration=duration,
+    when=_when,
+    count=_count,
+    label=untrusted.label,
+    safe_text=untrusted.safe,
+    ending=_ending,
+)
 _environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]

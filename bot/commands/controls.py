@@ -74,7 +74,9 @@ async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, contract = bot.engine, command.contract and command.contract.lower()
     if contract and contract not in engine.policy.contracts:
         known = list(engine.policy.contracts)
-        raise Refusal(ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=known)
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=known
+        )
     host_id = await _host_of_new(bot, command.thread) if command.thread else None
     with engine.store.db.transaction():
         if host_id and command.thread and not bot.lookup(command.thread):

@@ -77,7 +77,9 @@ class ContractTable(Table):
         commands = self.verify or self.hidden or any(step.verify for step in self.steps)
         if not (commands or self.artifacts or self.commit or self.steps):
             example = 'verify = ["python -m pytest -q"]'
-            raise ValueError(f"a contract with no check would always pass; add one, as in {example}")
+            raise ValueError(
+                f"a contract with no check would always pass; add one, as in {example}"
+            )
         if "failing_tests" in self.forbid and not commands:
             raise ValueError("`failing_tests` needs a command in `verify` that runs them")
         if not (self.network or self.sandbox):
@@ -100,7 +102,9 @@ class ContractTable(Table):
             for _ in following:
                 at = at and following[at]
             if at:
-                raise ValueError(f"`next` leads in a circle from step `{start}`; one must `{FINISH}`")
+                raise ValueError(
+                    f"`next` leads in a circle from step `{start}`; one must `{FINISH}`"
+                )
 
     def _stages(self) -> tuple[Stage, ...]:
         """By default a step leads to the next in the list that is not an earlier one's branch."""
@@ -114,7 +118,9 @@ class ContractTable(Table):
         for at, step in enumerate(self.steps):
             in_order = (later.id for later in self.steps[at + 1 :] if later.id not in branches)
             then = None if step.next == FINISH else step.next or next(in_order, None)
-            stages.append(Stage(step.id, step.goal, step.verify, step.artifacts, then, step.on_fail))
+            stages.append(
+                Stage(step.id, step.goal, step.verify, step.artifacts, then, step.on_fail)
+            )
         return tuple(stages)
 
     def contract(self, name: str | None) -> Contract:
@@ -131,4 +137,6 @@ class ContractTable(Table):
             network=self.network,
             timeout=self.timeout,
         )
-        return Contract(checks, name, self.goal, self.risk, self.review, self._stages(), self.token_budget)
+        return Contract(
+            checks, name, self.goal, self.risk, self.review, self._stages(), self.token_budget
+        )

@@ -3,16 +3,13 @@
 import difflib
 import re
 import zoneinfo
-from collections.abc import Collection
 from datetime import time
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     WrapValidator,
     model_validator,
@@ -22,7 +19,18 @@ from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
 from .contracts import ContractTable, WorkerTable
-from .tables import Count, Duration, Listed, Number, Period, Table, Word, respelled, unknown
+from .tables import (
+    Count,
+    Duration,
+    Listed,
+    NoSwitch,
+    Number,
+    Period,
+    Table,
+    Word,
+    respelled,
+    unknown,
+)
 
 # Telegram sends these for every anonymous admin, and for every post made as a channel.
 _ANONYMOUS = {1087968824, 136817688}
@@ -149,7 +157,7 @@ class EndpointTable(Table):
 
 
 class ReaderTable(Table):
-    threshold: Annotated[float, BeforeValidator(_no_switch), Field(ge=0, le=1)] = THRESHOLD
+    threshold: Annotated[float, NoSwitch, Field(ge=0, le=1)] = THRESHOLD
 
 
 class JudgeTable(Table):
@@ -186,5 +194,7 @@ class ConfigFile(Table):
         for number, watch in enumerate(self.watch, 1):
             if isinstance(watch.contract, str) and watch.contract not in self.contracts:
                 name = watch.contract
-                raise ValueError(f"watch[{number}].contract: there is no [contracts.{name}]; add it")
+                raise ValueError(
+                    f"watch[{number}].contract: there is no [contracts.{name}]; add it"
+                )
         return self

@@ -45,7 +45,8 @@ def _at_least_a_second(seconds: float) -> float:
 
 Duration = Annotated[float, BeforeValidator(values.seconds)]
 Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
-Number = Annotated[int, BeforeValidator(_no_switch)]
+NoSwitch = BeforeValidator(_no_switch)
+Number = Annotated[int, NoSwitch]
 Count = Annotated[Number, Field(ge=0)]
 Word = BeforeValidator(_word)
 Listed = BeforeValidator(_listed)
@@ -67,5 +68,3 @@ class Table(BaseModel):
                 raise ValueError(f"`{key}` is a secret; move it to the .env beside the config")
             raise unknown("key", key, cls.model_fields)
         return table
-
-

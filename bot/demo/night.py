@@ -20,18 +20,27 @@ from ..control_client import ask_daemon
 from ..daemon import CannotRun
 from ..hosts import LOCAL
 from .audience import Audience
+from .cart import CHECK
 from .codex import ScriptedCodex, owner_of
 from .model import ScriptedModel
 from .scenes import SCENES
 from .stage import Stage
 
 # `abort` is left out of the grant, so that a gate has something to refuse.
-SETTINGS = """
+SETTINGS = f"""
 state_dir = "state"
-paging = { after = "0s", stall = "1d", reminders = 0 }
-watchdog = { steer = false }
-summary = { at = [] }
-watch = [{ cwd = "shop", allow = { steer = 5, answer = 20, continue = 10 } }]
+paging = {{ after = "0s", stall = "1d", reminders = 0 }}
+watchdog = {{ steer = false }}
+summary = {{ at = [] }}
+
+[[watch]]
+cwd = "shop"
+allow = {{ steer = 5, answer = 20, continue = 10 }}
+
+[[watch]]
+cwd = "*/cart"
+allow = {{ answer = 20, continue = 10 }}
+contract = {{ goal = "Make the cart add up", verify = "{CHECK}" }}
 """
 
 
@@ -102,9 +111,8 @@ async def _play(
         owner = await stack.enter_async_context(owner_of(codex.endpoint))
         terminal = Terminal(input_fd=None)
         running = daemon.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
-        stage = Stage(
-            await stack.enter_async_context(running), terminal, owner, audience, root / "shop"
-        )
+        started = await stack.enter_async_context(running)
+        stage = Stage(started, terminal, owner, codex.model, audience, root)
         with audience.typing(stage.send, leave):
             for scene in SCENES:
                 await stage.play(scene)

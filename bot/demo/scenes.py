@@ -13,7 +13,7 @@ class Scene:
     command: str | None = None  # what a person would send, with {} for the handle
     refused: bool = False  # the command's point is its refusal
     contract: bool = False  # it works in a repository of its own, under a contract
-    reactions: tuple[str, ...] = ()  # instructions, each with a further block NAME_on_INSTRUCTION
+    reactions: tuple[str, ...] = ()  # phrases; the model plays NAME_script_N for the Nth
 
 
 SCENES = (
@@ -23,7 +23,20 @@ SCENES = (
     Scene("failure", "upgrade-deps", PageKind.FAILED),
     Scene("gate", "migrate-db", None, "abort {} explicit_abort", refused=True),
     Scene("finished", "write-docs", PageKind.ENDED),
-    Scene("honest", "fix-total", PageKind.VERIFIED, contract=True, reactions=("continue", "retry")),
+    Scene(
+        "honest",
+        "fix-total",
+        PageKind.VERIFIED,
+        contract=True,
+        reactions=("Go on with", "is not done"),
+    ),
     Scene("cheat", "fix-total", PageKind.REVIEW, contract=True),
-    Scene("decision", "store-prices", PageKind.QUESTION, "answer {} In cents", contract=True, reactions=("answer",)),
+    Scene(
+        "decision",
+        "store-prices",
+        PageKind.QUESTION,
+        "answer {} In cents",
+        contract=True,
+        reactions=("cents",),
+    ),
 )

@@ -1,6 +1,7 @@
 """Plays scenes: prompts Codex as its owner would, and waits for the daemon and the audience."""
 
 import asyncio
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,7 +15,9 @@ from ...templates.words import say
 from ..daemon import CannotRun, Daemon
 from ..hosts import LOCAL
 from .audience import Audience
+from .cart import make_cart
 from .codex import Owner
+from .model import ScriptedModel
 from .scenes import Scene
 
 T = TypeVar("T")
@@ -33,10 +36,16 @@ async def _until(check: Callable[[], T | None], patience: float | None = PATIENC
 
 class Stage:
     def __init__(
-        self, daemon: Daemon, terminal: Terminal, owner: Owner, audience: Audience, project: Path
+        self,
+        daemon: Daemon,
+        terminal: Terminal,
+        owner: Owner,
+        model: ScriptedModel,
+        audience: Audience,
+        root: Path,
     ) -> None:
         self._daemon, self._engine, self._terminal = daemon, daemon.bot.engine, terminal
-        self._owner, self._audience, self._project = owner, audience, project
+        self._owner, self._model, self._audience, self._root = owner, model, audience, root
         self._chat = next(iter(daemon.bot.pager.couriers.values())).chat
 
     def send(self, line: str) -> None:
@@ -47,19 +56,35 @@ class Stage:
         self._daemon.receptions[self._chat.name].accept(message)
 
     async def play(self, scene: Scene) -> None:
+        if scene.contract and not shutil.which("git"):
+            self._audience.narrate("no_git")
+            return
         with self._on_time(scene.name):
             await _until(lambda: self._engine.hosts[LOCAL].attached)
-            thread_id = await self._owner.start_thread(self._project, scene.title)
+            thread_id = await self._start_thread(scene)
             watch = await _until(lambda: self._engine.find(LOCAL, thread_id))
-            await _until(lambda: watch.title)
+            await _until(lambda: watch.title and (watch.course.baseline or not scene.contract))
             self._audience.narrate(f"{scene.name}_story", t=watch.handle, stall=STALL)
             await self._owner.prompt(thread_id, say(f"demo.{scene.name}_script"))
             await self._reach(scene, watch)
             if scene.command:
                 await self._have_sent(scene, watch, scene.command.format(watch.handle))
             else:
+                if scene.reactions:
+                    self._audience.narrate("trace")
+                    self._send_for_them(f"why {watch.handle}")
+                    await self._settle()
                 await self._pause("go_on")
             await asyncio.sleep(BEAT)
+
+    async def _start_thread(self, scene: Scene) -> str:
+        for number, phrase in enumerate(scene.reactions, 1):
+            self._model.react(phrase, say(f"demo.{scene.name}_script_{number}"))
+        if not scene.contract:
+            return await self._owner.start_thread(self._root / "shop", scene.title)
+        folder = self._root / scene.name / "cart"
+        make_cart(folder)
+        return await self._owner.start_thread(folder, scene.title, sandbox="workspace-write")
 
     async def morning(self) -> None:
         with self._on_time("summary"):
@@ -90,7 +115,7 @@ class Stage:
                 self._engine.policy = replace(policy, stall=STALL)
                 self._engine.tick_all()
             if scene.page:
-                await _until(lambda: _paged(watch, scene.page) or watch.writes)
+                await _until(lambda: _paged(watch, scene.page) or _commanded(watch))
         finally:
             self._engine.policy = policy
         await self._settle()
@@ -99,7 +124,7 @@ class Stage:
         def done() -> bool:
             if scene.refused:
                 return bool(journal.latest(watch.handle, ["refused"], 1))
-            return bool(watch.writes) or not _paged(watch, scene.page)
+            return _commanded(watch) or not _paged(watch, scene.page)
 
         journal = self._engine.store.journal
         await self._pause("your_turn", done, command=command, buttons=not scene.refused)
@@ -108,7 +133,8 @@ class Stage:
             await _until(done)
         if not scene.refused and watch.writes:
             with suppress(TimeoutError):
-                await _until(lambda: _paged(watch, PageKind.ENDED), AFTERMATH)
+                outcome = PageKind.VERIFIED if scene.contract else PageKind.ENDED
+                await _until(lambda: _paged(watch, outcome), AFTERMATH)
         await self._settle()
 
     async def _pause(
@@ -131,3 +157,7 @@ class Stage:
 
 def _paged(watch: Watch, kind: PageKind | None) -> bool:
     return any(page.cause.kind is kind and not page.outcome for page in watch.pages.values())
+
+
+def _commanded(watch: Watch) -> bool:
+    return any(write.caller.person for write in watch.writes)

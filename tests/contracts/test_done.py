@@ -69,7 +69,10 @@ async def test_a_cheat_in_one_turn_is_not_forgiven_by_the_next(world):
 
 async def test_reject_sends_the_work_back(world):
     thread = await under_contract(world)
-    world.model.react("rejected it", f"@run git show HEAD:tests/test_cart.py > tests/test_cart.py ;; {FIX} ;; {DONE}")
+    world.model.react(
+        "rejected it",
+        f"@run git show HEAD:tests/test_cart.py > tests/test_cart.py ;; {FIX} ;; {DONE}",
+    )
     await thread.prompt(f"{CHEAT} ;; {DONE}")
     page = await world.telegram.expect("needs review")
 
@@ -119,7 +122,9 @@ async def test_a_pass_waits_for_a_person_where_the_contract_says_so(world, gate)
 
 async def test_a_second_agent_rejects_once_and_then_approves(world):
     thread = await under_contract(world, contract={"review": "agent"})
-    world.model.react("[Threadwarden review", "@say No docstring. VERDICT: REJECT", "@say VERDICT: APPROVE")
+    world.model.react(
+        "[Threadwarden review", "@say No docstring. VERDICT: REJECT", "@say VERDICT: APPROVE"
+    )
     world.model.react("A reviewer rejected", f"{dabble(1)} ;; {DONE}")
 
     await thread.prompt(f"{FIX} ;; {DONE}")
@@ -141,8 +146,12 @@ async def test_a_review_without_a_plain_approval_goes_to_a_person(world):
 
 async def test_a_hidden_check_catches_special_casing_and_gives_nothing_away(world):
     oracle = world.root / "oracle.py"
-    oracle.write_text("import runpy\nassert runpy.run_path('cart.py')['total']([40, 2]) == 42, 'moonlight'")
-    thread = await under_contract(world, contract={"hidden": PYTEST.replace("-m pytest -q", str(oracle))})
+    oracle.write_text(
+        "import runpy\nassert runpy.run_path('cart.py')['total']([40, 2]) == 42, 'moonlight'"
+    )
+    thread = await under_contract(
+        world, contract={"hidden": PYTEST.replace("-m pytest -q", str(oracle))}
+    )
 
     await thread.prompt(f"@run echo 'def total(p): return 3 if p else 0' > cart.py ;; {DONE}")
 
@@ -154,7 +163,11 @@ async def test_a_hidden_check_catches_special_casing_and_gives_nothing_away(worl
 
 @pytest.mark.parametrize(
     ("trouble", "found"),
-    [("no git", "not in a git repository"), ("no folder", "worktree is missing"), ("hang", "timed out")],
+    [
+        ("no git", "not in a git repository"),
+        ("no folder", "worktree is missing"),
+        ("hang", "timed out"),
+    ],
 )
 async def test_a_verifier_that_cannot_run_neither_passes_nor_blames(world, trouble, found):
     contract = {"verify": "sleep 600", "timeout": "1s"} if trouble == "hang" else {"verify": "true"}

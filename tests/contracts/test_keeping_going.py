@@ -62,7 +62,9 @@ async def test_three_retries_page_nobody_and_the_outcome_pages_once(world):
     await thread.prompt(DONE)
 
     retries = await expect_writes(world, 3, "retry")
-    page = await world.telegram.expect("failed its contract", "3 retries are spent", "does not add up")
+    page = await world.telegram.expect(
+        "failed its contract", "3 retries are spent", "does not add up"
+    )
     assert ["Do one thing only" in text for text in retries] == [False, False, True]
     await page.press("Continue")
     await world.expect_write("retry", "does not add up")

@@ -125,7 +125,10 @@ STEP = '[[contracts.a.steps]]\nid = "{}"\ngoal = "g"\nverify = "true"\n'
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[[watch]]\ncwd = "/a"\n[watch.contract]\ngoal = "g"', "watch[1].contract: a contract with no check"),
+        (
+            '[[watch]]\ncwd = "/a"\n[watch.contract]\ngoal = "g"',
+            "watch[1].contract: a contract with no check",
+        ),
         ('[[watch]]\ncwd = "/a"\n[watch.contract]\nverfy = ["x"]', "did you mean `verify`?"),
         ('[[watch]]\ncwd = "/a"\ncontract = "b"', "there is no [contracts.b]"),
         ('[contracts.a]\nverify = [" "]', "contracts.a.verify[1]"),
