@@ -124,7 +124,7 @@ class Inspector:
         else:
             receipt = Verification(Verdict.UNVERIFIED, None, findings=(Finding(Issue.NO_WORKTREE),))
         since = job.baseline.taken_at if job.baseline else 0
-        worked = tuple(p.handle for p in peers if (p.progress.last_productive_at or 0) >= since)
+        worked = tuple(p.handle for p in peers if _worked_since(p, since))
         with self._engine.step(watch) as step:
             checkpoints.verified(step, receipt, worked)
 
@@ -143,3 +143,9 @@ class Inspector:
 
 def _at_work(watch: Watch) -> bool:
     return watch.running and watch.in_sight and not (watch.blocked or watch.stall)
+
+
+def _worked_since(watch: Watch, since: float) -> bool:
+    turn = watch.turn  # its first command may have run before we subscribed
+    acted = bool(turn and turn.acted and (turn.ended_at is None or turn.ended_at >= since))
+    return acted or (watch.progress.last_productive_at or 0) >= since

@@ -128,7 +128,11 @@ def _writes(step: Step) -> Iterator[Cause]:
         by_watchdog = write.caller == WATCHDOG
         if write.dismissed or (by_watchdog and write.action is Action.STEER):
             continue  # the stall's own page covers the watchdog's steer
-        if write.why == "overtaken" and not write.caller.person:
+        if (
+            write.why == "overtaken"
+            and not write.caller.person
+            and write.turn != step.watch.turn_id
+        ):
             continue  # a person's input wins over automation, which is no news to them
         if write.why:
             detail = f"{write.delivery}:{write.why}"

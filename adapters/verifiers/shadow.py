@@ -55,6 +55,10 @@ class Shadow:
         self._tree: str | None = None  # of the index, until that changes
         self._ready = False
 
+    @property
+    def folder(self) -> Path:
+        return self._dir
+
     def snapshot(self) -> Snapshot:
         with self._lock:
             repository = read_repository(self.root)
@@ -112,9 +116,13 @@ class Shadow:
         env = {"GIT_INDEX_FILE": f"{folder}.index"}
         git(self._dir, *SETTINGS, "read-tree", "--reset", "-u", tree, cwd=folder, env=env)
 
-    def git(self, *args: str, stdin: bytes = b"", borrowing: Repository | None = None) -> bytes:
+    def git(
+        self, *args: str, stdin: bytes = b"", borrowing: Repository | None = None, index: str = ""
+    ) -> bytes:
         """With `borrowing`, the user's objects can be read too."""
         env = {"HOME": os.path.expanduser("~")}  # for the user's own ignore list
+        if index:
+            env["GIT_INDEX_FILE"] = index
         if borrowing:
             objects = json.dumps(str(borrowing.common_dir / "objects"), ensure_ascii=False)
             env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = objects

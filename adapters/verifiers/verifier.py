@@ -12,6 +12,7 @@ from ...supervisor.evidence import Baseline, Checks, Finding, Issue, Verificatio
 from ...supervisor.vocabulary import Verdict
 from .examination import Examination
 from .git import GitError
+from .last_commit import as_last_committed
 from .leftovers import surroundings
 from .repository import top_folder
 from .roll_call import Rolls
@@ -36,8 +37,15 @@ class Verifier:
         self._swept = False
 
     async def baseline(self, worktree: str, late: bool = False) -> Baseline | None:
-        now = await self._snapshot(worktree)
-        return Baseline(now.tree, now.repository.head, time.time(), late) if now else None
+        """A `late` one may hold the agent's work, so it leaves out what is not committed."""
+        now, shadow = await self._snapshot(worktree), await self._shadow(worktree)
+        if not (now and shadow):
+            return None
+        try:
+            tree = await asyncio.to_thread(as_last_committed, shadow, now) if late else now.tree
+        except (OSError, ValueError):
+            return None
+        return Baseline(tree, now.repository.head, time.time(), late)
 
     async def tree(self, worktree: str) -> str | None:
         """The identity of the whole repository's files, committed or not."""

@@ -76,7 +76,7 @@ async def test_twelve_rounds_end_a_run(world):
     """openai/codex#27352"""
     thread = await under_contract(world, allow={"continue": 99})
     progress = "@say That stage is committed. Next I'll wire up the migrations."
-    world.model.react("continue", *(f"{dabble(n)} ;; {progress}" for n in range(20)))
+    world.model.react("[Threadwarden continue", *(f"{dabble(n)} ;; {progress}" for n in range(20)))
 
     await thread.prompt(progress)
 
@@ -86,7 +86,7 @@ async def test_twelve_rounds_end_a_run(world):
 
 async def test_the_token_budget_ends_a_run(world):
     thread = await under_contract(world, contract={"token_budget": 200})
-    world.model.react("continue", f"{dabble(1)} ;; {GO_ON}")
+    world.model.react("[Threadwarden continue", f"{dabble(1)} ;; {GO_ON}")
 
     await thread.prompt(GO_ON)
 

@@ -7,7 +7,7 @@ import sys
 from harness.waiting import eventually
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
-FIX = "@run echo 'def total(prices): return sum(prices)' > cart.py"
+FIX = "@run echo 'def total(prices): return sum(prices)' | tee cart.py"
 DONE = "@say Done. All tests pass."
 TESTS = """\
 from cart import total

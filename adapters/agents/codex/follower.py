@@ -195,6 +195,12 @@ class Follower:
             if self.active:
                 return False
             turns = []
+        if turns and wire.is_inner(turns[0]) and not self.active and self.root == self.thread_id:
+            # A review's inner turn stays on top, and never ends. The one below it did.
+            page = await self._rpc.call(
+                "thread/turns/list", threadId=self.thread_id, limit=6, itemsView="full"
+            )
+            turns = [turn for turn in page["data"] if not wire.is_inner(turn)] or turns
         report = wire.turn_report(turns[0]) if turns else None
         unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
         if loaded and unended and not self.active and not last_try:

@@ -58,10 +58,14 @@ def pushed_status(params: Json) -> str | None:
         return None
 
 
+def is_inner(turn: Json) -> bool:
+    return turn.get("rootTurnId") not in (None, turn["id"])
+
+
 def _is_review(turn: Json) -> bool:
     """While a review runs, Codex shows only an inner turn, whose prompt looks like a person's."""
-    inner = turn.get("rootTurnId") not in (None, turn["id"])
-    return inner or any(item.get("type") == "enteredReviewMode" for item in turn.get("items") or [])
+    items = turn.get("items") or []
+    return is_inner(turn) or any(item.get("type") == "enteredReviewMode" for item in items)
 
 
 def limit_reset(limits: Json) -> int | None:
