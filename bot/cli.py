@@ -56,6 +56,12 @@ def main() -> int:
         print(USAGE)
         return 0 if "--help" in options else 2
 
+    if options.get("--config") == "":
+        print("--config needs a file, as in --config ~/threadwarden.toml", file=sys.stderr)
+        return 2
+    if words[0] in _PROGRAMS and "--json" in options:
+        words.append("--json")  # for `_program` to refuse
+
     from .config.files import ConfigError
 
     try:
@@ -109,7 +115,7 @@ def _command(words: list[str], config: str | None, as_json: bool) -> int:
     from .client import request
 
     reply = request(words, config)
-    if as_json or (words[0] in _ENVELOPES and not sys.stdout.isatty()):
+    if as_json or (words[0].lower() in _ENVELOPES and not sys.stdout.isatty()):
         print(json.dumps(reply["data"]))
     else:
         stream = sys.stderr if reply["exit"] else sys.stdout

@@ -53,7 +53,9 @@ class Host:
         self._in_order: weakref.WeakValueDictionary[str, asyncio.Lock] = (
             weakref.WeakValueDictionary()
         )
+        self._expecting: set[str] = set()
         engine.handlers.append(self._carry_out)
+        engine.followers.append(self._let_go_when_done)
 
     # ---- what the adapter sees of the bot ----
 
@@ -114,6 +116,14 @@ class Host:
                         observe(step, seen.SightChanged(Sight.HOST_LOST))
         self.state.problem = problem
         log.warning("%s: %s", self.id, say(f"problems.{problem.name}", detail=problem.detail))
+
+    def _let_go_when_done(self, step: Step) -> None:
+        watch = step.watch
+        if watch.host == self.id and watch.expects_events:
+            self._expecting.add(watch.handle)
+        elif watch.handle in self._expecting:
+            self._expecting.remove(watch.handle)
+            asyncio.get_running_loop().call_soon(self.agent.let_go, watch.thread_id)
 
     # ---- writes ----
 

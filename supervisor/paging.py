@@ -21,7 +21,8 @@ def reconcile(step: Step) -> None:
     for key in [key for key in pages if key not in standing]:
         _close(step, pages.pop(key))
     for key, cause in standing.items():
-        if key not in pages:
+        known = pages.get(key)  # dismissing "lost" is no dismissal of the failure found later
+        if known is None or (known.outcome and known.cause.kind is not cause.kind):
             pages[key] = Page(step.moment.new_id(), cause)
         _update(step, pages[key], cause)
     _count_waiting(step)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from .commands import Hold, Write
-from .course import CheckpointEvent, Course
-from .pages import Page
+from .course import CheckpointEvent, Course, Phase
+from .pages import WAITS_ON_A_PERSON, Page
 from .requests import Request, RequestKind
 from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
 
@@ -153,7 +153,12 @@ class Watch:
         """Whether to stay subscribed, which keeps the thread loaded and locked."""
         chained = self.goal_active and bool(self.turn and self.turn.status is TurnStatus.COMPLETED)
         writing = any(write.in_flight for write in self.writes)
-        return self.watched and (self.running or chained or writing)
+        # Loading it again would drop settings that its owner gave it alone, such as a sandbox.
+        goes_on = bool(self.checkpoint and self.checkpoint.phase is not Phase.SETTLED) or any(
+            page.cause.kind in WAITS_ON_A_PERSON and not page.outcome
+            for page in self.pages.values()
+        )
+        return self.watched and (self.running or chained or writing or goes_on)
 
     @property
     def state(self) -> State:

@@ -181,6 +181,9 @@ def _end_attempt(step: Step) -> None:
     watch.attempt.end = AttemptEnd.ABORTED
     watch.holds.clear()
     endings.withdraw(watch)
+    for write in watch.writes:
+        # The abort loses a waiting steer on purpose. Its receipt says so, and that is enough.
+        write.dismissed |= write.in_flight and write.sent_as is Action.STEER
     if watch.turn:
         watch.turn.handled = True
 

@@ -52,6 +52,9 @@ class Agent(Protocol):
     async def look(self, thread_id: str) -> None:
         """Take a baseline of a thread that was just bound, or let go of a released one."""
 
+    def let_go(self, thread_id: str) -> None:
+        """The watch expects no more events, so the host may put the thread away."""
+
     async def has_thread(self, thread_id: str) -> bool: ...
 
     async def discover(self) -> None:

@@ -54,6 +54,10 @@ class Chat(Protocol):
 
     async def edit(self, ref: str, card: Card) -> None: ...
 
+    def follows(self, ref: str, other: str) -> bool:
+        """Whether the first message is known to have come after the other."""
+        ...
+
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         """After `MaybeSent`: look for the message. Raises `NotSent` while the chat is down."""
         ...

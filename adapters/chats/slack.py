@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from decimal import Decimal
 
 import aiohttp
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
@@ -165,6 +166,9 @@ class Slack:
         await self._call(
             self._web.chat_update(channel=channel, ts=ts, **slack_blocks.content(card))
         )
+
+    def follows(self, ref: str, other: str) -> bool:
+        return Decimal(ref.split(":")[1]) > Decimal(other.split(":")[1])
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         root = self._root(message)

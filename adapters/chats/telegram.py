@@ -199,6 +199,10 @@ class Telegram:
         async with self._calling():
             return await method(text=_defused(card.text), **params)
 
+    def follows(self, ref: str, other: str) -> bool:
+        (chat, number), (other_chat, other_number) = ref.split(":"), other.split(":")
+        return chat == other_chat and int(number) > int(other_number)
+
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         await self.identify()  # there is no history, but the one repeat should meet a live link
         return Lookup.CANNOT_TELL

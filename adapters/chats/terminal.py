@@ -77,6 +77,9 @@ class Terminal:
         unquoted = tuple(section for section in card.sections if section.style != "quote")
         self._print(Card(unquoted) if card.closed else card)
 
+    def follows(self, ref: str, other: str) -> bool:
+        return False  # typed lines have no reference, and their times are exact
+
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         return Lookup.CANNOT_TELL
 

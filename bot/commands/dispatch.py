@@ -95,9 +95,10 @@ def refused(
     about = {"handle": watch.handle, "thread_id": watch.thread_id} if watch else {}
     reply = refusal_reply(refusal, origin, verb=command.verb, **about)
     renewable = [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
-    if watch and reply.card and origin.chat and details.get("causes") in renewable:
-        again = replace(command, thread=watch.handle, renew=True, turn=watch.turn_id)
-        button = Button(say("pages.button", name=Verb.RENEW), bot.pager.key_for(again))
+    offered = origin.chat and details.get("causes") in renewable
+    if watch and reply.card and offered and (again := interventions.pinned(command, watch)):
+        key = bot.pager.key_for(replace(again, renew=True))
+        button = Button(say("pages.button", name=Verb.RENEW), key)
         reply = replace(reply, card=replace(reply.card, buttons=((button,),)))
     return replace(reply, handle=watch and watch.handle)
 

@@ -31,6 +31,16 @@ def bind(bot: Bot, command: Command, origin: Origin) -> Command:
     return replace(command, page=seen[0].id) if len(seen) == 1 else command
 
 
+def pinned(command: Command, watch: Watch) -> Command | None:
+    """The command for a button: bound to what is open now, or None if it names nothing."""
+    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    if page is None and command.verb in _BOUND:
+        return None
+    return replace(
+        command, thread=watch.handle, turn=watch.turn_id, revision=page and page.revision
+    )
+
+
 def open_items(watch: Watch, verb: Verb) -> list[Page]:
     return [page for page in watch.pages.values() if page.takes(verb) and not page.settled]
 
@@ -38,12 +48,14 @@ def open_items(watch: Watch, verb: Verb) -> list[Page]:
 def _was_shown(bot: Bot, page: Page, origin: Origin) -> bool:
     if origin.chat is None:
         return page.seen_at is not None
-    return any(
-        row.channel == origin.chat.name
-        and row.sent_at is not None
-        and row.sent_at <= origin.typed_at
-        for row in bot.engine.store.outbox.of_page(page.id)
-    )
+    chat, typed = origin.chat, origin.caller.message
+    for row in bot.engine.store.outbox.of_page(page.id):
+        if row.channel != chat.name or row.sent_at is None or row.sent_at > origin.typed_at:
+            continue
+        # A message's date is only good to a second, but its place in the chat is exact.
+        if not (row.ref and typed and chat.follows(row.ref, typed)):
+            return True
+    return False
 
 
 async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
@@ -84,7 +96,7 @@ def _refuse_unbound(bot: Bot, watch: Watch, action: Action, origin: Origin) -> N
 
 def _reason_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Reply:
     # All the buttons carry the typed message's key, so only one of them can fire.
-    bound = replace(command, thread=watch.handle, turn=watch.turn_id)
+    bound = pinned(command, watch) or command
     buttons = tuple(
         (Button(reason, bot.pager.key_for(replace(bound, reason=reason))),)
         for reason in _PICKED_REASON[command.verb]

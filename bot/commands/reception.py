@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 WRITE_LAPSES = 300
 SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
 RETRY = 2
+_MISTYPED_VERB = re.compile(r"/[\w-]+")  # a path has a further slash
 
 
 def _verb(message: Incoming) -> Verb | None:
@@ -155,12 +157,17 @@ class Reception:
     def _parse(self, message: Incoming, handle: str | None) -> Command:
         words = grammar.split(message.text)
         watch = self._bot.engine.watches.get(handle or "")
-        asks = watch and any(page.takes(Action.ANSWER) for page in watch.pages.values())
-        if not asks or message.text.lstrip().startswith("/"):
+        pages = watch.pages.values() if watch else ()
+        offered = {offer for page in pages if page.takes(Action.ANSWER) for offer in page.offers}
+        asks = any(page.takes(Action.ANSWER) for page in pages)
+        if not asks or (message.text.lstrip().startswith("/") and _verb(message)):
             return grammar.parse(words, in_reply=handle is not None)
-        # A plain reply to an open request is its answer, unless it is a whole command.
+        if _MISTYPED_VERB.fullmatch(words[0].text if words else ""):
+            return grammar.parse(words)  # which names the mistake
+        # A plain reply to an open request is its answer, unless it is a whole command that the
+        # page offers, or that names a thread.
         with suppress(Refusal):
             command = grammar.parse(words, in_reply=True)
-            if command.thread is None or self._bot.lookup(command.thread):
+            if self._bot.lookup(command.thread) if command.thread else command.verb in offered:
                 return command
         return grammar.answer(Command(Verb.ANSWER), message.text.strip())

@@ -215,3 +215,72 @@ async def test_the_command_line_answers_only_what_has_been_paged_or_shown(world)
 
     await thread.ended()
     assert (thread.cwd / "pushed.txt").exists()
+
+
+async def test_renew_and_send_is_offered_only_for_the_request_that_was_shown(world):
+    await world.start(allow={"answer": 1})
+    thread = await world.thread()
+    wait = "@run while [ ! -e go ]; do sleep 0.1; done"
+    await thread.prompt(f"@escalate true ;; {wait} ;; @escalate touch one ;; @escalate touch two")
+    await (await world.telegram.expect("needs your approval")).press("Approve")
+    await world.telegram.expect("answer t1")
+    await thread.expect_state("progressing")
+
+    await world.telegram.command("answer t1 approve")
+    assert (await world.telegram.expect("answer is spent")).buttons == []
+
+    (thread.cwd / "go").touch()
+    await world.telegram.expect("touch one")
+    await world.telegram.command("answer t1 approve")
+    refusal = await world.telegram.expect("answer is spent")
+    asked = await thread.event(lambda event: "id" in event and "touch one" in str(event))
+    await world.owner.rpc.answer(asked["id"], {"decision": "decline"})
+    await world.telegram.expect("touch two")
+    await refusal.press("Renew and send")
+    await world.telegram.expect("no longer open")
+
+
+async def test_an_approval_typed_just_before_the_page_approves_nothing(world):
+    await world.start()
+    thread = await world.thread()
+    await world.telegram.fake.fault("429", "getUpdates", times=3, seconds=1)
+    await world.telegram.command("status")  # ends the poll that is open
+    await world.telegram.expect("1 thread")
+    world.telegram.fake.clock = lambda: world.clock.now() + 60  # dates alone would let it pass
+
+    await world.telegram.command("answer t1 approve")
+    await thread.prompt("@escalate touch pushed.txt")
+
+    await world.telegram.expect("needs your approval")
+    await world.telegram.expect("Refused")
+    await thread.expect_state("attention")
+
+
+@pytest.mark.parametrize("reply", ["here", "continue", "/tmp/out is fine"])
+async def test_a_reply_that_looks_like_a_verb_is_still_the_answer(world, reply):
+    await world.start()
+    await (await world.thread()).prompt("@ask Where should it go?")
+
+    await (await world.telegram.expect("needs your input")).reply(reply)
+
+    await world.expect_model_saw(rf"[\"{reply}\"]")
+    await world.telegram.expect("answer t1")
+    await world.telegram.expect("ended its turn")
+
+
+async def test_a_thread_that_waits_for_an_answer_is_kept_loaded_until_it_is_dismissed(world):
+    world.codex.configure(top="thread_unload_delay_secs = 1")
+    await world.start()
+    asking, other = await world.thread(), await world.thread("other")
+    await asking.run("@run sleep 0.5 ;; @say Postgres or SQLite?")
+    await world.telegram.expect("asks you a question")
+    await asking.call("thread/unsubscribe")
+    await other.run("@say Done.")
+    await world.telegram.expect("other ended")
+    await other.call("thread/unsubscribe")
+
+    await other.expect_status(sight="unloaded")
+    assert (await asking.status())["sight"] == "live"
+
+    await world.ask("dismiss", "t1")
+    await asking.expect_status(sight="unloaded")

@@ -204,3 +204,33 @@ async def test_a_dismissed_page_stays_closed_until_it_is_shown_again(world):
     await world.telegram.expect("answer t1")
     await copy.expect_closed("Approved")
     await page.expect_closed("Approved")
+
+
+async def test_dismissing_a_lost_thread_does_not_hide_that_its_turn_was_cut(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.work()
+    await world.kill_codex()
+    await thread.expect_state("ambiguous")
+    await world.advance(seconds=6)
+    await world.telegram.expect("lost from sight")
+    await world.ask("dismiss", "t1")
+
+    await world.start_codex()
+    await thread.expect_state("failed")
+    await world.advance(seconds=6)
+
+    await world.telegram.expect("failed: Codex stopped mid-turn")
+
+
+async def test_a_steer_that_ones_own_abort_loses_is_only_in_its_receipt(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.work("@run sleep 60")
+    await thread.event(lambda event: "commandExecution" in str(event))
+    await world.telegram.command("steer t1 user_request")
+    receipt = await world.telegram.expect("not yet read")
+
+    await world.ask("abort", "t1", "explicit_abort", "stop-0001")
+
+    await receipt.expect_edit("not delivered")

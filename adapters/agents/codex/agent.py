@@ -51,7 +51,10 @@ class CodexAgent:
             session = Session(rpc, self._observer, tasks, local=self._endpoint.socket is not None)
             self._offer(frozenset(Capability))
             tasks.create_task(self._catch_up(session))
-            await rpc.listen(session.dispatch)
+            try:
+                await rpc.listen(session.dispatch)
+            finally:
+                self._session = None
             raise HostUnavailable("the connection closed")
 
     async def _catch_up(self, session: Session) -> None:
@@ -85,6 +88,10 @@ class CodexAgent:
     async def look(self, thread_id: str) -> None:
         for follower in self._attached().family(thread_id):
             await follower.look(baseline=True)
+
+    def let_go(self, thread_id: str) -> None:
+        if self._session:
+            self._session.follower(thread_id).let_go_if_done()
 
     async def has_thread(self, thread_id: str) -> bool:
         try:

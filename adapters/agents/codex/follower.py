@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 SHAPE_ERRORS = (KeyError, TypeError, AttributeError, IndexError)
 RETRY_UNRESPONSIVE = 30
 _SETTLING = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 0)  # pauses while a thread's record catches up
-_NO_MESSAGE_YET = ("no rollout found", "is not materialized yet", "is empty")
+_BEING_MADE = "is not supported yet"
+_NO_MESSAGE_YET = ("no rollout found", "is not materialized yet", "is empty", _BEING_MADE)
 _NO_SUCH_THREAD = ("not loaded", "not found", "no rollout found", "invalid thread id")
 _BROADCAST = ("thread/goal/", "thread/name/", "thread/archived", "thread/deleted")
 
@@ -91,8 +92,7 @@ class Follower:
         elif self._subscribed or method.startswith(_BROADCAST):
             for observation in self._translate(event):
                 self._emit(observation)
-        if not self._job and self._can_let_go():
-            self._start(self._let_go())
+        self.let_go_if_done()
 
     def _translate(self, event: Json) -> list[seen.Observation]:
         method, params = event["method"], event["params"]
@@ -125,8 +125,7 @@ class Follower:
                 self._job = None
             while self._backlog and not self._job:
                 self.deliver(self._backlog.popleft())
-            if not self._job and self._can_let_go():
-                self._start(self._let_go())
+            self.let_go_if_done()
 
         self._job = self._around.spawn(run())
         self._job.add_done_callback(lambda _: job.close())  # it may be cancelled before it began
@@ -137,8 +136,9 @@ class Follower:
         open_ended = self.active or bool(self.requests.by_key)
         return self.root is not None and (open_ended or bool(watch and watch.expects_events))
 
-    def _can_let_go(self) -> bool:
-        return self._subscribed and not self._wanted_live()
+    def let_go_if_done(self) -> None:
+        if self._subscribed and not self._job and not self._wanted_live() and not self._rpc.closed:
+            self._start(self._let_go())
 
     async def _let_go(self) -> None:
         self._subscribed = False
@@ -175,7 +175,9 @@ class Follower:
         try:
             thread = (await self._rpc.call("thread/read", threadId=self.thread_id))["thread"]
         except RpcError as error:
-            if error.says("is empty") and not last_try:  # its file is being made just now
+            if (
+                error.says("is empty", _BEING_MADE) and not last_try
+            ):  # its file is being made just now
                 return False
             raise
         await self._place(thread)
@@ -195,12 +197,14 @@ class Follower:
             if self.active:
                 return False
             turns = []
-        if turns and wire.is_inner(turns[0]) and not self.active and self.root == self.thread_id:
-            # A review's inner turn stays on top, and never ends. The one below it did.
+        if turns and wire.is_inner(turns[0]) and self.root == self.thread_id:
+            # A resume shows a review's inner turn as running, even after the review has ended.
             page = await self._rpc.call(
-                "thread/turns/list", threadId=self.thread_id, limit=6, itemsView="full"
+                "thread/turns/list", threadId=self.thread_id, limit=5, itemsView="full"
             )
-            turns = [turn for turn in page["data"] if not wire.is_inner(turn)] or turns
+            if page["data"] and not wire.is_inner(page["data"][0]):
+                turns = page["data"]
+                self.active = turns[0]["status"] == "inProgress"
         report = wire.turn_report(turns[0]) if turns else None
         unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
         if loaded and unended and not self.active and not last_try:
