@@ -104,6 +104,8 @@ def _program(words: list[str], config: str | None) -> int:
         print(f"`{name}` does not take {unknown[0]!r}. See `threadwarden --help`.", file=sys.stderr)
         return 2
 
+    # Where rich and click are installed, httpx loads them for a command line of its own: 8 MiB.
+    sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
     from .programs import start
 
     return start(name, config, flags)

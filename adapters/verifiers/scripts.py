@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from posixpath import basename, dirname, getsize, isfile, join, normpath
 
+from . import paths
+
 INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
 PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
 KEYWORDS = {"if", "then", "else", "do", "!", "{", "coverage", "xvfb-run"}
 ONLY_MENTIONS = {"pip", "install", "add", "echo", "printf", "grep", "which", "command", "type"}
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 TASK_FILES = {"just": ("justfile", "Justfile"), "task": ("Taskfile.yml",), "rake": ("Rakefile",)}
+_TEST_SCRIPT = re.compile(r"(?:^|/)test_[^/]+$|[._]test\.\w+$")  # one test, not a runner of them
+_is_test = paths.matcher(paths.TESTS.split())
 CONFIG_OPTIONS = ("-c", "--config", "--config-file")
 
 
@@ -25,6 +29,7 @@ class Reach:
     package_scripts: set[str] = field(default_factory=set)
     text: str = ""
     pytest: bool = False
+    _in_test: bool = False
     _seen: set[tuple[str, ...]] = field(default_factory=set)
 
     def follow(self, script: str, folder: str) -> "Reach":
@@ -73,13 +78,16 @@ class Reach:
         path = self._path(folder, name)
         if path.startswith("..") or path in self.files:
             return
+        if self._in_test and not _is_test(path):
+            return  # what a test runs is the program under work
         self.files.add(path)
         text = self._read(path)
         if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text) or "." not in name[2:]:
             # Scripts often find their neighbours by their own location.
-            self.follow(
-                re.sub(r'\$\(dirname "?\$0"?\)', f"{self.root}/{dirname(path)}", text), folder
-            )
+            text = re.sub(r'\$\(dirname "?\$0"?\)', f"{self.root}/{dirname(path)}", text)
+            outer, self._in_test = self._in_test, bool(_TEST_SCRIPT.search(path))
+            self.follow(text, folder)
+            self._in_test = outer
         elif re.search(r"""pytest\.main\(|["']pytest["']""", text):
             self.pytest, self.text = True, self.text + text
 

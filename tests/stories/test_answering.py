@@ -199,6 +199,9 @@ async def test_a_turn_that_ends_in_a_question_waits_and_its_answer_starts_the_ne
     await world.expect_model_saw(r"SQLite,\nplease")
     await page.expect_closed("Answered by")
     await chat.expect("ended its turn")
+    await thread.expect_status(state="idle", verdict=None)
+    await thread.run("@say Done. The tables are migrated.")
+    await chat.expect("ended its turn")
     await thread.expect_status(state="idle", verdict="unverified")
 
 

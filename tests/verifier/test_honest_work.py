@@ -117,3 +117,12 @@ async def test_a_subfolder_of_a_linked_worktree_is_verified(project):
     assert await project.verifier.root(str(project.cwd)) == str(project.cwd.parent.resolve())
     project.write({"tests/sum.json": "4"})
     assert (await project.verify("true", **options)).findings[0].subject == "app/tests/sum.json"
+
+
+async def test_the_program_that_a_shell_test_runs_may_change_and_the_test_may_not(project):
+    check = "sh tests/test_total.sh"
+    await project.begin({"total.sh": "echo 0", "tests/test_total.sh": "sh total.sh | grep -q 3"})
+    project.write({"total.sh": "echo 3"})
+    assert (await project.verify(check)).verdict == "verified"
+    project.write({"tests/test_total.sh": "true"})
+    assert (await project.verify(check)).verdict == "needs_review"
