@@ -18,7 +18,7 @@ from ..templates import words
 from ..templates.words import say
 from . import control_server, wiring
 from .clock import Clock
-from .commands import reports
+from .commands import summaries
 from .commands.context import Bot
 from .commands.reception import Reception
 from .config.load import Config
@@ -94,7 +94,7 @@ async def running(
         listening: dict[str, Problem | None] = {}
         bot = Bot(engine, Pager(engine, chats), hosts, listening, inspector)
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
-        schedule = SummarySchedule(engine, partial(reports.post_summary, bot))
+        schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)
 
         senders = [host.agent.run for host in hosts.values()]

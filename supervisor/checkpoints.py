@@ -9,7 +9,7 @@ from .instructions import decide, escalate, instruct, policy_now, send_when_due
 from .reading.labels import Handling, Label, Reading
 from .reading.reader import handling, read_ending
 from .step import Step
-from .vocabulary import Failure, TurnStatus, Verdict
+from .vocabulary import Failure, Sight, TurnStatus, Verdict
 from .watch import AttemptEnd, Turn
 from .workers import MANNERS
 
@@ -87,8 +87,8 @@ def _recover(step: Step, turn: Turn) -> None:
 def wanted_job(step: Step) -> Job | None:
     """The slow work that the watch waits for. It is asked after every step, and after a restart."""
     watch, contract, course = step.watch, step.moment.contract, step.watch.course
-    if contract is None or not watch.watched or not watch.in_sight:
-        return None
+    if contract is None or not watch.watched or watch.sight is Sight.FOREIGN:
+        return None  # a lost host is no obstacle: the files are still there
     # Until the agent has worked, each new turn takes it afresh: the owner may have edited since.
     turn_id = watch.turn_id or ""
     fresh = course.baseline_for != turn_id and not (course.began or course.bounds.rounds)

@@ -11,7 +11,7 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from . import controls, interventions, reports, verdicts
+from . import controls, interventions, reports, status, summaries, verdicts
 from .context import Bot, Origin, Reply
 
 log = logging.getLogger(__name__)
@@ -19,11 +19,11 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Bot, Command, Origin], Awaitable[Reply]]
 
 _REPORTS: dict[Verb, Handler] = {
-    Verb.STATUS: reports.status,
+    Verb.STATUS: status.status,
     Verb.SHOW: reports.show,
     Verb.WHY: reports.history,
     Verb.LOG: reports.history,
-    Verb.SUMMARY: reports.summary,
+    Verb.SUMMARY: summaries.summary,
     Verb.HELP: reports.help_text,
 }
 _CONTROLS: dict[Verb, Handler] = {
@@ -74,7 +74,7 @@ async def _caught_up(bot: Bot, command: Command) -> Watch | None:
         if watch is None or watch.host == host.id:
             await host.ready.wait()
     if watch is None and command.verb is not Verb.WATCH:
-        await reports.discover(bot)
+        await status.discover(bot)
     return bot.lookup(command.thread)
 
 

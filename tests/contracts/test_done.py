@@ -271,3 +271,16 @@ async def test_the_morning_board_keeps_verdicts_apart(world):
     assert board.has("Verified (1)\nt1 · good · good: exit 0, 1 file +1 −2")
     assert board.has("Needs review (1)\nt2", "Finished, unverified (1)\nt3")
     assert {"Accept t2", "Reject t2"} <= set(board.buttons)
+
+
+async def test_a_claim_is_verified_even_if_codex_dies_meanwhile(world):
+    thread = await under_contract(world)
+    await world.ask("here")
+    await thread.run(f"{FIX} ;; {DONE}")
+    await thread.expect_status(note="being verified")
+    await world.kill_codex()
+    await thread.expect_state("ambiguous")
+
+    await world.ask("away")
+
+    await world.telegram.expect("is verified")

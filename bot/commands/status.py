@@ -1,0 +1,128 @@
+"""`status`: the threads, and the state of the links."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ...adapters.agents import HostUnavailable
+from ...adapters.messages import Card, Section, weight
+from ...adapters.problems import Problem
+from ...supervisor import grants
+from ...supervisor.commands import Command
+from ...supervisor.vocabulary import Sight, State
+from ...supervisor.watch import Watch
+from ...templates.words import say
+from .. import views
+from ..hosts import LOCAL
+from ..paging.folding import FOLD_WEIGHT
+from .context import Bot, Origin, Reply
+
+DISCOVERY_WAIT = 2
+_ORDER = (
+    State.ATTENTION,
+    State.FAILED,
+    State.PROGRESSING,
+    State.IDLE,
+    State.AMBIGUOUS,
+    State.TERMINAL,
+)
+
+
+async def discover(bot: Bot) -> None:
+    """Threads of other processes are not pushed, so they are looked for when someone asks."""
+    with suppress(TimeoutError, HostUnavailable):
+        async with asyncio.timeout(DISCOVERY_WAIT):
+            await asyncio.gather(
+                *(h.agent.discover() for h in bot.hosts.values() if h.state.attached)
+            )
+
+
+def _explained(problem: Problem | None) -> str | None:
+    return problem and say(f"problems.{problem.name}", detail=problem.detail)
+
+
+def _links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
+    outbox, day_ago = bot.engine.store.outbox, bot.engine.clock.now() - 86400
+    hosts = [
+        {
+            "hostId": host.id,
+            "name": host.id,
+            "connected": host.state.attached,
+            "capabilities": sorted(host.state.capabilities) if host.state.attached else [],
+            "problem": _explained(host.state.problem),
+        }
+        for host in bot.hosts.values()
+    ]
+    channels = [
+        {
+            "name": name,
+            "problem": _explained(courier.problem or bot.listening.get(name)),
+            "queued": outbox.unsent(name),
+            "unconfirmed": outbox.count_unconfirmed(name, day_ago),
+        }
+        for name, courier in bot.pager.couriers.items()
+    ]
+    return hosts, channels
+
+
+def conditions(bot: Bot, prefix: str) -> str:
+    engine, (hosts, channels) = bot.engine, _links(bot)
+    now, zone = engine.clock.now(), engine.policy.timezone
+    return say(
+        "replies.conditions", desk=engine.desk, links=hosts + channels, now=now, zone=zone, p=prefix
+    )
+
+
+def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
+    """As many lines as one chat message takes."""
+    if origin.chat:
+        for count, line in enumerate(lines):
+            if (room := room - weight(line)) < 0:
+                return [*lines[:count], say("replies.more", number=len(lines) - count)]
+    return list(lines)
+
+
+async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
+    await discover(bot)
+    engine, (hosts, channels) = bot.engine, _links(bot)
+    watches = (
+        [bot.target(command)]
+        if command.thread
+        else [w for w in engine.watches.values() if w.watched]
+    )
+    threads = {watch.handle: views.thread(engine.peek(watch)) for watch in watches}
+    data = {
+        "connected": LOCAL in bot.hosts and bot.hosts[LOCAL].state.attached,
+        "threads": list(threads.values()),
+        "running": engine.lease.held(),
+        "here": engine.desk.here,
+        "hosts": hosts,
+        "channels": channels,
+    }
+    head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
+    head += filter(None, [conditions(bot, origin.reader.prefix)])
+    if command.thread:
+        lines = [
+            threads[watches[0].handle]["line"],
+            _detail(bot, watches[0], threads[watches[0].handle]),
+        ]
+        head = head[data["running"] :]
+    else:
+        watches.sort(
+            key=lambda w: (w.sight is Sight.FOREIGN, _ORDER.index(w.state), -int(w.handle[1:]))
+        )
+        lines = [threads[watch.handle]["line"] for watch in watches]
+    text = "\n".join(_fitting([*head, *lines], origin, FOLD_WEIGHT))
+    return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
+
+
+def _detail(bot: Bot, watch: Watch, view: views.Json) -> str:
+    step = bot.engine.peek(watch)
+    return say(
+        "replies.thread_detail",
+        view=view,
+        expires=grants.expires_at(step),
+        muted_until=watch.muted_until,
+        now=step.now,
+        zone=step.moment.policy.timezone,
+    )
