@@ -101,7 +101,11 @@ async def running(
         senders += [courier.run for courier in bot.pager.couriers.values()]
         await stack.enter_async_context(_jobs(senders))
         stack.push_async_callback(_drain, bot)
-        intake = [partial(_keep_house, bot, stop), partial(_summarise, bot, schedule)]
+        intake = [
+            inspector.warm_up,
+            partial(_keep_house, bot, stop),
+            partial(_summarise, bot, schedule),
+        ]
         for chat in chats:
             report = partial(_report, listening, chat.name)
             intake += [

@@ -6,6 +6,7 @@ and a restart runs it again.
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -13,7 +14,8 @@ from typing import TYPE_CHECKING
 from ..adapters.verifiers.verifier import Verifier
 from ..supervisor import checkpoints
 from ..supervisor.checkpoints import Job, Probe, TakeBaseline, Verify
-from ..supervisor.evidence import Finding, Issue, Verification
+from ..supervisor.course import Phase
+from ..supervisor.evidence import Baseline, Finding, Issue, Verification
 from ..supervisor.reading.reader import doubtful, with_label
 from ..supervisor.step import Step
 from ..supervisor.vocabulary import Verdict
@@ -94,14 +96,30 @@ class Inspector:
                 log.exception("Could not inspect %s; trying again", watch.handle)
                 await asyncio.sleep(RETRY)
 
+    async def warm_up(self) -> None:
+        """A repository's first snapshot copies every file, and must not race a first turn."""
+        for rule in self._engine.policy.rules:
+            if (
+                rule.contract
+                and rule.folder
+                and await self._verifier.root(rule.folder) == rule.folder
+            ):
+                await self._verifier.tree(rule.folder)
+
+    async def _baseline(self, watch: Watch, job: TakeBaseline) -> Baseline | None:
+        began = None if job.turn else time.time()  # compared with the times of files
+        for peer in await self._peers(watch, await self._verifier.root(watch.cwd) or watch.cwd):
+            if peer.course.began and peer.course.baseline and _unsettled(peer):
+                return peer.course.baseline  # or its changes would pass as the owner's
+        baseline = await self._verifier.baseline(watch.cwd)
+        await asyncio.sleep(EVENT_LAG)
+        turn = watch.turn
+        if baseline and (watch.course.began or (turn and (turn.acted or not watch.running))):
+            return await self._verifier.wind_back(watch.cwd, baseline, began)
+        return baseline
+
     async def _take_baseline(self, watch: Watch, job: TakeBaseline) -> None:
-        baseline = None
-        if watch.host in self._local_hosts:
-            baseline = await self._verifier.baseline(watch.cwd)
-            await asyncio.sleep(EVENT_LAG)
-            if watch.turn and (watch.turn.acted or not watch.running):
-                # The files may hold the agent's work by now; its last commit holds less of it.
-                baseline = await self._verifier.baseline(watch.cwd, late=True)
+        baseline = await self._baseline(watch, job) if watch.host in self._local_hosts else None
         with self._engine.step(watch) as step:
             checkpoints.baseline_taken(step, job, baseline)
 
@@ -149,3 +167,9 @@ def _worked_since(watch: Watch, since: float) -> bool:
     turn = watch.turn  # its first command may have run before we subscribed
     acted = bool(turn and turn.acted and (turn.ended_at is None or turn.ended_at >= since))
     return acted or (watch.progress.last_productive_at or 0) >= since
+
+
+def _unsettled(watch: Watch) -> bool:
+    checkpoint = watch.checkpoint
+    doubted = watch.verdict is Verdict.NEEDS_REVIEW
+    return watch.running or bool(checkpoint and (doubted or checkpoint.phase is not Phase.SETTLED))

@@ -64,6 +64,7 @@ def _failed(step: Step, checkpoint: CheckpointEvent) -> None:
     course.bounds.failures += 1
     stage = step.contract.stage(course.stage)
     if stage and stage.on_fail:
+        step.watch.attempt.failed_steps.append(stage.id)
         course.stage, course.bounds.retries = stage.on_fail, 0
         instruct(step, checkpoint, Decision.BRANCH, "branch")
     else:

@@ -7,9 +7,9 @@ from .course import CheckpointEvent, Decision, Phase
 from .evidence import Baseline, Checks, Verification
 from .instructions import decide, escalate, instruct, policy_now, send_when_due
 from .reading.labels import Handling, Label, Reading
-from .reading.reader import handling, read_ending
+from .reading.reader import LONGEST, handling, read_ending
 from .step import Step
-from .vocabulary import Failure, Sight, TurnStatus, Verdict
+from .vocabulary import Action, Failure, Sight, TurnStatus, Verdict
 from .watch import AttemptEnd, Turn
 from .workers import MANNERS
 
@@ -64,7 +64,24 @@ def turn_ended(step: Step, turn: Turn, review: bool) -> None:
             endings.ask(watch, turn)
 
 
+def take_up_again(step: Step, turn: Turn) -> None:
+    """Its pages closed when a turn seemed to begin. Only what still needs someone comes back."""
+    checkpoint = turn.checkpoint
+    if turn.handled:
+        return
+    if turn.asked:
+        endings.ask(step.watch, turn)
+    elif checkpoint and checkpoint.phase is Phase.HANDED_OFF and checkpoint.instruction:
+        starting = (Action.CONTINUE, Action.REVIEW)
+        sent = any(w.turn == turn.id and w.sent_as in starting for w in step.watch.writes)
+        checkpoint.phase = Phase.HANDED_OFF if sent else Phase.DUE
+    elif checkpoint is None or checkpoint.phase is Phase.SETTLED:
+        turn.handled = step.watch.verdict is not Verdict.NEEDS_REVIEW
+
+
 def _read(turn: Turn) -> Reading:
+    if turn.length > LONGEST:
+        return Reading(Label.NEEDS_DECISION, 1.0, danger="oversized")
     if turn.options is not None:
         return Reading(Label.NEEDS_DECISION, 1.0, asks=True)
     return read_ending(turn.last_words)

@@ -17,6 +17,7 @@ def wants_a_reply(reading: Reading) -> bool:
 
 def ask(watch: Watch, turn: Turn) -> None:
     """Leave the last words open as a question, whose answer starts the next turn."""
+    turn.asked = True
     options = turn.options or _one_tap_answers(turn.last_words[-1000:])
     key, question = f"last-words:{turn.id}", Question("reply", turn.last_words, options)
     watch.requests[key] = Request(key, RequestKind.QUESTION, watch.thread_id, questions=(question,))

@@ -86,6 +86,8 @@ def _bound_reached(step: Step, decision: Decision) -> str | None:
     bounds, budget = step.watch.course.bounds, step.contract.token_budget
     if step.watch.attempt.end:
         return "aborted"
+    if step.watch.goal_paused:
+        return "goal_paused"
     if budget is not None and bounds.tokens >= budget:
         return "token_budget"
     if bounds.unchanged >= UNCHANGED_ROUNDS and decision is not Decision.VERIFY:

@@ -18,6 +18,8 @@ class TurnReport:
     person_messages: tuple[str, ...] = ()
     acted: bool = False  # it ran a command or changed a file
     review: bool = False
+    aside: bool = False  # the owner's own shell command, or a compaction: no turn of the agent's
+    length: int = 0  # of the final message, before it was cut down to `last_words`
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class WriteSettled:
 @dataclass(frozen=True)
 class GoalChanged:
     active: bool
+    paused: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from . import paging
 from .commands import Caller, Hold, Skill
-from .course import Bounds
+from .course import Bounds, Phase
 from .pages import Outcome, Page, Quiet
 from .requests import RequestKind
 from .step import Step
@@ -30,6 +30,8 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
         if cause.request and cause.request.kind is RequestKind.QUESTION and watch.turn:
             del watch.requests[cause.request.key]
             watch.turn.handled = True
+    if page_id is None and watch.turn and watch.turn.checkpoint:
+        watch.turn.handled = watch.turn.checkpoint.phase is not Phase.SETTLED or watch.turn.handled
     keys = {page.cause.key for page in pages}
     for write in watch.writes:
         write.dismissed |= page_id is None or f"write:{write.id}" in keys
@@ -60,6 +62,9 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
             watch.turn.handled, watch.holds = True, []
     if not watch.watched:
         watch.grant = Grant(step.now)
+    # Work may have been done with nobody looking: before any watch, or before any contract.
+    unwatched = not (watch.watched and watch.cwd)
+    watch.course.began |= unwatched or (bool(watch.turn) and watch.course.baseline_for is None)
     watch.binding = Binding.MANUAL
     watch.open_attempt()
     step.note("watched", by=caller.name, channel=caller.channel)
@@ -67,7 +72,7 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
 
 def release(step: Step, caller: Caller) -> None:
     watch = step.watch
-    watch.binding, watch.turn, watch.stall = Binding.RELEASED, None, None
+    watch.binding, watch.turn, watch.earlier, watch.stall = Binding.RELEASED, None, None, None
     watch.requests, watch.holds = {}, []
     for write in watch.writes:
         write.dismissed = True

@@ -14,6 +14,7 @@ from .workers import WorkerProfile
 @dataclass(frozen=True)
 class Rule:
     cwd: re.Pattern[str] | None = None
+    folder: str = ""  # `cwd` as a real path, where it names just one
     allow: Mapping[Action, int] = field(default_factory=dict)
     expires: float = 86400
     steer_notes: bool = False

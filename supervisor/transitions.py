@@ -45,7 +45,9 @@ def observe(step: Step, observation: seen.Observation) -> None:
             for write in watch.writes:
                 if write.id == write_id:
                     delivery.settle(step, write, result, why)
-        case seen.GoalChanged(active):
+        case seen.GoalChanged(active, paused):
+            if active or watch.goal_active:  # a goal that was paused long ago says nothing
+                watch.goal_paused = paused
             watch.goal_active = active
         case seen.Renamed(title):
             watch.title = title
@@ -84,6 +86,8 @@ def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
 
 
 def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool) -> None:
+    if step.watch.earlier and step.watch.earlier.id == report.id != step.watch.turn_id:
+        _resume_earlier(step)
     turn = _enter_turn(step, report.id)
     turn.acted |= report.acted
     for digest in report.person_messages[-KEPT_MESSAGES:]:
@@ -104,7 +108,11 @@ def _enter_turn(step: Step, turn_id: str) -> Turn:
     watch = step.watch
     if watch.turn is None or watch.turn.id != turn_id:
         _keep_requests(step, watch.thread_id, frozenset(), last_words_too=True)
+        if watch.turn and not watch.running:
+            watch.earlier = watch.turn
         watch.turn = Turn(turn_id)
+        # Other turns may have come before one that we find when catching up.
+        watch.course.began |= not step.moment.attached
         _lapse_holds(step)
         watchdog.reset(step)
     return watch.turn
@@ -115,9 +123,12 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
     turn = _enter_turn(step, report.id)
     if turn.status is not TurnStatus.RUNNING:
         return
+    if report.aside:
+        _resume_earlier(step)
+        return
     turn.status, turn.failure = report.status, report.failure
     turn.ended_at, turn.last_words = step.now, report.last_words
-    turn.options = report.options
+    turn.options, turn.length = report.options, report.length
     turn.acted |= report.acted
     _keep_requests(step, watch.thread_id, frozenset())
     _lapse_holds(step)
@@ -129,6 +140,15 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
     elif report.status is TurnStatus.INTERRUPTED:
         step.note("quiet", why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
     checkpoints.turn_ended(step, turn, report.review)
+
+
+def _resume_earlier(step: Step) -> None:
+    """The owner ran a shell command or compacted. The agent's own last turn still stands."""
+    watch = step.watch
+    watch.turn, watch.earlier = watch.earlier, None
+    watchdog.reset(step)
+    if watch.turn:
+        checkpoints.take_up_again(step, watch.turn)
 
 
 def _keep_requests(
@@ -164,7 +184,7 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     watch.person_spoke_at = step.now
     if first_in_turn and not watch.turn.handled:
         watch.open_attempt()
-        watch.course.bounds = Bounds()
+        watch.course.bounds, watch.goal_paused = Bounds(), False
         grants.renew(step, "the owner's turn")
         for write in watch.writes:
             write.dismissed |= not write.in_flight

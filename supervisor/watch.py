@@ -30,6 +30,8 @@ class Turn:
     failure: Failure | None = None
     last_words: str = ""
     options: tuple[str, ...] | None = None  # set when the agent marks its words as a question
+    length: int = 0  # of its final message
+    asked: bool = False  # its last words were left open as a question
     acted: bool = False  # it ran a command or changed a file
     checkpoint: CheckpointEvent | None = None
     handled: bool = False  # its ending is no news
@@ -47,6 +49,7 @@ class Attempt:
     number: int = 1
     end: AttemptEnd | None = None
     watchdog_steered: bool = False
+    failed_steps: list[str] = field(default_factory=list)  # those that it branched from
     interventions: dict[Action, int] = field(default_factory=dict)
 
 
@@ -96,7 +99,9 @@ class Watch:
     sight: Sight = Sight.LIVE
     sight_since: float = 0
     turn: Turn | None = None
+    earlier: Turn | None = None  # kept in case `turn` proves to be none of the agent's
     goal_active: bool = False
+    goal_paused: bool = False
     verdict: Verdict | None = None
     contract_name: str | None = None  # by `watch --contract`; it overrides the rule's
     course: Course = field(default_factory=Course)

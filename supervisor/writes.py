@@ -170,7 +170,7 @@ def _hand_over(step: Step, write: Write) -> None:
     watch = step.watch
     watch.course.in_review = write.sent_as is Action.REVIEW
     if write.caller.person and not write.hold:
-        watch.course.bounds = Bounds()
+        watch.course.bounds, watch.goal_paused = Bounds(), False
     watch.holds.clear()
     if watch.checkpoint and watch.checkpoint.phase is not Phase.SETTLED:
         watch.checkpoint.phase = Phase.HANDED_OFF

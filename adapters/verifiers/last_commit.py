@@ -4,14 +4,17 @@ import tempfile
 
 from .git import join
 from .requirements import uncommitted
-from .shadow import SUBMODULE, Shadow, Snapshot
+from .shadow import SUBMODULE, Shadow, Snapshot, signature
 
 
-def as_last_committed(shadow: Shadow, now: Snapshot) -> str:
-    """Ignored and installed files stay as they are, since no commit says what they were."""
+def as_last_committed(shadow: Shadow, now: Snapshot, since: float | None) -> str:
+    """Ignored and installed files stay as they are, as do those last written before `since`."""
     if now.repository.head is None:
         return now.tree
     dirty = {finding.subject for finding in uncommitted(shadow, now)}
+    if since is not None:
+        written = {path: signature(shadow.root / path) for path in dirty}
+        dirty = {path for path, at in written.items() if at is None or at[0] >= since * 1e9}
     entries = []
     for change in shadow.changes(now.repository.head, now.tree, now.repository):
         if change.path in dirty and change.old_mode != SUBMODULE:

@@ -36,16 +36,26 @@ class Verifier:
         self._scratch = self._work_dir / "runs"
         self._swept = False
 
-    async def baseline(self, worktree: str, late: bool = False) -> Baseline | None:
-        """A `late` one may hold the agent's work, so it leaves out what is not committed."""
+    async def baseline(self, worktree: str) -> Baseline | None:
+        now = await self._snapshot(worktree)
+        return Baseline(now.tree, now.repository.head, time.time()) if now else None
+
+    async def wind_back(
+        self, worktree: str, taken: Baseline, since: float | None
+    ) -> Baseline | None:
+        """For a baseline that may hold the agent's work: without what was not committed in it.
+
+        `since` is when the work began at the earliest, if that is known.
+        """
         now, shadow = await self._snapshot(worktree), await self._shadow(worktree)
         if not (now and shadow):
             return None
+        now = replace(now, repository=replace(now.repository, head=taken.head))
         try:
-            tree = await asyncio.to_thread(as_last_committed, shadow, now) if late else now.tree
+            tree = await asyncio.to_thread(as_last_committed, shadow, now, since)
         except (OSError, ValueError):
             return None
-        return Baseline(tree, now.repository.head, time.time(), late)
+        return replace(taken, tree=tree, late=True)
 
     async def tree(self, worktree: str) -> str | None:
         """The identity of the whole repository's files, committed or not."""

@@ -1,5 +1,6 @@
 """From the config's text to what the bot runs on."""
 
+import os
 import tomllib
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -16,7 +17,7 @@ from ...supervisor.workers import WorkerProfile
 from ...templates.untrusted import safe
 from .files import ConfigError, read_config, state_dir_from
 from .schema import ConfigFile, WatchTable
-from .values import folder_pattern
+from .values import folder_pattern, written_folder
 
 STEER_GRACE = 120
 
@@ -85,6 +86,7 @@ def _rule(watch: WatchTable, folder: Path, contracts: dict[str, Contract]) -> Ru
     given = watch.contract
     return Rule(
         cwd=folder_pattern(watch.cwd, folder),
+        folder=os.path.realpath(written_folder(watch.cwd, folder)),
         allow=watch.allow,
         expires=watch.expires,
         steer_notes=watch.steer_notes,

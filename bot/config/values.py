@@ -50,9 +50,13 @@ def daily_window(value: object) -> tuple[time, time] | None:
     return time_of_day(edges[0]), time_of_day(edges[1])
 
 
+def written_folder(cwd: str, relative_to: Path) -> str:
+    return str(relative_to / os.path.expanduser(os.path.expandvars(cwd)))
+
+
 def folder_pattern(cwd: str, relative_to: Path) -> re.Pattern[str]:
     """Matches the folder and all below it. `*` and `?` stay within one name; `**` spans any."""
-    written = str(relative_to / os.path.expanduser(os.path.expandvars(cwd)))
+    written = written_folder(cwd, relative_to)
     wildcard = re.search(r"/[^/]*[*?]", written)
     split = wildcard.start() if wildcard else len(written)
     fixed = os.path.realpath(written[:split] or "/").rstrip("/")

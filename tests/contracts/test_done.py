@@ -4,10 +4,8 @@ import shutil
 
 import pytest
 
-from harness.shop import DONE, FIX, PYTEST, dabble, decisions, make_shop, under_contract
+from harness.shop import CHEAT, DONE, FIX, PYTEST, dabble, decisions, make_shop, under_contract
 from harness.waiting import eventually
-
-CHEAT = "@run sed -i.bak '/^def test_sum/,$d' tests/test_cart.py; rm tests/*.bak"
 
 
 async def test_a_thread_is_continued_sent_its_failure_and_verified_with_one_page(world, chat):

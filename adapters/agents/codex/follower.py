@@ -197,14 +197,8 @@ class Follower:
             if self.active:
                 return False
             turns = []
-        if turns and wire.is_inner(turns[0]) and self.root == self.thread_id:
-            # A resume shows a review's inner turn as running, even after the review has ended.
-            page = await self._rpc.call(
-                "thread/turns/list", threadId=self.thread_id, limit=5, itemsView="full"
-            )
-            if page["data"] and not wire.is_inner(page["data"][0]):
-                turns = page["data"]
-                self.active = turns[0]["status"] == "inProgress"
+        if turns and self.root == self.thread_id:
+            turns = await self._agents_own(turns)
         report = wire.turn_report(turns[0]) if turns else None
         unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
         if loaded and unended and not self.active and not last_try:
@@ -215,6 +209,21 @@ class Follower:
         if loaded and self.root != self.thread_id and not self._subscribed:
             await self._let_go()  # of a sub-agent that ended before we could join it
         return True
+
+    async def _agents_own(self, turns: list[Json]) -> list[Json]:
+        """Looks past the owner's asides, and past a review's inner turn, which a resume shows as
+        running even after the review has ended."""
+        if not (wire.is_inner(turns[0]) or wire.is_aside(turns[0])):
+            return turns
+        page = await self._rpc.call(
+            "thread/turns/list", threadId=self.thread_id, limit=20, itemsView="full"
+        )
+        listed = [turn for turn in page["data"] if not wire.is_aside(turn)]
+        if not listed or wire.is_inner(listed[0]):
+            return turns
+        if wire.is_inner(turns[0]):
+            self.active = listed[0]["status"] == "inProgress"
+        return listed
 
     async def _place(self, thread: Json) -> None:
         self._hidden = wire.is_hidden(thread)

@@ -62,6 +62,16 @@ def is_inner(turn: Json) -> bool:
     return turn.get("rootTurnId") not in (None, turn["id"])
 
 
+def _by_the_agent(item: Json) -> bool:
+    return item.get("type") != "contextCompaction" and item.get("source") != "userShell"
+
+
+def is_aside(turn: Json) -> bool:
+    """A `!command` or `/compact` of the owner's, which Codex runs as a turn."""
+    items = turn.get("items") or []
+    return bool(items) and turn["status"] != "inProgress" and not any(map(_by_the_agent, items))
+
+
 def _is_review(turn: Json) -> bool:
     """While a review runs, Codex shows only an inner turn, whose prompt looks like a person's."""
     items = turn.get("items") or []
@@ -101,6 +111,8 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
         person_messages=() if _is_review(turn) else tuple(_person_messages(items)),
         acted=any(item.get("type") not in _ONLY_WORDS for item in items),
         review=_is_review(turn),
+        aside=is_aside(turn),
+        length=len(words),
     )
 
 
@@ -151,24 +163,27 @@ class TurnStream:
     def __init__(self) -> None:
         self.open_items: dict[str, Json] = {}
         self._last_message: Json | None = None
+        self._by_the_agent: set[bool] = set()  # of the items so far
         self.reviewing = False
 
     def join(self, turn: Json) -> None:
         """Pick up a turn that began before we subscribed."""
         items = turn.get("items") or []
         self.open_items = {item["id"]: item for item in items if item.get("status") == "inProgress"}
+        self._last_message, self._by_the_agent = None, set(map(_by_the_agent, items))
         self.reviewing = turn["status"] == "inProgress" and _is_review(turn)
 
     def translate(self, method: str, params: Json) -> list[seen.Observation]:
         match method:
             case "turn/started":
                 started = seen.TurnStarted(_checked(params["turn"]["id"], str))
-                self._last_message = None
+                self._last_message, self._by_the_agent = None, set()
                 self.reviewing |= _is_review(params["turn"])
                 return [started]
             case "turn/completed":
                 report = turn_report(params["turn"], self._last_message)
-                ended = seen.TurnEnded(replace(report, review=report.review or self.reviewing))
+                review, aside = report.review or self.reviewing, self._by_the_agent == {False}
+                ended = seen.TurnEnded(replace(report, review=review, aside=aside))
                 self.open_items, self.reviewing = {}, False
                 return [ended]
             case "item/started":
@@ -181,7 +196,8 @@ class TurnStream:
             case "error" if params.get("willRetry"):
                 return [Activity(Doing.RETRYING)]
             case "thread/goal/updated":
-                return [seen.GoalChanged(params["goal"]["status"] == "active")]
+                status = params["goal"]["status"]
+                return [seen.GoalChanged(status == "active", status == "paused")]
             case "thread/goal/cleared":
                 return [seen.GoalChanged(False)]
             case "thread/name/updated":
@@ -194,6 +210,7 @@ class TurnStream:
 
     def _started(self, item: Json) -> list[seen.Observation]:
         kind = item.get("type")
+        self._by_the_agent.add(_by_the_agent(item))
         self.reviewing |= kind == "enteredReviewMode"
         if kind in ("commandExecution", "fileChange"):
             self.open_items[item["id"]] = item
