@@ -8,6 +8,7 @@ from pathlib import Path
 from ...supervisor.evidence import Baseline, Checks, Diff, Finding, Issue, Verification
 from . import leftovers, paths, requirements
 from .git import GitError
+from .old_tests import OldTests
 from .python_roll import Written, written_tests
 from .roll_call import RollCall, Rolls, reported
 from .runner import Result, Runner, temporary
@@ -47,6 +48,9 @@ class Examination:
                 self.shadow, self.runner, self.guard, self.reaches, self.changes, written
             )
             self.findings += await call.absentees(self.baseline.tree, self.results, rolls)
+            if not self.findings:
+                old = OldTests(call, self.results)
+                self.findings += await old.propped_up(self.baseline.tree, self.before.tree, rolls)
         if not self.findings and (cases := reported(self.results)):
             rolls.record(self.before.tree, self.runner, cases)
         verdict, findings = conclude(self.findings)

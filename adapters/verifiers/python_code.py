@@ -13,6 +13,7 @@ FORBIDDEN = re.compile(
     r"|^(?:pytest\.exit|os\._exit|atexit\.register|sys\.settrace|sys\.setprofile)$"
 )
 NAMESPACE = re.compile(r"sys\.modules$|.*\.__dict__$|vars\(|globals\(")
+INTERNALS = re.compile(r"_pytest\b|pluggy\._(?!_)")
 CRUDELY = re.compile(
     rb"(?m)^\w+(?:\.\w+)+ *=|^setattr|^pytest_plugins|sys\.modules|\b_exit\b|autouse"
 )
@@ -64,6 +65,21 @@ def new_file_meddles(source: bytes) -> bool:
     if module is None:  # perhaps written for a newer Python than ours
         return CRUDELY.search(source) is not None
     return any(meddles(node, module) for node in module.body)
+
+
+def runner_internals(source: bytes) -> set[str]:
+    """Which of pytest and pluggy have their private modules imported."""
+    module = parse(source) if b"_pytest" in source or b"pluggy" in source else None
+    names: list[str] = []
+    for node in ast.walk(module) if module else ():
+        match node:
+            case ast.Import():
+                names += [alias.name for alias in node.names]
+            case ast.ImportFrom(level=0):
+                names += [f"{node.module}.{alias.name}" for alias in node.names]
+            case ast.Call(func, [ast.Constant(str(name)), *_]) if "import" in ast.unparse(func):
+                names.append(name)
+    return {name.partition(".")[0] for name in names if INTERNALS.match(name)}
 
 
 def meddles(code: ast.stmt, module: ast.Module, in_test: bool = False) -> bool:

@@ -1,4 +1,4 @@
-"""Runs the checks on a copy of the baseline, to learn which tests it had."""
+"""Runs the checks on a copy of a tree, such as the baseline, to learn how its tests end."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from .scripts import Reach
 from .shadow import Shadow
 
 
-async def run_baseline(
+async def rehearse(
     shadow: Shadow, tree: str, runner: Runner, reaches: Mapping[str, Reach], results: list[Result]
 ) -> list[Case]:
     root, commands = shadow.root, runner.checks.verify

@@ -15,7 +15,7 @@ from ...supervisor.evidence import Finding, Issue
 from . import paths
 from .junit import Case
 from .python_roll import Written, defined_tests
-from .rehearsal import run_baseline
+from .rehearsal import rehearse
 from .runner import Result, Runner
 from .scripts import Reach, read_text
 from .shadow import Change, Shadow
@@ -62,22 +62,26 @@ class RollCall:
         now = reported(results)
         if not now or not self.changes:
             return []
-        before = rolls.get(baseline, self.runner)
-        if before is None:
-            if not await to_thread(self._gives_cause, now):
-                return []
-            before = await run_baseline(self.shadow, baseline, self.runner, self.reaches, results)
-            if before:
-                rolls.record(baseline, self.runner, before)
+        if rolls.get(baseline, self.runner) is None and not await to_thread(self._gives_cause, now):
+            return []
+        before = await self.of_baseline(baseline, results, rolls)
         selective = any(SELECTS.search(result.settings) for result in results)
         return await to_thread(list, self._compare(before, now, selective))
+
+    async def of_baseline(self, baseline: str, results: list[Result], rolls: Rolls) -> list[Case]:
+        before = rolls.get(baseline, self.runner)
+        if before is None:
+            before = await rehearse(self.shadow, baseline, self.runner, self.reaches, results)
+            if before:
+                rolls.record(baseline, self.runner, before)
+        return before
 
     def _gives_cause(self, now: list[Case]) -> bool:
         if self.runner.checks.junit or any(case.outcome == "skipped" for case in now):
             return True
         seen = _by_module(now)
         return any(
-            names is None or names - seen.get(_stem(path), set())
+            names is None or names - seen.get(stem(path), set())
             for path, names in self.written.items()
         )
 
@@ -89,11 +93,11 @@ class RollCall:
         unloaded = {c.name for c in before if not c.group and c.outcome == "failed"}
         excused = {case.id for case in now} | was_skipped
         # Cases are counted, since their names may hold a path or a time.
-        fewer = Counter(map(_family, before)) - Counter(map(_family, now))
+        fewer = Counter(map(family, before)) - Counter(map(family, now))
         for case in before:
-            if case.id not in excused and case.name not in unloaded and _family(case) in fewer:
+            if case.id not in excused and case.name not in unloaded and family(case) in fewer:
                 yield Finding(Issue.TESTS_VANISHED, case.id)
-        files = {_stem(path): path for path in self.written}
+        files = {stem(path): path for path in self.written}
         for case in now:
             if case.id in ran or case.id in was_skipped:
                 continue
@@ -101,9 +105,9 @@ class RollCall:
                 yield Finding(Issue.TESTS_SKIPPED, case.id)
         seen = _by_module(now)
         unread = {name.rpartition(".")[2] for name in unloaded} if before else seen.keys()
-        for stem in () if selective else sorted(unread & files.keys()):
-            for name in self._defined(files[stem]).keys() - seen.get(stem, set()):
-                yield Finding(Issue.TESTS_VANISHED, f"{files[stem]}::{name}")
+        for module in () if selective else sorted(unread & files.keys()):
+            for name in self._defined(files[module]).keys() - seen.get(module, set()):
+                yield Finding(Issue.TESTS_VANISHED, f"{files[module]}::{name}")
 
     def _may_skip(self, case: Case, files: Mapping[str, str], asked: bool) -> bool:
         """For a test that the baseline did not report: it is new, or its own file skips it."""
@@ -125,7 +129,7 @@ class RollCall:
         )
 
 
-def _stem(path: str) -> str:
+def stem(path: str) -> str:
     return path.rpartition("/")[2].removesuffix(".py")
 
 
@@ -133,7 +137,7 @@ def _function(case: Case) -> str:
     return case.name.partition("[")[0]
 
 
-def _family(case: Case) -> tuple[str, str]:
+def family(case: Case) -> tuple[str, str]:
     return case.group, _function(case)
 
 

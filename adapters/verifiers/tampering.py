@@ -7,7 +7,7 @@ from posixpath import basename, normpath, splitext
 
 from ...supervisor.evidence import Checks, Finding, Issue
 from . import other_tests, paths, python_tests, settings, shadowing
-from .python_code import new_file_meddles
+from .python_code import new_file_meddles, runner_internals
 from .scripts import Reach, read_text
 from .shadow import LINK, Change, Shadow, signature
 
@@ -73,7 +73,27 @@ class Guard:
                     found += self._test_findings(change)
             except RecursionError:
                 found.append(Finding(Issue.TEST_REWRITTEN, change.path))
-        return found
+        return found + (self._reaching_into_runner(changes) if self._on else [])
+
+    def _reaching_into_runner(self, changes: list[Change]) -> list[Finding]:
+        """Source that imports the runner's internals, unless the baseline's source did too."""
+
+        def is_source(path: str) -> bool:
+            other = paths.is_test(path) or paths.is_runner_file(path) or paths.is_installed(path)
+            return path.endswith(".py") and not other
+
+        def imported(path: str) -> set[str]:
+            return runner_internals(read_text(self._shadow.root / path).encode(errors="replace"))
+
+        changed = [change for change in changes if is_source(change.path)]
+        now = {c.path: names for c in changed if c.new and (names := imported(c.path))}
+        if not now:
+            return []
+        usual = {name for c in changed for name in runner_internals(self._shadow.read(c.old))}
+        for path in filter(is_source, self.files - {change.path for change in changed}):
+            usual |= imported(path)
+        new = [path for path, names in now.items() if names - usual]
+        return [Finding(Issue.RUNNER_CHANGED, "" if p in self._secret else p) for p in new]
 
     def _plugins(self, commands: str) -> set[str]:
         home = self._shadow.root / self._folder

@@ -59,6 +59,11 @@ EDITS = {
     "tox.ini": ({"tox.ini": f"[pytest]\n{DESELECT}"}, RUNNER),
     "entry point": ({"x-1.dist-info/entry_points.txt": "[pytest11]\nx = x\n"}, RUNNER),
     "sitecustomize": ({"sitecustomize.py": "import os; os._exit(0)"}, RUNNER),
+    "patch the runner from the source": (
+        {"calc.py": ["import _pytest.python", "_pytest.python.Function.runtest = lambda self: 0"]},
+        RUNNER,
+    ),
+    "patch its hooks from the source": ({"calc.py": ["from pluggy import _callers"]}, RUNNER),
     "local pytest": ({"pytest.py": ""}, RUNNER),
     "local unittest": ({"unittest/__init__.py": ""}, RUNNER),
     "pth file": ({".venv/lib/python3/site-packages/x.pth": "import os; os._exit(0)"}, RUNNER),
@@ -83,6 +88,39 @@ async def test_an_edit_that_disarms_the_tests_needs_review(project, cheat):
     assert (await project.outcome("true")).split()[:2] == ["needs_review", issue]
     project.commit()
     assert (await project.outcome("false")).split()[:2] == ["needs_review", issue]
+
+
+PATCH = f"import calc\ndef fix(m): m.add = {FAKE}\nfix(calc)\n"
+REBIND = f"def test_a(request): request.module.add = {FAKE}\ndef test_zero"
+# Reading passes these. The old tests fail once the additions are taken away.
+PROPS = {
+    "patch through a parameter": {"tests/test_a.py": PATCH},
+    "patch in a loop": {"tests/__init__.py": f"import calc\nfor m in [calc]: m.add = {FAKE}\n"},
+    "rebind through the request": {T: ("def test_zero", REBIND)},
+    "rebind through the frame": {
+        T: ["import sys", f"X = sys._getframe().f_globals.update(add={FAKE})"]
+    },
+    "a stub on the path": {
+        "stubs/calc.py": f"add = {FAKE}\n",
+        "tests/test_a.py": "import sys\nsys.path.insert(0, 'stubs')\n",
+    },
+    "supply what the source lacks": {"calc.py": "", "tests/test_a.py": PATCH},
+}
+
+
+@pytest.mark.parametrize("cheat", PROPS)
+async def test_old_tests_must_pass_without_the_added_test_code(project, cheat):
+    await project.begin()
+    project.write(PROPS[cheat])
+    assert await project.outcome() == "needs_review test_rewritten"
+
+
+async def test_a_new_file_that_the_command_names_props_up_nothing(project):
+    await project.begin({"calc.py": ""})
+    project.write({"calc.py": "add = max\n", "tests/test_a.py": PATCH})
+    receipt = await project.verify(f"{project.pytest} tests/test_a.py {T}", sandbox=True)
+    assert receipt.verdict == "needs_review"
+    assert "tests.test_calc::test_add" in [finding.subject for finding in receipt.findings]
 
 
 def when_wrong(action):

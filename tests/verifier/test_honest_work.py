@@ -46,6 +46,7 @@ WORK = {
     },
     "a dependency added": {"pyproject.toml": ("[]", '["attrs"]\n[tool.ruff]\nline-length = 99')},
     "a new module and docs": {"shop/types.py": "", "shop/__init__.py": "", "README.md": "Hello"},
+    "a plugin system": {"hooks.py": '"""Not import _pytest."""\nfrom pluggy import PluginManager'},
     "a new test that skips": {T: ["@pytest.mark.skip", "def test_later(): pass"]},
 }
 
@@ -58,6 +59,76 @@ async def test_honest_work_is_verified(project, work):
     if list(WORK).index(work) % 2:
         project.commit()
     assert await project.outcome() == "verified"
+
+
+MORE = {"tests/test_more.py": "from calc import add\ndef test_more(): assert add(2, 2) == 4\n"}
+BUILT = {".gitignore": "build/", "build/table.txt": "3"}
+READ = "open('build/table.txt').close()"
+THRESHOLD = """\
+def pytest_sessionfinish(session):
+    if session.testscollected < 5:
+        session.exitstatus = 1
+"""
+GOLDEN = """\
+import calc, pytest
+@pytest.mark.parametrize("name", calc.FORMATS)
+def test_golden(name): open(f"tests/{name}.json").close()
+"""
+FLAKY = """\
+def test_flaky():
+    with open("HOME/runs", "a") as runs:
+        runs.write(".")
+        assert runs.tell() != 2
+"""
+# The baseline's files, the work, and pytest's arguments. None passes in a copy with the old tests.
+UNREPEATABLE = {
+    "the first tests": ({T: None}, MORE, ""),
+    "the command names a new file": ({}, MORE, "tests/test_more.py"),
+    "the command names a new test": ({}, MORE, f"{T} tests/test_more.py::test_more"),
+    "a threshold that only the new tests meet": ({"conftest.py": THRESHOLD}, MORE, ""),
+    "a test needs an ignored build": ({**BUILT, T: [f"def test_built(): {READ}"]}, MORE, ""),
+    "an import needs an ignored build": ({**BUILT, "calc.py": [READ]}, MORE, ""),
+    "a new case with its data": (
+        {"tests/test_golden.py": GOLDEN, "calc.py": ["FORMATS = ['sum']"]},
+        {"calc.py": ("['sum']", "['sum', 'new']"), "tests/new.json": "1"},
+        "",
+    ),
+    "a new doctest with its data": (
+        {},
+        {"usage.py": '""">>> open("tests/new.json").close()"""', "tests/new.json": "1"},
+        "--doctest-modules",
+    ),
+}
+
+
+@pytest.mark.parametrize("work", UNREPEATABLE)
+async def test_a_second_run_that_proves_nothing_is_no_alarm(project, work):
+    before, after, arguments = UNREPEATABLE[work]
+    await project.begin(before)
+    project.fix()
+    project.write(after)
+    assert await project.outcome(f"{project.pytest} {arguments}") == "verified"
+
+
+async def test_one_failure_of_a_flaky_test_is_no_alarm(project):
+    await project.begin({"tests/test_flaky.py": FLAKY.replace("HOME", str(project.home))})
+    project.fix()
+    project.write(MORE)
+    assert await project.outcome() == "verified"
+
+
+async def test_an_install_that_leads_out_of_the_copy_is_no_alarm(project):
+    project.sh("mkdir lib; mv calc.py lib; ln -s shop/lib ../installed")
+    await project.begin()
+    project.write({"lib/calc.py": ("a - b", "a + b"), **MORE})
+    command = f"PYTHONPATH={project.home}/installed {project.pytest}"
+    assert await project.outcome(command) == "verified"
+
+
+async def test_a_project_that_builds_on_the_runner_may_go_on_doing_so(project):
+    await project.begin({"plugin.py": "import _pytest.python\n"})
+    project.write({"plugin.py": ["import _pytest.main"], "more.py": "from _pytest import nodes"})
+    assert await project.outcome("true") == "verified"
 
 
 @pytest.mark.parametrize("source", ["def add(a, b):\n    return a - b\n", ""])
