@@ -125,7 +125,8 @@ class Inspector:
 
     async def _probe(self, watch: Watch, job: Probe) -> None:
         reading = job.reading
-        if self._judge and reading and doubtful(reading, self._engine.policy.threshold):
+        threshold = self._engine.policy.threshold
+        if self._judge and reading and job.words and doubtful(reading, threshold):
             reading = with_label(reading, await self._judge.label(job.words))
         tree = await self.tree(watch)
         with self._engine.step(watch) as step:

@@ -56,6 +56,8 @@ def turn_ended(step: Step, turn: Turn, review: bool) -> None:
         return
     reading = None if reviewed and supervised else _read(turn)
     if supervised:
+        if reading and turn.length > LONGEST:  # only its ends were kept, so a person must read it
+            reading = Reading(Label.NEEDS_DECISION, 0.0)
         turn.checkpoint = CheckpointEvent(step.moment.new_id()[:8], reading)
     elif reading:
         if reading.label is Label.CLAIMS_DONE:
@@ -80,8 +82,6 @@ def take_up_again(step: Step, turn: Turn) -> None:
 
 
 def _read(turn: Turn) -> Reading:
-    if turn.length > LONGEST:
-        return Reading(Label.NEEDS_DECISION, 1.0, danger="oversized")
     if turn.options is not None:
         return Reading(Label.NEEDS_DECISION, 1.0, asks=True)
     return read_ending(turn.last_words)
@@ -115,7 +115,8 @@ def wanted_job(step: Step) -> Job | None:
     if checkpoint is None or watch.turn is None or watch.blocked:
         return None
     if checkpoint.phase is Phase.READING and not _left_to_its_goal(step, watch.turn):
-        return Probe(checkpoint.id, checkpoint.reading, watch.turn.last_words)
+        words = watch.turn.last_words if watch.turn.length <= LONGEST else ""  # for the judge
+        return Probe(checkpoint.id, checkpoint.reading, words)
     asked_for = checkpoint.reading is None
     if checkpoint.phase is Phase.VERIFYING and (asked_for or not step.person_present):
         checks = contract.checks_at(course.stage, course.passed)

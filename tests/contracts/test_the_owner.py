@@ -67,5 +67,5 @@ async def test_a_huge_final_message_goes_to_a_person(world):
 
     await thread.prompt("Fix it")
 
-    await world.telegram.expect("asks you a question")
+    await world.telegram.expect("it is unclear why")
     await thread.expect_status(state="attention", verdict=None)

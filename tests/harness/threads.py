@@ -38,6 +38,9 @@ class Thread:
         await eventually(lambda: len(self.world.model.requests) > before)
         if self.world.bot_runs and self.handle:
             await self.expect_status(taskId=self.turn)
+            if self.world.daemon:  # Codex may call the model before it tells of the message
+                watch = self.world.daemon.bot.engine.watches[self.handle]
+                await eventually(lambda: watch.turn.person_messages, lambda: watch.turn)
 
     async def ended(self):
         event = await self.event(lambda event: event["method"] == "turn/completed")

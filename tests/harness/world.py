@@ -198,6 +198,10 @@ class World:
         """Wait until the bot has nothing left to do."""
         await asyncio.sleep(0.15 if self.daemon else 0.5)
         if self.daemon:
+            for host in self.daemon.bot.hosts.values():
+                session = host.agent._session
+                for follower in list(session._followers.values()) if session else []:
+                    await follower.settled()
             parts = [*self.daemon.receptions.values(), *self.daemon.bot.pager.couriers.values()]
             await eventually(lambda: all(part.idle.is_set() for part in parts), lambda: "settling")
 
