@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass
 
+from ..templates.words import say
+
 
 @dataclass(frozen=True)
 class Problem:
     name: str  # names the cause and the fix in `templates/problems.j2`
     detail: str = ""
     fatal: bool = False  # found at start, it stops `run`
+
+    @property
+    def explanation(self) -> str:
+        return say(f"problems.{self.name}", detail=self.detail)

@@ -149,7 +149,7 @@ async def _check(chats: Sequence[Chat]) -> None:
     fatal = []
     for chat, problems in zip(chats, await asyncio.gather(*map(problems_of, chats)), strict=True):
         for problem in problems:
-            text = say(f"problems.{problem.name}", detail=problem.detail)
+            text = problem.explanation
             if problem.fatal:
                 fatal.append(text)
             else:
@@ -161,7 +161,7 @@ async def _check(chats: Sequence[Chat]) -> None:
 def _report(listening: dict[str, Problem | None], chat: str, problem: Problem | None) -> None:
     before = listening.get(chat)
     if problem and (before is None or before.name != problem.name):
-        log.warning("%s: %s", chat, say(f"problems.{problem.name}", detail=problem.detail))
+        log.warning("%s: %s", chat, problem.explanation)
     elif before and not problem:
         log.info("%s: connected again", chat)
     listening[chat] = problem

@@ -115,7 +115,7 @@ class Host:
                     if watch.sight in (Sight.LIVE, Sight.UNRESPONSIVE):
                         observe(step, seen.SightChanged(Sight.HOST_LOST))
         self.state.problem = problem
-        log.warning("%s: %s", self.id, say(f"problems.{problem.name}", detail=problem.detail))
+        log.warning("%s: %s", self.id, problem.explanation)
 
     def _let_go_when_done(self, step: Step) -> None:
         watch = step.watch

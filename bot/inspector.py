@@ -46,10 +46,6 @@ class Inspector:
         self._someone_rested = asyncio.Event()
         engine.followers.append(self._follow)
 
-    @property
-    def idle(self) -> bool:
-        return not self._tasks
-
     async def tree(self, watch: Watch) -> str | None:
         return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
 

@@ -38,7 +38,7 @@ async def discover(bot: Bot) -> None:
 
 
 def _explained(problem: Problem | None) -> str | None:
-    return problem and say(f"problems.{problem.name}", detail=problem.detail)
+    return problem.explanation if problem else None
 
 
 def _links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:

@@ -76,9 +76,7 @@ class Courier:
 
     def _report(self, problem: Problem) -> None:
         if problem != self.problem and problem.name != "rate_limited":
-            log.warning(
-                "%s: %s", self.chat.name, say(f"problems.{problem.name}", detail=problem.detail)
-            )
+            log.warning("%s: %s", self.chat.name, problem.explanation)
         self.problem = problem
 
     async def _next_job(self) -> bool:
