@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ..adapters.agents.codex.agent import CodexAgent
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.chats import Chat
 from ..adapters.chats.terminal import Terminal
@@ -24,7 +23,6 @@ from .commands.reception import Reception
 from .config.load import Config
 from .config.secrets import Secrets
 from .engine import Engine
-from .hosts import Host
 from .inspector import Inspector
 from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
@@ -85,9 +83,7 @@ async def running(
         stack.callback(engine.stop)
         stack.callback(clock.on_jump.clear)
         clock.on_jump.append(engine.tick_all)
-        hosts = {
-            name: Host(name, engine, partial(CodexAgent, at)) for name, at in endpoints.items()
-        }
+        hosts = {host.link: host for host in wiring.hosts(config, engine, endpoints)}
         local = {name for name, endpoint in endpoints.items() if endpoint.socket}
         inspector = Inspector(engine, wiring.verifier(config), wiring.judge(config, tokens), local)
         stack.push_async_callback(inspector.stop)

@@ -14,7 +14,7 @@ from ..adapters.store.state import Store
 from ..supervisor.advance import advance
 from ..supervisor.policy import OBSERVE_ONLY, Policy
 from ..supervisor.step import Desk, Effect, Moment, Note, Step
-from ..supervisor.vocabulary import Capability, Refusal
+from ..supervisor.vocabulary import Capability, Refusal, Source
 from ..supervisor.watch import Binding, Grant, Watch
 from ..templates.words import say
 from . import views
@@ -36,7 +36,7 @@ class HostState:
 class Engine:
     def __init__(self, store: Store, policy: Policy, clock: Clock, lease: Lease) -> None:
         self.store, self.policy, self.clock, self.lease = store, policy, clock, lease
-        self.hosts: dict[str, HostState] = {}
+        self.hosts: dict[str, HostState] = {}  # by link
         # Called inside the transaction. What leaves the process waits for `db.on_commit`.
         self.handlers: list[Callable[[Step, Effect], None]] = []
         # Called after every step, even one with no effects, inside its transaction.
@@ -55,10 +55,10 @@ class Engine:
     def find(self, host: str, thread_id: str) -> Watch | None:
         return self._by_thread.get((host, thread_id))
 
-    def create(self, host: str, thread_id: str, cwd: str) -> Watch:
+    def create(self, host: str, source: Source, thread_id: str, cwd: str) -> Watch:
         """Call within the transaction of its first step."""
         handle = self.store.checkpoints.next_handle()
-        watch = Watch(handle, host, thread_id, cwd, Grant(self.clock.now()))
+        watch = Watch(handle, host, thread_id, cwd, Grant(self.clock.now()), source=source)
         self._add(watch)
         return watch
 
@@ -67,7 +67,7 @@ class Engine:
 
     def peek(self, watch: Watch) -> Step:
         """A step for reading only: nothing of it is stored."""
-        host = self.hosts.get(watch.host) or HostState()
+        host = self.hosts.get(watch.link) or HostState()
         rule = self.policy.rule_for(watch.cwd) or OBSERVE_ONLY
         moment = Moment(
             now=self.clock.now(),

@@ -1,20 +1,21 @@
-"""One host's adapter tied to the engine: observations in, reserved writes out."""
+"""One source on one host, tied to the engine: observations in, reserved writes out."""
 
 import asyncio
 import json
 import logging
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from typing import Any
 
 from ..adapters.agents import Agent, HostUnavailable, NotDelivered, Observer
 from ..adapters.problems import Problem
-from ..supervisor import delivery
+from ..supervisor import delivery, sources
 from ..supervisor import observations as seen
 from ..supervisor.commands import Write
 from ..supervisor.step import Effect, Receipt, Send, Step
 from ..supervisor.transitions import observe
-from ..supervisor.vocabulary import Action, Capability, Delivery, Sight
+from ..supervisor.vocabulary import Action, Capability, Delivery, Sight, Source
 from ..supervisor.watch import Binding, Watch
 from ..templates.words import say
 from . import views
@@ -42,10 +43,11 @@ def text_for_agent(write: Write) -> str:
 
 class Host:
     def __init__(
-        self, host_id: str, engine: Engine, make_agent: Callable[[Observer], Agent]
+        self, host_id: str, source: Source, engine: Engine, make_agent: Callable[[Observer], Agent]
     ) -> None:
-        self.id, self._engine = host_id, engine
-        self.state = engine.hosts[host_id] = HostState()
+        self.id, self.source, self._engine = host_id, source, engine
+        self.link = source.link(host_id)
+        self.state = engine.hosts[self.link] = HostState()
         self.agent = make_agent(self)
         self.ready = asyncio.Event()  # clear while its threads are being caught up
         self._sends: dict[str, asyncio.Task[None]] = {}
@@ -53,37 +55,60 @@ class Host:
         self._in_order: weakref.WeakValueDictionary[str, asyncio.Lock] = (
             weakref.WeakValueDictionary()
         )
-        self._expecting: set[str] = set()
         engine.handlers.append(self._carry_out)
-        engine.followers.append(self._let_go_when_done)
+        engine.followers.append(self._tell_agent)
 
     # ---- what the adapter sees of the bot ----
 
     def watches(self) -> list[Watch]:
-        return [watch for watch in self._engine.watches.values() if watch.host == self.id]
+        return [watch for watch in self._engine.watches.values() if self._follows(watch)]
 
     def watch(self, thread_id: str) -> Watch | None:
-        return self._engine.find(self.id, thread_id)
+        watch = self._engine.find(self.id, thread_id)
+        return watch if watch and self._follows(watch) else None
+
+    def neighbours(self) -> list[Watch]:
+        watches = self._engine.watches.values()
+        return [watch for watch in watches if watch.host == self.id and not self._follows(watch)]
+
+    def peek(self, watch: Watch) -> Step:
+        return self._engine.peek(watch)
 
     def wants(self, thread_id: str, cwd: str) -> bool:
-        if watch := self.watch(thread_id):
+        if watch := self._engine.find(self.id, thread_id):
             return watch.binding in (Binding.RULE, Binding.MANUAL)
         return self._engine.policy.rule_for(cwd) is not None
 
     def observe(self, thread_id: str, observation: seen.Observation) -> None:
-        engine, watch = self._engine, self.watch(thread_id)
+        engine, watch = self._engine, self._engine.find(self.id, thread_id)
         if watch and not self.wants(thread_id, watch.cwd):
             return
         with engine.store.db.transaction():
-            if watch is None and isinstance(observation, seen.Snapshot):
-                watch = engine.create(self.id, thread_id, observation.cwd)
-            if watch:
+            if isinstance(observation, seen.Snapshot):
+                watch = watch or engine.create(self.id, self.source, thread_id, observation.cwd)
+                if not self._follows(watch) and sources.outranks(self.source, watch, observation):
+                    watch.source = self.source  # first: the step asks what its source can do
+                    with engine.step(watch) as step:
+                        sources.handed_over(step)
+            if watch and self._follows(watch):
                 fleeting = isinstance(observation, seen.Activity | seen.TokensUsed)
                 with engine.step(watch, fleeting) as step:
                     observe(step, observation)
 
+    def together(self) -> AbstractContextManager[None]:
+        return self._engine.store.db.transaction()
+
+    def recall(self, key: str) -> Any:
+        return self._engine.store.db.get(f"{self.link}:{key}")
+
+    def remember(self, key: str, value: object) -> None:
+        if value is None:
+            self._engine.store.db.forget(f"{self.link}:{key}")
+        else:
+            self._engine.store.db.set(f"{self.link}:{key}", value)
+
     def last_attached_at(self) -> float | None:
-        return self._engine.store.db.get(f"attached:{self.id}")
+        return self._engine.store.db.get(f"attached:{self.link}")
 
     def offers(self, capabilities: frozenset[Capability]) -> None:
         self.state.capabilities = capabilities
@@ -96,12 +121,12 @@ class Host:
     def caught_up(self, began_at: float) -> None:
         self.state.attached, self.state.problem = True, None
         with self._engine.store.db.transaction():
-            self._engine.store.db.set(f"attached:{self.id}", began_at)
+            self._engine.store.db.set(f"attached:{self.link}", began_at)
             for watch in self.watches():
                 with self._engine.step(watch) as step:
                     delivery.recover(step)
         self.ready.set()
-        log.info("%s: attached", self.id)
+        log.info("%s: attached", self.link)
 
     def detached(self, problem: Problem) -> None:
         self.ready.set()
@@ -115,21 +140,20 @@ class Host:
                     if watch.sight in (Sight.LIVE, Sight.UNRESPONSIVE):
                         observe(step, seen.SightChanged(Sight.HOST_LOST))
         self.state.problem = problem
-        log.warning("%s: %s", self.id, problem.explanation)
+        log.warning("%s: %s", self.link, problem.explanation)
 
-    def _let_go_when_done(self, step: Step) -> None:
-        watch = step.watch
-        if watch.host == self.id and watch.expects_events:
-            self._expecting.add(watch.handle)
-        elif watch.handle in self._expecting:
-            self._expecting.remove(watch.handle)
-            asyncio.get_running_loop().call_soon(self.agent.let_go, watch.thread_id)
+    def _follows(self, watch: Watch) -> bool:
+        return watch.host == self.id and watch.source is self.source
+
+    def _tell_agent(self, step: Step) -> None:
+        if self._follows(step.watch):
+            asyncio.get_running_loop().call_soon(self.agent.moved, step.watch)
 
     # ---- writes ----
 
     def _carry_out(self, step: Step, effect: Effect) -> None:
         watch, store = step.watch, self._engine.store
-        if watch.host != self.id:
+        if not self._follows(watch):
             return
         if isinstance(effect, Send):
             store.checkpoints.keep_receipt(
@@ -145,11 +169,10 @@ class Host:
             self._sends[write.id] = asyncio.create_task(self._send(watch, write))
 
     async def _send(self, watch: Watch, write: Write) -> None:
-        proven_by_reply = write.sent_as in (Action.ABORT, Action.REVIEW)
-        result, why = Delivery.DELIVERED if proven_by_reply else Delivery.ACCEPTED, ""
+        why = ""
         try:
             async with self._in_order.setdefault(watch.handle, asyncio.Lock()):
-                await self.agent.send(watch, write, text_for_agent(write))
+                result = await self.agent.send(watch, write, text_for_agent(write))
             if result is Delivery.ACCEPTED:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._proofs[write.id].wait(), PROOF_WAIT)
@@ -161,7 +184,8 @@ class Host:
             result, why = Delivery.UNKNOWN, "no_reply"
         finally:
             del self._sends[write.id], self._proofs[write.id]
-        self.observe(watch.thread_id, seen.WriteSettled(write.id, result, why))
+        with self._engine.step(watch) as step:  # another source may have the thread by now
+            observe(step, seen.WriteSettled(write.id, result, why))
 
     async def sent(self, write: Write) -> None:
         if task := self._sends.get(write.id):

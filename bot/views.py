@@ -36,6 +36,8 @@ def thread(step: Step) -> Json:
         "handle": watch.handle,
         "threadId": watch.thread_id,
         "hostId": watch.host,
+        "source": watch.source,
+        "inferred": watch.source.inferred,
         "state": watch.state,
         "verdict": watch.verdict,
         "launchId": watch.thread_id,

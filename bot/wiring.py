@@ -1,8 +1,10 @@
 """Builds the parts that a config names. Each chat's library is imported only if it is used."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
+from ..adapters.agents.codex.agent import CodexAgent
 from ..adapters.agents.codex.binary import find_codex
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.chats import Chat
@@ -11,13 +13,15 @@ from ..adapters.store.database import Database, NewerState
 from ..adapters.store.state import Store
 from ..adapters.verifiers.verifier import Verifier
 from ..supervisor.commands import Verb
+from ..supervisor.vocabulary import Source
 from ..templates.words import say
 from .config import secrets
 from .config.files import ConfigError, stamp_path
 from .config.load import Config
 from .config.schema import SlackTable, TelegramTable
 from .control_client import DATABASE
-from .hosts import LOCAL
+from .engine import Engine
+from .hosts import LOCAL, Host
 
 
 def make_state_dir(config: Config) -> None:
@@ -55,6 +59,12 @@ def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
         if not (endpoint.socket and endpoint.socket == found[LOCAL].socket):
             found[f"gateway:{table.id}"] = endpoint
     return found
+
+
+def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> Iterator[Host]:
+    """One for each source. Those that must be asked for are imported only then."""
+    for name, endpoint in endpoints.items():
+        yield Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint))
 
 
 def judge(config: Config, tokens: secrets.Secrets) -> Judge | None:

@@ -39,12 +39,15 @@ def standing(step: Step) -> list[Cause]:
 def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
     """What a person could do about it. A spent grant counts, since they can renew it."""
     request = cause.request
-    unanswerable = request and not request.deniable and (request.secret or not request.questions)
+    unanswerable = request and (
+        request.keyboard_only
+        or (not request.deniable and (request.secret or not request.questions))
+    )
     return tuple(
         action
         for action in _fitting(cause)
         if grants.lack(step, action) is not grants.Lack.NOT_GRANTED
-        and gates.NEEDS[action] in step.moment.capabilities
+        and gates.NEEDS[cause.sent_as(action)] in step.capabilities
         and (action is Action.CONTINUE or not step.watch.attempt.end)
         and not (action is Action.ANSWER and unanswerable)
     )
@@ -79,7 +82,7 @@ def _holds(step: Step) -> Iterator[Cause]:
 def _turn(step: Step) -> Iterator[Cause]:
     watch, turn = step.watch, step.watch.turn
     # Losing the host and then finding the turn cut is one transition, so both use one key.
-    lost, host = f"lost:{watch.turn_id}", f"lost:{watch.host}"
+    lost, host = f"lost:{watch.turn_id}", f"lost:{watch.link}"
     if watch.sight is Sight.UNRESPONSIVE:
         yield Cause(lost, PageKind.LOST, watch.sight_since, watch.sight)
         return
@@ -99,25 +102,27 @@ def _turn(step: Step) -> Iterator[Cause]:
         or (checkpoint and checkpoint.phase is not Phase.SETTLED)
     ):
         return
+    why = checkpoint.why if checkpoint else "background_work" if turn.waits else ""
+    grace = step.moment.policy.stall if why == "background_work" else 0
     if checkpoint and checkpoint.verification:
         kind, receipt = (
             _FOR_VERDICT.get(checkpoint.verdict, PageKind.ENDED),
             checkpoint.verification,
         )
         key = f"{kind}:{checkpoint.id}"
-        yield Cause(key, kind, turn.ended_at, checkpoint.why, turn.last_words, verification=receipt)
+        yield Cause(
+            key, kind, turn.ended_at, why, turn.last_words, verification=receipt, grace=grace
+        )
     elif turn.failure is Failure.CUT:
         yield Cause(
             lost, PageKind.FAILED, turn.ended_at, Failure.CUT, grace=LOST_GRACE, shared=host
         )
     elif turn.status is TurnStatus.FAILED:
         failure = turn.failure or Failure.OTHER
-        shared = f"{failure}:{watch.host}" if failure in _ACCOUNT_WIDE else None
+        shared = f"{failure}:{watch.link}" if failure in _ACCOUNT_WIDE else None
         key = f"failed:{turn.id}"
         yield Cause(key, PageKind.FAILED, turn.ended_at, failure, turn.last_words, shared=shared)
     elif turn.status is TurnStatus.COMPLETED and f"last-words:{turn.id}" not in watch.requests:
-        why = checkpoint.why if checkpoint else ""
-        grace = step.moment.policy.stall if why == "background_work" else 0
         yield Cause(
             f"ended:{turn.id}", PageKind.ENDED, turn.ended_at, why, turn.last_words, grace=grace
         )

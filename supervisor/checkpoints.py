@@ -1,13 +1,13 @@
 """Each ended turn is a checkpoint, and under a contract each checkpoint gets a decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import acceptance, endings
 from .course import CheckpointEvent, Decision, Phase
 from .evidence import Baseline, Checks, Verification
 from .instructions import decide, escalate, instruct, policy_now, send_when_due
 from .reading.labels import Handling, Label, Reading
-from .reading.reader import LONGEST, handling, read_ending
+from .reading.reader import LONGEST, handling, read_ending, with_label
 from .step import Step
 from .vocabulary import Action, Failure, Sight, TurnStatus, Verdict
 from .watch import AttemptEnd, Turn
@@ -84,7 +84,10 @@ def take_up_again(step: Step, turn: Turn) -> None:
 def _read(turn: Turn) -> Reading:
     if turn.options is not None:
         return Reading(Label.NEEDS_DECISION, 1.0, asks=True)
-    return read_ending(turn.last_words)
+    reading = read_ending(turn.last_words)
+    if turn.stated:
+        return replace(with_label(reading, turn.stated), waits=False)
+    return reading
 
 
 def _recover(step: Step, turn: Turn) -> None:
@@ -181,7 +184,8 @@ def _choose(
     elif way is Handling.CONTINUE:
         instruct(step, checkpoint, Decision.CONTINUE, "go_on")
     elif way is Handling.WAIT:
-        escalate(step, checkpoint, "background_work" if reading.waits else "plain_answer")
+        waits = reading.waits or turn.waits
+        escalate(step, checkpoint, "background_work" if waits else "plain_answer")
     else:
         sure = reading.confidence >= step.moment.policy.threshold
         stated = label if sure and label in (Label.NEEDS_DECISION, Label.BLOCKED) else None

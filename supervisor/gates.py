@@ -3,7 +3,7 @@
 from . import grants
 from .commands import Caller
 from .step import Step
-from .vocabulary import Action, Capability, ErrorCode, Gate, Refusal, State
+from .vocabulary import Action, Capability, ErrorCode, Gate, Refusal, Sight, State
 
 NEEDS = {
     Action.STEER: Capability.STEER,
@@ -63,12 +63,21 @@ def require_slot(step: Step, action: Action, caller: Caller) -> None:
         )
 
 
+def out_of_reach(step: Step, action: Action) -> bool:
+    """Whether waiting would not help: the source cannot do it, or the agent has exited."""
+    return _incapable(step, action) in ("not_offered", "exited")
+
+
 def _incapable(step: Step, action: Action) -> str | None:
     if not step.moment.attached:
         return "detached"
     if not step.watch.in_sight:
         return step.watch.sight
-    return None if NEEDS[action] in step.moment.capabilities else "not_offered"
+    if NEEDS[action] not in step.moment.capabilities:
+        return "not_offered"
+    if NEEDS[action] in step.watch.lacks:
+        return "exited" if step.watch.sight is Sight.UNLOADED else "out_of_reach"
+    return None
 
 
 def _settled(step: Step, action: Action, caller: Caller) -> str | None:

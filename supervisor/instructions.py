@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import grants, writes
+from . import gates, grants, writes
 from .commands import SUPERVISOR, Hold
 from .contract import Risk
 from .course import CheckpointEvent, Decision, HandoffInstruction, Phase
@@ -86,6 +86,8 @@ def _bound_reached(step: Step, decision: Decision) -> str | None:
     bounds, budget = step.watch.course.bounds, step.contract.token_budget
     if step.watch.attempt.end:
         return "aborted"
+    if step.watch.turn and step.watch.turn.waits:
+        return "background_work"
     if step.watch.goal_paused:
         return "goal_paused"
     if budget is not None and bounds.tokens >= budget:
@@ -104,6 +106,9 @@ def send_when_due(step: Step, checkpoint: CheckpointEvent) -> None:
     action = (
         instruction.sent_as if instruction.sent_as in step.moment.rule.allow else Action.CONTINUE
     )
+    if gates.out_of_reach(step, instruction.sent_as):
+        escalate(step, checkpoint, "out_of_reach")
+        return
     why = "policy" if instruction.held else grants.lack(step, action)
     if why and instruction.decision is Decision.RECOVER:
         escalate(step, checkpoint, "cannot_send")  # at once: the failure's page offers Continue

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from .reading.labels import Label
 from .requests import Request
-from .vocabulary import Delivery, Failure, Sight, TurnStatus
+from .vocabulary import Capability, Delivery, Failure, Sight, TurnStatus
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class TurnReport:
     review: bool = False
     aside: bool = False  # the owner's own shell command, or a compaction: no turn of the agent's
     length: int = 0  # of the final message, before it was cut down to `last_words`
+    stated: Label | None = None  # by the agent itself, in a checkpoint block
+    waits: bool = False  # background work of its own may wake it
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ class Snapshot:
 @dataclass(frozen=True)
 class SightChanged:
     sight: Sight
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What the source cannot do for this thread from now on, and the agent's process."""
+
+    lacks: frozenset[Capability] = frozenset()
+    pid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +127,7 @@ class TokensUsed:
 Observation = (
     Snapshot
     | SightChanged
+    | Reach
     | TurnStarted
     | TurnEnded
     | PersonSpoke

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import paging
+from . import gates, paging
 from .commands import Caller, Hold, Skill
 from .course import Bounds, Phase
 from .pages import Outcome, Page, Quiet
@@ -85,6 +85,8 @@ def hold_skill(step: Step, caller: Caller, hold_id: str, skill: Skill, text: str
         raise Refusal(
             ErrorCode.WRONG_STATE, "state", state=watch.state, allowed=[State.PROGRESSING]
         )
+    if gates.out_of_reach(step, Action.STEER):
+        raise Refusal(ErrorCode.NOT_WARRANTED, "takes_no_steer")
     if any(hold.skill == skill for hold in watch.holds):
         raise Refusal(ErrorCode.NOT_WARRANTED, "already_held")
     if len(watch.holds) >= MOST_HOLDS:

@@ -61,6 +61,14 @@ class Cause:
     prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
     shared: str | None = None  # the same on every thread that this cause has hit
 
+    def sent_as(self, action: Action) -> Action:
+        """A hold goes as its own action, and the answer to a last word starts a turn."""
+        if action is Action.APPROVE_HANDOFF and self.hold:
+            return self.hold.action
+        if action is Action.ANSWER and self.kind is PageKind.QUESTION:
+            return Action.CONTINUE
+        return action
+
 
 @dataclass(frozen=True)
 class Outcome:

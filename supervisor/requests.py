@@ -53,6 +53,7 @@ class Request:
     complete: bool = True  # false when `text` falls short of that
     terms: tuple[tuple[str, str], ...] = ()  # named, such as the folder or the reason given
     questions: tuple[Question, ...] = ()
+    keyboard_only: bool = False  # nothing waits that could carry an answer to the agent
 
     @property
     def deniable(self) -> bool:
@@ -76,6 +77,8 @@ class Answer:
 
 def read_answer(request: Request, earlier: tuple[Value, ...], typed: str, readable: bool) -> Answer:
     """Take `typed` as a decision, or as the answer to the question after the `earlier` ones."""
+    if request.keyboard_only:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "keyboard_only")
     word = typed.strip().rstrip(".!").casefold()
     if request.kind in APPROVALS:
         if word not in _DECISIONS:

@@ -16,6 +16,7 @@ class Desk:
     """What the operators have said of themselves, for all threads."""
 
     here: bool = False
+    away: bool = False  # said outright; neither is set until someone says so
     muted_until: float = 0
 
 
@@ -87,6 +88,10 @@ class Step:
     def contract(self) -> Contract:
         assert self.moment.contract
         return self.moment.contract
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return self.moment.capabilities.difference(self.watch.lacks)
 
     @property
     def person_present(self) -> bool:

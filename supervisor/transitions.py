@@ -1,5 +1,6 @@
 """How an observation changes a watch."""
 
+from dataclasses import replace
 from typing import assert_never
 
 from . import checkpoints, delivery, grants, watchdog
@@ -26,6 +27,8 @@ def observe(step: Step, observation: seen.Observation) -> None:
             _take_snapshot(step, observation)
         case seen.SightChanged(sight):
             _set_sight(step, sight)
+        case seen.Reach(lacks, pid):
+            watch.lacks, watch.pid = tuple(sorted(lacks)), pid
         case seen.TurnStarted(turn_id):
             _enter_turn(step, turn_id)
         case seen.TurnEnded(report):
@@ -34,7 +37,8 @@ def observe(step: Step, observation: seen.Observation) -> None:
         case seen.PersonSpoke(digest):
             _hear_person(step, digest)
         case seen.RequestOpened(request):
-            watch.requests.setdefault(request.key, request)
+            known = watch.requests.get(request.key, request)
+            watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
             delivery.request_replayed(step, request.key)
         case seen.RequestClosed(key):
             if watch.requests.pop(key, None):
@@ -129,6 +133,7 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
     turn.status, turn.failure = report.status, report.failure
     turn.ended_at, turn.last_words = step.now, report.last_words
     turn.options, turn.length = report.options, report.length
+    turn.stated, turn.waits = report.stated, report.waits
     turn.acted |= report.acted
     _keep_requests(step, watch.thread_id, frozenset())
     _lapse_holds(step)

@@ -57,6 +57,36 @@ class Capability(StrEnum):
     REVIEW = "control.review"
 
 
+CONTROLS = frozenset(
+    {
+        Capability.STEER,
+        Capability.ABORT,
+        Capability.START_TURN,
+        Capability.ANSWER,
+        Capability.REVIEW,
+    }
+)
+
+
+class Source(StrEnum):
+    """The means by which a thread is followed. A thread has one at a time."""
+
+    CODEX = "codex"  # an app-server
+    CODEX_HOOKS = "codex-hooks"
+    CLAUDE_CODE = "claude-code"
+    TMUX = "tmux"
+    OLY = "oly"
+    TRANSCRIPT = "transcript"
+
+    @property
+    def inferred(self) -> bool:
+        return self in (Source.TMUX, Source.OLY)
+
+    def link(self, host: str) -> str:
+        """Names this source on one host."""
+        return host if self is Source.CODEX else f"{host}/{self}"
+
+
 class Delivery(StrEnum):
     RESERVED = "reserved"
     ACCEPTED = "accepted"  # the host has it; the agent has not read it yet
@@ -69,7 +99,7 @@ class Sight(StrEnum):
     """How well we can see a thread."""
 
     LIVE = "live"
-    UNLOADED = "unloaded"
+    UNLOADED = "unloaded"  # put away by its host, or its process has ended
     FOREIGN = "foreign"  # another process owns it, or may
     HOST_LOST = "host_lost"
     UNRESPONSIVE = "unresponsive"

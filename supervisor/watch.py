@@ -6,8 +6,19 @@ from enum import StrEnum
 from .commands import Hold, Write
 from .course import CheckpointEvent, Course, Phase
 from .pages import WAITS_ON_A_PERSON, Page
+from .reading.labels import Label
 from .requests import Request, RequestKind
-from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
+from .vocabulary import (
+    Action,
+    Capability,
+    Delivery,
+    Failure,
+    Sight,
+    Source,
+    State,
+    TurnStatus,
+    Verdict,
+)
 
 
 class Binding(StrEnum):
@@ -31,6 +42,8 @@ class Turn:
     last_words: str = ""
     options: tuple[str, ...] | None = None  # set when the agent marks its words as a question
     length: int = 0  # of its final message
+    stated: Label | None = None  # by the agent itself, in a checkpoint block
+    waits: bool = False  # background work of its own may wake it
     asked: bool = False  # its last words were left open as a question
     acted: bool = False  # it ran a command or changed a file
     checkpoint: CheckpointEvent | None = None
@@ -95,6 +108,9 @@ class Watch:
     cwd: str
     grant: Grant
     binding: Binding = Binding.RULE
+    source: Source = Source.CODEX
+    lacks: tuple[Capability, ...] = ()  # what its source cannot do for this thread just now
+    pid: int | None = None  # of the agent, where its source knows it
     title: str | None = None
     sight: Sight = Sight.LIVE
     sight_since: float = 0
@@ -117,6 +133,10 @@ class Watch:
     muted_until: float = 0
     person_spoke_at: float | None = None
     present_until: float = 0
+
+    @property
+    def link(self) -> str:
+        return self.source.link(self.host)
 
     @property
     def watched(self) -> bool:

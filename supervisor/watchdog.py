@@ -70,7 +70,7 @@ def check(step: Step) -> None:
 
 def _act(step: Step, stall: Stall, verb: Verb) -> bool:
     action = Action(verb)
-    if grants.lack(step, action) is grants.Lack.NOT_GRANTED:
+    if grants.lack(step, action) is grants.Lack.NOT_GRANTED or gates.out_of_reach(step, action):
         return False
     try:
         writes.reserve(step, Command(verb, reason=Reason.STALE_PROGRESS), WATCHDOG)

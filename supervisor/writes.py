@@ -27,7 +27,7 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     """
     watch, action = step.watch, Action(command.verb)
     page = next((page for page in watch.pages.values() if page.id == command.page), None)
-    sent_as = _sent_as(action, page)
+    sent_as = page.cause.sent_as(action) if page else action
     _require_fresh(step, command, page)
     if command.renew:
         grants.renew(step, caller.name)
@@ -97,15 +97,6 @@ def _unsent_instruction(step: Step) -> HandoffInstruction | None:
         return None
     sent = any(write.instruction == instruction for write in step.watch.writes)
     return None if sent else instruction
-
-
-def _sent_as(action: Action, page: Page | None) -> Action:
-    cause = page.cause if page else None
-    if action is Action.APPROVE_HANDOFF and cause and cause.hold:
-        return cause.hold.action
-    if action is Action.ANSWER and cause and cause.kind is PageKind.QUESTION:
-        return Action.CONTINUE
-    return action
 
 
 def _require_fresh(step: Step, command: Command, page: Page | None) -> None:

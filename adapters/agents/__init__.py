@@ -1,11 +1,13 @@
 """What the bot needs of an agent adapter, and what it offers one."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
 from ...supervisor.commands import Skill, Write
 from ...supervisor.observations import Observation
-from ...supervisor.vocabulary import Capability
+from ...supervisor.step import Step
+from ...supervisor.vocabulary import Capability, Delivery
 from ...supervisor.watch import Watch
 from ..problems import Problem
 
@@ -19,15 +21,34 @@ class HostUnavailable(Exception):
 
 
 class Observer(Protocol):
-    """The bot's side, for one host. Adapters read watches and never change them."""
+    """The bot's side, for one source on one host. Adapters read watches and never change them."""
 
     def watches(self) -> Iterable[Watch]: ...
 
-    def watch(self, thread_id: str) -> Watch | None: ...
+    def watch(self, thread_id: str) -> Watch | None:
+        """None also while another source has the thread."""
+
+    def neighbours(self) -> Iterable[Watch]:
+        """The watches of this host's other sources."""
+        ...
+
+    def peek(self, watch: Watch) -> Step:
+        """For asking the rules a question."""
+        ...
 
     def wants(self, thread_id: str, cwd: str) -> bool: ...
 
-    def observe(self, thread_id: str, observation: Observation) -> None: ...
+    def observe(self, thread_id: str, observation: Observation) -> None:
+        """A `Snapshot` makes the watch, or takes it over from a source that it outranks."""
+
+    def together(self) -> AbstractContextManager[None]:
+        """What is observed and remembered within is stored whole or not at all. No `await`."""
+        ...
+
+    def recall(self, key: str) -> Any: ...
+
+    def remember(self, key: str, value: object) -> None:
+        """Store JSON of the adapter's own, such as a cursor. None forgets it."""
 
     def last_attached_at(self) -> float | None: ...
 
@@ -42,22 +63,28 @@ class Observer(Protocol):
     def detached(self, problem: Problem) -> None: ...
 
 
-class Agent(Protocol):
+class Agent:
+    """An adapter implements `run`, and of the rest what its source can do."""
+
     async def run(self) -> None:
         """Stay attached for ever, reconnecting and catching up as needed."""
+        raise NotImplementedError
 
-    async def send(self, watch: Watch, write: Write, text: str) -> None:
-        """Send once. Returning means accepted; proof of delivery comes as an observation."""
+    async def send(self, watch: Watch, write: Write, text: str) -> Delivery:
+        """Send once. After `ACCEPTED`, proof of delivery comes as an observation."""
+        raise NotDelivered("not_offered")
 
     async def look(self, thread_id: str) -> None:
         """Take a baseline of a thread that was just bound, or let go of a released one."""
 
-    def let_go(self, thread_id: str) -> None:
-        """The watch expects no more events, so the host may put the thread away."""
+    def moved(self, watch: Watch) -> None:
+        """The rules have taken a step, after which the watch may need less of its source."""
 
-    async def has_thread(self, thread_id: str) -> bool: ...
+    async def has_thread(self, thread_id: str) -> bool:
+        return False
 
     async def discover(self) -> None:
         """Look for threads whose changes the host does not push."""
 
-    async def skills(self, cwd: str) -> list[Skill]: ...
+    async def skills(self, cwd: str) -> list[Skill]:
+        return []

@@ -73,5 +73,8 @@ class Database:
     def set(self, key: str, value: object) -> None:
         self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
 
+    def forget(self, key: str) -> None:
+        self.execute("DELETE FROM meta WHERE key = ?", (key,))
+
     def close(self) -> None:
         self._connection.close()

@@ -58,7 +58,7 @@ def said(text: str, watch: Watch | None = None, **data: object) -> Reply:
 class Bot:
     engine: Engine
     pager: Pager
-    hosts: Mapping[str, Host] = field(default_factory=dict)
+    hosts: Mapping[str, Host] = field(default_factory=dict)  # by link
     listening: Mapping[str, Problem | None] = field(default_factory=dict)  # by chat
     inspector: Inspector | None = None
 
@@ -84,7 +84,7 @@ class Bot:
             raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
 
     def attached_host(self, watch: Watch) -> Host:
-        host = self.hosts.get(watch.host)
+        host = self.hosts.get(watch.link)
         if host is None or not host.state.attached:
             raise Refusal(ErrorCode.STATE_UNAVAILABLE, "detached")
         return host

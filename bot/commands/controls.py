@@ -8,10 +8,11 @@ from ...adapters.agents import HostUnavailable
 from ...adapters.messages import Card, Section
 from ...supervisor import grants, operator
 from ...supervisor.commands import Command, Verb
-from ...supervisor.vocabulary import ErrorCode, Refusal
+from ...supervisor.vocabulary import ErrorCode, Refusal, Source
 from ...supervisor.watch import Watch
 from ...templates.words import say
 from .. import views
+from ..hosts import Host
 from .context import Bot, Origin, Reply, said
 
 
@@ -61,7 +62,7 @@ async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
             with engine.step(watch):
                 watch.present_until = 0
     _journal(bot, command.verb, origin)
-    engine.set_desk(replace(engine.desk, here=here))
+    engine.set_desk(replace(engine.desk, here=here, away=not here))
     return said(origin.say(f"replies.{command.verb}"), here=here)
 
 
@@ -77,10 +78,10 @@ async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
         raise Refusal(
             ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=known
         )
-    host_id = await _host_of_new(bot, command.thread) if command.thread else None
+    host = await _host_of_new(bot, command.thread) if command.thread else None
     with engine.store.db.transaction():
-        if host_id and command.thread and not bot.lookup(command.thread):
-            engine.create(host_id, command.thread.lower(), cwd="")
+        if host and command.thread and not bot.lookup(command.thread):
+            engine.create(host.id, host.source, command.thread.lower(), cwd="")
         watch = bot.target(command)
         with engine.step(watch) as step:
             operator.bind(step, origin.caller, contract)
@@ -91,16 +92,16 @@ async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     return said(text, watch, thread=view)
 
 
-async def _host_of_new(bot: Bot, thread_id: str) -> str | None:
+async def _host_of_new(bot: Bot, thread_id: str) -> Host | None:
     if bot.lookup(thread_id):
         return None
     hosts = [host for host in bot.hosts.values() if host.state.attached]
-    if not hosts:
-        raise HostUnavailable
     have = await asyncio.gather(*(host.agent.has_thread(thread_id) for host in hosts))
-    found = [host.id for host, has in zip(hosts, have, strict=True) if has]
-    if len(found) > 1:
-        raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_hosts", hosts=found)
+    found = [host for host, has in zip(hosts, have, strict=True) if has]
+    if len(ids := sorted({host.id for host in found})) > 1:
+        raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_hosts", hosts=ids)
+    if not found and not any(host.source is Source.CODEX for host in hosts):
+        raise HostUnavailable
     return found[0] if found else None
 
 
@@ -115,7 +116,7 @@ async def unwatch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 async def _look(bot: Bot, watch: Watch) -> None:
     with suppress(HostUnavailable, KeyError):  # the next catch-up does the same
-        await bot.hosts[watch.host].agent.look(watch.thread_id)
+        await bot.hosts[watch.link].agent.look(watch.thread_id)
 
 
 async def handoff(bot: Bot, command: Command, origin: Origin) -> Reply:

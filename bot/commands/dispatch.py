@@ -71,7 +71,7 @@ async def _caught_up(bot: Bot, command: Command) -> Watch | None:
         return None
     watch = bot.lookup(command.thread)
     for host in bot.hosts.values():
-        if watch is None or watch.host == host.id:
+        if watch is None or watch.link == host.link:
             await host.ready.wait()
     if watch is None and command.verb is not Verb.WATCH:
         await status.discover(bot)
@@ -92,7 +92,11 @@ def refused(
             "user": caller.user,
         }
         bot.engine.store.journal.add(bot.engine.clock.now(), watch.handle, "refused", facts)
-    about = {"handle": watch.handle, "thread_id": watch.thread_id} if watch else {}
+    about = (
+        {"handle": watch.handle, "thread_id": watch.thread_id, "source": watch.source}
+        if watch
+        else {}
+    )
     reply = refusal_reply(refusal, origin, verb=command.verb, **about)
     renewable = [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
     offered = origin.chat and details.get("causes") in renewable

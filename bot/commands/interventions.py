@@ -79,7 +79,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
         return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
     if origin.chat:
         return Reply(views.envelope(watch, write))
-    await bot.hosts[watch.host].sent(write)
+    await bot.hosts[watch.link].sent(write)
     if write.delivery is Delivery.NOT_DELIVERED:
         raise Refusal(ErrorCode.WRONG_STATE, "not_delivered", cause=write.why, nonce=write.nonce)
     return Reply(

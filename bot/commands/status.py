@@ -9,7 +9,7 @@ from ...adapters.messages import Card, Section, weight
 from ...adapters.problems import Problem
 from ...supervisor import grants
 from ...supervisor.commands import Command
-from ...supervisor.vocabulary import Sight, State
+from ...supervisor.vocabulary import Sight, Source, State
 from ...supervisor.watch import Watch
 from ...templates.words import say
 from .. import views
@@ -46,7 +46,8 @@ def _links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
     hosts = [
         {
             "hostId": host.id,
-            "name": host.id,
+            "name": host.link,
+            "source": host.source,
             "connected": host.state.attached,
             "capabilities": sorted(host.state.capabilities) if host.state.attached else [],
             "problem": _explained(host.state.problem),
@@ -96,7 +97,8 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "threads": list(threads.values()),
         "running": engine.lease.held(),
         "here": engine.desk.here,
-        "hosts": hosts,
+        "hosts": [link for link in hosts if link["source"] is Source.CODEX],
+        "sources": [link for link in hosts if link["source"] is not Source.CODEX],
         "channels": channels,
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]

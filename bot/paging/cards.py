@@ -138,7 +138,7 @@ def page_card(
         prefix=reader.prefix,
         readable=cause.kind in (PageKind.APPROVAL, PageKind.HANDOFF) and readable(page, reader),
     )
-    footer = say("pages.footer", cause=cause, offers=page.offers)
+    footer = say("pages.footer", watch=watch, cause=cause, offers=page.offers)
     row = (
         tuple(Button(name, key_for(c)) for name, c in choices(watch, page, reader))
         if key_for

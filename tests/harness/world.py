@@ -199,7 +199,7 @@ class World:
         await asyncio.sleep(0.15 if self.daemon else 0.5)
         if self.daemon:
             for host in self.daemon.bot.hosts.values():
-                session = host.agent._session
+                session = getattr(host.agent, "_session", None)
                 for follower in list(session._followers.values()) if session else []:
                     await follower.settled()
             parts = [*self.daemon.receptions.values(), *self.daemon.bot.pager.couriers.values()]

@@ -6,17 +6,19 @@ import time
 
 from ....supervisor.commands import Skill, Write
 from ....supervisor.gates import NEEDS
-from ....supervisor.vocabulary import Capability
+from ....supervisor.vocabulary import Action, Capability, Delivery
 from ....supervisor.watch import Watch
 from ...backoff import Backoff
 from ...problems import Problem
-from .. import HostUnavailable, NotDelivered, Observer
+from .. import Agent, HostUnavailable, NotDelivered, Observer
 from . import writer
 from .endpoint import Endpoint
 from .rpc import RpcError, TokenRefused, connect
 from .session import Session
 
 log = logging.getLogger(__name__)
+
+CAPABILITIES = frozenset(Capability)
 
 
 def link_problem(endpoint: Endpoint, error: BaseException) -> Problem:
@@ -25,12 +27,13 @@ def link_problem(endpoint: Endpoint, error: BaseException) -> Problem:
     return Problem("codex_down" if endpoint == Endpoint() else "endpoint_down", str(endpoint))
 
 
-class CodexAgent:
+class CodexAgent(Agent):
     def __init__(self, endpoint: Endpoint, observer: Observer) -> None:
         self._endpoint, self._observer = endpoint, observer
         self._session: Session | None = None
         self._capabilities: frozenset[Capability] = frozenset()
         self._backoff = Backoff(longest=2)
+        self._expecting: set[str] = set()
 
     async def run(self) -> None:
         while True:
@@ -49,7 +52,7 @@ class CodexAgent:
     async def _attend(self) -> None:
         async with connect(self._endpoint) as rpc, asyncio.TaskGroup() as tasks:
             session = Session(rpc, self._observer, tasks, local=self._endpoint.socket is not None)
-            self._offer(frozenset(Capability))
+            self._offer(CAPABILITIES)
             tasks.create_task(self._catch_up(session))
             try:
                 await rpc.listen(session.dispatch)
@@ -74,7 +77,7 @@ class CodexAgent:
             raise HostUnavailable("not attached")
         return self._session
 
-    async def send(self, watch: Watch, write: Write, text: str) -> None:
+    async def send(self, watch: Watch, write: Write, text: str) -> Delivery:
         if self._session is None:
             raise NotDelivered("detached")
         try:
@@ -84,14 +87,20 @@ class CodexAgent:
             if why == "not_offered":
                 self._offer(self._capabilities - {NEEDS[write.sent_as]})
             raise NotDelivered(why) from error
+        proven_by_reply = write.sent_as in (Action.ABORT, Action.REVIEW)
+        return Delivery.DELIVERED if proven_by_reply else Delivery.ACCEPTED
 
     async def look(self, thread_id: str) -> None:
         for follower in self._attached().family(thread_id):
             await follower.look(baseline=True)
 
-    def let_go(self, thread_id: str) -> None:
-        if self._session:
-            self._session.follower(thread_id).let_go_if_done()
+    def moved(self, watch: Watch) -> None:
+        if watch.expects_events:
+            self._expecting.add(watch.thread_id)
+        elif watch.thread_id in self._expecting:
+            self._expecting.remove(watch.thread_id)
+            if self._session:
+                self._session.follower(watch.thread_id).let_go_if_done()
 
     async def has_thread(self, thread_id: str) -> bool:
         try:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from ....supervisor.requests import Answer, Question, Request, RequestKind
+from ..telling import digest
 from .rpc import Json
-from .wire import digest
 
 log = logging.getLogger(__name__)
 

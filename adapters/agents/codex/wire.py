@@ -1,7 +1,5 @@
 """Codex's turns, items and notifications, as observations."""
 
-import hashlib
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,12 +8,12 @@ from typing import TypeVar
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.vocabulary import Delivery, Failure, TurnStatus
+from ..telling import TEST_RUNNER, digest, ends
 from .rpc import Json
 
 T = TypeVar("T")
 
 OUR_CLIENT_ID = re.compile(r"tw-[0-9a-f]{16}")
-KEPT_WORDS = 8000
 
 _STATUSES = {
     "inProgress": TurnStatus.RUNNING,
@@ -37,11 +35,6 @@ _FAILURES = {
 _HTTP_FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _ONLY_WORDS = {"userMessage", "agentMessage", "reasoning", "plan", "hookPrompt"}
 _LOOKS = {"read", "listFiles", "search"}
-_TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def _checked(value: object, kind: type[T]) -> T:
@@ -106,7 +99,7 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
         status=status,
         ended_at=turn.get("completedAt"),
         failure=_failure(error) if status is TurnStatus.FAILED else None,
-        last_words=_ends(error.get("message") or words),
+        last_words=ends(error.get("message") or words),
         options=tuple(questions[-1].get("options") or ()) if questions else None,
         person_messages=() if _is_review(turn) else tuple(_person_messages(items)),
         acted=any(item.get("type") not in _ONLY_WORDS for item in items),
@@ -119,14 +112,6 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
 def write_ids(turns: list[Json]) -> frozenset[str]:
     items = (item for turn in turns for item in turn.get("items") or [])
     return frozenset(item["clientId"] for item in items if _is_ours(item))
-
-
-def _ends(text: str) -> str:
-    if len(text) <= KEPT_WORDS:
-        return text
-    # Cutting at spaces never leaves half a secret, which redaction would not recognise.
-    head, tail = text[:1000].rpartition(" ")[0], text[1010 - KEPT_WORDS :]
-    return f"{head} [...] {re.sub(r'^[!-~]{1,500}', '', tail)}"
 
 
 def _failure(error: Json) -> Failure:
@@ -226,7 +211,7 @@ class TurnStream:
                 spoken = [] if self.reviewing else _person_messages([item])
                 return [seen.PersonSpoke(message) for message in spoken]
             case "commandExecution":
-                tested = _TEST_RUNNER.search(item.get("command") or "")
+                tested = TEST_RUNNER.search(item.get("command") or "")
                 doing = Doing.READ if _only_looks(item) else Doing.TESTED if tested else Doing.WROTE
                 return [Activity(doing, ends_command=was_open, failed=failed)]
             case "fileChange" | "imageGeneration":
