@@ -1,0 +1,1 @@
+"""Claude Code, and Codex outside its daemon, followed through their hooks."""

@@ -1,0 +1,47 @@
+"""The hooks that an agent's settings must hold."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from ....supervisor.vocabulary import Source
+
+LONGEST_WAIT = 86400
+_PROMPT = 5  # for a hook that never waits; it gives up on a slow bot long before this
+
+# Given a missing file, Python would exit with 2, which both agents take as "block".
+_LAUNCH = "import sys; sys.path.append(sys.argv[1]); from threadwarden_hook import main; main()"
+
+_BOTH = {
+    "SessionStart": _PROMPT,
+    "UserPromptSubmit": _PROMPT,
+    "PreToolUse": _PROMPT,
+    "PermissionRequest": LONGEST_WAIT,
+    "PostToolUse": _PROMPT,
+    "Stop": LONGEST_WAIT,
+    "SessionEnd": 1,
+}
+_TIMEOUTS = {
+    Source.CLAUDE_CODE: _BOTH | {"PostToolUseFailure": _PROMPT, "StopFailure": _PROMPT},
+    Source.CODEX_HOOKS: _BOTH | {"Interrupt": 1},
+}
+
+
+def entries(source: Source, state_dir: Path) -> dict[str, list[dict[str, Any]]]:
+    """By event. Codex trusts a hook by its hash, so a change here costs users a new review."""
+    words = [sys.executable, "-IS", "-c", _LAUNCH, str(Path(__file__).parent), str(state_dir)]
+    command = shlex.join([*words, source])
+    hooks = {
+        event: [{"type": "command", "command": command, "timeout": timeout}]
+        for event, timeout in _TIMEOUTS[source].items()
+    }
+    if source is Source.CLAUDE_CODE:
+        waker = {"command": f"{command} wake", "timeout": LONGEST_WAIT, "asyncRewake": True}
+        hooks["Stop"].append({"type": "command"} | waker)
+    return hooks
+
+
+def is_ours(command: str) -> bool:
+    """Of any installation, and for any state folder."""
+    return "from threadwarden_hook import" in command
