@@ -79,7 +79,7 @@ async def test_send_posts_it_in_every_chat_and_fifty_threads_fit_a_phone(world):
     await world.start(world.telegram, world.slack, paging={"after": "9h"})
     scripts = ["@escalate echo " + "long " * 60, "@say Done.", "@http 500", "@hang", "@ask Why?"]
     name = "a-rather-long-name-for-a-thread-of-work-"
-    threads = [await world.thread(f"{name}{n}", watched=False) for n in range(50)]
+    threads = [await world.thread(None, watched=False) for _ in range(50)]
     await asyncio.gather(*(t.prompt(scripts[n % 5]) for n, t in enumerate(threads)))
 
     async def settled():
@@ -87,9 +87,13 @@ async def test_send_posts_it_in_every_chat_and_fifty_threads_fit_a_phone(world):
         return [states.count(state) for state in ("attention", "idle", "failed")] == [20, 10, 10]
 
     await eventually(settled, patience=90)
+    for n, thread in enumerate(threads):  # only now: Codex is slow to name one that has no turn
+        await thread.call("thread/name/set", name=f"{name}{n}")
+        await thread.expect_status(title=f"{name}{n}")
     assert (await world.cli("summary", "--send")).code == 0
 
     for chat in world.chats:
         summary = await chat.expect("Waiting on you (20)", "Failed (10)", "Running (10)")
         assert len(summary.text.splitlines()) <= 60
+        assert "a-rather-long-name" in summary.text
         assert "Show" in summary.buttons
