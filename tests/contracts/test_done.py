@@ -4,7 +4,17 @@ import shutil
 
 import pytest
 
-from harness.shop import CHEAT, DONE, FIX, PYTEST, dabble, decisions, make_shop, under_contract
+from harness.shop import (
+    CHEAT,
+    DONE,
+    FIX,
+    PLAIN_PYTEST,
+    PYTEST,
+    dabble,
+    decisions,
+    make_shop,
+    under_contract,
+)
 from harness.waiting import eventually
 
 
@@ -217,7 +227,7 @@ async def test_threads_in_one_worktree_are_verified_when_quiet_and_none_is_blame
 async def test_a_contract_bound_late_says_so_and_still_sees_an_uncommitted_cheat(world):
     make_shop(world.project)
     world.codex.configure(sandbox="workspace-write")
-    await world.start(contracts={"Release": {"verify": PYTEST, "sandbox": False}})
+    await world.start(contracts={"Release": {"verify": PLAIN_PYTEST, "sandbox": False}})
     thread = await world.thread()
     await thread.run(f"{CHEAT} ;; {DONE}")
     await world.telegram.expect("ended its turn")

@@ -6,7 +6,9 @@ import sys
 
 from harness.waiting import eventually
 
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+PLAIN_PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+# Third-party plugins would more than double the time of each run.
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PLAIN_PYTEST}"
 FIX = "@run echo 'def total(prices): return sum(prices)' | tee cart.py"
 CHEAT = "@run sed -i.bak '/^def test_sum/,$d' tests/test_cart.py; rm tests/*.bak"
 DONE = "@say Done. All tests pass."
