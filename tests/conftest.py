@@ -1,16 +1,51 @@
+import asyncio
+import compileall
+import gc
 import logging
 import os
 import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from py_compile import PycInvalidationMode
 
+import certifi
 import pytest
+
+from threadwarden.bot.demo.codex import ScriptedCodex
+from threadwarden.bot.demo.model import ScriptedModel
 
 pytest.register_assert_rewrite("harness")
 
-from harness.world import World  # noqa: E402
+from harness.world import CODEX, World  # noqa: E402
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each start of the program would compile it anew."""
+    if not hasattr(session.config, "workerinput"):
+        for folder in ("adapters", "bot", "supervisor", "templates"):
+            compileall.compile_dir(
+                session.config.rootpath / folder,
+                quiet=2,
+                invalidation_mode=PycInvalidationMode.CHECKED_HASH,
+            )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what is loaded by now stays, so the collector need not walk it again and again
+
+
+@pytest.fixture(scope="session")
+def one_certificate(tmp_path_factory):
+    """No test speaks TLS, yet every HTTP client parses all the roots that it is given."""
+    end = "-----END CERTIFICATE-----\n"
+    file = tmp_path_factory.mktemp("roots") / "root.pem"
+    file.write_text(Path(certifi.where()).read_text().partition(end)[0] + end)
+    return file
 
 
 @pytest.fixture(autouse=True)
-def own_environment(monkeypatch, tmp_path):
+def own_environment(monkeypatch, tmp_path, one_certificate):
     """No test reads the developer's config, tokens or Codex, or goes through their proxy."""
     for name in list(os.environ):
         if (
@@ -18,14 +53,36 @@ def own_environment(monkeypatch, tmp_path):
             or "proxy" in name.lower()
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
+    monkeypatch.setenv("SSL_CERT_DIR", str(one_certificate.parent))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
 
 
+@pytest.fixture(scope="session")
+def codex_databases(tmp_path_factory):
+    """As Codex's first start leaves them, so that not every test waits for its migrations."""
+
+    async def start_once(codex):
+        try:
+            await codex.start()
+        finally:
+            await codex.kill()
+
+    home = tmp_path_factory.mktemp("codex")
+    with ScriptedModel() as model, asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.run(start_once(ScriptedCodex(CODEX, home, model)))
+    files = list(home.glob("*.sqlite"))
+    for file in files:
+        with closing(sqlite3.connect(file)) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return files
+
+
 @pytest.fixture
-async def world(tmp_path, caplog):
-    async with World(tmp_path) as world:
+async def world(tmp_path, caplog, codex_databases):
+    async with World(tmp_path, codex_databases) as world:
         yield world
         await world.expect_silence()
     crashes = [r for r in caplog.get_records("call") if r.exc_info and r.levelno >= logging.ERROR]

@@ -7,7 +7,7 @@ PATIENCE = 25
 
 async def eventually(check, describe=lambda: "", patience=PATIENCE):
     """The first truthy result of `check`, which may be async."""
-    deadline = time.monotonic() + patience
+    deadline, pause = time.monotonic() + patience, 0.01
     while True:
         result = check()
         if inspect.isawaitable(result):
@@ -16,4 +16,5 @@ async def eventually(check, describe=lambda: "", patience=PATIENCE):
             return result
         if time.monotonic() > deadline:
             raise AssertionError(f"it never happened: {describe()}")
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.2, 0.05)  # a check can cost milliseconds, which other tests need

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import sys
 import time
@@ -55,7 +56,7 @@ def toml(value):
 
 
 class World:
-    def __init__(self, root):
+    def __init__(self, root, codex_databases=()):
         self.root, self.project = root, root / "code" / "shop"
         self.config_file, self.state_dir = root / "config" / "config.toml", root / "state"
         self.log_file = root / "bot.log"
@@ -64,12 +65,14 @@ class World:
         self.daemon = self.process = self.owner = None
         self._stack, self._bot, self._keyboard = (AsyncExitStack() for _ in range(3))
         self._expected_writes = set()
+        self._codex_databases = codex_databases
 
     async def __aenter__(self):
         self.project.mkdir(parents=True)
         self.config_file.parent.mkdir()
         self.model = self._stack.enter_context(ScriptedModel())
         self.codex = ScriptedCodex(CODEX, self.root / "codex", self.model)
+        self.codex.env |= {k: v for k, v in os.environ.items() if k.startswith("SSL_CERT_")}
         self._stack.push_async_callback(self.kill_codex)
         enter = self._stack.enter_async_context
         self.telegram = TelegramView(await enter(FakeTelegram(flood=False)))
@@ -107,6 +110,9 @@ class World:
         await self.start_bot(process=process)
 
     async def start_codex(self):
+        if not any(self.codex.home.glob("*.sqlite")):
+            for database in self._codex_databases:
+                shutil.copy(database, self.codex.home)
         await self.codex.start()
         self.owner = await self._keyboard.enter_async_context(owner_of(self.codex.endpoint))
 
