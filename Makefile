@@ -13,7 +13,7 @@ run: $(READY)
 	$(BIN)/threadwarden run
 
 test: $(READY) $(CLAUDE) tmux
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
