@@ -11,7 +11,9 @@ The on-call bot for coding agents.
 Setting up and running:
   demo [--chat]               play a short night on real Codex, with no account
   init                        ask for tokens and write a config
-  doctor                      check Codex, the config and the chats
+  hooks install|status|uninstall [claude|codex]
+                              manage the hooks in Claude Code and Codex
+  doctor                      check the agents, the config and the chats
   run                         watch and page, in the foreground
 
 Looking:
@@ -69,6 +71,10 @@ def main() -> int:
             from .classify import classify
 
             return classify(words[1:], options.get("--config"))
+        if words[0] == "hooks":
+            from .hooks.command import hooks
+
+            return hooks(words[1:], options.get("--config"), "--json" in options)
         if words[0] in _PROGRAMS:
             return _program(words, options.get("--config"))
         return _command(words, options.get("--config"), "--json" in options)

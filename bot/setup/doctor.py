@@ -22,6 +22,8 @@ from ..config import secrets
 from ..config.files import ConfigError
 from ..config.load import Config
 from ..control_client import ask_daemon
+from ..hooks.agents import Agent, agents
+from ..hooks.status import Status, status
 from ..hosts import LOCAL
 from . import folders, saving
 
@@ -48,13 +50,15 @@ def _found(level: Level, subject: str, name: str, /, **facts: object) -> Finding
 
 async def doctor(config: Config) -> int:
     tokens = secrets.Secrets(config.env_file)
+    hooked = {agent: await status(agent, config.state_dir) for agent in agents() if agent.found}
     codex, *chats = await asyncio.gather(
-        _codex(config, tokens),
+        _codex(config, tokens, hooked),
         *(_chat(config, tokens, name) for name in TOKENS if getattr(config.file, name)),
     )
     findings = [
         _found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
         *codex,
+        *(_hooks(*pair) for pair in hooked.items()),
         *(finding for chat in chats for finding in chat),
         *([] if chats else [_found("warn", "chats", "no_chat")]),
         *_watches(config),
@@ -71,7 +75,9 @@ def _with(config: Config, **tables: object) -> Config:
     return replace(config, file=config.file.model_copy(update=tables))
 
 
-async def _codex(config: Config, tokens: secrets.Secrets) -> list[Finding]:
+async def _codex(
+    config: Config, tokens: secrets.Secrets, hooked: dict[Agent, Status]
+) -> list[Finding]:
     endpoints, findings = {LOCAL: Endpoint()}, []
     for table in config.file.endpoints:
         try:
@@ -79,12 +85,20 @@ async def _codex(config: Config, tokens: secrets.Secrets) -> list[Finding]:
         except ConfigError as error:
             findings.append(Finding("fail", f"gateway:{table.id}", str(error)))
     local, *others = await asyncio.gather(*(_endpoint(*named) for named in endpoints.items()))
-    # Someone who watches only other endpoints needs no Codex here.
-    if local.level == "fail" and any(other.level != "fail" for other in others):
-        local = replace(local, level="warn")
     binary = shutil.which("codex")
+    if local.level == "fail" and hooked and not any(agent.is_codex for agent in hooked):
+        return [_found("ok", "codex", "no_codex"), *others, *findings]
+    # Someone who watches only other endpoints, or through hooks, needs no Codex daemon here.
+    by_hooks = any(it.ok or not (binary or agent.is_codex) for agent, it in hooked.items())
+    if local.level == "fail" and (by_hooks or any(other.level != "fail" for other in others)):
+        local = replace(local, level="warn")
     level = "ok" if binary else "fail" if local.level == "fail" else "warn"
     return [_found(level, "codex", "binary", path=binary), local, *others, *findings]
+
+
+def _hooks(agent: Agent, it: Status) -> Finding:
+    level = "ok" if it.ok else "fail" if it.error else "warn"
+    return Finding(level, f"hooks:{agent.name}", say("hooks.state", agent=agent, it=it))
 
 
 async def _endpoint(name: str, endpoint: Endpoint) -> Finding:

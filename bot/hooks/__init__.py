@@ -1,0 +1,1 @@
+"""`hooks install`, `status` and `uninstall`: our entries in the agents' settings."""
