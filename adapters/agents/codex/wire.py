@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
-from ....supervisor.vocabulary import Delivery, Failure, TurnStatus
+from ....supervisor.vocabulary import Delivery, TurnStatus
 from ..telling import TEST_RUNNER, digest, ends
+from .failures import failure_of
 from .rpc import Json
 
 T = TypeVar("T")
@@ -20,19 +21,6 @@ _STATUSES = {
     "completed": TurnStatus.COMPLETED,
     "interrupted": TurnStatus.INTERRUPTED,
 }
-_FAILURES = {
-    "usageLimitExceeded": Failure.USAGE_LIMIT,
-    "rateLimitExceeded": Failure.RATE_LIMIT,
-    "serverOverloaded": Failure.SERVER,
-    "internalServerError": Failure.SERVER,
-    "unauthorized": Failure.LOGIN,
-    "contextWindowExceeded": Failure.CONTEXT_WINDOW,
-    "httpConnectionFailed": Failure.CONNECTION,
-    "responseStreamConnectionFailed": Failure.CONNECTION,
-    "responseStreamDisconnected": Failure.CONNECTION,
-    "responseTooManyFailedAttempts": Failure.CONNECTION,
-}
-_HTTP_FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _ONLY_WORDS = {"userMessage", "agentMessage", "reasoning", "plan", "hookPrompt"}
 _LOOKS = {"read", "listFiles", "search"}
 
@@ -92,13 +80,14 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
     messages = [item for item in items if item.get("type") in ("agentMessage", "plan")]
     message = messages[-1] if messages else last_message or {}
     error = turn.get("error") or {}
+    failure = failure_of(error.get("codexErrorInfo"), str(error.get("message")))
     questions = message.get("questions") or []
     words = "\n".join([message.get("text") or "", *(question["title"] for question in questions)])
     return seen.TurnReport(
         id=_checked(turn["id"], str),
         status=status,
         ended_at=turn.get("completedAt"),
-        failure=_failure(error) if status is TurnStatus.FAILED else None,
+        failure=failure if status is TurnStatus.FAILED else None,
         last_words=ends(error.get("message") or words),
         options=tuple(questions[-1].get("options") or ()) if questions else None,
         person_messages=() if _is_review(turn) else tuple(_person_messages(items)),
@@ -112,18 +101,6 @@ def turn_report(turn: Json, last_message: Json | None = None) -> seen.TurnReport
 def write_ids(turns: list[Json]) -> frozenset[str]:
     items = (item for turn in turns for item in turn.get("items") or [])
     return frozenset(item["clientId"] for item in items if _is_ours(item))
-
-
-def _failure(error: Json) -> Failure:
-    info = error.get("codexErrorInfo")
-    if isinstance(info, dict) and info:
-        info, details = next(iter(info.items()))
-        status = details.get("httpStatusCode") if isinstance(details, dict) else None
-        if status in _HTTP_FAILURES:
-            return _HTTP_FAILURES[status]
-    if info == "other" and "stream disconnected" in str(error.get("message")):
-        return Failure.CONNECTION
-    return _FAILURES.get(str(info), Failure.OTHER)
 
 
 def _is_ours(item: Json) -> bool:

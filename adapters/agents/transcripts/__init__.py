@@ -1,0 +1,1 @@
+"""The JSONL transcripts of Codex and Claude Code, read only."""
