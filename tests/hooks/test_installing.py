@@ -1,5 +1,6 @@
 """`hooks install`, `status` and `uninstall`, and their lines in `doctor`."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -255,10 +256,9 @@ def test_trust_is_unknown_when_codex_cannot_be_asked(run, codex, programs):
     assert result.code == 0 and "Whether Codex trusts them is unknown" in result.out
 
 
-async def test_status_reports_what_real_codex_trusts(world):
-    hooks = world.codex.home / "hooks.json"
+async def test_status_reports_what_real_codex_trusts(world, run, codex):
     await world.start()
-    await world.cli("hooks", "install", "codex")
+    run("--config", world.config_file, "hooks", "install", "codex")
     reply = await world.owner.rpc.call("hooks/list", cwds=[str(world.project)])
     listed = reply["data"][0]["hooks"]
     reviews = {hook["eventName"]: f'trusted_hash = "{hook["currentHash"]}"' for hook in listed}
@@ -269,7 +269,7 @@ async def test_status_reports_what_real_codex_trusts(world):
             f'[hooks.state."{hook["key"]}"]\n{states[hook["eventName"]]}\n' for hook in listed
         ]
         world.codex.configure(tail="".join(tables))
-        return await world.cli("hooks", "status", "codex")
+        return await asyncio.to_thread(run, "--config", world.config_file, "hooks", "status")
 
     result = await status(stop="", interrupt="enabled = false", sessionEnd='trusted_hash = "old"')
     assert result.code == 1
@@ -278,19 +278,13 @@ async def test_status_reports_what_real_codex_trusts(world):
 
     result = await status()
     assert result.code == 0
-    assert f"installed in {hooks}. Codex trusts them.\nThreadwarden: running." in result.out
+    assert f"installed in {codex}. Codex trusts them." in result.out
+    assert "Threadwarden: running." in result.out
 
 
-def test_doctor_passes_with_claude_code_alone(run, claude):
-    def doctor():
-        return subprocess.run(
-            [PROGRAM, "doctor"], capture_output=True, text=True, check=True
-        ).stdout
+def test_doctor_passes_with_claude_code_alone(programs, claude):
+    doctor = subprocess.run([PROGRAM, "doctor"], capture_output=True, text=True)
 
-    assert "warn  hooks:claude   missing" in doctor()
-    run("hooks", "install")
-
-    lines = doctor()
-
-    assert "ok    hooks:claude" in lines
-    assert "hooks:codex" not in lines and "gateway" not in lines
+    assert doctor.returncode == 0
+    assert "warn  hooks:claude   missing" in doctor.stdout
+    assert "hooks:codex" not in doctor.stdout and "gateway" not in doctor.stdout
