@@ -23,6 +23,7 @@ Looking:
   log [THREAD]                list who did what, and why
   summary [--send]            print the summary, or post it
   classify FILE               read turn endings, given as JSON lines
+  inspect FILE                read a Codex or Claude Code transcript
 
 Writing to an agent, through the gates:
   answer THREAD approve|deny|TEXT
@@ -71,6 +72,10 @@ def main() -> int:
             from .classify import classify
 
             return classify(words[1:], options.get("--config"))
+        if words[0] == "inspect":
+            from .inspect_file import inspect
+
+            return inspect(words[1:], "--json" in options)
         if words[0] == "hooks":
             from .hooks.command import hooks
 

@@ -64,7 +64,12 @@ def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
 def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> Iterator[Host]:
     """One for each source. Those that must be asked for are imported only then."""
     for name, endpoint in endpoints.items():
-        yield Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint))
+        yield (host := Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint)))
+        if name == LOCAL and config.file.transcripts:
+            from ..adapters.agents.transcripts.agent import TranscriptAgent
+
+            paths = config.file.transcripts.patterns(config.path.parent)
+            yield Host(name, Source.TRANSCRIPT, engine, partial(TranscriptAgent, paths, host.ready))
 
 
 def judge(config: Config, tokens: secrets.Secrets) -> Judge | None:

@@ -31,6 +31,7 @@ from .tables import (
     respelled,
     unknown,
 )
+from .transcripts import TranscriptsTable
 
 # Telegram sends these for every anonymous admin, and for every post made as a channel.
 _ANONYMOUS = {1087968824, 136817688}
@@ -181,6 +182,7 @@ class ConfigFile(Table):
     contracts: dict[Annotated[str, Word], ContractTable] = {}
     verifier: VerifierTable = VerifierTable()
     endpoints: Annotated[list[EndpointTable], Listed] = []
+    transcripts: TranscriptsTable | None = None
 
     @model_validator(mode="after")
     def _distinct_endpoints(self) -> Self:

@@ -182,6 +182,8 @@ class ClaudeReader(Reader):
                 self._end_if_it_seems_so()
             case "turn_duration" if self.turn and self.turn.worked:
                 self._end(self.turn, TurnStatus.COMPLETED)
+            case "informational" if self.turn and "and ending turn" in text(record.get("content")):
+                self._end(self.turn, TurnStatus.COMPLETED)  # it overruled a Stop hook
             case "api_error":
                 self._news.append(seen.Activity(seen.Doing.RETRYING))
             case "local_command":

@@ -131,6 +131,7 @@ class CodexReader(Reader):
         elif self.has_turns and self.turn and not self.turn.running:
             return  # only `task_started` begins the next
         elif kind == "message" and item.get("role") == "assistant":
+            self.aside = False  # a compaction's summary comes before its `compacted`
             unmarked = not self.has_turns and item.get("phase") != "commentary"
             self._say(record, words(item.get("content")), AFTER_UNMARKED if unmarked else None)
         elif kind == "reasoning":
@@ -163,7 +164,7 @@ class CodexReader(Reader):
         self._finish(turn, TurnStatus.COMPLETED)
 
     def _finish(self, turn: Turn, status: TurnStatus) -> None:
-        if self.aside and turn.running and not (turn.prompted or turn.worked):
+        if self.aside and turn.running and not (turn.prompted or turn.acted):
             self._news.append(seen.TurnEnded(seen.TurnReport(turn.id, status, aside=True)))
             self.turn, self.turns = self.earlier, self.turns - 1
         else:

@@ -1,0 +1,185 @@
+"""One followed file. It is read to its end, and then the rules hear how its last turn stands."""
+
+import os
+import re
+import time
+from collections import deque
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from ....supervisor import observations as seen
+from ....supervisor.vocabulary import Sight, TurnStatus
+from .. import Observer
+from .claude import ClaudeReader
+from .codex import CodexReader
+from .formats import reader_for
+from .reader import Reader
+from .tail import Cursor, Tail
+
+SLICE = 2**17  # bytes between two turns of the event loop
+MOST_TOLD = 50  # of the signs of life since the last look
+ABANDONED = 600  # seconds of silence after which a turn found running is taken to be dead
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+@dataclass
+class Saved:
+    path: str
+    cursor: Cursor
+    codex: CodexReader | None
+    claude: ClaudeReader | None
+    old_turn: str | None
+
+
+_SAVED = TypeAdapter(Saved)
+
+
+class Followed:
+    def __init__(self, path: str, observer: Observer, news_since: float) -> None:
+        self.path, self.thread_id, self.cwd = path, "", ""
+        self.changed_at = 0.0
+        self.unread = True
+        self._observer, self._tail = observer, Tail(Path(path))
+        self._reader: Reader | None = None
+        self._news_since: float | None = news_since  # until its first look is over
+        self._old_turn: str | None = None  # it had ended before we looked
+        self._recent: deque[seen.Observation] = deque(maxlen=MOST_TOLD)
+        self._grew_at = time.monotonic()
+
+    @classmethod
+    def restore(cls, observer: Observer, thread_id: str, cwd: str) -> "Followed | None":
+        try:
+            saved = _SAVED.validate_python(observer.recall(f"thread:{thread_id}"))
+        except ValidationError:  # none, or another release's: a first look mends that
+            return None
+        file = cls(saved.path, observer, 0)
+        file.thread_id, file.cwd, file._news_since = thread_id, cwd, None
+        file._tail.cursor, file._old_turn = saved.cursor, saved.old_turn
+        file._reader = saved.codex or saved.claude
+        return file
+
+    @property
+    def due(self) -> bool:
+        patience = self._reader and self._reader.patience
+        return self.unread or bool(patience and time.monotonic() - self._grew_at >= patience)
+
+    @property
+    def undecided(self) -> bool:
+        return self.unread or bool(self._reader and self._reader.patience)
+
+    @property
+    def supervised(self) -> bool:
+        return bool(self.thread_id) and (self._reader is None or self._reader.supervised)
+
+    def step(self) -> None:
+        """Read one slice, and if that was the last, tell the rules."""
+        before = self._tail.cursor
+        self._read()
+        self.unread = self._tail.behind
+        if self._tail.cursor != before:
+            self._grew_at = time.monotonic()
+        if self.unread or not (reader := self._reader):
+            return
+        if self._news_since is not None:
+            self._first_look(reader, self._news_since)
+        elif self.due:
+            reader.settle()
+        self._tell(reader)
+
+    def look(self) -> None:
+        """The thread was just bound, so what has ended is no news."""
+        if self._reader and self._news_since is None:
+            self._news_since = time.time()
+        self.step()
+
+    def forget(self) -> None:
+        self._observer.remember(f"thread:{self.thread_id}", None)
+
+    def _read(self) -> None:
+        rewinds = self._tail.rewinds
+        for record in self._tail.records(SLICE):
+            if rewinds != self._tail.rewinds:
+                rewinds = self._tail.rewinds
+                self._start_over()
+            self._reader = self._reader or reader_for(record)
+            for observation in self._reader.feed(record) if self._reader else ():
+                if isinstance(observation, seen.TurnStarted):
+                    self._recent.clear()
+                elif not isinstance(observation, seen.TurnEnded | seen.Renamed):
+                    self._recent.append(observation)
+        if rewinds != self._tail.rewinds:
+            self._start_over()
+
+    def _start_over(self) -> None:
+        """The file was replaced or truncated. A turn from before the last we knew is no news."""
+        if self._news_since is None:
+            turn = self._reader and self._reader.turn
+            self._news_since = (turn and turn.at) or 0
+        self._reader = None
+        self._recent.clear()
+
+    def _first_look(self, reader: Reader, news_since: float) -> None:
+        self._news_since, turn = None, reader.turn
+        if turn and (turn.at or self.changed_at) < news_since:
+            reader.settle()
+            self._old_turn = None if turn.running else turn.id
+            self._recent.clear()
+
+    def _tell(self, reader: Reader) -> None:
+        observer, before = self._observer, self.thread_id
+        self._identify(reader)
+        with observer.together():
+            if before not in ("", self.thread_id):
+                observer.observe(before, seen.SightChanged(Sight.GONE))
+                observer.remember(f"thread:{before}", None)
+            if reader.supervised and reader.turn and observer.wants(self.thread_id, self.cwd):
+                for observation in self._observations(reader):
+                    observer.observe(self.thread_id, observation)
+            self._save(reader)
+        self._recent.clear()
+
+    def _identify(self, reader: Reader) -> None:
+        """Only its first line names a Codex thread, and a truncated file has lost that."""
+        stem = Path(self.path).stem
+        by_name = found[0] if (found := _UUID.search(stem)) else stem
+        self.thread_id = reader.thread_id or self.thread_id or by_name
+        self.cwd = os.path.realpath(reader.cwd) if os.path.isabs(reader.cwd) else self.cwd
+
+    def _observations(self, reader: Reader) -> list[seen.Observation]:
+        """They follow from how the turn stands, so telling them twice changes nothing."""
+        turn, report, watch = reader.turn, reader.report(), self._observer.watch(self.thread_id)
+        assert turn and report
+        if turn.running and not (turn.prompted or turn.acted):
+            return []  # it may be a compaction or the owner's command: then the last turn stands
+        told: list[seen.Observation] = []
+        title = reader.title or (watch and watch.title)
+        if watch is None or watch.turn_id != turn.id:
+            silent = time.time() - self.changed_at > ABANDONED
+            if turn.id == self._old_turn or (turn.running and silent and not self._recent):
+                if watch and watch.turn and not watch.running:
+                    return []  # an older copy must not close the pages of a later turn
+                ended = None if turn.running else report
+                return [seen.Snapshot(Sight.LIVE, self.cwd, title, ended, baseline=True)]
+            # Shown running even if it has ended: that is how a thread is taken from the daemon.
+            running = replace(report, status=TurnStatus.RUNNING, ended_at=None, failure=None)
+            told.append(seen.Snapshot(Sight.LIVE, self.cwd, title, running))
+        elif watch.sight is not Sight.LIVE:
+            told.append(seen.SightChanged(Sight.LIVE))
+        if watch and title != watch.title:
+            told.append(seen.Renamed(title))
+        told += self._recent
+        return told if turn.running or reader.held else [*told, seen.TurnEnded(report)]
+
+    def _save(self, reader: Reader) -> None:
+        watch = self._observer.watch(self.thread_id)
+        if not reader.supervised:
+            return  # a sub-agent's file bears its parent's id
+        if not (watch and watch.watched):
+            self.forget()  # no words are kept of a thread that is not ours
+            return
+        codex = reader if isinstance(reader, CodexReader) else None
+        claude = reader if isinstance(reader, ClaudeReader) else None
+        saved = Saved(self.path, self._tail.cursor, codex, claude, self._old_turn)
+        self._observer.remember(f"thread:{self.thread_id}", _SAVED.dump_python(saved, mode="json"))
