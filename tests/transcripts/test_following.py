@@ -1,12 +1,13 @@
 """Threads that are known only from their files."""
 
-import asyncio
 import os
 
 from harness import transcripts as t
+from harness.programs import ClaudePrint, CodexExec, ScriptedClaude
 from harness.shop import make_shop
 from harness.threads import Thread
 from harness.waiting import eventually
+from standins.messages_api import MessagesApi
 
 
 async def start(world):
@@ -77,16 +78,21 @@ async def test_a_claim_is_verified_with_nothing_sent_unless_a_message_is_queued(
     assert world.daemon.bot.engine.watches["t1"].writes == []
 
 
-async def codex_exec(world, *arguments):
-    process = await asyncio.create_subprocess_exec(
-        *(world.codex.binary, "exec", "--skip-git-repo-check", *arguments),
-        env=world.codex.env,
-        cwd=world.project,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.DEVNULL,
-    )
-    await process.wait()
+async def run(program, prompt):
+    async with program:
+        await program.start(prompt)
+        await program.wait()
+
+
+async def test_real_claude_code_is_paged_when_it_ends_and_when_it_fails(world):
+    with MessagesApi() as model:
+        claude = ScriptedClaude(world.root / "claude", model)
+        world.configure(transcripts={"paths": claude.home / "projects"})
+        await start(world)
+        await run(ClaudePrint(claude, world.project), "@run touch a ;; @say The file is there.")
+        await world.telegram.expect("t1 ·", "ended its turn", "The file is there.")
+        await run(ClaudePrint(claude, world.project, flags=["--continue"]), "@fail 500")
+        await world.telegram.expect("t1 ·", "failed", "API Error: 500")
 
 
 async def test_real_codex_pages_once_whether_or_not_the_daemon_has_the_thread(world):
@@ -95,12 +101,13 @@ async def test_real_codex_pages_once_whether_or_not_the_daemon_has_the_thread(wo
     thread = await world.thread()
     await thread.run("@say On the daemon.")
     await chat.expect("On the daemon.")
-    await codex_exec(world, "@say In private.")
+    await run(CodexExec(world.codex, world.project), "@say In private.")
     await chat.expect("t2 ·", "In private.")
 
     await world.stop()
     await thread.run("@say While away.")
-    await codex_exec(world, "resume", (await threads(world)).popitem()[0], "@http 401")
+    [private] = (await threads(world)).keys() - {thread.id}
+    await run(CodexExec(world.codex, world.project, flags=["resume", private]), "@http 401")
     await start(world)
     await chat.expect("t1 ·", "While away.")
     await chat.expect("t2 ·", "failed")
