@@ -7,6 +7,7 @@ from functools import partial
 from ..adapters.agents.codex.agent import CodexAgent
 from ..adapters.agents.codex.binary import find_codex
 from ..adapters.agents.codex.endpoint import Endpoint
+from ..adapters.agents.hooks.agent import HookAgent
 from ..adapters.chats import Chat
 from ..adapters.judge import Judge
 from ..adapters.store.database import Database, NewerState
@@ -63,13 +64,20 @@ def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
 
 def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> Iterator[Host]:
     """One for each source. Those that must be asked for are imported only then."""
-    for name, endpoint in endpoints.items():
-        yield (host := Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint)))
-        if name == LOCAL and config.file.transcripts:
-            from ..adapters.agents.transcripts.agent import TranscriptAgent
+    daemons = {
+        name: Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint))
+        for name, endpoint in endpoints.items()
+    }
+    yield from daemons.values()
+    daemon_ready = daemons[LOCAL].ready
+    for source, after in ((Source.CLAUDE_CODE, None), (Source.CODEX_HOOKS, daemon_ready)):
+        agent = partial(HookAgent, source, config.state_dir, config.file.hooks.wait, after)
+        yield Host(LOCAL, source, engine, agent)
+    if config.file.transcripts:
+        from ..adapters.agents.transcripts.agent import TranscriptAgent
 
-            paths = config.file.transcripts.patterns(config.path.parent)
-            yield Host(name, Source.TRANSCRIPT, engine, partial(TranscriptAgent, paths, host.ready))
+        paths = config.file.transcripts.patterns(config.path.parent)
+        yield Host(LOCAL, Source.TRANSCRIPT, engine, partial(TranscriptAgent, paths, daemon_ready))
 
 
 def judge(config: Config, tokens: secrets.Secrets) -> Judge | None:

@@ -49,7 +49,7 @@ def own_environment(monkeypatch, tmp_path, one_certificate):
     """No test reads the developer's config, tokens or Codex, or goes through their proxy."""
     for name in list(os.environ):
         if (
-            name.startswith(("TELEGRAM_", "SLACK_", "THREADWARDEN_CONFIG"))
+            name.startswith(("TELEGRAM_", "SLACK_", "CLAUDE", "THREADWARDEN_CONFIG"))
             or "proxy" in name.lower()
         ):
             monkeypatch.delenv(name)

@@ -121,6 +121,10 @@ class WatchdogTable(Table):
     on_exhausted: Annotated[Literal["notify", "abort"], Word] = "notify"
 
 
+class HooksTable(Table):
+    wait: Annotated[Duration, Field(le=86000)] = 3600
+
+
 class SummaryTable(Table):
     at: Annotated[list[Annotated[time, BeforeValidator(values.time_of_day)]], Listed] = [time(8)]
 
@@ -175,6 +179,7 @@ class ConfigFile(Table):
     slack: SlackTable | None = None
     paging: PagingTable = PagingTable()
     watchdog: WatchdogTable = WatchdogTable()
+    hooks: HooksTable = HooksTable()
     summary: SummaryTable = SummaryTable()
     reader: ReaderTable = ReaderTable()
     judge: JudgeTable | None = None

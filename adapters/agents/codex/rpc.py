@@ -1,4 +1,4 @@
-"""JSON-RPC with a Codex app-server, over a WebSocket."""
+"""JSON-RPC with a Codex app-server."""
 
 import asyncio
 import itertools
@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import AsyncIterator, Callable, Container
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import aiohttp
 
@@ -51,18 +51,46 @@ class TokenRefused(HostUnavailable):
     pass
 
 
+class Wire(Protocol):
+    @property
+    def closed(self) -> bool: ...
+
+    async def send(self, text: str) -> None: ...
+
+    async def receive(self) -> str | bytes | None:
+        """The next message, or None at the end."""
+
+
+class _WebSocket:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._socket = socket
+
+    @property
+    def closed(self) -> bool:
+        return self._socket.closed
+
+    async def send(self, text: str) -> None:
+        await self._socket.send_str(text)
+
+    async def receive(self) -> str | None:
+        async for frame in self._socket:
+            if frame.type is aiohttp.WSMsgType.TEXT:
+                return frame.data
+        return None
+
+
 class Rpc:
     """Server requests are only passed on: any reply, even an error, settles them for everyone."""
 
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, allowed: Container[str]) -> None:
+    def __init__(self, wire: Wire, allowed: Container[str]) -> None:
         self.version = ""
-        self._socket, self._allowed = socket, allowed
+        self._wire, self._allowed = wire, allowed
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[Json | None]] = {}
 
     @property
     def closed(self) -> bool:
-        return self._socket.closed
+        return self._wire.closed
 
     async def call(self, method: str, /, **params: Any) -> Json:
         if method not in self._allowed:
@@ -87,7 +115,7 @@ class Rpc:
     async def listen(self, on_event: Callable[[Json], None]) -> None:
         """Pass on notifications and server requests, in order, until the connection closes."""
         try:
-            async for frame in self._socket:
+            while (frame := await self._wire.receive()) is not None:
                 message = _decode(frame)
                 if "method" in message:  # first: the server's request ids overlap with ours
                     on_event(message)
@@ -103,7 +131,7 @@ class Rpc:
             "capabilities": {"experimentalApi": True},
         }
         await self._send({"id": 0, "method": "initialize", "params": params})
-        async for frame in self._socket:
+        while (frame := await self._wire.receive()) is not None:
             reply = _decode(frame)
             if reply.get("id") == 0 and "method" not in reply:
                 version = re.search(r"/(\d[\w.-]*)", str(_result(reply).get("userAgent")))
@@ -117,14 +145,14 @@ class Rpc:
 
     async def _send(self, message: Json) -> None:
         try:
-            await self._socket.send_str(json.dumps(message))
+            await self._wire.send(json.dumps(message))
         except (OSError, aiohttp.ClientError) as error:
             raise HostUnavailable("the connection closed") from error
 
 
-def _decode(frame: aiohttp.WSMessage) -> Json:
+def _decode(frame: str | bytes) -> Json:
     try:
-        message = json.loads(frame.data) if frame.type is aiohttp.WSMsgType.TEXT else {}
+        message = json.loads(frame)
     except (ValueError, RecursionError):
         message = None
     if isinstance(message, dict):
@@ -156,7 +184,7 @@ async def connect(
                     heartbeat=30,
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),  # pyright: ignore[reportCallIssue]
                 )
-                rpc = Rpc(socket, allowed)
+                rpc = Rpc(_WebSocket(socket), allowed)
                 await rpc.handshake(name)
         except (OSError, aiohttp.ClientError, RpcError) as error:
             refused = isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 401

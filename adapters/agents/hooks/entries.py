@@ -16,14 +16,15 @@ _LAUNCH = "import sys; sys.path.append(sys.argv[1]); from threadwarden_hook impo
 _BOTH = {
     "SessionStart": _PROMPT,
     "UserPromptSubmit": _PROMPT,
-    "PreToolUse": _PROMPT,
+    "PreToolUse": LONGEST_WAIT,
     "PermissionRequest": LONGEST_WAIT,
     "PostToolUse": _PROMPT,
     "Stop": LONGEST_WAIT,
     "SessionEnd": 1,
 }
+_CLAUDE_ONLY = ("PostToolUseFailure", "StopFailure", "Notification")
 _TIMEOUTS = {
-    Source.CLAUDE_CODE: _BOTH | {"PostToolUseFailure": _PROMPT, "StopFailure": _PROMPT},
+    Source.CLAUDE_CODE: _BOTH | dict.fromkeys(_CLAUDE_ONLY, _PROMPT),
     Source.CODEX_HOOKS: _BOTH | {"Interrupt": 1},
 }
 
@@ -37,8 +38,10 @@ def entries(source: Source, state_dir: Path) -> dict[str, list[dict[str, Any]]]:
         for event, timeout in _TIMEOUTS[source].items()
     }
     if source is Source.CLAUDE_CODE:
-        waker = {"command": f"{command} wake", "timeout": LONGEST_WAIT, "asyncRewake": True}
-        hooks["Stop"].append({"type": "command"} | waker)
+        # `async` keeps a version that cannot wake from waiting for this hook.
+        waker = {"command": f"{command} wake", "async": True, "asyncRewake": True}
+        for event in ("Stop", "StopFailure"):
+            hooks[event].append({"type": "command", "timeout": LONGEST_WAIT} | waker)
     return hooks
 
 

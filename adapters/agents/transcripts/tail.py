@@ -55,12 +55,12 @@ class Tail:
         self._warned: set[str] = set()
 
     @classmethod
-    def at_end(cls, path: Path) -> Self:
+    def at_end(cls, path: Path, before: float = math.inf) -> Self:
         """After the last whole line, so that one being written is not lost."""
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
-                    end = file.seek(0, os.SEEK_END)
+                    end = int(min(before, file.seek(0, os.SEEK_END)))
                     while end:
                         start = file.seek(max(0, end - _PIECE))
                         end = start + file.read(end - start).rfind(b"\n") + 1

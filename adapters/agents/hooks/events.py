@@ -1,0 +1,48 @@
+"""What a hook leaves for us: the agent's input, and what the hook program adds to it."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+
+
+def storable(text: object) -> str:
+    """An agent's words may hold half a surrogate pair, which could not be stored."""
+    if not isinstance(text, str):
+        return ""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+Id = Annotated[str, Field(pattern=r"^[\w.:-]{1,128}$")]
+Text = Annotated[str, BeforeValidator(storable)]
+
+
+class Event(BaseModel, frozen=True):
+    id: str  # the name of its file
+    at: float
+    pid: int
+    env: dict[str, str] = {}
+    waker: bool = False  # from the hook that waits in the background to wake an idle TUI
+    rejoined: bool = False  # its hook has outlived a bot, which heard it already
+    transcript_size: int = 0
+    cut: bool = False  # `tool_input` was too long to pass on whole
+
+    name: str = Field(validation_alias="hook_event_name")
+    session_id: Id
+    cwd: Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
+    turn: Id | None = Field(None, validation_alias=AliasChoices("turn_id", "prompt_id"))
+    agent_id: Id | None = None  # of a sub-agent
+    transcript_path: Text = ""
+    prompt: Text = ""
+    tool_name: Text = ""
+    tool_input: Any = None
+    words: Text = Field("", validation_alias="last_assistant_message")
+    stop_hook_active: bool = False
+    background_tasks: Any = None
+    session_crons: Any = None
+    error: Text = ""
+    reason: Text = ""
+    notification_type: Text = ""
+
+    @property
+    def origin(self) -> str:
+        return self.agent_id or self.session_id

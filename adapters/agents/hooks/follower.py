@@ -1,0 +1,214 @@
+"""Following one hooked thread: each hook in turn, and a regular look for what fires none."""
+
+import time
+from pathlib import Path
+
+from ....supervisor import observations as seen
+from ....supervisor import waiting
+from ....supervisor.commands import Write
+from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
+from ..transcripts.claude import ClaudeReader
+from ..transcripts.codex import CodexReader
+from ..transcripts.reader import Reader
+from ..transcripts.tail import Tail
+from . import tools, turns
+from .calls import Call
+from .control import Control
+from .events import Event
+from .process import Seat
+from .prompts import Prompts
+from .thread import Thread
+
+BASELINE_WAIT = 10
+READ_AT_ONCE = 2**21
+_BY_ITS_OWNER = ("prompt_input_exit", "clear", "logout", "resume")
+_UNHOOKED_ENDINGS = (TurnStatus.FAILED, TurnStatus.INTERRUPTED)
+
+
+class Follower:
+    def __init__(self, thread: Thread) -> None:
+        self.thread, self.control, self._prompts = thread, Control(thread), Prompts(thread)
+        self.exited = False
+        self._exiting = False  # the transcript may still lack the reason
+        self._before_baseline: list[tuple[Event, Call, float]] = []
+        self._transcript: tuple[str, Tail, Reader] | None = None  # from the start of that turn
+
+    @property
+    def busy(self) -> bool:
+        watch = self.thread.watch
+        return watch.running or watch.blocked or self.exited or self.control.busy
+
+    # ---- hooks ----
+
+    def hear(self, event: Event, call: Call) -> None:
+        thread, memory = self.thread, self.thread.memory
+        if event.waker:
+            self.control.keep_waker(call)
+        elif event.rejoined:
+            if not self.control.halts(event, call):
+                self._prompts.open(event, call)
+        elif event.id != memory.last_event:  # a crash can leave a handled event's file behind
+            if event.name in ("UserPromptSubmit", "SessionEnd"):
+                self._read_transcript()
+            self._route(event, call)
+            if not event.name.endswith("ToolUse"):
+                memory.last_event = event.id
+        self.reconsider()
+        thread.save()
+
+    def _route(self, event: Event, call: Call) -> None:
+        thread = self.thread
+        match event.name:
+            case "UserPromptSubmit" if not event.agent_id:
+                turns.prompted(thread, event)
+            case "PreToolUse":
+                turns.working(thread, event)
+                if call.open and waiting.for_baseline(thread.rules):
+                    self._before_baseline.append((event, call, time.monotonic() + BASELINE_WAIT))
+                    call.hold()
+                else:
+                    self._before_tool(event, call)
+            case "PermissionRequest":
+                turns.working(thread, event)
+                if not self.control.halts(event, call):
+                    self._prompts.open(event, call)
+            case "PostToolUse" | "PostToolUseFailure":
+                turns.working(thread, event)
+                self._prompts.tool_used(event)
+                thread.tell(tools.finished(event))
+                if not self.control.halts(event, call):
+                    self.control.steers(event, call)
+            case "Stop" | "StopFailure" if not event.agent_id:
+                turns.working(thread, event)
+                aborted = waiting.standing_abort(thread.watch) or event.name != "Stop"
+                if aborted or not self.control.steers(event, call, lambda: self._stop(event, call)):
+                    self._stop(event, call)
+            case "Interrupt" if not event.agent_id:
+                turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
+            case "Notification":
+                self._notified(event)
+            case "SessionEnd" if event.reason in _BY_ITS_OWNER or not thread.watch.running:
+                self._exit(by_owner=event.reason in _BY_ITS_OWNER)
+            case "SessionEnd":
+                self._exiting = True
+
+    def _before_tool(self, event: Event, call: Call) -> None:
+        self._prompts.tool_used(event)
+        if self.control.halts(event, call):
+            return
+        self.thread.tell(tools.started(event))
+        if event.tool_name == tools.CODEX_QUESTION:  # it has no PermissionRequest
+            self._prompts.open(event, call)
+
+    def _stop(self, event: Event, call: Call) -> None:
+        turns.stopped(self.thread, event)
+        self.control.turn_over(event, call)
+
+    def _notified(self, event: Event) -> None:
+        if event.notification_type == "idle_prompt" and not self.thread.watch.blocked:
+            # An Esc before the model's first word leaves no other trace.
+            self._read_transcript()
+            turns.end(self.thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
+
+    # ---- what fires no hook ----
+
+    def look(self) -> None:
+        process = self.thread.memory.process
+        gone = self._exiting or (process is not None and not process.alive())
+        self._read_transcript()
+        if gone:
+            self._exit(by_owner=False)
+        else:
+            self._prompts.look_for_a_yes()
+        self.reconsider()
+
+    def note_exit(self) -> None:
+        self._exiting = True
+
+    def _read_transcript(self) -> None:
+        thread, memory = self.thread, self.thread.memory
+        if not (thread.watch.running and memory.transcript and memory.turn):
+            return
+        if self._transcript is None or self._transcript[0] != memory.turn:
+            reader = ClaudeReader() if thread.claude else CodexReader()
+            reader.join(memory.turn)
+            tail = Tail.at_end(Path(memory.transcript), before=memory.turn_offset)
+            self._transcript = memory.turn, tail, reader
+        _, tail, reader = self._transcript
+        for record in tail.records(READ_AT_ONCE):
+            for news in reader.feed(record):
+                match news:
+                    case seen.Renamed() | seen.TokensUsed():
+                        thread.tell(news)
+                    case seen.TurnEnded(turn) if turn.status in _UNHOOKED_ENDINGS:
+                        if turn.id == memory.turn:
+                            turns.end(thread, turn)
+                            self.control.expect_waker()
+
+    def _exit(self, by_owner: bool) -> None:
+        thread, watch = self.thread, self.thread.watch
+        self.exited = True
+        status = TurnStatus.INTERRUPTED if by_owner else TurnStatus.UNFINISHED
+        seen_it_all = by_owner and not watch.checkpoint
+        thread.tell(seen.SightChanged(Sight.GONE if seen_it_all else Sight.UNLOADED))
+        thread.tell(seen.Reach(CONTROLS))
+        turns.end(thread, seen.TurnReport("", status))
+        self.let_all_go()
+
+    def let_all_go(self) -> None:
+        self._prompts.close_all()
+        self.control.let_all_go()
+        for _, call, _ in self._before_baseline:
+            call.release()
+
+    # ---- after every change ----
+
+    def reconsider(self) -> None:
+        thread, watch = self.thread, self.thread.watch
+        if self.exited:
+            return
+        while self._before_baseline:
+            event, call, deadline = self._before_baseline[0]
+            if waiting.for_baseline(thread.rules) and time.monotonic() < deadline:
+                break
+            del self._before_baseline[0]
+            call.held = False
+            self._before_tool(event, call)
+            if not call.held:
+                call.release()
+        self._prompts.reconsider(self.control.hooks_may_return)
+        self.control.reconsider()
+        lacks = set[Capability]()
+        if not (watch.running or self.control.can_start_turn):
+            lacks.add(Capability.START_TURN)
+        if self._prompts.stuck_at_keyboard:
+            lacks.add(Capability.ABORT)  # no hook fires until someone answers
+        pid = thread.memory.process and thread.memory.process.pid
+        if (lacks, pid) != (set(watch.lacks), watch.pid):
+            thread.tell(seen.Reach(frozenset(lacks), pid))
+
+    # ---- writes ----
+
+    async def send(self, write: Write, text: str) -> Delivery:
+        match write.sent_as:
+            case Action.STEER:
+                self.control.steer(write, text)
+            case Action.CONTINUE:
+                await self.control.start_turn(write, text)
+            case Action.ANSWER:
+                await self._prompts.answer(write, lambda: self.control.hooks_may_return)
+            case Action.ABORT:
+                return self._abort()
+        return Delivery.ACCEPTED
+
+    def _abort(self) -> Delivery:
+        thread, process = self.thread, self.thread.memory.process
+        self._prompts.look_for_a_yes(now=True)
+        for event, call in self._prompts.take_calls():
+            self.control.halts(event, call)
+        if not thread.watch.running:
+            return Delivery.DELIVERED
+        # No hook can end a Codex turn, and only `codex exec` survives a Ctrl-C.
+        if process and not thread.claude and thread.memory.seat is Seat.HEADLESS:
+            process.interrupt()
+        return Delivery.ACCEPTED

@@ -1,0 +1,83 @@
+"""What the parts that follow one hooked thread share, and what of it outlives a restart."""
+
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from ....supervisor.observations import Observation, WriteSettled
+from ....supervisor.step import Step
+from ....supervisor.vocabulary import Delivery, Source
+from ....supervisor.watch import Watch
+from .. import Observer
+from .process import AgentProcess, Seat
+
+
+@dataclass
+class Asked:
+    fingerprint: str
+    at: float
+
+
+@dataclass
+class Posted:
+    """A message of ours that starts a turn, and that the agent has yet to echo."""
+
+    write_id: str
+    heading: str
+    turn: str | None
+    at: float
+    taken: bool = False  # it has left Codex's queue
+
+
+@dataclass
+class Memory:
+    pid: int  # as its hooks report it
+    process: AgentProcess | None
+    seat: Seat
+    transcript: str
+    codex_home: str | None
+    last_event: str = ""
+    turn: str | None = None  # the agent's own id, which it keeps through continuations
+    turn_offset: int = 0  # where that turn begins in the transcript
+    idle_rounds: int = 0  # continuations since the last tool call
+    queued: str | None = None  # digest of a person's message that waits for the turn to end
+    answer: str = ""  # what it said before someone else's Stop hook sent it on
+    asked: dict[str, Asked] = field(default_factory=dict)
+    posted: Posted | None = None
+
+
+_MEMORY = TypeAdapter(Memory)
+
+
+def recall(observer: Observer, thread_id: str) -> Memory | None:
+    stored = observer.recall(thread_id)
+    return stored and _MEMORY.validate_python(stored)
+
+
+@dataclass(frozen=True)
+class Thread:
+    observer: Observer
+    source: Source
+    watch: Watch
+    memory: Memory
+    longest_wait: float  # for which an agent with nobody in front of it is kept waiting
+
+    @property
+    def claude(self) -> bool:
+        return self.source is Source.CLAUDE_CODE
+
+    @property
+    def rules(self) -> Step:
+        return self.observer.peek(self.watch)
+
+    def save(self) -> None:
+        memory = _MEMORY.dump_python(self.memory, mode="json")
+        if memory != self.observer.recall(self.watch.thread_id):
+            self.observer.remember(self.watch.thread_id, memory)
+
+    def tell(self, observation: Observation) -> None:
+        self.observer.observe(self.watch.thread_id, observation)
+
+    def settle(self, write_id: str, delivery: Delivery, why: str = "") -> None:
+        usual = {Delivery.NOT_DELIVERED: "detached", Delivery.UNKNOWN: "no_reply"}
+        self.tell(WriteSettled(write_id, delivery, why or usual.get(delivery, "")))

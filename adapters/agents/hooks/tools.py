@@ -1,0 +1,86 @@
+"""Tool calls, as hooks show them: what they do, and what they ask of a person."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from ....supervisor.observations import Activity, Doing
+from ....supervisor.requests import Question, Request, RequestKind
+from ..telling import digest
+from ..transcripts.tools import kind_of_work
+from .events import Event, storable
+
+LONGEST = 20_000
+SHELL = "Bash"
+CODEX_QUESTION = "request_user_input"
+
+_ASKING = ("AskUserQuestion", CODEX_QUESTION)
+_EDITING = ("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch")
+_KEYBOARD_ONLY = ("ExitPlanMode",)  # like a question, its dialog ignores a plain `allow`
+
+
+def _arguments(event: Event) -> dict[str, Any]:
+    return event.tool_input if isinstance(event.tool_input, dict) else {}
+
+
+def _plain(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return storable(text)
+
+
+def fingerprint(event: Event) -> str:
+    """The same for a request and the end of its call, which share no id and differ in details."""
+    subject = [_arguments(event).get(name) for name in ("command", "file_path", "url", "query")]
+    return digest(event.origin, event.tool_name, subject)
+
+
+def started(event: Event) -> Activity:
+    return Activity(Doing.STARTED_COMMAND if event.tool_name == SHELL else Doing.TALKING)
+
+
+def finished(event: Event) -> Activity:
+    doing = kind_of_work(event.tool_name, _plain(_arguments(event).get("command"))[:2000])
+    return Activity(doing, event.tool_name == SHELL, failed=event.name == "PostToolUseFailure")
+
+
+def request(event: Event, cwd: str) -> Request:
+    unknown = Request(digest(event.id), RequestKind.OTHER, event.origin)
+    tool, arguments = event.tool_name, dict(_arguments(event))
+    if tool in _ASKING:
+        try:
+            questions = tuple(map(_question, arguments["questions"]))
+        except (KeyError, TypeError, AttributeError):
+            return unknown
+        return replace(unknown, kind=RequestKind.INPUT, questions=questions)
+    if tool in _KEYBOARD_ONLY or not tool:
+        return unknown
+    terms = {"folder": event.cwd if event.cwd != cwd else None}
+    if tool in (SHELL, "apply_patch") and isinstance(arguments.get("command"), str):
+        text, terms["reason"] = arguments.pop("command"), arguments.pop("description", None)
+        terms["arguments"] = _plain(arguments) if arguments else None
+    else:
+        shown = [f"{name}: {_plain(value)}" for name, value in arguments.items()]
+        text = "\n".join([tool, *(shown or [_plain(event.tool_input)])])
+    kind = RequestKind.FILE_CHANGE if tool in _EDITING else RequestKind.CONFIRMATION
+    return replace(
+        unknown,
+        kind=RequestKind.COMMAND if tool == SHELL else kind,
+        text=_plain(text)[:LONGEST],
+        complete=not event.cut and len(text) <= LONGEST,
+        terms=tuple((name, _plain(value)[:LONGEST]) for name, value in terms.items() if value),
+    )
+
+
+def _question(asked: dict[str, Any]) -> Question:
+    options = asked.get("options") or []
+    explained = [
+        f"{option['label']}: {option['description']}"
+        for option in options
+        if option.get("description") not in (None, "", option["label"])
+    ]
+    return Question(
+        id=_plain(asked["question"])[:200],
+        text=_plain("\n".join([asked["question"], *explained]))[:LONGEST],
+        options=tuple(_plain(option["label"]) for option in options),
+        secret=bool(asked.get("isSecret")),
+    )

@@ -1,0 +1,47 @@
+"""When an agent that calls us is worth keeping waiting, and when it must be stopped."""
+
+from . import checkpoints, grants
+from .commands import Write
+from .course import Phase
+from .pages import WAITS_ON_A_PERSON
+from .step import Step
+from .vocabulary import Action
+from .watch import AttemptEnd, Watch
+
+
+def _granted(step: Step, action: Action) -> bool:
+    """A spent grant counts, since a person can renew it."""
+    open_to_writes = step.watch.watched and not step.watch.attempt.end
+    return open_to_writes and grants.lack(step, action) is not grants.Lack.NOT_GRANTED
+
+
+def _away(step: Step) -> bool:
+    return step.moment.desk.away and not step.person_present
+
+
+def for_answer(step: Step, only_when_away: bool) -> bool:
+    return _granted(step, Action.ANSWER) and (_away(step) or not only_when_away)
+
+
+def for_baseline(step: Step) -> bool:
+    return isinstance(checkpoints.wanted_job(step), checkpoints.TakeBaseline)
+
+
+def for_instruction(step: Step) -> bool:
+    """Its turn has ended, and nothing can reach it once it is let go."""
+    watch, checkpoint = step.watch, step.watch.checkpoint
+    if any(write.in_flight and write.sent_as is Action.CONTINUE for write in watch.writes):
+        return True
+    if checkpoint and checkpoint.phase in (Phase.READING, Phase.VERIFYING, Phase.DUE):
+        return _granted(step, Action.CONTINUE) and not step.person_present
+    asked = any(p.cause.kind in WAITS_ON_A_PERSON and not p.outcome for p in watch.pages.values())
+    replies = (Action.ANSWER, Action.CONTINUE, Action.APPROVE_HANDOFF)
+    return asked and _away(step) and any(_granted(step, action) for action in replies)
+
+
+def standing_abort(watch: Watch) -> Write | None:
+    """The abort of this turn, which holds at every tool call until a new turn begins."""
+    if watch.attempt.end is not AttemptEnd.ABORTED:
+        return None
+    aborts = (w for w in watch.writes if w.action is Action.ABORT and w.turn == watch.turn_id)
+    return max(aborts, key=lambda write: write.at, default=None)
