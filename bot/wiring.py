@@ -1,5 +1,6 @@
 """Builds the parts that a config names. Each chat's library is imported only if it is used."""
 
+import asyncio
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -78,6 +79,23 @@ def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> 
 
         paths = config.file.transcripts.patterns(config.path.parent)
         yield Host(LOCAL, Source.TRANSCRIPT, engine, partial(TranscriptAgent, paths, daemon_ready))
+    if config.file.tmux or config.file.oly:
+        yield from _screens(config, engine, daemon_ready)
+
+
+def _screens(config: Config, engine: Engine, after: asyncio.Event) -> Iterator[Host]:
+    from ..adapters.agents.screens.agent import ScreenAgent
+    from ..adapters.agents.screens.oly import Oly
+    from ..adapters.agents.screens.tmux import Tmux
+
+    tmux, oly = config.file.tmux, config.file.oly
+    for source, table, backend in (
+        (Source.TMUX, tmux, tmux and Tmux(tmux.socket, tmux.sessions)),
+        (Source.OLY, oly, oly and Oly(oly.node)),
+    ):
+        if table and backend:
+            settings = (table.programs, table.silence, table.interrupt, after)
+            yield Host(LOCAL, source, engine, partial(ScreenAgent, source, backend, *settings))
 
 
 def judge(config: Config, tokens: secrets.Secrets) -> Judge | None:

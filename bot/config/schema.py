@@ -19,6 +19,7 @@ from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
 from .contracts import ContractTable, WorkerTable
+from .screens import OlyTable, TmuxTable
 from .tables import (
     Count,
     Duration,
@@ -187,6 +188,8 @@ class ConfigFile(Table):
     contracts: dict[Annotated[str, Word], ContractTable] = {}
     verifier: VerifierTable = VerifierTable()
     endpoints: Annotated[list[EndpointTable], Listed] = []
+    tmux: TmuxTable | None = None
+    oly: OlyTable | None = None
     transcripts: TranscriptsTable | None = None
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Any agent in a terminal, followed by reading its screen."""

@@ -1,0 +1,140 @@
+"""Splits a screen into the conversation, the input box, a dialog and signs of work."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from . import dialogs
+from .dialogs import Dialog
+from .programs import Program
+from .text import KEPT_LETTERS, Row, letters, rows
+
+STATUS_ROWS = 6
+SPINNER_ROWS = 20  # a plan or queued messages may stand between the spinner and the box
+FOLDED_PASTE = re.compile(r"\[Pasted(?:text|Content)[^\]]*\]")  # without its spaces
+_PROMPT = re.compile(r" ?(?:[❯›]|>>>|[\w-]{0,12}>|\( O\)>|(?:You|User):)(?: |$)")
+_RULE = re.compile(r"[╭╰┌└]?[─━▄▀]{3,}.*")
+_SIDES = re.compile(r"^ ?[│┃]|[│┃]$")
+_INTERRUPT_HINT = r"\b(?:esc|ctrl[+-]c)(?: again| twice)? (?:to )?(?:interrupt|cancel|stop)\b"
+_WORKING_BELOW = re.compile(_INTERRUPT_HINT, re.IGNORECASE)
+_SPINNER = re.compile(
+    rf"(?:[^\w\s❯›>●] )?\w.{{0,120}}\((?=[^)]*\d+s\b)[^)]*{_INTERRUPT_HINT}"
+    r"|[·✢✳✶✻✽*] \w[^…]{0,80}…(?: \(|$)"
+    r"| ?[⠁-⣿] \w",
+    re.IGNORECASE,
+)
+_CLOSING = re.compile(r"(?:✻ \w+|[─ ]+Worked) for <?\d+[hms]\b.*")
+_ASIDE = re.compile(r" *[⎿└] +Tip: |⚠ | {30,}\S|  tmux .* · ")
+_QUEUED = re.compile(r"⎿ +Queued\b|edit queued messages|Messages to be submitted|^ +↳ ", re.M)
+# For a source that gives no styles, and for programs that use grey in place of dim.
+_PLACEHOLDER = re.compile(
+    r'Ask Codex to do anything|Try ".*"|Press up to edit queued messages'
+    r"|Send a message to try again|Type your message or @path/to/file"
+)
+
+
+@dataclass(frozen=True)
+class Screen:
+    lines: tuple[str, ...]  # the conversation alone
+    typed: str | None  # in the input box; None when no box is in sight
+    dialog: Dialog | None = None
+    working: bool = False  # a spinner, or the hint that tells how to interrupt
+    closed: bool = False  # the program has drawn the line that ends a turn
+    queued: bool = False  # it holds a message that the model has not read
+
+    @cached_property
+    def tail(self) -> str:
+        return letters("\n".join(self.lines))[-KEPT_LETTERS:]
+
+
+def read(raw: str, program: Program, at_line_start: bool = False, width: int = 0) -> Screen:
+    """`at_line_start` says that the cursor is in the first column, and so after no prompt."""
+    screen = [Row(_unframed(row.text), _unframed(row.solid)) for row in rows(raw, width)]
+    lines = [row.text for row in screen]
+    if dialog := dialogs.menu(lines, program.name):
+        return Screen(_conversation(lines[: dialog.top], program), None, dialog)
+    top, typed, status = _input_box(screen, at_line_start) or (len(lines), None, [])
+    if typed is None:
+        message = last_message(lines, program)
+        if dialog := dialogs.line_prompt(lines, message.stop if message else 0, at_line_start):
+            return Screen(_conversation(lines[: dialog.top], program), None, dialog)
+    spinner = _spinner(lines[:top], program)
+    above = [line for line in lines[:top] if line and not _ASIDE.match(line)]
+    working = spinner is not None or any(map(_WORKING_BELOW.search, status))
+    return Screen(
+        _conversation(lines[: top if spinner is None else spinner], program),
+        typed,
+        working=working,
+        closed=not working and any(map(_CLOSING.fullmatch, above[-1:])),
+        queued=working and bool(_QUEUED.search("\n".join(lines[max(0, (spinner or top) - 3) :]))),
+    )
+
+
+def last_message(lines: list[str] | tuple[str, ...], program: Program) -> range | None:
+    """The rows that echo the last thing that was said to the agent."""
+    for start in reversed(range(len(lines))):
+        line = lines[start]
+        if _PROMPT.match(line) and (not program.known or line[0] in "❯›>"):
+            end = start + 1
+            while end < len(lines) and (
+                lines[end].startswith("  ") or (program.known and not lines[end])
+            ):
+                end += 1
+            return range(start, end)
+    return None
+
+
+def without_prompt(line: str) -> str:
+    return _PROMPT.sub("", line, count=1).strip()
+
+
+def _unframed(line: str) -> str:
+    return _SIDES.sub("", line).rstrip()
+
+
+def _input_box(screen: list[Row], at_line_start: bool) -> tuple[int, str, list[str]] | None:
+    """Its first row, what is typed in it, and the status bar under it."""
+    lines = [row.text for row in screen]
+    at = next((n for n in reversed(range(len(lines))) if _PROMPT.match(lines[n])), None)
+    if at is None or not (prompt := _PROMPT.match(lines[at])):
+        return None
+    below = range(at + 1, len(lines))
+    rule = next((n for n in below if _RULE.fullmatch(lines[n])), None)
+    framed = at > 0 and rule is not None and bool(_RULE.fullmatch(lines[at - 1]))
+    if framed and rule:
+        end = rule
+    elif lines[at].startswith("›"):
+        end = max((n for n in below if not lines[n]), default=len(lines))
+    elif below or at_line_start:
+        return None  # a bare prompt that the program has moved on from
+    else:
+        end = len(lines)
+    status = [line for line in lines[end + 1 :] if line]
+    outdented = any(line[:1].strip() for line in lines[at + 1 : end if framed else None])
+    if outdented or len(status) > STATUS_ROWS:
+        return None
+    typed = [screen[at].solid[prompt.end() :], *(row.solid for row in screen[at + 1 : end])]
+    text = "\n".join(line.strip() for line in typed).strip()
+    return at - framed, "" if _PLACEHOLDER.fullmatch(text) else text, status
+
+
+def _spinner(lines: list[str], program: Program) -> int | None:
+    for at in reversed(range(max(0, len(lines) - SPINNER_ROWS), len(lines))):
+        line = lines[at]
+        if _SPINNER.match(line):
+            return at
+        if _CLOSING.fullmatch(line) or (line[:1].strip() and not program.known):
+            break
+    return None
+
+
+def _conversation(lines: list[str], program: Program) -> tuple[str, ...]:
+    def is_furniture(line: str) -> bool:
+        if _RULE.fullmatch(line) and not letters(line):
+            return True
+        return program.known and bool(_CLOSING.fullmatch(line) or _ASIDE.match(line))
+
+    kept = [line for line in lines if not is_furniture(line)]
+    while kept and not kept[-1]:
+        kept.pop()
+    return tuple(kept)

@@ -1,0 +1,169 @@
+"""Types into a pane, once, and only while a fresh look shows that it is safe."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+
+from ....supervisor.commands import Write
+from ....supervisor.observations import WriteSettled
+from ....supervisor.requests import Answer
+from ....supervisor.vocabulary import Action, Delivery
+from .. import NotDelivered
+from .backend import ENTER, Unreachable
+from .follower import Follower
+from .text import one_line, same_tail
+
+ECHO_WAIT = 10
+GLANCE = 0.1
+PASTE_PAUSE = 0.3  # an Enter that follows at once is taken as part of the paste
+LONGEST_LINE = 4000  # bytes; a terminal in line mode drops what follows 4095
+# A program takes these for its own commands, and `oly` for a key, a file or the clipboard.
+_NO_MESSAGE = re.compile(r"[^\w\[]|key:|oly-|(?:exit|quit)\W*$", re.IGNORECASE)
+
+
+def as_message(text: str, any_length: bool) -> str:
+    line = one_line(text)
+    if _NO_MESSAGE.match(line):
+        line = f"Reply: {line}"
+    if not any_length and len(data := line.encode()) > LONGEST_LINE:
+        half = LONGEST_LINE // 2 - 10
+        line = (data[:half] + b" [...] " + data[-half:]).decode(errors="ignore")
+    return f"{line} "  # the space closes a list of completions, and ends an escape
+
+
+class Typist:
+    def __init__(self, follower: Follower, write: Write) -> None:
+        self._follower, self._write = follower, write
+        self._backend, self._pane = follower.backend, follower.occupant.pane.id
+
+    async def say(self, text: str) -> Delivery:
+        follower, memory = self._follower, self._follower.memory
+        await self._look()
+        self._require_its_turn()
+        self._require_empty_box()
+        memory.ours, memory.unproven = as_message(text, follower.program.known), ""
+        follower.save()
+        await self._backend.paste(self._pane, memory.ours, follower.program.known)
+        try:
+            await self._until(follower.holds_ours)
+            await asyncio.sleep(PASTE_PAUSE)
+            await self._look()
+        except NotDelivered as refusal:
+            raise NotDelivered("exited" if str(refusal) == "exited" else "left_typed") from None
+        if not follower.holds_ours():
+            raise NotDelivered("left_typed")
+        memory.unproven = self._write.id
+        follower.save()
+        await self._backend.press(self._pane, ENTER)
+        return await self._proof(lambda: not memory.unproven or follower.screen.queued)
+
+    async def answer(self, answer: Answer) -> Delivery:
+        follower, memory = self._follower, self._follower.memory
+        await self._look()
+        dialog = follower.screen.dialog
+        still_asked = dialog and dialog.identity == memory.dialog
+        if not (dialog and dialog.keys and still_asked and memory.request == answer.request.key):
+            raise NotDelivered("overtaken")
+        if dialog.typed or memory.answer:
+            raise NotDelivered("half_typed" if dialog.typed else "not_taken")
+        word = dialog.keys[not answer.approve]
+        memory.answer, memory.answered_at = self._write.id, follower.screen.tail
+        follower.save()
+        for key in word:
+            await self._backend.press(self._pane, key)
+
+        def wants_enter() -> bool:
+            """A prompt that takes one key has gone by now, and an Enter could answer the next."""
+            now = follower.screen.dialog
+            same = same_tail(memory.answered_at, follower.screen.tail)
+            return bool(now and same and now.identity == dialog.identity and now.typed == word)
+
+        if dialog.typed is not None:
+            try:
+                await self._until(lambda: not memory.answer or wants_enter())
+                await asyncio.sleep(PASTE_PAUSE)
+                await self._look()
+            except NotDelivered:
+                return self._unknown()
+            if wants_enter():
+                await self._backend.press(self._pane, ENTER)
+        return await self._proof(lambda: not memory.answer)
+
+    async def interrupt(self, key: str) -> Delivery:
+        """The key may quit an agent that waits, so it needs a sign of work in this very look."""
+        follower, memory = self._follower, self._follower.memory
+        if memory.abort == self._write.id:  # the rules ask again after a gap
+            return Delivery.ACCEPTED
+        deadline = time.monotonic() + ECHO_WAIT + 2 * follower.silence
+        while True:
+            began = time.monotonic()
+            await self._look()
+            screen = follower.screen
+            if follower.watch.turn_id != self._write.turn:
+                raise NotDelivered("overtaken")
+            if not follower.watch.running:
+                return Delivery.DELIVERED
+            # Without a prompt in sight, it is at work if it has one at other times, or prints.
+            no_prompt = screen.typed is None and (memory.had_box or follower.printed_at > began)
+            busy = screen.working or follower.runs_command or follower.program.one_shot
+            if busy or screen.dialog or no_prompt:
+                break
+            if time.monotonic() > deadline:
+                raise NotDelivered("may_quit")
+            await asyncio.sleep(2 * GLANCE)
+        memory.abort = self._write.id
+        follower.save()
+        await self._backend.press(self._pane, key)
+        return Delivery.ACCEPTED
+
+    async def _look(self) -> None:
+        follower, process = self._follower, self._follower.occupant.process
+        try:
+            if process is None and self._pane not in {p.id for p in await self._backend.panes()}:
+                raise NotDelivered("exited")
+            if not await follower.read():
+                raise NotDelivered("not_in_front" if process and process.alive() else "exited")
+        except Unreachable:
+            raise NotDelivered("detached") from None
+        follower.think()
+        if follower.capture.obstacle:
+            raise NotDelivered(follower.capture.obstacle)
+
+    async def _until(self, reached: Callable[[], bool]) -> bool:
+        deadline = time.monotonic() + ECHO_WAIT
+        while time.monotonic() < deadline:
+            await self._look()
+            if reached():
+                return True
+            await asyncio.sleep(GLANCE)
+        return False
+
+    async def _proof(self, taken: Callable[[], bool]) -> Delivery:
+        """The follower reports delivery when it sees it, however late."""
+        try:
+            if await self._until(taken):
+                return Delivery.ACCEPTED
+        except NotDelivered:  # too late to be certain of that
+            pass
+        return self._unknown()
+
+    def _unknown(self) -> Delivery:
+        self._follower.tell(WriteSettled(self._write.id, Delivery.UNKNOWN, "not_taken"))
+        return Delivery.UNKNOWN
+
+    def _require_its_turn(self) -> None:
+        follower = self._follower
+        same_turn = follower.watch.turn_id == self._write.turn
+        if self._write.sent_as is Action.STEER:
+            if not (same_turn and follower.watch.running) or follower.screen.closed:
+                raise NotDelivered("turn_ended")
+        elif not same_turn or follower.watch.running:
+            raise NotDelivered("overtaken")
+
+    def _require_empty_box(self) -> None:
+        screen = self._follower.screen
+        if screen.dialog:
+            raise NotDelivered("dialog_open")
+        if screen.typed != "":
+            raise NotDelivered("half_typed" if screen.typed else "no_prompt")
