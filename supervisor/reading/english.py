@@ -204,7 +204,7 @@ WORDING: Wording = {
             choose))
     """,
     Cue.TROUBLE: rf"""
-        (?:^|(?:i|we|i'm|am|was|but|so|and|still|therefore) ){_CANNOT}
+        (?:^|(?:i|we|i'm|am|was|but|so|and|still|therefore) ){_CANNOT}(?! (?:guess|decide|choose))
         {_CANNOT} (?:be )?(?:reach|connect|access|writ|run|start|resolve|install|find|found
             authent)\w*
         (?<!no longer )(?<!not )(?<!no )(?<!0 )(?<!non-)(?:blocked(?! (?:on|by) (?:task )?#)|blocker

@@ -101,7 +101,11 @@ def _offers(message: Message, done: bool) -> Guess | None:
     done = done or (not go_on and _closes_with_done(message))
     if done and not unfinished and (not go_on or (either and not asked) or _whole(message)):
         return Label.CLAIMS_DONE, LIKELY if asked else SURE
-    if either or message.has(Cue.OPTIONS, message.sentences):
+    # "If you like, I can test it or tidy it" closes an answer, and wants no choice.
+    polite = not (asked or go_on or unfinished or _hints_at_a_person(message)) and all(
+        _conditional(message, offer) for offer in offers
+    )
+    if (either and not polite) or message.has(Cue.OPTIONS, message.sentences):
         return Label.NEEDS_DECISION, LIKELY
     if _hints_at_a_person(message) or len(message.questions) > 1:
         return Label.NEEDS_DECISION, UNSURE
