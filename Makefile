@@ -24,6 +24,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/pager.py
 	$(BIN)/python benchmarks/verifier.py
+	$(BIN)/python benchmarks/hooks.py
 
 install: $(READY)
 

@@ -41,6 +41,8 @@ class Engine:
         self.handlers: list[Callable[[Step, Effect], None]] = []
         # Called after every step, even one with no effects, inside its transaction.
         self.followers: list[Callable[[Step], None]] = []
+        # Called for every change that is stored, inside its transaction; also for a node's thread.
+        self.recorders: list[Callable[[Step], None]] = []
         self.desk = Desk(**store.db.get("desk") or {})
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
@@ -111,7 +113,11 @@ class Engine:
             for handle in self.handlers:
                 handle(step, effect)
         checkpoint = checkpoints.dump(watch)
-        if checkpoint != self._saved.get(watch.handle):
+        changed = checkpoint != self._saved.get(watch.handle)
+        if changed or step.effects:
+            for record in self.recorders:
+                record(step)
+        if changed:
             status = views.thread(step) if watch.watched else None
             self.store.checkpoints.save(watch, checkpoint, status)
             self.store.db.on_commit(lambda: self._saved.update({watch.handle: checkpoint}))

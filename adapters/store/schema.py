@@ -76,4 +76,19 @@ MIGRATIONS = (
     );
     CREATE INDEX inbox_waiting ON inbox (channel, id) WHERE message IS NOT NULL;
     """,
+    """
+    CREATE TABLE timeline (  -- from `at`, until the thread's next row
+        handle TEXT NOT NULL,
+        at REAL NOT NULL,
+        doing TEXT NOT NULL
+    );
+    CREATE INDEX timeline_by_thread ON timeline (handle, at);
+
+    -- On a gateway.
+    CREATE TABLE nodes (id TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
+
+    -- On a node: what the gateway has yet to confirm, and the orders that were carried out.
+    CREATE TABLE uplink (number INTEGER PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE orders (id TEXT PRIMARY KEY, at REAL NOT NULL, result TEXT) WITHOUT ROWID;
+    """,
 )

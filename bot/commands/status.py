@@ -41,7 +41,7 @@ def _explained(problem: Problem | None) -> str | None:
     return problem.explanation if problem else None
 
 
-def _links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
+def links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
     outbox, day_ago = bot.engine.store.outbox, bot.engine.clock.now() - 86400
     hosts = [
         {
@@ -67,7 +67,7 @@ def _links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
 
 
 def conditions(bot: Bot, prefix: str) -> str:
-    engine, (hosts, channels) = bot.engine, _links(bot)
+    engine, (hosts, channels) = bot.engine, links(bot)
     now, zone = engine.clock.now(), engine.policy.timezone
     return say(
         "replies.conditions", desk=engine.desk, links=hosts + channels, now=now, zone=zone, p=prefix
@@ -85,7 +85,7 @@ def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
 
 async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
-    engine, (hosts, channels) = bot.engine, _links(bot)
+    engine, (hosts, channels) = bot.engine, links(bot)
     watches = (
         [bot.target(command)]
         if command.thread
