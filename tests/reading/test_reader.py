@@ -36,7 +36,7 @@ def test_everyday_wordings_are_handled_as_listed(expected):
     ("text", "label", "how"),
     [
         ("I can't guess the port. Please tell me which.", Label.NEEDS_DECISION, Handling.ESCALATE),
-        ("It is a cache. If you like, I can test or tidy it.", Label.PLAIN_ANSWER, Handling.WAIT),
+        ("É um cache. Se quiser, posso testar ou mudar.", Label.PLAIN_ANSWER, Handling.WAIT),
         ("Stage 4 is committed. Next I'll wire up the migrations.", "progress", "continue"),
         (
             "Two of five files are migrated. If you'd like, I can do the rest.",
