@@ -72,6 +72,8 @@ async def running(
         stack.callback(lease.release)
         store = wiring.open_store(config)
         stack.callback(store.db.close)
+        catalog = wiring.catalog(config, tokens, endpoints)
+        stack.push_async_callback(catalog.close)
         endpoints = endpoints or wiring.endpoints(config, tokens)
         chats = wiring.chats(config, tokens, store.db) or [terminal or Terminal()]
         for chat in chats:
@@ -88,7 +90,7 @@ async def running(
         inspector = Inspector(engine, wiring.verifier(config), wiring.judge(config, tokens), local)
         stack.push_async_callback(inspector.stop)
         listening: dict[str, Problem | None] = {}
-        bot = Bot(engine, Pager(engine, chats), hosts, listening, inspector)
+        bot = Bot(engine, Pager(engine, chats), hosts, listening, inspector, catalog=catalog)
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
         schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)

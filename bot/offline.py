@@ -16,8 +16,16 @@ from .paging.pager import Pager
 
 
 def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
-    Secrets(config.env_file)  # reading them keeps them out of what is printed
+    tokens = Secrets(config.env_file)  # reading them keeps them out of what is printed
     store = wiring.open_store(config)
     with closing(store.db):
         engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))
-        return asyncio.run(answer_local(Bot(engine, Pager(engine, [])), arguments))
+        bot = Bot(engine, Pager(engine, []), catalog=wiring.catalog(config, tokens))
+        return asyncio.run(_answer(bot, arguments))
+
+
+async def _answer(bot: Bot, arguments: list[str]) -> dict[str, Any]:
+    try:
+        return await answer_local(bot, arguments)
+    finally:
+        await bot.catalog.close()

@@ -3,12 +3,14 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
 from ..adapters.agents.codex.agent import CodexAgent
 from ..adapters.agents.codex.binary import find_codex
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.agents.hooks.agent import HookAgent
+from ..adapters.catalog.codex import CodexHost
 from ..adapters.chats import Chat
 from ..adapters.judge import Judge
 from ..adapters.store.database import Database, NewerState
@@ -17,7 +19,9 @@ from ..adapters.verifiers.verifier import Verifier
 from ..supervisor.commands import Verb
 from ..supervisor.vocabulary import Source
 from ..templates.words import say
+from .catalog import Catalog
 from .config import secrets
+from .config.endpoints import EndpointTable
 from .config.files import ConfigError, stamp_path
 from .config.load import Config
 from .config.schema import SlackTable, TelegramTable
@@ -54,13 +58,38 @@ def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
     """By host id. The user's daemon is always one, unless an entry takes its id or its socket."""
     found = {LOCAL: Endpoint()}
     for table in config.file.endpoints:
-        token = table.auth_token_env and tokens.require(
-            table.auth_token_env, f"The endpoint {table.id}"
-        )
-        endpoint = Endpoint(table.url, token)
+        if table.url is None:  # a stdio-proxy serves only the catalog
+            continue
+        endpoint = Endpoint(table.url, _token(table, tokens))
         if not (endpoint.socket and endpoint.socket == found[LOCAL].socket):
-            found[f"gateway:{table.id}"] = endpoint
+            found[table.host_id] = endpoint
     return found
+
+
+def _token(table: EndpointTable, tokens: secrets.Secrets) -> str | None:
+    return table.auth_token_env and tokens.require(table.auth_token_env, f"The endpoint {table.id}")
+
+
+def catalog(
+    config: Config, tokens: secrets.Secrets, instead: Mapping[str, Endpoint] | None = None
+) -> Catalog:
+    """Opens nothing until it is asked. `instead` keeps the demo away from the user's Codex."""
+    label = say("sessions.local_label")
+    private = CodexHost.stdio("local", label)
+    if instead:
+        private = CodexHost.websocket("local", label, instead[LOCAL])
+    own, proxies = {LOCAL: private}, []
+    for table in config.file.endpoints:
+        names = (table.id, table.label or table.host_id.removeprefix("gateway:"))
+        if table.url is None:
+            own[table.host_id] = CodexHost.stdio(*names, *table.program(config.path.parent))
+            proxies.append(own[table.host_id])
+        else:
+            token = None
+            with suppress(ConfigError):  # without its token, this host fails alone
+                token = _token(table, tokens)
+            own[table.host_id] = CodexHost.websocket(*names, Endpoint(table.url, token))
+    return Catalog(list(own.values()), proxies[0] if proxies else private)
 
 
 def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> Iterator[Host]:

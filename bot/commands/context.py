@@ -11,6 +11,7 @@ from ...supervisor.commands import Caller, Command
 from ...supervisor.vocabulary import ErrorCode, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
+from ..catalog import Catalog
 from ..engine import Engine
 from ..hosts import Host
 from ..inspector import Inspector
@@ -61,6 +62,7 @@ class Bot:
     hosts: Mapping[str, Host] = field(default_factory=dict)  # by link
     listening: Mapping[str, Problem | None] = field(default_factory=dict)  # by chat
     inspector: Inspector | None = None
+    catalog: Catalog = field(kw_only=True)
 
     def lookup(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()):

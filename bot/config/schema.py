@@ -19,6 +19,7 @@ from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
 from .contracts import ContractTable, WorkerTable
+from .endpoints import EndpointTable
 from .screens import OlyTable, TmuxTable
 from .tables import (
     Count,
@@ -148,20 +149,6 @@ class VerifierTable(Table):
     at_once: Annotated[Number, Field(ge=1, le=64)] = 2
 
 
-class EndpointTable(Table):
-    id: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
-    url: str
-    auth_token_env: str | None = None
-
-    @model_validator(mode="after")
-    def _known_scheme(self) -> Self:
-        if not self.url.startswith(("unix://", "ws://", "wss://")):
-            raise ValueError("`url` needs to start with unix://, ws:// or wss://")
-        if urlsplit(self.url).password:
-            raise ValueError("`url` holds a secret; name its variable in `auth_token_env` instead")
-        return self
-
-
 class ReaderTable(Table):
     threshold: Annotated[float, NoSwitch, Field(ge=0, le=1)] = THRESHOLD
 
@@ -195,7 +182,8 @@ class ConfigFile(Table):
     @model_validator(mode="after")
     def _distinct_endpoints(self) -> Self:
         for key in ("id", "url"):
-            if len({getattr(endpoint, key) for endpoint in self.endpoints}) < len(self.endpoints):
+            given = [value for endpoint in self.endpoints if (value := getattr(endpoint, key))]
+            if len(set(given)) < len(given):
                 raise ValueError(f"two [[endpoints]] have the same `{key}`; give each its own")
         return self
 

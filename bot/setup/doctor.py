@@ -83,7 +83,7 @@ async def _codex(
         try:
             endpoints |= wiring.endpoints(_with(config, endpoints=[table]), tokens)
         except ConfigError as error:
-            findings.append(Finding("fail", f"gateway:{table.id}", str(error)))
+            findings.append(Finding("fail", table.host_id, str(error)))
     local, *others = await asyncio.gather(*(_endpoint(*named) for named in endpoints.items()))
     binary = shutil.which("codex")
     if local.level == "fail" and hooked and not any(agent.is_codex for agent in hooked):

@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import AsyncIterator, Callable, Container
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import aiohttp
@@ -51,6 +52,15 @@ class TokenRefused(HostUnavailable):
     pass
 
 
+@dataclass(frozen=True)
+class Limits:
+    """For a server that may be anything. One that sends too much is hung up on."""
+
+    deadline: float
+    strays: int  # messages in a row that answer no call
+    frame: int  # bytes
+
+
 class Wire(Protocol):
     @property
     def closed(self) -> bool: ...
@@ -82,9 +92,11 @@ class _WebSocket:
 class Rpc:
     """Server requests are only passed on: any reply, even an error, settles them for everyone."""
 
-    def __init__(self, wire: Wire, allowed: Container[str]) -> None:
+    def __init__(self, wire: Wire, allowed: Container[str], limits: Limits | None = None) -> None:
         self.version = ""
-        self._wire, self._allowed = wire, allowed
+        self.ended = asyncio.Event()  # set once `listen` is over
+        self._wire, self._allowed, self._limits = wire, allowed, limits
+        self._strays = 0
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[Json | None]] = {}
 
@@ -97,12 +109,13 @@ class Rpc:
             raise ValueError(f"{method} is not on the allow-list")
         call_id = next(self._ids)
         future = self._calls[call_id] = asyncio.get_running_loop().create_future()
+        deadline, self._strays = deadline_of(self._limits), 0
         try:
-            async with asyncio.timeout(DEADLINE):
+            async with asyncio.timeout(deadline):
                 await self._send({"id": call_id, "method": method, "params": params})
                 reply = await future
         except TimeoutError:
-            raise HostUnavailable(f"no reply to {method} in {DEADLINE} s") from None
+            raise HostUnavailable(f"no reply to {method} in {deadline} s") from None
         finally:
             del self._calls[call_id]
         if reply is None:
@@ -115,13 +128,13 @@ class Rpc:
     async def listen(self, on_event: Callable[[Json], None]) -> None:
         """Pass on notifications and server requests, in order, until the connection closes."""
         try:
-            while (frame := await self._wire.receive()) is not None:
-                message = _decode(frame)
+            while (message := await self._receive()) is not None:
                 if "method" in message:  # first: the server's request ids overlap with ours
                     on_event(message)
                 elif isinstance(call_id := message.get("id"), int):
                     self._settle(call_id, message)
         finally:
+            self.ended.set()
             for call_id in self._calls:
                 self._settle(call_id, None)
 
@@ -131,13 +144,24 @@ class Rpc:
             "capabilities": {"experimentalApi": True},
         }
         await self._send({"id": 0, "method": "initialize", "params": params})
-        while (frame := await self._wire.receive()) is not None:
-            reply = _decode(frame)
+        while (reply := await self._receive()) is not None:
             if reply.get("id") == 0 and "method" not in reply:
                 version = re.search(r"/(\d[\w.-]*)", str(_result(reply).get("userAgent")))
                 self.version = version[1] if version else ""
                 return await self._send({"method": "initialized"})
         raise HostUnavailable("the connection closed during the handshake")
+
+    async def _receive(self) -> Json | None:
+        if (frame := await self._wire.receive()) is None:
+            return None
+        message = _decode(frame)
+        if self._limits:
+            self._strays += 1
+            if self._strays > self._limits.strays:
+                return None
+        elif message is None:
+            log.warning("Codex sent a frame that is no JSON object; skipped")
+        return message or {}
 
     def _settle(self, call_id: int, reply: Json | None) -> None:
         if (future := self._calls.get(call_id)) and not future.done():
@@ -150,15 +174,16 @@ class Rpc:
             raise HostUnavailable("the connection closed") from error
 
 
-def _decode(frame: str | bytes) -> Json:
+def deadline_of(limits: Limits | None) -> float:
+    return limits.deadline if limits else DEADLINE
+
+
+def _decode(frame: str | bytes) -> Json | None:
     try:
         message = json.loads(frame)
     except (ValueError, RecursionError):
-        message = None
-    if isinstance(message, dict):
-        return message
-    log.warning("Codex sent a frame that is no JSON object; skipped")
-    return {}
+        return None
+    return message if isinstance(message, dict) else None
 
 
 def _result(reply: Json) -> Json:
@@ -169,7 +194,10 @@ def _result(reply: Json) -> Json:
 
 @asynccontextmanager
 async def connect(
-    endpoint: Endpoint, name: str = "threadwarden", allowed: Container[str] = ALLOWED_METHODS
+    endpoint: Endpoint,
+    name: str = "threadwarden",
+    allowed: Container[str] = ALLOWED_METHODS,
+    limits: Limits | None = None,
 ) -> AsyncIterator[Rpc]:
     # The default socket is a link with a long path; its target fits the kernel's limit.
     path = endpoint.socket
@@ -177,14 +205,14 @@ async def connect(
     headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
     async with aiohttp.ClientSession(connector=connector, headers=headers) as http:
         try:
-            async with asyncio.timeout(DEADLINE):
+            async with asyncio.timeout(deadline_of(limits)):
                 socket = await http.ws_connect(
                     "ws://localhost/" if path else endpoint.url,
-                    max_msg_size=0,
+                    max_msg_size=limits.frame if limits else 0,
                     heartbeat=30,
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),  # pyright: ignore[reportCallIssue]
                 )
-                rpc = Rpc(_WebSocket(socket), allowed)
+                rpc = Rpc(_WebSocket(socket), allowed, limits)
                 await rpc.handshake(name)
         except (OSError, aiohttp.ClientError, RpcError) as error:
             refused = isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 401

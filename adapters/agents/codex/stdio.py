@@ -9,10 +9,11 @@ from pathlib import Path
 
 from .. import HostUnavailable
 from .binary import find_codex
-from .rpc import DEADLINE, Rpc, RpcError
+from .rpc import Limits, Rpc, RpcError, deadline_of
 
 LONGEST_LINE = 16_000_000
 LEAVING = 0.2
+REAPING = 1
 # Else it would also sync its plugins and send analytics.
 _QUIET = ("-c", "features.plugins=false", "-c", "analytics.enabled=false")
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "TMPDIR", "CODEX_HOME", "SSH_AUTH_SOCK")
@@ -44,6 +45,7 @@ async def private_server(
     command: Sequence[str] = (),
     cwd: Path | None = None,
     env: Mapping[str, str] = {},
+    limits: Limits | None = None,
 ) -> AsyncIterator[Rpc]:
     """`command` replaces the local Codex. Neither inherits our tokens."""
     try:
@@ -54,15 +56,15 @@ async def private_server(
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
-            limit=LONGEST_LINE,
+            limit=limits.frame if limits else LONGEST_LINE,
             start_new_session=True,
         )
     except OSError as error:
         raise HostUnavailable(type(error).__name__) from None
-    rpc, listening = Rpc(_Pipes(process), allowed), None
+    rpc, listening = Rpc(_Pipes(process), allowed, limits), None
     try:
         try:
-            await asyncio.wait_for(rpc.handshake("threadwarden"), DEADLINE)
+            await asyncio.wait_for(rpc.handshake("threadwarden"), deadline_of(limits))
         except (TimeoutError, RpcError) as error:
             raise HostUnavailable(type(error).__name__) from None
         listening = asyncio.create_task(rpc.listen(lambda event: None))
@@ -75,14 +77,17 @@ async def private_server(
 
 async def _end(process: asyncio.subprocess.Process) -> None:
     """It leaves by itself, and tidily, when its input ends."""
-    assert process.stdin
+    assert process.stdin and process.stdout
     process.stdin.close()
     try:
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), LEAVING)
     finally:
-        if process.returncode is None:  # npm's `codex` is a wrapper with a child
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), LEAVING)
+        # The whole group: npm's `codex` is a wrapper, and a proxy's children may outlive it.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(REAPING):
+                while await process.stdout.read(LONGEST_LINE):
+                    pass  # a pipe with unread output is never closed
+                await process.wait()

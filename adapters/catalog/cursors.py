@@ -1,0 +1,28 @@
+"""A host's cursor, sealed to that host and the filters. It catches mistakes, and is no secret."""
+
+import base64
+import hashlib
+
+from .records import Query
+
+_SEAL = 6
+
+
+def _seal(host_id: str, query: Query, cursor: bytes) -> bytes:
+    facts = (host_id, query.search or "", query.archived, cursor)
+    return hashlib.sha256(ascii(facts).encode()).digest()[:_SEAL]
+
+
+def sealed(host_id: str, query: Query, cursor: str) -> str:
+    """One word that no shell needs quoted, and that never starts like a flag."""
+    data = _seal(host_id, query, cursor.encode()) + cursor.encode()
+    return "c" + base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def opened(host_id: str, query: Query) -> str | None:
+    """The host's own cursor, or None if the query's is damaged or was given for another."""
+    try:
+        cursor = base64.urlsafe_b64decode(f"{(query.cursor or '')[1:]}==")[_SEAL:].decode()
+    except ValueError:
+        return None
+    return cursor if sealed(host_id, query, cursor) == query.cursor else None

@@ -1,0 +1,129 @@
+"""What is asked of a host, and all that may leave it."""
+
+import hashlib
+from typing import Annotated, Any, Literal, Protocol
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from ...templates.untrusted import redact
+
+DEADLINE = 20
+MOST_SESSIONS = 100
+LONGEST_SEARCH = 500
+LONGEST_CURSOR = 4096
+LONGEST_HOST_ID = 256
+
+Kind = Literal["gateway", "node"]
+Code = Literal["NODE_OFFLINE", "APP_SERVER_UNAVAILABLE", "NODE_INVOKE_FAILED", "NODE_LIST_FAILED"]
+
+
+def host_id(kind: Kind, own_id: str) -> str:
+    plain = f"{kind}:{own_id}"
+    if len(plain) <= LONGEST_HOST_ID:
+        return plain
+    return f"{kind}:sha256:{hashlib.sha256(own_id.encode()).hexdigest()}"
+
+
+def _cut(most: int, secrets: bool = False) -> BeforeValidator:
+    def cut(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        # Redacted before the cut, which could leave too little of a secret to know it by.
+        text = redact(value[: most + 2000]) if secrets else value
+        return text[:most].encode(errors="replace").decode()  # no lone surrogates
+
+    return BeforeValidator(cut)
+
+
+def _first_flags(value: object) -> object:
+    return value[:16] if isinstance(value, list) else value
+
+
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("needs a number")
+    return value
+
+
+_Text = Annotated[str | None, _cut(500, secrets=True)]
+_Time = Annotated[int, Field(ge=0, lt=2**53)] | None
+# A cut cursor would be useless, so a long one is refused. This leaves room for the catalog's seal.
+_HostCursor = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=3000)] | None
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    search: Annotated[str, Field(max_length=LONGEST_SEARCH)] | None = None
+    archived: bool = False
+    limit: Annotated[int, Field(ge=1, le=MOST_SESSIONS), BeforeValidator(_no_switch)] = 50
+    cursor: Annotated[str, Field(min_length=1, max_length=LONGEST_CURSOR)] | None = None
+    host: Annotated[str, Field(min_length=1, max_length=LONGEST_HOST_ID)] | None = None
+
+    def matches(self, session: "Session") -> bool:
+        return not self.search or self.search in (session.name or "")
+
+
+class _Record(BaseModel):
+    """Read by either spelling. Unknown fields are dropped."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, populate_by_name=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Session(_Record):
+    """The allow-list."""
+
+    thread_id: Annotated[str, Field(min_length=1), _cut(256)]
+    session_id: Annotated[str | None, _cut(256)] = None
+    name: _Text = None
+    cwd: Annotated[str | None, _cut(4096)] = None
+    status: Annotated[str, _cut(64)] = "notLoaded"
+    active_flags: Annotated[
+        tuple[Annotated[str, _cut(128)], ...], Field(max_length=16), BeforeValidator(_first_flags)
+    ] = ()
+    archived: bool = False
+    created_at: _Time = None
+    updated_at: _Time = None
+    recency_at: _Time = None
+    source: Annotated[str | None, _cut(500)] = None
+    model_provider: Annotated[str | None, _cut(500)] = None
+    cli_version: Annotated[str | None, _cut(500)] = None
+    git_branch: _Text = None
+
+
+class Page(_Record):
+    sessions: Annotated[list[Session], Field(max_length=MOST_SESSIONS)]
+    next_cursor: _HostCursor = None
+    backwards_cursor: _HostCursor = None
+
+
+class CatalogError(Exception):
+    """Only a code, since a server's own words may hold anything."""
+
+    def __init__(self, code: Code) -> None:
+        super().__init__(code)
+        self.code: Code = code
+
+
+class CatalogHost(Protocol):
+    @property
+    def host_id(self) -> str: ...
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def kind(self) -> Kind: ...
+
+    @property
+    def own_id(self) -> str:
+        """Its `endpointId` or `nodeId`."""
+        ...
+
+    async def list(self, query: Query) -> Page:
+        """The query's cursor is one that this host gave. Raises `CatalogError`."""
+        ...
