@@ -22,6 +22,8 @@ Looking:
   why THREAD                  explain its last pages and silences
   log [THREAD]                list who did what, and why
   summary [--send]            print the summary, or post it
+  sessions [--search TEXT] [--archived] [--host ID] [--limit N] [--cursor CURSOR]
+                              list the stored Codex sessions of every host
   classify FILE               read turn endings, given as JSON lines
   inspect FILE                read a Codex or Claude Code transcript
 

@@ -15,6 +15,7 @@ class Verb(StrEnum):
     WHY = "why"
     LOG = "log"
     SUMMARY = "summary"
+    SESSIONS = "sessions"
     HELP = "help"
     STEER = "steer"
     ABORT = "abort"
@@ -52,6 +53,7 @@ class Command:
     contract: str | None = None
     seconds: float | None = None
     send: bool = False
+    flags: tuple[tuple[str, str], ...] = ()  # of `sessions`, by name
     renew: bool = False  # renew the grant first
     # What the person was looking at. The command is refused once that has changed.
     page: str | None = None

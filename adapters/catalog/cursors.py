@@ -14,15 +14,16 @@ def _seal(host_id: str, query: Query, cursor: bytes) -> bytes:
 
 
 def sealed(host_id: str, query: Query, cursor: str) -> str:
-    """One word that no shell needs quoted, and that never starts like a flag."""
+    """Only letters and digits, which no shell, phone or chat will rewrite."""
     data = _seal(host_id, query, cursor.encode()) + cursor.encode()
-    return "c" + base64.urlsafe_b64encode(data).decode().rstrip("=")
+    return base64.b32encode(data).decode().rstrip("=").lower()
 
 
 def opened(host_id: str, query: Query) -> str | None:
     """The host's own cursor, or None if the query's is damaged or was given for another."""
+    given = query.cursor or ""
     try:
-        cursor = base64.urlsafe_b64decode(f"{(query.cursor or '')[1:]}==")[_SEAL:].decode()
+        cursor = base64.b32decode(given + "=" * (-len(given) % 8), casefold=True)[_SEAL:].decode()
     except ValueError:
         return None
-    return cursor if sealed(host_id, query, cursor) == query.cursor else None
+    return cursor if sealed(host_id, query, cursor) == given else None

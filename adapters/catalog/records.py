@@ -49,7 +49,7 @@ def _no_switch(value: object) -> object:
 _Text = Annotated[str | None, _cut(500, secrets=True)]
 _Time = Annotated[int, Field(ge=0, lt=2**53)] | None
 # A cut cursor would be useless, so a long one is refused. This leaves room for the catalog's seal.
-_HostCursor = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=3000)] | None
+_HostCursor = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=2500)] | None
 
 
 class Query(BaseModel):

@@ -11,7 +11,7 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from . import controls, interventions, reports, status, summaries, verdicts
+from . import controls, interventions, reports, sessions, status, summaries, verdicts
 from .context import Bot, Origin, Reply
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ _REPORTS: dict[Verb, Handler] = {
     Verb.WHY: reports.history,
     Verb.LOG: reports.history,
     Verb.SUMMARY: summaries.summary,
+    Verb.SESSIONS: sessions.sessions,
     Verb.HELP: reports.help_text,
 }
 _CONTROLS: dict[Verb, Handler] = {

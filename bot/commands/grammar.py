@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from ...supervisor.commands import Command, Verb
 from ...supervisor.vocabulary import ErrorCode, Reason, Refusal
 from ..config.values import seconds
+from .flags import query_flags
 
 LONGEST_NOTE = 500
 LONGEST_ANSWER = 4000
@@ -50,6 +51,8 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
             valid=list(Verb),
         )
     command, rest = Command(verb), list(words[1:])
+    if verb is Verb.SESSIONS:
+        return replace(command, flags=query_flags([(w.text, w.gap) for w in rest], local))
     if local:
         command, rest = _options(command, rest)
     # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.

@@ -15,13 +15,14 @@ from ...supervisor.vocabulary import Action, ErrorCode, Refusal
 from ...templates.untrusted import label
 from ...templates.words import say
 from . import dispatch, grammar
-from .context import Bot, Origin, Reply
+from .context import Bot, Origin, Reply, said
 
 log = logging.getLogger(__name__)
 
 WRITE_LAPSES = 300
 SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
 RETRY = 2
+MOST_ASIDE = 8
 _MISTYPED_VERB = re.compile(r"/[\w-]+")  # a path has a further slash
 
 
@@ -34,6 +35,7 @@ class Reception:
     def __init__(self, bot: Bot, chat: Chat) -> None:
         self._bot, self._chat, self._store = bot, chat, bot.engine.store
         self._wake = asyncio.Event()
+        self._aside: set[asyncio.Task[None]] = set()
         self.idle = asyncio.Event()
 
     def accept(self, message: Incoming) -> str | None:
@@ -84,6 +86,13 @@ class Reception:
         self._bot.pager.put(entry)
 
     async def run(self) -> None:
+        try:
+            await self._take_in_turn()
+        finally:
+            for task in self._aside:
+                task.cancel()
+
+    async def _take_in_turn(self) -> None:
         while True:
             self._wake.clear()
             try:
@@ -125,6 +134,8 @@ class Reception:
                 (command, origin), source = self._typed(message, origin), message.id
         except Refusal as refusal:
             return dispatch.refusal_reply(refusal, origin)
+        if command.verb is Verb.SESSIONS:
+            return self._set_aside(command, origin, message)
         age = self._bot.engine.clock.now() - message.typed_at
         if message.button is None and age > WRITE_LAPSES and (command.verb.action or command.skill):
             refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
@@ -132,6 +143,21 @@ class Reception:
             return dispatch.refused(self._bot, refusal, origin, command, watch)
         key = f"{self._chat.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
         return await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
+
+    def _set_aside(self, command: Command, origin: Origin, message: Incoming) -> Reply:
+        """A slow host must not hold up an abort. This only reads, so a restart may lose it."""
+
+        async def answer() -> None:
+            if card := (await dispatch.execute(self._bot, command, origin)).card:
+                with self._store.db.transaction():
+                    self._reply(f"reply:{message.id}", card, message)
+
+        if len(self._aside) >= MOST_ASIDE:
+            return said(say("sessions.busy"))
+        task = asyncio.create_task(answer())
+        self._aside.add(task)
+        task.add_done_callback(self._aside.discard)
+        return Reply({})
 
     def _pressed(self, button: str) -> Command:
         if command := self._store.buttons.command(button):

@@ -1,0 +1,99 @@
+"""`sessions`: the catalog in full for a terminal, and cut to one message for a chat."""
+
+import shlex
+from typing import Any
+
+from ...adapters.catalog.records import Query
+from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
+from ...supervisor.commands import Command, Verb
+from ...templates.untrusted import visible
+from ..catalog import parse_query
+from .context import Bot, Origin, Reply
+
+Json = dict[str, Any]
+
+CHAT_LIMIT = 10
+CHAT_ROWS = 30
+CHAT_HOSTS = 20
+MOST_BUTTONS = 6
+
+
+async def sessions(bot: Bot, command: Command, origin: Origin) -> Reply:
+    query = parse_query(({"limit": CHAT_LIMIT} if origin.chat else {}) | dict(command.flags))
+    listing = _Listing(bot, origin, query, await bot.catalog.query(query))
+    if origin.chat is None:
+        return Reply(listing.result, listing.card(len(listing.hosts), query.limit))
+    hosts, rows = listing.fit()
+    if len(listing.hosts) == 1 and rows < len(listing.hosts[0]["sessions"]):
+        # A cursor leads on from a page's end, so ask for a page that ends where the message does.
+        query = query.model_copy(update={"limit": rows})
+        listing = _Listing(bot, origin, query, await bot.catalog.query(query))
+        hosts, rows = listing.fit()
+    return Reply(
+        listing.result, Card(listing.card(hosts, rows).sections, listing.buttons(hosts, rows))
+    )
+
+
+class _Listing:
+    def __init__(self, bot: Bot, origin: Origin, query: Query, result: Json) -> None:
+        self._bot, self._origin, self._query = bot, origin, query
+        self.result, self.hosts = result, result["hosts"]
+
+    def fit(self) -> tuple[int, int]:
+        """How many hosts one message holds, and how many rows of each."""
+        hosts = min(len(self.hosts), CHAT_HOSTS)
+        rows = min(self._query.limit, max(1, CHAT_ROWS // max(1, hosts)))
+        while hosts and self.card(hosts, rows).weight > MESSAGE_WEIGHT:
+            hosts, rows = (hosts, rows - 1) if rows > 1 else (hosts - 1, rows)
+        return hosts, rows
+
+    def card(self, hosts: int, rows: int) -> Card:
+        say, engine, sections = self._origin.say, self._bot.engine, []
+        facts = {"query": self._query, "now": engine.clock.now()}
+        for host in self.hosts[:hosts]:
+            more = self._more(host, rows)
+            shown = host["sessions"][:rows]
+            body = say("sessions.body", host=host, shown=shown, more=self._typed(more), **facts)
+            sections += [Section(say("sessions.head", host=host), "title"), Section(body)]
+        unshown = [host["hostId"] for host in self.hosts[hosts:]]
+        if left := unshown + self.result.get("omittedHosts", []):
+            sections.append(Section(say("sessions.left_out", ids=left)))
+        return Card(tuple(sections))
+
+    def buttons(self, hosts: int, rows: int) -> tuple[tuple[Button, ...], ...]:
+        offers = [(host, more) for host in self.hosts[:hosts] if (more := self._more(host, rows))]
+        return tuple(
+            (
+                Button(
+                    self._origin.say("sessions.more_button", host=host),
+                    self._bot.pager.key_for(Command(Verb.SESSIONS, flags=tuple(more.items()))),
+                ),
+            )
+            for host, more in offers[:MOST_BUTTONS]
+        )
+
+    def _more(self, host: Json, rows: int) -> dict[str, str]:
+        """The flags that lead on. The next cursor would skip any rows that were cut."""
+        query, cut = self._query, len(host["sessions"]) > rows
+        if not (cut or host.get("nextCursor")):
+            return {}
+        usual = CHAT_LIMIT if self._origin.chat else Query().limit
+        flags = {
+            "host": host["hostId"],
+            "archived": query.archived and "true",
+            "search": query.search,
+            "limit": query.limit != usual and str(query.limit),
+            "cursor": query.cursor if cut else host["nextCursor"],
+        }
+        return {name: value for name, value in flags.items() if value}
+
+    def _typed(self, flags: dict[str, str]) -> str:
+        words = []
+        for name, value in flags.items():
+            if name == "archived":
+                words.append("--archived")
+            elif self._origin.chat:
+                words.append(f'--{name} "{value}"' if name == "search" else f"--{name} {value}")
+            else:
+                words.append(f"--{name}{'=' if value[0] == '-' else ' '}{shlex.quote(value)}")
+        return visible(" ".join(words))
