@@ -37,9 +37,9 @@ class Terminal:
     async def shows(self, text):
         await eventually(lambda: text in self.screen(), self.screen)
 
-    async def open(self, name="toy", then_shell=False):
+    async def open(self, name="toy", then_shell=False, agent="toy_agent.py"):
         script = self.folder / f"{name}.py"
-        script.symlink_to(STANDINS / "toy_agent.py")
+        script.symlink_to(STANDINS / agent)
         command = [sys.executable, "-SI", str(script), str(self.folder)]
         if then_shell:
             command = ["sh", "-c", f"{shlex.join(command)}; stty sane; PS1='> ' exec sh"]

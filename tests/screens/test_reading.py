@@ -101,6 +101,10 @@ def test_words_that_look_like_a_dialog_are_none(raw):
     assert layout.read(raw, TOY).dialog is None
 
 
+def test_an_answered_prompt_is_no_part_of_the_last_words():
+    assert ending("Ship it? [y/N] n\nKept back.").last_words == "Kept back."
+
+
 def test_a_bare_prompt_is_a_box_only_while_the_cursor_is_on_it():
     assert layout.read("hello\narchitect> ", TOY).typed == ""
     assert layout.read("hello\n> \x1b[2mSay anything\x1b[0m", TOY).typed == ""

@@ -54,6 +54,29 @@ async def test_an_approval_a_steer_and_an_abort_each_arrive_once(world, terminal
     assert "stale_progress" in steer and steer.endswith("unchanged.")
 
 
+async def test_a_program_that_reads_plain_lines(world, terminal):
+    chat = world.telegram
+    await terminal.open(agent="line_agent.py")
+    await terminal.start_bot()
+    await terminal.expect_status(state="idle")
+
+    terminal.type("Build")
+    await terminal.expect_status(state="progressing")
+    await chat.command("steer t1 stale_progress")  # the command, or the next prompt, would read it
+    await chat.expect("steer t1", "no input box")
+    await chat.expect("did not get the steer")
+    (terminal.folder / "built").touch()
+    await (await chat.expect("needs your approval", "Ship it?")).press("Deny")
+    await chat.expect("answer t1", "delivered")
+    page = await chat.expect("ended its turn", "Kept back.")
+
+    await page.press("Continue")
+    await chat.expect("continue t1", "delivered")
+    page = await chat.expect("ended its turn", "Nothing more to do.")
+    assert "Threadwarden" not in page.text and "Kept back" not in page.text
+    assert len(terminal.heard()) == 2
+
+
 async def test_nothing_is_typed_over_a_person_or_into_a_shell(world, terminal):
     chat = world.telegram
 

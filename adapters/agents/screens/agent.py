@@ -17,7 +17,7 @@ from ....supervisor.vocabulary import (
     Source,
     TurnStatus,
 )
-from ....supervisor.watch import Watch
+from ....supervisor.watch import Turn, Watch
 from .. import Agent, NotDelivered, Observer
 from .backend import Backend, Pane, Unreachable
 from .follower import Follower
@@ -103,7 +103,7 @@ class ScreenAgent(Agent):
     async def send(self, watch: Watch, write: Write, text: str) -> Delivery:
         follower = self._followers.get(watch.thread_id)
         if follower is None:
-            raise NotDelivered("not_in_front" if watch.sight is Sight.LIVE else "exited")
+            raise NotDelivered("exited" if watch.sight is Sight.UNLOADED else "detached")
         async with follower.lock:
             if self._followers.get(watch.thread_id) is not follower:
                 raise NotDelivered("exited")
@@ -137,9 +137,10 @@ class ScreenAgent(Agent):
                 found.count_processes()
         if occupant:
             occupant.pane = pane
-            follower = self._follower_for(occupant, neighbours)
+            follower = self._followers.get(occupant.thread_id)
             if follower and follower.lock.locked():
                 return  # a write is under way, and does its own looking
+            follower = self._follower_for(occupant, neighbours)
             if follower and (changed or follower.restless):
                 async with follower.lock:
                     if await follower.read() and self._follower_for(occupant, None):
@@ -195,9 +196,13 @@ class ScreenAgent(Agent):
             told.append(
                 seen.TurnEnded(report or seen.TurnReport(watch.turn.id, TurnStatus.UNFINISHED))
             )
-        elif watch.turn is None and not watch.writes:
+        elif not (watch.pages or watch.expects_events or (watch.turn and _is_news(watch.turn))):
             told = [seen.SightChanged(Sight.GONE)]
         with observer.together():
             for observation in told:
                 observer.observe(thread_id, observation)
             observer.remember(thread_id, None)
+
+
+def _is_news(turn: Turn) -> bool:
+    return not turn.handled and turn.status is not TurnStatus.INTERRUPTED

@@ -1,6 +1,7 @@
 """A menu or a yes/no prompt at the foot of a screen."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....supervisor.requests import RequestKind
@@ -51,6 +52,12 @@ def line_prompt(lines: list[str], since: int, at_line_start: bool) -> Dialog | N
     text = "\n".join([*lines[top:last], lines[last].removesuffix(asked["typed"])]).strip()
     keys = ("yes", "no") if len(asked["yes"] or "") > 1 else ("y", "n")
     return Dialog(last, text, RequestKind.CONFIRMATION, top == start, keys, asked["typed"])
+
+
+def after_answers(lines: Sequence[str]) -> int:
+    """The row after the last prompt that has been answered, and so is no question any more."""
+    prompts = ((at, _YES_OR_NO.search(line[-200:])) for at, line in enumerate(lines))
+    return max((at + 1 for at, prompt in prompts if prompt and prompt["typed"]), default=0)
 
 
 def menu(lines: list[str], program: str) -> Dialog | None:

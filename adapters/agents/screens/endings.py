@@ -8,6 +8,7 @@ from ....supervisor.reading.labels import Label
 from ....supervisor.vocabulary import Failure, TurnStatus
 from ..telling import ends
 from .checkpoint import closing_block
+from .dialogs import after_answers
 from .layout import Screen, last_message, without_prompt
 from .programs import Program
 from .text import letters, same_tail
@@ -48,6 +49,8 @@ def new_words(screen: Screen, program: Program, settled: str, ours: str) -> list
     lines = screen.lines[max(_first_new_row(screen, settled), message.stop if message else 0) :]
     if program.known:
         lines = lines[max((n for n, line in enumerate(lines) if _BULLET.match(line)), default=0) :]
+    else:
+        lines = lines[after_answers(lines) :]
     if ours:
         lines = lines[_row_after(lines, letters(ours)[-ANCHOR:], as_echo=True) :]
     return list(lines) if any(lines) else []

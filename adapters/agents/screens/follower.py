@@ -56,9 +56,9 @@ class Follower:
 
     @property
     def runs_command(self) -> bool:
-        # A program that shows when it works may also leave servers running while it waits.
+        # A child may also be a server that runs on, so a better sign of waiting overrules it.
         fresh = self.occupant.children.difference(self.memory.residents)
-        return bool(fresh) and not self.program.known
+        return bool(fresh) and not (self.program.known or self.screen.reads_a_line)
 
     def tell(self, observation: seen.Observation) -> None:
         self._observer.observe(self.occupant.thread_id, observation)
@@ -73,6 +73,7 @@ class Follower:
         self.occupant.count_processes()  # first: a command's echo comes before its process
         capture = await self.backend.capture(self.occupant.pane.id)
         process = self.occupant.process
+        self._doubt |= capture is None
         if capture is None or (process and not process.in_front()):
             return False
         before, now = self.screen, time.monotonic()
@@ -104,7 +105,7 @@ class Follower:
 
     def last_report(self, capture: Capture | None) -> seen.TurnReport | None:
         """Of a turn that was not cut, although the agent has exited."""
-        screen = layout.read(capture.text, self.program, True) if capture else self.screen
+        screen = layout.read(capture.text, self.program) if capture else self.screen
         if self.screen.closed:  # a full-screen program takes its words with it
             screen = self.screen
         lines = endings.new_words(screen, self.program, self.memory.settled, self.memory.ours)
@@ -113,16 +114,10 @@ class Follower:
         return report if whole else None
 
     def _think(self) -> None:
-        occupant, memory, screen = self.occupant, self.memory, self.screen
-        watch = self._observer.watch(occupant.thread_id)
+        memory, screen = self.memory, self.screen
+        watch = self._observer.watch(self.occupant.thread_id)
         if watch is None or self._stored is None or watch.sight is Sight.GONE:
-            self.tell(seen.Snapshot(Sight.LIVE, occupant.cwd, occupant.title, None, baseline=True))
-            self.tell(seen.Reach(pid=occupant.process.pid if occupant.process else None))
-            self._settle()
-            if screen.working or screen.dialog:  # its words so far belong to a turn of ours
-                memory.settled = ""
-            if screen.typed is None and not self._starting():
-                memory.residents = []
+            self._take_baseline(watch)
         elif watch.sight is not Sight.LIVE:
             self.tell(seen.SightChanged(Sight.LIVE))
         self._doubt = False
@@ -136,6 +131,19 @@ class Follower:
 
     # ---- between turns ----
 
+    def _take_baseline(self, watch: Watch | None) -> None:
+        occupant, screen = self.occupant, self.screen
+        # What it was doing when we last let go of it cannot be followed up.
+        left = watch.turn if watch and watch.running else None
+        turn = left and seen.TurnReport(left.id, TurnStatus.INTERRUPTED)
+        self.tell(seen.Snapshot(Sight.LIVE, occupant.cwd, occupant.title, turn, baseline=True))
+        self.tell(seen.Reach(pid=occupant.process.pid if occupant.process else None))
+        self._settle()
+        if screen.working or screen.dialog:  # its words so far are part of the coming ending
+            self.memory.settled = ""
+        if screen.typed is None and not self._starting():  # so a child is a command
+            self.memory.residents = []
+
     def _starting(self) -> bool:
         process = self.occupant.process
         young = process is not None and time.time() - process.started_at < START_UP
@@ -146,23 +154,27 @@ class Follower:
 
     def _look_for_a_turn(self) -> None:
         screen, memory = self.screen, self.memory
-        if screen.working:
+        if screen.working or (self.program.one_shot and self.watch.turn is None):
             self._begin()
         elif not self._has_news():
-            if memory.had_box or self._starting() or not self.runs_command:
+            # With text in the box, a child may be the command that it is about to echo.
+            if screen.typed == "" or self._starting():
                 memory.residents = sorted(self.occupant.children)
-            else:
+            elif self.runs_command and not memory.had_box:
                 self._begin()
-        elif (message := self._message() or "").startswith(("/", "!")) or (
-            self._starting() and not message
-        ):
-            self._settle()  # the program's own command, or its banner
+        elif self._is_no_turn():
+            self._settle()
         elif not self.program.known or screen.closed or self._report().failure:
             # One look may have caught a redraw half-way.
             if self._steady and not same_tail(memory.settled, self._earlier.tail):
                 self._begin()
             else:
                 self._doubt = True
+
+    def _is_no_turn(self) -> bool:
+        """A banner, an empty line, or a command that the program carries out itself."""
+        message = self._message()
+        return self._starting() if message is None else message[:1] in ("", "/", "!")
 
     def _has_news(self) -> bool:
         settled, tail = self.memory.settled, self.screen.tail
@@ -222,8 +234,6 @@ class Follower:
             report = replace(report, status=TurnStatus.INTERRUPTED, failure=None)
         if memory.abort:
             self.tell(seen.WriteSettled(memory.abort, Delivery.DELIVERED))
-        if memory.unproven:  # it may yet be read, so the rules must not call it lost
-            self.tell(seen.WriteSettled(memory.unproven, Delivery.UNKNOWN, "not_taken"))
         memory.abort = ""
         self._settle()
         self.tell(seen.TurnEnded(report))
@@ -241,7 +251,11 @@ class Follower:
         memory, screen = self.memory, self.screen
         if not memory.unproven or self.holds_ours() or screen.queued:
             return
-        if screen.working or screen.dialog or not same_tail(memory.settled, screen.tail):
+        echo = "" if self.watch.running else squeezed(self._message() or "")
+        if echo and echo[:10] not in squeezed(memory.ours) and not layout.FOLDED_PASTE.match(echo):
+            self.tell(seen.WriteSettled(memory.unproven, Delivery.UNKNOWN, "not_taken"))
+            memory.unproven = ""  # someone has sent a message of their own
+        elif screen.working or screen.dialog or not same_tail(memory.settled, screen.tail):
             self.tell(seen.WriteSettled(memory.unproven, Delivery.DELIVERED))
             memory.unproven, self._stirred_at = "", time.monotonic()
             if not self.watch.running:

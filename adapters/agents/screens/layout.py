@@ -40,6 +40,7 @@ class Screen:
     dialog: Dialog | None = None
     working: bool = False  # a spinner, or the hint that tells how to interrupt
     closed: bool = False  # the program has drawn the line that ends a turn
+    reads_a_line: bool = False  # a bare prompt, which comes only when the program waits
     queued: bool = False  # it holds a message that the model has not read
 
     @cached_property
@@ -65,6 +66,7 @@ def read(raw: str, program: Program, at_line_start: bool = False, width: int = 0
         _conversation(lines[: top if spinner is None else spinner], program),
         typed,
         working=working,
+        reads_a_line=typed == "" and top == len(lines) - 1,
         closed=not working and any(map(_CLOSING.fullmatch, above[-1:])),
         queued=working and bool(_QUEUED.search("\n".join(lines[max(0, (spinner or top) - 3) :]))),
     )

@@ -13,6 +13,7 @@ import psutil
 from .programs import Program, recognise
 
 MOST = 500
+_SHELLS = ("sh", "ash", "bash", "csh", "dash", "fish", "ksh", "nu", "tcsh", "zsh")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Process:
         return psutil.pid_exists(self.pid)
 
     def alive(self) -> bool:
-        return _birth(self.pid) == self.birth
+        with suppress(psutil.Error):  # `exec sh` keeps both the pid and the birth
+            return _birth(self.pid) == self.birth and psutil.Process(self.pid).name() not in _SHELLS
+        return False
 
     def in_front(self) -> bool:
         """Whether keys typed in its terminal go to it."""
@@ -56,7 +59,7 @@ def find_agent(root: int, names: Collection[str]) -> Process | None:
                 process = Process(pid, birth, program, facts.cwd(), facts.create_time())
                 if process.in_front():
                     return process
-                if facts.status() == psutil.STATUS_STOPPED:
+                if facts.status() == psutil.STATUS_STOPPED and process.alive():
                     suspended = suspended or process
     return suspended
 

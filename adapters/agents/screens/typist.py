@@ -1,6 +1,7 @@
 """Types into a pane, once, and only while a fresh look shows that it is safe."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from ....supervisor.requests import Answer
 from ....supervisor.vocabulary import Action, Delivery
 from .. import NotDelivered
 from .backend import ENTER, Unreachable
+from .dialogs import ESCAPE
 from .follower import Follower
 from .text import one_line, same_tail
 
@@ -96,8 +98,8 @@ class Typist:
         if memory.abort == self._write.id:  # the rules ask again after a gap
             return Delivery.ACCEPTED
         deadline = time.monotonic() + ECHO_WAIT + 2 * follower.silence
+        since = math.inf
         while True:
-            began = time.monotonic()
             await self._look()
             screen = follower.screen
             if follower.watch.turn_id != self._write.turn:
@@ -105,12 +107,15 @@ class Typist:
             if not follower.watch.running:
                 return Delivery.DELIVERED
             # Without a prompt in sight, it is at work if it has one at other times, or prints.
-            no_prompt = screen.typed is None and (memory.had_box or follower.printed_at > began)
-            busy = screen.working or follower.runs_command or follower.program.one_shot
-            if busy or screen.dialog or no_prompt:
+            no_prompt = screen.typed is None and (memory.had_box or follower.printed_at > since)
+            # Beside an input box, a child may be a server that the agent has left running.
+            in_command = follower.runs_command and (screen.typed is None or key == ESCAPE)
+            busy = screen.working or screen.dialog or follower.program.one_shot
+            if busy or in_command or no_prompt:
                 break
             if time.monotonic() > deadline:
                 raise NotDelivered("may_quit")
+            since = time.monotonic()
             await asyncio.sleep(2 * GLANCE)
         memory.abort = self._write.id
         follower.save()
