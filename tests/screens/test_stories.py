@@ -107,7 +107,7 @@ async def test_nothing_is_typed_over_a_person_or_into_a_shell(world, terminal):
     reply = await world.ask("continue", "t1", "user_request", "just-after-exit")
     assert "exited" in str(reply)
     assert "Threadwarden" not in terminal.screen()
-    if reply["ok"]:  # the bot had not seen the exit yet, so only the last look stopped the write
+    if "GATE_VIOLATION" not in str(reply):  # the exit was first seen by the write's own look
         await chat.expect("did not get the continue", "exited")
 
 
