@@ -24,6 +24,7 @@ Looking:
   summary [--send]            print the summary, or post it
   sessions [--search TEXT] [--archived] [--host ID] [--limit N] [--cursor CURSOR]
                               list the stored Codex sessions of every host
+  board [--sign-out]          print a one-time link to the web board
   classify FILE               read turn endings, given as JSON lines
   inspect FILE                read a Codex or Claude Code transcript
 
@@ -129,7 +130,12 @@ def _command(words: list[str], config: str | None, as_json: bool) -> int:
 
     from .client import request
 
-    reply = request(words, config)
+    if words[0].lower() == "board":
+        from .board_command import board
+
+        reply = board(words[1:], config)
+    else:
+        reply = request(words, config)
     if as_json or (words[0].lower() in _ENVELOPES and not sys.stdout.isatty()):
         print(json.dumps(reply["data"]))
     else:

@@ -15,7 +15,7 @@ from ..adapters.problems import Problem
 from ..adapters.store.lease import Lease, LeaseHeld
 from ..templates import words
 from ..templates.words import say
-from . import control_server, wiring
+from . import control_server, monitoring, wiring
 from .clock import Clock
 from .commands import summaries
 from .commands.context import Bot
@@ -26,6 +26,7 @@ from .engine import Engine
 from .inspector import Inspector
 from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
+from .timeline import Timeline
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +86,7 @@ async def running(
         stack.callback(engine.stop)
         stack.callback(clock.on_jump.clear)
         clock.on_jump.append(engine.tick_all)
+        timeline = Timeline(engine)
         hosts = {host.link: host for host in wiring.hosts(config, engine, endpoints)}
         local = {name for name, endpoint in endpoints.items() if endpoint.socket}
         inspector = Inspector(engine, wiring.verifier(config), wiring.judge(config, tokens), local)
@@ -94,12 +96,15 @@ async def running(
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
         schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)
+        monitors = monitoring.jobs(bot, config, tokens)
 
         senders = [host.agent.run for host in hosts.values()]
         senders += [courier.run for courier in bot.pager.couriers.values()]
         await stack.enter_async_context(_jobs(senders))
         stack.push_async_callback(_drain, bot)
         intake = [
+            *monitors,
+            timeline.run,
             inspector.warm_up,
             partial(_keep_house, bot, stop),
             partial(_summarise, bot, schedule),

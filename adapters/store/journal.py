@@ -17,6 +17,17 @@ class Journal:
             (at, handle, event, json.dumps(facts)),
         )
 
+    def last_id(self) -> int:
+        return self._db.execute("SELECT coalesce(max(id), 0) FROM journal").fetchone()[0]
+
+    def between(self, after: int, until: int, event: str) -> list[dict[str, Any]]:
+        """The facts of one kind of entry, by id."""
+        rows = self._db.execute(
+            "SELECT facts FROM journal WHERE id > ? AND id <= ? AND event = ?",
+            (after, until, event),
+        )
+        return [json.loads(row[0]) for row in rows]
+
     def latest(
         self, handle: str | None, events: Collection[str], most: int
     ) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Who asks, what they are answered, and the parts that a command may use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,10 +30,11 @@ class Origin:
     replied_page: tuple[str, str] | None = None  # its thread's handle, and its id
     # Takes the command out of the inbox, in the same transaction as its reservation.
     consume: Callable[[], None] = lambda: None
+    shown_to: Reader | None = None  # for a face that is no chat, and shows less than the CLI
 
     @property
     def reader(self) -> Reader:
-        return reader_of(self.chat) if self.chat else LOCAL_READER
+        return reader_of(self.chat) if self.chat else self.shown_to or LOCAL_READER
 
     def say(self, name: str, /, **facts: object) -> str:
         local = self.chat is None
@@ -63,6 +64,8 @@ class Bot:
     listening: Mapping[str, Problem | None] = field(default_factory=dict)  # by chat
     inspector: Inspector | None = None
     catalog: Catalog = field(kw_only=True)
+    # Verbs of the command line alone, which no chat can reach. A running part adds its own.
+    local_verbs: dict[str, Callable[[list[str]], Awaitable[Reply]]] = field(default_factory=dict)
 
     def lookup(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()):

@@ -4,22 +4,31 @@ from typing import Any
 
 from ...adapters.chats.terminal import local_user, plain
 from ...supervisor.commands import Caller
-from ...supervisor.vocabulary import Refusal
+from ...supervisor.vocabulary import ErrorCode, Refusal
 from . import dispatch, grammar
-from .context import Bot, Origin
+from .context import Bot, Origin, Reply
 
 
 async def answer_local(bot: Bot, arguments: list[str]) -> dict[str, Any]:
     user = local_user()
     origin = Origin(Caller("cli", user, user), bot.engine.clock.now())
     try:
-        command = grammar.parse([grammar.Word(argument) for argument in arguments], local=True)
+        if arguments[:1] == ["board"]:
+            reply = await _board(bot, arguments[1:])
+        else:
+            command = grammar.parse([grammar.Word(argument) for argument in arguments], local=True)
+            reply = await dispatch.execute(bot, command, origin)
     except Refusal as refusal:
         reply = dispatch.refusal_reply(refusal, origin)
-    else:
-        reply = await dispatch.execute(bot, command, origin)
     return {
         "data": reply.data,
         "text": plain(reply.card) if reply.card else "",
         "exit": reply.exit_code,
     }
+
+
+async def _board(bot: Bot, arguments: list[str]) -> Reply:
+    bot.require_lease()
+    if "board" not in bot.local_verbs:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "board_off")
+    return await bot.local_verbs["board"](arguments)

@@ -20,6 +20,7 @@ from ...supervisor.vocabulary import Action
 from . import values
 from .contracts import ContractTable, WorkerTable
 from .endpoints import EndpointTable
+from .monitoring import DeadmanTable, WebTable
 from .screens import OlyTable, TmuxTable
 from .tables import (
     Count,
@@ -178,6 +179,8 @@ class ConfigFile(Table):
     tmux: TmuxTable | None = None
     oly: OlyTable | None = None
     transcripts: TranscriptsTable | None = None
+    web: WebTable | None = None
+    deadman: DeadmanTable | None = None
 
     @model_validator(mode="after")
     def _distinct_endpoints(self) -> Self:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -35,6 +35,7 @@ class Courier:
         self.problem: Problem | None = None
         self.idle = asyncio.Event()
         self.posting = asyncio.Lock()
+        self.on_arrival: list[Callable[[Sequence[Row]], None]] = []
         self._engine, self._outbox = engine, engine.store.outbox
         self._wake = asyncio.Event()
         self._recent: deque[tuple[float, Row]] = deque(maxlen=BURST)
@@ -109,6 +110,7 @@ class Courier:
         if now - (batch[0].sent_at or 0) > JOIN_WITHIN or not folding.fits([*batch, row]):
             return False
         self._outbox.join([row], earlier, now)
+        self._arrived([row])
         return True
 
     def _outgoing(self, rows: Sequence[Row]) -> Outgoing:
@@ -143,8 +145,13 @@ class Courier:
                 self._give_up(rows)
                 return
             self._outbox.sent(rows, ref)
+        self._arrived(rows)
         if rows[0].kind in _FOLDED:
             self._recent.append((time.monotonic(), replace(rows[0], batch=rows[0].id)))
+
+    def _arrived(self, rows: Sequence[Row]) -> None:
+        for tell in self.on_arrival:
+            tell(rows)
 
     async def _post_something(self, message: Outgoing) -> str:
         if message.reply_to:
@@ -163,6 +170,7 @@ class Courier:
         found = await self.chat.find(self._outgoing(rows), rows[0].sent_at or 0)
         if isinstance(found, str):
             self._outbox.found(rows, found)
+            self._arrived(rows)
         elif found is Lookup.CANNOT_TELL and rows[0].repeat:
             self._give_up(rows)
         else:

@@ -1,0 +1,1 @@
+"""The web board, `/healthz` and `/metrics`. Imported only when the config has `[web]`."""

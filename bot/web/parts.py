@@ -1,0 +1,81 @@
+"""A thread's row and a page's card, kept until the thread changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...adapters.store.timeline import TimelineTable
+from ...supervisor.commands import Command, Verb
+from ...supervisor.pages import Page
+from ...supervisor.vocabulary import Action, Reason
+from ...supervisor.watch import Watch
+from ...templates.untrusted import label
+from ...templates.words import say
+from ..engine import Engine
+from ..paging import cards
+from ..views import Json
+from . import spans
+from .actions import offer
+
+FRESH_FOR = 60  # the time in a row's words moves on even when the thread does not
+MOST_KEPT = 3000
+
+
+class Parts:
+    def __init__(self, engine: Engine, reader: cards.Reader) -> None:
+        self.reader, self._clock = reader, engine.clock
+        self._table = TimelineTable(engine.store.db)
+        self._kept: dict[str, dict[object, tuple[float, Json]]] = {}  # by handle
+
+    def forget(self, handle: str) -> None:
+        self._kept.pop(handle, None)
+
+    def _keep(self, watch: Watch, key: object, make: Callable[[], Json]) -> Json:
+        if len(self._kept) > MOST_KEPT:
+            self._kept.clear()
+        kept, now = self._kept.setdefault(watch.handle, {}), self._clock.now()
+        if key not in kept or abs(now - kept[key][0]) > FRESH_FOR:
+            kept[key] = now, make()
+        return kept[key][1]
+
+    def row(self, watch: Watch, hours: int) -> Json:
+        return self._keep(watch, hours, lambda: self._row(watch, hours))
+
+    def card(self, watch: Watch, page: Page) -> Json:
+        return self._keep(watch, page.id, lambda: self._card(watch, page))
+
+    def _row(self, watch: Watch, hours: int) -> Json:
+        now = self._clock.now()
+        return {
+            "handle": watch.handle,
+            "title": watch.title and label(watch.title, 200),
+            "project": label(watch.cwd.rstrip("/").rpartition("/")[2] or "/", 60),
+            "host": label(watch.host, 80),
+            "state": watch.state,
+            "note": say("board.outcome", watch=watch),
+            **spans.night(self._table, watch.handle, now - hours * 3600, now),
+        }
+
+    def _card(self, watch: Watch, page: Page) -> Json:
+        reader, request = self.reader, page.cause.request
+        footer = cards.page_card(watch, page, reader, None).sections[-1]
+        # With nothing on offer, the card does not tell how to reply in a chat.
+        body = cards.page_card(watch, replace(page, offers=()), reader, None).sections[1:-1]
+        asks = request and request.questions and not (request.secret or request.keyboard_only)
+        typed = asks and reader.excerpts and Action.ANSWER in page.offers
+        answer = Command(
+            Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
+        )
+        return {
+            "id": page.id,
+            "handle": watch.handle,
+            "kind": page.cause.kind,
+            "since": page.cause.since,
+            "headline": say(f"pages.{page.cause.kind}", watch=watch, cause=page.cause),
+            "sections": [{"style": section.style, "text": section.text} for section in body],
+            "footer": footer.text,
+            "choices": [
+                {"label": name, "press": offer(command)}
+                for name, command in cards.choices(watch, page, reader)
+            ],
+            "answer": offer(answer) if typed else None,
+        }

@@ -1,0 +1,27 @@
+"""The catalog, for the board: hidden characters spelled out, and watched threads linked."""
+
+from ...adapters.catalog.records import Query
+from ...supervisor.vocabulary import Refusal
+from ...templates.untrusted import visible
+from ..commands import dispatch
+from ..commands.context import Bot
+from ..paging.cards import Reader
+from ..views import Json
+from .actions import origin_of
+
+_TEXTS = ("name", "cwd", "gitBranch", "status")
+
+
+async def listed(bot: Bot, reader: Reader, query: Query) -> Json:
+    try:
+        result = await bot.catalog.query(query)
+    except Refusal as refusal:
+        error = dispatch.refusal_reply(refusal, origin_of(bot, reader)).data["error"]
+        return {"ok": False, "message": error["message"]}
+    for host in result["hosts"]:
+        host["label"] = visible(host["label"])
+        for session in host["sessions"]:
+            session.update({name: visible(session[name]) for name in _TEXTS if name in session})
+            if (watch := bot.engine.find(host["hostId"], session["threadId"])) and watch.watched:
+                session["handle"] = watch.handle
+    return {"ok": True} | result

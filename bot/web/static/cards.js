@@ -1,0 +1,94 @@
+// Open pages. One that closes keeps its place and its height until it is cleared, and a new one
+// goes last, so that no button moves by itself.
+
+import { h } from "./dom.js";
+import { age } from "./format.js";
+import { pressButton, pressForm } from "./pressing.js";
+import { redraw, state } from "./state.js";
+import { axis, strip } from "./timeline.js";
+
+const shown = new Map(); // by page id, in the order in which they came
+
+export const forgetCards = () => shown.clear();
+
+export function clearSettled() {
+  for (const [id, card] of shown) if (card.settled) shown.delete(id);
+  redraw();
+}
+
+export function clearButton() {
+  const onclick = () => {
+    clearSettled();
+    document.querySelector("h1").focus({ preventScroll: true });
+  };
+  const any = [...shown.values()].some((card) => card.settled);
+  return any && h("button.link", { type: "button", onclick }, "Clear settled");
+}
+
+export function trackCards(ids) {
+  for (const card of shown.values()) card.settled = true;
+  for (const id of ids) {
+    const page = state.parts[`page:${id}`];
+    shown.set(id, { page, row: state.parts[page.handle], settled: false });
+  }
+  return [...shown.values()];
+}
+
+export function place(row) {
+  return row.host === "gateway:local" ? row.project : `${row.project} · ${row.host}`;
+}
+
+export function threadLink(row) {
+  return h(
+    "a.name",
+    { href: `#/${row.handle}`, "data-stop": true },
+    h("span.handle", null, row.handle),
+    " ",
+    h("bdi.title", null, row.title || "Untitled"),
+  );
+}
+
+function styleOf({ verb, text }) {
+  if (verb === "abort") return "danger";
+  const yes = ["accept", "approve-handoff"].includes(verb) || text === "approve";
+  return yes ? "primary" : null;
+}
+
+/** Without `scale`, the card is on its thread's own page. */
+export function cardView({ page, row, settled }, scale) {
+  const answer = { label: "Answer", press: page.answer, style: "primary" };
+  const field = { name: "text", rows: 1, required: true, maxlength: 4000, readonly: settled };
+  return h(
+    "article.card",
+    { key: page.id, class: settled ? "settled" : page.kind, "aria-label": `${row.handle} ${page.headline}` },
+    h(
+      "div.asked",
+      null,
+      scale && h("h3", null, threadLink(row), h("bdi.place", null, place(row))),
+      h(
+        "p.headline",
+        null,
+        h("strong", null, page.headline),
+        h("span.age", null, settled ? "✓ settled" : age(page.since)),
+      ),
+      page.sections.map(({ style, text }) => h(style === "quote" ? "pre" : "p.plain", null, text)),
+      h(
+        "div.buttons",
+        null,
+        page.choices.map(({ label, press }) => pressButton(label, press, styleOf(press))),
+      ),
+      page.answer &&
+        pressForm(
+          "answer",
+          answer,
+          h("textarea", { ...field, "aria-label": `Answer to ${row.handle}`, placeholder: "Your answer" }),
+        ),
+    ),
+    h(
+      "div.beside",
+      null,
+      scale && [axis(scale), strip(row, scale), h("p.spent", { "aria-hidden": "true" }, row.spent)],
+      h("p.evidence", null, page.footer),
+    ),
+  );
+}

@@ -1,0 +1,117 @@
+// Buttons that reach an agent. One that has just appeared, moved or changed its meaning takes no
+// press for a moment, so nobody approves what slid under a finger.
+
+import { ask } from "./api.js";
+import { h } from "./dom.js";
+import { redraw, state } from "./state.js";
+
+const STEADY = 700;
+const seen = new WeakMap(); // each button's place and meaning, and since when
+const sending = new Set();
+const typedFor = new WeakMap(); // each form's command, as it was when the typing began
+let timer;
+
+function steady(button) {
+  const box = button.getBoundingClientRect();
+  const pinned = button.closest(".notice");
+  const place = [box.x, box.y + (pinned ? 0 : scrollY)].map((at) => Math.round(at / 4));
+  const stamp = `${place} ${button.dataset.meaning}`;
+  if (seen.get(button)?.stamp !== stamp) seen.set(button, { stamp, since: performance.now() });
+  return performance.now() - seen.get(button).since >= STEADY;
+}
+
+const ready = (button) =>
+  steady(button) &&
+  state.link === "live" &&
+  !sending.has(button.dataset.meaning) &&
+  !button.closest(".settled, .unfit");
+
+/** Call after each drawing. `aria-disabled` keeps the focus, as `disabled` would not. */
+export function arm() {
+  const buttons = [...document.querySelectorAll("button[data-meaning]")];
+  const results = buttons.map(ready);
+  buttons.forEach((button, at) => button.setAttribute("aria-disabled", !results[at]));
+  clearTimeout(timer);
+  if (!buttons.every(steady)) timer = setTimeout(arm, STEADY / 4);
+}
+
+async function send(press, meaning) {
+  sending.add(meaning);
+  redraw();
+  const reply = await ask("press", press).catch(() => ({
+    message: "No reply came. Check the thread's log; pressing again cannot send it twice.",
+    unknown: true,
+  }));
+  sending.delete(meaning);
+  const notice = { ...reply, again: reply.renewable && { ...press, renew: true } };
+  state.notice = notice;
+  if (reply.ok) setTimeout(() => state.notice === notice && closeNotice(), 8000);
+  redraw();
+  return reply;
+}
+
+export function closeNotice() {
+  state.notice = null;
+  redraw();
+}
+
+// A finger that came down too early does not count, however long it stays.
+const early = new WeakSet();
+const onpointerdown = ({ currentTarget: button }) =>
+  ready(button) ? early.delete(button) : early.add(button);
+const counts = (button) => !early.delete(button) && ready(button);
+
+export function pressButton(label, press, style) {
+  const onclick = ({ currentTarget }) => counts(currentTarget) && send(press, press.key);
+  const props = { key: press.key, class: style, "data-meaning": press.key, onclick, onpointerdown };
+  return h("button", { type: "button", ...props }, label);
+}
+
+/** A form whose fields, `text` and `reason`, complete the command. */
+export function pressForm(name, { label, press, style, unfit }, ...fields) {
+  const begin = () => ({ press, nonce: crypto.randomUUID() });
+  const oninput = ({ currentTarget: form }) => {
+    if (!form.elements.text?.value || !typedFor.has(form)) typedFor.set(form, begin());
+  };
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    const form = event.currentTarget;
+    if (!counts(form.querySelector("button[data-meaning]"))) return;
+    const held = typedFor.get(form);
+    const same = held && (form.elements.text?.value || held.press.key === press.key);
+    const draft = same ? held : begin();
+    typedFor.set(form, draft);
+    const values = Object.fromEntries(new FormData(form));
+    const reply = await send({ ...draft.press, ...values, key: `web-${draft.nonce}` }, press.key);
+    if (!reply.unknown) typedFor.delete(form); // else the same key goes again
+    if (reply.ok) form.reset();
+  };
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      event.currentTarget.requestSubmit();
+    }
+  };
+  return h(
+    `form.${name}`,
+    { key: press.verb, class: unfit && "unfit", oninput, onsubmit, onkeydown },
+    fields,
+    h("button", { key: "send", class: style, "data-meaning": press.key, onpointerdown }, label),
+  );
+}
+
+export function noticeView() {
+  const { notice } = state;
+  return h(
+    "div.notices",
+    { role: "status" },
+    notice &&
+      h(
+        "div.notice",
+        { class: notice.ok ? "good" : "bad" },
+        h("p", null, notice.message),
+        notice.again && pressButton("Renew and send", notice.again, "primary"),
+        h("button.quiet", { type: "button", onclick: closeNotice }, "Close"),
+      ),
+  );
+}
