@@ -1,6 +1,8 @@
 """Commands while no daemon runs: the same path, without the lease."""
 
 import asyncio
+import signal
+import threading
 from contextlib import closing
 from typing import Any
 
@@ -21,10 +23,19 @@ def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
     with closing(store.db):
         engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))
         bot = Bot(engine, Pager(engine, []), catalog=wiring.catalog(config, tokens))
-        return asyncio.run(_answer(bot, arguments))
+        try:
+            return asyncio.run(_answer(bot, arguments))
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
 
 
 async def _answer(bot: Bot, arguments: list[str]) -> dict[str, Any]:
+    if threading.current_thread() is threading.main_thread():
+        # Unwind first, so that the catalog's servers end with us.
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, task.cancel)
     try:
         return await answer_local(bot, arguments)
     finally:

@@ -25,7 +25,7 @@ _EVERY_THREAD = {
     "sourceKinds": ["cli", "vscode", "exec", "appServer", "unknown"],
     "modelProviders": [],
     "useStateDbOnly": True,
-    "sortKey": "updated_at",
+    "sortKey": "recency_at",  # the cursors of `updated_at` skip threads that share a millisecond
 }
 # Codex's cursors do not say which way they lead, so ours start with one of these.
 _OLDER, _NEWER = "o", "n"

@@ -1,5 +1,6 @@
 """Hosts that fail or misbehave, and queries that make no sense."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
 
 from harness.waiting import eventually
+from harness.world import PROGRAM
 
 FAULTS = ("crash", "error", "no-page", "bad-row", "bad-cursor", "too-many", "flood", "endless")
 
@@ -40,6 +42,15 @@ async def test_a_hostile_title_stays_text_and_what_is_redacted_cannot_be_searche
     assert r"\x1b[2J<!channel> <b>& \u202e" in out and out.replace("\n", "").isprintable()
     (host,) = (await world.ask("sessions", "--search=hunter2"))["hosts"]
     assert host["sessions"] == [] and host["nextCursor"]
+
+
+async def test_a_query_that_is_ended_takes_its_servers_along(world, bad):
+    world.configure(endpoints=[bad("slow") | {"id": "local"}])
+    program = await asyncio.create_subprocess_exec(PROGRAM, "sessions", env=world.env)
+    await eventually(lambda: bad.started, lambda: "the slow host")
+    program.terminate()
+    assert await program.wait() == 130
+    await bad.expect_gone()
 
 
 @dataclass

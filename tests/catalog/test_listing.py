@@ -5,7 +5,9 @@ import base64
 import hashlib
 import json
 import shlex
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from harness.world import CODEX
 
@@ -47,12 +49,16 @@ async def test_paging_search_and_the_archive(world):
     titles = [f"{'Fix' if number % 2 else 'fix'} bug {number}" for number in range(9)]
     ids = await asyncio.gather(*(stored(world, title, "Fix it") for title in titles))
 
+    (state,) = world.codex.home.glob("state*.sqlite")
+    with closing(sqlite3.connect(state)) as db, db:  # as if all in one millisecond
+        db.execute("UPDATE threads SET updated_at_ms = ?1, recency_at_ms = ?1", [1798213808123])
+
     paged = await pages(world, "--limit", "2")
     order = names(*paged)
     assert sorted(order) == sorted(titles)
     assert [len(page["sessions"]) for page in paged] == [2, 2, 2, 2, 1]
     back = await one_host(world, "--cursor", paged[2]["backwardsCursor"])
-    assert names(back)[:4] == order[:4]
+    assert names(back) == order
 
     matching = await pages(world, "--search=Fix", "--limit=3")
     assert names(*matching) == [title for title in order if "Fix" in title]
