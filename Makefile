@@ -3,8 +3,9 @@ BIN := .venv/bin
 READY := .venv/.ready
 CLAUDE_VERSION := 2.1.358
 CLAUDE := .venv/claude/.ready-$(CLAUDE_VERSION)
+PROGRAMS := tmux chromium nats-server
 
-.PHONY: demo run test lint bench install tmux lock
+.PHONY: demo run test lint bench install programs lock
 
 demo: $(READY)
 	$(BIN)/threadwarden demo
@@ -12,7 +13,9 @@ demo: $(READY)
 run: $(READY)
 	$(BIN)/threadwarden run
 
-test: $(READY) $(CLAUDE) tmux
+# Debian's packages and Python's install side by side.
+test:
+	@$(MAKE) --no-print-directory -j2 $(READY) $(CLAUDE) programs
 	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: $(READY)
@@ -25,6 +28,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/pager.py
 	$(BIN)/python benchmarks/verifier.py
 	$(BIN)/python benchmarks/hooks.py
+	$(BIN)/python benchmarks/board.py
 
 install: $(READY)
 
@@ -44,11 +48,15 @@ $(CLAUDE): | $(READY)
 	$(@D)/claude --version
 	touch $@
 
-# The tests that drive a TUI need tmux. Without it they are skipped, except in CI.
-tmux:
-	@command -v tmux >/dev/null \
-		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y tmux; } \
-		|| echo "tmux is missing: install it to run the TUI tests too"
+# Without one of these, the tests that need it are skipped, except in CI, where they fail.
+# Debian puts nats-server in /usr/sbin, which is not on every PATH.
+programs:
+	@missing=$$(for name in $(PROGRAMS); do \
+		PATH="$$PATH:/usr/sbin" command -v $$name >/dev/null || echo $$name; done); \
+	[ -z "$$missing" ] \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+			apt-get install -qq -y --no-install-recommends $$missing >/dev/null; } \
+		|| { echo "Install these to run every test:" $$missing; [ -z "$$CI" ]; }
 
 # Needs uv.
 lock:
