@@ -48,7 +48,11 @@ class Timeline:
         engine.clock.on_jump.append(self._woken.set)
 
     def _record(self, step: Step) -> None:
-        self._add(step.watch.handle, step.now, doing(step.watch))
+        handle = step.watch.handle
+        slept = step.now - self._alive > 3 * BEAT  # and the jump is yet to be noticed
+        if slept and handle in self._last and self._last[handle][1] not in _BLANK:
+            self._add(handle, self._alive, Doing.UNSEEN)
+        self._add(handle, step.now, doing(step.watch))
 
     def _add(self, handle: str, at: float, what: Doing) -> None:
         before = self._last.get(handle, (0, Doing.IDLE))
@@ -67,9 +71,11 @@ class Timeline:
         return [handle for handle, (_, what) in self._last.items() if what not in _BLANK]
 
     def _mark_gap(self) -> None:
+        now = self._engine.clock.now()
         with self._db.transaction():
             for handle in self._busy():
-                self._add(handle, min(self._alive, self._engine.clock.now()), Doing.UNSEEN)
+                self._add(handle, min(self._alive, now), Doing.UNSEEN)
+        self._alive = now
 
     def beat(self) -> None:
         """Notes that the bot has been up until now. An idle bot writes nothing."""

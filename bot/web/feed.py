@@ -39,11 +39,11 @@ class Feed:
         for alarm in self._open:
             alarm.set()
 
-    async def _view(self, wish: Wish) -> dict[str, Json]:
+    async def _view(self, wish: Wish, sent: dict[str, Json]) -> dict[str, Json]:
         if wish.view == "catalog":  # it asks for its own data, and needs only the heartbeat
             return {}
         if wish.view == "board":
-            return morning(self._bot, self._parts, wish)
+            return await morning(self._bot, self._parts, wish, sent)
         return await thread(self._bot, self._parts, wish)
 
     async def updates(self, wish: Wish) -> AsyncGenerator[Json, None]:
@@ -54,7 +54,7 @@ class Feed:
             while True:
                 alarm.clear()
                 began = time.thread_time()
-                view = await self._view(wish)
+                view = await self._view(wish, sent)
                 changed = {name: part for name, part in view.items() if sent.get(name) != part}
                 gone, sent = [name for name in sent if name not in view], view
                 cost = time.thread_time() - began

@@ -80,6 +80,6 @@ class Metrics:
         states = Tally(watch.state for watch in watches if watch.watched)
         for state in State:
             self._threads.labels(state).set(states[state])
-        self._waiting.set(len(summarise(watches, now, now).waiting))
+        self._waiting.set(len(summarise((w for w in watches if w.pages), now, now).waiting))
         self._healthy.set(not self._health.reasons())
         return generate_latest(self._registry)

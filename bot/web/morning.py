@@ -1,10 +1,11 @@
 """The morning board: what waits on a person, then the summary's sections. Every list is bounded."""
 
-from typing import Annotated
+from collections.abc import Container
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...supervisor.summary import summarise
+from ...supervisor.summary import SECTIONS, Summary
 from ...supervisor.watch import Watch
 from ...templates.words import say
 from ..commands import status
@@ -24,7 +25,7 @@ class Wish(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     view: Annotated[str, Field(pattern=r"^(board|catalog|t\d{1,12})$")] = "board"
-    hours: Annotated[int, Field(ge=1, le=168)] = 12
+    hours: Literal[1, 12, 24, 168] = 12
     filter: Annotated[str, Field(max_length=200)] = ""
     most: Annotated[dict[str, Annotated[int, Field(ge=1, le=MOST)]], Field(max_length=20)] = {}
 
@@ -35,23 +36,42 @@ def _matches(watch: Watch, words: list[str]) -> bool:
     return all(word in text for word in words)
 
 
-def morning(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
-    """In named parts, so that only those that change are sent again."""
-    engine, now, words = bot.engine, bot.engine.clock.now(), wish.filter.casefold().split()
-    watches = [w for w in engine.watches.values() if not words or _matches(w, words)]
-    # By the hours shown, not since the last summary, which would empty the board at 08:00.
-    summary = summarise(watches, now - wish.hours * 3600, now)
-    placed = {watch.handle for listed in summary.sections.values() for watch in listed}
-    placed.update(watch.handle for watch, _ in summary.waiting)
-    other = [watch for watch in watches if watch.watched and watch.handle not in placed]
+async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
+    """Of the hours shown: since the last scheduled one, the board would empty at 08:00."""
+    places, words = await parts.places(wish.hours).current(), wish.filter.casefold().split()
+    sections = {name: [] for name in (*SECTIONS, "other")}
+    summary = Summary(period_start(bot.engine), bot.engine.clock.now(), sections=sections)
+    for handle, watch in bot.engine.watches.items():
+        if words and not _matches(watch, words):
+            continue
+        section, waiting, interventions, waited, tokens = places[handle]
+        if section:
+            sections[section].append(watch)
+        for page in waiting:
+            summary.waiting.append((watch, page))
+        if interventions:
+            summary.interventions.update(interventions)
+        summary.waited += waited
+        summary.tokens += tokens
+    summary.waiting.sort(key=lambda item: item[1].cause.since)
+    return summary
 
+
+async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> dict[str, Json]:
+    """In named parts, so that only those that change are sent again."""
+    summary = await _summary(bot, parts, wish)
     view: dict[str, Json] = {}
-    waiting = summary.waiting[: wish.most.get("waiting", AT_FIRST)]
+    room = wish.most.get("waiting", AT_FIRST)
+    waiting = [  # an older page that comes late pushes none out: gone must mean settled
+        (watch, page)
+        for place, (watch, page) in enumerate(summary.waiting[:MOST])
+        if place < room or f"page:{page.id}" in sent
+    ]
     for watch, page in waiting:
         view[f"page:{page.id}"] = parts.card(watch, page)
         view[watch.handle] = parts.row(watch, wish.hours)
     sections = []
-    for name, listed in (summary.sections | {"other": other}).items():
+    for name, listed in summary.sections.items():
         shown = listed[: -wish.most.get(name, AT_FIRST) - 1 : -1]  # the newest first
         view |= {watch.handle: parts.row(watch, wish.hours) for watch in shown}
         if listed:
@@ -65,7 +85,7 @@ def morning(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
         "most": MOST,
         "filter": wish.filter,
     }
-    view["totals"] = {"since": period_start(engine), "text": say("summary.totals", summary=summary)}
+    view["totals"] = {"since": summary.since, "text": say("summary.totals", summary=summary)}
     conditions = status.conditions(bot, parts.reader.prefix).splitlines()
     if more := len(conditions[MOST_CONDITIONS:]):
         conditions[MOST_CONDITIONS:] = [say("replies.more", number=more)]

@@ -15,6 +15,7 @@ from ..paging import cards
 from ..views import Json
 from . import spans
 from .actions import offer
+from .places import Places
 
 FRESH_FOR = 60  # the time in a row's words moves on even when the thread does not
 MOST_KEPT = 3000
@@ -22,12 +23,18 @@ MOST_KEPT = 3000
 
 class Parts:
     def __init__(self, engine: Engine, reader: cards.Reader) -> None:
-        self.reader, self._clock = reader, engine.clock
+        self.reader, self._engine, self._clock = reader, engine, engine.clock
+        self._places: dict[int, Places] = {}  # by hours
         self._table = TimelineTable(engine.store.db)
         self._kept: dict[str, dict[object, tuple[float, Json]]] = {}  # by handle
 
     def forget(self, handle: str) -> None:
         self._kept.pop(handle, None)
+        for places in self._places.values():
+            places.forget(handle)
+
+    def places(self, hours: int) -> Places:
+        return self._places.setdefault(hours, Places(self._engine, hours))
 
     def _keep(self, watch: Watch, key: object, make: Callable[[], Json]) -> Json:
         if len(self._kept) > MOST_KEPT:

@@ -23,5 +23,6 @@ async def listed(bot: Bot, reader: Reader, query: Query) -> Json:
         for session in host["sessions"]:
             session.update({name: visible(session[name]) for name in _TEXTS if name in session})
             if (watch := bot.engine.find(host["hostId"], session["threadId"])) and watch.watched:
-                session["handle"] = watch.handle
+                # The catalog's own server has loaded nothing, so it calls every thread stored.
+                session.update(handle=watch.handle, status=watch.state)
     return {"ok": True} | result

@@ -39,7 +39,7 @@ export async function signIn(code) {
   const reply = await ask("login", { code }).catch(() => ({}));
   if (reply.ok) {
     token = reply.token;
-    state.signedOut = null;
+    Object.assign(state, { signedOut: null, link: "connecting" });
     if (stay) remember(true);
   } else if (!token) {
     forget(reply.ok === false ? "That link was used, or has expired." : "The bot did not answer.");

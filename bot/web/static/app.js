@@ -50,7 +50,12 @@ function bar() {
   return h(
     "header.bar",
     null,
-    h("span.brand", null, h("img", { src: "/static/icon.svg", alt: "" }), h("span", null, "Threadwarden")),
+    h(
+      "span.brand",
+      null,
+      h("img", { src: "/static/icon.svg", alt: "" }),
+      h("span", null, "Threadwarden"),
+    ),
     hasToken() && [
       h("nav", null, tab("Board", "board", "#/"), tab("Catalog", "catalog", "#/catalog")),
       troubles > 0 && h("button.troubles", { type: "button", onclick }, count(troubles, "notice")),
@@ -76,14 +81,26 @@ function signedOutView() {
 }
 
 function footer() {
-  const stay = { type: "checkbox", checked: remembered(), onchange: (e) => remember(e.target.checked) };
+  const stay = {
+    type: "checkbox",
+    checked: remembered(),
+    onchange: (e) => remember(e.target.checked),
+  };
   const key = (name, does) => h("span", null, h("kbd", null, name), does);
   return h(
     "footer",
     null,
     h("label", null, h("input", stay), "Stay signed in after a reload (only where no agent runs)"),
     h("button.link", { type: "button", onclick: signOut }, "Sign out"),
-    h("p.keys", null, key("j", "next"), key("k", "previous"), key("/", "search"), key("b", "board"), key("c", "catalog")),
+    h(
+      "p.keys",
+      null,
+      key("j", "next"),
+      key("k", "previous"),
+      key("/", "search"),
+      key("b", "board"),
+      key("c", "catalog"),
+    ),
   );
 }
 

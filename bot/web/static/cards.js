@@ -57,10 +57,23 @@ function styleOf({ verb, text }) {
 /** Without `scale`, the card is on its thread's own page. */
 export function cardView({ page, row, settled }, scale) {
   const answer = { label: "Answer", press: page.answer, style: "primary" };
-  const field = { name: "text", rows: 1, required: true, maxlength: 4000, readonly: settled };
+  const field = {
+    name: "text",
+    rows: 1,
+    required: true,
+    maxlength: 4000,
+    readonly: settled,
+    placeholder: "Your answer",
+    "aria-label": `Answer to ${row.handle}`,
+  };
+  const choices = page.choices.map(({ label, press }) => pressButton(label, press, styleOf(press)));
   return h(
     "article.card",
-    { key: page.id, class: settled ? "settled" : page.kind, "aria-label": `${row.handle} ${page.headline}` },
+    {
+      key: page.id,
+      class: settled ? "settled" : page.kind,
+      "aria-label": `${row.handle} ${page.headline}`,
+    },
     h(
       "div.asked",
       null,
@@ -73,16 +86,11 @@ export function cardView({ page, row, settled }, scale) {
       ),
       page.sections.map(({ style, text }) => h(style === "quote" ? "pre" : "p.plain", null, text)),
       h(
-        "div.buttons",
+        "div.replies",
         null,
-        page.choices.map(({ label, press }) => pressButton(label, press, styleOf(press))),
+        page.answer && pressForm("answer", answer, h("textarea", field)),
+        h("div.buttons", null, choices),
       ),
-      page.answer &&
-        pressForm(
-          "answer",
-          answer,
-          h("textarea", { ...field, "aria-label": `Answer to ${row.handle}`, placeholder: "Your answer" }),
-        ),
     ),
     h(
       "div.beside",

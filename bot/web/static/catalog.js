@@ -16,7 +16,11 @@ export function catalogView() {
   const search = { type: "search", value: filters.search, maxlength: 500, oninput };
   const tab = (name, archived) => {
     const onclick = () => setFilters({ archived });
-    return h("button", { type: "button", "aria-pressed": `${filters.archived === archived}`, onclick }, name);
+    return h(
+      "button",
+      { type: "button", "aria-pressed": `${filters.archived === archived}`, onclick },
+      name,
+    );
   };
   return [
     h(
@@ -26,12 +30,25 @@ export function catalogView() {
       h(
         "div.tools",
         null,
-        h("input", { ...search, "aria-label": "Search titles", placeholder: "Search titles (case matters)" }),
-        h("div.switch", { role: "group", "aria-label": "Show" }, tab("Active", false), tab("Archived", true)),
+        h("input", {
+          ...search,
+          "aria-label": "Search titles",
+          placeholder: "Search titles (case matters)",
+        }),
+        h(
+          "div.switch",
+          { role: "group", "aria-label": "Show" },
+          tab("Active", false),
+          tab("Archived", true),
+        ),
         h("button", { type: "button", onclick: refresh }, "Refresh"),
       ),
     ),
-    h("p.standing", { class: problem && "broke", "aria-busy": `${catalog.refreshing}` }, problem ?? standing()),
+    h(
+      "p.standing",
+      { class: problem && "broke", "aria-busy": `${catalog.refreshing}` },
+      problem ?? standing(),
+    ),
     hosts && [...hosts.values()].map(hostView),
     omitted
       .filter((id) => !hosts.has(id))
@@ -50,7 +67,11 @@ function standing() {
 }
 
 function moreButton(hostId, label) {
-  const props = { type: "button", "aria-label": `Load more from ${label}`, onclick: () => loadMore(hostId) };
+  const props = {
+    type: "button",
+    "aria-label": `Load more from ${label}`,
+    onclick: () => loadMore(hostId),
+  };
   return h("button.link", props, catalog.loading.has(hostId) ? "Loading…" : "Load more");
 }
 
@@ -63,7 +84,12 @@ function hostView({ hostId, label, connected, error, sessions, nextCursor }) {
     h(
       "header",
       null,
-      h("h2", null, h("bdi", null, label), h("span.count", null, `${sessions.length}${nextCursor ? "+" : ""}`)),
+      h(
+        "h2",
+        null,
+        h("bdi", null, label),
+        h("span.count", null, `${sessions.length}${nextCursor ? "+" : ""}`),
+      ),
       h("code", null, hostId),
       h("span.badge", { class: `is-${status}` }, status),
     ),
@@ -81,9 +107,19 @@ function sessionView({ threadId, handle, name, cwd, gitBranch, status, recencyAt
     "li.session",
     { key: threadId },
     handle
-      ? h("a.name", { href: `#/${handle}`, "data-stop": true }, title, " ", h("span.handle", null, handle))
+      ? h(
+          "a.name",
+          { href: `#/${handle}`, "data-stop": true },
+          title,
+          " ",
+          h("span.handle", null, handle),
+        )
       : h("span.name", { tabindex: -1, "data-stop": true }, title),
-    h("bdi.place", { title: cwd }, [cwd?.split("/").slice(-2).join("/"), gitBranch].filter(Boolean).join(" · ")),
+    h(
+      "bdi.place",
+      { title: cwd },
+      [cwd?.split("/").slice(-2).join("/"), gitBranch].filter(Boolean).join(" · "),
+    ),
     h("span.status", null, Object.hasOwn(STATUS, status) ? STATUS[status] : status),
     h("span.age", null, at && age(at)),
   );

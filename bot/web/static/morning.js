@@ -55,9 +55,15 @@ export function morningView(change) {
       h(
         "p.empty",
         null,
-        wish.filter ? "No thread matches." : "No thread is watched yet. Start an agent, and it appears here.",
+        wish.filter
+          ? "No thread matches."
+          : "No thread is watched yet. Start an agent, and it appears here.",
       ),
-    h("p.totals", null, `Since ${moment(parts.totals.since)} · ${parts.totals.text.replace("\n", " · ")}`),
+    h(
+      "p.totals",
+      null,
+      `Since ${moment(parts.totals.since)} · ${parts.totals.text.replace("\n", " · ")}`,
+    ),
   ];
 }
 
@@ -93,8 +99,17 @@ function sectionView({ name, heading, total, rows }, scale, change) {
   return h(
     "section.group",
     { key: name, class: `is-${name}`, "aria-label": heading },
-    h("header", null, h("h2", null, heading, h("span.count", null, total.toLocaleString())), axis(scale)),
-    h("ul.rows", null, rows.map((handle) => rowView(state.parts[handle]))),
+    h(
+      "header",
+      null,
+      h("h2", null, heading, h("span.count", null, total.toLocaleString())),
+      axis(scale),
+    ),
+    h(
+      "ul.rows",
+      null,
+      rows.map((handle) => rowView(state.parts[handle])),
+    ),
     more(name, rows.length, total, change),
   );
 }

@@ -10,12 +10,13 @@ const seen = new WeakMap(); // each button's place and meaning, and since when
 const sending = new Set();
 const typedFor = new WeakMap(); // each form's command, as it was when the typing began
 let timer;
+let uncovered = 0; // counts closed notices, since one may have lain over a button
 
 function steady(button) {
   const box = button.getBoundingClientRect();
   const pinned = button.closest(".notice");
   const place = [box.x, box.y + (pinned ? 0 : scrollY)].map((at) => Math.round(at / 4));
-  const stamp = `${place} ${button.dataset.meaning}`;
+  const stamp = `${place} ${button.dataset.meaning} ${uncovered} ${state.link}`;
   if (seen.get(button)?.stamp !== stamp) seen.set(button, { stamp, since: performance.now() });
   return performance.now() - seen.get(button).since >= STEADY;
 }
@@ -51,6 +52,7 @@ async function send(press, meaning) {
 }
 
 export function closeNotice() {
+  if (state.notice) uncovered += 1;
   state.notice = null;
   redraw();
 }

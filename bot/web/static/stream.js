@@ -36,7 +36,7 @@ async function* updates(signal) {
   if (!response.ok) return;
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done && !signal.aborted; ) {
+  for (let chunk; !(chunk = await reader.read()).done && !signal.aborted;) {
     const events = (rest + chunk.value).split("\n\n");
     rest = events.pop();
     for (const event of events) yield JSON.parse(event.slice("data: ".length));

@@ -22,11 +22,23 @@ export function threadView(change) {
     h(
       "div.head",
       null,
-      h("h1", { tabindex: -1 }, h("span.handle", null, row.handle), " ", h("bdi", null, row.title || "Untitled")),
-      h("div.tools", null, hoursPicker(change)),
+      h(
+        "h1",
+        { tabindex: -1 },
+        h("span.handle", null, row.handle),
+        " ",
+        h("bdi", null, row.title || "Untitled"),
+      ),
     ),
     h("p.facts", null, badge(row.state), h("bdi", null, place(row)), h("span", null, row.note)),
-    h("div.night", null, axis(scale), strip(row, scale), h("p.spent", null, row.spent), legend()),
+    h(
+      "div.night",
+      null,
+      axis(scale),
+      strip(row, scale),
+      h("p.spent", null, row.spent),
+      h("div.key", null, legend(), hoursPicker(change)),
+    ),
     h(
       "section.cards",
       { "aria-label": "Open pages" },
@@ -56,24 +68,40 @@ function actions({ writes, controls, pending, mutedUntil }, row) {
       h(
         "select",
         { name: "reason", "aria-label": `Reason to ${press.verb}` },
-        reasons.map((value) => h("option", { value, selected: value === press.reason }, words(value))),
+        reasons.map((value) =>
+          h("option", { value, selected: value === press.reason }, words(value)),
+        ),
       ),
       note &&
-        h("input", { name: "text", maxlength: 500, "aria-label": "Note", placeholder: "Note (optional)" }),
+        h("input", {
+          name: "text",
+          maxlength: 500,
+          "aria-label": "Note",
+          placeholder: "Note (optional)",
+        }),
     );
   const unfit = writes.filter(({ fits }) => !fits).map(({ press }) => press.verb);
   return panel(
     "Actions",
     writes.map(write),
-    h("div.buttons", null, controls.map(({ label, press }) => pressButton(label, press))),
-    unfit.length > 0 && h("p.muted", null, `In the state ${row.state}, it takes no ${unfit.join(" or ")}.`),
+    h(
+      "div.buttons",
+      null,
+      controls.map(({ label, press }) => pressButton(label, press)),
+    ),
+    unfit.length > 0 &&
+      h("p.muted", null, `In the state ${row.state}, it takes no ${unfit.join(" or ")}.`),
     pending && h("p.muted", null, `Pending: ${pending.action} (${pending.delivery}).`),
     mutedUntil && h("p.muted", null, `Muted until ${moment(mutedUntil)}.`),
   );
 }
 
 const pairs = (entries) =>
-  h("dl", null, entries.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]));
+  h(
+    "dl",
+    null,
+    entries.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]),
+  );
 
 function grant({ grant: { remaining, expiresAt }, allowed }) {
   if (!expiresAt) return panel("Grant", h("p.muted", null, "None: this thread is only observed."));
@@ -95,12 +123,22 @@ function receipt(latest) {
   const { verdict, tree, diff, runs, findings } = latest;
   return panel(
     "Verifier's receipt",
-    h("p.facts", null, badge(verdict), tree && [h("span", null, diff), h("code", null, `tree ${tree}`)]),
+    h(
+      "p.facts",
+      null,
+      badge(verdict),
+      tree && [h("span", null, diff), h("code", null, `tree ${tree}`)],
+    ),
     runs.map(({ command, passed, result, output }) =>
       h(
         "div.run",
         null,
-        h("p", null, h("code", null, command), h("span", { class: passed ? "passed" : "broke" }, result)),
+        h(
+          "p",
+          null,
+          h("code", null, command),
+          h("span", { class: passed ? "passed" : "broke" }, result),
+        ),
         output && h("pre", null, output),
       ),
     ),
@@ -118,5 +156,8 @@ function history(heading, { entries }, empty) {
       h("time", { datetime: at }, moment(seconds(at))),
       h("span", null, text),
     );
-  return panel(heading, entries.length ? h("ol.history", null, entries.map(entry)) : h("p.muted", null, empty));
+  return panel(
+    heading,
+    entries.length ? h("ol.history", null, entries.map(entry)) : h("p.muted", null, empty),
+  );
 }

@@ -56,7 +56,12 @@ export function legend() {
 }
 
 export function hoursPicker(change) {
-  const choices = [[1, "Last hour"], [12, "Last 12 hours"], [24, "Last 24 hours"], [168, "Last 7 days"]];
+  const choices = [
+    [1, "Last hour"],
+    [12, "Last 12 hours"],
+    [24, "Last 24 hours"],
+    [168, "Last 7 days"],
+  ];
   return h(
     "select",
     { "aria-label": "Period", onchange: ({ target }) => change({ hours: Number(target.value) }) },

@@ -1,0 +1,157 @@
+"""The board in real Chromium. Its scenes make one test, so that they share one browser."""
+
+import re
+from dataclasses import dataclass, field
+
+from playwright.async_api import expect
+
+from threadwarden.adapters.catalog.records import CatalogError, Page
+
+from harness.board import ANY_PORT, command, link
+from harness.waiting import eventually
+
+HOSTILE = "<img src=x onerror=alert(1)><b>&amp;\u202e"
+AS_TEXT = r"<img src=x onerror=alert(1)><b>&amp;\u202e"
+
+
+@dataclass
+class Node:
+    """A host of the catalog whose sessions the test can change."""
+
+    host_id, own_id, kind, label = "node:attic", "attic", "node", "attic"
+    names: list = field(default_factory=lambda: [HOSTILE, *(f"job {n}" for n in range(44))])
+    offline: bool = False
+
+    async def list(self, query):
+        if self.offline:
+            raise CatalogError("NODE_OFFLINE")
+        names, start = ["old job"] if query.archived else self.names, int(query.cursor or 0)
+        end = start + query.limit
+        sessions = [{"threadId": name, "name": name} for name in names[start:end]]
+        return Page(sessions=sessions, next_cursor=str(end) if names[end:] else None)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+async def test_a_morning_at_the_board(world, page, monkeypatch):
+    monkeypatch.setenv("PATH", world.env["PATH"])
+    await world.start(web=ANY_PORT)
+    await page.goto(await link(world))
+    await expect(page.get_by_role("heading", name="Nothing waits on you")).to_be_visible()
+    assert "login" not in page.url
+    assert await page.evaluate("localStorage.length + sessionStorage.length") == 0
+
+    await typing_and_buttons_stay_put_while_pages_come_and_go(world, page)
+    await a_button_that_has_just_moved_takes_no_press(world, page)
+    await approving_and_aborting_by_keyboard(world, page)
+    await load_more_survives_a_refresh(world, page)
+    await signing_out_and_losing_the_bot(world, page)
+
+
+async def typing_and_buttons_stay_put_while_pages_come_and_go(world, page):
+    first, asking = await world.thread("first"), await world.thread("asking")
+    await first.prompt("@escalate true ;; @hang")
+    await world.telegram.expect("t1", "needs your approval")
+    await asking.prompt("@ask Which table? ;; @hang")
+    await world.telegram.expect("Which table?")
+    field = page.get_by_label("Answer to t2")
+    await field.fill("the old")
+
+    pushing = await world.thread(HOSTILE, watched=False)
+    await pushing.prompt("@escalate touch pushed.txt ;; @hang")
+    await world.telegram.expect("touch pushed.txt")
+    await expect(page.get_by_role("link", name="t3")).to_have_text(f"t3 {AS_TEXT}")
+    approve = button(page.get_by_label("t3 needs your approval"), "Approve")
+    place = await approve.bounding_box()
+    await first.answer_at_keyboard(decision="accept")
+    await expect(page.get_by_label("t1 needs your approval")).to_contain_text("settled")
+
+    assert await approve.bounding_box() == place
+    assert await page.locator("main img, main b").count() == 0
+    await page.keyboard.type(" one")
+    await expect(button(page, "Answer")).to_be_enabled()
+    await page.keyboard.press("Control+Enter")
+    await world.expect_model_saw("the old one")
+    await expect(page.get_by_role("status")).to_contain_text("answer t2")
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_role("heading", name="1 thing waits on you")).to_be_visible()
+
+
+async def a_button_that_has_just_moved_takes_no_press(world, page):
+    await expect(button(page.get_by_label("t3 needs your approval"), "Approve")).to_be_enabled()
+    sent = await page.evaluate(
+        """async () => {
+          const approve = document.querySelector(".card.approval .primary");
+          document.querySelector(".after .link").click();
+          await null;  // the page is drawn, and no time has passed
+          const [real, calls] = [fetch, []];
+          fetch = (...call) => calls.push(call[0]) && real(...call);
+          approve.click();
+          fetch = real;
+          return calls;
+        }"""
+    )
+    assert sent == []
+
+
+async def approving_and_aborting_by_keyboard(world, page):
+    await page.keyboard.press("j")
+    await page.keyboard.press("Tab")
+    await expect(button(page, "Approve")).to_be_focused()
+    await expect(button(page, "Approve")).to_be_enabled()
+    await page.keyboard.press("Enter")
+    await eventually((world.project / "pushed.txt").exists)
+    await expect(page.get_by_role("status")).to_contain_text("answer t3")
+    await page.keyboard.press("Escape")
+
+    await page.keyboard.press("k")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("heading", level=1)).to_have_text(f"t3 {AS_TEXT}")
+    await expect(page.get_by_role("img", name="waiting on a person")).to_be_visible()
+    await expect(page.get_by_label("Grant")).to_contain_text("19 of 20 left")
+    await page.get_by_label("Reason to abort").select_option("policy_violation")
+    await expect(button(page, "Abort")).to_be_enabled()
+    await button(page, "Abort").press("Enter")
+    await expect(page.get_by_label("Log")).to_contain_text("via web: policy_violation")
+
+
+async def load_more_survives_a_refresh(world, page):
+    node = Node()
+    world.daemon.bot.catalog.sources.append(lambda: [node])
+    await page.keyboard.press("c")
+    attic = page.get_by_role("region", name="attic")
+    rows = attic.get_by_role("listitem")
+    await expect(rows).to_have_count(20)
+    await expect(rows.first).to_contain_text(AS_TEXT)
+    await button(attic, "Load more from attic").click()
+    await expect(rows).to_have_count(40)
+
+    node.names.insert(0, "brand new")
+    await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # as on return
+    await expect(rows.first).to_contain_text("brand new")
+    await expect(rows).to_have_count(40)
+    node.offline = True
+    await button(page, "Refresh").click()
+    await expect(attic.locator(".badge")).to_have_text("offline")
+    await expect(rows).to_have_count(40)
+
+    node.offline = False
+    await button(page, "Archived").click()
+    await expect(rows).to_have_text([re.compile("old job")])
+    await button(page, "Active").click()
+    await page.keyboard.press("/")
+    await page.keyboard.type("brand")
+    await expect(rows).to_have_text([re.compile("brand new")])
+
+
+async def signing_out_and_losing_the_bot(world, page):
+    await command(world, "--sign-out")
+    await expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    await page.goto(await link(world))
+    await page.get_by_label("Stay signed in").check()
+    await page.reload()
+    await expect(page.get_by_role("heading", name="Nothing waits on you")).to_be_visible()
+    await world.stop()
+    await expect(page.get_by_role("alert")).to_contain_text("Lost the bot")
