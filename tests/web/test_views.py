@@ -73,7 +73,8 @@ async def test_many_threads_make_bounded_lists_and_small_updates(world, board):
         for number in range(20):
             with engine.step(engine.watches["t4999"]) as step:
                 step.watch.title = f"title {number}"
-        await stream.next()
+        while "t4999" not in (await stream.next())["changed"]:
+            pass  # a heartbeat
         assert stream.last["changed"]["t4999"]["title"] == "title 19"
         assert "board" not in stream.last["changed"] and "t4998" not in stream.last["changed"]
 
