@@ -16,6 +16,12 @@ Setting up and running:
   doctor                      check the agents, the config and the chats
   run                         watch and page, in the foreground
 
+Many machines:
+  nodes setup [--url tls://HOST:PORT] [NODE...]
+                              write the NATS server's config, and each node's
+  node                        report to a gateway, in the foreground
+  nodes list | pending | approve ID | revoke ID
+
 Looking:
   status [THREAD]             list the watched threads
   show [THREAD]               print what waits on you
@@ -48,7 +54,7 @@ Controlling the bot:
 $THREADWARDEN_CONFIG, else config.toml in your config folder."""
 
 _ENVELOPES = ("steer", "abort", "continue", "approve-handoff", "approve_handoff")
-_PROGRAMS = {"run": (), "init": (), "doctor": (), "demo": ("--chat",)}
+_PROGRAMS = {"run": (), "node": (), "init": (), "doctor": (), "demo": ("--chat",)}
 
 
 def main() -> int:
@@ -83,6 +89,10 @@ def main() -> int:
             from .hooks.command import hooks
 
             return hooks(words[1:], options.get("--config"), "--json" in options)
+        if [word.lower() for word in words[:2]] == ["nodes", "setup"]:
+            from .programs import start
+
+            return start("nodes", options.get("--config"), words[2:])
         if words[0] in _PROGRAMS:
             return _program(words, options.get("--config"))
         return _command(words, options.get("--config"), "--json" in options)

@@ -51,5 +51,5 @@ def stored_status(state_dir: Path) -> dict:
     here = json.loads(meta.get("desk", "{}")).get("here", False)
     data = {"connected": False, "threads": threads, "running": False, "here": here}
     lines = [json.loads(meta["stopped_text"]), *(thread["line"] for thread in threads)]
-    data |= {"hosts": [], "sources": [], "channels": []}
+    data |= {"hosts": [], "sources": [], "channels": [], "fleetProblems": []}
     return {"data": data, "text": "\n".join(lines), "exit": 0}

@@ -20,6 +20,7 @@ from .clock import Clock
 from .commands import summaries
 from .commands.context import Bot
 from .commands.reception import Reception
+from .config.files import ConfigError
 from .config.load import Config
 from .config.secrets import Secrets
 from .engine import Engine
@@ -47,11 +48,11 @@ class Daemon:
     stop: asyncio.Event
 
 
-async def run(config: Config) -> None:
+async def run(config: Config, as_node: bool = False) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(config, stop=stop) as daemon:
+    async with running(config, stop=stop, as_node=as_node) as daemon:
         await stop.wait()
         if not daemon.bot.engine.lease.held():
             raise CannotRun(say("problems.lease_lost", state_dir=config.state_dir))
@@ -66,7 +67,11 @@ async def running(
     stop: asyncio.Event | None = None,
     terminal: Terminal | None = None,
     endpoints: Mapping[str, Endpoint] | None = None,
+    as_node: bool = False,
 ) -> AsyncIterator[Daemon]:
+    """A node has no chat and no summary of its own: it reports to its gateway."""
+    if as_node and config.file.node is None:
+        raise ConfigError(say("fleet.not_a_node", path=config.path))
     clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.env_file)
     async with AsyncExitStack() as stack:
         lease = _take_lease(config)
@@ -76,7 +81,9 @@ async def running(
         catalog = wiring.catalog(config, tokens, endpoints)
         stack.push_async_callback(catalog.close)
         endpoints = endpoints or wiring.endpoints(config, tokens)
-        chats = wiring.chats(config, tokens, store.db) or [terminal or Terminal()]
+        chats = (
+            [] if as_node else wiring.chats(config, tokens, store.db) or [terminal or Terminal()]
+        )
         for chat in chats:
             stack.push_async_callback(chat.close)
         await _check(chats)
@@ -87,12 +94,15 @@ async def running(
         stack.callback(clock.on_jump.clear)
         clock.on_jump.append(engine.tick_all)
         timeline = Timeline(engine)
-        hosts = {host.link: host for host in wiring.hosts(config, engine, endpoints)}
+        observes = not (as_node and config.file.node and not config.file.node.watch)
+        hosts = {h.link: h for h in (wiring.hosts(config, engine, endpoints) if observes else ())}
         local = {name for name, endpoint in endpoints.items() if endpoint.socket}
         inspector = Inspector(engine, wiring.verifier(config), wiring.judge(config, tokens), local)
         stack.push_async_callback(inspector.stop)
         listening: dict[str, Problem | None] = {}
-        bot = Bot(engine, Pager(engine, chats), hosts, listening, inspector, catalog=catalog)
+        pager = Pager(engine, chats)
+        gateway = None if as_node else wiring.gateway(config, tokens, engine, pager, catalog)
+        bot = Bot(engine, pager, hosts, listening, inspector, catalog=catalog, gateway=gateway)
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
         schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)
@@ -100,14 +110,18 @@ async def running(
 
         senders = [host.agent.run for host in hosts.values()]
         senders += [courier.run for courier in bot.pager.couriers.values()]
-        await stack.enter_async_context(_jobs(senders))
+        senders += [gateway.run] if gateway else []
+        uplink = wiring.uplink(config, tokens, bot) if as_node else None
+        await stack.enter_async_context(_jobs([*senders, *([uplink.run] if uplink else [])]))
+        if uplink:
+            stack.push_async_callback(uplink.leave)
         stack.push_async_callback(_drain, bot)
         intake = [
             *monitors,
             timeline.run,
             inspector.warm_up,
             partial(_keep_house, bot, stop),
-            partial(_summarise, bot, schedule),
+            *([] if as_node else [partial(_summarise, bot, schedule)]),
         ]
         for chat in chats:
             report = partial(_report, listening, chat.name)
@@ -117,7 +131,7 @@ async def running(
             ]
         await stack.enter_async_context(_jobs(intake))
         await stack.enter_async_context(control_server.serving(bot, config.state_dir))
-        log.info("Running; pages go to %s", " and ".join(chat.name for chat in chats))
+        log.info("Running; pages go to %s", " and ".join(receptions) or "the gateway")
         yield Daemon(bot, receptions, stop)
 
 
@@ -201,6 +215,8 @@ async def _keep_house(bot: Bot, stop: asyncio.Event) -> None:
 async def _summarise(bot: Bot, schedule: SummarySchedule) -> None:
     for host in bot.hosts.values():
         await host.ready.wait()  # a late summary should tell of now, not of when we stopped
+    if bot.gateway:
+        await bot.gateway.ready.wait()
     schedule.start()
 
 

@@ -5,14 +5,16 @@ import logging
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from ..adapters.problems import Problem
 from ..adapters.store import checkpoints
 from ..adapters.store.lease import Lease
 from ..adapters.store.state import Store
 from ..supervisor.advance import advance
-from ..supervisor.policy import OBSERVE_ONLY, Policy
+from ..supervisor.contract import Contract, Stage
+from ..supervisor.evidence import Checks
+from ..supervisor.policy import OBSERVE_ONLY, Policy, Rule
 from ..supervisor.step import Desk, Effect, Moment, Note, Step
 from ..supervisor.vocabulary import Capability, Refusal, Source
 from ..supervisor.watch import Binding, Grant, Watch
@@ -43,6 +45,8 @@ class Engine:
         self.followers: list[Callable[[Step], None]] = []
         # Called for every change that is stored, inside its transaction; also for a node's thread.
         self.recorders: list[Callable[[Step], None]] = []
+        # Called when the desk or the summary's period has changed, which nodes must hear of.
+        self.announcers: list[Callable[[], None]] = []
         self.desk = Desk(**store.db.get("desk") or {})
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
@@ -50,7 +54,7 @@ class Engine:
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         for watch in store.checkpoints.all():
             self._saved[watch.handle] = checkpoints.dump(watch)
-            if watch.binding in (Binding.RULE, Binding.OUTSIDE):
+            if watch.binding in (Binding.RULE, Binding.OUTSIDE) and not watch.remote:
                 watch.binding = Binding.RULE if policy.rule_for(watch.cwd) else Binding.OUTSIDE
             self._add(watch)
 
@@ -70,12 +74,12 @@ class Engine:
     def peek(self, watch: Watch) -> Step:
         """A step for reading only: nothing of it is stored."""
         host = self.hosts.get(watch.link) or HostState()
-        rule = self.policy.rule_for(watch.cwd) or OBSERVE_ONLY
+        rule, contract = self._terms(watch)
         moment = Moment(
             now=self.clock.now(),
             policy=self.policy,
             rule=rule,
-            contract=self.policy.contracts.get(watch.contract_name or "", rule.contract),
+            contract=contract,
             desk=self.desk,
             capabilities=host.capabilities,
             attached=host.attached,
@@ -86,9 +90,27 @@ class Engine:
         )
         return Step(watch, moment)
 
+    def _terms(self, watch: Watch) -> tuple[Rule, Contract | None]:
+        if (remote := watch.remote) is None:
+            rule = self.policy.rule_for(watch.cwd) or OBSERVE_ONLY
+            return rule, self.policy.contracts.get(watch.contract_name or "", rule.contract)
+        # Only the names of a node's contract are known here.
+        stages = (Stage(remote.stage, ""),) if remote.stage else ()
+        named = Contract(Checks(), remote.contract, stages=stages)
+        rule = Rule(allow=remote.allow, expires=remote.expires)
+        return rule, None if remote.contract is None else named
+
+    def mirror(self, watch: Watch, fresh: Watch, effects: list[Effect], at: float) -> None:
+        """Store a step that a node has taken. No rule runs here."""
+        with self.store.db.transaction():
+            self.store.db.on_rollback(lambda: self._restore(watch))
+            vars(watch).update(vars(fresh) | {"handle": watch.handle, "host": watch.host})
+            self._store(Step(watch, replace(self.peek(watch).moment, now=at), effects))
+
     @contextmanager
     def step(self, watch: Watch, fleeting: bool = False) -> Iterator[Step]:
         """`fleeting` changes, such as a sign of life, are stored only with the next real one."""
+        assert watch.remote is None, "only its node changes a node's watch"
         step, db, refusal = self.peek(watch), self.store.db, None
         with db.transaction():
             db.on_rollback(lambda: self._restore(watch))
@@ -120,7 +142,9 @@ class Engine:
         if changed:
             status = views.thread(step) if watch.watched else None
             self.store.checkpoints.save(watch, checkpoint, status)
-            self.store.db.on_commit(lambda: self._saved.update({watch.handle: checkpoint}))
+            # At once, since a later step of this transaction may put the watch back as it was.
+            before, self._saved[watch.handle] = self._saved.get(watch.handle, b""), checkpoint
+            self.store.db.on_rollback(lambda: self._saved.update({watch.handle: before}))
 
     def _restore(self, watch: Watch) -> None:
         if saved := self._saved.get(watch.handle):
@@ -133,15 +157,27 @@ class Engine:
         self.store.db.set("desk", asdict(desk))
         self.desk = desk
         self.tick_all()
+        self.announce()
+
+    def forget_presence(self) -> None:
+        """Someone has said that they are away, whatever their last messages suggest."""
+        for watch in [watch for watch in self.watches.values() if watch.present_until]:
+            with self.step(watch):
+                watch.present_until = 0
+
+    def announce(self) -> None:
+        for announcer in self.announcers:
+            self.store.db.on_commit(announcer)
 
     # ---- time ----
 
     def tick_all(self) -> None:
         with self.store.db.transaction():
             for watch in self.watches.values():
-                self._disarm(watch)
-                with self.step(watch):
-                    pass
+                if watch.remote is None:
+                    self._disarm(watch)
+                    with self.step(watch):
+                        pass
 
     def _wake_at(self, watch: Watch, at: float | None) -> None:
         # An earlier timer is left alone: it finds nothing due and sets the next.

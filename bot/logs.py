@@ -17,5 +17,7 @@ def set_up(level: int = logging.INFO) -> None:
     # Libraries stay at WARNING: below it they log URLs, and Telegram's hold the token.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("threadwarden").setLevel(level)
+    # asyncio says this whenever a TLS link ends, and it calls for nothing.
+    logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
     logging.captureWarnings(True)
     sys.excepthook = lambda *error: logging.critical("Threadwarden crashed", exc_info=error)

@@ -8,10 +8,11 @@ from . import logs
 from .config.files import config_path
 from .config.load import load_config
 from .daemon import CannotRun, run
+from .wiring import require_fleet_extra
 
 
 def start(name: str, config: str | None, flags: list[str]) -> int:
-    logs.set_up(logging.INFO if name == "run" else logging.ERROR)
+    logs.set_up(logging.INFO if name in ("run", "node") else logging.ERROR)
     sys.stdout.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
     try:
         if name == "init":
@@ -26,7 +27,12 @@ def start(name: str, config: str | None, flags: list[str]) -> int:
             from .demo.night import demo
 
             return asyncio.run(demo(load_config(config) if "--chat" in flags else None))
-        asyncio.run(run(load_config(config)))
+        if name == "nodes":
+            require_fleet_extra()
+            from .fleet.setup import setup
+
+            return setup(load_config(config), flags)
+        asyncio.run(run(load_config(config), as_node=name == "node"))
     except CannotRun as error:
         print(error, file=sys.stderr)
         return 1

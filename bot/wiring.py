@@ -1,10 +1,12 @@
 """Builds the parts that a config names. Each chat's library is imported only if it is used."""
 
 import asyncio
+import importlib.util
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..adapters.agents.codex.agent import CodexAgent
 from ..adapters.agents.codex.binary import find_codex
@@ -28,6 +30,12 @@ from .config.schema import SlackTable, TelegramTable
 from .control_client import DATABASE
 from .engine import Engine
 from .hosts import LOCAL, Host
+from .paging.pager import Pager
+
+if TYPE_CHECKING:
+    from .commands.context import Bot
+    from .fleet.gateway import Gateway
+    from .fleet.node import NodeLink
 
 
 def make_state_dir(config: Config) -> None:
@@ -124,7 +132,35 @@ def _screens(config: Config, engine: Engine, after: asyncio.Event) -> Iterator[H
     ):
         if table and backend:
             settings = (table.programs, table.silence, table.interrupt, after)
-            yield Host(LOCAL, source, engine, partial(ScreenAgent, source, backend, *settings))
+            # Another machine's worktree is not ours to verify, so it is another host.
+            host = f"{LOCAL}.{oly.node}" if oly and oly.node and table is oly else LOCAL
+            yield Host(host, source, engine, partial(ScreenAgent, source, backend, *settings))
+
+
+def require_fleet_extra() -> None:
+    if not all(map(importlib.util.find_spec, ("nats", "cryptography"))):
+        raise ConfigError(say("fleet.missing_extra"))
+
+
+def gateway(
+    config: Config, tokens: secrets.Secrets, engine: Engine, pager: Pager, catalog: Catalog
+) -> "Gateway | None":
+    if config.file.fleet is None:
+        return None
+    require_fleet_extra()
+    from .fleet import listing
+    from .fleet.gateway import Gateway
+
+    made = Gateway(config, tokens, engine, pager)
+    catalog.sources.append(partial(listing.hosts_of, made))
+    return made
+
+
+def uplink(config: Config, tokens: secrets.Secrets, bot: "Bot") -> "NodeLink":
+    require_fleet_extra()
+    from .fleet.node import NodeLink
+
+    return NodeLink(config, tokens, bot)
 
 
 def judge(config: Config, tokens: secrets.Secrets) -> Judge | None:

@@ -17,6 +17,7 @@ class Verb(StrEnum):
     SUMMARY = "summary"
     SESSIONS = "sessions"
     HELP = "help"
+    NODES = "nodes"
     STEER = "steer"
     ABORT = "abort"
     CONTINUE = "continue"

@@ -35,7 +35,11 @@ def missing_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -
 
 
 def require_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -> None:
-    if missing := missing_gates(step, action, sent_as, caller):
+    refuse_for(missing_gates(step, action, sent_as, caller))
+
+
+def refuse_for(missing: dict[Gate, str]) -> None:
+    if missing:
         raise Refusal(ErrorCode.GATE_VIOLATION, "gates", missing=list(missing), causes=missing)
 
 

@@ -60,6 +60,7 @@ class Cause:
     grace: float = 0  # it often mends itself, so it pages no sooner than this
     prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
     shared: str | None = None  # the same on every thread that this cause has hit
+    withheld: bool = False  # its node shares none of the agent's words
 
     def sent_as(self, action: Action) -> Action:
         """A hold goes as its own action, and the answer to a last word starts a turn."""

@@ -1,7 +1,7 @@
 """The morning summary: which thread belongs under which heading."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from .course import Phase
@@ -85,11 +85,16 @@ def _section(watch: Watch, since: float) -> str | None:
     return "finished" if turn.status is TurnStatus.COMPLETED else "stopped"
 
 
-def close_period(step: Step) -> None:
+def held_for_it(watch: Watch) -> list[str]:
+    """The pages that quiet hours hold, and that a summary would tell of."""
+    return [page.id for page in watch.pages.values() if page.quiet is Quiet.QUIET_HOURS]
+
+
+def close_period(step: Step, told_of: Container[str]) -> None:
     """A scheduled summary has gone out: it tells of what quiet hours held, and counts restart."""
     watch = step.watch
     for page in watch.pages.values():
-        if page.quiet is Quiet.QUIET_HOURS:
+        if page.quiet is Quiet.QUIET_HOURS and page.id in told_of:
             page.quiet = Quiet.SUMMARISED
             step.note("quiet", page=page.id, kind=page.cause.kind, why=Quiet.SUMMARISED)
     watch.tally = Tally(waiting_since=watch.tally.waiting_since and step.now)

@@ -100,6 +100,18 @@ class Tally:
     interventions: dict[Action, int] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Remote:
+    """Marks a gateway's copy of a node's watch, with the terms of the node's own config."""
+
+    allow: dict[Action, int]
+    expires: float
+    contract: str | None  # its name, which is empty for a rule's own
+    stage: str | None
+    writes: bool = True  # the node takes them from the gateway
+    silent: bool = False
+
+
 @dataclass
 class Watch:
     handle: str
@@ -109,6 +121,7 @@ class Watch:
     grant: Grant
     binding: Binding = Binding.RULE
     source: Source = Source.CODEX
+    remote: Remote | None = None
     lacks: tuple[Capability, ...] = ()  # what its source cannot do for this thread just now
     pid: int | None = None  # of the agent, where its source knows it
     title: str | None = None
@@ -136,7 +149,11 @@ class Watch:
 
     @property
     def link(self) -> str:
-        return self.source.link(self.host)
+        return self.host if self.remote else self.source.link(self.host)
+
+    @property
+    def node(self) -> str | None:
+        return self.host.partition(":")[2] if self.remote else None
 
     @property
     def watched(self) -> bool:
@@ -144,7 +161,8 @@ class Watch:
 
     @property
     def in_sight(self) -> bool:
-        return self.sight in (Sight.LIVE, Sight.UNLOADED)
+        silent = self.remote is not None and self.remote.silent
+        return self.sight in (Sight.LIVE, Sight.UNLOADED) and not silent
 
     @property
     def running(self) -> bool:

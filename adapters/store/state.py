@@ -5,6 +5,7 @@ from pathlib import Path
 
 from .checkpoints import Checkpoints
 from .database import Database
+from .fleet import Orders, Roster, Uplink
 from .inbox import Buttons, Inbox
 from .journal import Journal
 from .outbox import Outbox
@@ -20,4 +21,5 @@ class Store:
         self.journal = Journal(db)
         self.outbox = Outbox(db)
         self.inbox = Inbox(db)
+        self.roster, self.uplink, self.orders = Roster(db), Uplink(db), Orders(db)
         self.buttons = Buttons(db, self.installation)

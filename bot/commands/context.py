@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
@@ -17,6 +17,9 @@ from ..hosts import Host
 from ..inspector import Inspector
 from ..paging.cards import Reader
 from ..paging.pager import Pager, reader_of
+
+if TYPE_CHECKING:
+    from ..fleet.gateway import Gateway
 
 LOCAL_READER = Reader(excerpts=True, prefix="threadwarden ", room=100_000)
 
@@ -50,6 +53,12 @@ class Reply:
     handle: str | None = None
 
 
+def watch_facts(watch: Watch) -> dict[str, object]:
+    """What a refusal may say of its thread."""
+    names: dict[str, object] = {"handle": watch.handle, "thread_id": watch.thread_id}
+    return names | {"source": watch.source, "node": watch.node}
+
+
 def said(text: str, watch: Watch | None = None, **data: object) -> Reply:
     handle = watch and watch.handle
     named = {"handle": handle} if handle else {}
@@ -66,6 +75,8 @@ class Bot:
     catalog: Catalog = field(kw_only=True)
     # Verbs of the command line alone, which no chat can reach. A running part adds its own.
     local_verbs: dict[str, Callable[[list[str]], Awaitable[Reply]]] = field(default_factory=dict)
+    gateway: "Gateway | None" = field(default=None, kw_only=True)
+    troubles: dict[str, Problem | None] = field(default_factory=dict)  # of a node's link
 
     def lookup(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()):

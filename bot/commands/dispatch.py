@@ -11,8 +11,8 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from . import controls, interventions, reports, sessions, status, summaries, verdicts
-from .context import Bot, Origin, Reply
+from . import controls, interventions, nodes, reports, sessions, status, summaries, verdicts
+from .context import Bot, Origin, Reply, watch_facts
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ _REPORTS: dict[Verb, Handler] = {
     Verb.LOG: reports.history,
     Verb.SUMMARY: summaries.summary,
     Verb.SESSIONS: sessions.sessions,
+    Verb.NODES: nodes.nodes,
     Verb.HELP: reports.help_text,
 }
 _CONTROLS: dict[Verb, Handler] = {
@@ -74,6 +75,8 @@ async def _caught_up(bot: Bot, command: Command) -> Watch | None:
     for host in bot.hosts.values():
         if watch is None or watch.link == host.link:
             await host.ready.wait()
+    if bot.gateway and bot.engine.lease.held() and watch and watch.node:
+        await bot.gateway.heard_from(watch.node)
     if watch is None and command.verb is not Verb.WATCH:
         await status.discover(bot)
     return bot.lookup(command.thread)
@@ -93,11 +96,7 @@ def refused(
             "user": caller.user,
         }
         bot.engine.store.journal.add(bot.engine.clock.now(), watch.handle, "refused", facts)
-    about = (
-        {"handle": watch.handle, "thread_id": watch.thread_id, "source": watch.source}
-        if watch
-        else {}
-    )
+    about = watch_facts(watch) if watch else {}
     reply = refusal_reply(refusal, origin, verb=command.verb, **about)
     renewable = [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
     offered = origin.chat and details.get("causes") in renewable

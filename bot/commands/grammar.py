@@ -20,6 +20,7 @@ _NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a d
 _ALIASES = {"start": Verb.HELP}  # what Telegram's Start button sends
 _WITH_REASON = (Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.APPROVE_HANDOFF)
 _WITHOUT_THREAD = (Verb.SUMMARY, Verb.HELP, Verb.HERE, Verb.AWAY)
+_NODES_WORDS = {"list": 1, "pending": 1, "approve": 2, "revoke": 2}
 _OPTIONS = {Verb.ANSWER: ("--key", "--page"), Verb.APPROVE_HANDOFF: ("--page",)}
 
 
@@ -53,6 +54,8 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
     command, rest = Command(verb), list(words[1:])
     if verb is Verb.SESSIONS:
         return replace(command, flags=query_flags([(w.text, w.gap) for w in rest], local))
+    if verb is Verb.NODES:
+        return _nodes(command, [word.text.lower() for word in rest] or ["list"])
     if local:
         command, rest = _options(command, rest)
     # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
@@ -146,6 +149,12 @@ def _write(command: Command, rest: list[Word], local: bool) -> Command:
     if key is not None or local:
         command = replace(command, key=_key(verb, key or ""))
     return command
+
+
+def _nodes(command: Command, words: list[str]) -> Command:
+    if len(words) != _NODES_WORDS.get(words[0]):
+        raise _usage(command.verb, words[-1] if words[0] not in _NODES_WORDS or words[1:] else "")
+    return replace(command, text=_bounded(" ".join(words), "name", 100))
 
 
 def _mute(command: Command, duration: str) -> Command:

@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 from ...adapters.messages import Button, Card, Section
-from ...supervisor import gates, writes
+from ...supervisor import gates
 from ...supervisor.commands import Command, Verb
+from ...supervisor.grants import RENEWABLE
 from ...supervisor.pages import Page
-from ...supervisor.vocabulary import Action, Delivery, ErrorCode, Reason, Refusal
+from ...supervisor.vocabulary import Action, Delivery, ErrorCode, Gate, Reason, Refusal
 from ...supervisor.watch import Watch
 from .. import views
 from ..paging.cards import readable
 from ..paging.pager import receipt_card
+from .acts import open_items, perform, require_new_key
 from .context import Bot, Origin, Reply, said
 
 _BOUND = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT)
@@ -41,10 +43,6 @@ def pinned(command: Command, watch: Watch) -> Command | None:
     )
 
 
-def open_items(watch: Watch, verb: Verb) -> list[Page]:
-    return [page for page in watch.pages.values() if page.takes(verb) and not page.settled]
-
-
 def _was_shown(bot: Bot, page: Page, origin: Origin) -> bool:
     if origin.chat is None:
         return page.seen_at is not None
@@ -60,8 +58,7 @@ def _was_shown(bot: Bot, page: Page, origin: Origin) -> bool:
 
 async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, watch, action = bot.engine, bot.target(command), Action(command.verb)
-    if command.key and (receipt := engine.store.checkpoints.receipt(watch, command.key)):
-        raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, "conflict", receipt=receipt)
+    require_new_key(bot, watch, command)
     if not engine.lease.held():  # nothing may be stored, but the gates still name what is missing
         gates.require_gates(engine.peek(watch), action, action, origin.caller)
     if command.reason is None and command.verb in _PICKED_REASON:
@@ -70,21 +67,34 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
         _refuse_unbound(bot, watch, action, origin)
 
     page = next((page for page in watch.pages.values() if page.id == command.page), None)
-    with engine.step(watch) as step:
-        write = writes.reserve(
-            step, command, origin.caller, bool(page and readable(page, origin.reader))
-        )
-        origin.consume()
-    if write is None:
+    if watch.remote:
+        _require_gates_here(bot, watch, command, origin, page)
+    shown = bool(page and readable(page, origin.reader))
+    write_id = (await perform(bot, watch, command, origin, shown))["write"]
+    if write_id is None:
         return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
+    write = next((write for write in watch.writes if write.id == write_id), None)
+    if write is None:  # its node's report is late, and will bring the receipt
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result")
     if origin.chat:
         return Reply(views.envelope(watch, write))
-    await bot.hosts[watch.link].sent(write)
     if write.delivery is Delivery.NOT_DELIVERED:
         raise Refusal(ErrorCode.WRONG_STATE, "not_delivered", cause=write.why, nonce=write.nonce)
     return Reply(
         views.envelope(watch, write) | {"delivery": write.delivery}, receipt_card(watch, write)
     )
+
+
+def _require_gates_here(
+    bot: Bot, watch: Watch, command: Command, origin: Origin, page: Page | None
+) -> None:
+    """By what its node last reported. The node asks again, by what it knows now."""
+    action = Action(command.verb)
+    sent_as = page.cause.sent_as(action) if page else action
+    missing = gates.missing_gates(bot.engine.peek(watch), action, sent_as, origin.caller)
+    if command.renew and missing.get(Gate.AUTHORIZATION) in RENEWABLE:
+        del missing[Gate.AUTHORIZATION]
+    gates.refuse_for(missing)
 
 
 def _refuse_unbound(bot: Bot, watch: Watch, action: Action, origin: Origin) -> None:

@@ -2,13 +2,13 @@
 
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor import operator
 from ...supervisor.commands import Command, Verb
 from ...supervisor.pages import WAITS_ON_A_PERSON
 from ...supervisor.vocabulary import Reason
 from ...templates.words import say
 from .. import views
 from ..paging.cards import page_card
+from .acts import perform_each
 from .context import Bot, Origin, Reply, said
 
 MOST_SHOWN = 10
@@ -20,7 +20,7 @@ _WHY_EVENTS = (
 _LOG_EVENTS = (
     *("intervention", "delivery", "refused", "ignored", "joined", "renewed", "held", "lapsed"),
     *("accepted", "rejected", "dismissed", "muted", "unmuted"),
-    *("watched", "unwatched", "here", "away"),
+    *("watched", "unwatched", "here", "away", "pairing", "source"),
 )
 
 
@@ -39,10 +39,12 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
             pages=[],
         )
     shown, sections, pages = found[:MOST_SHOWN] if chat else found, [], []
-    for watch, page in shown:
-        if engine.lease.held():
-            with engine.step(watch) as step:
-                operator.show(step, page)
+    if engine.lease.held():
+        unseen = [(watch, page) for watch, page in shown if page.outcome or not page.seen_at]
+        jobs = [(w, Command(Verb.SHOW, w.handle, page=page.id)) for w, page in unseen]
+        await perform_each(bot, jobs, origin)
+    for watch, listed in shown:
+        page = watch.pages.get(listed.cause.key, listed)  # a node's report replaces the object
         if chat:
             subject, card = f"copy:{origin.id}:{page.id}", bot.pager.card(watch, page, chat)
             reply_to = origin.caller.message

@@ -54,6 +54,7 @@ def links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
         }
         for host in bot.hosts.values()
     ]
+    hosts += bot.gateway.hosts() if bot.gateway else []
     channels = [
         {
             "name": name,
@@ -66,9 +67,19 @@ def links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
     return hosts, channels
 
 
+def _fleet_problems(bot: Bot) -> list[Problem]:
+    found = [*bot.troubles.values(), *(bot.gateway.problems() if bot.gateway else ())]
+    return [problem for problem in found if problem]
+
+
 def conditions(bot: Bot, prefix: str) -> str:
     engine, (hosts, channels) = bot.engine, links(bot)
     now, zone = engine.clock.now(), engine.policy.timezone
+    if not engine.store.db.get(f"attached:{LOCAL}") and (engine.watches or bot.gateway):
+        # Whoever has never run Codex's daemon here does not miss it.
+        hosts = [link for link in hosts if link["name"] != LOCAL]
+    hosts = [link for link in hosts if link["name"][:5] != "node:" or link["connected"]]
+    hosts += [{"name": "fleet", "problem": _explained(p)} for p in _fleet_problems(bot)]
     return say(
         "replies.conditions", desk=engine.desk, links=hosts + channels, now=now, zone=zone, p=prefix
     )
@@ -100,6 +111,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "hosts": [link for link in hosts if link["source"] is Source.CODEX],
         "sources": [link for link in hosts if link["source"] is not Source.CODEX],
         "channels": channels,
+        "fleetProblems": [problem.explanation for problem in _fleet_problems(bot)],
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
     head += filter(None, [conditions(bot, origin.reader.prefix)])

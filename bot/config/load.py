@@ -2,9 +2,11 @@
 
 import os
 import tomllib
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import tzlocal
@@ -60,6 +62,17 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key} is missing; add it"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
     return f"{key}: {message}" if key else message
+
+
+def policy_under(config: Config, gateways: dict[str, Any]) -> Policy:
+    """A node pages as its gateway does, but for the keys that its own `[paging]` sets."""
+    own, zone, summary_at = config.file.paging, gateways["timezone"], gateways["summary_at"]
+    taken = {key: gateways[key] for key in type(own).model_fields.keys() - own.model_fields_set}
+    file = config.file.model_copy(update={"paging": own.model_copy(update=taken)})
+    policy = replace(_policy(file, config.path.parent), summary_at=summary_at)
+    with suppress(LookupError, ValueError, OSError):  # this machine may not know the zone
+        return replace(policy, timezone=ZoneInfo(config.file.timezone or zone))
+    return policy
 
 
 def _policy(file: ConfigFile, folder: Path) -> Policy:

@@ -20,6 +20,7 @@ from ...supervisor.vocabulary import Action
 from . import values
 from .contracts import ContractTable, WorkerTable
 from .endpoints import EndpointTable
+from .fleet import FleetTable, NodeTable
 from .monitoring import DeadmanTable, WebTable
 from .screens import OlyTable, TmuxTable
 from .tables import (
@@ -125,7 +126,7 @@ class WatchdogTable(Table):
 
 
 class HooksTable(Table):
-    wait: Annotated[Duration, Field(le=86000)] = 3600
+    wait: Annotated[Duration, Field(le=23 * 3600)] = 3600
 
 
 class SummaryTable(Table):
@@ -168,6 +169,8 @@ class ConfigFile(Table):
     slack: SlackTable | None = None
     paging: PagingTable = PagingTable()
     watchdog: WatchdogTable = WatchdogTable()
+    fleet: FleetTable | None = None
+    node: NodeTable | None = None
     hooks: HooksTable = HooksTable()
     summary: SummaryTable = SummaryTable()
     reader: ReaderTable = ReaderTable()

@@ -52,7 +52,7 @@ def _asked(page: Page) -> str:
 
 def _may_quote(page: Page, reader: Reader) -> bool:
     hold = page.cause.hold
-    return reader.excerpts or bool(hold and not hold.private)
+    return (reader.excerpts and not page.cause.withheld) or bool(hold and not hold.private)
 
 
 def readable(page: Page, reader: Reader) -> bool:
@@ -99,7 +99,7 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
     if request and Action.ANSWER in page.offers:
         if request.kind in APPROVALS and readable(page, reader):
             yield choice(APPROVE, text=APPROVE)
-        if request.questions and reader.excerpts and not request.secret:
+        if request.questions and _may_quote(page, reader) and not request.secret:
             for option in request.questions[len(page.answers)].options[:MOST_OPTIONS]:
                 yield untrusted.label(option) or "…", replace(bound, text=option)
         if request.deniable:
@@ -113,9 +113,10 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
     ):
         if action in page.offers:
             yield choice(action, verb=Verb(action), reason=reason, turn=watch.turn_id)
-    if page.cause.kind is PageKind.REVIEW:
+    obeys = watch.remote is None or watch.remote.writes
+    if obeys and page.cause.kind is PageKind.REVIEW:
         yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
-    elif page.cause.detail in _WORTH_A_CHECK or page.cause.kind is PageKind.REJECTED:
+    elif obeys and (page.cause.detail in _WORTH_A_CHECK or page.cause.kind is PageKind.REJECTED):
         yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
     if page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED):
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
@@ -134,7 +135,7 @@ def page_card(
         watch=watch,
         cause=cause,
         offers=page.offers,
-        excerpts=reader.excerpts,
+        excerpts=reader.excerpts and not cause.withheld,
         prefix=reader.prefix,
         readable=cause.kind in (PageKind.APPROVAL, PageKind.HANDOFF) and readable(page, reader),
     )

@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from ...supervisor.calendar import last_time, next_time
-from ...supervisor.summary import close_period
+from ...supervisor.summary import close_period, held_for_it
 from ..engine import Engine
 
 log = logging.getLogger(__name__)
 
 LATE = 300
 RETRY = 30
+SUMMARISED = "summarised"
 
 
 def period_start(engine: Engine) -> float:
@@ -61,7 +62,13 @@ class SummarySchedule:
         engine = self._engine
         with engine.store.db.transaction():
             self._send(f"summary:{due}", now - due > LATE)
+            for_nodes: dict[str, list[str]] = {}
             for watch in engine.watches.values():
+                if watch.remote:
+                    for_nodes.setdefault(watch.host, []).extend(held_for_it(watch))
+                    continue
                 with engine.step(watch) as step:
-                    close_period(step)
+                    close_period(step, held_for_it(watch))
+            engine.store.db.set(SUMMARISED, for_nodes)
             engine.store.db.set("summary_at", now)
+            engine.announce()

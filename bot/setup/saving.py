@@ -31,7 +31,7 @@ def save_config(path: Path, text: str) -> Path | None:
         names = (f"{path.name}.bak{number if number > 1 else ''}" for number in itertools.count(1))
         backup = next(p for p in map(path.with_name, names) if not os.path.lexists(p))
         shutil.copy2(path, backup)
-    _replace(path, text)
+    write_private(path, text)
     return backup
 
 
@@ -40,10 +40,10 @@ def save_tokens(path: Path, tokens: Mapping[str, str]) -> None:
     kept = "".join(e.original.string for e in entries if (e.key or "").upper() not in tokens)
     if kept and not kept.endswith("\n"):
         kept += "\n"
-    _replace(path, kept + "".join(f"{name}={value}\n" for name, value in tokens.items()))
+    write_private(path, kept + "".join(f"{name}={value}\n" for name, value in tokens.items()))
 
 
-def _replace(path: Path, text: str) -> None:
+def write_private(path: Path, text: str) -> None:
     """All or nothing, and private from its first byte. A link stays a link."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,0 +1,134 @@
+"""All that a gateway and a node say to each other."""
+
+import json
+import re
+from datetime import time
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...supervisor.commands import Caller, Command, Write
+from ...supervisor.pages import Page
+from ...supervisor.step import Desk, Note
+from ...supervisor.vocabulary import ErrorCode
+from ...supervisor.watch import Watch
+from ...templates.untrusted import visible
+
+PROTOCOL = 1
+LARGEST = 900_000
+
+_UNUSUAL = re.compile(rb"\\[urbf]|[\x7f-\xff]")
+
+Number = Annotated[int, Field(ge=0, lt=2**53)]
+Moment = Annotated[float, Field(ge=0, lt=1e11)]
+
+
+class Consent(StrEnum):
+    CATALOG = "catalog"
+    WATCH = "watch"
+    EXCERPTS = "excerpts"
+    WRITES = "writes"
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    def dump(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+    @classmethod
+    def from_node(cls, body: bytes) -> Self:
+        """Control codes are spelled out in every string, whichever of them a page may show."""
+        if _UNUSUAL.search(body):
+            return cls.model_validate(_visible(json.loads(body)))
+        return cls.model_validate_json(body)
+
+
+def _visible(value: object) -> object:
+    if isinstance(value, dict):
+        return {visible(name): _visible(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_visible(item) for item in value]
+    return visible(value) if isinstance(value, str) else value
+
+
+class Position(Message):
+    """In a node's log. A new epoch starts a log afresh, from number 1."""
+
+    epoch: Number = 0
+    number: Number = 0
+
+
+class Hello(Message):
+    """A node's heartbeat."""
+
+    protocol: int
+    at: Moment  # by its own clock, which an order's expiry is given in
+    offers: frozenset[Consent] = frozenset()
+    label: Annotated[str, Field(max_length=200)] = ""
+    sent: Position = Position()
+    leaving: bool = False
+
+
+class Paging(Message):
+    after: float
+    stall: float
+    remind: float
+    reminders: int
+    quiet_hours: tuple[time, time] | None
+    summary_at: tuple[time, ...]
+    timezone: str
+
+
+class Welcome(Message):
+    """The gateway's reply, also sent whenever any of it changes."""
+
+    approved: frozenset[Consent]
+    applied: Position
+    beat: float
+    paging: Paging
+    desk: Desk
+    summary_at: float
+    summarised: tuple[str, ...] = ()  # the pages that the last summary told of
+    resend: bool = False  # what came after `applied` is lost
+    reply: bool = False  # with a hello, now
+
+
+class Told(Message):
+    """An effect of a step."""
+
+    kind: Literal["note", "post", "edit", "remind", "receipt"]
+    note: Note | None = None
+    page: Page | None = None
+    write: Write | None = None
+
+
+class Update(Message):
+    """An entry in a node's log: one step of a watch, or the list of all that it follows."""
+
+    at: Moment
+    watch: Watch | None = None
+    effects: tuple[Told, ...] = ()
+    roll: tuple[str, ...] | None = None
+
+
+class Order(Message):
+    id: str
+    expires_at: float
+    command: Command  # its thread is named by id
+    caller: Caller
+    readable: bool = False  # the caller was shown all that its page asks for
+    waits: bool = False  # for the write to be sent
+
+
+class Refused(Message):
+    code: ErrorCode
+    why: str
+    details: dict[str, Any] = {}
+
+
+class Result(Message):
+    logged: Position = Position()  # the gateway knows the order's effects once it is here
+    facts: dict[str, Any] = {}
+    refused: Refused | None = None

@@ -1,0 +1,198 @@
+"""What of a watch may leave its machine. Each copy names its fields, so a new one stays behind."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ...supervisor.commands import Hold, Skill, Write
+from ...supervisor.course import CheckpointEvent, Course, HandoffInstruction
+from ...supervisor.evidence import Finding, Run, Verification
+from ...supervisor.pages import Cause, Page
+from ...supervisor.requests import Question, Request
+from ...supervisor.step import Note
+from ...supervisor.watch import Turn, Watch
+from ...templates.untrusted import redact
+from .messages import Consent, Told, Update
+
+
+class Sharing:
+    def __init__(self, consents: Collection[Consent]) -> None:
+        self._excerpts, self._writes = Consent.EXCERPTS in consents, Consent.WRITES in consents
+
+    def update(self, update: Update) -> Update:
+        return Update(
+            at=update.at,
+            watch=update.watch and self._watch(update.watch),
+            effects=tuple(map(self._effect, update.effects)),
+            roll=update.roll,
+        )
+
+    def _words(self, text: str) -> str:
+        return redact(text) if self._excerpts else ""
+
+    def _effect(self, told: Told) -> Told:
+        return Told(
+            kind=told.kind,
+            note=told.note and _note(told.note),
+            page=told.page and self._page(told.page),
+            write=told.write and _write(told.write),
+        )
+
+    def _watch(self, watch: Watch) -> Watch:
+        course, turn, remote = watch.course, watch.turn, watch.remote
+        return Watch(
+            handle="",
+            host="",
+            thread_id=watch.thread_id,
+            cwd=f"/{redact(watch.cwd.rpartition('/')[2])}",
+            grant=watch.grant,
+            binding=watch.binding,
+            source=watch.source,
+            remote=remote and replace(remote, writes=remote.writes and self._writes),
+            lacks=watch.lacks,
+            title=watch.title and redact(watch.title[:500]),
+            sight=watch.sight,
+            sight_since=watch.sight_since,
+            turn=turn and _turn(turn),
+            goal_active=watch.goal_active,
+            verdict=watch.verdict,
+            course=Course(
+                baseline=course.baseline and replace(course.baseline, head=None),
+                tree=course.tree,
+                stage=course.stage,
+                verification=course.verification and self._receipt(course.verification),
+            ),
+            attempt=watch.attempt,
+            requests={key: Request(key, r.kind, r.origin) for key, r in watch.requests.items()},
+            writes=[_write(write) for write in watch.writes],
+            pages={key: self._page(page) for key, page in watch.pages.items()},
+            progress=watch.progress,
+            stall=watch.stall,
+            tally=watch.tally,
+            muted_until=watch.muted_until,
+        )
+
+    def _page(self, page: Page) -> Page:
+        cause = page.cause
+        return Page(
+            id=page.id,
+            cause=Cause(
+                key=cause.key,
+                kind=cause.kind,
+                since=cause.since,
+                detail=cause.detail,
+                excerpt=self._words(cause.excerpt),
+                request=cause.request and self._request(cause.request),
+                hold=cause.hold and self._hold(cause.hold),
+                verification=cause.verification and self._receipt(cause.verification),
+                action=cause.action,
+                shared=cause.shared,
+                withheld=cause.withheld or not self._excerpts,
+            ),
+            offers=page.offers if self._writes else (),
+            revision=page.revision,
+            answers=("",) * len(page.answers),
+            posted_at=page.posted_at,
+            seen_at=page.seen_at,
+            reminded_at=page.reminded_at,
+            reminders=page.reminders,
+            quiet=page.quiet,
+            outcome=page.outcome,
+        )
+
+    def _request(self, request: Request) -> Request:
+        text = self._words(request.text)
+        terms = tuple((name, self._words(value)) for name, value in request.terms if self._excerpts)
+        whole = self._excerpts and (text, terms) == (request.text, request.terms)
+        questions = tuple(
+            Question(
+                id="",
+                text=self._words(question.text),
+                options=tuple(map(redact, question.options)) if self._excerpts else (),
+                free_text=question.free_text,
+                secret=question.secret,
+                type=question.type,
+            )
+            for question in request.questions
+        )
+        return Request(
+            key=request.key,
+            kind=request.kind,
+            origin=request.origin,
+            text=text,
+            complete=request.complete and whole,
+            terms=terms,
+            questions=questions,
+            keyboard_only=request.keyboard_only,
+        )
+
+    def _hold(self, hold: Hold) -> Hold:
+        text = self._words(hold.text) if hold.private else redact(hold.text)
+        skill = hold.skill and Skill(hold.skill.name, "", "")
+        return Hold(hold.id, hold.action, hold.turn, text, hold.by, skill, hold.why, hold.private)
+
+    def _receipt(self, receipt: Verification) -> Verification:
+        runs = tuple(
+            Run(
+                "" if run.hidden else redact(run.command),
+                run.exit_code,
+                run.seconds,
+                run.tests,
+                self._words(run.output),
+                run.hidden,
+            )
+            for run in receipt.runs
+        )
+        findings = tuple(Finding(f.issue, self._words(f.subject)) for f in receipt.findings)
+        return Verification(
+            receipt.verdict, receipt.tree, None, runs, findings, receipt.diff, receipt.reused
+        )
+
+
+def _turn(turn: Turn) -> Turn:
+    checkpoint = turn.checkpoint
+    return Turn(
+        id=turn.id,
+        status=turn.status,
+        ended_at=turn.ended_at,
+        failure=turn.failure,
+        stated=turn.stated,
+        handled=turn.handled,
+        checkpoint=checkpoint
+        and CheckpointEvent(
+            id=checkpoint.id,
+            phase=checkpoint.phase,
+            instruction=checkpoint.instruction and _instruction(checkpoint.instruction),
+            why=checkpoint.why,
+            verdict=checkpoint.verdict,
+        ),
+    )
+
+
+def _instruction(due: HandoffInstruction) -> HandoffInstruction:
+    return HandoffInstruction(due.id, due.decision_id, due.decision, due.template, "", due.due_at)
+
+
+def _write(write: Write) -> Write:
+    return Write(
+        id=write.id,
+        action=write.action,
+        sent_as=write.sent_as,
+        reason=write.reason,
+        key=write.key,
+        nonce=write.nonce,
+        caller=write.caller,
+        at=write.at,
+        turn=write.turn,
+        delivery=write.delivery,
+        why=write.why,
+        dismissed=write.dismissed,
+    )
+
+
+def _note(note: Note) -> Note:
+    """The journal holds no words of an agent's, but it does name the commands of a check."""
+    runs = note.facts.get("runs")
+    if not isinstance(runs, list):
+        return note
+    named = [run | {"command": "" if run["hidden"] else redact(run["command"])} for run in runs]
+    return Note(note.event, note.facts | {"runs": named})

@@ -1,0 +1,190 @@
+"""What a command does to a thread. It is done on the thread's own machine, and worded elsewhere."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ...adapters.agents import HostUnavailable
+from ...supervisor import acceptance, endings, grants, operator, writes
+from ...supervisor.commands import Caller, Command, Verb
+from ...supervisor.pages import Page
+from ...supervisor.vocabulary import ErrorCode, Refusal, State
+from ...supervisor.watch import Watch
+from ...templates.words import say
+from .context import Bot, Origin
+
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Asked:
+    command: Command
+    caller: Caller
+    readable: bool = False  # the caller was shown all that the command's page asks for
+    waits: bool = False  # for a write to be sent
+    consume: Callable[[], None] = lambda: None  # see `Origin`
+
+
+async def perform(
+    bot: Bot, watch: Watch, command: Command, origin: Origin, readable: bool = False
+) -> Facts:
+    if watch.remote is None:
+        asked = Asked(command, origin.caller, readable, origin.chat is None, origin.consume)
+        return await act(bot, watch, asked)
+    if bot.gateway is None:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_offline")
+    from ..fleet import orders
+
+    return await orders.send(bot.gateway, watch, command, origin, readable)
+
+
+async def perform_each(bot: Bot, jobs: list[tuple[Watch, Command]], origin: Origin) -> None:
+    """For a command about many threads, which one machine that is away must not fail."""
+
+    async def attempt(watch: Watch, command: Command) -> None:
+        with suppress(Refusal):
+            await perform(bot, watch, command, origin)
+
+    await asyncio.gather(*(attempt(*job) for job in jobs))
+
+
+async def act(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    verb = asked.command.verb
+    return await (_write if verb.action else _ACTS[verb])(bot, watch, asked) or {}
+
+
+def open_items(watch: Watch, verb: Verb) -> list[Page]:
+    return [page for page in watch.pages.values() if page.takes(verb) and not page.settled]
+
+
+def require_new_key(bot: Bot, watch: Watch, command: Command) -> None:
+    if command.key and (receipt := bot.engine.store.checkpoints.receipt(watch, command.key)):
+        raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, "conflict", receipt=receipt)
+
+
+async def _write(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    require_new_key(bot, watch, asked.command)
+    with bot.engine.step(watch) as step:
+        write = writes.reserve(step, asked.command, asked.caller, asked.readable)
+        asked.consume()
+    if write and asked.waits:
+        await bot.hosts[watch.link].sent(write)
+    return {"write": write and write.id}
+
+
+async def _renew(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    with bot.engine.step(watch) as step:
+        return {"renewed": grants.renew(step, asked.caller.name)}
+
+
+async def _dismiss(bot: Bot, watch: Watch, asked: Asked) -> None:
+    with bot.engine.step(watch) as step:
+        operator.dismiss(step, asked.caller, asked.command.page)
+        asked.consume()
+
+
+async def _mute(bot: Bot, watch: Watch, asked: Asked) -> None:
+    with bot.engine.step(watch) as step:
+        seconds = asked.command.seconds
+        operator.mute(step, asked.caller, step.now + seconds if seconds else 0)
+
+
+async def _show(bot: Bot, watch: Watch, asked: Asked) -> None:
+    with bot.engine.step(watch) as step:
+        for page in watch.pages.values():
+            if page.id == asked.command.page and not page.settled:
+                operator.show(step, page)
+
+
+def known_contract(bot: Bot, command: Command) -> str | None:
+    contract, known = command.contract and command.contract.lower(), bot.engine.policy.contracts
+    if contract and contract not in known:
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=list(known)
+        )
+    return contract
+
+
+async def _watch(bot: Bot, watch: Watch, asked: Asked) -> None:
+    contract = known_contract(bot, asked.command)
+    with bot.engine.step(watch) as step:
+        operator.bind(step, asked.caller, contract)
+    await _look(bot, watch)
+
+
+async def _unwatch(bot: Bot, watch: Watch, asked: Asked) -> None:
+    with bot.engine.step(watch) as step:
+        operator.release(step, asked.caller)
+    await _look(bot, watch)
+
+
+async def _look(bot: Bot, watch: Watch) -> None:
+    with suppress(HostUnavailable, KeyError):  # the next catch-up does the same
+        await bot.hosts[watch.link].agent.look(watch.thread_id)
+
+
+async def _handoff(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    wanted = (asked.command.skill or "").lstrip("$")
+    skills = await bot.attached_host(watch).agent.skills(watch.cwd)
+    matching = [skill for skill in skills if skill.name.casefold() == wanted.casefold()]
+    if not matching:
+        names = sorted({skill.name for skill in skills})
+        raise Refusal(ErrorCode.INVALID_ARGUMENT, "unknown_skill", given=wanted[:80], valid=names)
+    skill = next((skill for skill in matching if skill.name == wanted), matching[0])
+    with bot.engine.step(watch) as step:
+        hold_id = step.moment.new_id()
+        text = say("agent.skill_handoff", id=hold_id, skill=skill)
+        operator.hold_skill(step, asked.caller, hold_id, skill, text)
+        asked.consume()
+    return {"hold": hold_id, "text": text}
+
+
+async def _verify(bot: Bot, watch: Watch, asked: Asked) -> None:
+    with bot.engine.step(watch) as step:
+        if step.moment.contract is None or not watch.watched:
+            raise Refusal(ErrorCode.NOT_WARRANTED, "no_contract")
+        if asked.command.turn not in (None, watch.turn_id):
+            raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
+        if watch.turn is None or watch.running or not watch.in_sight:
+            raise Refusal(ErrorCode.WRONG_STATE, "no_ended_turn", state=watch.state)
+        if watch.state is State.TERMINAL:
+            watch.open_attempt()
+        endings.withdraw(watch)
+        acceptance.recheck(step, "asked")
+        asked.consume()
+
+
+async def _review(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    assert bot.inspector
+    command, tree = asked.command, await bot.inspector.tree(watch)
+    items = open_items(watch, command.verb)
+    page = next((page for page in items if page.id == command.page), None)
+    if page is None or watch.checkpoint is None:
+        why = "stale" if command.page else "not_paged" if items else "nothing_to_review"
+        raise Refusal(ErrorCode.WRONG_STATE, why, state=watch.state)
+    checkpoint = watch.checkpoint
+    with bot.engine.step(watch) as step:
+        asked.consume()
+        if tree != checkpoint.tree:
+            acceptance.recheck(step, "tree_changed")
+            raise Refusal(ErrorCode.WRONG_STATE, "tree_changed")
+        settle = acceptance.accept if command.verb is Verb.ACCEPT else acceptance.reject
+        settle(step, checkpoint, page, asked.caller)
+    return {"tree": tree}
+
+
+_ACTS: dict[Verb, Callable[[Bot, Watch, Asked], Awaitable[Facts | None]]] = {
+    Verb.RENEW: _renew,
+    Verb.DISMISS: _dismiss,
+    Verb.MUTE: _mute,
+    Verb.UNMUTE: _mute,
+    Verb.SHOW: _show,
+    Verb.WATCH: _watch,
+    Verb.UNWATCH: _unwatch,
+    Verb.HANDOFF: _handoff,
+    Verb.VERIFY: _verify,
+    Verb.ACCEPT: _review,
+    Verb.REJECT: _review,
+}

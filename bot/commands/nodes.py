@@ -1,0 +1,53 @@
+"""`nodes`: list, approve and revoke the machines that report to this one."""
+
+from typing import TYPE_CHECKING
+
+from ...supervisor.commands import Command
+from ...supervisor.vocabulary import ErrorCode, Refusal
+from .. import views
+from .context import Bot, Origin, Reply, said
+
+if TYPE_CHECKING:
+    from ..fleet.gateway import Gateway
+    from ..fleet.pairing import Node
+
+MOST_IN_CHAT = 30
+
+
+def _view(gateway: "Gateway", node: "Node") -> views.Json:
+    record = node.record
+    return {
+        "nodeId": node.id,
+        "hostId": node.host_id,
+        "label": record.label or node.id,
+        "connected": node.connected,
+        "revoked": record.revoked,
+        "approved": record.approved,
+        "pending": node.pending,
+        "requestId": node.request_id if node.pending else None,
+        "lastHeardAt": views.timestamp(record.heard_at),
+        "threads": len(gateway.mirrors.of(node)),
+    }
+
+
+async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
+    gateway, (action, _, name) = bot.gateway, command.text.partition(" ")
+    if gateway is None:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "no_fleet")
+    if name:
+        if origin.caller.channel != "cli":
+            raise Refusal(ErrorCode.NOT_WARRANTED, "pairing_is_local", action=action)
+        node = gateway.pairing.named(name)
+        with bot.engine.store.db.transaction():
+            (gateway.approve if action == "approve" else gateway.revoke)(node)
+            facts = {"action": action, "node": node.id, "approved": node.record.approved}
+            facts |= {"by": origin.caller.name, "channel": origin.caller.channel}
+            bot.engine.store.journal.add(bot.engine.clock.now(), None, "pairing", facts)
+        return said(origin.say(f"fleet.{action}d", node=node), node=_view(gateway, node))
+    gateway.pairing.reload()
+    listed = [node for node in gateway.pairing if node.pending or action == "list"]
+    listed.sort(key=lambda node: (not node.pending, node.connected, node.id))
+    shown = [_view(gateway, node) for node in listed]
+    most = MOST_IN_CHAT if origin.chat else len(shown)
+    text = origin.say(f"fleet.{action}", nodes=shown[:most], more=len(shown[most:]))
+    return said(text, nodes=shown)

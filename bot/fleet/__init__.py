@@ -1,0 +1,1 @@
+"""Many machines, one pager. Imported only where `[fleet]` or `[node]` is configured."""

@@ -1,0 +1,163 @@
+"""The node's end of the link. It dials out, and works on while the gateway is away."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from ...adapters.fleet import subjects
+from ...adapters.fleet.keys import Seal
+from ...adapters.fleet.link import Link, LinkDown, Received
+from ...adapters.fleet.messages import PROTOCOL, Consent, Hello, Order, Position, Welcome
+from ...adapters.problems import Problem
+from ...supervisor.summary import close_period
+from ...templates.words import say
+from ..commands.context import Bot
+from ..config.fleet import NODE_KEY
+from ..config.load import Config, policy_under
+from ..config.secrets import Secrets
+from . import listing
+from .broker import broker_of, stay_connected
+from .obeying import obey
+from .reports import Reports
+
+log = logging.getLogger(__name__)
+
+FIRST_BEAT = 5
+_WELCOME = "welcome"
+
+
+class NodeLink:
+    def __init__(self, config: Config, tokens: Secrets, bot: Bot) -> None:
+        assert config.file.node
+        self._config, self._table, self._bot = config, config.file.node, bot
+        key, self._id = tokens.require(NODE_KEY, "[node]"), self._table.id
+        self._broker = broker_of(config, self._table, subjects.user(self._id), key)
+        self._seal, self._engine = Seal(key), bot.engine
+        self._offers = frozenset(name for name in Consent if getattr(self._table, name))
+        self._reports = Reports(bot.engine, self._id, self._seal)
+        self._link: Link | None = None
+        self._beat_now = asyncio.Event()
+        self._jobs: set[asyncio.Task[None]] = set()
+        stored = bot.engine.store.db.get(_WELCOME)
+        self._settings = Welcome.model_validate_json(stored) if stored else None
+        if self._settings:
+            self._engine.policy = policy_under(config, self._settings.paging.model_dump())
+        self._reports.share(self._consents, None)
+        self._tell_of_pairing()
+
+    @property
+    def _consents(self) -> frozenset[Consent]:
+        return self._offers & (self._settings.approved if self._settings else frozenset())
+
+    async def run(self) -> None:
+        await stay_connected(self._broker, self._attend, self._lost)
+
+    async def leave(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+        if self._link:
+            with suppress(LinkDown, TimeoutError):
+                await self._say_hello(self._link, leaving=True)
+                await asyncio.wait_for(self._link.flush(), 1)
+
+    def _lost(self, problem: Problem) -> None:
+        self._link, self._bot.troubles["gateway"] = None, problem
+
+    async def _attend(self, link: Link, tasks: asyncio.TaskGroup) -> None:
+        self._link, self._bot.troubles["gateway"] = link, Problem("gateway_silent")
+        for kind, handle in (
+            ("welcome", self._welcomed),
+            ("order", self._ordered),
+            ("list", self._asked_to_list),
+        ):
+            await link.listen(subjects.down(self._id, kind), partial(self._hear, kind, handle))
+        tasks.create_task(self._beat(link))
+        tasks.create_task(self._reports.send(link))
+
+    async def _beat(self, link: Link) -> None:
+        while True:
+            self._beat_now.clear()
+            await self._say_hello(link)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._settings.beat if self._settings else FIRST_BEAT):
+                    await self._beat_now.wait()
+
+    async def _say_hello(self, link: Link, leaving: bool = False) -> None:
+        hello = Hello(
+            protocol=PROTOCOL,
+            at=self._engine.clock.now(),
+            offers=self._offers,
+            label=self._table.label,
+            sent=self._reports.sent,
+            leaving=leaving,
+        )
+        await link.publish(subjects.hello(self._id), self._seal.close("hello", hello.dump()))
+
+    def _hear(
+        self, kind: str, handle: Callable[[bytes, Received], Awaitable[None]], received: Received
+    ) -> None:
+        async def job(body: bytes) -> None:
+            try:
+                await handle(body, received)
+            except LinkDown:
+                pass
+            except Exception:
+                log.exception("Could not handle the gateway's %s", kind)
+
+        if (body := self._seal.open(kind, received.data)) is None:
+            log.warning("A message that is not signed by the gateway was dropped")
+            return
+        self._jobs.add(task := asyncio.create_task(job(body)))
+        task.add_done_callback(self._jobs.discard)
+
+    async def _ordered(self, body: bytes, received: Received) -> None:
+        order = Order.model_validate_json(body)
+        result = await obey(self._bot, order, self._consents, self._reports)
+        await received.respond(self._seal.close(f"result {order.id}", result))
+
+    async def _asked_to_list(self, body: bytes, received: Received) -> None:
+        allowed = Consent.CATALOG in self._offers
+        await received.respond(await listing.answer(self._bot.catalog, self._seal, body, allowed))
+
+    async def _welcomed(self, body: bytes, _: Received) -> None:
+        welcome = Welcome.model_validate_json(body)
+        settings = welcome.model_copy(
+            update={"applied": Position(), "resend": False, "reply": False}
+        )
+        if settings != self._settings:
+            self._adopt(settings)
+        self._bot.troubles["gateway"] = self._unapproved()
+        self._reports.share(self._consents, welcome.applied)
+        if welcome.resend:
+            self._reports.send_again()
+        if welcome.reply:
+            self._beat_now.set()
+
+    def _adopt(self, settings: Welcome) -> None:
+        engine, before = self._engine, self._settings
+        with engine.store.db.transaction():
+            engine.store.db.set(_WELCOME, settings.model_dump_json())
+            engine.policy = policy_under(self._config, settings.paging.model_dump())
+            if before and settings.summary_at != before.summary_at:
+                for watch in engine.watches.values():
+                    with engine.step(watch) as step:
+                        close_period(step, settings.summarised)
+            # What was said on this machine stands until something is said on the gateway.
+            changed = before is None or settings.desk != before.desk
+            if changed and settings.desk.away:
+                engine.forget_presence()
+            engine.set_desk(settings.desk if changed else engine.desk)
+        self._settings = settings
+        if before is None or settings.beat != before.beat:
+            self._beat_now.set()
+        if before is None or settings.approved != before.approved:
+            self._tell_of_pairing()
+
+    def _unapproved(self) -> Problem | None:
+        return Problem("node_unapproved", self._id) if self._offers - self._consents else None
+
+    def _tell_of_pairing(self) -> None:
+        problem, shared = self._unapproved(), sorted(self._consents)
+        log.info("%s", say("fleet.sharing", offers=self._offers, shared=shared, problem=problem))

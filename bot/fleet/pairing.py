@@ -1,0 +1,110 @@
+"""A gateway's nodes: what each asks to share, and what a person has approved."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...adapters.fleet import keys
+from ...adapters.fleet.keys import Seal
+from ...adapters.fleet.messages import Consent, Hello, Position
+from ...adapters.problems import Problem
+from ...adapters.store.fleet import NodeRecord, Roster
+from ...supervisor.vocabulary import ErrorCode, Refusal
+
+
+@dataclass
+class Node:
+    record: NodeRecord
+    seal: Seal
+    connected: bool = False
+    outdated: bool = False  # it speaks another protocol
+    problem: Problem | None = None
+    clock_ahead: float = 0  # of our monotonic clock
+    behind_at: Position | None = None  # how far we had got at its last hello, if it was further
+    asked_again_at: Position | None = None
+    has_stream: bool = False  # on this connection
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def host_id(self) -> str:
+        return f"node:{self.id}"
+
+    @property
+    def consents(self) -> frozenset[Consent]:
+        return frozenset(map(Consent, self.record.approved))
+
+    @property
+    def pending(self) -> list[str]:
+        return [name for name in self.record.asks if name not in self.record.approved]
+
+    @property
+    def request_id(self) -> str:
+        """Names exactly what it asks now, so that approving by it cannot approve more."""
+        asked = f"{self.id} {self.record.salt} {self.record.asks}"
+        return f"{self.id}.{hashlib.sha256(asked.encode()).hexdigest()[:6]}"
+
+    @property
+    def applied(self) -> Position:
+        return Position(epoch=self.record.epoch, number=self.record.applied)
+
+    def now(self) -> float:
+        """By its own clock, which may differ from ours."""
+        return time.monotonic() + self.clock_ahead
+
+
+class Pairing:
+    def __init__(self, roster: Roster, fleet_key: str) -> None:
+        self.roster, self._fleet_key = roster, fleet_key
+        self._nodes: dict[str, Node] = {}
+        self.reload()
+
+    def reload(self) -> None:
+        """`nodes setup` enrols nodes from its own process."""
+        for record in self.roster.all():
+            known = self._nodes.get(record.id)
+            if known is None or known.record.salt != record.salt:
+                key = keys.node_key(self._fleet_key, record.id, record.salt)
+                self._nodes[record.id] = Node(record, Seal(key))
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(list(self._nodes.values()))
+
+    def get(self, node_id: str) -> Node | None:
+        node = self._nodes.get(node_id)
+        return None if node is None or node.record.revoked else node
+
+    def named(self, name: str) -> Node:
+        self.reload()
+        name = name.lower().removeprefix("node:")
+        node = self.get(name.partition(".")[0])
+        if node is None:
+            known = [node.id for node in self if not node.record.revoked]
+            raise Refusal(ErrorCode.INVALID_ARGUMENT, "unknown_node", given=name[:80], valid=known)
+        if name not in (node.id, node.request_id):
+            raise Refusal(ErrorCode.WRONG_STATE, "request_changed", node=node.id)
+        return node
+
+    def hear(self, node: Node, hello: Hello) -> bool:
+        """Whether it asks for other things than before. What it drops needs approval anew."""
+        record, asks = node.record, [name for name in Consent if name in hello.offers]
+        if (asks, hello.label) == (record.asks, record.label):
+            return False
+        record.asks, record.label = list(asks), hello.label
+        record.approved = [name for name in record.approved if name in asks]
+        self.roster.save(record)
+        return True
+
+    def approve(self, node: Node) -> None:
+        if not node.pending:
+            heard = node.record.heard_at is not None
+            raise Refusal(ErrorCode.WRONG_STATE, "nothing_pending", node=node.id, heard=heard)
+        node.record.approved = list(node.record.asks)
+        self.roster.save(node.record)
+
+    def revoke(self, node: Node) -> None:
+        node.record.revoked, node.record.asks, node.record.approved = True, [], []
+        self.roster.save(node.record)

@@ -1,0 +1,145 @@
+"""A node's log for its gateway: written with each step, and sent until it is confirmed."""
+
+import asyncio
+import secrets
+import time
+from dataclasses import replace
+
+from ...adapters.fleet.keys import Seal
+from ...adapters.fleet.link import Link, NobodyListens
+from ...adapters.fleet.messages import LARGEST, Consent, Position, Told, Update
+from ...adapters.fleet.sharing import Sharing
+from ...supervisor.pages import WAITS_ON_A_PERSON, Page
+from ...supervisor.step import Edit, Effect, Note, Post, Receipt, Remind, Step
+from ...supervisor.watch import Remote
+from ..engine import Engine
+
+RECENT = 86400  # an older page is no news to a gateway that has just begun to listen
+NO_STREAM_PAUSE = 0.5
+
+
+class Reports:
+    def __init__(self, engine: Engine, node_id: str, seal: Seal) -> None:
+        self._engine, self._node_id, self._seal = engine, node_id, seal
+        self._db, self._log = engine.store.db, engine.store.uplink
+        self._consents: frozenset[Consent] = frozenset()
+        self._sent, self._round = 0, ""
+        self._wake = asyncio.Event()
+        engine.recorders.append(self._record)
+
+    @property
+    def logged(self) -> Position:
+        return Position(epoch=self._log.epoch, number=self._log.last)
+
+    @property
+    def sent(self) -> Position:
+        return Position(epoch=self._log.epoch, number=self._sent)
+
+    def share(self, consents: frozenset[Consent], applied: Position | None) -> None:
+        """`applied` is how far the gateway says that it has got."""
+        changed, self._consents, log = consents != self._consents, consents, self._log
+        with self._db.transaction():
+            if Consent.WATCH not in consents:
+                if log.epoch:
+                    log.restart(0)
+            elif applied and not self._fits(applied):
+                log.restart(max(applied.epoch + 1, log.epoch + 1, int(time.time() * 1000)))
+                self._tell_all(afresh=True)
+                self.send_again()
+            elif log.epoch:
+                if applied and applied.epoch == log.epoch:
+                    log.confirm(applied.number)
+                if changed:
+                    self._tell_all(afresh=False)
+
+    def _fits(self, applied: Position) -> bool:
+        """Not so at first, nor after either side's state was lost or put back from a backup."""
+        log = self._log
+        if applied.epoch == log.epoch:
+            return log.epoch > 0 and log.confirmed <= applied.number <= log.last
+        return applied.epoch < log.epoch and log.confirmed == 0
+
+    def send_again(self) -> None:
+        self._sent, self._round = self._log.confirmed, secrets.token_hex(4)
+        self._wake.set()
+
+    # ---- writing ----
+
+    def _tell_all(self, afresh: bool) -> None:
+        engine = self._engine
+        watches = [watch for watch in engine.watches.values() if watch.watched]
+        self._add(Update(at=engine.clock.now(), roll=tuple(w.thread_id for w in watches)))
+        for watch in watches:
+            step = engine.peek(watch)
+            for page in watch.pages.values():
+                if afresh and _is_news(page, step.now):
+                    step.effects.append(Post(page))
+                elif page.seen_at is not None:
+                    step.effects.append(Edit(page))
+            self._record(step)
+
+    def _record(self, step: Step) -> None:
+        if Consent.WATCH not in self._consents or not self._log.epoch:
+            return
+        rule, contract = step.moment.rule, step.moment.contract
+        stage = contract and contract.stage(step.watch.course.stage)
+        terms = Remote(
+            dict(rule.allow), rule.expires, contract and (contract.name or ""), stage and stage.id
+        )
+        effects = tuple(filter(None, map(_told, step.effects)))
+        self._add(Update(at=step.now, watch=replace(step.watch, remote=terms), effects=effects))
+
+    def _add(self, update: Update) -> None:
+        self._log.add(Sharing(self._consents).update(update).dump())
+        self._db.on_commit(self._wake.set)
+
+    # ---- sending ----
+
+    async def send(self, link: Link) -> None:
+        self.send_again()
+        while True:
+            self._wake.clear()
+            epoch, turn = self._log.epoch, self._round
+            entries = self._log.after(self._sent)
+            for number, body in entries:
+                head = Position(epoch=epoch, number=number).dump()
+                sealed = self._seal.close("update", head + b"\n" + self._fitted(body))
+                try:
+                    await link.store(self._node_id, sealed, f"{epoch}.{number}.{turn}")
+                except NobodyListens:  # the gateway has yet to make the stream
+                    await asyncio.sleep(NO_STREAM_PAUSE)
+                    break
+                if (epoch, turn) != (self._log.epoch, self._round):
+                    break
+                self._sent = number
+            if not entries:
+                await self._wake.wait()
+
+    def _fitted(self, body: str) -> bytes:
+        """To the consent of now, which may be less than when it was logged, and to the limit."""
+        update = Update.model_validate_json(body)
+        for consents in (self._consents, self._consents - {Consent.EXCERPTS}):
+            if len(fitted := Sharing(consents).update(update).dump()) <= LARGEST:
+                return fitted
+        return b"{}"  # which the gateway reports as malformed
+
+
+def _is_news(page: Page, now: float) -> bool:
+    if page.outcome or page.posted_at is None:
+        return False
+    return page.cause.kind in WAITS_ON_A_PERSON or page.posted_at > now - RECENT
+
+
+def _told(effect: Effect) -> Told | None:
+    match effect:
+        case Note():
+            return Told(kind="note", note=effect)
+        case Post(page):
+            return Told(kind="post", page=page)
+        case Edit(page):
+            return Told(kind="edit", page=page)
+        case Remind(page):
+            return Told(kind="remind", page=page)
+        case Receipt(write):
+            return Told(kind="receipt", write=write)
+    return None
