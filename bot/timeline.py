@@ -85,8 +85,10 @@ class Timeline:
         if engine.lease.held():
             with self._db.transaction():
                 for handle, (_, what) in self._last.items():
-                    if what is Doing.UNSEEN and (watch := engine.watches.get(handle)):
-                        self._resume(engine.peek(watch))  # a node's thread takes no steps here
+                    # No step tells of a node that goes silent, or comes back with no news.
+                    watch = engine.watches.get(handle)
+                    if watch and watch.remote and watch.in_sight == (what is Doing.UNSEEN):
+                        self._add(handle, self._alive, doing(watch))
                 if self._busy():
                     self._db.set(_ALIVE, self._alive)
 

@@ -42,6 +42,7 @@ class Feed:
     async def _view(self, wish: Wish, sent: dict[str, Json]) -> dict[str, Json]:
         if wish.view == "catalog":  # it asks for its own data, and needs only the heartbeat
             return {}
+        self._parts.notice_links()
         if wish.view == "board":
             return await morning(self._bot, self._parts, wish, sent)
         return await thread(self._bot, self._parts, wish)

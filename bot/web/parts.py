@@ -25,6 +25,7 @@ class Parts:
     def __init__(self, engine: Engine, reader: cards.Reader) -> None:
         self.reader, self._engine, self._clock = reader, engine, engine.clock
         self._places: dict[int, Places] = {}  # by hours
+        self._attached: set[str] = set()
         self._table = TimelineTable(engine.store.db)
         self._kept: dict[str, dict[object, tuple[float, Json]]] = {}  # by handle
 
@@ -32,6 +33,15 @@ class Parts:
         self._kept.pop(handle, None)
         for places in self._places.values():
             places.forget(handle)
+
+    def notice_links(self) -> None:
+        """A node that goes silent changes its threads, and no step tells of it."""
+        attached = {link for link, host in self._engine.hosts.items() if host.attached}
+        if changed := attached ^ self._attached:
+            self._attached = attached
+            for watch in self._engine.watches.values():
+                if watch.link in changed:
+                    self.forget(watch.handle)
 
     def places(self, hours: int) -> Places:
         return self._places.setdefault(hours, Places(self._engine, hours))
@@ -68,7 +78,9 @@ class Parts:
         # With nothing on offer, the card does not tell how to reply in a chat.
         body = cards.page_card(watch, replace(page, offers=()), reader, None).sections[1:-1]
         asks = request and request.questions and not (request.secret or request.keyboard_only)
-        typed = asks and reader.excerpts and Action.ANSWER in page.offers
+        typed = (
+            asks and reader.excerpts and not page.cause.withheld and Action.ANSWER in page.offers
+        )
         answer = Command(
             Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
         )

@@ -82,10 +82,16 @@ def _writes(step: Step) -> list[Json]:
 def _controls(step: Step) -> list[Json]:
     watch = step.watch
     commands = [Command(Verb.UNMUTE if watch.muted_until > step.now else Verb.MUTE, watch.handle)]
+    if watch.remote and not watch.remote.writes:
+        return _offers(commands)
     if step.moment.contract and watch.turn and not watch.running:
         commands.append(Command(Verb.VERIFY, watch.handle, turn=watch.turn_id))
     if any(grants.lack(step, action) in grants.RENEWABLE for action in step.moment.rule.allow):
         commands.append(Command(Verb.RENEW, watch.handle))
+    return _offers(commands)
+
+
+def _offers(commands: list[Command]) -> list[Json]:
     return [{"label": say("board.control", verb=c.verb), "press": offer(c)} for c in commands]
 
 
