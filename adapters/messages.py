@@ -47,6 +47,7 @@ class Outgoing:
     reply_to: str | None = None
     silent: bool = False
     is_page: bool = False
+    repeat: bool = False  # an earlier try with this key may have been posted
 
 
 @dataclass(frozen=True)

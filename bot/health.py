@@ -8,7 +8,7 @@ from .commands.context import Bot
 STUCK = 300
 PROBE_EVERY = 30  # anyone on the machine may ask, and each probe is synced to disk
 # Pages still go out under these.
-_HARMLESS = ("rate_limited", "telegram_poller", "telegram_webhook", "slack_app_token")
+_HARMLESS = ("rate_limited", "telegram_poller", "telegram_webhook", "slack_app_token", "lark_link")
 
 
 class Health:

@@ -26,7 +26,7 @@ from .config import secrets
 from .config.endpoints import EndpointTable
 from .config.files import ConfigError, stamp_path
 from .config.load import Config
-from .config.schema import SlackTable, TelegramTable
+from .config.schema import LarkTable, SlackTable, TelegramTable
 from .control_client import DATABASE
 from .engine import Engine
 from .hosts import LOCAL, Host
@@ -181,6 +181,10 @@ def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -
         bot_token = tokens.require(secrets.SLACK_BOT_TOKEN, "[slack]")
         app_token = tokens.require(secrets.SLACK_APP_TOKEN, "[slack]")
         makers.append(lambda: _slack(slack, bot_token, app_token))
+    if lark := config.file.lark:
+        app_id = tokens.require(secrets.LARK_APP_ID, "[lark]")
+        app_secret = tokens.require(secrets.LARK_APP_SECRET, "[lark]")
+        makers.insert(0, lambda: _lark(lark, app_id, app_secret))  # first, as it may be missing
     return [make() for make in makers]
 
 
@@ -211,6 +215,23 @@ def _slack(table: SlackTable, bot_token: str, app_token: str) -> Chat:
         operators=frozenset(table.operators),
         excerpts=table.excerpts,
         wrong_channel=say("refusals.wrong_channel"),
+    )
+
+
+def _lark(table: LarkTable, app_id: str, app_secret: str) -> Chat:
+    try:
+        from ..adapters.chats.lark import Lark
+    except ModuleNotFoundError:
+        raise ConfigError(say("problems.lark_extra")) from None
+
+    return Lark(
+        app_id,
+        app_secret,
+        table.api_url.removesuffix("/open-apis"),
+        table.chat_id,
+        operators=frozenset(table.operators),
+        excerpts=table.excerpts,
+        wrong_chat=say("refusals.wrong_channel"),
     )
 
 

@@ -59,7 +59,10 @@ class Chat(Protocol):
         ...
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        """After `MaybeSent`: look for the message. Raises `NotSent` while the chat is down."""
+        """After `MaybeSent`: look for the message. Raises `NotSent` while the chat is down.
+
+        A chat that posts a key only once may simply send it again.
+        """
         ...
 
     async def close(self) -> None: ...

@@ -93,6 +93,17 @@ def _slack_id(kind: str, first: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _lark_id(kind: str, prefix: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(f"{prefix}[A-Za-z0-9_-]+", value):
+            raise ValueError(
+                f'needs the {kind}, which starts with "{prefix}"; docs/setup.md says how to find it'
+            )
+        return value
+
+    return AfterValidator(check)
+
+
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
@@ -109,6 +120,13 @@ class SlackTable(Table):
     operators: Annotated[list[Annotated[str, _slack_id("member", "UW")]], Listed] = []
     excerpts: bool = False
     api_url: WebAddress = "https://slack.com/api"
+
+
+class LarkTable(Table):
+    chat_id: Annotated[str, _lark_id("chat's id", "oc_")]
+    operators: Annotated[list[Annotated[str, _lark_id("person's open id", "ou_")]], Listed] = []
+    excerpts: bool = False
+    api_url: WebAddress = "https://open.larksuite.com"
 
 
 class PagingTable(Table):
@@ -167,6 +185,7 @@ class ConfigFile(Table):
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     telegram: TelegramTable | None = None
     slack: SlackTable | None = None
+    lark: LarkTable | None = None
     paging: PagingTable = PagingTable()
     watchdog: WatchdogTable = WatchdogTable()
     fleet: FleetTable | None = None

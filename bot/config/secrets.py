@@ -16,6 +16,8 @@ from .files import ConfigError, read_text
 TELEGRAM_TOKEN = "TELEGRAM_BOT_TOKEN"
 SLACK_BOT_TOKEN = "SLACK_BOT_TOKEN"
 SLACK_APP_TOKEN = "SLACK_APP_TOKEN"
+LARK_APP_ID = "LARK_APP_ID"
+LARK_APP_SECRET = "LARK_APP_SECRET"
 
 
 class _Environment(BaseSettings, env_ignore_empty=True):
@@ -29,7 +31,7 @@ class Secrets:
         logging.getLogger("dotenv").setLevel(logging.ERROR)
         stored = dotenv_values(stream=io.StringIO(text), interpolate=False)
         self._stored = {name.upper(): value for name, value in stored.items()}
-        for name in (TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_APP_TOKEN):
+        for name in (TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_APP_TOKEN, LARK_APP_SECRET):
             self.get(name)  # so that they are redacted even where their chat is not configured
 
     def get(self, name: str) -> str | None:

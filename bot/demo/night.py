@@ -75,7 +75,7 @@ async def demo(config: Config | None) -> int:
 
 
 def _borrow_chats(config: Config) -> dict[str, object]:
-    tables = {"telegram": config.file.telegram, "slack": config.file.slack}
+    tables = {name: getattr(config.file, name) for name in ("telegram", "slack", "lark")}
     chats = {name: table for name, table in tables.items() if table}
     if not chats:
         raise CannotRun(say("demo.no_chat", path=config.path))

@@ -126,6 +126,7 @@ class Courier:
             reply_to=reply_to,
             silent=card.closed or all(row.silent for row in rows),
             is_page=first.kind in _FOLDED,
+            repeat=first.repeat,
         )
 
     def _ref_of_page(self, reminder: Row) -> str | None:

@@ -32,6 +32,7 @@ CHAT_WAIT = 20
 TOKENS = {
     "telegram": [secrets.TELEGRAM_TOKEN],
     "slack": [secrets.SLACK_BOT_TOKEN, secrets.SLACK_APP_TOKEN],
+    "lark": [secrets.LARK_APP_ID, secrets.LARK_APP_SECRET],
 }
 
 Level = Literal["ok", "warn", "fail"]

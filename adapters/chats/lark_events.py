@@ -1,0 +1,69 @@
+"""Lark's messages and presses as incoming messages. A reference is `chat:message`."""
+
+import hashlib
+import json
+import re
+
+from ..messages import JUST_NOW, Incoming
+from .lark_api import Json
+
+_PLACEHOLDER = re.compile(r"@_user_\d+")
+
+
+def read_event(envelope: Json, bot: str) -> tuple[str, Incoming] | None:
+    """The chat and what was said there; None for an event of no interest."""
+    match envelope["header"]["event_type"]:
+        case "im.message.receive_v1":
+            return _read_message(envelope["event"], bot)
+        case "card.action.trigger":
+            return _read_press(envelope["event"], envelope["header"]["event_id"])
+    return None
+
+
+def _read_press(event: Json, event_id: str) -> tuple[str, Incoming]:
+    chat, user = event["context"]["open_chat_id"], str(event["operator"]["open_id"])
+    key = str((event["action"].get("value") or {}).get("key", ""))
+    ref = f"{chat}:{event['context']['open_message_id']}"
+    return chat, Incoming(f"press:{event_id}", user, user, JUST_NOW, button=key, ref=ref)
+
+
+def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:
+    message, sender = event["message"], event["sender"]
+    if sender["sender_type"] != "user" or message["message_type"] not in ("text", "post"):
+        return None
+    content = json.loads(message["content"])
+    written = content["text"] if message["message_type"] == "text" else _flattened(content)
+    mentions = message.get("mentions") or []
+    names = {m["key"]: "" if m["id"].get("open_id") == bot else f"@{m['name']}" for m in mentions}
+    text = _PLACEHOLDER.sub(lambda key: names.get(key[0], key[0]), written).strip()
+    if not text:
+        return None
+    chat, user = message["chat_id"], str(sender["sender_id"]["open_id"])
+    parent, digest = message.get("parent_id"), hashlib.sha256(ascii(written).encode()).hexdigest()
+    return chat, Incoming(
+        # A redelivery has been seen to bear a new `message_id`, but never a new time.
+        id=f"{user}:{message['create_time']}:{digest[:16]}",
+        user=user,
+        name=user,  # a name would take a scope on the company's directory
+        typed_at=(int(message["create_time"]) + 1) / 1000,
+        text=text,
+        ref=f"{chat}:{message['message_id']}",
+        reply_to=f"{chat}:{parent}" if parent else None,
+        to_thread=bool(message.get("thread_id")),
+        addressed=message["chat_type"] == "p2p"
+        or "" in names.values()
+        or (text.startswith("/") and not mentions),
+    )
+
+
+def _flattened(post: Json) -> str:
+    """Lark's editor makes rich text of anything with a list, code or a style in it."""
+    lines = ["".join(map(_piece, paragraph)) for paragraph in post["content"]]
+    return "\n".join([post.get("title") or "", *lines])
+
+
+def _piece(node: Json) -> str:
+    text, target = node.get("text") or "", node.get("href") or ""
+    if node["tag"] == "at":
+        return node["user_id"]  # a placeholder, as in plain text
+    return text if not target or (text and target.endswith(text)) else f"{text} ({target})"
