@@ -26,6 +26,7 @@ Looking:
   status [THREAD]             list the watched threads
   show [THREAD]               print what waits on you
   why THREAD                  explain its last pages and silences
+  checkpoint THREAD           print its open gates, evidence and grant
   log [THREAD]                list who did what, and why
   summary [--send]            print the summary, or post it
   sessions [--search TEXT] [--archived] [--host ID] [--limit N] [--cursor CURSOR]
@@ -40,9 +41,10 @@ Writing to an agent, through the gates:
   abort THREAD REASON KEY
   continue THREAD REASON KEY
   approve-handoff THREAD REASON KEY
+  delta THREAD amends CLAIM VALUE | retracts CLAIM | --file FILE
 
 Controlling the bot:
-  handoff THREAD SKILL        propose a skill, held until approved
+  handoff THREAD SKILL [WHY]  propose a skill, held until approved
   verify THREAD               run its contract's checks now
   accept | reject THREAD      settle work that needs review
   watch THREAD --contract NAME
@@ -135,6 +137,19 @@ def _program(words: list[str], config: str | None) -> int:
     return start(name, config, flags)
 
 
+def _with_file_read(words: list[str]) -> list[str]:
+    """The daemon opens no file that a caller names."""
+    from pathlib import Path
+
+    from .config.files import read_text
+
+    at = words.index("--file") if "--file" in words[:-1] else None
+    if at is None:
+        return words
+    name = words[at + 1]
+    return [*words[:at], read_text(Path("/dev/stdin" if name == "-" else name)), *words[at + 2 :]]
+
+
 def _command(words: list[str], config: str | None, as_json: bool) -> int:
     import json
 
@@ -145,7 +160,7 @@ def _command(words: list[str], config: str | None, as_json: bool) -> int:
 
         reply = board(words[1:], config)
     else:
-        reply = request(words, config)
+        reply = request(_with_file_read(words) if words[0].lower() == "delta" else words, config)
     if as_json or (words[0].lower() in _ENVELOPES and not sys.stdout.isatty()):
         print(json.dumps(reply["data"]))
     else:

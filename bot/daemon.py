@@ -25,8 +25,10 @@ from .config.load import Config
 from .config.secrets import Secrets
 from .engine import Engine
 from .inspector import Inspector
+from .lookout import Lookout
 from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
+from .proposals import following_triggers
 from .timeline import Timeline
 
 log = logging.getLogger(__name__)
@@ -97,8 +99,14 @@ async def running(
         observes = not (as_node and config.file.node and not config.file.node.watch)
         hosts = {h.link: h for h in (wiring.hosts(config, engine, endpoints) if observes else ())}
         local = {name for name, endpoint in endpoints.items() if endpoint.socket}
-        inspector = Inspector(engine, wiring.verifier(config), wiring.judge(config, tokens), local)
-        stack.push_async_callback(inspector.stop)
+        verifier = wiring.verifier(config)
+        inspector = Inspector(engine, verifier, wiring.judge(config, tokens), local)
+        for worker in (
+            inspector,
+            Lookout(engine, verifier, local),
+            following_triggers(engine, hosts),
+        ):
+            stack.push_async_callback(worker.stop)
         listening: dict[str, Problem | None] = {}
         pager = Pager(engine, chats)
         gateway = None if as_node else wiring.gateway(config, tokens, engine, pager, catalog)

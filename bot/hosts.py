@@ -10,7 +10,7 @@ from typing import Any
 
 from ..adapters.agents import Agent, HostUnavailable, NotDelivered, Observer
 from ..adapters.problems import Problem
-from ..supervisor import delivery, sources
+from ..supervisor import delivery, deltas, sources
 from ..supervisor import observations as seen
 from ..supervisor.commands import Write
 from ..supervisor.step import Effect, Receipt, Send, Step
@@ -32,8 +32,15 @@ def text_for_agent(write: Write) -> str:
         return write.hold.text
     if write.instruction:
         return write.instruction.text
+    if write.delta:
+        envelope = json.dumps(deltas.envelope(write.delta), ensure_ascii=False)
+        return say("agent.delta", write=write, envelope=envelope)
+    if write.answer and write.sent_as is Action.CONTINUE:
+        return (
+            str(write.answer.values[0]) if write.caller.person else say("agent.reply", write=write)
+        )
     if write.answer:
-        return str(write.answer.values[0]) if write.sent_as is Action.CONTINUE else ""
+        return ""
     if write.action is Action.ABORT:
         return ""
     return say(
@@ -43,8 +50,14 @@ def text_for_agent(write: Write) -> str:
 
 class Host:
     def __init__(
-        self, host_id: str, source: Source, engine: Engine, make_agent: Callable[[Observer], Agent]
+        self,
+        host_id: str,
+        source: Source,
+        engine: Engine,
+        make_agent: Callable[[Observer], Agent],
+        shares_our_files: bool = True,
     ) -> None:
+        self.shares_our_files = shares_our_files
         self.id, self.source, self._engine = host_id, source, engine
         self.link = source.link(host_id)
         self.state = engine.hosts[self.link] = HostState()

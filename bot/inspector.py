@@ -1,11 +1,6 @@
-"""Does the slow work that watches wait for: baselines, the judge, and the verifier.
-
-Nothing here is stored. A job runs for as long as its watch wants it, so a new turn cancels it
-and a restart runs it again.
-"""
+"""Does the slow work that a contract waits for: baselines, the judge, and the verifier."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Collection
 from pathlib import PurePath
@@ -21,14 +16,12 @@ from ..supervisor.step import Step
 from ..supervisor.vocabulary import Verdict
 from ..supervisor.watch import Watch
 from .engine import Engine
+from .jobs import Jobs
 
 if TYPE_CHECKING:
     from ..adapters.judge import Judge
 
-log = logging.getLogger(__name__)
-
 EVENT_LAG = 0.05  # the time that word of a command may take to reach us
-RETRY = 5
 
 
 class Inspector:
@@ -41,62 +34,33 @@ class Inspector:
     ) -> None:
         self._engine, self._verifier, self._judge = engine, verifier, judge
         self._local_hosts = local_hosts
-        self._jobs: dict[str, tuple[Job, asyncio.Task[None]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
         self._someone_rested = asyncio.Event()
-        engine.followers.append(self._follow)
+        # A baseline that is under way is earlier, and so better, than one that starts now.
+        jobs = Jobs(engine, self._wanted, self._work, lambda job: isinstance(job, TakeBaseline))
+        self.stop = jobs.stop
 
     async def tree(self, watch: Watch) -> str | None:
         return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
 
-    async def stop(self) -> None:
-        self._engine.followers.remove(self._follow)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def _follow(self, step: Step) -> None:
-        watch, job = step.watch, checkpoints.wanted_job(step)
-        if not _at_work(watch):
+    def _wanted(self, step: Step) -> Job | None:
+        if not _at_work(step.watch):
             self._someone_rested.set()
-        if job or watch.handle in self._jobs:
-            self._engine.store.db.on_commit(lambda: self._assign(watch, job))
-
-    def _assign(self, watch: Watch, job: Job | None) -> None:
-        current, task = self._jobs.get(watch.handle, (None, None))
-        # A baseline that is under way is earlier, and so better, than one that starts now.
-        if job == current or (
-            isinstance(current, TakeBaseline) and task is not asyncio.current_task()
-        ):
-            return
-        self._jobs.pop(watch.handle, None)
-        if task and task is not asyncio.current_task():
-            task.cancel()
-        if job:
-            task = asyncio.create_task(self._work(watch, job))
-            self._jobs[watch.handle] = job, task
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        return checkpoints.wanted_job(step)
 
     async def _work(self, watch: Watch, job: Job) -> None:
-        while True:
-            try:
-                match job:
-                    case TakeBaseline():
-                        return await self._take_baseline(watch, job)
-                    case Probe():
-                        return await self._probe(watch, job)
-                    case Verify():
-                        return await self._verify(watch, job)
-            except Exception:
-                log.exception("Could not inspect %s; trying again", watch.handle)
-                await asyncio.sleep(RETRY)
+        match job:
+            case TakeBaseline():
+                await self._take_baseline(watch, job)
+            case Probe():
+                await self._probe(watch, job)
+            case Verify():
+                await self._verify(watch, job)
 
     async def warm_up(self) -> None:
         """A repository's first snapshot copies every file, and must not race a first turn."""
         for rule in self._engine.policy.rules:
             if (
-                rule.contract
+                (rule.contract or rule.prohibit or rule.scope)
                 and rule.folder
                 and await self._verifier.root(rule.folder) == rule.folder
             ):

@@ -103,7 +103,7 @@ def catalog(
 def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> Iterator[Host]:
     """One for each source. Those that must be asked for are imported only then."""
     daemons = {
-        name: Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint))
+        name: Host(name, Source.CODEX, engine, partial(CodexAgent, endpoint), bool(endpoint.socket))
         for name, endpoint in endpoints.items()
     }
     yield from daemons.values()

@@ -1,12 +1,14 @@
 """What follows from any change to a watch, or from time alone."""
 
-from . import checkpoints, delivery, paging, watchdog
+from . import breaches, checkpoints, delivery, handoffs, paging, watchdog
 from .step import Step
 
 
 def advance(step: Step) -> None:
     if step.watch.watched:
         watchdog.check(step)
+        handoffs.note_gaps(step)
+        breaches.forgive_settled(step)
         checkpoints.check(step)
         delivery.check_deadlines(step)
     paging.reconcile(step)

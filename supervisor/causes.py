@@ -8,7 +8,7 @@ from .course import Phase
 from .pages import Cause, PageKind
 from .requests import APPROVALS, Request, RequestKind
 from .step import Step
-from .vocabulary import Action, Delivery, Failure, Sight, TurnStatus, Verdict
+from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
 
 LOST_GRACE = 5  # a daemon that restarts is back, and has picked its turns up, within this
 _ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN)
@@ -33,7 +33,7 @@ _FITTING = {
 def standing(step: Step) -> list[Cause]:
     if not step.watch.watched:
         return []
-    return [*_requests(step), *_holds(step), *_turn(step), *_writes(step)]
+    return [*_requests(step), *_holds(step), *_breaches(step), *_turn(step), *_writes(step)]
 
 
 def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
@@ -45,15 +45,18 @@ def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
     )
     return tuple(
         action
-        for action in _fitting(cause)
-        if grants.lack(step, action) is not grants.Lack.NOT_GRANTED
+        for action in _fitting(step, cause)
+        if grants.usable(step, action)
         and gates.NEEDS[cause.sent_as(action)] in step.capabilities
         and (action is Action.CONTINUE or not step.watch.attempt.end)
         and not (action is Action.ANSWER and unanswerable)
     )
 
 
-def _fitting(cause: Cause) -> tuple[Action, ...]:
+def _fitting(step: Step, cause: Cause) -> tuple[Action, ...]:
+    if cause.kind is PageKind.BREACH:
+        steers = (Action.STEER,) if step.watch.state is State.PROGRESSING else ()
+        return (*steers, Action.ABORT) if step.watch.running else ()
     if cause.hold and cause.hold.action is Action.CONTINUE:
         return Action.APPROVE_HANDOFF, Action.CONTINUE
     return _FITTING.get(cause.kind, ())
@@ -74,9 +77,13 @@ def _requests(step: Step) -> Iterator[Cause]:
 
 def _holds(step: Step) -> Iterator[Cause]:
     for hold in step.watch.holds:
-        yield Cause(
-            f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=bool(hold.skill)
-        )
+        yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, step.now, hold=hold, prompt=not hold.why)
+
+
+def _breaches(step: Step) -> Iterator[Cause]:
+    for reason, breach in step.watch.guard.breaches.items():
+        key, paths = breach.key(reason), "\n".join(breach.paths)
+        yield Cause(key, PageKind.BREACH, breach.since, reason, paths, count=breach.total)
 
 
 def _turn(step: Step) -> Iterator[Cause]:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from .course import HandoffInstruction
 from .requests import Answer
+from .revisions import Acknowledged, Delta
 from .vocabulary import Action, Delivery, Reason
 
 
@@ -14,6 +15,7 @@ class Verb(StrEnum):
     SHOW = "show"
     WHY = "why"
     LOG = "log"
+    CHECKPOINT = "checkpoint"
     SUMMARY = "summary"
     SESSIONS = "sessions"
     HELP = "help"
@@ -24,6 +26,7 @@ class Verb(StrEnum):
     ANSWER = "answer"
     APPROVE_HANDOFF = "approve-handoff"
     HANDOFF = "handoff"
+    DELTA = "delta"
     VERIFY = "verify"
     ACCEPT = "accept"
     REJECT = "reject"
@@ -49,7 +52,7 @@ class Command:
     thread: str | None = None
     reason: Reason | None = None
     key: str | None = None
-    text: str = ""  # an answer, a steer's note, or why a skill is handed over
+    text: str = ""  # an answer, a steer's note, a delta, or why a skill is handed over
     skill: str | None = None
     contract: str | None = None
     seconds: float | None = None
@@ -80,6 +83,12 @@ class Skill:
     name: str
     path: str
     description: str
+    digest: str | None = None  # of all its text; empty if unreadable, None on another machine
+
+    @property
+    def names(self) -> list[str]:
+        """Its own, and its folder's, by which a command reads it."""
+        return [self.name, *self.path.split("/")[-2:-1]]
 
 
 @dataclass(frozen=True)
@@ -111,6 +120,9 @@ class Write:
     answer: Answer | None = None
     hold: Hold | None = None
     instruction: HandoffInstruction | None = None
+    delta: Delta | None = None
+    acknowledged: Acknowledged | None = None
+    transitions: int | None = None  # the thread's count, when it was made
     delivery: Delivery = Delivery.RESERVED
     why: str = ""  # names what went wrong with the delivery
     dismissed: bool = False
@@ -121,7 +133,14 @@ class Write:
         return self.delivery in (Delivery.RESERVED, Delivery.ACCEPTED)
 
     @property
+    def awaits_acknowledgement(self) -> bool:
+        lost = self.delivery is Delivery.NOT_DELIVERED
+        return self.action is Action.SEND_DELTA and not (self.acknowledged or lost)
+
+    @property
     def fingerprint(self) -> str:
+        if self.delta:
+            return self.delta.payload_fingerprint
         payload = (
             self.sent_as,
             self.reason,

@@ -18,6 +18,8 @@ def settle(step: Step, write: Write, delivery: Delivery, why: str = "") -> None:
     step.effects.append(Receipt(write))
     if delivery in (Delivery.NOT_DELIVERED, Delivery.UNKNOWN):
         _reopen(step, write)
+    if delivery is Delivery.DELIVERED and write.hold and write.hold.skill:
+        step.watch.attempt.skills.append(write.hold.skill.name.casefold())
     if delivery is Delivery.DELIVERED and write.action is Action.ABORT:
         for earlier in step.watch.writes:
             earlier.dismissed |= earlier.delivery is Delivery.UNKNOWN
@@ -88,8 +90,9 @@ def recover(step: Step) -> None:
 
 def check_deadlines(step: Step) -> None:
     for write in step.watch.writes:
-        if write.in_flight and not write.why and step.reached(write.at + DEADLINE):
-            write.why = "overdue"
+        open_ended = write.in_flight or (write.awaits_acknowledgement and not write.dismissed)
+        if open_ended and not write.why and step.reached(write.at + DEADLINE):
+            write.why = "overdue" if write.in_flight else "unacknowledged"
             step.note(
                 "delivery", id=write.id, action=write.action, delivery=write.delivery, why=write.why
             )

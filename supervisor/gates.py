@@ -1,9 +1,22 @@
 """The one gate path. People and automation pass it alike, and nothing is supplied by them."""
 
 from . import grants
-from .commands import Caller
+from .commands import Caller, Command, Verb
+from .pages import Page
+from .reading.reader import read_ending
 from .step import Step
-from .vocabulary import Action, Capability, ErrorCode, Gate, Refusal, Sight, State
+from .vocabulary import (
+    Action,
+    Capability,
+    Delivery,
+    ErrorCode,
+    Gate,
+    Refusal,
+    Sight,
+    State,
+    TurnStatus,
+)
+from .watch import Watch
 
 NEEDS = {
     Action.STEER: Capability.STEER,
@@ -11,6 +24,8 @@ NEEDS = {
     Action.CONTINUE: Capability.START_TURN,
     Action.ANSWER: Capability.ANSWER,
     Action.REVIEW: Capability.REVIEW,
+    Action.SEND_HANDOFF: Capability.STEER,
+    Action.SEND_DELTA: Capability.STEER,
     Action.APPROVE_HANDOFF: Capability.STEER,  # with nothing held; a hold brings its own action
 }
 
@@ -31,6 +46,8 @@ def missing_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -
         Gate.OPERATION: _settled(step, action, caller),
         Gate.AUTHORIZATION: grants.lack(step, action),
     }
+    if action is Action.SEND_DELTA and step.watch.source.inferred:
+        causes[Gate.CAPABILITY] = "not_offered"  # a screen garbles the acknowledgement
     return {gate: cause for gate, cause in causes.items() if cause}
 
 
@@ -65,6 +82,33 @@ def require_slot(step: Step, action: Action, caller: Caller) -> None:
             "slot",
             pending={"id": pending.id, "action": pending.action, "delivery": pending.delivery},
         )
+
+
+def require_news(step: Step) -> None:
+    """Something must have happened on the thread since the last write that reached it."""
+    sent = (w for w in reversed(step.watch.writes) if w.delivery is not Delivery.NOT_DELIVERED)
+    last = next((write for write in sent if write.sent_as is Action.STEER), None)
+    if last and last.transitions == step.watch.transitions:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "no_new_transition")
+
+
+def require_a_person_where_due(step: Step, command: Command, page: Page | None) -> None:
+    """For another agent's command. A yes to something risky is an approval by another name."""
+    cause = page and page.cause
+    deniable = bool(cause and cause.request and cause.request.deniable)
+    approves = command.verb is Verb.ANSWER and deniable
+    goes_on = command.verb in (Verb.ANSWER, Verb.CONTINUE)
+    risky = goes_on and any(read_ending(text).danger for text in _put_to_us(step.watch))
+    if approves or risky or command.renew or command.verb is Verb.APPROVE_HANDOFF:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
+    if command.verb is Verb.CONTINUE and step.watch.holds:  # it would send what is held
+        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
+
+
+def _put_to_us(watch: Watch) -> list[str]:
+    asked = [question.text for r in watch.requests.values() for question in r.questions]
+    ended = watch.turn is not None and watch.turn.status is TurnStatus.COMPLETED
+    return [*asked, watch.turn.last_words] if watch.turn and ended else asked
 
 
 def out_of_reach(step: Step, action: Action) -> bool:

@@ -2,14 +2,16 @@
 
 from enum import StrEnum
 
+from .policy import Condition
 from .step import Step
-from .vocabulary import Action
+from .vocabulary import Action, Verdict
 
 
 class Lack(StrEnum):
     NOT_GRANTED = "not_granted"
     EXPIRED = "expired"
     SPENT = "spent"
+    UNMET = "conditions_unmet"
 
 
 RENEWABLE = (Lack.EXPIRED, Lack.SPENT)
@@ -26,6 +28,31 @@ def expires_at(step: Step) -> float:
 def lack(step: Step, action: Action) -> Lack | None:
     if not step.moment.rule.allow.get(action):
         return Lack.NOT_GRANTED
+    if unmet(step, action):
+        return Lack.UNMET
+    return _run_out(step, action)
+
+
+def unmet(step: Step, action: Action) -> list[Condition]:
+    if not (wanted := step.moment.rule.conditions.get(action)):
+        return []
+    watch = step.watch
+    met = {
+        Condition.STALLED: watch.stall is not None,
+        Condition.BREACH: bool(watch.guard.breaches),
+        Condition.CHECK_FAILED: watch.verdict is Verdict.FAILED,
+        Condition.CONTRACT: step.moment.contract is not None,
+        Condition.AWAY: step.moment.desk.away,
+    }
+    return [condition for condition in wanted if not met[condition]]
+
+
+def usable(step: Step, action: Action) -> bool:
+    """A spent or expired grant counts, since a person can renew it."""
+    return lack(step, action) in (None, *RENEWABLE)
+
+
+def _run_out(step: Step, action: Action) -> Lack | None:
     if step.now >= expires_at(step):
         return Lack.EXPIRED
     return None if remaining(step, action) else Lack.SPENT
@@ -38,7 +65,7 @@ def charge(step: Step, action: Action) -> None:
 
 def renew(step: Step, by: str) -> list[Action]:
     """Restore what is spent or expired, and leave the rest as it is."""
-    renewed = [action for action in step.moment.rule.allow if lack(step, action) in RENEWABLE]
+    renewed = [a for a, count in step.moment.rule.allow.items() if count and _run_out(step, a)]
     if not renewed:
         return []
     grant = step.watch.grant

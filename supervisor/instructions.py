@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import gates, grants, writes
+from . import breaches, gates, grants, writes
 from .commands import SUPERVISOR, Hold
 from .contract import Risk
 from .course import CheckpointEvent, Decision, HandoffInstruction, Phase
@@ -106,6 +106,11 @@ def send_when_due(step: Step, checkpoint: CheckpointEvent) -> None:
     action = (
         instruction.sent_as if instruction.sent_as in step.moment.rule.allow else Action.CONTINUE
     )
+    if breaches.wanted_job(step):  # the turn's changes have yet to be looked at
+        return
+    if watch.guard.breaches:
+        escalate(step, checkpoint, "breach")
+        return
     if gates.out_of_reach(step, instruction.sent_as):
         escalate(step, checkpoint, "out_of_reach")
         return

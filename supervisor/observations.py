@@ -35,6 +35,8 @@ class Snapshot:
     turn: TurnReport | None
     write_ids: frozenset[str] = frozenset()  # of our messages in its recent turns
     baseline: bool = False  # what has ended did so before we looked
+    said: tuple[str, ...] = ()  # as for `Said`, in its recent turns
+    skills: tuple[str, ...] = ()  # as for `SkillUsed`
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class TurnEnded:
 @dataclass(frozen=True)
 class PersonSpoke:
     digest: str
+
+
+@dataclass(frozen=True)
+class Said:
+    """A message of the agent's own that may acknowledge a delta."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class SkillUsed:
+    name: str  # of the skill, or of its folder
 
 
 class Doing(Enum):
@@ -131,6 +145,8 @@ Observation = (
     | TurnStarted
     | TurnEnded
     | PersonSpoke
+    | Said
+    | SkillUsed
     | Activity
     | RequestOpened
     | RequestClosed

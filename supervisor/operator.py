@@ -2,16 +2,14 @@
 
 from dataclasses import replace
 
-from . import gates, paging
-from .commands import Caller, Hold, Skill
+from . import paging
+from .commands import Caller
 from .course import Bounds, Phase
 from .pages import Outcome, Page, Quiet
 from .requests import RequestKind
 from .step import Step
-from .vocabulary import Action, ErrorCode, Refusal, State
+from .vocabulary import ErrorCode, Refusal
 from .watch import Binding, Grant
-
-MOST_HOLDS = 5
 
 
 def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
@@ -32,6 +30,8 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
             watch.turn.handled = True
     if page_id is None and watch.turn and watch.turn.checkpoint:
         watch.turn.handled = watch.turn.checkpoint.phase is not Phase.SETTLED or watch.turn.handled
+    if page_id is None:
+        watch.revisions.conflicts = []
     keys = {page.cause.key for page in pages}
     for write in watch.writes:
         write.dismissed |= page_id is None or f"write:{write.id}" in keys
@@ -77,21 +77,3 @@ def release(step: Step, caller: Caller) -> None:
     for write in watch.writes:
         write.dismissed = True
     step.note("unwatched", by=caller.name, channel=caller.channel)
-
-
-def hold_skill(step: Step, caller: Caller, hold_id: str, skill: Skill, text: str) -> Hold:
-    watch = step.watch
-    if watch.state is not State.PROGRESSING or watch.turn is None:
-        raise Refusal(
-            ErrorCode.WRONG_STATE, "state", state=watch.state, allowed=[State.PROGRESSING]
-        )
-    if gates.out_of_reach(step, Action.STEER):
-        raise Refusal(ErrorCode.NOT_WARRANTED, "takes_no_steer")
-    if any(hold.skill == skill for hold in watch.holds):
-        raise Refusal(ErrorCode.NOT_WARRANTED, "already_held")
-    if len(watch.holds) >= MOST_HOLDS:
-        raise Refusal(ErrorCode.NOT_WARRANTED, "too_many_holds", most=MOST_HOLDS)
-    hold = Hold(hold_id, Action.STEER, watch.turn.id, text, caller.name, skill)
-    watch.holds.append(hold)
-    step.note("held", id=hold.id, skill=skill.name, by=caller.name, channel=caller.channel)
-    return hold

@@ -22,6 +22,7 @@ class PageKind(StrEnum):
     VERIFIED = "verified"
     REVIEW = "review"
     REJECTED = "rejected"
+    BREACH = "breach"
 
 
 WAITS_ON_A_PERSON = frozenset(
@@ -60,6 +61,7 @@ class Cause:
     grace: float = 0  # it often mends itself, so it pages no sooner than this
     prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
     shared: str | None = None  # the same on every thread that this cause has hit
+    count: int = 0  # of the files in a breach
     withheld: bool = False  # its node shares none of the agent's words
 
     def sent_as(self, action: Action) -> Action:

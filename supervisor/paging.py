@@ -122,13 +122,15 @@ def _how_it_ended(step: Step, page: Page) -> str:
         return "unwatched"
     if kind in (PageKind.APPROVAL, PageKind.INPUT):
         return "answered_elsewhere" if watch.running else "withdrawn"
-    if not watch.running and watch.checkpoint and watch.checkpoint.phase is Phase.VERIFYING:
+    verifying = watch.checkpoint and watch.checkpoint.phase is Phase.VERIFYING
+    if verifying and not watch.running and kind is not PageKind.BREACH:
         return "verifying"
     if kind is PageKind.STALLED:
         return "recovered" if watch.running else "turn_ended"
     own_words = {
         PageKind.LOST: "found",
         PageKind.HANDOFF: "lapsed",
+        PageKind.BREACH: "undone",
         PageKind.UNDELIVERED: "settled",
     }
     return own_words.get(kind, "moved_on")

@@ -4,11 +4,39 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, time, tzinfo
+from enum import StrEnum
 
 from .contract import Contract
 from .reading.labels import THRESHOLD
 from .vocabulary import Action
 from .workers import WorkerProfile
+
+
+class Condition(StrEnum):
+    """What a grant may ask for beyond its count."""
+
+    STALLED = "stalled"
+    BREACH = "breach"
+    CHECK_FAILED = "check_failed"
+    CONTRACT = "contract"
+    AWAY = "away"
+
+
+class Gap(StrEnum):
+    TESTS_FAILING = "tests_failing"
+    ONLY_READING = "only_reading"
+    STALLED = "stalled"
+    CHECK_FAILED = "check_failed"
+
+
+@dataclass(frozen=True)
+class Trigger:
+    skill: str
+    when: Gap
+
+    @property
+    def key(self) -> str:
+        return f"{self.when} {self.skill}"
 
 
 @dataclass(frozen=True)
@@ -20,6 +48,10 @@ class Rule:
     steer_notes: bool = False
     contract: Contract | None = None
     worker: WorkerProfile = field(default_factory=WorkerProfile)
+    conditions: Mapping[Action, tuple[Condition, ...]] = field(default_factory=dict)
+    prohibit: tuple[str, ...] = ()  # globs, from the top of the repository
+    scope: tuple[str, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
 
 
 OBSERVE_ONLY = Rule()

@@ -33,7 +33,7 @@ SECTIONS = (
     "running",
     "elsewhere",
 )
-_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED}
+_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED, PageKind.BREACH}
 
 
 def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:

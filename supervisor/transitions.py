@@ -1,9 +1,10 @@
 """How an observation changes a watch."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
-from . import checkpoints, delivery, grants, watchdog
+from . import acknowledgements, checkpoints, delivery, grants, watchdog
 from . import observations as seen
 from .course import Bounds
 from .pages import Quiet
@@ -14,6 +15,7 @@ from .watch import Turn
 
 PRESENCE = 300
 KEPT_MESSAGES = 20
+KEPT_SKILLS = 40
 
 
 def observe(step: Step, observation: seen.Observation) -> None:
@@ -32,10 +34,15 @@ def observe(step: Step, observation: seen.Observation) -> None:
         case seen.TurnStarted(turn_id):
             _enter_turn(step, turn_id)
         case seen.TurnEnded(report):
+            acknowledgements.hear(step, report.last_words)
             _end_turn(step, report)
             delivery.turn_ended(step, report.id)
         case seen.PersonSpoke(digest):
             _hear_person(step, digest)
+        case seen.Said(text):
+            acknowledgements.hear(step, text)
+        case seen.SkillUsed(name):
+            _note_skills(step, [name])
         case seen.RequestOpened(request):
             known = watch.requests.get(request.key, request)
             watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
@@ -86,7 +93,15 @@ def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
             watch.turn.handled = True
         else:
             _follow(step, report, baseline, was_ours=ours)
+    _note_skills(step, snapshot.skills)
+    for text in snapshot.said:
+        acknowledgements.hear(step, text)
     delivery.look_for(step, snapshot)
+
+
+def _note_skills(step: Step, names: Iterable[str]) -> None:
+    attempt = step.watch.attempt
+    attempt.skills = [*dict.fromkeys([*attempt.skills, *map(str.casefold, names)])][-KEPT_SKILLS:]
 
 
 def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool) -> None:

@@ -28,6 +28,8 @@ class Action(StrEnum):
     ANSWER = "answer"
     APPROVE_HANDOFF = "approve-handoff"
     REVIEW = "review"
+    SEND_HANDOFF = "send-skill-handoff"
+    SEND_DELTA = "send-evidence-delta"
 
 
 class Reason(StrEnum):

@@ -8,11 +8,13 @@ from .course import CheckpointEvent, Course, Phase
 from .pages import WAITS_ON_A_PERSON, Page
 from .reading.labels import Label
 from .requests import Request, RequestKind
+from .revisions import Revisions
 from .vocabulary import (
     Action,
     Capability,
     Delivery,
     Failure,
+    Reason,
     Sight,
     Source,
     State,
@@ -64,6 +66,34 @@ class Attempt:
     watchdog_steered: bool = False
     failed_steps: list[str] = field(default_factory=list)  # those that it branched from
     interventions: dict[Action, int] = field(default_factory=dict)
+    skills: list[str] = field(default_factory=list)  # that the agent has been seen to take up
+    gaps: dict[str, float] = field(default_factory=dict)  # that triggers look for, and since when
+    triggered: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Breach:
+    number: int
+    since: float
+    paths: tuple[str, ...]  # the first few
+    total: int
+
+    def key(self, reason: Reason) -> str:
+        return f"breach:{reason}:{self.number}"
+
+
+@dataclass
+class Guard:
+    """The worktree, as against what the watch rule prohibits."""
+
+    base: str | None = None  # the last tree with nothing to answer for
+    based_for: str | None = None  # the turn at whose start that was last checked
+    rested: bool = False  # all that the agent has done since has been looked at
+    tree: str | None = None
+    looked: str = ""
+    looked_at: float = 0
+    looks: int = 0
+    breaches: dict[Reason, Breach] = field(default_factory=dict)
 
 
 @dataclass
@@ -84,6 +114,7 @@ class Progress:
     commands_running: int = 0
     retrying: bool = False
     testing: bool = False  # the last productive work was a test run
+    failed_tests_in_a_row: int = 0
     reads: int = 0
     writes: int = 0
     tests: int = 0
@@ -139,6 +170,9 @@ class Watch:
     holds: list[Hold] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)  # unsettled ones, and the latest few
     pages: dict[str, Page] = field(default_factory=dict)  # by cause key
+    revisions: Revisions = field(default_factory=Revisions)
+    guard: Guard = field(default_factory=Guard)
+    transitions: int = 0  # what an automatic intervention needs one of since the last
     progress: Progress = field(default_factory=Progress)
     stall: Stall | None = None
     tally: Tally = field(default_factory=Tally)
@@ -187,6 +221,7 @@ class Watch:
         """The write in the single slot."""
         for write in reversed(self.writes):
             unsettled = write.in_flight or write.delivery is Delivery.UNKNOWN
+            unsettled |= write.awaits_acknowledgement
             if unsettled and not write.dismissed and write.action is not Action.ANSWER:
                 return write
         return None

@@ -24,6 +24,9 @@ def record(step: Step, activity: Activity) -> None:
     progress.writes += doing is Doing.WROTE
     progress.tests += doing is Doing.TESTED
     progress.failures += activity.failed
+    if doing is Doing.TESTED:
+        progress.failed_tests_in_a_row = (progress.failed_tests_in_a_row + 1) * activity.failed
+    step.watch.transitions += doing in (Doing.WROTE, Doing.TESTED)
     if doing in _PRODUCTIVE:
         progress.last_productive_at, progress.reads_in_a_row = step.now, 0
         progress.testing = doing is Doing.TESTED
@@ -40,7 +43,8 @@ def reset(step: Step) -> None:
     """A turn has begun or ended."""
     progress = step.watch.progress
     progress.reads_in_a_row, progress.commands_running, progress.retrying = 0, 0, False
-    progress.last_activity_at = step.now
+    progress.last_activity_at, progress.failed_tests_in_a_row = step.now, 0
+    step.watch.transitions += 1
     restart(step)
 
 
@@ -52,6 +56,7 @@ def check(step: Step) -> None:
         if not step.reached(watch.progress.timed_from + policy.stall):
             return
         watch.stall = Stall(watch.progress.timed_from + policy.stall, _cause(step))
+        watch.transitions += 1
         step.note("no_progress", cause=watch.stall.cause)
     stall = watch.stall
     if stall.exhausted or step.person_present or not step.reached(stall.since + policy.after):
@@ -70,7 +75,7 @@ def check(step: Step) -> None:
 
 def _act(step: Step, stall: Stall, verb: Verb) -> bool:
     action = Action(verb)
-    if grants.lack(step, action) is grants.Lack.NOT_GRANTED or gates.out_of_reach(step, action):
+    if not grants.usable(step, action) or gates.out_of_reach(step, action):
         return False
     try:
         writes.reserve(step, Command(verb, reason=Reason.STALE_PROGRESS), WATCHDOG)

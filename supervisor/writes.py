@@ -1,7 +1,9 @@
 """From a command to a reservation: the only place that makes a `Write`."""
 
-from . import endings, gates, grants, paging
-from .commands import SUPERVISOR, Caller, Command, Write
+from dataclasses import replace
+
+from . import deltas, endings, gates, grants, paging
+from .commands import SUPERVISOR, Caller, Command, Hold, Write
 from .course import Bounds, HandoffInstruction, Phase
 from .pages import Outcome, Page, PageKind
 from .requests import APPROVALS, Answer, read_answer
@@ -29,6 +31,9 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     page = next((page for page in watch.pages.values() if page.id == command.page), None)
     sent_as = page.cause.sent_as(action) if page else action
     _require_fresh(step, command, page)
+    another_agent = not caller.person and caller.channel != SUPERVISOR.channel
+    if another_agent:
+        gates.require_a_person_where_due(step, command, page)
     if command.renew:
         grants.renew(step, caller.name)
     gates.require_gates(step, action, sent_as, caller)
@@ -36,6 +41,10 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
         raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
     gates.require_state(step, sent_as)
     gates.require_slot(step, action, caller)
+    if another_agent and step.person_present:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "person_present")
+    if another_agent and action is Action.STEER:
+        gates.require_news(step)
     if action is Action.STEER and command.text and not step.moment.rule.steer_notes:
         raise Refusal(ErrorCode.NOT_WARRANTED, "notes_off")
     if action is Action.APPROVE_HANDOFF and not readable:
@@ -63,7 +72,9 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
         note=command.text if action is Action.STEER else "",
         answer=answer,
         hold=page.cause.hold if page and action is Action.APPROVE_HANDOFF else None,
-        instruction=_unsent_instruction(step) if action is Action.CONTINUE else None,
+        instruction=_unsent_instruction(step)
+        if action is Action.CONTINUE and caller.person
+        else None,
     )
     _commit(step, write, page)
     return write
@@ -89,6 +100,41 @@ def reserve_instruction(step: Step, action: Action, instruction: HandoffInstruct
     _commit(step, write, None)
 
 
+def require_way_clear(step: Step, action: Action, caller: Caller) -> None:
+    """For a handoff or a delta, which go into the running turn as a steer does."""
+    gates.require_gates(step, action, Action.STEER, caller)
+    gates.require_state(step, Action.STEER)
+    gates.require_slot(step, action, caller)
+    if not caller.person and step.person_present:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "person_present")
+    gates.require_news(step)
+
+
+def reserve_handoff(step: Step, hold: Hold, caller: Caller, key: str | None) -> None:
+    require_way_clear(step, Action.SEND_HANDOFF, caller)
+    write = _into_the_turn(step, Action.SEND_HANDOFF, "skill_handoff", caller, key)
+    _commit(step, replace(write, hold=hold), None)
+
+
+def reserve_delta(step: Step, command: Command, caller: Caller) -> Write:
+    delta = deltas.build(step, command.text, caller.person)
+    _require_fresh(step, command, None)
+    if command.renew and caller.person:
+        grants.renew(step, caller.name)
+    require_way_clear(step, Action.SEND_DELTA, caller)
+    write = _into_the_turn(step, Action.SEND_DELTA, delta.relation, caller, command.key)
+    write.delta = delta
+    _commit(step, write, None)
+    return write
+
+
+def _into_the_turn(step: Step, action: Action, why: str, caller: Caller, key: str | None) -> Write:
+    nonce, turn = step.moment.new_id(), step.watch.turn_id
+    return Write(
+        f"tw-{nonce}", action, Action.STEER, why, key or nonce, nonce, caller, step.now, turn
+    )
+
+
 def _unsent_instruction(step: Step) -> HandoffInstruction | None:
     """What a bound or a hold kept back. A person's `continue` sends it, failure and all."""
     checkpoint = step.watch.checkpoint
@@ -109,6 +155,7 @@ def _require_fresh(step: Step, command: Command, page: Page | None) -> None:
 
 def _commit(step: Step, write: Write, bound: Page | None) -> None:
     watch = step.watch
+    write.transitions = watch.transitions
     before = grants.remaining(step, write.action)
     grants.charge(step, write.action)
     if write.action is Action.CONTINUE:
@@ -133,7 +180,7 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
     watch.writes = [
         earlier
         for age, earlier in enumerate(reversed(watch.writes))
-        if age < KEPT_WRITES or earlier.in_flight or (earlier.why and not earlier.dismissed)
+        if age < KEPT_WRITES or earlier.in_flight or _stands(earlier)
     ][::-1]
     watch.writes.append(write)
     step.note(
@@ -151,9 +198,15 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
         gates=dict.fromkeys(Gate, True),
         remainingBefore=before,
         remainingAfter=before - 1,
+        allowed=list(step.moment.rule.allow),
+        conditions=list(step.moment.rule.conditions.get(write.action, ())),
         grantExpiresAt=grants.expires_at(step),
     )
     step.effects += [Send(write), Receipt(write)]
+
+
+def _stands(write: Write) -> bool:
+    return bool(write.why or write.awaits_acknowledgement) and not write.dismissed
 
 
 def _hand_over(step: Step, write: Write) -> None:
@@ -175,6 +228,7 @@ def _end_attempt(step: Step) -> None:
     for write in watch.writes:
         # The abort loses a waiting steer on purpose. Its receipt says so, and that is enough.
         write.dismissed |= write.in_flight and write.sent_as is Action.STEER
+        write.dismissed |= write.awaits_acknowledgement
     if watch.turn:
         watch.turn.handled = True
 

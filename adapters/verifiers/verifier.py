@@ -62,6 +62,17 @@ class Verifier:
         now = await self._snapshot(worktree)
         return now.tree if now else None
 
+    async def changed_since(self, worktree: str, tree: str) -> tuple[str | None, list[str]]:
+        """The files' identity now, and the paths that differ from `tree`."""
+        now, shadow = await self._snapshot(worktree), await self._shadow(worktree)
+        if not (now and shadow):
+            return None, []
+        try:
+            changes = await asyncio.to_thread(shadow.changes, tree, now.tree, now.repository)
+        except TROUBLE:  # our copy of that tree is gone, so this one has to be the start
+            return now.tree, []
+        return now.tree, [change.path.encode(errors="replace").decode() for change in changes]
+
     async def root(self, worktree: str) -> str | None:
         root = await asyncio.to_thread(top_folder, worktree)
         return str(root) if root else None

@@ -3,19 +3,22 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...adapters.agents import HostUnavailable
-from ...supervisor import acceptance, endings, grants, operator, writes
+from ...supervisor import acceptance, deltas, endings, grants, handoffs, operator, writes
 from ...supervisor.commands import Caller, Command, Verb
 from ...supervisor.pages import Page
 from ...supervisor.vocabulary import ErrorCode, Refusal, State
 from ...supervisor.watch import Watch
-from ...templates.words import say
+from ..checkpoint_view import checkpoint
+from ..proposals import look_up
 from .context import Bot, Origin
 
 Facts = dict[str, Any]
+
+_FOR_AGENTS_TOO = (Verb.HANDOFF, Verb.DELTA, Verb.CHECKPOINT, Verb.VERIFY)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ async def perform_each(bot: Bot, jobs: list[tuple[Watch, Command]], origin: Orig
 
 async def act(bot: Bot, watch: Watch, asked: Asked) -> Facts:
     verb = asked.command.verb
+    if not (asked.caller.person or verb.action or verb in _FOR_AGENTS_TOO):
+        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
     return await (_write if verb.action else _ACTS[verb])(bot, watch, asked) or {}
 
 
@@ -126,19 +131,32 @@ async def _look(bot: Bot, watch: Watch) -> None:
 
 
 async def _handoff(bot: Bot, watch: Watch, asked: Asked) -> Facts:
-    wanted = (asked.command.skill or "").lstrip("$")
-    skills = await bot.attached_host(watch).agent.skills(watch.cwd)
-    matching = [skill for skill in skills if skill.name.casefold() == wanted.casefold()]
-    if not matching:
-        names = sorted({skill.name for skill in skills})
-        raise Refusal(ErrorCode.INVALID_ARGUMENT, "unknown_skill", given=wanted[:80], valid=names)
-    skill = next((skill for skill in matching if skill.name == wanted), matching[0])
+    command = asked.command
+    found = await look_up(bot.attached_host(watch), watch, (command.skill or "").lstrip("$"))
+    require_new_key(bot, watch, command)
     with bot.engine.step(watch) as step:
-        hold_id = step.moment.new_id()
-        text = say("agent.skill_handoff", id=hold_id, skill=skill)
-        operator.hold_skill(step, asked.caller, hold_id, skill, text)
+        proposal = replace(found, gap=command.text, key=command.key)
+        hold = handoffs.propose(step, proposal, asked.caller)
         asked.consume()
-    return {"hold": hold_id, "text": text}
+    write = next((write for write in watch.writes if write.hold == hold), None)
+    if write and asked.waits:
+        await bot.hosts[watch.link].sent(write)
+    envelope = handoffs.envelope(watch, hold, command.text)
+    return {"hold": hold.id, "text": hold.text, "envelope": envelope, "write": write and write.id}
+
+
+async def _delta(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    require_new_key(bot, watch, asked.command)
+    with bot.engine.step(watch) as step:
+        write = writes.reserve_delta(step, asked.command, asked.caller)
+        asked.consume()
+    if asked.waits:
+        await bot.hosts[watch.link].sent(write)
+    return {"write": write.id, "delta": write.delta and deltas.envelope(write.delta)}
+
+
+async def _checkpoint(bot: Bot, watch: Watch, asked: Asked) -> Facts:
+    return checkpoint(bot.engine.peek(watch), bot.engine.store.installation)
 
 
 async def _verify(bot: Bot, watch: Watch, asked: Asked) -> None:
@@ -184,6 +202,8 @@ _ACTS: dict[Verb, Callable[[Bot, Watch, Asked], Awaitable[Facts | None]]] = {
     Verb.WATCH: _watch,
     Verb.UNWATCH: _unwatch,
     Verb.HANDOFF: _handoff,
+    Verb.DELTA: _delta,
+    Verb.CHECKPOINT: _checkpoint,
     Verb.VERIFY: _verify,
     Verb.ACCEPT: _review,
     Verb.REJECT: _review,

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import replace
 
 from ...adapters.agents import HostUnavailable
-from ...adapters.messages import Card, Section
 from ...supervisor.commands import Command, Verb
 from ...supervisor.vocabulary import ErrorCode, Refusal, Source
 from ...templates.words import say
@@ -98,17 +97,3 @@ async def unwatch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     report = say("verdicts.report", watch=watch)
     await perform(bot, watch, command, origin)
     return said(origin.say("replies.unwatched", handle=watch.handle, report=report), watch)
-
-
-async def handoff(bot: Bot, command: Command, origin: Origin) -> Reply:
-    watch = bot.target(command)
-    facts = await perform(bot, watch, command, origin)
-    hold_id, text = facts["hold"], facts["text"]
-    page = watch.pages[f"hold:{hold_id}"]
-    data = {"ok": True, "handle": watch.handle, "handoffId": hold_id, "page": page.id, "text": text}
-    if origin.chat and page.posted_at:
-        return Reply(data)
-    if origin.chat is None:
-        await perform(bot, watch, Command(Verb.SHOW, watch.handle, page=page.id), origin)
-    held = Section(origin.say("replies.held", handle=watch.handle))
-    return Reply(data, Card((Section(text, "quote"), held)), handle=watch.handle)

@@ -11,7 +11,17 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from . import controls, interventions, nodes, reports, sessions, status, summaries, verdicts
+from . import (
+    controls,
+    corrections,
+    interventions,
+    nodes,
+    reports,
+    sessions,
+    status,
+    summaries,
+    verdicts,
+)
 from .context import Bot, Origin, Reply, watch_facts
 
 log = logging.getLogger(__name__)
@@ -26,10 +36,12 @@ _REPORTS: dict[Verb, Handler] = {
     Verb.SUMMARY: summaries.summary,
     Verb.SESSIONS: sessions.sessions,
     Verb.NODES: nodes.nodes,
+    Verb.CHECKPOINT: corrections.checkpoint,
     Verb.HELP: reports.help_text,
 }
 _CONTROLS: dict[Verb, Handler] = {
-    Verb.HANDOFF: controls.handoff,
+    Verb.HANDOFF: corrections.handoff,
+    Verb.DELTA: corrections.delta,
     Verb.VERIFY: verdicts.verify,
     Verb.ACCEPT: verdicts.review,
     Verb.REJECT: verdicts.review,

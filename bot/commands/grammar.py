@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from ...supervisor.commands import Command, Verb
 from ...supervisor.vocabulary import ErrorCode, Reason, Refusal
 from ..config.values import seconds
+from .delta_words import LONGEST_DRAFT, draft
 from .flags import query_flags
 
 LONGEST_NOTE = 500
+LONGEST_WHY = 300
 LONGEST_ANSWER = 4000
 DEFAULT_MUTE = 3600
 
@@ -21,7 +23,11 @@ _ALIASES = {"start": Verb.HELP}  # what Telegram's Start button sends
 _WITH_REASON = (Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.APPROVE_HANDOFF)
 _WITHOUT_THREAD = (Verb.SUMMARY, Verb.HELP, Verb.HERE, Verb.AWAY)
 _NODES_WORDS = {"list": 1, "pending": 1, "approve": 2, "revoke": 2}
-_OPTIONS = {Verb.ANSWER: ("--key", "--page"), Verb.APPROVE_HANDOFF: ("--page",)}
+_OPTIONS = {
+    Verb.ANSWER: ("--key", "--page"),
+    Verb.APPROVE_HANDOFF: ("--page",),
+    Verb.DELTA: ("--key",),
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,9 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
     if local:
         command, rest = _options(command, rest)
     # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
-    optional = verb is Verb.MUTE or (in_reply and (verb.action or verb is Verb.HANDOFF))
+    optional = verb is Verb.MUTE or (
+        in_reply and (verb.action or verb in (Verb.HANDOFF, Verb.DELTA))
+    )
     if rest and verb not in _WITHOUT_THREAD and (not optional or _THREAD.fullmatch(rest[0].text)):
         command = replace(command, thread=rest.pop(0).text)
 
@@ -70,12 +78,17 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
     if verb is Verb.HANDOFF:
         if not rest:
             raise _usage(verb)
-        command = replace(command, skill=rest.pop(0).text)
-    elif verb is Verb.WATCH and len(rest) == 2 and rest[0].text in ("--contract", "—contract"):
+        why = _text(rest[2:] if rest[1:] and rest[1].text in _NOTE_MARKS else rest[1:])
+        return replace(command, skill=rest[0].text, text=_bounded(why, "reason", LONGEST_WHY))
+    if verb is Verb.DELTA:
+        if (text := draft(_bounded(_text(rest), "delta", LONGEST_DRAFT))) is None:
+            raise _usage(verb)
+        return replace(command, text=text)
+    if verb is Verb.WATCH and len(rest) == 2 and rest[0].text in ("--contract", "—contract"):
         return replace(command, contract=rest[1].text)
-    elif verb is Verb.MUTE:
+    if verb is Verb.MUTE:
         return _mute(command, _text(rest))
-    elif verb is Verb.SUMMARY and rest and rest[0].text in ("--send", "—send"):
+    if verb is Verb.SUMMARY and rest and rest[0].text in ("--send", "—send"):
         command, rest = replace(command, send=True), rest[1:]
     if rest:
         raise _usage(verb, rest[0].text)

@@ -7,13 +7,12 @@ from ...supervisor import gates
 from ...supervisor.commands import Command, Verb
 from ...supervisor.grants import RENEWABLE
 from ...supervisor.pages import Page
-from ...supervisor.vocabulary import Action, Delivery, ErrorCode, Gate, Reason, Refusal
+from ...supervisor.vocabulary import Action, ErrorCode, Gate, Reason, Refusal
 from ...supervisor.watch import Watch
-from .. import views
 from ..paging.cards import readable
-from ..paging.pager import receipt_card
 from .acts import open_items, perform, require_new_key
 from .context import Bot, Origin, Reply, said
+from .corrections import sent_reply
 
 _BOUND = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT)
 _PICKED_REASON = {
@@ -73,16 +72,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     write_id = (await perform(bot, watch, command, origin, shown))["write"]
     if write_id is None:
         return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
-    write = next((write for write in watch.writes if write.id == write_id), None)
-    if write is None:  # its node's report is late, and will bring the receipt
-        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result")
-    if origin.chat:
-        return Reply(views.envelope(watch, write))
-    if write.delivery is Delivery.NOT_DELIVERED:
-        raise Refusal(ErrorCode.WRONG_STATE, "not_delivered", cause=write.why, nonce=write.nonce)
-    return Reply(
-        views.envelope(watch, write) | {"delivery": write.delivery}, receipt_card(watch, write)
-    )
+    return sent_reply(watch, write_id, origin)
 
 
 def _require_gates_here(

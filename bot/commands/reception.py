@@ -31,6 +31,10 @@ def _verb(message: Incoming) -> Verb | None:
     return grammar.verb_of(words[0]) if words else None
 
 
+def _writes(command: Command) -> bool:
+    return command.verb.action is not None or command.verb in (Verb.HANDOFF, Verb.DELTA)
+
+
 class Reception:
     def __init__(self, bot: Bot, chat: Chat) -> None:
         self._bot, self._chat, self._store = bot, chat, bot.engine.store
@@ -137,7 +141,7 @@ class Reception:
         if command.verb is Verb.SESSIONS:
             return self._set_aside(command, origin, message)
         age = self._bot.engine.clock.now() - message.typed_at
-        if message.button is None and age > WRITE_LAPSES and (command.verb.action or command.skill):
+        if message.button is None and age > WRITE_LAPSES and _writes(command):
             refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
             watch = self._bot.engine.watches.get((command.thread or "").lower())
             return dispatch.refused(self._bot, refusal, origin, command, watch)

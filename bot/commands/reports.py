@@ -15,12 +15,12 @@ MOST_SHOWN = 10
 _WHY_EVENTS = (
     *("baseline", "checkpoint", "decision", "verification", "instruction"),
     *("paged", "reminded", "closed", "quiet", "unconfirmed"),
-    *("no_progress", "recovered", "muted", "unmuted"),
+    *("no_progress", "breach", "recovered", "muted", "unmuted"),
 )
 _LOG_EVENTS = (
     *("intervention", "delivery", "refused", "ignored", "joined", "renewed", "held", "lapsed"),
     *("accepted", "rejected", "dismissed", "muted", "unmuted"),
-    *("watched", "unwatched", "here", "away", "pairing", "source"),
+    *("watched", "unwatched", "here", "away", "pairing", "handoff", "acknowledged", "source"),
 )
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ...supervisor.contract import Contract
-from ...supervisor.policy import Policy, Rule
+from ...supervisor.policy import Policy, Rule, Trigger
 from ...supervisor.workers import WorkerProfile
 from ...templates.untrusted import safe
 from .files import ConfigError, read_config, state_dir_from
@@ -105,6 +105,10 @@ def _rule(watch: WatchTable, folder: Path, contracts: dict[str, Contract]) -> Ru
         steer_notes=watch.steer_notes,
         contract=contracts[given] if isinstance(given, str) else given and given.contract(None),
         worker=WorkerProfile(watch.worker.trust, watch.worker.policy),
+        conditions={action: tuple(named) for action, named in watch.conditions.items()},
+        prohibit=watch.prohibit,
+        scope=watch.scope,
+        triggers=tuple(Trigger(each.skill.lstrip("$"), each.when) for each in watch.handoff),
     )
 
 

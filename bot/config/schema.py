@@ -15,10 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from ...supervisor.policy import Condition, Gap
 from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
-from .contracts import ContractTable, WorkerTable
+from .contracts import ContractTable, Globs, WorkerTable
 from .endpoints import EndpointTable
 from .fleet import FleetTable, NodeTable
 from .monitoring import DeadmanTable, WebTable
@@ -41,10 +42,13 @@ from .transcripts import TranscriptsTable
 _ANONYMOUS = {1087968824, 136817688}
 
 
+_SHORT_NAMES = {"handoff": Action.SEND_HANDOFF, "delta": Action.SEND_DELTA}
+
+
 def _actions(value: object) -> object:
     if not isinstance(value, dict):
-        raise ValueError("needs a count for each action, as in { steer = 5, abort = 3 }")
-    counts = respelled(value, "-")
+        raise ValueError("needs a value for each action, as in { steer = 5, abort = 3 }")
+    counts = {_SHORT_NAMES.get(name, name): n for name, n in respelled(value, "-").items()}
     for name in counts.keys() - set(Action):
         raise unknown("action", name, list(Action))
     return counts
@@ -156,6 +160,18 @@ def _inline_or_named(value: object, _: object) -> ContractTable | str:
     return value.strip().lower() if isinstance(value, str) else ContractTable.model_validate(value)
 
 
+def _named(value: object) -> object:
+    return re.sub(r"[- ]", "_", value.strip().lower()) if isinstance(value, str) else value
+
+
+class TriggerTable(Table):
+    skill: Annotated[str, Field(min_length=1)]
+    when: Annotated[Gap, BeforeValidator(_named)]
+
+
+Conditions = Annotated[list[Annotated[Condition, BeforeValidator(_named)]], Listed]
+
+
 class WatchTable(Table):
     cwd: Annotated[str, Field(min_length=1)]
     allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
@@ -163,6 +179,10 @@ class WatchTable(Table):
     steer_notes: bool = False
     contract: Annotated[ContractTable | str | None, WrapValidator(_inline_or_named)] = None
     worker: WorkerTable = WorkerTable()
+    conditions: Annotated[dict[Action, Conditions], BeforeValidator(_actions)] = {}
+    prohibit: Globs = ()
+    scope: Globs = ()
+    handoff: Annotated[list[TriggerTable], Listed] = []
 
 
 class VerifierTable(Table):

@@ -15,8 +15,8 @@ from .reports import Reports
 
 log = logging.getLogger(__name__)
 
-# These change only what is paged.
-_WATCHING_WILL_DO = (Verb.SHOW, Verb.DISMISS, Verb.MUTE, Verb.UNMUTE)
+# These change nothing, or only what is paged.
+_WATCHING_WILL_DO = (Verb.CHECKPOINT, Verb.SHOW, Verb.DISMISS, Verb.MUTE, Verb.UNMUTE)
 
 
 async def obey(bot: Bot, order: Order, consents: frozenset[Consent], reports: Reports) -> bytes:

@@ -17,7 +17,7 @@ EXCERPT = 700
 MOST_OPTIONS = 8
 _WORTH_A_CHECK = ("low_confidence", "could_not_verify", "plain_answer", "no_change")
 _ROOM = {
-    **dict.fromkeys((PageKind.ENDED, PageKind.FAILED, PageKind.VERIFIED), EXCERPT),
+    **dict.fromkeys((PageKind.ENDED, PageKind.FAILED, PageKind.VERIFIED, PageKind.BREACH), EXCERPT),
     **dict.fromkeys((PageKind.QUESTION, PageKind.REVIEW, PageKind.REJECTED), 2 * EXCERPT),
 }
 
@@ -106,10 +106,11 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
             yield choice(DENY, text=DENY)
     if Action.APPROVE_HANDOFF in page.offers and readable(page, reader):
         yield choice(Action.APPROVE_HANDOFF, verb=Verb.APPROVE_HANDOFF)
+    breach = Reason(page.cause.detail) if page.cause.kind is PageKind.BREACH else None
     for action, reason in (
         (Action.CONTINUE, Reason.USER_REQUEST),
-        (Action.STEER, Reason.STALE_PROGRESS),
-        (Action.ABORT, Reason.EXPLICIT_ABORT),
+        (Action.STEER, breach or Reason.STALE_PROGRESS),
+        (Action.ABORT, breach or Reason.EXPLICIT_ABORT),
     ):
         if action in page.offers:
             yield choice(action, verb=Verb(action), reason=reason, turn=watch.turn_id)
@@ -118,7 +119,7 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
         yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
     elif obeys and (page.cause.detail in _WORTH_A_CHECK or page.cause.kind is PageKind.REJECTED):
         yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
-    if page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED):
+    if page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
 
 

@@ -272,7 +272,9 @@ class Follower:
         if watch and goal:
             self._emit(goal)  # first, or the end of a chained turn would page
         ids = wire.write_ids(turns)
-        self._emit(seen.Snapshot(sight, self._cwd, thread.get("name"), report, ids, baseline))
+        items = [item for turn in turns for item in turn.get("items") or []]
+        told = (ids, baseline, wire.said(items), wire.skills_used(items))
+        self._emit(seen.Snapshot(sight, self._cwd, thread.get("name"), report, *told))
         if goal and not watch:
             self._emit(goal)
         if watch and any(request.origin == self.thread_id for request in watch.requests.values()):

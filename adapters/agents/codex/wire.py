@@ -1,10 +1,11 @@
 """Codex's turns, items and notifications, as observations."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
+from ....supervisor import acknowledgements
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.vocabulary import Delivery, TurnStatus
@@ -22,6 +23,8 @@ _STATUSES = {
     "interrupted": TurnStatus.INTERRUPTED,
 }
 _ONLY_WORDS = {"userMessage", "agentMessage", "reasoning", "plan", "hookPrompt"}
+_SKILL_FILE = re.compile(r"/([\w.-]{1,100})/SKILL\.md")
+_SKILL_MENTION = re.compile(r"(?<!\S)\$([a-z][\w:-]{0,99})")
 _LOOKS = {"read", "listFiles", "search"}
 
 
@@ -103,6 +106,24 @@ def write_ids(turns: list[Json]) -> frozenset[str]:
     return frozenset(item["clientId"] for item in items if _is_ours(item))
 
 
+def said(items: Iterable[Json]) -> tuple[str, ...]:
+    texts = (item.get("text") or "" for item in items if item.get("type") == "agentMessage")
+    return tuple(filter(None, map(acknowledgements.candidate, texts)))
+
+
+def skills_used(items: Iterable[Json]) -> tuple[str, ...]:
+    """Those that a person attached or named, and those whose file a command has read."""
+    names = []
+    for item in items:
+        if item.get("type") == "commandExecution":
+            names += _SKILL_FILE.findall((item.get("command") or "")[:4000])
+        elif item.get("type") == "userMessage" and not _is_ours(item):
+            for part in item.get("content") or []:
+                names += [str(part.get("name"))[:100]] if part.get("type") == "skill" else []
+                names += _SKILL_MENTION.findall(part.get("text") or "")[:10]
+    return tuple(names)
+
+
 def _is_ours(item: Json) -> bool:
     return bool(OUR_CLIENT_ID.fullmatch(item.get("clientId") or ""))
 
@@ -151,7 +172,9 @@ class TurnStream:
             case "item/started":
                 return self._started(params["item"])
             case "item/completed":
-                return self._completed(params["item"])
+                item = params["item"]
+                news = [*map(seen.Said, said([item])), *map(seen.SkillUsed, skills_used([item]))]
+                return [*self._completed(item), *news]
             case "item/commandExecution/outputDelta":
                 looks = _only_looks(self.open_items.get(params["itemId"], {}))
                 return [Activity(Doing.TALKING if looks else Doing.PRINTING)]

@@ -138,7 +138,7 @@ class Follower:
         for record in tail.records(READ_AT_ONCE):
             for news in reader.feed(record):
                 match news:
-                    case seen.Renamed() | seen.TokensUsed():
+                    case seen.Renamed() | seen.TokensUsed() | seen.Said():
                         thread.tell(news)
                     case seen.TurnEnded(turn) if turn.status in _UNHOOKED_ENDINGS:
                         if turn.id == memory.turn:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from ....supervisor import acknowledgements
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.vocabulary import Failure, TurnStatus
@@ -161,6 +162,8 @@ class Reader:
     def _say(self, record: Record, words: str, patience: float | None) -> None:
         turn = self._working(record)
         turn.words, turn.length, turn.patience = ends(words), len(words), patience
+        if said := acknowledgements.candidate(words):
+            self._news.append(seen.Said(said))
         self._news.append(Activity(Doing.TALKING))
 
     def _call(self, record: Record, call_id: str, tool: str, command: str) -> None:

@@ -1,0 +1,67 @@
+"""A skill is handed over only when what was observed warrants it."""
+
+from harness.programs import Gate
+from harness.waiting import eventually
+from harness.world import EVERYTHING
+
+FAILING = " ;; ".join(["@run false pytest"] * 3)
+TRIGGER = {"handoff": [{"skill": "careful-tests", "when": "Tests failing"}]}
+
+
+async def decided(world):
+    entries = (await world.ask("log", "t1"))["entries"]
+    return [(e["decision"], e["reason"]) for e in entries if e["event"] == "handoff"]
+
+
+async def test_a_trigger_sends_under_a_grant_and_only_once(world):
+    world.add_skill()
+    await world.start(allow=EVERYTHING | {"handoff": 2}, rule=TRIGGER)
+    thread, gate = await world.thread(), Gate(world.root / "gate")
+    world.model.react("skill handoff", f"{FAILING} ;; @say Here is the list.")
+
+    await thread.prompt(f"{FAILING} ;; {gate.step}")
+    await eventually(lambda: decided(world))
+    gate.open()
+
+    await world.expect_write("Skill: careful-tests", "several test runs in a row have failed")
+    await world.telegram.expect("ended its turn")
+    assert await decided(world) == [("send", "granted")]
+
+
+async def test_without_that_grant_it_is_held_for_a_person(world):
+    world.add_skill()
+    await world.start(rule=TRIGGER)
+    thread, gate = await world.thread(), Gate(world.root / "gate")
+
+    await thread.prompt(f"{FAILING} ;; {gate.step}")
+
+    page = await world.telegram.expect("has a handoff held", "no grant allows it")
+    await page.press("Approve handoff")
+    await world.telegram.expect("approve-handoff t1")
+    gate.open()
+    await world.expect_write("Skill: careful-tests")
+    await world.telegram.expect("ended its turn")
+    assert await decided(world) == [("defer", "not_granted")]
+
+
+async def test_a_skill_that_is_in_use_or_unreadable_is_rejected(world):
+    for name in ("careful-tests", "named", "hollow", "fresh"):
+        world.add_skill(name)
+    skills = world.codex.home / "skills"
+    (skills / "hollow" / "SKILL.md").write_text("---\nname: hollow\ndescription: Empty.\n---\n")
+    await world.start()
+    thread = await world.thread()
+    await thread.work(f"Use $named. @run cat {skills}/careful-tests/SKILL.md ;; @hang")
+    await eventually(lambda: len(world.daemon.bot.engine.watches["t1"].attempt.skills) == 2)
+
+    for name, message in (
+        ("careful-tests", "already using"),
+        ("named", "already using"),
+        ("hollow", "cannot be read in full"),
+    ):
+        assert message in (await world.ask("handoff", "t1", name))["error"]["message"]
+    held = await world.ask("handoff", "t1", "fresh", "--", "It", "retries", "blindly")
+
+    assert held["handoff"]["why_now"] == "It retries blindly"
+    await world.telegram.expect('quoted as data: "It retries blindly"')
+    assert [decision for decision, _ in await decided(world)] == [*["reject"] * 3, "defer"]
