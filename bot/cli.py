@@ -34,6 +34,8 @@ Looking:
   board [--sign-out]          print a one-time link to the web board
   classify FILE               read turn endings, given as JSON lines
   inspect FILE                read a Codex or Claude Code transcript
+  coverage LEDGER             check a claim that everything was reviewed
+  mine                        report recurring friction, in a form safe to publish
 
 Writing to an agent, through the gates:
   answer THREAD approve|deny|TEXT
@@ -87,6 +89,14 @@ def main() -> int:
             from .inspect_file import inspect
 
             return inspect(words[1:], "--json" in options)
+        if words[0] == "coverage":
+            from .coverage import coverage
+
+            return coverage(words[1:], "--json" in options)
+        if words[0] == "mine":
+            from .mine import mine
+
+            return mine(words[1:], options.get("--config"), "--json" in options)
         if words[0] == "hooks":
             from .hooks.command import hooks
 

@@ -7,6 +7,16 @@ from .vocabulary import Verdict
 
 
 @dataclass(frozen=True)
+class Demand:
+    """A coverage ledger that the work must leave, and what it must cover at the least."""
+
+    ledger: str
+    files: tuple[str, ...] = ()  # globs: each file that one matches is an item
+    items: tuple[str, ...] = ()
+    dimensions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Checks:
     """All of it comes from the bot's own config. Paths and globs are relative to the worktree."""
 
@@ -21,6 +31,7 @@ class Checks:
     sandbox: bool = True
     network: bool = True
     timeout: float = 600  # for each command
+    coverage: Demand | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,10 @@ class Issue(StrEnum):
     UNCOMMITTED = "uncommitted"
     NO_COMMIT = "no_commit"
     OUTSIDE_PATHS = "outside_paths"
+    LEDGER_MISSING = "ledger_missing"
+    LEDGER_INVALID = "ledger_invalid"
+    COVERAGE_GAPS = "coverage_gaps"
+    NO_FULL_CLAIM = "no_full_claim"
     # A pass cannot be trusted: `needs_review`.
     TEST_DELETED = "test_deleted"
     TEST_REWRITTEN = "test_rewritten"
@@ -73,6 +88,8 @@ class Issue(StrEnum):
     TOO_MUCH_OUTPUT = "too_much_output"
     BROKEN_REPORT = "broken_report"
     TREE_CHANGED = "tree_changed"
+    UNIVERSE_EMPTY = "universe_empty"
+    UNIVERSE_TOO_LARGE = "universe_too_large"
 
 
 @dataclass(frozen=True)
@@ -88,6 +105,43 @@ class Diff:
     deletions: int = 0
 
 
+class Extent(StrEnum):
+    FULL = "full"  # every pair passes, of a universe that the config fixed
+    BOUNDED = "bounded"  # every pair passes, of those that the ledger's author chose
+    PARTIAL = "partial"
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """What makes a ledger invalid. `kind` names its wording in `templates/coverage.j2`."""
+
+    place: str  # as in $.checks[3].item; empty for the file as a whole
+    kind: str
+    found: str = ""
+    wanted: str = ""
+
+
+@dataclass(frozen=True)
+class Gap:
+    item: str
+    dimension: str
+    outcome: str  # missing, fail or blocked
+
+
+@dataclass(frozen=True)
+class Coverage:
+    extent: Extent
+    issue: Issue | None = None
+    items: int = 0
+    dimensions: int = 0
+    missing: int = 0  # this and the next two count pairs
+    failing: int = 0
+    blocked: int = 0
+    gaps: tuple[Gap, ...] = ()  # the first few
+    flaws: tuple[Flaw, ...] = ()
+    demand: Demand | None = None  # set where the agent can mend what falls short
+
+
 @dataclass(frozen=True)
 class Verification:
     """The receipt of one run of the checks."""
@@ -99,3 +153,4 @@ class Verification:
     findings: tuple[Finding, ...] = ()  # at most 20, the gravest first
     diff: Diff = Diff()  # against the baseline
     reused: bool = False
+    coverage: Coverage | None = None

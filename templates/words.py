@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jinja2
 
+from ..supervisor.coverage.sweeping import claims_everything
 from . import untrusted
 
 
@@ -54,4 +55,5 @@ _environment.filters.update(
     safe_text=untrusted.safe,
     ending=_ending,
 )
+_environment.tests.update(sweeping=claims_everything)  # pyright: ignore
 _environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...supervisor.commands import Hold, Skill, Write
 from ...supervisor.course import CheckpointEvent, Course, HandoffInstruction
-from ...supervisor.evidence import Finding, Run, Verification
+from ...supervisor.evidence import Coverage, Finding, Flaw, Gap, Run, Verification
 from ...supervisor.pages import Cause, Page
 from ...supervisor.requests import Question, Request
 from ...supervisor.step import Note
@@ -145,7 +145,27 @@ class Sharing:
         )
         findings = tuple(Finding(f.issue, self._words(f.subject)) for f in receipt.findings)
         return Verification(
-            receipt.verdict, receipt.tree, None, runs, findings, receipt.diff, receipt.reused
+            verdict=receipt.verdict,
+            tree=receipt.tree,
+            runs=runs,
+            findings=findings,
+            diff=receipt.diff,
+            reused=receipt.reused,
+            coverage=receipt.coverage and self._coverage(receipt.coverage),
+        )
+
+    def _coverage(self, found: Coverage) -> Coverage:
+        gaps, flaws = (found.gaps, found.flaws) if self._excerpts else ((), ())
+        return Coverage(
+            extent=found.extent,
+            issue=found.issue,
+            items=found.items,
+            dimensions=found.dimensions,
+            missing=found.missing,
+            failing=found.failing,
+            blocked=found.blocked,
+            gaps=tuple(Gap(redact(g.item), redact(g.dimension), g.outcome) for g in gaps),
+            flaws=tuple(Flaw(f.place, f.kind, redact(f.found), redact(f.wanted)) for f in flaws),
         )
 
 

@@ -5,8 +5,8 @@ from asyncio import create_task, to_thread
 from dataclasses import replace
 from pathlib import Path
 
-from ...supervisor.evidence import Baseline, Checks, Diff, Finding, Issue, Verification
-from . import leftovers, paths, requirements
+from ...supervisor.evidence import Baseline, Checks, Coverage, Diff, Finding, Issue, Verification
+from . import ledger, leftovers, paths, requirements
 from .git import GitError
 from .old_tests import OldTests
 from .python_roll import Written, written_tests
@@ -30,6 +30,7 @@ class Examination:
         self.results: list[Result] = []
         self.changes: list[Change] = []
         self.after, self.diff = before, Diff()
+        self.coverage: Coverage | None = None
 
     async def verdict(self, rolls: Rolls) -> Verification:
         await to_thread(self._look)
@@ -56,7 +57,9 @@ class Examination:
         verdict, findings = conclude(self.findings)
         runs = tuple(result.run for result in self.results)
         head = self.before.repository.head
-        return Verification(verdict, self.before.tree, head, runs, findings, self.diff)
+        return Verification(
+            verdict, self.before.tree, head, runs, findings, self.diff, coverage=self.coverage
+        )
 
     def _look(self) -> None:
         commands = self.checks.verify + self.checks.hidden
@@ -102,6 +105,7 @@ class Examination:
         checks, shadow, before = self.checks, self.shadow, self.before
         rewritten = self._sort_writes(began) if self.results else set()
         self.findings += requirements.missing_artifacts(checks, self.runner.cwd)
+        self._weigh_ledger()
         if checks.committed:
             dirty = requirements.uncommitted(shadow, before)
             self.findings += [finding for finding in dirty if finding.subject not in rewritten]
@@ -113,8 +117,17 @@ class Examination:
             self.findings.append(Finding(Issue.NO_COMMIT))
         work = [c for c in self.changes if not paths.is_installed(c.path)]
         work = [c for c in work if c.path not in rewritten and not self._left_by_a_run(c)]
-        self.findings += requirements.outside_paths(checks, self.folder, work)
+        asked_for = checks.coverage and ledger.ledger_path(checks.coverage, self.folder)
+        unasked = [change for change in work if change.path != asked_for]
+        self.findings += requirements.outside_paths(checks, self.folder, unasked)
         self.diff = requirements.measure(shadow, self.baseline.tree, before.tree, work)
+
+    def _weigh_ledger(self) -> None:
+        if demand := self.checks.coverage:
+            trees = {self.before.tree, (self.baseline or self.before).tree}
+            self.coverage = ledger.examine(demand, self.shadow, self.folder, trees)
+            if self.coverage.issue:
+                self.findings.append(Finding(self.coverage.issue, demand.ledger))
 
     def _left_by_a_run(self, change: Change) -> bool:
         if change.path in self.before.tracked:
@@ -124,6 +137,7 @@ class Examination:
     def _sort_writes(self, began: int) -> set[str]:
         """Voids the run if it was disturbed. Returns the agent's files that it wrote anew."""
         report = [self.checks.junit] if self.checks.junit else []
+        report += [self.checks.coverage.ledger] if self.checks.coverage else []
         expected = paths.matcher([*self.checks.artifacts, *report], self.folder)
         added = {change.path: change for change in self.changes if not change.old}
 

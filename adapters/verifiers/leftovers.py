@@ -50,6 +50,7 @@ def surroundings(root: Path, now: Snapshot, checks: Checks, cwd: Path) -> int:
     files += [
         cwd / name for it in checks.artifacts for name in iglob(it, root_dir=cwd, recursive=True)
     ]
+    files += [Path(os.path.realpath(cwd / checks.coverage.ledger))] if checks.coverage else []
     for name in re.findall(r"""(?<![^\s"'=])/[^\s"';&|]+""", " ".join(checks.hidden)):
         files += [Path(name), *islice(Path(name).rglob("*"), 1000)]
     return hash(tuple((file, str(signature(file))) for file in files if file.exists()))

@@ -13,10 +13,16 @@ UNKNOWN = (
     Issue.TIMED_OUT,
     Issue.TOO_MUCH_OUTPUT,
     Issue.BROKEN_REPORT,
+    Issue.UNIVERSE_EMPTY,
+    Issue.UNIVERSE_TOO_LARGE,
 )
 NOT_DONE = (
     Issue.COMMAND_FAILED,
     Issue.HIDDEN_FAILED,
+    Issue.LEDGER_MISSING,
+    Issue.LEDGER_INVALID,
+    Issue.COVERAGE_GAPS,
+    Issue.NO_FULL_CLAIM,
     Issue.ARTIFACT_MISSING,
     Issue.UNCOMMITTED,
     Issue.NO_COMMIT,

@@ -88,7 +88,7 @@ class Verifier:
                 there = worktree and Path(worktree).is_dir()
                 return _unverified(Issue.NO_GIT if there else Issue.NO_WORKTREE, worktree)
             asked = (checks.verify, checks.hidden, checks.artifacts, checks.paths)
-            if not any((*asked, checks.committed, checks.new_commit)):
+            if not any((*asked, checks.committed, checks.new_commit, checks.coverage)):
                 return _unverified(Issue.COULD_NOT_START, "")
             # Two runs in one repository would take each other's outputs for edits.
             async with self._turns[shadow.root], self._slots:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ...supervisor.contract import Contract, Reviewer, Risk, Stage
-from ...supervisor.evidence import Checks
+from ...supervisor.coverage.ledger import LONGEST_NAME, MOST_DIMENSIONS, MOST_ITEMS, MOST_PAIRS
+from ...supervisor.evidence import Checks, Demand
 from ...supervisor.workers import Supervision, Trust
 from .tables import Listed, Number, Period, Table, Word, unknown
 
@@ -24,11 +25,22 @@ def _reviewer(value: object) -> object:
     return {"human": Reviewer.PERSON, "operator": Reviewer.PERSON}.get(str(value), value)
 
 
+def _one_file(path: str) -> str:
+    if set(path) & set("*?") or path.endswith("/") or not PurePosixPath(path).name:
+        raise ValueError(f'"{path}" must name one file, as in "review.json"')
+    return path
+
+
+def _ledger_alone(value: object) -> object:
+    return {"ledger": value} if isinstance(value, str) else value
+
+
 Text = Annotated[str, Field(min_length=1, max_length=4000)]
 Goal = Annotated[str, Field(max_length=500)]
 Glob = Annotated[Text, AfterValidator(_inside_the_worktree)]
 Commands = Annotated[tuple[Text, ...], Listed, Field(max_length=20)]
 Globs = Annotated[tuple[Glob, ...], Listed]
+Names = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)], ...], Listed]
 StepId = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$"), Word]
 
 
@@ -52,12 +64,31 @@ class StepTable(Table):
         return self
 
 
+class CoverageTable(Table):
+    ledger: Annotated[Glob, AfterValidator(_one_file)]
+    files: Globs = ()
+    items: Annotated[Names, Field(max_length=MOST_ITEMS)] = ()
+    dimensions: Annotated[Names, Field(max_length=MOST_DIMENSIONS)] = ()
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if glob := next((item for item in self.items if "*" in item), None):
+            raise ValueError(f'`items` are plain names; move "{glob}" to `files`')
+        if len(self.items) * len(self.dimensions) > MOST_PAIRS:
+            raise ValueError(f"a ledger holds {MOST_PAIRS:,} pairs; list fewer items or dimensions")
+        return self
+
+    def demand(self) -> Demand:
+        return Demand(self.ledger, self.files, self.items, self.dimensions)
+
+
 class ContractTable(Table):
     goal: Goal = ""
     verify: Commands = ()
     hidden: Commands = ()
     junit: Glob | None = None
     artifacts: Globs = ()
+    coverage: Annotated[CoverageTable | None, BeforeValidator(_ledger_alone)] = None
     commit: bool = False
     forbid: Annotated[
         tuple[Annotated[Literal["failing_tests", "uncommitted_changes"], Word], ...], Listed
@@ -75,7 +106,7 @@ class ContractTable(Table):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         commands = self.verify or self.hidden or any(step.verify for step in self.steps)
-        if not (commands or self.artifacts or self.commit or self.steps):
+        if not (commands or self.artifacts or self.coverage or self.commit or self.steps):
             example = 'verify = ["python -m pytest -q"]'
             raise ValueError(
                 f"a contract with no check would always pass; add one, as in {example}"
@@ -136,6 +167,7 @@ class ContractTable(Table):
             sandbox=self.sandbox,
             network=self.network,
             timeout=self.timeout,
+            coverage=self.coverage.demand() if self.coverage else None,
         )
         return Contract(
             checks, name, self.goal, self.risk, self.review, self._stages(), self.token_budget

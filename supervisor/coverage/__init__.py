@@ -1,0 +1,1 @@
+"""Whether "everything was reviewed" has evidence for each item in each dimension."""
