@@ -5,6 +5,7 @@ from dataclasses import replace
 from . import causes
 from .calendar import next_time, window_end
 from .course import Phase
+from .mining.operations import approval_facts
 from .pages import WAITS_ON_A_PERSON, Cause, Outcome, Page, PageKind, Quiet
 from .step import Edit, Post, Remind, Step
 
@@ -53,7 +54,8 @@ def _consider(step: Step, page: Page) -> None:
     quiet = why_quiet(step, page)
     if quiet is None:
         page.posted_at, page.seen_at = step.now, page.seen_at or step.now
-        step.note("paged", page=page.id, kind=page.cause.kind, detail=page.cause.detail)
+        asked = approval_facts(page.cause.request)
+        step.note("paged", page=page.id, kind=page.cause.kind, detail=page.cause.detail, **asked)
         step.effects.append(Post(page))
     elif quiet is not page.quiet:
         step.note("quiet", page=page.id, kind=page.cause.kind, why=quiet)

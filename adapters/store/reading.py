@@ -1,0 +1,60 @@
+"""The state as a bystander reads it: no migration, no lease, and no file written or left."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .database import NewerState
+from .schema import MIGRATIONS
+
+Found = TypeVar("Found")
+
+
+class ReadOnlyState:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def journal(self) -> Iterator[tuple[str | None, str, Any]]:
+        """Each row's thread, event and facts, oldest first. Broken facts are None."""
+        for handle, event, text in self._execute(
+            "SELECT handle, event, facts FROM journal ORDER BY id"
+        ):
+            try:
+                facts = json.loads(text)
+            except (ValueError, RecursionError):
+                facts = None
+            yield handle, event, facts
+
+    def folders(self) -> list[str]:
+        rows = self._execute(
+            "SELECT DISTINCT json_extract(CAST(checkpoint AS TEXT), '$.cwd') FROM watches"
+            " WHERE json_valid(CAST(checkpoint AS TEXT))"
+        )
+        return [folder for (folder,) in rows if folder and isinstance(folder, str)]
+
+
+def read_state(path: Path, read: Callable[[ReadOnlyState], Found]) -> Found | None:
+    """None if there is no state yet. `read` may be called twice."""
+    path = path.resolve()
+    log, index = Path(f"{path}-wal"), Path(f"{path}-shm")
+    if not path.exists():
+        return None
+    if not log.exists():
+        # Even a read-only connection would create the log and its index, and leave them behind.
+        before = path.stat().st_mtime_ns
+        found = _read(path, "immutable=1", read)
+        if path.stat().st_mtime_ns == before:  # else a daemon has started meanwhile
+            return found
+    return _read(path, "mode=ro&readonly_shm=1" if index.exists() else "mode=ro", read)
+
+
+def _read(path: Path, how: str, read: Callable[[ReadOnlyState], Found]) -> Found | None:
+    with closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as connection:
+        connection.text_factory = lambda data: data.decode(errors="replace")
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            raise NewerState(version)
+        return read(ReadOnlyState(connection)) if version else None
