@@ -18,8 +18,6 @@ from .context import Bot, Origin
 
 Facts = dict[str, Any]
 
-_FOR_AGENTS_TOO = (Verb.HANDOFF, Verb.DELTA, Verb.CHECKPOINT, Verb.VERIFY)
-
 
 @dataclass(frozen=True)
 class Asked:
@@ -55,8 +53,6 @@ async def perform_each(bot: Bot, jobs: list[tuple[Watch, Command]], origin: Orig
 
 async def act(bot: Bot, watch: Watch, asked: Asked) -> Facts:
     verb = asked.command.verb
-    if not (asked.caller.person or verb.action or verb in _FOR_AGENTS_TOO):
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
     return await (_write if verb.action else _ACTS[verb])(bot, watch, asked) or {}
 
 

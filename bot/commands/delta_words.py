@@ -4,7 +4,7 @@ import json
 
 from ...supervisor.revisions import Authority, Operation, Relation, Standing
 
-LONGEST_DRAFT = 16_000
+LONGEST_DRAFT = 8000  # with its envelope, it must fit the 10,000 that a hook may hand over
 
 _STRAIGHT = str.maketrans("“”", '""')
 

@@ -54,11 +54,14 @@ _CONTROLS: dict[Verb, Handler] = {
     Verb.WATCH: controls.watch_thread,
     Verb.UNWATCH: controls.unwatch_thread,
 }
+_FOR_AGENTS_TOO = (Verb.STATUS, Verb.SESSIONS, Verb.CHECKPOINT, Verb.HANDOFF, Verb.DELTA)
 
 
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = None
     try:
+        if not (origin.caller.person or command.verb.action or command.verb in _FOR_AGENTS_TOO):
+            raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
         if command.verb in _REPORTS:
             watch = bot.lookup(command.thread) if command.thread else None
             return await _REPORTS[command.verb](bot, command, origin)

@@ -222,5 +222,5 @@ async def test_another_agent_can_approve_nothing_and_speak_for_no_user(world, sc
     assert "Only a person" in await error(Verb.ANSWER, text="yes", page=page)
     assert "Only a person" in await error(Verb.ABORT, renew=True)
     assert "Only a person" in await error(Verb.RENEW)
-    assert "Only a person" in await error(Verb.DISMISS)
+    assert "Only a person" in await error(Verb.AWAY)
     assert "only a person may" in await error(Verb.DELTA, text=draft(claim(authority="user")))
