@@ -49,7 +49,7 @@ def own_environment(monkeypatch, tmp_path, one_certificate):
     """No test reads the developer's config, tokens or Codex, or goes through their proxy."""
     for name in list(os.environ):
         if (
-            name.startswith(("TELEGRAM_", "SLACK_", "CLAUDE", "THREADWARDEN_CONFIG"))
+            name.startswith(("TELEGRAM_", "SLACK_", "LARK_", "CLAUDE", "THREADWARDEN_CONFIG"))
             or "proxy" in name.lower()
         ):
             monkeypatch.delenv(name)
@@ -91,9 +91,14 @@ async def world(tmp_path, caplog, codex_databases):
     assert "Traceback" not in world.log()
 
 
-@pytest.fixture(params=["telegram", "slack"])
-def chat(request, world):
-    return getattr(world, request.param)
+@pytest.fixture(params=["telegram", "slack", "lark"])
+async def chat(request, world):
+    return await world.chat(request.param)
+
+
+@pytest.fixture
+async def lark(world):
+    return await world.chat("lark")
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import json
 import re
 
 MARKUP = "<!channel> <@U0OPERATOR> @here @boss /mute <b>x</i> Vec<T> &amp; *a* `b` <http://a|b>"
+MARKUP += " <at id=all></at> <AT user_id='all'>x</at> <a href='http://a'>b</a> [a](http://b)"
 SCRIPTS = "日本語 עברית می\u200cخواهم 👩\u200d💻"
 
 
@@ -15,36 +16,39 @@ def live_in_telegram(message):
 
 
 async def expect_harmless(world, *phrases):
-    in_telegram, in_slack = [await chat.expect(*phrases) for chat in (world.telegram, world.slack)]
+    in_telegram, in_slack, in_lark = pages = [await chat.expect(*phrases) for chat in world.chats]
     assert live_in_telegram(in_telegram) == []
-    assert in_slack.record["pings"] == []
-    assert not re.search("[\x00-\x08\x0b-\x1f\u202e]", in_telegram.text + in_slack.text)
-    return in_telegram, in_slack
+    assert in_slack.record["pings"] == in_lark.record["pings"] == []
+    assert not re.search("[\x00-\x08\x0b-\x1f\u202e]", "".join(page.text for page in pages))
+    return pages
 
 
 def asking(question):
     """A script for any text: the scripted model stops reading at `<` and at a line's end."""
-    options = [{"label": label, "description": "d"} for label in ("<!here> & @boss", "👍" * 200)]
+    options = [
+        {"label": label, "description": "d"}
+        for label in ("<!here> & @boss <at id=all>", "👍" * 200)
+    ]
     questions = [{"id": "q", "header": "h", "question": question, "options": options}]
     arguments = json.dumps({"questions": questions}).replace("<", r"\u003c")
     return f"@tool request_user_input {arguments} ;; @hang"
 
 
-async def test_markup_control_codes_and_any_script_arrive_as_text(world):
-    await world.start(world.telegram, world.slack)
+async def test_markup_control_codes_and_any_script_arrive_as_text(world, lark):
+    await world.start(world.telegram, world.slack, lark)
     thread = await world.thread()
 
     await thread.prompt(asking(f"{MARKUP}\n{SCRIPTS}\n\x1b[2J\x00\u202egnp.exe"))
 
-    page, _ = await expect_harmless(world, MARKUP, SCRIPTS, r"\x1b[2J\x00\u202egnp.exe")
+    page, *_ = await expect_harmless(world, MARKUP, SCRIPTS, r"\x1b[2J\x00\u202egnp.exe")
     await page.press(page.buttons[1])
     await world.telegram.expect("delivered")
     await world.expect_model_saw(json.dumps("👍" * 200).strip('"'))
 
 
-async def test_a_title_is_text_in_pages_reminders_and_status(world):
-    await world.start(world.telegram, world.slack)
-    title = "<!channel> @here /mute <b>&amp; 😀"
+async def test_a_title_is_text_in_pages_reminders_and_status(world, lark):
+    await world.start(world.telegram, world.slack, lark)
+    title = "<!channel> @here /mute <b>&amp; 😀<at a>"
     thread = await world.thread(title)
 
     await thread.prompt("@escalate true")
@@ -56,10 +60,10 @@ async def test_a_title_is_text_in_pages_reminders_and_status(world):
     await expect_harmless(world, title, "1 thread watched")
 
 
-async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world):
-    await world.start(world.telegram, world.slack)
+async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world, lark):
+    await world.start(world.telegram, world.slack, lark)
 
-    for number, filler in enumerate(["&<", "😀", "\x1b\n", "@a /b "], 1):
+    for number, filler in enumerate(["&<", "😀", "\x1b\n", "@a /b ", '"\\'], 1):
         thread = await world.thread(f"{filler.strip()}.".join("a" * 500), watched=False)
         await thread.prompt(asking("Start " + filler * (100_000 // len(filler.encode()))))
 
@@ -68,8 +72,8 @@ async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world):
     assert [c for chat in world.chats for c in chat.fake.calls if "error" in c] == []
 
 
-async def test_a_long_final_message_keeps_its_end(world):
-    await world.start(world.telegram, world.slack)
+async def test_a_long_final_message_keeps_its_end(world, lark):
+    await world.start(world.telegram, world.slack, lark)
     thread = await world.thread()
 
     await thread.run(f"@say Beginning. {'語&' * 25_000} That was all, @here.")

@@ -21,7 +21,7 @@ async def held_back(world, messages):
         return all(link["queued"] == messages for link in (await world.ask("status"))["channels"])
 
     for chat in world.chats:
-        await chat.fake.fault("500", times=10_000)
+        await chat.fake.fault(chat.refusal, times=10_000)
     yield
     await eventually(all_queued)
     await world.stop()  # which ends the growing pause between tries
@@ -83,8 +83,10 @@ def approval(channel, number, text):
     return Entry(channel, f"page:{number}", "page", Priority.URGENT, card, handle, str(number))
 
 
-async def test_fifty_pages_under_flood_limits_each_arrive_once_in_full_with_their_buttons(world):
-    world.configure(world.telegram, world.slack)
+async def test_fifty_pages_under_flood_limits_each_arrive_once_in_full_with_their_buttons(
+    world, lark
+):
+    world.configure(world.telegram, world.slack, lark)
     await world.start_bot(attached=False)
     commands = [f"touch {number}.txt {'&& true ' * (number % 12)};" for number in range(50)]
 
@@ -168,7 +170,7 @@ async def test_each_thread_has_its_own_chain_even_across_a_restart(world, chat):
         await thread.prompt("@escalate true")
         page = await chat.expect(f"{thread.handle} ·", "needs your approval")
         assert (chat.follows(page, first), chat.follows(page, other)) == (True, False)
-        assert chat is world.telegram or page.record["broadcast"]  # or nobody is notified
+        assert chat is not world.slack or page.record["broadcast"]  # or nobody is notified
 
 
 async def test_one_usage_limit_across_threads_is_one_message(world, chat):
@@ -194,7 +196,7 @@ async def test_a_page_does_not_vanish_into_a_message_that_was_deleted(world):
     first, second = await threads_of(world, 2)
     await first.run("@limit")
     page = await chat.expect("job-1 failed")
-    await chat.fake.delete(page.record["ts"])
+    await page.delete()
 
     await second.run("@limit")
 

@@ -185,7 +185,7 @@ async def test_a_write_typed_over_five_minutes_ago_is_refused_but_a_report_is_gi
     await world.start(chat, paging={"stall": "1h"})
     await (await world.thread()).work()
     await world.stop()
-    world.slack.fake.retry_delays = (0.2,) * 200
+    chat.fake.retry_delays = (0.2,) * 200  # Telegram keeps them anyway
     for line in ("/abort t1 explicit_abort", "/status"):
         await chat.fake.say(f"{MENTION} {line}" if chat is world.slack else line)
     world.clock.skipped += 310

@@ -1,8 +1,7 @@
 """`kill -9` of the real program loses no page or command, and repeats no write."""
 
+from harness.links import REPEAT
 from harness.waiting import eventually
-
-REPEAT = "Repeat: the first try broke off"
 
 
 async def test_a_queued_page_survives(world):
@@ -24,13 +23,13 @@ async def test_a_queued_page_survives(world):
         assert not (await chat.expect("needs your approval")).has(REPEAT)
 
 
-async def test_a_page_in_mid_send_is_found_in_slack_and_repeated_once_in_telegram(world):
-    await world.start(world.telegram, world.slack, process=True)
+async def test_a_page_in_mid_send_is_repeated_once_in_telegram_and_found_elsewhere(world, lark):
+    await world.start(world.telegram, world.slack, lark, process=True)
     thread = await world.thread()
     for chat in world.chats:
         await chat.fake.fault("hang", seconds=3600)
     await thread.prompt("@escalate true ;; @hang")
-    _, in_slack = [await chat.expect("needs your approval") for chat in world.chats]
+    _, *found = [await chat.expect("needs your approval") for chat in world.chats]
 
     await world.kill()
     await world.start_bot()
@@ -38,7 +37,8 @@ async def test_a_page_in_mid_send_is_found_in_slack_and_repeated_once_in_telegra
     repeat = await world.telegram.expect(REPEAT, "needs your approval")
     await repeat.press("Approve")
     await world.telegram.expect("answer t1", "delivered")
-    await in_slack.expect_closed("Approved")
+    for page in found:
+        await page.expect_closed("Approved")
 
 
 async def test_a_stored_command_is_carried_out_once_after_the_restart(world, chat):

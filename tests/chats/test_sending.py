@@ -2,36 +2,17 @@
 
 import pytest
 
+from harness.links import REPEAT, expect_link, posts
 from harness.waiting import eventually
 from standins.fake_slack import UNJOINED
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*`retry_after` will be of type")
 
-REPEAT = "Repeat: the first try broke off"
-
-
-def posts(chat):
-    return [call for call in chat.fake.calls if call["method"] == chat.post_method]
-
-
-async def expect_link(world, chat, phrase, **fields):
-    """Status names this problem for the chat, or none if `phrase` is None."""
-    link = None
-
-    async def reached():
-        nonlocal link
-        channels = (await world.ask("status"))["channels"]
-        link = next(channel for channel in channels if channel["name"] == chat.name)
-        named = phrase in (link["problem"] or "") if phrase else link["problem"] is None
-        return named and link | fields == link
-
-    await eventually(reached, lambda: f"{phrase} and {fields} in {link}")
-
 
 async def test_a_refused_page_is_retried_and_arrives_once_unmarked(world, chat):
     await world.start(chat)
     thread = await world.thread()
-    kinds = ["500", "502", "429"] if chat is world.telegram else ["500", "429"]
+    kinds = ["500", "502", "429"] if chat is world.telegram else [chat.refusal, "429"]
     for kind in kinds:
         await chat.fake.fault(kind)
 
@@ -120,6 +101,7 @@ async def test_telegram_repeats_once_with_a_mark_and_either_copy_answers_once(wo
     await telegram.expect("IDEMPOTENCY_CONFLICT")
 
 
+@pytest.mark.parametrize("chat", ["telegram", "slack"], indirect=True)
 async def test_without_history_there_is_never_a_third_try_and_status_says_so(world, chat):
     world.slack.fake.scopes = ("chat:write", "commands")
     await world.start(chat)
@@ -245,7 +227,7 @@ async def test_a_deleted_page_stops_no_later_one(world, chat):
     thread = await world.thread()
     await thread.prompt("@escalate touch first ;; @escalate touch second ;; @hang")
     first = await chat.expect("touch first")
-    await chat.fake.delete(first.record.get("ts") or first.record["message_id"])
+    await first.delete()
 
     await thread.answer_at_keyboard(decision="decline")
 
@@ -258,7 +240,7 @@ async def test_an_edit_that_keeps_failing_holds_up_no_page_and_is_made_in_the_en
     thread = await world.thread()
     await thread.prompt("@escalate true")
     page = await chat.expect("needs your approval")
-    method = "chat.update" if chat is world.slack else "editMessageText"
+    method = chat.edit_method
     await chat.fake.fault("500", method, times=1000)
 
     await thread.answer_at_keyboard(decision="accept")

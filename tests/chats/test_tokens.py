@@ -1,5 +1,7 @@
 """A wrong token is reported at the start, and no token is ever shown."""
 
+import re
+
 import pytest
 
 from harness.waiting import eventually
@@ -13,18 +15,19 @@ WRONG = "-".join(["not", "the", "right", "one"])
         ("TELEGRAM_BOT_TOKEN", f"42:{WRONG}"),
         ("SLACK_BOT_TOKEN", f"xoxb-{WRONG}"),
         ("SLACK_APP_TOKEN", f"xapp-{WRONG}"),
+        ("LARK_APP_SECRET", WRONG),
     ],
 )
 async def test_a_wrong_token_stops_the_start_and_is_named_but_not_shown(
     world, monkeypatch, name, value
 ):
-    world.configure(world.telegram if "TELEGRAM" in name else world.slack)
+    world.configure(await world.chat(name.partition("_")[0].lower()))
     monkeypatch.setenv(name, value)
 
     result = await world.cli("run")
 
     assert result.code != 0
-    assert f"refused {name}" in result.err
+    assert re.search(f"refused (LARK_APP_ID or )?{name}", result.err)
     stored = b"".join(path.read_bytes() for path in world.state_dir.iterdir() if path.is_file())
     assert WRONG not in result.out + result.err + stored.decode(errors="replace")
     assert "Traceback" not in result.err

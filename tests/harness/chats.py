@@ -1,9 +1,9 @@
-"""Both chats as an operator sees them, behind one interface."""
+"""Each chat as an operator sees them, behind one interface."""
 
 import html
 
 from harness.waiting import eventually
-from standins import fake_slack, fake_telegram
+from standins import fake_lark, fake_slack, fake_telegram
 
 
 class Message:
@@ -32,6 +32,9 @@ class Message:
     async def expect_closed(self, *phrases):
         await self.expect_edit(*phrases, buttons=[])
 
+    async def delete(self):
+        await self.chat.fake.delete(self.record.get("ts") or self.record["message_id"])
+
     async def press(self, label, **who):
         return await self.chat.press(self.record, label, **who)
 
@@ -43,6 +46,8 @@ class Message:
 
 
 class ChatView:
+    refusal = "500"  # a fault after which the bot knows that nothing was posted
+
     def __init__(self, fake):
         self.fake = fake
         self._expected = set()
@@ -70,7 +75,7 @@ class ChatView:
 class TelegramView(ChatView):
     name = "telegram"
     stranger = 666
-    post_method = "sendMessage"
+    edit_method = "editMessageText"
 
     def __init__(self, fake):
         super().__init__(fake)
@@ -113,7 +118,7 @@ class TelegramView(ChatView):
 class SlackView(ChatView):
     name = "slack"
     stranger = "U0STRANGER"
-    post_method = "chat.postMessage"
+    edit_method = "chat.update"
 
     def config(self, excerpts):
         return {
@@ -149,3 +154,46 @@ class SlackView(ChatView):
 
     async def press(self, record, label, **who):
         return await self.fake.press(record["ts"], label, **who)
+
+
+class LarkView(ChatView):
+    name = "lark"
+    stranger = "ou_stranger"
+    edit_method = "patch"
+    refusal = "not_ok"
+
+    def __init__(self, fake):
+        super().__init__(fake)
+        self.chat_id = fake_lark.GROUP
+
+    def config(self, excerpts):
+        return {
+            "chat_id": self.chat_id,
+            "operators": [fake_lark.OPERATOR],
+            "excerpts": excerpts,
+            "api_url": self.fake.base_url,
+        }
+
+    def secrets(self):
+        return {"LARK_APP_ID": self.fake.app_id, "LARK_APP_SECRET": self.fake.app_secret}
+
+    def listening(self):
+        return self.fake.state()["connections"] > 0
+
+    def text_of(self, record):
+        return record["text"].replace("│ ", "").replace("\u2060", "")
+
+    def buttons_of(self, record):
+        return [button["label"] for button in record["buttons"]]
+
+    def follows(self, later, earlier):
+        return later.record.get("parent_id") == earlier.record["message_id"]
+
+    async def command(self, line, **how):
+        return await self.fake.say(f"@{fake_lark.BOT} /{line}", **{"chat": self.chat_id} | how)
+
+    async def reply(self, record, text, **who):
+        return await self.fake.say(text, record["chat_id"], parent=record["message_id"], **who)
+
+    async def press(self, record, label, **who):
+        return await self.fake.press(record["message_id"], label, **who)

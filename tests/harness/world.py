@@ -1,4 +1,4 @@
-"""Real Codex, both chat stand-ins and the bot. Closing it fails on any unexpected page or write."""
+"""Real Codex, the chat stand-ins and the bot. Closing it fails on any unexpected page or write."""
 
 import asyncio
 import json
@@ -18,9 +18,10 @@ from threadwarden.bot.config.load import load_config
 from threadwarden.bot.demo.codex import ScriptedCodex, owner_of
 from threadwarden.bot.demo.model import ScriptedModel
 
-from harness.chats import SlackView, TelegramView
+from harness.chats import LarkView, SlackView, TelegramView
 from harness.threads import Thread
 from harness.waiting import eventually
+from standins.fake_lark import FakeLark
 from standins.fake_slack import FakeSlack
 from standins.fake_telegram import FakeTelegram
 
@@ -62,6 +63,7 @@ class World:
         self.log_file = root / "bot.log"
         self.clock = SkippingClock()
         self.chats = []
+        self.lark = None  # until a test asks for it
         self.daemon = self.process = self.owner = None
         self._stack, self._bot, self._keyboard = (AsyncExitStack() for _ in range(3))
         self._expected_writes = set()
@@ -86,6 +88,14 @@ class World:
 
     # ---- setting up ----
 
+    async def chat(self, name):
+        if name == "lark" and not self.lark:
+            fake = FakeLark(flood=False, retry_delays=(0, 0.5, 1, 2, 4))
+            self.lark = LarkView(await self._stack.enter_async_context(fake))
+            self.lark.fake.clock = self.clock.now
+            self._stack.push_async_callback(self.stop)  # the bot goes before its chat
+        return getattr(self, name)
+
     def configure(self, *chats, allow=EVERYTHING, excerpts=True, rule=None, paging=None, **more):
         self.chats = list(chats or [self.telegram])
         settings = {
@@ -99,6 +109,7 @@ class World:
         lines = [f"{key} = {toml(value)}\n" for key, value in settings.items() if value is not None]
         self.config_file.write_text("".join(lines))
         secrets = {**self.telegram.secrets(), **self.slack.secrets()}
+        secrets |= self.lark.secrets() if self.lark else {}
         text = "".join(f"{name}={value}\n" for name, value in secrets.items())
         self.config_file.with_name(".env").write_text(text)
 
@@ -241,4 +252,5 @@ class World:
     async def expect_silence(self):
         await self.settle()
         assert self.telegram.unexpected + self.slack.unexpected == []
+        assert not self.lark or self.lark.unexpected == []
         assert self._writes() == dict.fromkeys(self._expected_writes, 1)

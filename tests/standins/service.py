@@ -1,0 +1,138 @@
+"""What the chat stand-ins share: a loopback server that can fail, and a port to control it by.
+
+Control is on a second port, so it survives an outage. ``POST <control_url>/<name>`` with a JSON
+object calls the method of that name in ``controls``; ``GET <control_url>/state`` returns
+``state()``.
+"""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from aiohttp import web
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Fault:
+    method: str
+    kind: str
+    times: int
+    seconds: float
+
+
+class Service:
+    controls: ClassVar[tuple[str, ...]]
+    fault_kinds: ClassVar[tuple[str, ...]]
+    post_method: ClassVar[str]
+    base_path: ClassVar[str] = ""
+
+    def __init__(self, port: int) -> None:
+        self.port, self.base_url, self.control_url = port, "", ""
+        self.clock: Callable[[], float] = time.time  # dates messages
+        self.messages: list[Json] = []  # what the bot posted
+        self.calls: list[Json] = []  # each request and its outcome
+        self._faults: list[Fault] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def state(self) -> Json:
+        return {"messages": self.messages, "calls": self.calls}
+
+    async def fault(self, kind: str, method: str = "", times: int = 1, seconds: float = 1) -> None:
+        """Spoil the next calls. ``drop`` and ``hang`` take effect, ``lose`` not; none answers."""
+        if kind not in self.fault_kinds:
+            raise ValueError(f"unknown fault {kind!r}")
+        self._faults.append(Fault((method or self.post_method).lower(), kind, times, seconds))
+
+    def mend(self) -> None:
+        """Cancel the faults that have not struck yet."""
+        self._faults.clear()
+
+    async def outage(self, on: bool = True) -> None:
+        """Cut open connections and refuse new ones, or come back on the same port."""
+        assert self._api.server is not None
+        if on:
+            self._listener.close()
+            for connection in self._api.server.connections:
+                if connection.transport:
+                    connection.transport.abort()
+        elif not self._listener.is_serving():
+            await self._listen()
+
+    def _route(self, router: web.UrlDispatcher) -> None:
+        raise NotImplementedError
+
+    def _begin_call(self, method: str) -> tuple[Json, Fault | None]:
+        """Record a call, and take the fault that strikes it."""
+        self.calls.append(call := {"at": time.time(), "method": method})
+        fault = next((f for f in self._faults if f.method == method.lower() and f.times > 0), None)
+        if fault:
+            fault.times -= 1
+            call["fault"] = fault.kind
+        return call, fault
+
+    async def _lose_answer(self, request: web.Request, fault: Fault | None) -> None:
+        if fault and fault.kind in ("drop", "hang", "lose"):
+            await asyncio.sleep(fault.seconds if fault.kind == "hang" else 0)
+            if request.transport:
+                request.transport.abort()
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _serve_control(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        if name == "state":
+            return web.json_response(self.state())
+        if name not in (*self.controls, "fault", "outage") or request.method != "POST":
+            raise web.HTTPNotFound
+        try:
+            arguments = await request.json() if request.can_read_body else {}
+            return web.json_response(await getattr(self, name)(**arguments))
+        except (KeyError, TypeError, ValueError) as error:
+            return web.json_response({"error": repr(error)}, status=400)
+
+    async def _listen(self) -> None:
+        assert self._api.server is not None
+        loop = asyncio.get_running_loop()
+        self._listener = await loop.create_server(self._api.server, "127.0.0.1", self.port)
+        self.port = self._listener.sockets[0].getsockname()[1]
+
+    async def __aenter__(self) -> Self:
+        api, control = web.Application(), web.Application()
+        self._route(api.router)
+        control.router.add_route("*", "/{name}", self._serve_control)
+        self._api = web.AppRunner(api, access_log=None, handler_cancellation=True)
+        self._control = web.AppRunner(control, access_log=None)
+        await self._api.setup()
+        await self._control.setup()
+        await self._listen()
+        await web.TCPSite(self._control, "127.0.0.1", 0).start()
+        self.base_url = f"http://127.0.0.1:{self.port}{self.base_path}"
+        self.control_url = f"http://127.0.0.1:{self._control.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self.outage()
+        await self._api.cleanup()
+        await self._control.cleanup()
+
+    def serve(self, *secrets: str) -> None:
+        """Run alone until Ctrl-C, after printing one JSON line with the URLs and these fields."""
+
+        async def for_ever() -> None:
+            async with self:
+                names = ("base_url", "control_url", *secrets)
+                print(json.dumps({name: getattr(self, name) for name in names}), flush=True)
+                await asyncio.Event().wait()
+
+        with contextlib.suppress(KeyboardInterrupt):
+            asyncio.run(for_ever())
