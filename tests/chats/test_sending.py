@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.chats import only_on
 from harness.links import REPEAT, expect_link, posts
 from harness.waiting import eventually
 from standins.fake_slack import UNJOINED
@@ -101,7 +102,7 @@ async def test_telegram_repeats_once_with_a_mark_and_either_copy_answers_once(wo
     await telegram.expect("IDEMPOTENCY_CONFLICT")
 
 
-@pytest.mark.parametrize("chat", ["telegram", "slack"], indirect=True)
+@only_on("telegram", "slack")
 async def test_without_history_there_is_never_a_third_try_and_status_says_so(world, chat):
     world.slack.fake.scopes = ("chat:write", "commands")
     await world.start(chat)

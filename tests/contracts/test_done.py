@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from harness.chats import only_on
 from harness.shop import (
     CHEAT,
     DONE,
@@ -18,6 +19,7 @@ from harness.shop import (
 from harness.waiting import eventually
 
 
+@only_on("telegram")
 async def test_a_thread_is_continued_sent_its_failure_and_verified_with_one_page(world, chat):
     thread = await under_contract(world, chat, contract={"goal": "Fix the cart", "sandbox": True})
     world.model.react("[Threadwarden continue", f"{dabble(1)} ;; {DONE}")
@@ -51,6 +53,7 @@ async def test_why_traces_an_injection_from_its_checkpoint(world):
     await thread.expect_status(state="idle", verdict="failed")
 
 
+@only_on("slack")
 async def test_deleting_the_failing_test_needs_review_and_accept_finishes(world, chat):
     thread = await under_contract(world, chat)
 

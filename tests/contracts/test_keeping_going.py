@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.chats import only_on
 from harness.shop import DONE, FIX, dabble, decisions, expect_decisions, under_contract
 
 GO_ON = "@say The first part is written. Shall I continue with the rest?"
@@ -11,6 +12,7 @@ async def expect_writes(world, count, *phrases):
     return [await world.expect_write(*phrases) for _ in range(count)]
 
 
+@only_on("lark")
 async def test_a_real_question_goes_to_a_person_and_their_reply_answers_it(world, chat):
     thread = await under_contract(world, chat)
     world.model.react("Use cents", f"{FIX} ;; {DONE}")

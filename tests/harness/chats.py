@@ -2,8 +2,15 @@
 
 import html
 
+import pytest
+
 from harness.waiting import eventually
 from standins import fake_lark, fake_slack, fake_telegram
+
+
+def only_on(*names):
+    """Narrows the `chat` fixture, for a story in which the other chats would add nothing."""
+    return pytest.mark.parametrize("chat", names, indirect=True)
 
 
 class Message:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.chats import only_on
 from harness.world import EVERYTHING
 
 WRITES = ["steer", "abort", "approve-handoff"]
@@ -149,6 +150,7 @@ async def test_abort_ends_the_command_keeps_the_files_and_continue_opens_the_nex
     assert (await world.ask("abort", "t1", "explicit_abort", "same-key-1"))["ok"]
 
 
+@only_on("lark")
 async def test_a_missing_reason_brings_up_buttons_of_which_only_one_fires(world, chat):
     await working(world, chat)
 
@@ -226,6 +228,7 @@ async def test_an_expired_grant_is_renewed_by_the_owners_turn_and_a_live_one_is_
     assert (await world.ask("abort", "t1", "explicit_abort", "stop-0002"))["ok"]
 
 
+@only_on("slack")
 async def test_a_handoff_is_held_and_paged_word_for_word_until_it_is_approved(world, chat):
     world.add_skill()
     thread = await working(world, chat, allow={"approve-handoff": 1}, excerpts=False)

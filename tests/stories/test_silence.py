@@ -2,6 +2,7 @@
 
 import time
 
+from harness.chats import only_on
 from harness.waiting import eventually
 
 
@@ -44,6 +45,7 @@ async def test_a_page_waits_and_is_dropped_if_the_keyboard_deals_with_it(world):
     assert await why(world) == ["paging_after", "dealt_with", "paging_after", "paged"]
 
 
+@only_on("telegram")
 async def test_a_long_wait_for_approval_gets_its_reminders_and_is_no_stall(world, chat):
     """littlebearapps/untether#526"""
     await world.start(chat)

@@ -1,5 +1,6 @@
 """The watchdog tells hung from busy, steers once, and pages once."""
 
+from harness.chats import only_on
 from harness.waiting import eventually
 
 
@@ -10,6 +11,7 @@ async def running_command(world, script):
     return thread
 
 
+@only_on("slack")
 async def test_six_silent_minutes_wake_nobody_and_a_stall_pages_once(world, chat):
     """littlebearapps/untether#121"""
     await world.start(chat, watchdog={"steer": False})
