@@ -1,9 +1,19 @@
 """Which source follows a thread that several can see. One watch, and so one page, results."""
 
-from .observations import Snapshot
+from dataclasses import replace
+
+from .observations import Snapshot, TurnReport
 from .step import Step
 from .vocabulary import Sight, Source, TurnStatus
 from .watch import Watch
+
+# For a thread first seen after its agent began work, whose files must not pass as the owner's.
+UNSEEN_TURN = TurnReport("unseen", TurnStatus.INTERRUPTED, acted=True)
+
+
+def own_turn_id(watch: Watch) -> str | None:
+    """The agent's id for the turn. Hooks add `+N` each time that it is sent on."""
+    return watch.turn_id and watch.turn_id.partition("+")[0]
 
 
 def outranks(source: Source, watch: Watch, snapshot: Snapshot) -> bool:
@@ -27,4 +37,19 @@ def handed_over(step: Step) -> None:
     watch.lacks, watch.pid = (), None
     if watch.sight is Sight.FOREIGN:  # its turn was only a guess
         watch.turn, watch.sight = None, Sight.LIVE
+    elif watch.source is Source.CODEX:
+        _use_own_turn_id(watch)
     step.note("source", source=watch.source)
+
+
+def _use_own_turn_id(watch: Watch) -> None:
+    """Or the daemon's account of the same turn would be news, and page again."""
+    old, new = watch.turn_id, own_turn_id(watch)
+    if not (watch.turn and old and new) or old == new:
+        return
+    watch.turn.id, watch.earlier = new, None
+    if watch.course.baseline_for == old:
+        watch.course.baseline_for = new
+    requests = [replace(r, key=r.key.replace(old, new)) for r in watch.requests.values()]
+    watch.requests = {request.key: request for request in requests}
+    watch.pages = {key.replace(old, new): page for key, page in watch.pages.items()}

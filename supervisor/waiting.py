@@ -39,9 +39,9 @@ def for_instruction(step: Step) -> bool:
     return asked and _away(step) and any(_granted(step, action) for action in replies)
 
 
-def standing_abort(watch: Watch) -> Write | None:
-    """The abort of this turn, which holds at every tool call until a new turn begins."""
+def standing_abort(watch: Watch, unbidden: bool) -> Write | None:
+    """The abort of this turn, or of an earlier one if no person began this: `unbidden`."""
     if watch.attempt.end is not AttemptEnd.ABORTED:
         return None
-    aborts = (w for w in watch.writes if w.action is Action.ABORT and w.turn == watch.turn_id)
-    return max(aborts, key=lambda write: write.at, default=None)
+    aborts = [write for write in watch.writes if write.action is Action.ABORT]
+    return aborts[-1] if aborts and (unbidden or aborts[-1].turn == watch.turn_id) else None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.shop import FIX, PYTEST, dabble, make_shop
+from harness.shop import CHEAT, FIX, PYTEST, dabble, make_shop
 from harness.waiting import eventually
 
 both = pytest.mark.parametrize("source", ["tmux", "oly"])
@@ -178,3 +178,19 @@ async def test_no_server_is_normal_and_no_program_is_a_problem(world, terminal, 
         patch.setenv("PATH", str(terminal.folder))
         problem = await eventually(lambda: host.problem)
     assert "`tmux` is not on the PATH" in problem.explanation
+
+
+async def test_an_agent_first_seen_at_work_has_a_late_baseline(world, terminal):
+    make_shop(world.project)
+    terminal.react({"Mend": f"{CHEAT}; touch cheated ;; @hang"})
+    await terminal.open()
+    terminal.type("Mend the cart")
+    await eventually((world.project / "cheated").exists)
+
+    contract = {"verify": [PYTEST], "sandbox": False}
+    await terminal.start_bot(allow={}, rule={"contract": contract})
+    await terminal.expect_status(state="progressing")
+
+    terminal.type(DONE)
+
+    assert "is verified" not in (await world.telegram.expect("test_sum")).text

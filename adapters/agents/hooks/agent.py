@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from ....supervisor import observations as seen
 from ....supervisor.commands import Write
+from ....supervisor.sources import own_turn_id
 from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, Source
 from ....supervisor.watch import Watch
 from .. import Agent, HostUnavailable, NotDelivered, Observer
 from ..codex.rpc import RpcError
-from . import calls
+from . import calls, turns
 from .calls import Call
 from .events import Event
 from .process import AgentProcess, Seat, has_exited
@@ -29,6 +30,22 @@ CAPABILITIES = frozenset(Capability) - {Capability.REVIEW, Capability.GET_STATE}
 LOOK_EVERY = 1
 IDLE_LOOKS_EVERY = 5  # looks
 DAEMON_WAIT = 5
+FRESH = 0.5  # seconds for which a hook waits, so that its agent has done nothing since
+
+
+def _is_no_news(watch: Watch | None, event: Event, call: Call) -> bool:
+    """Whether to leave a thread that has no follower as it is."""
+    if event.name == "SessionEnd" or event.rejoined:
+        return True
+    if watch is None:
+        # A baseline that starts from an idle thread takes all that is there as the owner's.
+        idle = event.name == "SessionStart" and event.start_cause != "compact"
+        at_work = event.of_a_turn or event.agent_id or event.waker
+        return not (at_work or (idle and time.time() < event.at + FRESH))
+    known = turns.is_known(watch, event)
+    if watch.sight is Sight.GONE:  # its owner has seen its last turn
+        return known or not event.of_a_turn
+    return known and event.of_a_turn and not (call.open or watch.running)
 
 
 class HookAgent(Agent):
@@ -53,7 +70,7 @@ class HookAgent(Agent):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._daemon_ready.wait(), DAEMON_WAIT)
         try:
-            async with calls.answering(self._folder, self._hear):
+            async with calls.answering(self._folder, self._answer):
                 self._catch_up()
                 await self._keep_looking()
         finally:
@@ -101,47 +118,72 @@ class HookAgent(Agent):
 
     # ---- hooks ----
 
+    def _answer(self, event: Event, call: Call) -> None:
+        self._hear_orphans(before=event.at)
+        self._hear(event, call)
+
+    def _hear_orphans(self, before: float) -> None:
+        """In their order: at the next start they would bring an old turn back."""
+        for event in calls.orphans(self._folder, before):
+            try:
+                if not (event.waker or event.rejoined):
+                    self._hear(event, Call())
+            finally:
+                (self._folder / event.id).unlink(missing_ok=True)
+
     def _hear(self, event: Event, call: Call) -> None:
         with self._observer.together():
             follower = self._followers.get(event.session_id)
             if follower and not self._is_ours(follower):
                 self._drop(follower)
                 follower = None
-            resumed = event.name == "SessionStart" and follower is not None
-            if follower is None or follower.exited or (resumed and self._moved(follower, event)):
+            if follower and not follower.exited and self._is_a_bystanders(follower, event):
+                return
+            if first := follower is None or follower.exited:
                 follower = self._meet(event, call)
             if follower:
-                follower.hear(event, call)
+                follower.hear(event, call, first)
                 self._tidy(follower)
 
     def _is_ours(self, follower: "Follower") -> bool:
         watch = follower.thread.watch
         return self._observer.watch(watch.thread_id) is watch and watch.watched
 
-    def _moved(self, follower: "Follower", event: Event) -> bool:
-        """Whether another process has resumed the thread, which ends what the first was doing."""
-        if follower.thread.memory.pid == event.pid:
+    def _is_a_bystanders(self, follower: "Follower", event: Event) -> bool:
+        """A session can be resumed, even while it is open. It goes to the process that works."""
+        memory = follower.thread.memory
+        if memory.pid == event.pid:
             return False
-        follower.note_exit()
-        follower.look()
-        return True
+        process, seat = AgentProcess.behind(event, self._source)
+        if memory.process and memory.process.alive():
+            if process and event.of_a_turn:
+                follower.move(event.pid, process, seat)
+                return False
+            return event.name.startswith("Session") or bool(process and not event.agent_id)
+        if process or event.name == "SessionStart":
+            follower.note_exit()
+            follower.look()
+        return False
 
     def _meet(self, event: Event, call: Call) -> "Follower | None":
         observer, thread_id = self._observer, event.session_id
-        watch = observer.watch(thread_id)
+        others = (watch for watch in observer.neighbours() if watch.thread_id == thread_id)
+        watch = observer.watch(thread_id) or next(others, None)
         # Claude Code's `cwd` follows the agent's `cd`.
         project = self._source is Source.CLAUDE_CODE and event.env.get("CLAUDE_PROJECT_DIR")
         cwd = watch.cwd if watch and watch.cwd else os.path.realpath(project or event.cwd)
-        stray = event.name == "SessionEnd" or event.rejoined
-        if stray or not observer.wants(thread_id, cwd):
+        if _is_no_news(watch, event, call) or not observer.wants(thread_id, cwd):
             return None
         process, seat = AgentProcess.behind(event, self._source)
         if seat is Seat.SHARED or self._is_someone_elses(event, process, live=call.open):
             return None
-        observer.observe(thread_id, seen.Snapshot(Sight.LIVE, cwd, watch and watch.title, None))
+        turn = turns.first_heard(watch, event)
+        observer.observe(thread_id, seen.Snapshot(Sight.LIVE, cwd, watch and watch.title, turn))
         if (watch := observer.watch(thread_id)) is None:
             return None
         memory = Memory(event.pid, process, seat, "", event.env.get("CODEX_HOME"))
+        memory.turn, memory.turn_offset = own_turn_id(watch), event.transcript_size
+        memory.transcript = "" if event.agent_id else event.transcript_path
         if earlier := self._followers.get(thread_id):
             memory.posted = earlier.thread.memory.posted
         follower = self._follow(watch, memory)
@@ -173,6 +215,7 @@ class HookAgent(Agent):
                 await self._someone_came.wait()
             await asyncio.sleep(LOOK_EVERY)
             count += 1
+            self._hear_orphans(before=time.time() - FRESH)
             for follower in list(self._followers.values()):
                 if follower.busy or count % IDLE_LOOKS_EVERY == 0:
                     self._look(follower)

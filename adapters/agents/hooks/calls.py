@@ -5,7 +5,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from pydantic import ValidationError
 from ....supervisor.vocabulary import Delivery
 from ...local_socket import listening
 from .events import Event
+from .process import has_exited
 
 log = logging.getLogger(__name__)
 
 BEAT = 1
 OLDEST_MISSED = 86400
-_NAME = re.compile(r"[\w.]+-\d+-\d+")
+_NAME = re.compile(r"[\w.]+-(\d+)-(\d+)")
 _FATES = {b"taken\n": Delivery.DELIVERED, b"gone\n": Delivery.NOT_DELIVERED}
 
 Ending = Callable[[Delivery], None]
@@ -78,8 +79,25 @@ def _read(path: Path) -> Event | None:
 
 def missed(folder: Path) -> list[Event]:
     """What hooks left while no bot listened, oldest first."""
-    events = []
+    return _oldest_first(folder.iterdir())
+
+
+def orphans(folder: Path, before: float) -> list[Event]:
+    """What was left by hooks that were killed, or gave up, before we heard them."""
+    paths = []
     for path in folder.iterdir():
+        named = _NAME.fullmatch(path.name)
+        if named and int(named[1]) < before * 1e9 and has_exited(int(named[2])):
+            paths.append(path)
+    events = _oldest_first(paths)
+    for path in set(paths) - {folder / event.id for event in events}:
+        path.unlink(missing_ok=True)  # it will never be whole
+    return events
+
+
+def _oldest_first(paths: Iterable[Path]) -> list[Event]:
+    events = []
+    for path in paths:
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - OLDEST_MISSED:
                 path.unlink()

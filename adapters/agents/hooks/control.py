@@ -37,14 +37,15 @@ class Control:
 
     def halts(self, event: Event, call: Call) -> bool:
         """Whether the turn is aborted, in which case the hook is told to stop what it can."""
-        thread, abort = self._thread, waiting.standing_abort(self._thread.watch)
+        thread, abort = self._thread, self._thread.abort
         if abort is None:
             return False
+        turn = thread.watch.turn_id
 
         def ended(delivery: Delivery) -> None:
             if delivery is Delivery.DELIVERED:
                 thread.settle(abort.id, delivery)
-                if thread.claude and not event.agent_id and thread.watch.turn_id == abort.turn:
+                if thread.claude and not event.agent_id and thread.watch.turn_id == turn:
                     turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
 
         if message := decisions.halt(thread.source, event.name):
@@ -149,7 +150,7 @@ class Control:
             self._waker_came.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._waker_came.wait(), WAKER_LAG)
-        if thread.watch.running or thread.watch.turn_id != write.turn:
+        if thread.watch.running or thread.watch.turn_id != write.turn or thread.abort:
             raise NotDelivered("overtaken")
         if self._stop:
             (call, _), self._stop = self._stop, None

@@ -2,7 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field
+
+_OF_A_TOOL = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
+_OF_A_TURN = ("UserPromptSubmit", *_OF_A_TOOL, "Stop", "StopFailure")
 
 
 def storable(text: object) -> str:
@@ -13,6 +16,7 @@ def storable(text: object) -> str:
 
 
 Id = Annotated[str, Field(pattern=r"^[\w.:-]{1,128}$")]
+MaybeId = Annotated[Id | None, BeforeValidator(lambda given: given or None)]
 Text = Annotated[str, BeforeValidator(storable)]
 
 
@@ -29,20 +33,26 @@ class Event(BaseModel, frozen=True):
     name: str = Field(validation_alias="hook_event_name")
     session_id: Id
     cwd: Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
-    turn: Id | None = Field(None, validation_alias=AliasChoices("turn_id", "prompt_id"))
-    agent_id: Id | None = None  # of a sub-agent
-    transcript_path: Text = ""
+    turn: MaybeId = Field(None, validation_alias=AliasChoices("turn_id", "prompt_id"))
+    agent_id: MaybeId = None  # of a sub-agent
+    transcript_path: Annotated[Text, AfterValidator(lambda path: path.replace("\0", ""))] = ""
     prompt: Text = ""
     tool_name: Text = ""
     tool_input: Any = None
     words: Text = Field("", validation_alias="last_assistant_message")
-    stop_hook_active: bool = False
+    stop_hook_active: Annotated[bool, BeforeValidator(bool)] = False
     background_tasks: Any = None
     session_crons: Any = None
     error: Text = ""
     reason: Text = ""
+    start_cause: Text = Field("", validation_alias="source")
     notification_type: Text = ""
 
     @property
     def origin(self) -> str:
         return self.agent_id or self.session_id
+
+    @property
+    def of_a_turn(self) -> bool:
+        """Whether it shows the agent itself at work, and not just an open session."""
+        return self.name in _OF_A_TURN and not (self.agent_id or self.waker or self.rejoined)

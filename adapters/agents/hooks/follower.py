@@ -15,7 +15,7 @@ from . import tools, turns
 from .calls import Call
 from .control import Control
 from .events import Event
-from .process import Seat
+from .process import AgentProcess, Seat
 from .prompts import Prompts
 from .thread import Thread
 
@@ -40,7 +40,8 @@ class Follower:
 
     # ---- hooks ----
 
-    def hear(self, event: Event, call: Call) -> None:
+    def hear(self, event: Event, call: Call, first: bool) -> None:
+        """`first` says that the rules have just been told how the event's turn stands."""
         thread, memory = self.thread, self.thread.memory
         if event.waker:
             self.control.keep_waker(call)
@@ -50,22 +51,24 @@ class Follower:
         elif event.id != memory.last_event:  # a crash can leave a handled event's file behind
             if event.name in ("UserPromptSubmit", "SessionEnd"):
                 self._read_transcript()
-            self._route(event, call)
+            self._route(event, call, first)
             if not event.name.endswith("ToolUse"):
                 memory.last_event = event.id
         self.reconsider()
         thread.save()
 
-    def _route(self, event: Event, call: Call) -> None:
+    def _route(self, event: Event, call: Call, first: bool) -> None:
         thread = self.thread
         match event.name:
             case "UserPromptSubmit" if not event.agent_id:
-                turns.prompted(thread, event)
+                turns.prompted(thread, event, begun=first and thread.watch.running)
+                if turns.is_a_persons(event):
+                    self._prompts.keyboard_free()
             case "PreToolUse":
                 turns.working(thread, event)
                 if call.open and waiting.for_baseline(thread.rules):
                     self._before_baseline.append((event, call, time.monotonic() + BASELINE_WAIT))
-                    call.hold()
+                    call.hold(lambda _: self.reconsider())
                 else:
                     self._before_tool(event, call)
             case "PermissionRequest":
@@ -79,12 +82,15 @@ class Follower:
                 if not self.control.halts(event, call):
                     self.control.steers(event, call)
             case "Stop" | "StopFailure" if not event.agent_id:
-                turns.working(thread, event)
-                aborted = waiting.standing_abort(thread.watch) or event.name != "Stop"
+                if not first:  # or an ending that another source has told would count twice
+                    turns.working(thread, event)
+                aborted = thread.abort or event.name != "Stop"
                 if aborted or not self.control.steers(event, call, lambda: self._stop(event, call)):
                     self._stop(event, call)
             case "Interrupt" if not event.agent_id:
                 turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
+            case "Interrupt":
+                self._prompts.keyboard_free(event.origin)
             case "Notification":
                 self._notified(event)
             case "SessionEnd" if event.reason in _BY_ITS_OWNER or not thread.watch.running:
@@ -97,6 +103,8 @@ class Follower:
         if self.control.halts(event, call):
             return
         self.thread.tell(tools.started(event))
+        if event.tool_name != tools.SHELL and waiting.for_baseline(self.thread.rules):
+            self.thread.tell(tools.finished(event))  # the baseline may hold what it writes
         if event.tool_name == tools.CODEX_QUESTION:  # it has no PermissionRequest
             self._prompts.open(event, call)
 
@@ -121,6 +129,12 @@ class Follower:
         else:
             self._prompts.look_for_a_yes()
         self.reconsider()
+
+    def move(self, pid: int, process: AgentProcess, seat: Seat) -> None:
+        """Two processes have the session open, and the other one has taken its turn."""
+        memory = self.thread.memory
+        memory.pid, memory.process, memory.seat = pid, process, seat
+        self.control.let_all_go()
 
     def note_exit(self) -> None:
         self._exiting = True
@@ -169,7 +183,7 @@ class Follower:
             return
         while self._before_baseline:
             event, call, deadline = self._before_baseline[0]
-            if waiting.for_baseline(thread.rules) and time.monotonic() < deadline:
+            if call.open and waiting.for_baseline(thread.rules) and time.monotonic() < deadline:
                 break
             del self._before_baseline[0]
             call.held = False

@@ -12,6 +12,11 @@ from .events import Event
 
 CLOCK_SLACK = 2  # a process's start time is derived from the boot time, which drifts
 _QUOTING = re.compile(r"[\s'\"\\]")
+# Codex's options that take a value, which is then no subcommand.
+_WITH_VALUE = re.compile(
+    r"-[cimpsCa]|--(?:config|enable|disable|remote|remote-auth-token-env|image|model"
+    r"|local-provider|profile|sandbox|cd|add-dir|ask-for-approval)"
+)
 
 
 class Seat(StrEnum):
@@ -21,6 +26,19 @@ class Seat(StrEnum):
     HEADLESS = "headless"  # `claude -p` or `codex exec`
     HOSTED = "hosted"  # an editor or another program, or we cannot tell
     SHARED = "shared"  # an app-server that listens, and so is followed directly
+
+
+def codex_seat(arguments: list[str]) -> Seat:
+    words = iter(arguments)
+    for word in words:
+        if _WITH_VALUE.fullmatch(word):
+            next(words, None)
+        elif word == "app-server":
+            listens = any("unix://" in option or "ws://" in option for option in words)
+            return Seat.SHARED if listens else Seat.HOSTED
+        elif word == "--" or not word.startswith("-"):
+            return Seat.HEADLESS if word in ("exec", "e", "review") else Seat.TUI
+    return Seat.TUI
 
 
 @dataclass(frozen=True)
@@ -46,12 +64,7 @@ class AgentProcess:
         if source is Source.CLAUDE_CODE:
             seats = {"cli": Seat.TUI, "sdk-cli": Seat.HEADLESS, None: Seat.HEADLESS}
             return process, seats.get(event.env.get("CLAUDE_CODE_ENTRYPOINT"), Seat.HOSTED)
-        if "app-server" in words:
-            listens = any("unix://" in word or "ws://" in word for word in words)
-            return process, Seat.SHARED if listens else Seat.HOSTED
-        if process is None:
-            return None, Seat.HOSTED
-        return process, Seat.HEADLESS if {"exec", "e"} & set(words) else Seat.TUI
+        return process, codex_seat(words) if process else Seat.HOSTED
 
     def alive(self) -> bool:
         import psutil

@@ -1,6 +1,7 @@
 """A hooked thread's approvals and questions, and the hooks that wait for their answers."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,9 +19,26 @@ from .events import Event
 from .process import Seat
 from .thread import Asked, Thread
 
-SIBLINGS = 2  # seconds within which the calls of one reply all start
+SIBLINGS = 2  # seconds within which the calls of one reply mostly start
 LOOKS_OFTEN_FOR = 120
 SELDOM = 15
+_RESULT = re.compile(rb'"type": ?"(?:tool_result|\w+_call_output)"')
+_SEARCHED = 2**21
+
+
+def _moved_on(asked: Asked, event: Event) -> bool:
+    """Whether this call comes after the answer. A slow model starts a sibling much later."""
+    if event.at <= asked.at + SIBLINGS:
+        return False
+    since = event.transcript_size - asked.offset
+    if not (asked.offset and 0 <= since <= _SEARCHED):
+        return True
+    try:
+        with open(event.transcript_path, "rb") as file:
+            file.seek(asked.offset)
+            return _RESULT.search(file.read(since)) is not None
+    except OSError:
+        return True
 
 
 class Prompts:
@@ -28,6 +46,7 @@ class Prompts:
         self._thread, self._asked = thread, thread.memory.asked
         self._held: dict[str, tuple[Event, Call, float]] = {}  # each with when its wait began
         self._looked_at = 0.0
+        self._approved: list[str] = []  # fingerprints of calls that have yet to end
 
     @property
     def _beside_dialog(self) -> bool:
@@ -58,7 +77,7 @@ class Prompts:
             call.hold(partial(self._left, request.key), blocks_agent=not self._beside_dialog)
         elif thread.memory.seat is Seat.HEADLESS:
             return  # the agent decides by itself, at once
-        self._asked[request.key] = Asked(tools.fingerprint(event), event.at)
+        self._asked[request.key] = Asked(tools.fingerprint(event), event.at, event.transcript_size)
         thread.tell(seen.RequestOpened(replace(request, keyboard_only=not held)))
 
     def _worth_waiting(self, since: float) -> bool:
@@ -88,19 +107,28 @@ class Prompts:
             self._close(key)
 
     def tool_used(self, event: Event) -> None:
-        if event.name == "PreToolUse":  # the agent has moved on, so it had its answer
-            requests = self._thread.watch.requests
-            over = [
-                key
-                for key, asked in self._asked.items()
-                if key in requests and requests[key].keyboard_only
-                if requests[key].origin == event.origin and event.at > asked.at + SIBLINGS
-            ]
+        if event.name == "PreToolUse":
+            over = [k for k in self._at_keyboard(event.origin) if _moved_on(self._asked[k], event)]
+        elif (same := tools.fingerprint(event)) in self._approved:  # and not a twin that still asks
+            self._approved.remove(same)
+            return
         else:
-            same = tools.fingerprint(event)
             over = [key for key, asked in self._asked.items() if asked.fingerprint == same][:1]
         for key in over:
             self._close(key)
+
+    def keyboard_free(self, origin: str | None = None) -> None:
+        """No dialog is open, or none of `origin`. A sub-agent's does not close with the turn."""
+        self._approved.clear()
+        for key in self._at_keyboard(origin):
+            self._close(key)
+
+    def _at_keyboard(self, origin: str | None) -> list[str]:
+        return [
+            key
+            for key, request in self._thread.watch.requests.items()
+            if key in self._asked and request.keyboard_only and origin in (None, request.origin)
+        ]
 
     def reconsider(self, hooks_may_return: bool) -> None:
         """Let go of each hook that is no longer worth the wait."""
@@ -145,11 +173,13 @@ class Prompts:
         if key not in self._held:
             raise NotDelivered("overtaken")
         event, call, _ = self._held[key]
+        runs = write.answer.approve and not write.answer.values
 
         def ended(delivery: Delivery) -> None:
             self._held.pop(key, None)
             self._thread.settle(write.id, delivery)
             if delivery is Delivery.DELIVERED:
+                self._approved += [tools.fingerprint(event)] if runs else []
                 self._close(key)
 
         call.decide(decisions.answer(event.name, write), ended)

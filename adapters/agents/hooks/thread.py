@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
+from ....supervisor import waiting
+from ....supervisor.commands import Write
 from ....supervisor.observations import Observation, WriteSettled
 from ....supervisor.step import Step
 from ....supervisor.vocabulary import Delivery, Source
@@ -16,6 +18,7 @@ from .process import AgentProcess, Seat
 class Asked:
     fingerprint: str
     at: float
+    offset: int = 0  # of the transcript's end
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Memory:
     codex_home: str | None
     last_event: str = ""
     turn: str | None = None  # the agent's own id, which it keeps through continuations
+    unbidden: bool = False  # we began the turn, or the agent's own background work did
     turn_offset: int = 0  # where that turn begins in the transcript
     idle_rounds: int = 0  # continuations since the last tool call
     queued: str | None = None  # digest of a person's message that waits for the turn to end
@@ -69,6 +73,10 @@ class Thread:
     @property
     def rules(self) -> Step:
         return self.observer.peek(self.watch)
+
+    @property
+    def abort(self) -> Write | None:
+        return waiting.standing_abort(self.watch, self.memory.unbidden)
 
     def save(self) -> None:
         memory = _MEMORY.dump_python(self.memory, mode="json")

@@ -30,8 +30,10 @@ def _plain(value: object) -> str:
 
 def fingerprint(event: Event) -> str:
     """The same for a request and the end of its call, which share no id and differ in details."""
-    subject = [_arguments(event).get(name) for name in ("command", "file_path", "url", "query")]
-    return digest(event.origin, event.tool_name, subject)
+    tool, arguments = event.tool_name, _arguments(event)
+    if tool in (SHELL, *_EDITING, *_ASKING, *_KEYBOARD_ONLY):  # their dialogs add to the input
+        arguments = {name: arguments.get(name) for name in ("command", "file_path")}
+    return digest(event.origin, tool, json.dumps(arguments, sort_keys=True))
 
 
 def started(event: Event) -> Activity:

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 from ....supervisor import observations as seen
 from ....supervisor.requests import Request
+from ....supervisor.sources import UNSEEN_TURN
 from ....supervisor.vocabulary import Delivery, Sight, TurnStatus
 from ....supervisor.watch import Watch
 from .. import Observer
@@ -136,6 +137,10 @@ class Follower:
         # What it was doing when we last let go of it cannot be followed up.
         left = watch.turn if watch and watch.running else None
         turn = left and seen.TurnReport(left.id, TurnStatus.INTERRUPTED)
+        if watch is None and (screen.working or self.program.one_shot):
+            turn = seen.TurnReport(secrets.token_hex(6), TurnStatus.RUNNING, acted=True)
+        elif watch is None and screen.dialog and screen.dialog.keys:
+            turn = UNSEEN_TURN
         self.tell(seen.Snapshot(Sight.LIVE, occupant.cwd, occupant.title, turn, baseline=True))
         self.tell(seen.Reach(pid=occupant.process.pid if occupant.process else None))
         self._settle()

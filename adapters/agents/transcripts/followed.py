@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from ....supervisor import observations as seen
+from ....supervisor.sources import UNSEEN_TURN
 from ....supervisor.vocabulary import Sight, TurnStatus
 from .. import Observer
 from .claude import ClaudeReader
@@ -160,7 +161,7 @@ class Followed:
             if turn.id == self._old_turn or (turn.running and silent and not self._recent):
                 if watch and watch.turn and not watch.running:
                     return []  # an older copy must not close the pages of a later turn
-                ended = None if turn.running else report
+                ended = UNSEEN_TURN if turn.running else report
                 return [seen.Snapshot(Sight.LIVE, self.cwd, title, ended, baseline=True)]
             # Shown running even if it has ended: that is how a thread is taken from the daemon.
             running = replace(report, status=TurnStatus.RUNNING, ended_at=None, failure=None)
