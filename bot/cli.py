@@ -22,6 +22,11 @@ Many machines:
   node                        report to a gateway, in the foreground
   nodes list | pending | approve ID | revoke ID
 
+Other agents:
+  mcp [setup]                 serve MCP on stdio, or install its skill for Codex
+  a2a issue NAME [--outside | --thread THREAD]
+                              print a new A2A token; also list, and revoke NAME
+
 Looking:
   status [THREAD]             list the watched threads
   show [THREAD]               print what waits on you
@@ -97,6 +102,10 @@ def main() -> int:
             from .mine import mine
 
             return mine(words[1:], options.get("--config"), "--json" in options)
+        if words[0] in ("mcp", "a2a"):
+            from .peers.command import main as peers
+
+            return peers(words, options.get("--config"))
         if words[0] == "hooks":
             from .hooks.command import hooks
 

@@ -12,12 +12,13 @@ from ..adapters.local_socket import listening
 from .commands.context import Bot
 from .commands.local import answer_local
 from .control_client import REQUESTS, SOCKET
+from .peers.door import Door
 
 _REQUEST_NAME = re.compile(rb"[0-9a-f]{32}\n")
 
 
 @asynccontextmanager
-async def serving(bot: Bot, state_dir: Path) -> AsyncIterator[None]:
+async def serving(bot: Bot, state_dir: Path, door: Door) -> AsyncIterator[None]:
     requests = state_dir / REQUESTS
     shutil.rmtree(requests, ignore_errors=True)  # one left by a crashed caller could be replayed
     requests.mkdir(mode=0o700)
@@ -31,7 +32,11 @@ async def serving(bot: Bot, state_dir: Path) -> AsyncIterator[None]:
             request = requests / name.decode().strip()
             arguments = json.loads(request.read_text())
             request.unlink()
-            writer.write(json.dumps(await answer_local(bot, arguments)).encode() + b"\n")
+            if isinstance(arguments, dict):  # another agent's, through `threadwarden mcp`
+                reply = await door.answer(arguments, reader)
+            else:
+                reply = await answer_local(bot, arguments)
+            writer.write(json.dumps(reply).encode() + b"\n")
             await writer.drain()
 
     async with listening(state_dir / SOCKET, serve):

@@ -28,6 +28,7 @@ from .inspector import Inspector
 from .lookout import Lookout
 from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
+from .peers.door import Door
 from .proposals import following_triggers
 from .timeline import Timeline
 
@@ -114,7 +115,8 @@ async def running(
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
         schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)
-        monitors = monitoring.jobs(bot, config, tokens)
+        door = Door(bot, config, tokens)
+        monitors = monitoring.jobs(bot, config, tokens) + door.jobs()
 
         senders = [host.agent.run for host in hosts.values()]
         senders += [courier.run for courier in bot.pager.couriers.values()]
@@ -138,7 +140,7 @@ async def running(
                 partial(chat.listen, receptions[chat.name].accept, report),
             ]
         await stack.enter_async_context(_jobs(intake))
-        await stack.enter_async_context(control_server.serving(bot, config.state_dir))
+        await stack.enter_async_context(control_server.serving(bot, config.state_dir, door))
         log.info("Running; pages go to %s", " and ".join(receptions) or "the gateway")
         yield Daemon(bot, receptions, stop)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ IDLE = 30
 SEARCH_PAGES = 10
 SEARCH_TIME = 3
 _ALLOWED = frozenset({"thread/list"})
-_LIMITS = Limits(deadline=DEADLINE, strays=1000, frame=16_000_000)
+LIMITS = Limits(deadline=DEADLINE, strays=1000, frame=16_000_000)
 # Codex's defaults hide `exec` threads and other providers, and skip threads made in one second.
 _EVERY_THREAD = {
     "sourceKinds": ["cli", "vscode", "exec", "appServer", "unknown"],
@@ -43,11 +43,11 @@ class CodexHost:
         cls, own_id: str, label: str, command: Sequence[str] = (), cwd: Path | None = None
     ) -> Self:
         """With no command, a private server of the local Codex."""
-        return cls(own_id, label, partial(private_server, _ALLOWED, command, cwd, limits=_LIMITS))
+        return cls(own_id, label, partial(private_server, _ALLOWED, command, cwd, limits=LIMITS))
 
     @classmethod
     def websocket(cls, own_id: str, label: str, endpoint: Endpoint) -> Self:
-        return cls(own_id, label, partial(_listening, endpoint))
+        return cls(own_id, label, partial(listening, endpoint))
 
     async def list(self, query: Query) -> Page:
         try:
@@ -61,13 +61,13 @@ class CodexHost:
 
 
 @asynccontextmanager
-async def _listening(endpoint: Endpoint) -> AsyncIterator[Rpc]:
-    async with connect(endpoint, allowed=_ALLOWED, limits=_LIMITS) as rpc:
-        listening = asyncio.create_task(rpc.listen(lambda event: None))
+async def listening(endpoint: Endpoint, allowed: Container[str] = _ALLOWED) -> AsyncIterator[Rpc]:
+    async with connect(endpoint, allowed=allowed, limits=LIMITS) as rpc:
+        hearing = asyncio.create_task(rpc.listen(lambda event: None))
         try:
             yield rpc
         finally:
-            listening.cancel()
+            hearing.cancel()
 
 
 async def _page(rpc: Rpc, query: Query) -> Page:
@@ -119,7 +119,7 @@ async def _read(rpc: Rpc, archived: bool, cursor: str | None, newer: bool, limit
         raise ValueError("not a page of threads")
     return Page.model_validate(
         {
-            "sessions": [_session(_object(thread), archived) for thread in threads],
+            "sessions": [session_fields(_object(thread), archived) for thread in threads],
             "nextCursor": reply.get("nextCursor"),
             "backwardsCursor": reply.get("backwardsCursor"),
         }
@@ -132,7 +132,7 @@ def _object(value: object) -> Json:
     return value
 
 
-def _session(thread: Json, archived: bool) -> Json:
+def session_fields(thread: Json, archived: bool) -> Json:
     status = _object(thread.get("status") or {})
     kept = ("sessionId", "name", "cwd", "createdAt", "updatedAt", "recencyAt")
     return {key: thread.get(key) for key in (*kept, "modelProvider", "cliVersion")} | {

@@ -91,4 +91,23 @@ MIGRATIONS = (
     CREATE TABLE uplink (number INTEGER PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE orders (id TEXT PRIMARY KEY, at REAL NOT NULL, result TEXT) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE peer_tasks (  -- pages, as A2A shows them
+        id TEXT PRIMARY KEY,
+        handle TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        fate TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        revision INTEGER NOT NULL,
+        at REAL NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX peer_tasks_by_thread ON peer_tasks (handle, fate);
+
+    CREATE TABLE peer_messages (
+        key TEXT PRIMARY KEY,
+        task TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        result TEXT
+    ) WITHOUT ROWID;
+    """,
 )

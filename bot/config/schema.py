@@ -23,6 +23,7 @@ from .contracts import ContractTable, Globs, WorkerTable
 from .endpoints import EndpointTable
 from .fleet import FleetTable, NodeTable
 from .monitoring import DeadmanTable, WebTable
+from .peers import A2aTable, PeersTable
 from .screens import OlyTable, TmuxTable
 from .tables import (
     Count,
@@ -223,6 +224,8 @@ class ConfigFile(Table):
     transcripts: TranscriptsTable | None = None
     web: WebTable | None = None
     deadman: DeadmanTable | None = None
+    peers: PeersTable = PeersTable()
+    a2a: A2aTable | None = None
 
     @model_validator(mode="after")
     def _distinct_endpoints(self) -> Self:

@@ -1,0 +1,53 @@
+"""A2A tokens. Only hashes are kept, since a sandboxed agent can read the state folder."""
+
+import hashlib
+import hmac
+import json
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from .identity import Peer
+
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+
+
+def _hashed(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Tokens:
+    """A file for each, read at every request, so that issuing and revoking need no restart."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._folder = state_dir / "a2a"
+
+    def issue(self, name: str, thread: str | None, outside: bool) -> str:
+        """Replaces any earlier token of that name."""
+        for folder in (self._folder.parent, self._folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        token, draft = secrets.token_urlsafe(32), self._folder / f"{name}.new"
+        draft.write_text(json.dumps({"hash": _hashed(token), "thread": thread, "outside": outside}))
+        draft.replace(draft.with_suffix(".json"))
+        return token
+
+    def revoke(self, name: str) -> bool:
+        with suppress(FileNotFoundError):
+            (self._folder / f"{name}.json").unlink()
+            return True
+        return False
+
+    def holders(self) -> dict[str, Peer]:
+        """By hash."""
+        found = {}
+        for file in sorted(self._folder.glob("*.json")):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                kept = json.loads(file.read_text())
+                found[str(kept["hash"])] = Peer("a2a", file.stem, kept["thread"], kept["outside"])
+        return found
+
+    def holder(self, token: str) -> Peer | None:
+        given = _hashed(token).encode()
+        holders = self.holders().items()
+        return next((p for known, p in holders if hmac.compare_digest(known.encode(), given)), None)
