@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from . import gates, grants
-from .commands import WATCHDOG
+from .commands import WATCHDOG, Write
 from .course import Phase
 from .pages import Cause, PageKind
 from .requests import APPROVALS, Request, RequestKind
 from .step import Step
 from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
+from .watch import AttemptEnd
 
 LOST_GRACE = 5  # a daemon that restarts is back, and has picked its turns up, within this
 _ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN)
@@ -158,3 +159,12 @@ def _writes(step: Step) -> Iterator[Cause]:
             )
         elif by_watchdog and write.delivery is Delivery.DELIVERED:
             yield Cause(f"write:{write.id}", PageKind.STALLED, write.at, "aborted")
+        elif _stopped_by_an_agent(step, write):
+            yield Cause(f"write:{write.id}", PageKind.ENDED, write.at, "agent_abort")
+
+
+def _stopped_by_an_agent(step: Step, write: Write) -> bool:
+    """Only a person can start it again, and none of them asked for this."""
+    by_an_agent = not write.caller.person and write.caller.channel != WATCHDOG.channel
+    stands = write is step.watch.writes[-1] and step.watch.attempt.end is AttemptEnd.ABORTED
+    return by_an_agent and stands and write.delivery is Delivery.DELIVERED

@@ -105,14 +105,15 @@ class Handler(RequestHandler):
 
     def _shown(self, task: PeerTask, peer: Peer) -> a2a.Task:
         service, page = self._service, self._tasks.open_page(task)
-        watch, locks = service.bot.engine.watches[task.handle], service.locks
+        engine, locks = service.bot.engine, service.locks
+        watch = engine.watches[task.handle]
         able = locks.allow_raw_transcripts and locks.allow_write_controls
         able &= bool(peer.thread or peer.outside) and not peer.may_be(watch)
         facts: Json = {
             "threadId": watch.thread_id,
             "kind": task.kind,
             "revision": task.revision,
-            "answerable": bool(able and page and limits.answerable(watch, page)),
+            "answerable": bool(able and page and limits.answerable(engine.peek(watch), page)),
         }
         texts = [say("peers.task", task=task, answerable=facts["answerable"])]
         if page is None:

@@ -11,6 +11,7 @@ from ...supervisor.watch import Watch
 from ...templates.words import say
 from ..commands import dispatch, status
 from ..commands.context import Bot, Origin
+from ..commands.delta_words import LONGEST_DRAFT
 from ..config.load import Config
 from ..config.secrets import Secrets
 from ..paging.cards import Reader
@@ -28,7 +29,7 @@ _VERBS = {
     "thread_steer": Verb.STEER,
     "thread_continue": Verb.CONTINUE,
     "thread_skill_handoff": Verb.HANDOFF,
-    "thread_evidence_delta": "delta",
+    "thread_evidence_delta": Verb.DELTA,
 }
 
 
@@ -60,22 +61,22 @@ class Service:
             return await self._wait(asked)
         assert isinstance(asked, tools.OfThread)
         watch = await self._target(asked.thread_id, asked.endpoint_id)
-        if isinstance(asked, tools.Interrupt | tools.Intervention):
-            return await self.write(peer, watch, _command(Verb(_VERBS[tool]), watch, asked))
-        command = Command(Verb("checkpoint"), watch.handle)
+        if tool in _VERBS:
+            return await self.write(peer, watch, _command(_VERBS[tool], watch, asked))
+        command = Command(Verb.CHECKPOINT, watch.handle)
         data = (await dispatch.execute(self.bot, command, self._origin(peer))).data
-        return _worded(data) if "error" in data else showing.checkpoint(data, self.reader)
+        return _worded(data) if "error" in data else showing.checkpoint(data, watch)
 
     async def write(self, peer: Peer, watch: Watch, command: Command) -> Json:
         """The only way from an agent to a thread."""
-        engine, origin = self.bot.engine, self._origin(peer)
+        origin = self._origin(peer)
         if host := self.bot.hosts.get(watch.link):
             await host.ready.wait()  # so that the limits judge what the gates will see
         try:
             tools.require(self.locks, "allow_write_controls")
             if command.verb is Verb.ANSWER:  # nobody answers what they cannot read
                 tools.require(self.locks, "allow_raw_transcripts")
-            limits.require_allowed(engine.peek(watch), peer, origin.caller, command)
+            limits.require_allowed(watch, peer, origin.caller, command)
         except Denied as denied:
             refusal = Refusal(denied.code, "internal", missing=denied.details.get("missing", []))
             dispatch.refused(self.bot, refusal, origin, command, watch)  # for the journal
@@ -132,19 +133,22 @@ class Service:
         return {"ok": True, "timedOut": not any(t["changed"] for t in shown), "targets": shown}
 
 
-def _command(verb: Verb, watch: Watch, asked: tools.Interrupt | tools.Intervention) -> Command:
-    command = Command(verb, watch.handle, asked.reason, asked.idempotency_key)
+def _command(verb: Verb, watch: Watch, asked: tools.OfThread) -> Command:
+    reason, key = getattr(asked, "reason", None), getattr(asked, "idempotency_key", None)
+    command = Command(verb, watch.handle, reason, key)
     match asked:
         case tools.Interrupt():
             # With no key, the turn gives one, so that a repeated call still fires once.
             turn = hashlib.sha256(ascii(asked.turn_id or watch.turn_id).encode()).hexdigest()
-            return replace(command, key=command.key or f"interrupt-{turn[:16]}", turn=asked.turn_id)
+            return replace(command, key=key or f"interrupt-{turn[:16]}", turn=asked.turn_id)
         case tools.Handoff():
             return replace(command, skill=asked.skill, text=asked.why_now)
         case tools.Delta():
-            own = tools.Delta.model_fields.keys() - tools.Intervention.model_fields.keys()
+            own = tools.Delta.model_fields.keys() - tools.Correction.model_fields.keys()
             delta = {name: value for name, value in asked if name in own and value is not None}
-            return replace(command, text=json.dumps(delta, ensure_ascii=False))
+            if len(text := json.dumps(delta, ensure_ascii=False)) > LONGEST_DRAFT:
+                raise Denied(ErrorCode.INVALID_ARGUMENT, "too_large", most=LONGEST_DRAFT)
+            return replace(command, text=text)
     return command
 
 

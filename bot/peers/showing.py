@@ -2,6 +2,7 @@
 
 from ...supervisor.pages import Page
 from ...supervisor.step import Step
+from ...supervisor.watch import Watch
 from ...templates.untrusted import safe
 from .. import views
 from ..paging.cards import Reader, quote
@@ -29,8 +30,11 @@ def thread(step: Step, reader: Reader, in_full: bool = True) -> Json:
 
 
 def asked(page: Page, reader: Reader) -> str:
-    return "\n".join(part.text for part in quote(page, reader)) if reader.excerpts else ""
+    """Never a verifier's findings: the reader may be the agent that a hidden check is kept from."""
+    shown = reader.excerpts and page.cause.verification is None
+    return "\n".join(part.text for part in quote(page, reader)) if shown else ""
 
 
-def checkpoint(data: Json, reader: Reader) -> Json:
-    return data
+def checkpoint(data: Json, watch: Watch) -> Json:
+    """With the cursor that a wait takes."""
+    return data | {"ok": True, "targets": [t | {"cursor": cursor(watch)} for t in data["targets"]]}

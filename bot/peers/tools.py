@@ -5,8 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ...supervisor.deltas import MOST_CLAIMS
+from ...supervisor.revisions import Authority, Operation, Relation, Standing
 from ...supervisor.vocabulary import ErrorCode, Reason
 from ...templates.untrusted import label
+from ..commands.grammar import LONGEST_WHY
 from ..config.peers import PeersTable
 from .denial import Denied, Json, unauthorized
 
@@ -29,16 +32,17 @@ _CLAIM: Json = {
     "required": ["claim_id", "operation", "status", "value", "authority", "evidence_refs"],
     "properties": {
         "claim_id": {"type": "string"},
-        "operation": {"type": "string", "enum": ["add", "replace", "withdraw"]},
-        "status": {"type": "string", "enum": ["verified", "hypothesis", "withdrawn"]},
+        "operation": {"type": "string", "enum": list(Operation)},
+        "status": {"type": "string", "enum": list(Standing)},
         "value": {"type": ["string", "null"]},
         "authority": {
             "type": "string",
-            "enum": ["user", "primary-source", "verified-tool-output", "observer-inference"],
+            "enum": [each for each in Authority if each is not Authority.USER],
         },
         "evidence_refs": {"type": "array", "items": {"type": "string"}},
     },
 }
+_CLAIMS: Json = {"items": _CLAIM, "minItems": 1, "maxItems": MOST_CLAIMS}
 
 
 class Arguments(BaseModel):
@@ -84,15 +88,19 @@ class Intervention(OfThread):
     idempotency_key: Key
 
 
-class Handoff(Intervention):
+class Correction(OfThread):
+    idempotency_key: Key
+
+
+class Handoff(Correction):
     skill: Id
-    why_now: Annotated[str, Field(min_length=1, max_length=500)]
+    why_now: Annotated[str, Field(min_length=1, max_length=LONGEST_WHY)]
 
 
-class Delta(Intervention):
-    relation: Literal["amends", "retracts", "supersedes"]
-    claims: Annotated[list[Any], Field(max_length=100, json_schema_extra={"items": _CLAIM})]
-    supersedes_revision_ids: Annotated[list[Id], Field(max_length=100)] | None = None
+class Delta(Correction):
+    relation: Relation
+    claims: Annotated[list[Any], Field(json_schema_extra=_CLAIMS)]
+    supersedes_revision_ids: list[Id] | None = None
     revision_id: Id | None = None
 
 

@@ -154,11 +154,26 @@ async def test_what_is_not_an_agents_to_answer_is_refused_and_tasks_follow_their
         await peer.expect(approval, "COMPLETED")
         await asking.interrupt()
         await peer.expect(question, "CANCELED")
+
+        await asking.run("@say Shall I drop the production database?")
+        await world.telegram.expect("t1", "drop the production")
+        risky = await peer.open_task(asking)
+        assert not risky.metadata["answerable"]
+        assert "NOT_WARRANTED" in await peer.answer(risky, "Yes", "risky")
+        await asking.run("@say Should the button be red or green?")
+        await world.telegram.expect("t1", "red or green")
+        plain = await peer.open_task(asking)
+        assert "takes no answer" in await peer.answer(risky, "Yes", "late")
+        world.model.react("Green", "@hang")
+        await peer.answer(plain, "Green", "plain")
+        await world.expect_write("A supervising agent", "Green")
+        await peer.expect(plain, "COMPLETED")
     assert not (world.project / "deployed").exists()
 
 
-async def test_a_stranger_learns_nothing_and_the_locks_hold(world, port):
-    await world.start(process=True, a2a={"port": port})
+async def test_a_stranger_learns_nothing_and_the_locks_hold(world, port, caplog):
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    await world.start(a2a={"port": port})
     tokens, url = Tokens(world.state_dir), await listening(port)
     token = tokens.issue("planner", None, outside=True)
     thread = await world.thread("walrus")
@@ -194,5 +209,5 @@ async def test_a_stranger_learns_nothing_and_the_locks_hold(world, port):
         tokens.revoke("planner")
         assert (await http.get(CARD, headers=known)).status_code == 401
 
-    assert await world.stop(signal.SIGTERM) == 0
-    assert "Stopped" in world.log() and token not in world.log()
+    assert signal.getsignal(signal.SIGTERM) is on_sigterm
+    assert token not in caplog.text
