@@ -38,7 +38,17 @@ class Catalog:
         self.deadline: float = DEADLINE
         self._own = {*own, local}
 
-    async def query(self, query: Query) -> dict[str, Any]:
+    async def query(
+        self, query: Query, on_answer: Callable[[dict[str, Any]], object] | None = None
+    ) -> dict[str, Any]:
+        """`on_answer` can work on each host's part while the slower ones are awaited."""
+
+        async def ask(host: CatalogHost) -> dict[str, Any]:
+            answer = await self._ask(host, query)
+            if on_answer:
+                on_answer(answer)
+            return answer
+
         hosts = [host for source in self.sources for host in source()]
         if query.cursor and not query.host:
             raise _refusal("cursor_alone")
@@ -52,7 +62,7 @@ class Catalog:
                     raise _refusal("foreign_cursor")
                 query = query.model_copy(update={"cursor": cursor})
         asked, omitted = hosts[:MOST_HOSTS], [host.host_id for host in hosts[MOST_HOSTS:]]
-        answers = await asyncio.gather(*(self._ask(host, query) for host in asked))
+        answers = await asyncio.gather(*map(ask, asked))
         return {"hosts": answers} | ({"omittedHosts": omitted} if omitted else {})
 
     async def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 REDACTED = "[redacted]"
 
@@ -43,9 +44,19 @@ def protect(secret: str) -> None:
     """Never show this value, whatever its shape."""
     if len(secret) >= 6:
         _our_secrets.add(secret)
+        _redact_short.cache_clear()
 
 
 def redact(text: str) -> str:
+    return _redact_short(text) if len(text) <= 200 else _redact(text)
+
+
+@lru_cache(maxsize=2048)  # a long list names the same folders and branches over and over
+def _redact_short(text: str) -> str:
+    return _redact(text)
+
+
+def _redact(text: str) -> str:
     for secret in sorted(_our_secrets, key=len, reverse=True):  # one may hold another
         text = text.replace(secret, REDACTED)
     text = _SECRET_SHAPES.sub(REDACTED, text)
@@ -55,6 +66,8 @@ def redact(text: str) -> str:
 
 def visible(text: str) -> str:
     """Spell out what a screen would obey or hide: escapes, direction marks, lone surrogates."""
+    if text.isascii() and text.isprintable():
+        return text
 
     def spell(match: re.Match[str]) -> str:
         hidden = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")

@@ -1,9 +1,11 @@
 """Phrases by name: `say("pages.headline", ...)` renders the block `headline` of `pages.j2`."""
 
 from datetime import datetime, tzinfo
+from functools import cache
 from pathlib import Path
 
 import jinja2
+from jinja2.runtime import Context
 
 from ..supervisor.coverage.sweeping import claims_everything
 from . import untrusted
@@ -32,14 +34,21 @@ def _ending(text: str, most: int) -> str:
 
 def say(name: str, /, **facts: object) -> str:
     file, _, block = name.replace("-", "_").partition(".")
-    template = _environment.get_template(f"{file}.j2")
-    return "".join(template.blocks[block](template.new_context(facts))).strip()
+    template = _template(file)
+    # `template.new_context` takes longer than most phrases do: it copies a chain of globals.
+    context = Context(_environment, {**_environment.globals, **facts}, template.name, {})
+    return "".join(template.blocks[block](context)).strip()
+
+
+@cache
+def _template(file: str) -> jinja2.Template:
+    return _environment.get_template(f"{file}.j2")
 
 
 def preload(*files: str) -> None:
     """Compile now, so that the first page does not wait for it."""
     for file in files:
-        _environment.get_template(f"{file}.j2")
+        _template(file)
 
 
 FOLDER = Path(__file__).parent

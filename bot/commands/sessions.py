@@ -1,7 +1,8 @@
 """`sessions`: the catalog in full for a terminal, and cut to one message for a chat."""
 
 import shlex
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 from ...adapters.catalog.records import Query
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
@@ -20,14 +21,14 @@ MOST_BUTTONS = 6
 
 async def sessions(bot: Bot, command: Command, origin: Origin) -> Reply:
     query = parse_query(({"limit": CHAT_LIMIT} if origin.chat else {}) | dict(command.flags))
-    listing = _Listing(bot, origin, query, await bot.catalog.query(query))
+    listing = await _Listing(bot, origin, query).fetch()
     if origin.chat is None:
         return Reply(listing.result, listing.card(len(listing.hosts), query.limit))
     hosts, rows = listing.fit()
     if len(listing.hosts) == 1 and rows < len(listing.hosts[0]["sessions"]):
         # A cursor leads on from a page's end, so ask for a page that ends where the message does.
         query = query.model_copy(update={"limit": rows})
-        listing = _Listing(bot, origin, query, await bot.catalog.query(query))
+        listing = await _Listing(bot, origin, query).fetch()
         hosts, rows = listing.fit()
     return Reply(
         listing.result, Card(listing.card(hosts, rows).sections, listing.buttons(hosts, rows))
@@ -35,9 +36,30 @@ async def sessions(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 
 class _Listing:
-    def __init__(self, bot: Bot, origin: Origin, query: Query, result: Json) -> None:
+    def __init__(self, bot: Bot, origin: Origin, query: Query) -> None:
         self._bot, self._origin, self._query = bot, origin, query
-        self.result, self.hosts = result, result["hosts"]
+        self.result: Json = {}
+        self.hosts: list[Json] = []
+        self._bodies: dict[tuple[str, int], str] = {}  # by host and rows
+
+    async def fetch(self) -> Self:
+        """A terminal gets every row, so each host's are worded as soon as they come."""
+        early = None if self._origin.chat else partial(self._body, rows=self._query.limit)
+        self.result = await self._bot.catalog.query(self._query, early)
+        self.hosts = self.result["hosts"]
+        return self
+
+    def _body(self, host: Json, rows: int) -> str:
+        if (key := (host["hostId"], rows)) not in self._bodies:
+            self._bodies[key] = self._origin.say(
+                "sessions.body",
+                host=host,
+                shown=host["sessions"][:rows],
+                more=self._typed(self._more(host, rows)),
+                query=self._query,
+                now=self._bot.engine.clock.now(),
+            )
+        return self._bodies[key]
 
     def fit(self) -> tuple[int, int]:
         """How many hosts one message holds, and how many rows of each."""
@@ -48,12 +70,9 @@ class _Listing:
         return hosts, rows
 
     def card(self, hosts: int, rows: int) -> Card:
-        say, engine, sections = self._origin.say, self._bot.engine, []
-        facts = {"query": self._query, "now": engine.clock.now()}
+        say, sections = self._origin.say, []
         for host in self.hosts[:hosts]:
-            more = self._more(host, rows)
-            shown = host["sessions"][:rows]
-            body = say("sessions.body", host=host, shown=shown, more=self._typed(more), **facts)
+            body = self._body(host, rows)
             sections += [Section(say("sessions.head", host=host), "title"), Section(body)]
         unshown = [host["hostId"] for host in self.hosts[hosts:]]
         if left := unshown + self.result.get("omittedHosts", []):

@@ -18,6 +18,7 @@ from ..paging.folding import FOLD_WEIGHT
 from .context import Bot, Origin, Reply
 
 DISCOVERY_WAIT = 2
+AT_A_STRETCH = 20  # threads; a page must not wait for a list of thousands
 _ORDER = (
     State.ATTENTION,
     State.FAILED,
@@ -102,7 +103,11 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         if command.thread
         else [w for w in engine.watches.values() if w.watched]
     )
-    threads = {watch.handle: views.thread(engine.peek(watch)) for watch in watches}
+    threads: dict[str, views.Json] = {}
+    for watch in watches:
+        threads[watch.handle] = views.thread(engine.peek(watch))
+        if len(threads) % AT_A_STRETCH == 0:
+            await asyncio.sleep(0)
     data = {
         "connected": LOCAL in bot.hosts and bot.hosts[LOCAL].state.attached,
         "threads": list(threads.values()),
