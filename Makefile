@@ -29,6 +29,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/verifier.py
 	$(BIN)/python benchmarks/hooks.py
 	$(BIN)/python benchmarks/board.py
+	$(BIN)/python benchmarks/fleet.py
 	$(BIN)/python benchmarks/ledgers.py
 
 install: $(READY)

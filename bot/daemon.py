@@ -75,6 +75,8 @@ async def running(
     """A node has no chat and no summary of its own: it reports to its gateway."""
     if as_node and config.file.node is None:
         raise ConfigError(say("fleet.not_a_node", path=config.path))
+    if config.file.node and not (as_node or config.file.fleet):
+        raise ConfigError(say("fleet.is_a_node", path=config.path))
     clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.env_file)
     async with AsyncExitStack() as stack:
         lease = _take_lease(config)

@@ -20,8 +20,10 @@ from .messages import LARGEST
 logging.getLogger("nats").setLevel(logging.CRITICAL)  # we name its errors ourselves
 
 DEADLINE = 5
-IN_FLIGHT = 200
-MOST_STORED = 100_000  # of one node's; beyond it they wait on the node
+# Of one node's. The server cuts off a reader that is 64 MB behind, and every node with it.
+IN_FLIGHT = 16
+MOST_STORED = 2000  # of one node's; beyond it they wait on the node
+_FULL = 10077
 _READER = "gateway"
 
 
@@ -32,7 +34,7 @@ class LinkDown(Exception):
 
 
 class NobodyListens(Exception):
-    """It is certain that the message reached nobody."""
+    """It is certain that the message reached nobody, and no stream has kept it."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Link:
         except TimeoutError:
             raise
         except (nats.errors.Error, OSError) as error:
+            if isinstance(error, APIError) and error.err_code == _FULL:
+                raise NobodyListens from None
             raise LinkDown(_problem(error, self._url)) from None
 
     async def until_lost(self) -> None:
@@ -90,9 +94,19 @@ class Link:
         with self._calling():
             await self._client.publish(subject, data)
 
-    async def flush(self) -> None:
+    async def flush(self, within: float = DEADLINE) -> None:
         with self._calling():
-            await self._client.flush(DEADLINE)
+            await self._client.flush(within)  # pyright: ignore[reportArgumentType]
+
+    async def answers(self, within: float) -> bool:
+        """A frozen server keeps its connections open."""
+        with suppress(LinkDown, TimeoutError):
+            await self.flush(within)
+            return True
+        return False
+
+    def give_up(self) -> None:
+        self._closed.set()
 
     async def ask(self, subject: str, data: bytes, within: float) -> bytes:
         with self._calling():
@@ -137,6 +151,8 @@ class Link:
 def _problem(error: BaseException, url: str) -> Problem:
     if isinstance(error, ssl.SSLError):
         return Problem("broker_certificate", url)
+    if isinstance(error, nats.errors.SecureConnWantedError):
+        return Problem("broker_plain", url)
     if "authorization" in str(error).lower():
         return Problem("broker_password", url)
     if isinstance(error, APIError):

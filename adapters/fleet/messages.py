@@ -17,11 +17,14 @@ from ...templates.untrusted import visible
 
 PROTOCOL = 1
 LARGEST = 900_000
+LARGEST_HELLO = 4000
+MOST_EFFECTS = 1000
 
 _UNUSUAL = re.compile(rb"\\[urbf]|[\x7f-\xff]")
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Moment = Annotated[float, Field(ge=0, lt=1e11)]
+Tag = Annotated[str, Field(max_length=32)]
 
 
 class Consent(StrEnum):
@@ -58,6 +61,14 @@ class Position(Message):
 
     epoch: Number = 0
     number: Number = 0
+    mark: Tag = ""  # of the entry there: a log put back from a backup uses its numbers again
+
+
+class Head(Position):
+    """Goes before an entry."""
+
+    follows: Tag = ""  # the mark of the entry before
+    seat: Tag = ""
 
 
 class Hello(Message):
@@ -67,7 +78,8 @@ class Hello(Message):
     at: Moment  # by its own clock, which an order's expiry is given in
     offers: frozenset[Consent] = frozenset()
     label: Annotated[str, Field(max_length=200)] = ""
-    sent: Position = Position()
+    logged: Position = Position()
+    seat: Tag = ""  # tells two machines apart that were given the same id
     leaving: bool = False
 
 
@@ -93,6 +105,8 @@ class Welcome(Message):
     summarised: tuple[str, ...] = ()  # the pages that the last summary told of
     resend: bool = False  # what came after `applied` is lost
     reply: bool = False  # with a hello, now
+    seat: str = ""  # of the machine that counts as this node
+    revoked: bool = False
 
 
 class Told(Message):
@@ -109,7 +123,7 @@ class Update(Message):
 
     at: Moment
     watch: Watch | None = None
-    effects: tuple[Told, ...] = ()
+    effects: Annotated[tuple[Told, ...], Field(max_length=MOST_EFFECTS)] = ()
     roll: tuple[str, ...] | None = None
 
 
@@ -120,6 +134,7 @@ class Order(Message):
     caller: Caller
     readable: bool = False  # the caller was shown all that its page asks for
     waits: bool = False  # for the write to be sent
+    seat: str = ""
 
 
 class Refused(Message):

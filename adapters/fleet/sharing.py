@@ -127,9 +127,11 @@ class Sharing:
         )
 
     def _hold(self, hold: Hold) -> Hold:
-        text = self._words(hold.text) if hold.private else redact(hold.text)
+        # Whoever may release it must read it, so `writes` is enough for our own words.
+        private = hold.private or not self._writes
+        text = self._words(hold.text) if private else redact(hold.text)
         skill = hold.skill and Skill(hold.skill.name, "", "")
-        return Hold(hold.id, hold.action, hold.turn, text, hold.by, skill, hold.why, hold.private)
+        return Hold(hold.id, hold.action, hold.turn, text, hold.by, skill, hold.why, private)
 
     def _receipt(self, receipt: Verification) -> Verification:
         runs = tuple(

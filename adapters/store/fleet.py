@@ -1,5 +1,6 @@
 """A gateway's nodes; and a node's log for its gateway, and the orders that it has taken."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
@@ -19,6 +20,9 @@ class NodeRecord:
     revoked: bool = False
     epoch: int = 0
     applied: int = 0
+    mark: str = ""  # of that entry
+    seat: str = ""  # the machine that has this id
+    skew: float = 0  # how far its clock is ahead, if that is enough to matter
     heard_at: float | None = None  # as of the last time that anything else was stored
     silence_page: str | None = None
 
@@ -65,6 +69,14 @@ class Uplink:
         self._db.execute("DELETE FROM uplink")
         self._db.set("uplink_epoch", epoch)
         self._db.set("uplink_confirmed", 0)
+        self._db.forget("uplink_mark")
+
+    def mark(self, number: int) -> str:
+        """Tells this entry from another that once had its number. From `confirmed` on."""
+        row = self._db.execute("SELECT body FROM uplink WHERE number = ?", (number,)).fetchone()
+        if row is None:
+            return self._db.get("uplink_mark") or ""
+        return hashlib.sha256(row[0].encode()).hexdigest()[:12]
 
     def add(self, body: bytes) -> None:
         self._db.execute("INSERT INTO uplink VALUES (?, ?)", (self.last + 1, body.decode()))
@@ -75,6 +87,7 @@ class Uplink:
 
     def confirm(self, number: int) -> None:
         if number > self.confirmed:
+            self._db.set("uplink_mark", self.mark(number))
             self._db.execute("DELETE FROM uplink WHERE number <= ?", (number,))
             self._db.set("uplink_confirmed", number)
 

@@ -102,6 +102,14 @@ class Outbox:
                 (Priority.PAGE, page),
             )
 
+    def newest(self) -> int:
+        return self._db.execute("SELECT coalesce(max(id), 0) FROM outbox").fetchone()[0]
+
+    def defer(self, after: int) -> None:
+        """Rows newer than that one wait for everything that was not deferred."""
+        query = "UPDATE outbox SET priority = priority + ? WHERE id > ?"
+        self._db.execute(query, (len(Priority), after))
+
     # ---- emptying ----
 
     def work(self, channel: str, most: int = 200) -> list[Row]:

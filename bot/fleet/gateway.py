@@ -5,13 +5,15 @@ import logging
 import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from ...adapters.fleet import subjects
 from ...adapters.fleet.link import Link, LinkDown, Received, connected
-from ...adapters.fleet.messages import PROTOCOL, Consent, Hello, Paging, Welcome
+from ...adapters.fleet.messages import LARGEST_HELLO, PROTOCOL, Consent, Hello, Paging, Welcome
 from ...adapters.problems import Problem
 from ...supervisor.vocabulary import Source
+from ...templates.words import say
 from ..config.fleet import FLEET_KEY
 from ..config.load import Config
 from ..config.secrets import Secrets
@@ -20,7 +22,7 @@ from ..paging.pager import Pager
 from ..paging.schedule import SUMMARISED, period_start
 from .broker import broker_of, stay_connected
 from .intake import Intake
-from .mirrors import Mirrors, own_page_id
+from .mirrors import MOST_THREADS, Mirrors, own_page_id
 from .notices import Notices
 from .pairing import Node, Pairing
 
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 
 BEATS = 4  # in the time after which a node counts as silent
 ROLL_CALL = 2  # seconds that a node has to answer when it is asked outright
+SKEW = 30  # seconds between two clocks that are worth correcting
 
 
 class Gateway:
@@ -45,6 +48,7 @@ class Gateway:
         self.ready = asyncio.Event()  # the nodes that are there have had time to say so
         self._tasks: asyncio.TaskGroup | None = None
         self._since = engine.clock.now()  # when the link was last made or lost
+        self._strangers: set[str] = set()  # each is logged once
 
     async def run(self) -> None:
         self._engine.announcers[:] = [self._greet_all]
@@ -80,10 +84,15 @@ class Gateway:
     def problems(self) -> list[Problem]:
         if self.problem:
             return [self.problem]
+        lately = self._engine.clock.now() - self._silence
         names = {
             "nodes_offline": [n.id for n in self.pairing if n.consents and not n.connected],
             "nodes_pending": [n.id for n in self.pairing if n.pending],
             "nodes_outdated": [n.id for n in self.pairing if n.outdated],
+            "nodes_doubled": [n.id for n in self.pairing if (n.rival_at or 0) > lately],
+            "nodes_skewed": [
+                say("fleet.skew", node=n) for n in self.pairing if n.consents and n.record.skew
+            ],
         }
         return [Problem(name, ", ".join(ids)) for name, ids in names.items() if ids]
 
@@ -114,10 +123,11 @@ class Gateway:
             self._since = self._engine.clock.now()
         self.link, self._tasks, self.problem = None, None, problem
         self.intake.clear()
-        for node in self.pairing:
-            node.has_stream = False
-            self._set_connected(node, False)
         self.ready.set()
+        with self._engine.store.db.transaction():
+            for node in self.pairing:
+                node.has_stream = False
+                self._set_connected(node, False)
 
     def _start(self, job: Coroutine[None, None, None]) -> None:
         try:
@@ -136,19 +146,41 @@ class Gateway:
 
     def _hear(self, received: Received) -> None:
         node_id = received.subject.rpartition(".")[2]
-        if self.pairing.get(node_id) is None:
-            self.pairing.reload()
-        if (node := self.pairing.get(node_id)) is None:
-            return
-        try:
-            hello = Hello.from_node(node.seal.open("hello", received.data) or b"")
-        except (ValueError, RecursionError):
-            log.warning("%s: a heartbeat is malformed or not its own; dropped", node.host_id)
-            return
-        node.outdated = hello.protocol != PROTOCOL
-        if node.outdated:
-            return
-        node.record.heard_at = self._engine.clock.now()
+        node, hello = self.pairing.enrolled(node_id), None
+        if node and len(received.data) <= LARGEST_HELLO:
+            with suppress(ValueError, RecursionError):
+                hello = Hello.from_node(node.seal.open("hello", received.data) or b"")
+        if not (node and hello):
+            if node_id not in self._strangers:
+                self._strangers.add(node_id)
+                log.warning("%s", say("fleet.stranger", id=node_id))
+        elif node.hellos.spend():
+            node.outdated = hello.protocol != PROTOCOL and not node.record.revoked
+            if node.record.revoked:
+                self._greet(node)
+            elif not node.outdated and self._seat(node, hello):
+                self._take_hello(node, hello)
+
+    def _seat(self, node: Node, hello: Hello) -> bool:
+        """Of two machines with one id, the first keeps it until it leaves or is silent."""
+        record, now = node.record, self._engine.clock.now()
+        if hello.seat == record.seat:
+            if node.rival_at and node.rival_at > (record.heard_at or 0) and not hello.leaving:
+                self._notices.doubled(node)
+            return True
+        vacant = node.left or now > max(record.heard_at or 0, self._since) + self._silence
+        if record.seat and not vacant:
+            if not hello.leaving:
+                node.rival_at = now
+                self._greet(node, reply=True)  # only the first replies, if it is still there
+            return False
+        record.seat, node.rival_at = hello.seat, None
+        self.pairing.roster.save(record)
+        self._greet(node, resend=True)
+        return True
+
+    def _take_hello(self, node: Node, hello: Hello) -> None:
+        node.record.heard_at, node.left = self._engine.clock.now(), hello.leaving
         node.clock_ahead = hello.at - time.monotonic()
         self._set_connected(node, not hello.leaving)
         if self.pairing.hear(node, hello):
@@ -157,16 +189,32 @@ class Gateway:
                 self._notices.asks(node)
         if not hello.leaving:
             self._notices.node_settled(node, "found")
-            self._greet(node, resend=self._is_stuck(node, hello))
+            self._greet(node, self._is_stuck(node, hello), self._doubts_clock(node, hello))
+
+    def _doubts_clock(self, node: Node, hello: Hello) -> bool:
+        """A hello that was held up looks like a slow clock, so it takes two that agree."""
+        record, skew, before = node.record, hello.at - self._engine.clock.now(), node.skew_seen
+        node.skew_seen = None
+        if abs(skew - record.skew) < SKEW:
+            return False
+        if before is None or abs(skew - before) > ROLL_CALL:
+            node.skew_seen = skew
+            return True
+        record.skew = round(skew) if abs(skew) >= SKEW else 0
+        self.pairing.roster.save(record)
+        return False
 
     def _is_stuck(self, node: Node, hello: Hello) -> bool:
-        """What it had sent by its last hello has still not come."""
-        sent, applied = hello.sent, node.applied
-        behind = (sent.epoch, sent.number) > (applied.epoch, applied.number) and sent.number > 0
-        stuck = behind and node.behind_at == applied
-        node.behind_at = applied if behind and not stuck else None
-        node.has_stream &= not stuck
-        return stuck
+        """What it had logged a heartbeat ago has still not begun to come."""
+        logged, applied, now = hello.logged, node.applied, time.monotonic()
+        if not logged.number or (logged.epoch, logged.number) <= (applied.epoch, applied.number):
+            node.behind = None
+        elif node.behind is None or node.behind[0] != applied:
+            node.behind = applied, now
+        elif now - node.behind[1] > self._silence / BEATS / 2:
+            node.behind, node.has_stream = None, False
+            return True
+        return False
 
     def _greet_all(self, reply: bool = False) -> None:
         for node in self.pairing:
@@ -182,7 +230,8 @@ class Gateway:
         if Consent.WATCH in node.consents and not node.has_stream:
             node.has_stream = True
             await link.read_stream(node.id, partial(self.intake.hear, node.id))
-        summarised = engine.store.db.get(SUMMARISED) or {}
+        summarised = (engine.store.db.get(SUMMARISED) or {}).get(node.host_id, ())
+        muted_until = engine.desk.muted_until and engine.desk.muted_until + node.record.skew
         welcome = Welcome(
             approved=node.consents,
             applied=node.applied,
@@ -196,11 +245,13 @@ class Gateway:
                 summary_at=policy.summary_at,
                 timezone=str(policy.timezone),
             ),
-            desk=engine.desk,
+            desk=replace(engine.desk, muted_until=muted_until),
             summary_at=period_start(engine),
-            summarised=tuple(own_page_id(node, page) for page in summarised.get(node.host_id, ())),
+            summarised=tuple(own_page_id(node, page) for page in summarised[:MOST_THREADS]),
             resend=resend,
             reply=reply,
+            seat=node.record.seat,
+            revoked=node.record.revoked,
         )
         sealed = node.seal.close("welcome", welcome.dump())
         await link.publish(subjects.down(node.id, "welcome"), sealed)
@@ -242,10 +293,13 @@ class Gateway:
             if self.problem and self._engine.clock.now() > self._since + self._silence:
                 self._notices.broker_down(self.problem, self._since)
             overdue = self._silent()
-            if any(node.connected for node, _ in overdue):
+            if (link := self.link) and any(node.connected for node, _ in overdue):
                 for node, _ in overdue:  # it may be we who slept
                     self._greet(node, reply=True)
-                await asyncio.sleep(ROLL_CALL)
+                answers, _ = await asyncio.gather(link.answers(ROLL_CALL), asyncio.sleep(ROLL_CALL))
+                if not answers:  # it is the server that is silent
+                    link.give_up()
+                    continue
                 overdue = [each for each in self._silent() if each in overdue]
             with self._engine.store.db.transaction():
                 for node, since in overdue:

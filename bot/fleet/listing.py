@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 class Asking(Message):
     id: str
     query: Query
+    seat: str = ""
 
 
 class Listed(Message):
@@ -52,7 +53,7 @@ class NodeHost:
         node, link = self.node, self.gateway.link
         if link is None or (self.gateway.ready.is_set() and not node.connected):
             raise CatalogError("NODE_OFFLINE")
-        asking = Asking(id=secrets.token_hex(8), query=query)
+        asking = Asking(id=secrets.token_hex(8), query=query, seat=node.record.seat)
         sealed = node.seal.close("list", asking.dump())
         try:
             reply = await link.ask(subjects.down(node.id, "list"), sealed, DEADLINE)
@@ -71,8 +72,8 @@ def hosts_of(gateway: "Gateway") -> list[NodeHost]:
     return [NodeHost(gateway, node) for node in gateway.pairing if Consent.CATALOG in node.consents]
 
 
-async def answer(catalog: Catalog, seal: Seal, body: bytes, allowed: bool) -> bytes:
-    asking, listed = Asking.model_validate_json(body), Listed(error="NODE_LIST_FAILED")
+async def answer(catalog: Catalog, seal: Seal, asking: Asking, allowed: bool) -> bytes:
+    listed = Listed(error="NODE_LIST_FAILED")
     try:
         if allowed:
             async with asyncio.timeout(DEADLINE - 1):

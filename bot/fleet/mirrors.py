@@ -1,8 +1,10 @@
 """A node's threads on the gateway: copies that only the node's log changes."""
 
+import json
 from collections.abc import Collection
 from dataclasses import replace
 
+from ...adapters.fleet.clocks import shifted
 from ...adapters.fleet.messages import Consent, Told, Update
 from ...adapters.fleet.sharing import Sharing
 from ...supervisor.pages import Outcome, Page
@@ -11,13 +13,21 @@ from ...supervisor.vocabulary import CONTROLS, Capability
 from ...supervisor.watch import Binding, Watch
 from ...templates.words import say
 from .. import views
+from ..commands.context import LOCAL_READER
 from ..engine import Engine, HostState
+from ..paging.cards import page_card
 from .pairing import Node
 
 MOST_THREADS = 5000
+MOST_BYTES = 32_000_000  # of the latest reports of one node's watched threads
 LONGEST_ID = 256
+LONGEST_PAGE_ID = 64
 
 _OF_A_PAGE = {"post": Post, "edit": Edit, "remind": Remind}
+
+
+class TooMuch(Exception):
+    """One node may not fill the gateway's memory."""
 
 
 def own_page_id(node: Node, page_id: str) -> str:
@@ -26,6 +36,8 @@ def own_page_id(node: Node, page_id: str) -> str:
 
 def _apart(node: Node, page: Page) -> Page:
     """Ids are unique only to their node, and one must not reach another's messages by them."""
+    if len(page.id) > LONGEST_PAGE_ID:
+        raise ValueError("a page's id is too long")
     shared = page.cause.shared and f"{node.id}.{page.cause.shared}"
     return replace(page, id=f"{node.id}.{page.id}", cause=replace(page.cause, shared=shared))
 
@@ -34,6 +46,7 @@ class Mirrors:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._by_host: dict[str, list[Watch]] = {}
+        self._sizes: dict[str, dict[str, int]] = {}  # by host and thread, since we started
         for watch in engine.watches.values():
             if watch.remote:
                 self._by_host.setdefault(watch.host, []).append(watch)
@@ -48,12 +61,15 @@ class Mirrors:
         for watch in self._by_host.get(node.host_id, ()):
             _mark(watch, node)
 
-    def apply(self, node: Node, update: Update) -> None:
+    def apply(self, node: Node, update: Update, size: int) -> None:
         """Call within a transaction. Raises, for whatever reason, on what could not be shown."""
         if update.roll is not None:
             self.forget(node, keep=set(update.roll))
             return
-        fresh = (update := Sharing(node.consents).update(update)).watch
+        update = Sharing(node.consents).update(update)
+        if node.record.skew:
+            update = shifted(update, -node.record.skew)
+        fresh = update.watch
         if not (fresh and fresh.remote and 0 < len(fresh.thread_id) <= LONGEST_ID):
             raise ValueError("no thread")
         engine, watch = self._engine, self._find_or_make(node, fresh)
@@ -62,28 +78,46 @@ class Mirrors:
         told_of = {effect.page.id for effect in effects if isinstance(effect, Post | Edit)}
         effects += _closed(watch, but=told_of | {page.id for page in fresh.pages.values()})
         at = min(update.at, engine.clock.now())
+        self._weigh(node, fresh, size)
+        changed = [page for key, page in fresh.pages.items() if page != watch.pages.get(key)]
+        posts = sum(isinstance(effect, Post | Remind | Receipt) for effect in effects)
+        newest = engine.store.outbox.newest() if posts else 0
         engine.mirror(watch, fresh, effects, at)
+        is_news = posts and engine.store.outbox.newest() > newest
+        if is_news and not all(node.posts.spend() for _ in range(posts)):
+            engine.store.outbox.defer(after=newest)  # a flood waits for the other hosts' pages
         for effect in effects:
             if isinstance(effect, Receipt):
                 envelope = views.envelope(watch, effect.write)
                 engine.store.checkpoints.keep_receipt(watch, effect.write.key, envelope)
-        self._try_showing(watch, update, at)
+        self._try_showing(watch, changed, update, at)
         _mark(watch, node)
+
+    def _weigh(self, node: Node, fresh: Watch, size: int) -> None:
+        sizes = self._sizes.setdefault(node.host_id, {})
+        before = sizes.get(fresh.thread_id, 0)
+        if not fresh.watched:
+            sizes.pop(fresh.thread_id, None)
+        elif size > before and sum(sizes.values()) + size - before > MOST_BYTES:
+            raise TooMuch
+        else:
+            sizes[fresh.thread_id] = size
 
     def _find_or_make(self, node: Node, fresh: Watch) -> Watch:
         if watch := self._engine.find(node.host_id, fresh.thread_id):
             return watch
         known = self._by_host.setdefault(node.host_id, [])
         if len(known) >= MOST_THREADS and len(self.of(node)) >= MOST_THREADS:
-            raise ValueError(f"over {MOST_THREADS} threads")
+            raise TooMuch
         known.append(self._engine.create(node.host_id, fresh.source, fresh.thread_id, ""))
         self._engine.store.db.on_rollback(known.pop)
         return known[-1]
 
-    def _try_showing(self, watch: Watch, update: Update, at: float) -> None:
+    def _try_showing(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
         """Now, or it would fail later in a summary or a log that other hosts share."""
         say("summary.line", watch=watch)
-        for page in watch.pages.values():
+        for page in pages:
+            page_card(watch, page, LOCAL_READER, None)
             say("summary.waiting_line", watch=watch, cause=page.cause, waited=at - page.cause.since)
         tally = watch.tally
         if not all(0 <= n < 1e15 for n in (tally.waited, tally.tokens, tally.waiting_since or 0)):
@@ -91,12 +125,14 @@ class Mirrors:
         for note in (told.note for told in update.effects if told.note):
             if note.facts.keys() & {"at", "handle", "event"}:
                 raise ValueError("a note speaks for another")
+            json.dumps(note.facts, allow_nan=False)
             say(f"journal.{note.event}", e=note.facts)
 
     def forget(self, node: Node, keep: Collection[str] = ()) -> None:
         with self._engine.store.db.transaction():
             for watch in self.of(node):
                 if watch.thread_id not in keep:
+                    self._sizes.get(node.host_id, {}).pop(watch.thread_id, None)
                     gone = replace(watch, binding=Binding.OUTSIDE, pages={}, requests={})
                     self._engine.mirror(watch, gone, _closed(watch), self._engine.clock.now())
 

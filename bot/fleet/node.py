@@ -1,7 +1,10 @@
 """The node's end of the link. It dials out, and works on while the gateway is away."""
 
 import asyncio
+import hashlib
 import logging
+import socket
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -14,7 +17,7 @@ from ...adapters.problems import Problem
 from ...supervisor.summary import close_period
 from ...templates.words import say
 from ..commands.context import Bot
-from ..config.fleet import NODE_KEY
+from ..config.fleet import NODE_KEY, NodeTable
 from ..config.load import Config, policy_under
 from ..config.secrets import Secrets
 from . import listing
@@ -25,7 +28,19 @@ from .reports import Reports
 log = logging.getLogger(__name__)
 
 FIRST_BEAT = 5
-_WELCOME = "welcome"
+UNANSWERED = 3  # heartbeats, after which the gateway counts as away
+WELCOME = "welcome"
+
+
+def offers_of(table: NodeTable) -> frozenset[Consent]:
+    return frozenset(name for name in Consent if getattr(table, name))
+
+
+def pairing_problem(table: NodeTable, last: Welcome | None) -> Problem | None:
+    if last and last.revoked:
+        return Problem("node_revoked", table.id)
+    waits = offers_of(table) - (last.approved if last else frozenset())
+    return Problem("node_unapproved", table.id) if waits else None
 
 
 class NodeLink:
@@ -35,12 +50,16 @@ class NodeLink:
         key, self._id = tokens.require(NODE_KEY, "[node]"), self._table.id
         self._broker = broker_of(config, self._table, subjects.user(self._id), key)
         self._seal, self._engine = Seal(key), bot.engine
-        self._offers = frozenset(name for name in Consent if getattr(self._table, name))
-        self._reports = Reports(bot.engine, self._id, self._seal)
+        self._offers = offers_of(self._table)
+        place = (bot.engine.store.installation, socket.gethostname(), config.state_dir.resolve())
+        self._seat = hashlib.sha256(ascii(place).encode()).hexdigest()[:12]
+        self._reports = Reports(bot.engine, self._id, self._seal, self._seat)
+        self._welcomed_at = 0.0
+        self._logged: Problem | None = None
         self._link: Link | None = None
         self._beat_now = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
-        stored = bot.engine.store.db.get(_WELCOME)
+        stored = bot.engine.store.db.get(WELCOME)
         self._settings = Welcome.model_validate_json(stored) if stored else None
         if self._settings:
             self._engine.policy = policy_under(config, self._settings.paging.model_dump())
@@ -73,16 +92,25 @@ class NodeLink:
             ("list", self._asked_to_list),
         ):
             await link.listen(subjects.down(self._id, kind), partial(self._hear, kind, handle))
+        self._welcomed_at = time.monotonic()
         tasks.create_task(self._beat(link))
         tasks.create_task(self._reports.send(link))
 
     async def _beat(self, link: Link) -> None:
         while True:
             self._beat_now.clear()
+            beat = self._settings.beat if self._settings else FIRST_BEAT
+            if time.monotonic() - self._welcomed_at > UNANSWERED * beat:
+                self._suffer(Problem("gateway_silent"))
             await self._say_hello(link)
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._settings.beat if self._settings else FIRST_BEAT):
+                async with asyncio.timeout(beat):
                     await self._beat_now.wait()
+
+    def _suffer(self, problem: Problem) -> None:
+        if problem != self._logged:
+            log.warning("fleet: %s", problem.explanation)
+        self._bot.troubles["gateway"] = self._logged = problem
 
     async def _say_hello(self, link: Link, leaving: bool = False) -> None:
         hello = Hello(
@@ -90,7 +118,8 @@ class NodeLink:
             at=self._engine.clock.now(),
             offers=self._offers,
             label=self._table.label,
-            sent=self._reports.sent,
+            logged=self._reports.logged,
+            seat=self._seat,
             leaving=leaving,
         )
         await link.publish(subjects.hello(self._id), self._seal.close("hello", hello.dump()))
@@ -114,21 +143,33 @@ class NodeLink:
 
     async def _ordered(self, body: bytes, received: Received) -> None:
         order = Order.model_validate_json(body)
+        if not self._is_ours(order.seat):
+            return
         result = await obey(self._bot, order, self._consents, self._reports)
         await received.respond(self._seal.close(f"result {order.id}", result))
 
     async def _asked_to_list(self, body: bytes, received: Received) -> None:
-        allowed = Consent.CATALOG in self._offers
-        await received.respond(await listing.answer(self._bot.catalog, self._seal, body, allowed))
+        asking, allowed = listing.Asking.model_validate_json(body), Consent.CATALOG in self._offers
+        if self._is_ours(asking.seat):
+            reply = await listing.answer(self._bot.catalog, self._seal, asking, allowed)
+            await received.respond(reply)
+
+    def _is_ours(self, seat: str) -> bool:
+        return seat in ("", self._seat)
 
     async def _welcomed(self, body: bytes, _: Received) -> None:
         welcome = Welcome.model_validate_json(body)
-        settings = welcome.model_copy(
-            update={"applied": Position(), "resend": False, "reply": False}
-        )
+        self._welcomed_at = time.monotonic()
+        if not (self._is_ours(welcome.seat) or welcome.revoked):
+            self._suffer(Problem("node_id_taken", self._id))
+            return
+        passing = {"applied": Position(), "resend": False, "reply": False, "seat": ""}
+        settings = welcome.model_copy(update=passing)
         if settings != self._settings:
             self._adopt(settings)
-        self._bot.troubles["gateway"] = self._unapproved()
+        if self._logged:
+            self._tell_of_pairing()
+        self._bot.troubles["gateway"], self._logged = self._unapproved(), None
         self._reports.share(self._consents, welcome.applied)
         if welcome.resend:
             self._reports.send_again()
@@ -138,10 +179,10 @@ class NodeLink:
     def _adopt(self, settings: Welcome) -> None:
         engine, before = self._engine, self._settings
         with engine.store.db.transaction():
-            engine.store.db.set(_WELCOME, settings.model_dump_json())
+            engine.store.db.set(WELCOME, settings.model_dump_json())
             engine.policy = policy_under(self._config, settings.paging.model_dump())
             if before and settings.summary_at != before.summary_at:
-                for watch in engine.watches.values():
+                for watch in [watch for watch in engine.watches.values() if not watch.remote]:
                     with engine.step(watch) as step:
                         close_period(step, settings.summarised)
             # What was said on this machine stands until something is said on the gateway.
@@ -152,11 +193,12 @@ class NodeLink:
         self._settings = settings
         if before is None or settings.beat != before.beat:
             self._beat_now.set()
-        if before is None or settings.approved != before.approved:
+        was = (before.approved, before.revoked) if before else (frozenset(), False)
+        if (settings.approved, settings.revoked) != was:
             self._tell_of_pairing()
 
     def _unapproved(self) -> Problem | None:
-        return Problem("node_unapproved", self._id) if self._offers - self._consents else None
+        return pairing_problem(self._table, self._settings)
 
     def _tell_of_pairing(self) -> None:
         problem, shared = self._unapproved(), sorted(self._consents)

@@ -29,11 +29,15 @@ class Notices:
 
     def asks(self, node: Node) -> None:
         text = say("fleet.asks", node=node)
-        self._tell(f"asks:{node.request_id}:{self._engine.clock.now()}", text)
+        self._tell(f"asks:{node.request_id}", text, every=3600)
 
     def skipped(self, node: Node) -> None:
-        day = int(self._engine.clock.now() // 86400)
-        self._tell(f"skipped:{node.id}:{day}", say("fleet.skipped", node=node))
+        too_much = node.problem == Problem("node_too_much")
+        name = "too_much" if too_much else "skipped"
+        self._tell(f"{name}:{node.id}", say(f"fleet.{name}", node=node))
+
+    def doubled(self, node: Node) -> None:
+        self._tell(f"doubled:{node.id}", say("fleet.doubled", node=node))
 
     def node_silent(self, node: Node, since: float) -> None:
         if node.record.silence_page or self._held or Consent.WATCH not in node.consents:
@@ -88,7 +92,8 @@ class Notices:
             self._engine.store.outbox.revise_page(channel, page, card)
             self._db.on_commit(courier.wake)
 
-    def _tell(self, subject: str, text: str) -> None:
+    def _tell(self, subject: str, text: str, every: int = 86400) -> None:
+        subject = f"{subject}:{int(self._engine.clock.now() // every)}"
         for channel in self._pager.couriers:
             self._pager.put(
                 Entry(channel, subject, "reply", Priority.REPLY, Card((Section(text),)))

@@ -48,6 +48,7 @@ async def send(
         caller=origin.caller,
         readable=readable,
         waits=origin.chat is None,
+        seat=node.record.seat,
     )
     sealed = node.seal.close("order", order.dump())
     try:

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...adapters.fleet import keys
 from ...adapters.fleet.keys import Seal
@@ -11,6 +11,7 @@ from ...adapters.fleet.messages import Consent, Hello, Position
 from ...adapters.problems import Problem
 from ...adapters.store.fleet import NodeRecord, Roster
 from ...supervisor.vocabulary import ErrorCode, Refusal
+from .allowance import Allowance
 
 
 @dataclass
@@ -21,7 +22,12 @@ class Node:
     outdated: bool = False  # it speaks another protocol
     problem: Problem | None = None
     clock_ahead: float = 0  # of our monotonic clock
-    behind_at: Position | None = None  # how far we had got at its last hello, if it was further
+    skew_seen: float | None = None  # by its last hello alone
+    left: bool = False  # it said so, which frees its id for another machine
+    rival_at: float | None = None  # when another machine last used its id
+    behind: tuple[Position, float] | None = None  # where we stood while it was further, and when
+    hellos: Allowance = field(default_factory=lambda: Allowance(at_once=30, a_second=5))
+    posts: Allowance = field(default_factory=lambda: Allowance(at_once=20, a_second=0.2))
     asked_again_at: Position | None = None
     has_stream: bool = False  # on this connection
 
@@ -49,7 +55,7 @@ class Node:
 
     @property
     def applied(self) -> Position:
-        return Position(epoch=self.record.epoch, number=self.record.applied)
+        return Position(epoch=self.record.epoch, number=self.record.applied, mark=self.record.mark)
 
     def now(self) -> float:
         """By its own clock, which may differ from ours."""
@@ -65,10 +71,19 @@ class Pairing:
     def reload(self) -> None:
         """`nodes setup` enrols nodes from its own process."""
         for record in self.roster.all():
-            known = self._nodes.get(record.id)
-            if known is None or known.record.salt != record.salt:
-                key = keys.node_key(self._fleet_key, record.id, record.salt)
-                self._nodes[record.id] = Node(record, Seal(key))
+            self._learn(record)
+
+    def _learn(self, record: NodeRecord) -> None:
+        known = self._nodes.get(record.id)
+        if known is None or known.record.salt != record.salt:
+            key = keys.node_key(self._fleet_key, record.id, record.salt)
+            self._nodes[record.id] = Node(record, Seal(key))
+
+    def enrolled(self, node_id: str) -> Node | None:
+        """Even if it was enrolled just now, or has been revoked."""
+        if self.get(node_id) is None and (record := self.roster.get(node_id)):
+            self._learn(record)
+        return self._nodes.get(node_id)
 
     def __iter__(self) -> Iterator[Node]:
         return iter(list(self._nodes.values()))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import Link, NobodyListens
-from ...adapters.fleet.messages import LARGEST, Consent, Position, Told, Update
+from ...adapters.fleet.messages import LARGEST, Consent, Head, Position, Told, Update
 from ...adapters.fleet.sharing import Sharing
 from ...supervisor.pages import WAITS_ON_A_PERSON, Page
 from ...supervisor.step import Edit, Effect, Note, Post, Receipt, Remind, Step
@@ -19,21 +19,18 @@ NO_STREAM_PAUSE = 0.5
 
 
 class Reports:
-    def __init__(self, engine: Engine, node_id: str, seal: Seal) -> None:
-        self._engine, self._node_id, self._seal = engine, node_id, seal
+    def __init__(self, engine: Engine, node_id: str, seal: Seal, seat: str) -> None:
+        self._engine, self._node_id, self._seal, self._seat = engine, node_id, seal, seat
         self._db, self._log = engine.store.db, engine.store.uplink
         self._consents: frozenset[Consent] = frozenset()
         self._sent, self._round = 0, ""
+        self._shown: set[str] = set()  # the handles that were last reported as watched
         self._wake = asyncio.Event()
         engine.recorders.append(self._record)
 
     @property
     def logged(self) -> Position:
         return Position(epoch=self._log.epoch, number=self._log.last)
-
-    @property
-    def sent(self) -> Position:
-        return Position(epoch=self._log.epoch, number=self._sent)
 
     def share(self, consents: frozenset[Consent], applied: Position | None) -> None:
         """`applied` is how far the gateway says that it has got."""
@@ -44,19 +41,20 @@ class Reports:
                     log.restart(0)
             elif applied and not self._fits(applied):
                 log.restart(max(applied.epoch + 1, log.epoch + 1, int(time.time() * 1000)))
-                self._tell_all(afresh=True)
+                self._tell_all()
                 self.send_again()
             elif log.epoch:
                 if applied and applied.epoch == log.epoch:
                     log.confirm(applied.number)
                 if changed:
-                    self._tell_all(afresh=False)
+                    self._tell_all()
 
     def _fits(self, applied: Position) -> bool:
         """Not so at first, nor after either side's state was lost or put back from a backup."""
         log = self._log
         if applied.epoch == log.epoch:
-            return log.epoch > 0 and log.confirmed <= applied.number <= log.last
+            within = log.epoch > 0 and log.confirmed <= applied.number <= log.last
+            return within and log.mark(applied.number) == applied.mark
         return applied.epoch < log.epoch and log.confirmed == 0
 
     def send_again(self) -> None:
@@ -65,21 +63,29 @@ class Reports:
 
     # ---- writing ----
 
-    def _tell_all(self, afresh: bool) -> None:
+    def _tell_all(self) -> None:
+        """The gateway posts a page only once, however often it is told to."""
         engine = self._engine
-        watches = [watch for watch in engine.watches.values() if watch.watched]
+        watches = [watch for watch in engine.watches.values() if watch.watched and not watch.remote]
         self._add(Update(at=engine.clock.now(), roll=tuple(w.thread_id for w in watches)))
         for watch in watches:
             step = engine.peek(watch)
             for page in watch.pages.values():
-                if afresh and _is_news(page, step.now):
+                if _is_news(page, step.now):
                     step.effects.append(Post(page))
-                elif page.seen_at is not None:
+                if page.seen_at is not None:
                     step.effects.append(Edit(page))
             self._record(step)
 
     def _record(self, step: Step) -> None:
         if Consent.WATCH not in self._consents or not self._log.epoch:
+            return
+        if step.watch.watched:
+            self._shown.add(step.watch.handle)
+        elif step.watch.handle in self._shown:
+            self._shown.remove(step.watch.handle)
+            self._db.on_rollback(lambda: self._shown.add(step.watch.handle))
+        elif not any(isinstance(effect, Receipt) for effect in step.effects):
             return
         rule, contract = step.moment.rule, step.moment.contract
         stage = contract and contract.stage(step.watch.course.stage)
@@ -102,11 +108,10 @@ class Reports:
             epoch, turn = self._log.epoch, self._round
             entries = self._log.after(self._sent)
             for number, body in entries:
-                head = Position(epoch=epoch, number=number).dump()
-                sealed = self._seal.close("update", head + b"\n" + self._fitted(body))
+                sealed = self._seal.close("update", self._head(number) + b"\n" + self._fitted(body))
                 try:
                     await link.store(self._node_id, sealed, f"{epoch}.{number}.{turn}")
-                except NobodyListens:  # the gateway has yet to make the stream
+                except NobodyListens:  # the stream is full, or is yet to be made
                     await asyncio.sleep(NO_STREAM_PAUSE)
                     break
                 if (epoch, turn) != (self._log.epoch, self._round):
@@ -114,6 +119,11 @@ class Reports:
                 self._sent = number
             if not entries:
                 await self._wake.wait()
+
+    def _head(self, number: int) -> bytes:
+        mark, follows = self._log.mark(number), self._log.mark(number - 1)
+        epoch, seat = self._log.epoch, self._seat
+        return Head(epoch=epoch, number=number, mark=mark, follows=follows, seat=seat).dump()
 
     def _fitted(self, body: str) -> bytes:
         """To the consent of now, which may be less than when it was logged, and to the limit."""

@@ -20,6 +20,8 @@ from ..setup import saving
 
 
 def setup(config: Config, words: list[str]) -> int:
+    if config.file.node and not config.file.fleet:
+        raise ConfigError(say("fleet.setup_on_a_node", path=config.path))
     url, names = _arguments(config, words)
     folder, address = config.path.parent / "fleet", urlsplit(url)
     host, port = address.hostname or "", address.port or 0

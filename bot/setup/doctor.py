@@ -5,9 +5,8 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from ...adapters.agents import HostUnavailable
 from ...adapters.agents.codex.agent import link_problem
@@ -26,6 +25,7 @@ from ..hooks.agents import Agent, agents
 from ..hooks.status import Status, status
 from ..hosts import LOCAL
 from . import folders, saving
+from .findings import Finding, found
 
 TESTED_CODEX = "0.163.0"
 CHAT_WAIT = 20
@@ -35,36 +35,30 @@ TOKENS = {
     "lark": [secrets.LARK_APP_ID, secrets.LARK_APP_SECRET],
 }
 
-Level = Literal["ok", "warn", "fail"]
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Level
-    subject: str
-    text: str
-
-
-def _found(level: Level, subject: str, name: str, /, **facts: object) -> Finding:
-    return Finding(level, subject, say(f"doctor.{name}", **facts))
-
 
 async def doctor(config: Config) -> int:
     tokens = secrets.Secrets(config.env_file)
     hooked = {agent: await status(agent, config.state_dir) for agent in agents() if agent.found}
-    codex, *chats = await asyncio.gather(
+    is_node = bool(config.file.node and not config.file.fleet)  # which uses no chat
+    codex, fleet, *chats = await asyncio.gather(
         _codex(config, tokens, hooked),
-        *(_chat(config, tokens, name) for name in TOKENS if getattr(config.file, name)),
+        _fleet(config, tokens),
+        *(
+            _chat(config, tokens, name)
+            for name in TOKENS
+            if getattr(config.file, name) and not is_node
+        ),
     )
     findings = [
-        _found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
+        found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
         *codex,
         *(_hooks(*pair) for pair in hooked.items()),
         *(finding for chat in chats for finding in chat),
-        *([] if chats else [_found("warn", "chats", "no_chat")]),
+        *([] if chats or is_node else [found("warn", "chats", "no_chat")]),
+        *fleet,
         *_watches(config),
         *_files(config),
-        _daemon(config),
+        *_daemon(config, is_node),
     ]
     for finding in findings:
         print(safe(say("doctor.line", finding=finding)))
@@ -88,13 +82,25 @@ async def _codex(
     local, *others = await asyncio.gather(*(_endpoint(*named) for named in endpoints.items()))
     binary = shutil.which("codex")
     if local.level == "fail" and hooked and not any(agent.is_codex for agent in hooked):
-        return [_found("ok", "codex", "no_codex"), *others, *findings]
+        return [found("ok", "codex", "no_codex"), *others, *findings]
     # Someone who watches only other endpoints, or through hooks, needs no Codex daemon here.
     by_hooks = any(it.ok or not (binary or agent.is_codex) for agent, it in hooked.items())
     if local.level == "fail" and (by_hooks or any(other.level != "fail" for other in others)):
         local = replace(local, level="warn")
     level = "ok" if binary else "fail" if local.level == "fail" else "warn"
-    return [_found(level, "codex", "binary", path=binary), local, *others, *findings]
+    return [found(level, "codex", "binary", path=binary), local, *others, *findings]
+
+
+async def _fleet(config: Config, tokens: secrets.Secrets) -> list[Finding]:
+    if not (config.file.fleet or config.file.node):
+        return []
+    try:
+        wiring.require_fleet_extra()
+    except ConfigError as error:
+        return [Finding("fail", "fleet" if config.file.fleet else "node", str(error))]
+    from ..fleet import checkup
+
+    return await checkup.check(config, tokens)
 
 
 def _hooks(agent: Agent, it: Status) -> Finding:
@@ -107,9 +113,9 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
         async with connect(endpoint) as rpc:
             version = rpc.version
     except HostUnavailable as error:
-        return _found("fail", name, "problem", problem=link_problem(endpoint, error))
+        return found("fail", name, "problem", problem=link_problem(endpoint, error))
     level = "ok" if version == TESTED_CODEX else "warn"
-    return _found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED_CODEX)
+    return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED_CODEX)
 
 
 async def _chat(config: Config, tokens: secrets.Secrets, name: str) -> list[Finding]:
@@ -122,13 +128,13 @@ async def _chat(config: Config, tokens: secrets.Secrets, name: str) -> list[Find
     if not findings:
         alone = _with(config, **{other: None for other in TOKENS if other != name})
         findings = [
-            _found("warn" if p.name == "rate_limited" else "fail", name, "problem", problem=p)
+            found("warn" if p.name == "rate_limited" else "fail", name, "problem", problem=p)
             for p in await _problems(alone, tokens)
-        ] or [_found("ok", name, f"{name}_works", table=table)]
+        ] or [found("ok", name, f"{name}_works", table=table)]
     if not table.operators:
-        findings.append(_found("warn", name, "problem", problem=Problem("no_operators")))
+        findings.append(found("warn", name, "problem", problem=Problem("no_operators")))
     if not table.excerpts:
-        findings.append(_found("warn", name, "no_excerpts", chat=name))
+        findings.append(found("warn", name, "no_excerpts", chat=name))
     return findings
 
 
@@ -149,37 +155,41 @@ async def _problems(config: Config, tokens: secrets.Secrets) -> list[Problem]:
 
 def _watches(config: Config) -> Iterator[Finding]:
     if not config.file.watch:
-        yield _found("warn", "watch", "no_rules")
+        yield found("warn", "watch", "no_rules")
     for rule in config.file.watch:
         granted = [action for action, count in rule.allow.items() if count]
         if not folders.exists(rule.cwd, config.path.parent):
-            yield _found("warn", "watch", "no_folder", cwd=rule.cwd)
+            yield found("warn", "watch", "no_folder", cwd=rule.cwd)
         level = "ok" if Action.ANSWER in granted else "warn"
-        yield _found(level, "watch", "grant", cwd=rule.cwd, granted=granted)
+        yield found(level, "watch", "grant", cwd=rule.cwd, granted=granted)
 
 
 def _files(config: Config) -> Iterator[Finding]:
     if not saving.can_write(config.state_dir / "state.db"):
-        yield _found("fail", "state", "state_unwritable", path=config.state_dir)
+        yield found("fail", "state", "state_unwritable", path=config.state_dir)
     for subject, path in (("state", config.state_dir), ("config", config.path)):
         real = Path(os.path.realpath(path))
         temporary = (os.path.realpath(folder) for folder in ("/tmp", tempfile.gettempdir()))
         if config.policy.rules and config.policy.rule_for(str(real)):
-            yield _found("warn", subject, "exposed", path=path, subject=subject, watched=True)
+            yield found("warn", subject, "exposed", path=path, subject=subject, watched=True)
         elif any(map(real.is_relative_to, temporary)):
-            yield _found("warn", subject, "exposed", path=path, subject=subject, watched=False)
+            yield found("warn", subject, "exposed", path=path, subject=subject, watched=False)
         elif subject == "state":
-            yield _found("ok", subject, "state", path=path)
+            yield found("ok", subject, "state", path=path)
     if os.path.isfile(config.env_file):
         shared = bool(config.env_file.stat().st_mode & 0o077)
         level = "warn" if shared else "ok"
-        yield _found(level, ".env", "env_file", path=config.env_file, shared=shared)
+        yield found(level, ".env", "env_file", path=config.env_file, shared=shared)
 
 
-def _daemon(config: Config) -> Finding:
+def _daemon(config: Config, is_node: bool) -> Iterator[Finding]:
     try:
-        running = ask_daemon(config.state_dir, ["status"]) is not None
+        reply = ask_daemon(config.state_dir, ["status"])
     except OSError as error:
         text = say("problems.cannot_ask", state_dir=config.state_dir, error=error)
-        return Finding("fail", "daemon", text)
-    return _found("ok" if running else "warn", "daemon", "daemon", running=running)
+        yield Finding("fail", "daemon", text)
+        return
+    level = "ok" if reply else "warn"
+    yield found(level, "daemon", "daemon", running=bool(reply), is_node=is_node)
+    for text in reply["data"].get("fleetProblems", ()) if reply else ():
+        yield Finding("warn", "daemon", f"fleet: {text}")

@@ -5,8 +5,11 @@ import stat
 import pytest
 
 from threadwarden.adapters.fleet.link import LinkDown
+from threadwarden.bot import daemon
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import load_config, parse_config
+from threadwarden.bot.config.secrets import Secrets
+from threadwarden.bot.fleet import checkup
 from threadwarden.bot.fleet.setup import setup
 
 from harness.waiting import eventually
@@ -68,3 +71,26 @@ async def test_a_revoked_key_is_locked_out_even_if_its_name_is_enrolled_again(wo
     with pytest.raises(LinkDown, match="broker_password"):
         await stolen.__aenter__()
     await fleet.node("laptop", "watch")
+
+
+async def test_doctor_names_what_a_gateway_and_a_node_lack(world, fleet):
+    await fleet.start("laptop", "server")
+    node = fleet.bare_node("laptop")
+
+    async def lines(of):
+        config = load_config(str(of.config_file))
+        findings = await checkup.check(config, Secrets(config.env_file))
+        return "\n".join(f"{it.level} {it.text}" for it in findings)
+
+    assert "warn the gateway has never answered" in await lines(node)
+    await fleet.approve(node, "laptop")
+    assert "ok approved: laptop.\nwarn never heard: server." in await lines(world)
+    assert "ok laptop is approved for catalog" in await lines(node)
+
+    node.config_file.with_name(".env").write_text("THREADWARDEN_NODE_KEY=mistyped\n")
+    report = (await world.cli("--config", str(node.config_file), "doctor")).out
+    assert "fail  node" in report and "refused this machine's key" in report
+    assert "Start `threadwarden node`" in report and "chats" not in report
+
+    with pytest.raises(ConfigError, match="Start it with `threadwarden node`"):
+        await daemon.running(load_config(str(node.config_file))).__aenter__()

@@ -13,6 +13,7 @@ from threadwarden.adapters.fleet.link import LinkDown
 from threadwarden.adapters.fleet.messages import Hello, Order, Position, Result, Told, Update
 from threadwarden.supervisor.commands import Caller, Command, Verb
 from threadwarden.supervisor.pages import Cause, Page, PageKind
+from threadwarden.supervisor.requests import Question, Request, RequestKind
 from threadwarden.supervisor.step import Note
 from threadwarden.supervisor.vocabulary import Reason
 from threadwarden.supervisor.watch import Grant, Remote, Watch
@@ -143,6 +144,10 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
         await rogue.report(update(note=Note("no_such_event", {})))
         await rogue.report(update(replace(ended, cause=Cause("k", PageKind.FAILED, 1, "nothing"))))
         await rogue.report(update(ended, muted_until=1e300))
+        asks = Request("k", RequestKind.INPUT, "x", questions=(Question("q", "?"),))
+        overfull = Page("p", Cause("k", PageKind.INPUT, 1, "input", request=asks), answers=("",))
+        await rogue.report(update(note=Note("unmuted", {"by": "a"}), pages={"k": overfull}))
+        await rogue.report(update(replace(ended, id="x" * 1000)))
         await rogue.report(update(ended, title="\x1b[2J<b>@everyone</b>"))
         await rogue.report(update(replace(ended, id="again")), number=rogue.number)
         with pytest.raises(LinkDown):
@@ -154,7 +159,7 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
     page = await chat.expect("t2 · rogue:x · \\x1b[2J<b>@everyone</b> ended its turn")
     assert "not approved words" not in page.text
     assert honest.buttons == ["Approve", "Deny", "Abort"]
-    for words in (["summary"], ["log"], ["why", "t1"], ["why", "t2"], ["status"]):
+    for words in (["summary"], ["show"], ["log"], ["why", "t1"], ["why", "t2"], ["status"]):
         assert "error" not in await world.ask(*words)
     await honest.press("Deny")
     await chat.expect("answer t1")

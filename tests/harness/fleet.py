@@ -16,6 +16,7 @@ from threadwarden.bot.config.load import load_config
 from threadwarden.bot.fleet.setup import setup
 from threadwarden.bot.hosts import LOCAL
 
+from harness.nodes import BareNode
 from harness.waiting import eventually
 from harness.world import EVERYTHING, PROGRAM, World, toml
 
@@ -120,6 +121,21 @@ class Fleet:
         await node.start_node(process)
         if pair:
             await self.pair(node)
+        return node
+
+    def bare_node(self, name, folder=None):
+        node = BareNode(self.folder / "nodes" / name, self.world.root / (folder or name))
+        self._stack.push_async_callback(node.stop)
+        return node
+
+    async def paired_bare_node(self, name):
+        return await self.approve(self.bare_node(name), name)
+
+    async def approve(self, node, name):
+        node.start()
+        await self.world.telegram.expect(f"node {name} asks to share")
+        assert (await self.world.ask("nodes", "approve", name))["ok"]
+        await eventually(lambda: node.engine.store.uplink.epoch)
         return node
 
     async def pair(self, node):
