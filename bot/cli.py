@@ -37,6 +37,7 @@ Looking:
   sessions [--search TEXT] [--archived] [--host ID] [--limit N] [--cursor CURSOR]
                               list the stored Codex sessions of every host
   board [--sign-out]          print a one-time link to the web board
+  tui                         watch and command in this terminal
   classify FILE               read turn endings, given as JSON lines
   inspect FILE                read a Codex or Claude Code transcript
   coverage LEDGER             check a claim that everything was reviewed
@@ -106,6 +107,10 @@ def main() -> int:
             from .peers.command import main as peers
 
             return peers(words, options.get("--config"))
+        if words[0] == "tui":
+            from .tui.command import tui
+
+            return tui(words[1:] + ["--json"] * ("--json" in options), options.get("--config"))
         if words[0] == "hooks":
             from .hooks.command import hooks
 

@@ -31,6 +31,7 @@ from .paging.schedule import SummarySchedule
 from .peers.door import Door
 from .proposals import following_triggers
 from .timeline import Timeline
+from .tui.door import open_to_tuis
 
 log = logging.getLogger(__name__)
 
@@ -142,6 +143,7 @@ async def running(
                 partial(chat.listen, receptions[chat.name].accept, report),
             ]
         await stack.enter_async_context(_jobs(intake))
+        stack.enter_context(open_to_tuis(bot))
         await stack.enter_async_context(control_server.serving(bot, config.state_dir, door))
         log.info("Running; pages go to %s", " and ".join(receptions) or "the gateway")
         yield Daemon(bot, receptions, stop)

@@ -15,6 +15,8 @@ async def answer_local(bot: Bot, arguments: list[str]) -> dict[str, Any]:
     try:
         if arguments[:1] == ["board"]:
             reply = await _board(bot, arguments[1:])
+        elif arguments[:1] == ["tui"]:
+            reply = await _tui(bot, arguments[1:])
         else:
             command = grammar.parse([grammar.Word(argument) for argument in arguments], local=True)
             reply = await dispatch.execute(bot, command, origin)
@@ -32,3 +34,9 @@ async def _board(bot: Bot, arguments: list[str]) -> Reply:
     if "board" not in bot.local_verbs:
         raise Refusal(ErrorCode.STATE_UNAVAILABLE, "board_off")
     return await bot.local_verbs["board"](arguments)
+
+
+async def _tui(bot: Bot, arguments: list[str]) -> Reply:
+    if "tui" not in bot.local_verbs:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
+    return await bot.local_verbs["tui"](arguments)

@@ -35,7 +35,7 @@ async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
     if gateway is None:
         raise Refusal(ErrorCode.NOT_WARRANTED, "no_fleet")
     if name:
-        if origin.caller.channel != "cli":
+        if origin.caller.channel not in ("cli", "tui"):
             raise Refusal(ErrorCode.NOT_WARRANTED, "pairing_is_local", action=action)
         node = gateway.pairing.named(name)
         with bot.engine.store.db.transaction():

@@ -123,7 +123,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     if command.thread:
         lines = [
             threads[watches[0].handle]["line"],
-            _detail(bot, watches[0], threads[watches[0].handle]),
+            detail(bot, watches[0]),
         ]
         head = head[data["running"] :]
     else:
@@ -135,11 +135,11 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
 
 
-def _detail(bot: Bot, watch: Watch, view: views.Json) -> str:
+def detail(bot: Bot, watch: Watch) -> str:
     step = bot.engine.peek(watch)
     return say(
         "replies.thread_detail",
-        view=view,
+        view=views.thread(step),
         expires=grants.expires_at(step),
         muted_until=watch.muted_until,
         now=step.now,

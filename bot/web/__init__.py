@@ -1,1 +1,1 @@
-"""The web board, `/healthz` and `/metrics`. Imported only when the config has `[web]`."""
+"""The web board, `/healthz` and `/metrics`. Imported only for `[web]`, or in part for a TUI."""

@@ -11,7 +11,7 @@ from ...supervisor.commands import Caller, Command, Verb
 from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import Gate, Reason
 from ..commands import dispatch, grammar
-from ..commands.context import Bot, Origin
+from ..commands.context import Bot, Origin, Reply
 from ..paging.cards import Reader
 from ..views import Json
 
@@ -62,15 +62,18 @@ def offer(command: Command) -> Json:
     return {name: fields[name] for name in Press.model_fields}
 
 
-def origin_of(bot: Bot, reader: Reader) -> Origin:
+def origin_of(bot: Bot, reader: Reader, channel: str = CHANNEL) -> Origin:
     user = local_user()  # whoever could write in the state folder
-    return Origin(Caller(CHANNEL, user, user), bot.engine.clock.now(), shown_to=reader)
+    return Origin(Caller(channel, user, user), bot.engine.clock.now(), shown_to=reader)
 
 
-async def carry_out(bot: Bot, reader: Reader, press: Press) -> Json:
+async def carry_out(bot: Bot, reader: Reader, press: Press, channel: str = CHANNEL) -> Json:
     seconds = grammar.DEFAULT_MUTE if press.verb is Verb.MUTE else None
     command = Command(**press.model_dump(), seconds=seconds)
-    reply = await dispatch.execute(bot, command, origin_of(bot, reader))
+    return outcome(await dispatch.execute(bot, command, origin_of(bot, reader, channel)))
+
+
+def outcome(reply: Reply) -> Json:
     if error := reply.data.get("error"):
         causes = error["details"].get("causes")
         renewable = causes in [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]

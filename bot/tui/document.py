@@ -1,0 +1,77 @@
+"""Text that wraps and scrolls, and knows whether its end has been on the screen."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from .text import KEY
+
+
+class Block(NamedTuple):
+    text: Text
+    lead: Text = Text()  # before its first line; the others are indented to match
+    quoted: bool = False  # an agent's words: a bar on every line, so none can pass for ours
+
+
+GAP = Block(Text())
+_BAR = Text("┃ ", KEY)
+
+
+class Document(ScrollView, can_focus=True):
+    class Moved(Message):
+        pass
+
+    def __init__(self, blocks: Sequence[Block] = ()) -> None:
+        super().__init__()
+        self._blocks, self._wrapped_at = list(blocks), 0
+        self.lines: list[Text] = []
+
+    def show(self, blocks: Sequence[Block], from_top: bool = False) -> None:
+        if from_top:
+            self.scroll_to(y=0, animate=False, immediate=True)
+        self._blocks = list(blocks)
+        self._wrap()
+
+    @property
+    def below(self) -> int | None:
+        """How many lines are further down. None while nothing can be seen."""
+        if not (self.lines and self.size.height):
+            return None
+        return max(0, len(self.lines) - self.size.height - self.scroll_offset.y)
+
+    def move(self, lines: int) -> None:
+        self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)
+
+    def on_resize(self) -> None:
+        if self.size.width != self._wrapped_at:
+            self._wrap()
+        self.post_message(self.Moved())
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.post_message(self.Moved())
+
+    def _wrap(self) -> None:
+        self._wrapped_at, self.lines = self.size.width, []
+        for text, lead, quoted in self._blocks:
+            first = _BAR if quoted else lead
+            room = self.size.width - first.cell_len - 2  # the scroll bar, and a gap before it
+            if room < 2:
+                self.lines = []
+                break
+            others = _BAR if quoted else Text(" " * lead.cell_len)
+            for number, line in enumerate(text.wrap(self.app.console, room, overflow="fold")):
+                self.lines.append(Text.assemble(others if number else first, line))
+        self.virtual_size = Size(0, len(self.lines))
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        at = y + self.scroll_offset.y
+        line = self.lines[at] if at < len(self.lines) else Text()
+        strip = Strip(line.render(self.app.console)).adjust_cell_length(self.size.width)
+        return strip.apply_style(self.rich_style)

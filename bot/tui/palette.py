@@ -1,0 +1,93 @@
+"""The command line: every verb, narrowed as you type."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import OptionList, Static
+
+from ...templates.words import say
+from .text import FAINT, Field, keys, plain
+from .verbs import OF_A_PAGE, Usage, usage_of, usages
+
+
+class Palette(ModalScreen[str | None]):
+    """Its result is the line to carry out."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", priority=True),
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("tab", "complete"),
+    ]
+
+    def __init__(self, handle: str | None) -> None:
+        super().__init__()
+        self._handle = handle
+        self._field, self._list, self._form = Field(say("tui.command_hint")), OptionList(), Static()
+        self._list.can_focus = False
+        self.found: list[Usage] = []
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="frame"):
+            yield self._field
+            yield self._form
+            yield self._list
+        yield Static(keys("palette_keys"), classes="keys")
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+        self._narrow()
+
+    def on_input_changed(self, event: Field.Changed) -> None:
+        event.stop()
+        self._narrow()
+
+    def _narrow(self) -> None:
+        word, space, _ = self._field.value.lstrip(" :/").lower().partition(" ")
+        word, exact = word.replace("_", "-"), usage_of(word)
+        found = [u for u in usages().values() if word in f"{u.verb} {u.does.lower()}"]
+        found.sort(key=lambda u: (u is not exact, not u.verb.startswith(word)))
+        found = found if not space else [exact] if exact else []
+        if found != self.found:
+            self.found, width = found, max(map(len, usages())) + 2
+            self._list.set_options(
+                Text.assemble((u.verb.ljust(width), "bold"), plain(u.does)) for u in found
+            )
+            self._list.highlighted = 0 if found else None
+        self._explain()
+
+    def _picked(self) -> Usage | None:
+        return self.found[self._list.highlighted or 0] if self.found else None
+
+    def _explain(self) -> None:
+        usage = self._picked()
+        self._form.update(plain(usage.form if usage else "", FAINT))
+
+    def action_move(self, step: int) -> None:
+        if self.found:
+            self._list.highlighted = ((self._list.highlighted or 0) + step) % len(self.found)
+            self._explain()
+
+    def action_complete(self) -> None:
+        self._narrow()
+        if (usage := self._picked()) and len(self._field.value.split()) < 2:
+            thread = f"{self._handle} " if self._handle and usage.takes_thread else ""
+            self._field.value = f"{usage.verb} {thread}"
+            self._field.cursor_position = len(self._field.value)
+
+    def on_input_submitted(self, event: Field.Submitted) -> None:
+        """A line that Enter completes is sent only by the next Enter, unless a dialog follows."""
+        event.stop()
+        self._narrow()
+        usage = self._picked()
+        if usage and " " not in self._field.value.lstrip():
+            whole = usage is usage_of(self._field.value.strip()) and not usage.takes_thread
+            self.action_complete()
+            if not (whole or usage.takes_reason or usage.verb in OF_A_PAGE):
+                return
+        if self.is_active:
+            self.dismiss(self._field.value.strip(" :"))

@@ -1,0 +1,59 @@
+"""What the daemon tells of a thread, laid out as blocks."""
+
+from rich.text import Text
+
+from .document import GAP, Block
+from .link import Json
+from .text import ALERT, BAD, FAINT, GOOD, phrase, plain
+from .threads import STATE_STYLES, name_of
+
+_EVENT_STYLES = {"decision": "bold", "intervention": "bold", "paged": "yellow", "refused": "red"}
+
+
+def heading(row: Json) -> Block:
+    name = plain(f"{row['handle']} · {name_of(row)}", "bold")
+    return Block(Text.assemble(name, "  ", (row["state"], STATE_STYLES.get(row["state"], FAINT))))
+
+
+def page(row: Json, card: Json) -> list[Block]:
+    name = plain(f"{row['handle']} · {name_of(row)} ", "bold")
+    return [
+        Block(Text.assemble(name, plain(card["headline"], ALERT))),
+        *(Block(plain(s["text"]), quoted=s["style"] == "quote") for s in card["sections"]),
+        Block(plain(card["footer"], FAINT)),
+    ]
+
+
+def now(row: Json, detail: Json, replaced: bool) -> list[Block]:
+    blocks = [Block(phrase("replaced", BAD))] if replaced and detail["pages"] else []
+    for card in detail["pages"]:
+        blocks += page(row, card)
+        if labels := [plain(f"[{choice['label']}]", "bold") for choice in card["choices"]]:
+            blocks.append(Block(Text("  ").join([*labels, phrase("to_choose", FAINT)])))
+        blocks.append(GAP)
+    if not detail["pages"]:
+        blocks += [heading(row), *([Block(plain(row["note"]))] if row["note"] else []), GAP]
+    if receipt := detail["receipt"]:
+        blocks += [*_receipt(receipt), GAP]
+    return [*blocks, Block(plain(detail["facts"], FAINT))]
+
+
+def _receipt(receipt: Json) -> list[Block]:
+    blocks = [Block(phrase("receipt", "bold", receipt=receipt))]
+    for run in receipt["runs"]:
+        mark = Text("✓ ", GOOD) if run["passed"] else Text("✗ ", BAD)
+        blocks.append(Block(plain(f"{run['command']}: {run['result']}"), mark))
+        if run["output"].strip() and not run["passed"]:
+            blocks.append(Block(plain(run["output"].strip("\n")), quoted=True))
+    for finding in receipt["findings"]:
+        text = ": ".join(filter(None, (finding["issue"], finding["subject"])))
+        blocks.append(Block(plain(text), Text("! ", ALERT)))
+    return blocks
+
+
+def history(row: Json, entries: list[Json], if_empty: str) -> list[Block]:
+    lines = [
+        Block(plain(e["text"], _EVENT_STYLES.get(e["event"], "")), plain(f"{e['at']} ", FAINT))
+        for e in entries
+    ]
+    return [heading(row), *(lines or [Block(plain(if_empty, FAINT))])]
