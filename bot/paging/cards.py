@@ -27,6 +27,7 @@ class Reader:
     excerpts: bool
     prefix: str
     room: int = IN_FULL
+    scrolls: bool = False  # so even last words may take all the room
 
 
 def _asked(page: Page) -> str:
@@ -81,7 +82,7 @@ def quote(page: Page, reader: Reader) -> tuple[Section, ...]:
         return ()
     kind = page.cause.kind
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
-    room = min(reader.room, _ROOM.get(kind, reader.room))
+    room = reader.room if reader.scrolls else min(reader.room, _ROOM.get(kind, reader.room))
     text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
     return (Section(text, "quote"),) if text.strip() else ()
 

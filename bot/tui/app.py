@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 
+from .dialog import Dialog
+from .field import Field
 from .home import Home
 from .link import Link
 
@@ -22,3 +25,17 @@ class Tui(App[None]):
 
     def get_default_screen(self) -> Home:
         return Home(self._link)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and isinstance(self.focused, Field):
+            if isinstance(event, events.Paste):
+                return self.focused.take(event.text)
+            if event.is_printable and event.character:
+                return self.focused.take(event.character)
+        if isinstance(event, events.Key) and event.key == "enter" and self._too_early(event):
+            return None
+        return await super().on_event(event)
+
+    def _too_early(self, key: events.Key) -> bool:
+        """By when it was pressed: on a busy machine, it may be handled much later."""
+        return isinstance(self.screen, Dialog) and key.time < self.screen.ready_since

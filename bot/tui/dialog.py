@@ -8,11 +8,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.events import Event
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from .document import Block, Document
-from .text import ALERT, BAD, FAINT, KEY, Field, keys, phrase, plain
+from .field import Field
+from .text import ALERT, BAD, FAINT, KEY, keys, phrase, plain
 
 SETTLE = 0.7  # as on the board: a key that was already on its way presses nothing
 _FRAME = 3  # lines: two of border, and the notice
@@ -63,7 +65,7 @@ class Dialog(ModalScreen[None]):
         self._frame = Vertical(classes="frame menu" if menu else "frame")
         self._chosen: int | None = None
         self._read = self._lapsed = self._done = False
-        self.ready = menu or not (choices or field)
+        self.ready, self.ready_since = menu or not (choices or field), 0.0
         self.document.can_focus = False
 
     def compose(self) -> ComposeResult:
@@ -82,7 +84,7 @@ class Dialog(ModalScreen[None]):
             self.call_after_refresh(self.set_timer, SETTLE, self._settled)
 
     def _settled(self) -> None:
-        self.ready = True
+        self.ready, self.ready_since = True, Event().time
         self._draw()
 
     def check(self) -> None:
@@ -126,7 +128,7 @@ class Dialog(ModalScreen[None]):
         self._keys.update(keys("dialog_keys", total=len(self._choices), usable=usable, **facts))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.focused is None or action in ("close", "field", "vertical")
+        return self.focused is None or action in ("close", "press", "field", "vertical")
 
     def action_close(self) -> None:
         if not self._done:
@@ -161,15 +163,11 @@ class Dialog(ModalScreen[None]):
     def action_press(self) -> None:
         if not (self._choices or self._field):
             self.action_close()
+        elif self._typed and self._field and self.focused:
+            if self._field.value.strip() and self.ready and not self._lapsed:
+                self._finish(self._typed)
         elif self._chosen is not None and self._offered(self._choices[self._chosen]):
             self._finish(self._choices[self._chosen].act)
-
-    def on_input_submitted(self, event: Field.Submitted) -> None:
-        event.stop()
-        if self._typed is None:
-            self.action_press()
-        elif event.value.strip() and self.ready and not self._lapsed:
-            self._finish(self._typed)
 
     def _finish(self, act: Callable[[str], object]) -> None:
         if not self._done and self.is_active:

@@ -18,10 +18,11 @@ from ...templates.words import say
 from . import panes
 from .dialog import Dialog
 from .document import Block, Document
+from .field import Field
 from .link import Down, Json, Link, new_key
 from .orders import Identity, Orders, identity
 from .palette import Palette
-from .text import ALERT, BAD, FAINT, GOOD, KEY, Field, keys, phrase, plain
+from .text import ALERT, BAD, FAINT, GOOD, KEY, keys, phrase, plain
 from .threads import Threads
 from .verbs import OF_A_PAGE, usage_of, usages
 
@@ -66,7 +67,8 @@ class Home(Screen[None]):
         self._head, self._trouble, self._tabs = Static(), Static(id="trouble"), Static(id="tabs")
         self._result, self._keys = Static(id="result"), Static(classes="keys")
         self._filter = Field(say("tui.filter_hint"))
-        self._tab, self._summary, self._down = TABS[0], "", False
+        self._tab, self._down = TABS[0], False
+        self._summary: list[Block] = []
         self._handle: str | None = None  # the thread that the next three are about
         self.detail: Json | None = None
         self._first: Identity | None = None  # the page that Enter has stood for
@@ -141,9 +143,9 @@ class Home(Screen[None]):
     async def _fetch_summary(self) -> None:
         typed = {"line": Verb.SUMMARY, "key": new_key()}
         try:
-            self._summary = (await self._link.ask("type", json.dumps(typed)))["message"]
+            self._summary = panes.sections(await self._link.ask("type", json.dumps(typed)))
         except Down as down:
-            self._summary = str(down)
+            self._summary = [Block(plain(str(down), BAD))]
         self._draw()
 
     def _check_dialogs(self) -> None:
@@ -156,7 +158,7 @@ class Home(Screen[None]):
 
     def _notice_selection(self) -> None:
         row = self.threads.selected
-        if (handle := row and row["handle"]) != self._handle:
+        if (handle := row["handle"] if row else None) != self._handle:
             self._handle, self.detail, self._first, self._replaced = handle, None, None, False
             self._stale.set()
             self._draw(from_top=self._tab != "summary")
@@ -199,7 +201,7 @@ class Home(Screen[None]):
     def _blocks(self) -> list[Block]:
         row, detail = self.threads.selected, self.detail
         if self._tab == "summary":
-            return [Block(plain(self._summary))]
+            return self._summary
         if row is None:
             return []
         if detail is None or row["handle"] != self._handle:
@@ -217,9 +219,12 @@ class Home(Screen[None]):
     # ---- keys ----
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.focused is not self._filter or action in ("move", "unfilter", "other_pane")
+        while_typing = ("move", "open", "unfilter", "other_pane")
+        return self.focused is not self._filter or action in while_typing
 
     def _focus_on(self, widget: Threads | Document | Field) -> None:
+        self._apply_filter()
+        self._result.display = False
         self._filter.display = widget is self._filter or bool(self._filter.value)
         self.set_focus(widget)
         self._draw()
@@ -253,11 +258,11 @@ class Home(Screen[None]):
         self._filter.value = ""
         self._focus_on(self.threads)
 
-    def on_input_changed(self, event: Field.Changed) -> None:
-        self.threads.filter(event.value)
+    def on_input_changed(self) -> None:
+        self._apply_filter()
 
-    def on_input_submitted(self) -> None:
-        self._focus_on(self.threads)
+    def _apply_filter(self) -> None:
+        self.threads.filter(self._filter.value)
 
     async def action_help(self) -> None:
         pairs = [line.split(" | ") for line in say("tui.help").splitlines()]
@@ -272,6 +277,9 @@ class Home(Screen[None]):
         return self.detail
 
     async def action_open(self) -> None:
+        if self.focused is self._filter:
+            self._focus_on(self.threads)
+            return
         row, detail = self.threads.selected, await self._loaded()
         if not (row and detail and detail["pages"]):
             self._report(plain(say("replies.nothing_to_show", handle=self._handle), FAINT))
@@ -299,12 +307,10 @@ class Home(Screen[None]):
 
     async def action_palette(self) -> None:
         self._notice_selection()
-        await self.app.push_screen(Palette(self._handle), partial(self._typed, self.threads.rows))
+        await self.app.push_screen(Palette(self._handle, partial(self._typed, self.threads.rows)))
 
-    async def _typed(self, rows: dict[str, Json], line: str | None) -> None:
+    async def _typed(self, rows: dict[str, Json], line: str) -> None:
         """`rows` are as they were when the typing began."""
-        if not line:
-            return
         word, name, rest = [*line.split(maxsplit=2), "", ""][:3]
         usage, name = usage_of(word), name.lower()
         row = rows.get(name) or next((r for r in rows.values() if r["id"].lower() == name), None)

@@ -10,13 +10,15 @@ from textual.widget import AwaitMount
 
 from ...supervisor.commands import Verb
 from ...supervisor.requests import APPROVE
+from ...templates.untrusted import label
 from ...templates.words import say
 from ..commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
 from . import panes
 from .dialog import Choice, Dialog
 from .document import Block
+from .field import Field
 from .link import Down, Json, Link, new_key
-from .text import BAD, FAINT, GOOD, Field, phrase, plain
+from .text import BAD, FAINT, GOOD, phrase, plain
 from .verbs import Usage
 
 Identity = tuple[str, int]
@@ -49,9 +51,9 @@ class Orders:
             for c in card["choices"]
         ]
         if len(cards) > 1:
-            label = say("tui.next_page", number=index + 1, total=len(cards))
+            name = say("tui.next_page", number=index + 1, total=len(cards))
             following = (index + 1) % len(cards)
-            choices.append(Choice(label, lambda _: self.open_page(row, cards, stands, following)))
+            choices.append(Choice(name, lambda _: self.open_page(row, cards, stands, following)))
         dialog = Dialog(
             panes.page(row, card),
             choices,
@@ -86,7 +88,7 @@ class Orders:
         self._app.run_worker(self._carry_out(how, order))
 
     async def _carry_out(self, how: str, order: Json) -> None:
-        what = order.get("line") or f"{order['verb']} {order['thread']}"
+        what = order.get("line") or f"{order['verb']} {order['thread']} {order['text']}"
         about = Block(plain(f":{what}", FAINT))
         try:
             result = await self._link.ask(how, json.dumps(order))
@@ -104,10 +106,11 @@ class Orders:
             )
             offers = [renew] if result["renewable"] else []
             self._tell(title, [Block(title), about, Block(plain(message))], offers)
-        elif "nonce" in result or ("\n" not in message and result.get("ok")):
-            self._report(plain(message.partition("\n")[0], GOOD))  # the log has the receipt
+        elif how == "press" or "nonce" in result or ("\n" not in message and result.get("ok")):
+            sent = f"{label(order['text'])} · " if order.get("text") else ""
+            self._report(plain(sent + message.partition("\n")[0], GOOD))  # the log has the rest
         else:
-            self._tell(Text(), [about, Block(plain(message))])
+            self._tell(Text(), [about, *panes.sections(result)])
 
     def _tell(self, line: Text, blocks: list[Block], choices: list[Choice] | None = None) -> None:
         self._report(line)

@@ -1,5 +1,6 @@
 """The command line: every verb, narrowed as you type."""
 
+from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from rich.text import Text
@@ -10,23 +11,23 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
 from ...templates.words import say
-from .text import FAINT, Field, keys, plain
+from .field import Field
+from .text import FAINT, keys, plain
 from .verbs import OF_A_PAGE, Usage, usage_of, usages
 
 
-class Palette(ModalScreen[str | None]):
-    """Its result is the line to carry out."""
-
+class Palette(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", priority=True),
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("tab", "complete"),
+        Binding("enter", "send", priority=True),
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+        Binding("tab", "complete", priority=True),
     ]
 
-    def __init__(self, handle: str | None) -> None:
+    def __init__(self, handle: str | None, carry_out: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
-        self._handle = handle
+        self._handle, self._carry_out = handle, carry_out
         self._field, self._list, self._form = Field(say("tui.command_hint")), OptionList(), Static()
         self._list.can_focus = False
         self.found: list[Usage] = []
@@ -68,6 +69,7 @@ class Palette(ModalScreen[str | None]):
         self._form.update(plain(usage.form if usage else "", FAINT))
 
     def action_move(self, step: int) -> None:
+        self._narrow()
         if self.found:
             self._list.highlighted = ((self._list.highlighted or 0) + step) % len(self.found)
             self._explain()
@@ -79,9 +81,8 @@ class Palette(ModalScreen[str | None]):
             self._field.value = f"{usage.verb} {thread}"
             self._field.cursor_position = len(self._field.value)
 
-    def on_input_submitted(self, event: Field.Submitted) -> None:
+    async def action_send(self) -> None:
         """A line that Enter completes is sent only by the next Enter, unless a dialog follows."""
-        event.stop()
         self._narrow()
         usage = self._picked()
         if usage and " " not in self._field.value.lstrip():
@@ -89,5 +90,6 @@ class Palette(ModalScreen[str | None]):
             self.action_complete()
             if not (whole or usage.takes_reason or usage.verb in OF_A_PAGE):
                 return
-        if self.is_active:
-            self.dismiss(self._field.value.strip(" :"))
+        self.dismiss()
+        if line := self._field.value.strip().lstrip(":"):
+            await self._carry_out(line)

@@ -15,11 +15,20 @@ def heading(row: Json) -> Block:
     return Block(Text.assemble(name, "  ", (row["state"], STATE_STYLES.get(row["state"], FAINT))))
 
 
+def sections(card: Json) -> list[Block]:
+    return [
+        Block(
+            plain(s["text"], "bold" if s["style"] == "title" else ""), quoted=s["style"] == "quote"
+        )
+        for s in card["sections"]
+    ]
+
+
 def page(row: Json, card: Json) -> list[Block]:
     name = plain(f"{row['handle']} · {name_of(row)} ", "bold")
     return [
         Block(Text.assemble(name, plain(card["headline"], ALERT))),
-        *(Block(plain(s["text"]), quoted=s["style"] == "quote") for s in card["sections"]),
+        *sections(card),
         Block(plain(card["footer"], FAINT)),
     ]
 

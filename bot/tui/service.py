@@ -1,6 +1,6 @@
 """What the daemon answers a TUI. Cards and presses are the board's, and take the same path."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
@@ -19,7 +19,7 @@ from .changes import Changes
 from .verbs import OF_A_PAGE
 
 CHANNEL = "tui"
-READER = replace(LOCAL_READER, prefix=":")
+READER = replace(LOCAL_READER, prefix=":", scrolls=True)
 
 
 class Typed(BaseModel):
@@ -45,7 +45,9 @@ class Service:
                 pressed = actions.Press.model_validate_json(press)
                 return Reply(await actions.carry_out(self._bot, READER, pressed, CHANNEL))
             case ["type", typed]:
-                return Reply(actions.outcome(await self._type(Typed.model_validate_json(typed))))
+                reply = await self._type(Typed.model_validate_json(typed))
+                sections = [asdict(s) for s in reply.card.sections] if reply.card else []
+                return Reply(actions.outcome(reply) | {"sections": sections})
         raise Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=Verb.HELP, given="tui")
 
     async def _thread(self, handle: str) -> Json:
@@ -55,7 +57,7 @@ class Service:
             return {"pages": [], "facts": "", "why": [], "log": [], "notes": False, "receipt": None}
         watch = bot.engine.watches[handle]
         pages = {page.id: page for page in watch.pages.values()}
-        cards = [
+        cards: list[Json] = [
             view[f"page:{id}"] | {"revision": pages[id].revision} for id in view["thread"]["pages"]
         ]
         for choice in (choice for card in cards for choice in card["choices"]):

@@ -3,7 +3,6 @@
 import re
 
 from rich.text import Text
-from textual.widgets import Input
 
 from ...templates.untrusted import visible
 from ...templates.words import say
@@ -24,18 +23,3 @@ def keys(name: str, /, **facts: object) -> Text:
     lines = [line for line in say(f"tui.{name}", **facts).splitlines() if line]
     pairs = (re.split(r"(?<!\bor) (?!or )", line, maxsplit=1) for line in lines)
     return Text("  ").join(Text.assemble((key, KEY), " ", does) for key, does in pairs)
-
-
-class Field(Input):
-    """An input that takes no control code, even pasted."""
-
-    def __init__(self, hint: str, most: int = 0) -> None:
-        printable = r"[^\x00-\x1f\x7f-\x9f]*"
-        super().__init__(
-            placeholder=hint,
-            restrict=printable,
-            max_length=most,
-            select_on_focus=False,
-            compact=True,
-        )
-        self.cursor_blink = False

@@ -65,7 +65,9 @@ class Threads(Widget, can_focus=True):
         self._reveal()
 
     def filter(self, text: str) -> None:
-        self._words = text.casefold().split()
+        if (words := text.casefold().split()) == self._words:
+            return
+        self._words = words
         handle = self.selected and self.selected["handle"]
         self.selected, self._top = None, 0
         self._arrange()
