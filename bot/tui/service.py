@@ -19,7 +19,7 @@ from .changes import Changes
 from .verbs import OF_A_PAGE
 
 CHANNEL = "tui"
-READER = replace(LOCAL_READER, prefix=":", scrolls=True)
+READER = replace(LOCAL_READER, prefix=":")
 
 
 class Typed(BaseModel):
@@ -52,7 +52,9 @@ class Service:
 
     async def _thread(self, handle: str) -> Json:
         bot = self._bot
-        view = await thread(bot, Parts(bot.engine, READER), Wish(view=handle))
+        view = await thread(
+            bot, Parts(bot.engine, replace(READER, scrolls=True)), Wish(view=handle)
+        )
         if "missing" in view:
             return {"pages": [], "facts": "", "why": [], "log": [], "notes": False, "receipt": None}
         watch = bot.engine.watches[handle]
