@@ -1,11 +1,12 @@
 """The state as a bystander reads it: no migration, no lease, and no file written or left."""
 
-import json
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
+
+from pydantic_core import from_json
 
 from .database import NewerState
 from .schema import MIGRATIONS
@@ -20,11 +21,11 @@ class ReadOnlyState:
     def journal(self) -> Iterator[tuple[str | None, str, Any]]:
         """Each row's thread, event and facts, oldest first. Broken facts are None."""
         for handle, event, text in self._execute(
-            "SELECT handle, event, facts FROM journal ORDER BY id"
+            "SELECT handle, event, CAST(facts AS BLOB) FROM journal ORDER BY id"
         ):
             try:
-                facts = json.loads(text)
-            except (ValueError, RecursionError):
+                facts = from_json(text)  # several times quicker than `json` on short texts
+            except ValueError:
                 facts = None
             yield handle, event, facts
 
@@ -53,7 +54,6 @@ def read_state(path: Path, read: Callable[[ReadOnlyState], Found]) -> Found | No
 
 def _read(path: Path, how: str, read: Callable[[ReadOnlyState], Found]) -> Found | None:
     with closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as connection:
-        connection.text_factory = lambda data: data.decode(errors="replace")
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(MIGRATIONS):
             raise NewerState(version)

@@ -15,7 +15,7 @@ _HEDGE = (
     r"n't\b|\?|\b(?:not|never|if|once|until|when|unless|whether|before|except|but|so that"
     r"|will|would|should|could|must|ensures?|sure)\b"
 )
-_QUOTED = r'(?s:```.*?```)|"[^"\n]*"|“[^”\n]*”|(?m:^>.*)'
+_QUOTED = r'(?s:```.*?```)|"[^"\n]*"|“[^“”\n]*”|(?m:^>.*)'
 
 
 def claims_everything(words: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from enum import StrEnum
 
 from ..evidence import Issue
-from ..vocabulary import Action, Failure
+from ..vocabulary import Action, Failure, Reason
 from .operations import Operation
 
 OTHER = "other"
@@ -28,6 +28,8 @@ class Friction(StrEnum):
     NO_CONTRACT = "no_contract"
     HANDOFF = "skill_handoff"
     LAPSED = "lapsed_handoff"
+    CORRECTION = "correction"
+    BREACH = "breach"
 
 
 HIDDEN_CHECK = "hidden check"
@@ -80,8 +82,13 @@ VARIANTS: dict[Friction, Collection[str]] = {
     Friction.EARLY_STOP: ("asks_to_continue", "empty"),
     Friction.QUESTION: ("needs_decision", "blocked", "low_confidence", "input"),
     Friction.BOUND: ("retries_spent", "rounds_spent", "no_change", "token_budget"),
+    Friction.CORRECTION: ("conflict", "stale", "unacknowledged"),
+    Friction.BREACH: (Reason.POLICY_VIOLATION, Reason.SCOPE_EXPANSION_DETECTED),
 }
 _OURS = {kind: {str(word): str(word) for word in words} for kind, words in VARIANTS.items()}
+FRICTION_OF_ISSUE: dict[str, Friction] = {
+    issue: kind for kind, words in VARIANTS.items() for issue in words if isinstance(issue, Issue)
+}
 
 
 def variant(kind: Friction, written: object) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..evidence import Issue
-from ..vocabulary import Failure
+from ..vocabulary import Failure, Reason
 from .friction import OTHER, Friction
 from .operations import ROUTINE, UNNAMED, Operation
 from .tally import Observation
@@ -33,6 +33,7 @@ _PROVISION = Lesson("provision", "wait-friction", "medium", "script")
 _WORKSPACE = Lesson("workspace", "wait-friction", "medium", "metadata", "defer")
 _UNNAMED = Lesson("unnamed", "wait-friction", "medium", "script", "defer")
 _UNRECORDED = Lesson("unrecorded", "wait-friction", "low", "metadata", "defer")
+_SCOPE = Lesson("scope", "safety-gap", "medium", "guidance")
 _OUTSIDE = Lesson("outside", "wait-friction", "low", "reference", "reject")
 
 _APPROVALS: dict[str, Lesson] = {
@@ -45,9 +46,8 @@ _APPROVALS: dict[str, Lesson] = {
     OTHER: _UNRECORDED,
 }
 _BY_VARIANT = {
-    (Friction.UNMET, Issue.OUTSIDE_PATHS.value): Lesson(
-        "scope", "safety-gap", "medium", "guidance"
-    ),
+    (Friction.UNMET, Issue.OUTSIDE_PATHS.value): _SCOPE,
+    (Friction.BREACH, Reason.SCOPE_EXPANSION_DETECTED.value): _SCOPE,
     (Friction.STALL, "model_unreachable"): _OUTSIDE,
     (Friction.STALL, "command_silent"): Lesson("silent", "wait-friction", "medium", "script"),
     (Friction.STALL, "excessive_read_only"): Lesson("lost", "context-loss", "medium", "reference"),
@@ -72,6 +72,8 @@ _BY_FRICTION = {
     Friction.BOUND: Lesson("bound", "handoff-drift", "medium", "metadata"),
     Friction.NO_CONTRACT: Lesson("no_contract", "proof-gap", "low", "validator"),
     Friction.HANDOFF: Lesson("untriggered", "routing-gap", "medium", "metadata", "adapt"),
+    Friction.CORRECTION: Lesson("uncorrected", "handoff-drift", "medium", "guidance"),
+    Friction.BREACH: Lesson("prohibited", "safety-gap", "high", "guidance"),
     Friction.LAPSED: Lesson("lapsed", "handoff-drift", "low", "metadata"),
 }
 

@@ -45,6 +45,8 @@ _OF_LESSONS = {
     "danger": r"destructive|irreversible|guardrail",
     "bound": r"debugging|planning|stuck",
     "undelivered": r"steer|supervis",
+    "prohibited": r"protected (?:files|paths)|guardrail",
+    "uncorrected": r"evidence delta|supervis",
     "lapsed": r"hand.?offs?\b",
 }
 

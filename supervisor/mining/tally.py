@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..vocabulary import Delivery, Gate
-from .friction import HIDDEN_CHECK, OTHER, Friction, variant
+from .friction import FRICTION_OF_ISSUE, HIDDEN_CHECK, OTHER, Friction, variant
 from .operations import ROUTINE, UNNAMED, Operation, operation
 
 Facts = dict[str, Any]
@@ -14,7 +14,6 @@ Run = tuple[str, int]  # a thread, and one of its attempts
 # The last part tells two of one variant apart. It is private, and never leaves this module.
 _Key = tuple[Friction, str, Hashable]
 
-_OF_RECEIPTS = (Friction.UNMET, Friction.COVERAGE, Friction.TAMPERING, Friction.UNVERIFIABLE)
 _ANSWERS = ("approved", "denied", "answered_elsewhere")
 
 
@@ -56,7 +55,10 @@ class Tally:
             "checkpoint": self._checkpoint,
             "decision": self._decision,
             "held": self._held,
+            "handoff": self._handoff,
             "lapsed": self._lapsed,
+            "acknowledged": self._acknowledged,
+            "breach": self._breach,
         }
 
     def add(self, handle: str | None, event: str, facts: Facts | None) -> None:
@@ -131,8 +133,8 @@ class Tally:
                 name = HIDDEN_CHECK if run["hidden"] else self._operation(run["command"])
                 self._see(Friction.FAILED_CHECK, name, run["command"])
         for issue in issues:
-            for friction in _OF_RECEIPTS:
-                self._see_if_known(friction, issue)
+            if friction := FRICTION_OF_ISSUE.get(issue):
+                self._see(friction, issue)
 
     def _operation(self, command: str) -> Operation:
         if command not in self._operations:
@@ -153,7 +155,9 @@ class Tally:
 
     def _delivery(self, facts: Facts) -> None:
         write, delivery = (self._run[0], facts["id"]), facts["delivery"]
-        if delivery in (Delivery.NOT_DELIVERED, Delivery.UNKNOWN):
+        if facts.get("why") == "unacknowledged":
+            self._see(Friction.CORRECTION, "unacknowledged")
+        elif delivery in (Delivery.NOT_DELIVERED, Delivery.UNKNOWN):
             # That a person at the keyboard got there first is no friction.
             if write not in self._astray and facts.get("why") != "overtaken":
                 self._astray[write] = self._see(Friction.UNDELIVERED, facts["action"]), self._run
@@ -178,6 +182,16 @@ class Tally:
     def _held(self, facts: Facts) -> None:
         if facts.get("skill"):
             self._see(Friction.HANDOFF, same=facts["skill"])
+
+    def _handoff(self, facts: Facts) -> None:
+        if facts["decision"] == "send":  # one that is deferred has a `held` row too
+            self._held(facts)
+
+    def _acknowledged(self, facts: Facts) -> None:
+        self._see_if_known(Friction.CORRECTION, facts["status"])
+
+    def _breach(self, facts: Facts) -> None:
+        self._see(Friction.BREACH, facts["reason"])
 
     def _lapsed(self, _: Facts) -> None:
         self._see(Friction.LAPSED)

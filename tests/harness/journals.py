@@ -84,5 +84,8 @@ EVERY_FRICTION = [
     ("instruction", {"id": "i1", "template": "retry", "held": "spent"}),
     ("checkpoint", {"id": "c1", "label": "asks_to_continue", "danger": None}),
     ("held", {"id": "h1", "skill": "careful-tests", "by": "Ada", "channel": "slack"}),
+    ("handoff", {"id": "h2", "skill": "careful-tests", "decision": "send", "gap": "stated"}),
     ("lapsed", {"id": "h1"}),
+    ("acknowledged", {"id": "w2", "revision": "r1", "status": "conflict", "conflicts": ["port"]}),
+    ("breach", {"reason": "policy_violation", "files": 2}),
 ]
