@@ -66,6 +66,8 @@ class Engine:
         handle = self.store.checkpoints.next_handle()
         watch = Watch(handle, host, thread_id, cwd, Grant(self.clock.now()), source=source)
         self._add(watch)
+        # Or it would linger, and share its handle with the next thread that is made.
+        self.store.db.on_rollback(lambda: self._restore(watch))
         return watch
 
     def _add(self, watch: Watch) -> None:

@@ -105,8 +105,6 @@ class Intake:
         self._db.on_rollback(lambda: vars(record).update(before))
         record.epoch, record.applied, record.mark = position.epoch, position.number, position.mark
         if fault is None:
-            if position.number == 1:  # it tells everything anew
-                node.problem = None
             self._mirrors.apply(node, Update.from_node(body), len(body))
         else:
             problem = Problem("node_malformed", label(type(fault).__name__))

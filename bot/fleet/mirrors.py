@@ -65,6 +65,7 @@ class Mirrors:
         """Call within a transaction. Raises, for whatever reason, on what could not be shown."""
         if update.roll is not None:
             self.forget(node, keep=set(update.roll))
+            node.problem = None  # it goes on to tell everything anew
             return
         update = Sharing(node.consents).update(update)
         if node.record.skew:

@@ -16,20 +16,22 @@ from threadwarden.supervisor.pages import Cause, Page, PageKind
 from threadwarden.supervisor.requests import Question, Request, RequestKind
 from threadwarden.supervisor.step import Note
 from threadwarden.supervisor.vocabulary import Reason
-from threadwarden.supervisor.watch import Grant, Remote, Watch
+from threadwarden.supervisor.watch import Attempt, Grant, Remote, Watch
 
 from harness.fleet import ALL
 from harness.hooked import expect_status
 from harness.programs import Gate
 from harness.waiting import eventually
 
+HOSTILE = "\x1b[2J<b>@everyone</b>"
+
 
 async def test_a_silent_node_is_one_page_and_so_is_a_dead_broker(world, fleet):
     chat = world.telegram
     await fleet.start("laptop", silence="8s")
-    node = await fleet.node("laptop", *ALL)
+    node = await fleet.paired_bare_node("laptop")
     for name in ("one", "two", "three"):
-        await (await node.thread(name)).work()
+        node.thread(name)
     await expect_status(world, "t3", state="progressing")
 
     await node.stop()
@@ -38,7 +40,7 @@ async def test_a_silent_node_is_one_page_and_so_is_a_dead_broker(world, fleet):
     page = await chat.expect("The node laptop is silent", "t1 t2 t3")
     await world.stop()
     await fleet.start_gateway()
-    await node.start_node()
+    node.start()
     await page.expect_closed("Back in sight")
     await expect_status(world, state="progressing")
 
@@ -52,20 +54,18 @@ async def test_a_silent_node_is_one_page_and_so_is_a_dead_broker(world, fleet):
 
 async def test_what_the_broker_loses_is_sent_again(world, fleet):
     await fleet.start("laptop", silence="4s")
-    node = await fleet.node("laptop", *ALL)
-    thread = await node.thread()
+    node = await fleet.paired_bare_node("laptop")
     await world.stop()
-    await thread.run("@say Here is the list.")
-    await thread.expect_state("idle")
-    await node.settle()
+    node.ask(node.thread("one"), "ls")
+    await world.settle()
 
     await fleet.kill_broker()
     shutil.rmtree(fleet.folder / "streams")
     await fleet.start_broker()
     await fleet.start_gateway()
 
-    await world.telegram.expect("t1", "Here is the list.")
-    await eventually(lambda: not node.daemon.bot.engine.store.uplink.after(0))
+    await world.telegram.expect("t1", "needs your approval")
+    await eventually(lambda: not node.engine.store.uplink.after(0))
     world.telegram.take_all()  # on a loaded machine, four seconds of silence can pass
 
 
@@ -146,10 +146,18 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
         await rogue.report(update(ended, muted_until=1e300))
         asks = Request("k", RequestKind.INPUT, "x", questions=(Question("q", "?"),))
         overfull = Page("p", Cause("k", PageKind.INPUT, 1, "input", request=asks), answers=("",))
-        await rogue.report(update(note=Note("unmuted", {"by": "a"}), pages={"k": overfull}))
-        await rogue.report(update(replace(ended, id="x" * 1000)))
-        await rogue.report(update(ended, title="\x1b[2J<b>@everyone</b>"))
+        await rogue.report(update(note=Note("quiet", {"why": "baseline"}), pages={"k": overfull}))
+        await rogue.report(update(ended, title=HOSTILE))
         await rogue.report(update(replace(ended, id="again")), number=rogue.number)
+        await rogue.report(update(replace(ended, id="x" * 1000), thread_id="never stored"))
+        await rogue.report(
+            update(
+                note=Note("quiet", {"why": "baseline"}),
+                title=HOSTILE,
+                pages={"k": ended},
+                attempt=Attempt(2),
+            )
+        )
         with pytest.raises(LinkDown):
             await rogue.report(b"x" * 2_000_000)
         with pytest.raises(TimeoutError):  # the server drops a forbidden message without a word
@@ -158,6 +166,8 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
     await chat.expect("node rogue sent a report that could not be read")
     page = await chat.expect("t2 · rogue:x · \\x1b[2J<b>@everyone</b> ended its turn")
     assert "not approved words" not in page.text
+    await expect_status(world, "t2", attempt=2)
+    assert list(world.daemon.bot.engine.watches) == ["t1", "t2"]
     assert honest.buttons == ["Approve", "Deny", "Abort"]
     for words in (["summary"], ["show"], ["log"], ["why", "t1"], ["why", "t2"], ["status"]):
         assert "error" not in await world.ask(*words)
