@@ -5,6 +5,9 @@ CLAUDE_VERSION := 2.1.358
 CLAUDE := .venv/claude/.ready-$(CLAUDE_VERSION)
 PROGRAMS := tmux chromium nats-server
 
+# pip compiles nothing, which halves the install. Python then keeps what is really imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo run test lint bench install programs lock
 
 demo: $(READY)
@@ -36,7 +39,7 @@ install: $(READY)
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-compile --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
