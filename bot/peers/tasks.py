@@ -84,7 +84,8 @@ class Tasks:
         if earlier := self.table.message(key):
             if earlier[0] != digest:
                 return Denied(ErrorCode.IDEMPOTENCY_CONFLICT, "message_reused").envelope
-            return (earlier[1] or {"ok": True}) | {"repeated": True}
+            result = earlier[1] or Denied(ErrorCode.STATE_UNAVAILABLE, "no_result").envelope
+            return result | {"repeated": True}
         if task.fate != Fate.OPEN:
             return Denied(ErrorCode.WRONG_STATE, "task_closed", state=task.fate).envelope
         if revision != task.revision:
