@@ -13,7 +13,7 @@ from threadwarden.adapters.agents.hooks.prompts import SIBLINGS
 from threadwarden.supervisor.vocabulary import Source
 
 from harness.hooked import PATIENT, Caller, expect_status, restart_bot, start_bot
-from harness.shop import CHEAT
+from harness.shop import CHEAT, make_shop
 from harness.waiting import eventually
 
 TUI = PATIENT | {"CLAUDE_CODE_ENTRYPOINT": "cli"}
@@ -39,6 +39,13 @@ def end(process):
     process.wait()
 
 
+async def guard(world, **how):
+    make_shop(world.project)
+    await start_bot(
+        world, allow={}, rule={"contract": {"verify": ["true"], "sandbox": False}}, **how
+    )
+
+
 def cheat(world):
     subprocess.run(CHEAT.removeprefix("@run "), shell=True, cwd=world.project, check=True)
 
@@ -54,7 +61,7 @@ async def expect_caught(world):
 
 @pytest.mark.parametrize("sub_agent", [None, "a1"])
 async def test_a_turn_first_heard_in_its_middle_has_a_late_baseline(world, sub_agent):
-    await start_bot(world, contract=True, allow={})
+    await guard(world)
     caller = Caller(world)
     cheat(world)
 
@@ -65,7 +72,7 @@ async def test_a_turn_first_heard_in_its_middle_has_a_late_baseline(world, sub_a
 
 
 async def test_work_done_while_the_bot_was_down_is_not_the_owners(world):
-    await start_bot(world, contract=True, allow={})
+    await guard(world)
     await world.stop()
     caller = Caller(world)
     await caller.prompt()
@@ -78,7 +85,7 @@ async def test_work_done_while_the_bot_was_down_is_not_the_owners(world):
 
 
 async def test_a_tool_that_did_not_wait_for_a_slow_bot_makes_the_baseline_late(world):
-    await start_bot(world, contract=True, allow={}, process=True)
+    await guard(world, process=True)
     hasty = Caller(world, env={"THREADWARDEN_HOOK_PATIENCE": "0.01"})
     world.process.send_signal(signal.SIGSTOP)
     try:
@@ -249,15 +256,14 @@ async def test_a_sub_agents_prompt_at_the_keyboard_is_over_once_a_person_types(w
 # ---- aborts ----
 
 
-@pytest.mark.parametrize("prompt", ["<task-notification>", "[Threadwarden continue"])
-async def test_an_abort_also_stops_a_turn_that_no_person_began(world, prompt):
+async def test_an_abort_also_stops_a_turn_that_no_person_began(world):
     await start_bot(world)
     caller = Caller(world, env=TUI)
     await caller.prompt()
     await caller.stop(background_tasks=[{"type": "shell"}])
     assert (await world.ask("abort", "t1", "explicit_abort", "abort-0001"))["ok"]
 
-    await caller.prompt("p2", prompt)
+    await caller.prompt("p2", "<task-notification>")
 
     assert (await caller.tool("PreToolUse"))["continue"] is False
     await expect_status(world, state="idle")

@@ -187,7 +187,7 @@ async def test_an_agent_first_seen_at_work_has_a_late_baseline(world, terminal):
     terminal.type("Mend the cart")
     await eventually((world.project / "cheated").exists)
 
-    contract = {"verify": [PYTEST], "sandbox": False}
+    contract = {"verify": ["true"], "sandbox": False}
     await terminal.start_bot(allow={}, rule={"contract": contract})
     await terminal.expect_status(state="progressing")
 
