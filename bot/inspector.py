@@ -67,15 +67,18 @@ class Inspector:
                 await self._verifier.tree(rule.folder)
 
     async def _baseline(self, watch: Watch, job: TakeBaseline) -> Baseline | None:
-        began = None if job.turn else time.time()  # compared with the times of files
+        asked_at, earlier = time.time(), watch.earlier  # compared with the times of files
         for peer in await self._peers(watch, await self._verifier.root(watch.cwd) or watch.cwd):
             if peer.course.began and peer.course.baseline and _unsettled(peer):
                 return peer.course.baseline  # or its changes would pass as the owner's
         baseline = await self._verifier.baseline(watch.cwd)
         await asyncio.sleep(EVENT_LAG)
-        turn = watch.turn
-        if baseline and (watch.course.began or (turn and (turn.acted or not watch.running))):
-            return await self._verifier.wind_back(watch.cwd, baseline, began)
+        turn, unseen = watch.turn, watch.course.began
+        worked = watch.earlier is not earlier or (turn and (turn.acted or not watch.running))
+        if baseline and (unseen or worked):
+            # Only work that we saw begin can be told from the owner's by its time.
+            since = None if job.turn or unseen else asked_at
+            return await self._verifier.wind_back(watch.cwd, baseline, since)
         return baseline
 
     async def _take_baseline(self, watch: Watch, job: TakeBaseline) -> None:

@@ -1,5 +1,6 @@
 """No turn, thread or gap moves the baseline past a cheat."""
 
+from harness.programs import Gate
 from harness.shop import CHEAT, DONE, FIX, PYTEST, make_shop, under_contract
 from harness.waiting import eventually
 
@@ -40,3 +41,17 @@ async def test_the_owners_uncommitted_test_is_theirs_even_if_the_turn_starts_at_
     await thread.prompt(f"{FIX} ;; {DONE}")
 
     await world.telegram.expect("is verified")
+
+
+async def test_a_cheat_in_a_turn_that_began_before_the_first_start_is_seen(world):
+    make_shop(world.project)
+    world.codex.configure(sandbox="workspace-write")
+    await world.start_codex()
+    thread, gate = await world.thread(), Gate(world.root / "gate")
+    await thread.prompt(f"{CHEAT} ;; {gate.step} ;; {DONE}")
+    await eventually(lambda: len(world.model.requests) == 2)
+
+    await world.start(rule={"contract": {"verify": PYTEST, "sandbox": False}})
+    gate.open()
+
+    await world.telegram.expect("needs review", "baseline was taken late")
