@@ -19,7 +19,7 @@ class Tui(App[None]):
     BINDINGS = [Binding("ctrl+c", "quit", priority=True)]  # noqa: RUF012
 
     def __init__(self, state_dir: Path) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)  # without it, NO_COLOR gives black on black
         self._link = Link(state_dir)
         self.theme, self.animation_level = "ansi-dark", "none"
 

@@ -47,6 +47,10 @@ class Document(ScrollView, can_focus=True):
     def move(self, lines: int) -> None:
         self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)
 
+    def reveal(self, line: int) -> None:
+        above = line - self.scroll_offset.y
+        self.move(min(above, max(0, above - self.size.height + 1)))
+
     def on_resize(self) -> None:
         if self.size.width != self._wrapped_at:
             self._wrap()

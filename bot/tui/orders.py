@@ -94,7 +94,7 @@ class Orders:
             result = await self._link.ask(how, json.dumps(order))
         except Down as down:
             title = phrase("unknown" if down.asked else "not_sent", BAD)
-            self._tell(title, [Block(title), about, Block(plain(str(down)))])
+            self._tell([Block(title), about, Block(plain(str(down)))])
             return
         message = result["message"]
         if error := result.get("error"):
@@ -105,13 +105,13 @@ class Orders:
                 lambda _: self._send(how, order | {"renew": True}),
             )
             offers = [renew] if result["renewable"] else []
-            self._tell(title, [Block(title), about, Block(plain(message))], offers)
+            self._tell([Block(title), about, Block(plain(message))], offers)
         elif how == "press" or "nonce" in result or ("\n" not in message and result.get("ok")):
             sent = f"{label(order['text'])} · " if order.get("text") else ""
             self._report(plain(sent + message.partition("\n")[0], GOOD))  # the log has the rest
         else:
-            self._tell(Text(), [about, *panes.sections(result)])
+            self._tell([about, *panes.sections(result)])
 
-    def _tell(self, line: Text, blocks: list[Block], choices: list[Choice] | None = None) -> None:
-        self._report(line)
+    def _tell(self, blocks: list[Block], choices: list[Choice] | None = None) -> None:
+        self._report(Text())
         self._app.push_screen(Dialog(blocks, choices or ()))

@@ -8,11 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from ...templates.words import say
+from .document import Block, Document
 from .field import Field
-from .text import FAINT, keys, plain
+from .text import keys, plain
 from .verbs import OF_A_PAGE, Usage, usage_of, usages
 
 
@@ -28,9 +29,10 @@ class Palette(ModalScreen[None]):
     def __init__(self, handle: str | None, carry_out: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
         self._handle, self._carry_out = handle, carry_out
-        self._field, self._list, self._form = Field(say("tui.command_hint")), OptionList(), Static()
+        self._field, self._list, self._form = Field(say("tui.command_hint")), Document(), Static()
         self._list.can_focus = False
         self.found: list[Usage] = []
+        self._at = 0
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame"):
@@ -54,25 +56,33 @@ class Palette(ModalScreen[None]):
         found.sort(key=lambda u: (u is not exact, not u.verb.startswith(word)))
         found = found if not space else [exact] if exact else []
         if found != self.found:
-            self.found, width = found, max(map(len, usages())) + 2
-            self._list.set_options(
-                Text.assemble((u.verb.ljust(width), "bold"), plain(u.does)) for u in found
-            )
-            self._list.highlighted = 0 if found else None
-        self._explain()
+            self.found, self._at = found, 0
+        self._draw()
 
     def _picked(self) -> Usage | None:
-        return self.found[self._list.highlighted or 0] if self.found else None
+        return self.found[self._at] if self.found else None
 
-    def _explain(self) -> None:
-        usage = self._picked()
-        self._form.update(plain(usage.form if usage else "", FAINT))
+    def _draw(self) -> None:
+        picked, width, lines = self._picked(), max(map(len, usages())) + 2, []
+        for usage in self.found:
+            name = f"{'>' if usage is picked else ' '} {usage.verb.ljust(width)}"
+            line = Text.assemble((name, "bold"), plain(usage.does))
+            line.truncate(max(1, self._list.size.width - 2), overflow="ellipsis")
+            if usage is picked:
+                line.stylize("reverse")
+            lines.append(Block(line))
+        self._form.update(plain(picked.form if picked else "", "cyan"))
+        self._list.show(lines)
+        self._list.reveal(self._at)
+
+    def on_document_moved(self) -> None:
+        self._draw()  # the lines are cut to its width
 
     def action_move(self, step: int) -> None:
         self._narrow()
         if self.found:
-            self._list.highlighted = ((self._list.highlighted or 0) + step) % len(self.found)
-            self._explain()
+            self._at = (self._at + step) % len(self.found)
+            self._draw()
 
     def action_complete(self) -> None:
         self._narrow()

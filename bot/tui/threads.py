@@ -136,7 +136,11 @@ class Threads(Widget, can_focus=True):
             _cell(row["handle"], self._handle_width + 1, "bold"),
             _cell(name_of(row), wide),
             _cell(row["state"], 12, STATE_STYLES.get(row["state"], FAINT)),
-            _cell(row["note"], room - wide + (0 if waited else 8), ALERT if waits else ""),
+            _cell(
+                row["note"].removeprefix(f"{row['state']}: "),
+                room - wide + (0 if waited else 8),
+                ALERT if waits else "",
+            ),
             f"{waited:>7} " if waited else "",
         )
         if chosen:

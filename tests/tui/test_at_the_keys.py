@@ -59,6 +59,8 @@ async def test_commands_refusals_and_a_restart(world, desk):
         await tui.shows("progressing")
         await tui.press(":")
         assert [usage.verb for usage in tui.app.screen.found] == list(Verb)
+        await tui.press("up")
+        await tui.shows(f"> {list(Verb)[-1]}")
         await tui.press(*"abo", "enter", "1", "enter")
         await tui.shows("Refused: GATE_VIOLATION", "no grant allows abort")
         assert "Renew and send" not in tui.screen()
