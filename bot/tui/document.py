@@ -45,7 +45,8 @@ class Document(ScrollView, can_focus=True):
         return max(0, len(self.lines) - self.size.height - self.scroll_offset.y)
 
     def move(self, lines: int) -> None:
-        self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)
+        # Forced, since its scroll bar may not be laid out yet.
+        self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True, force=True)
 
     def reveal(self, line: int) -> None:
         above = line - self.scroll_offset.y
