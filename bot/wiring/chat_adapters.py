@@ -1,0 +1,76 @@
+"""The chats. Each one's library is imported only if it is used."""
+
+from collections.abc import Callable
+
+from ...adapters.chats import Chat
+from ...adapters.store.database import Database
+from ...supervisor.commands import Verb
+from ...templates.words import say
+from ..config import secrets
+from ..config.files import ConfigError
+from ..config.load import Config
+from ..config.schema import LarkTable, SlackTable, TelegramTable
+
+
+def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -> list[Chat]:
+    """Call within a running event loop. Every token is found before anything is opened."""
+    makers: list[Callable[[], Chat]] = []
+    if telegram := config.file.telegram:
+        token = tokens.require(secrets.TELEGRAM_TOKEN, "[telegram]")
+        makers.append(lambda: _telegram(telegram, token, db))
+    if slack := config.file.slack:
+        bot_token = tokens.require(secrets.SLACK_BOT_TOKEN, "[slack]")
+        app_token = tokens.require(secrets.SLACK_APP_TOKEN, "[slack]")
+        makers.append(lambda: _slack(slack, bot_token, app_token))
+    if lark := config.file.lark:
+        app_id = tokens.require(secrets.LARK_APP_ID, "[lark]")
+        app_secret = tokens.require(secrets.LARK_APP_SECRET, "[lark]")
+        makers.insert(0, lambda: _lark(lark, app_id, app_secret))  # first, as it may be missing
+    return [make() for make in makers]
+
+
+def _telegram(table: TelegramTable, token: str, db: Database | None) -> Chat:
+    from ...adapters.chats.telegram import Telegram
+
+    moved = f"telegram_moved:{table.chat_id}"  # a group's id changes when it becomes a supergroup
+    return Telegram(
+        token,
+        table.api_url.removesuffix("/bot"),
+        (db and db.get(moved)) or table.chat_id,
+        topic=table.topic,
+        operators=frozenset(map(str, table.operators)),
+        excerpts=table.excerpts,
+        menu={v.replace("-", "_"): say(f"help.{v}", local=False).splitlines()[1] for v in Verb},
+        on_migrated=lambda chat_id: db.set(moved, chat_id) if db else None,
+    )
+
+
+def _slack(table: SlackTable, bot_token: str, app_token: str) -> Chat:
+    from ...adapters.chats.slack import Slack
+
+    return Slack(
+        bot_token,
+        app_token,
+        f"{table.api_url}/",
+        table.channel,
+        operators=frozenset(table.operators),
+        excerpts=table.excerpts,
+        wrong_channel=say("refusals.wrong_channel"),
+    )
+
+
+def _lark(table: LarkTable, app_id: str, app_secret: str) -> Chat:
+    try:
+        from ...adapters.chats.lark import Lark
+    except ModuleNotFoundError:
+        raise ConfigError(say("problems.lark_extra")) from None
+
+    return Lark(
+        app_id,
+        app_secret,
+        table.api_url.removesuffix("/open-apis"),
+        table.chat_id,
+        operators=frozenset(table.operators),
+        excerpts=table.excerpts,
+        wrong_chat=say("refusals.wrong_channel"),
+    )

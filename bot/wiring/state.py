@@ -1,0 +1,34 @@
+"""The state folder and its store."""
+
+import sqlite3
+
+from ...adapters.store.database import NewerState
+from ...adapters.store.state import Store
+from ...templates.words import say
+from ..config.files import ConfigError, stamp_path
+from ..config.load import Config
+from ..control_client import DATABASE
+
+
+def make_state_dir(config: Config) -> None:
+    try:
+        config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(
+            say("problems.bad_state", state_dir=config.state_dir, error=error.strerror)
+        ) from None
+
+
+def open_store(config: Config) -> Store:
+    make_state_dir(config)
+    try:
+        store = Store(config.state_dir / DATABASE)
+        store.db.set("stopped_text", say("replies.status_head", running=False))
+        stamp_path(config.state_dir).write_text(config.text, encoding="utf-8")
+    except NewerState:
+        raise ConfigError(say("problems.newer_state", state_dir=config.state_dir)) from None
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(
+            say("problems.bad_state", state_dir=config.state_dir, error=error)
+        ) from None
+    return store
