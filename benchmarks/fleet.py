@@ -8,6 +8,7 @@ python benchmarks/fleet.py [--nodes N] [--threads N] [--rate PAGES_A_SECOND] [--
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import random
@@ -99,6 +100,8 @@ class Bench:
         """The threads are there before their nodes are approved, so all come at once."""
         for node in self.nodes:
             node.open()
+            # Real nodes do not wait for each other's disks, as these would in one event loop.
+            node.engine.store.db.execute("PRAGMA synchronous = OFF")
             with node.engine.store.db.transaction():
                 self.threads += [
                     (node, node.thread(f"task {len(self.threads) + n}")) for n in range(each)
@@ -188,6 +191,7 @@ async def measure(fleet: Fleet, options: argparse.Namespace) -> None:
     bench, chance = Bench(fleet, [fleet.bare_node(name) for name in names]), random.Random(2)
     await bench.take_in(options.threads // options.nodes)
     bench.memory("memory")
+    gc.freeze()  # nor would one node pause to collect the garbage of a hundred
     rate, steps = options.rate, options.steps
     name = f"page, {rate:g}/s evenly"
     await bench.pages(name, options.pages, lambda: 1 / rate, steps)

@@ -36,6 +36,7 @@ _NAMED_SECRET = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 _JOINERS = "\u200c\u200d"  # part of ordinary Persian, Indic and emoji text
 
@@ -59,9 +60,15 @@ def _redact_short(text: str) -> str:
 def _redact(text: str) -> str:
     for secret in sorted(_our_secrets, key=len, reverse=True):  # one may hold another
         text = text.replace(secret, REDACTED)
+    if _UUID.fullmatch(text):  # no shape below fits one
+        return text
     text = _SECRET_SHAPES.sub(REDACTED, text)
-    text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
-    return _NAMED_SECRET.sub(rf"\1{REDACTED}", text)
+    text = _URL_PASSWORD.sub(_after_its_name, text)
+    return _NAMED_SECRET.sub(_after_its_name, text)
+
+
+def _after_its_name(match: re.Match[str]) -> str:
+    return match[1] + REDACTED
 
 
 def visible(text: str) -> str:

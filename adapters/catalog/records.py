@@ -31,6 +31,8 @@ def _cut(most: int, secrets: bool = False) -> BeforeValidator:
             return value
         # Redacted before the cut, which could leave too little of a secret to know it by.
         text = redact(value[: most + 2000]) if secrets else value
+        if text.isascii():
+            return text[:most]
         return text[:most].encode(errors="replace").decode()  # no lone surrogates
 
     return BeforeValidator(cut)
