@@ -3,19 +3,19 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from ..adapters.agents.codex.endpoint import Endpoint
-from ..adapters.chats import Chat
 from ..adapters.chats.terminal import Terminal
 from ..adapters.problems import Problem
 from ..adapters.store.lease import Lease, LeaseHeld
 from ..templates import words
 from ..templates.words import say
-from . import control_server, monitoring, wiring
+from . import chat_health, control_server, monitoring, wiring
+from .background import in_background
 from .clock import Clock
 from .commands import summaries
 from .commands.context import Bot
@@ -36,9 +36,7 @@ from .tui.door import open_to_tuis
 log = logging.getLogger(__name__)
 
 HOUSEKEEPING = 5
-CHECK_WAIT = 5
 DRAIN_WAIT = 3
-RESTART_PAUSE = 2
 
 
 class CannotRun(Exception):
@@ -92,7 +90,8 @@ async def running(
         )
         for chat in chats:
             stack.push_async_callback(chat.close)
-        await _check(chats)
+        if fatal := await chat_health.fatal_problems(chats):
+            raise CannotRun("\n".join(fatal))
         words.preload("pages", "verdicts", "replies", "agent")
 
         engine = Engine(store, config.policy, clock, lease)
@@ -125,7 +124,9 @@ async def running(
         senders += [courier.run for courier in bot.pager.couriers.values()]
         senders += [gateway.run] if gateway else []
         uplink = wiring.uplink(config, tokens, bot) if as_node else None
-        await stack.enter_async_context(_jobs([*senders, *([uplink.run] if uplink else [])]))
+        await stack.enter_async_context(
+            in_background([*senders, *([uplink.run] if uplink else [])])
+        )
         if uplink:
             stack.push_async_callback(uplink.leave)
         stack.push_async_callback(_drain, bot)
@@ -137,12 +138,12 @@ async def running(
             *([] if as_node else [partial(_summarise, bot, schedule)]),
         ]
         for chat in chats:
-            report = partial(_report, listening, chat.name)
+            report = partial(chat_health.report, listening, chat.name)
             intake += [
                 receptions[chat.name].run,
                 partial(chat.listen, receptions[chat.name].accept, report),
             ]
-        await stack.enter_async_context(_jobs(intake))
+        await stack.enter_async_context(in_background(intake))
         stack.enter_context(open_to_tuis(bot))
         await stack.enter_async_context(control_server.serving(bot, config.state_dir, door))
         log.info("Running; pages go to %s", " and ".join(receptions) or "the gateway")
@@ -166,57 +167,6 @@ def _take_lease(config: Config) -> Lease:
             say("problems.bad_state", state_dir=config.state_dir, error=error)
         ) from None
     return lease
-
-
-async def _check(chats: Sequence[Chat]) -> None:
-    """A wrong token stops the start. A chat that is merely down or slow does not."""
-
-    async def problems_of(chat: Chat) -> list[Problem]:
-        found = [] if chat.operators else [Problem("no_operators")]
-        with suppress(TimeoutError):
-            found += await asyncio.wait_for(chat.check(), CHECK_WAIT)
-        return found
-
-    fatal = []
-    for chat, problems in zip(chats, await asyncio.gather(*map(problems_of, chats)), strict=True):
-        for problem in problems:
-            text = problem.explanation
-            if problem.fatal:
-                fatal.append(text)
-            else:
-                log.warning("%s: %s", chat.name, text)
-    if fatal:
-        raise CannotRun("\n".join(fatal))
-
-
-def _report(listening: dict[str, Problem | None], chat: str, problem: Problem | None) -> None:
-    before = listening.get(chat)
-    if problem and (before is None or before.name != problem.name):
-        log.warning("%s: %s", chat, problem.explanation)
-    elif before and not problem:
-        log.info("%s: connected again", chat)
-    listening[chat] = problem
-
-
-@asynccontextmanager
-async def _jobs(jobs: Sequence[Callable[[], Awaitable[None]]]) -> AsyncIterator[None]:
-    """A job that fails is started again, and takes no other down with it."""
-
-    async def keep_running(job: Callable[[], Awaitable[None]]) -> None:
-        while True:
-            try:
-                return await job()
-            except Exception:
-                log.exception("A part of the bot failed; starting it again")
-                await asyncio.sleep(RESTART_PAUSE)
-
-    tasks = [asyncio.create_task(keep_running(job)) for job in jobs]
-    try:
-        yield
-    finally:
-        # A library that is cancelled mid-call can swallow it, so cancel until all have ended.
-        while alive := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(alive, timeout=1)
 
 
 async def _keep_house(bot: Bot, stop: asyncio.Event) -> None:
