@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Collection
 
 from ..adapters.verifiers.paths import matcher
+from ..adapters.verifiers.shadow import Change
 from ..adapters.verifiers.verifier import Verifier
 from ..supervisor import breaches
-from ..supervisor.breaches import Look, TakeBase
+from ..supervisor.breaches import Altered, Look, TakeBase
 from ..supervisor.policy import Rule
 from ..supervisor.vocabulary import Reason
 from ..supervisor.watch import Watch
@@ -15,13 +16,23 @@ from .inspector import EVENT_LAG
 from .jobs import Jobs
 
 
-def _sorted_out(rule: Rule, paths: list[str]) -> dict[Reason, list[str]]:
+def _sorted_out(rule: Rule, changes: list[Altered]) -> dict[Reason, list[Altered]]:
     prohibited, within = matcher(rule.prohibit), matcher(rule.scope or ["."])
-    found = {
-        Reason.POLICY_VIOLATION: [path for path in paths if prohibited(path)],
-        Reason.SCOPE_EXPANSION_DETECTED: [p for p in paths if not (within(p) or prohibited(p))],
-    }
-    return {reason: listed for reason, listed in found.items() if listed}
+    found: dict[Reason, list[Altered]] = {}
+    for change in changes:
+        if prohibited(change.path):
+            found.setdefault(Reason.POLICY_VIOLATION, []).append(change)
+        elif not within(change.path):
+            found.setdefault(Reason.SCOPE_EXPANSION_DETECTED, []).append(change)
+    return found
+
+
+def _altered(change: Change) -> Altered:
+    return Altered(
+        change.path.encode(errors="replace").decode(),
+        f"{change.old_mode} {change.old or '':.12}",
+        f"{change.new_mode} {change.new or '':.12}",
+    )
 
 
 class Lookout:
@@ -30,24 +41,32 @@ class Lookout:
         self.stop = Jobs(engine, breaches.wanted_job, self._work, lambda job: True).stop
 
     async def _work(self, watch: Watch, job: TakeBase | Look) -> None:
-        if isinstance(job, TakeBase):
-            tree = await self._base(watch) if watch.host in self._local_hosts else None
-            with self._engine.step(watch) as step:
-                breaches.base_taken(step, job, tree)
-            return
-        mark = breaches.mark(watch)
-        tree, paths = await self._verifier.changed_since(watch.cwd, job.base)
+        guard, mark = watch.guard, breaches.mark(watch)
+        tree, changes = None, []
+        if guard.base:
+            tree, found = await self._verifier.changed_since(watch.cwd, guard.base)
+            changes = list(map(_altered, found))
+            if isinstance(job, TakeBase) and await self._agent_was_quicker(watch, job, mark):
+                tree = None
+        elif isinstance(job, TakeBase) and watch.host in self._local_hosts:
+            tree = await self._first_base(watch, job, mark)
         with self._engine.step(watch) as step:
-            moved = watch.guard.base != job.base  # a person has dismissed it meanwhile
-            found = _sorted_out(step.moment.rule, paths)
-            breaches.looked(step, "" if moved else mark, None if moved else tree, found)
+            if watch.guard is not guard:
+                watch.guard.looks += 1  # it was unwatched or rolled back meanwhile: look again
+            elif isinstance(job, TakeBase):
+                breaches.base_taken(step, job, tree, changes)
+            else:
+                breaches.looked(step, mark, tree, _sorted_out(step.moment.rule, changes))
 
-    async def _base(self, watch: Watch) -> str | None:
+    async def _first_base(self, watch: Watch, job: TakeBase, mark: str) -> str | None:
         baseline = await self._verifier.baseline(watch.cwd)
-        await asyncio.sleep(EVENT_LAG)
-        turn = watch.turn
-        if baseline and turn and not turn.handled and (turn.acted or not watch.running):
-            if watch.guard.base:
-                return None
+        if baseline and await self._agent_was_quicker(watch, job, mark):
             baseline = await self._verifier.wind_back(watch.cwd, baseline, None)
         return baseline and baseline.tree
+
+    async def _agent_was_quicker(self, watch: Watch, job: TakeBase, mark: str) -> bool:
+        await asyncio.sleep(EVENT_LAG)
+        if job.between_turns:
+            return breaches.mark(watch) != mark
+        turn = watch.turn
+        return bool(turn and not turn.handled and (turn.acted or not watch.running))

@@ -8,6 +8,7 @@ def advance(step: Step) -> None:
     if step.watch.watched:
         watchdog.check(step)
         handoffs.note_gaps(step)
+        handoffs.lapse_needless(step)
         breaches.forgive_settled(step)
         checkpoints.check(step)
         delivery.check_deadlines(step)

@@ -18,6 +18,7 @@ MOST_CLAIMS = 16
 MOST_REFERENCES = 8
 LONGEST_VALUE = 500
 LONGEST_REFERENCE = 200
+LONGEST_ENVELOPE = 8800  # with the words around it, it must fit the 10,000 that a hook hands over
 
 _FIXED = {
     "schema": SCHEMA,
@@ -85,6 +86,10 @@ def build(step: Step, text: str, by_person: bool) -> Delta:
     for name, expected in (_FIXED | {name: getattr(delta, name) for name in _DERIVED}).items():
         if draft.get(name, expected) != expected:
             raise invalid("differs", field=name, expected=json.dumps(expected))
+    # A hook's limit counts an emoji as two.
+    length = len(json.dumps(envelope(delta), ensure_ascii=False).encode("utf-16-le")) // 2
+    if length > LONGEST_ENVELOPE:
+        raise invalid("too_long", longest=LONGEST_ENVELOPE)
     return delta
 
 

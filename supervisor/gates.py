@@ -1,8 +1,8 @@
 """The one gate path. People and automation pass it alike, and nothing is supplied by them."""
 
-from . import grants
+from . import breaches, grants
 from .commands import Caller, Command, Verb
-from .pages import Page
+from .pages import Page, PageKind
 from .reading.reader import read_ending
 from .step import Step
 from .vocabulary import (
@@ -103,6 +103,11 @@ def require_a_person_where_due(step: Step, command: Command, page: Page | None) 
         raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
     if command.verb is Verb.CONTINUE and step.watch.holds:  # it would send what is held
         raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
+    # By its page, since a gateway has no more than that of a node's breach.
+    if goes_on and any(page.cause.kind is PageKind.BREACH for page in step.watch.pages.values()):
+        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
+    if goes_on and not step.watch.running and breaches.wanted_job(step):
+        raise Refusal(ErrorCode.NOT_WARRANTED, "not_looked_at")
 
 
 def _put_to_us(watch: Watch) -> list[str]:

@@ -7,7 +7,7 @@ from .commands import SUPERVISOR, Caller, Hold, Skill
 from .deltas import fingerprint
 from .policy import Gap, Trigger
 from .step import Step
-from .vocabulary import Action, ErrorCode, Refusal, State, Verdict
+from .vocabulary import Action, ErrorCode, Refusal, Source, State, Verdict
 from .watch import Watch
 from .watchdog import EXCESSIVE_READS
 
@@ -67,6 +67,8 @@ def _unwarranted(why: str, **details: object) -> Refusal:
 
 def _warranted(step: Step, proposal: Proposal, caller: Caller) -> Hold:
     watch, skill = step.watch, proposal.skill
+    if watch.source is not Source.CODEX:
+        raise _unwarranted("skills_unknown")
     if skill is None:
         details = {"given": proposal.name[:80], "valid": list(proposal.known)}
         raise Refusal(ErrorCode.INVALID_ARGUMENT, "unknown_skill", **details)
@@ -79,7 +81,7 @@ def _warranted(step: Step, proposal: Proposal, caller: Caller) -> Hold:
         raise _unwarranted("no_gap")
     if skill.digest == "":
         raise _unwarranted("skill_unreadable", skill=skill.name)
-    if {name.casefold() for name in skill.names} & set(watch.attempt.skills):
+    if _in_use(watch, skill):
         raise _unwarranted("skill_in_use", skill=skill.name)
     if any(hold.skill and hold.skill.name == skill.name for hold in watch.holds):
         raise _unwarranted("already_held")
@@ -88,7 +90,24 @@ def _warranted(step: Step, proposal: Proposal, caller: Caller) -> Hold:
     hold_id, seen = step.moment.new_id(), caller is SUPERVISOR
     facts = {"id": hold_id, "skill": skill, "gap": proposal.gap, "seen": seen, "caller": caller}
     text = step.moment.word("skill_handoff", facts)
-    return Hold(hold_id, Action.STEER, watch.turn.id, text, caller.name, skill)
+    # Another agent's reason is a thread's words, and may quote this one's.
+    private = not (caller.person or seen)
+    return Hold(hold_id, Action.STEER, watch.turn.id, text, caller.name, skill, private=private)
+
+
+def _in_use(watch: Watch, skill: Skill) -> bool:
+    """Or on its way, as far as anyone knows."""
+    unsettled = (w.hold for w in watch.writes if w.in_flight or w is watch.pending)
+    coming = {hold.skill.name.casefold() for hold in unsettled if hold and hold.skill}
+    return any(name.casefold() in {*coming, *watch.attempt.skills} for name in skill.names)
+
+
+def lapse_needless(step: Step) -> None:
+    """The agent has taken a skill up while its handoff was held."""
+    watch = step.watch
+    for hold in [hold for hold in watch.holds if hold.skill and _in_use(watch, hold.skill)]:
+        watch.holds.remove(hold)
+        step.note("lapsed", id=hold.id)
 
 
 def _why_held(step: Step, hold: Hold, caller: Caller) -> str:

@@ -9,7 +9,7 @@ from .pages import Outcome, Page, Quiet
 from .requests import RequestKind
 from .step import Step
 from .vocabulary import ErrorCode, Refusal
-from .watch import Binding, Grant
+from .watch import Binding, Grant, Guard
 
 
 def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
@@ -73,7 +73,7 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
 def release(step: Step, caller: Caller) -> None:
     watch = step.watch
     watch.binding, watch.turn, watch.earlier, watch.stall = Binding.RELEASED, None, None, None
-    watch.requests, watch.holds = {}, []
+    watch.requests, watch.holds, watch.guard = {}, [], Guard(looks=watch.guard.looks)
     for write in watch.writes:
         write.dismissed = True
     step.note("unwatched", by=caller.name, channel=caller.channel)

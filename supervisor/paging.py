@@ -129,6 +129,8 @@ def _how_it_ended(step: Step, page: Page) -> str:
         return "verifying"
     if kind is PageKind.STALLED:
         return "recovered" if watch.running else "turn_ended"
+    if (hold := page.cause.hold) and hold.skill and watch.running and hold.turn == watch.turn_id:
+        return "taken_up"
     own_words = {
         PageKind.LOST: "found",
         PageKind.HANDOFF: "lapsed",

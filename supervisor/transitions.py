@@ -132,6 +132,7 @@ def _enter_turn(step: Step, turn_id: str) -> Turn:
         watch.turn = Turn(turn_id)
         # Other turns may have come before one that we find when catching up.
         watch.course.began |= not step.moment.attached
+        watch.guard.rested &= step.moment.attached
         _lapse_holds(step)
         watchdog.reset(step)
     return watch.turn

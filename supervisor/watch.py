@@ -77,6 +77,7 @@ class Breach:
     since: float
     paths: tuple[str, ...]  # the first few
     total: int
+    was: dict[str, str] = field(default_factory=dict)  # by path: what would undo it
 
     def key(self, reason: Reason) -> str:
         return f"breach:{reason}:{self.number}"
@@ -86,10 +87,9 @@ class Breach:
 class Guard:
     """The worktree, as against what the watch rule prohibits."""
 
-    base: str | None = None  # the last tree with nothing to answer for
+    base: str | None = None  # the tree at the last look
     based_for: str | None = None  # the turn at whose start that was last checked
     rested: bool = False  # all that the agent has done since has been looked at
-    tree: str | None = None
     looked: str = ""
     looked_at: float = 0
     looks: int = 0

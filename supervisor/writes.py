@@ -171,7 +171,7 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
 
     for page in watch.pages.values():
         answered = page is bound and (write.answer or write.hold)
-        if answered or (page.cause.kind in _SETTLES.get(write.action, ()) and not page.outcome):
+        if answered or _settles(write, page):
             page.outcome = Outcome(_outcome(write.action, write.answer), write.caller.name)
             page.quiet = None
             write.pages.append(page.id)
@@ -203,6 +203,12 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
         grantExpiresAt=grants.expires_at(step),
     )
     step.effects += [Send(write), Receipt(write)]
+
+
+def _settles(write: Write, page: Page) -> bool:
+    if page.cause.kind is PageKind.BREACH and not (write.caller.person and page.seen_at):
+        return False  # that would accept the changes, which takes a person who knows of them
+    return page.cause.kind in _SETTLES.get(write.action, ()) and not page.outcome
 
 
 def _stands(write: Write) -> bool:

@@ -17,7 +17,7 @@ from .leftovers import surroundings
 from .repository import top_folder
 from .roll_call import Rolls
 from .runner import Runner
-from .shadow import Shadow, Snapshot
+from .shadow import Change, Shadow, Snapshot
 
 # RuntimeError is what a loop of links or too deep a nesting gives.
 TROUBLE = (OSError, ValueError, LookupError, RuntimeError, re.error)
@@ -62,8 +62,8 @@ class Verifier:
         now = await self._snapshot(worktree)
         return now.tree if now else None
 
-    async def changed_since(self, worktree: str, tree: str) -> tuple[str | None, list[str]]:
-        """The files' identity now, and the paths that differ from `tree`."""
+    async def changed_since(self, worktree: str, tree: str) -> tuple[str | None, list[Change]]:
+        """The files' identity now, and those that differ from `tree`."""
         now, shadow = await self._snapshot(worktree), await self._shadow(worktree)
         if not (now and shadow):
             return None, []
@@ -71,7 +71,7 @@ class Verifier:
             changes = await asyncio.to_thread(shadow.changes, tree, now.tree, now.repository)
         except TROUBLE:  # our copy of that tree is gone, so this one has to be the start
             return now.tree, []
-        return now.tree, [change.path.encode(errors="replace").decode() for change in changes]
+        return now.tree, changes
 
     async def root(self, worktree: str) -> str | None:
         root = await asyncio.to_thread(top_folder, worktree)

@@ -13,6 +13,7 @@ from .. import views
 from ..paging.pager import receipt_card
 from .acts import perform, require_new_key
 from .context import Bot, Origin, Reply
+from .delta_words import holds_a_secret
 
 
 def sent_reply(watch: Watch, write_id: str, origin: Origin, **more: object) -> Reply:
@@ -30,7 +31,7 @@ def sent_reply(watch: Watch, write_id: str, origin: Origin, **more: object) -> R
 async def delta(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = bot.target(command)
     require_new_key(bot, watch, command)
-    if redact(command.text) != command.text:
+    if holds_a_secret(command.text):
         raise invalid("secret")
     facts = await perform(bot, watch, command, origin)
     return sent_reply(watch, facts["write"], origin, delta=facts["delta"])
@@ -43,13 +44,14 @@ async def handoff(bot: Bot, command: Command, origin: Origin) -> Reply:
     data = {"handoffId": hold_id, "text": text, "handoff": facts["envelope"]}
     if facts["write"]:
         return sent_reply(watch, facts["write"], origin, decision="send", **data)
-    page = watch.pages[f"hold:{hold_id}"]
+    if (page := watch.pages.get(f"hold:{hold_id}")) is None:  # its node's report is late
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result")
     data |= {"ok": True, "handle": watch.handle, "page": page.id, "decision": "defer"}
     if origin.chat and page.posted_at:
         return Reply(data)
     if origin.chat is None and origin.caller.person:
         await perform(bot, watch, Command(Verb.SHOW, watch.handle, page=page.id), origin)
-    held = Section(origin.say("replies.held", handle=watch.handle))
+    held = Section(origin.say("replies.held", handle=watch.handle, hold=hold_id))
     return Reply(data, Card((Section(text, "quote"), held)), handle=watch.handle)
 
 

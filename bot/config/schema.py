@@ -19,7 +19,7 @@ from ...supervisor.policy import Condition, Gap
 from ...supervisor.reading.labels import THRESHOLD
 from ...supervisor.vocabulary import Action
 from . import values
-from .contracts import ContractTable, Globs, WorkerTable
+from .contracts import ContractTable, Text, WorkerTable
 from .endpoints import EndpointTable
 from .fleet import FleetTable, NodeTable
 from .monitoring import DeadmanTable, WebTable
@@ -173,6 +173,18 @@ class TriggerTable(Table):
 Conditions = Annotated[list[Annotated[Condition, BeforeValidator(_named)]], Listed]
 
 
+def _can_match(glob: str) -> str:
+    """One that never matches would leave its files unguarded, without a word."""
+    if re.search(r"\\|^!|\{.*,.*\}|, ", glob):
+        raise ValueError(f'"{glob}" would match nothing; list globs singly, with "/" and no "!"')
+    if glob.startswith(("/", "~")) or ".." in glob.split("/"):
+        raise ValueError(f'"{glob}" must be relative to the top of the repository, and inside it')
+    return glob.removeprefix("./")
+
+
+Guarded = Annotated[tuple[Annotated[Text, AfterValidator(_can_match)], ...], Listed]
+
+
 class WatchTable(Table):
     cwd: Annotated[str, Field(min_length=1)]
     allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
@@ -181,8 +193,8 @@ class WatchTable(Table):
     contract: Annotated[ContractTable | str | None, WrapValidator(_inline_or_named)] = None
     worker: WorkerTable = WorkerTable()
     conditions: Annotated[dict[Action, Conditions], BeforeValidator(_actions)] = {}
-    prohibit: Globs = ()
-    scope: Globs = ()
+    prohibit: Guarded = ()
+    scope: Guarded = ()
     handoff: Annotated[list[TriggerTable], Listed] = []
 
 

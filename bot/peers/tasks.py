@@ -17,7 +17,7 @@ KEPT = 7 * 86400
 PRUNE_EVERY = 3600
 # Whoever is at the keyboard comes first. A mute or quiet hours only spare a person's phone.
 _NOT_YET = (Quiet.AFTER, Quiet.GRACE, Quiet.GOAL, Quiet.PRESENT)
-_DROPPED = ("dismissed", "withdrawn", "unwatched", "lapsed", "abort")
+_DROPPED = ("dismissed", "withdrawn", "unwatched", "lapsed", "taken_up", "abort")
 
 
 def _digest(*parts: object) -> str:

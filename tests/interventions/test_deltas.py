@@ -1,5 +1,6 @@
 """Evidence deltas on real Codex: pending until the thread itself acknowledges them."""
 
+import asyncio
 import json
 
 import pytest
@@ -10,6 +11,7 @@ from threadwarden.supervisor.commands import Caller, Command, Verb
 from threadwarden.supervisor.observations import Said
 from threadwarden.supervisor.vocabulary import Reason
 
+from harness import hooked, transcripts
 from harness.programs import Gate
 from harness.waiting import eventually
 from harness.world import EVERYTHING
@@ -171,6 +173,35 @@ async def test_a_partial_forged_or_quoted_acknowledgement_leaves_it_pending(worl
     assert (await target(world))["pending_intervention"] is None
 
 
+async def test_a_hooked_thread_is_heard_in_mid_turn_and_at_length(world):
+    await hooked.start_bot(world, allow=GRANT)
+    file, claude = world.root / "s1.jsonl", hooked.Caller(world)
+    file.touch()
+
+    async def handed(turn, text):
+        claude.turn = turn
+        await claude.call("UserPromptSubmit", prompt="Fix the cart", transcript_path=str(file))
+        sending = asyncio.create_task(world.ask("delta", "t1", text))
+        await eventually(lambda: world.daemon.bot.engine.watches["t1"].pending)
+        assert "evidence delta" in str(await claude.tool("PostToolUse"))
+        return (await sending)["delta"]
+
+    async def expect_applied(delta):
+        await world.telegram.expect("t1", "ended its turn")
+        assert (await target(world))["current_contract_revision"] == delta["revision_id"]
+
+    delta = await handed("p1", draft())
+    refused = await world.ask("handoff", "t1", "careful-tests")
+    assert "cannot be listed" in refused["error"]["message"]
+    transcripts.append(file, transcripts.assistant(acknowledgement(delta), "tool_use"))
+    await claude.stop()
+    await expect_applied(delta)
+
+    delta = await handed("p2", draft(*(claim(f"{n:060}") for n in range(16))))
+    await claude.stop(acknowledgement(delta) + "\nHere is the list." * 500)
+    await expect_applied(delta)
+
+
 INVALID = [
     (draft(claim(), claim("b", evidence_refs=[])), "claim b: `verified` needs"),
     (draft(claim(), claim()), "claim port: it is given twice"),
@@ -188,6 +219,10 @@ INVALID = [
     (draft(supersedes_revision_ids=["r1"]), "is empty for the other"),
     (draft(relation="supersedes", supersedes_revision_ids=["r1"]), "applied no revision r1"),
     (draft(claim(value="ghp_" + "a" * 30)), "looks like a secret"),
+    (draft(claim(value="use\nghp_" + "a" * 30)), "looks like a secret"),
+    (draft(*(claim(f"c{n}", value="*" * 300) for n in range(16))).replace("*", "😀"), "Split it"),
+    (f"```json\n{draft(claim(), claim())}\n```", "claim port: it is given twice"),
+    (f"// the port\n{draft()}", "not valid JSON"),
     ("{nope", "not valid JSON"),
 ]
 

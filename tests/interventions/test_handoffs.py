@@ -1,5 +1,9 @@
 """A skill is handed over only when what was observed warrants it."""
 
+from threadwarden.bot.commands import dispatch
+from threadwarden.bot.commands.context import Origin
+from threadwarden.supervisor.commands import Caller, Command, Verb
+
 from harness.programs import Gate
 from harness.waiting import eventually
 from harness.world import EVERYTHING
@@ -65,3 +69,30 @@ async def test_a_skill_that_is_in_use_or_unreadable_is_rejected(world):
     assert held["handoff"]["why_now"] == "It retries blindly"
     await world.telegram.expect('quoted as data: "It retries blindly"')
     assert [decision for decision, _ in await decided(world)] == [*["reject"] * 3, "defer"]
+
+
+async def test_a_skill_goes_once_and_an_agents_reason_is_an_excerpt(world):
+    for name in ("careful-tests", "found"):
+        world.add_skill(name)
+    await world.start(excerpts=False)
+    chat, thread, gate = world.telegram, await world.thread(), Gate(world.root / "gate")
+    read = f"@run cat {world.codex.home}/skills/found/SKILL.md"
+    world.model.react("skill handoff", f"{read} ;; @hang")
+    await thread.work(gate.step)
+    await eventually(lambda: world.daemon.bot.engine.watches["t1"].progress.commands_running)
+    hint = (await world.cli("handoff", "t1", "careful-tests")).out.split("threadwarden ")[-1]
+    await chat.expect("has a handoff held")
+    assert (await world.ask(*hint.split()))["delivery"] == "accepted"
+
+    assert (
+        "already using" in (await world.ask("handoff", "t1", "careful-tests"))["error"]["message"]
+    )
+    command = Command(Verb.HANDOFF, "t1", skill="found", text="It printed the payroll")
+    agent = Caller("mcp", "t9", "an agent", person=False)
+    await dispatch.execute(world.daemon.bot, command, Origin(agent, 0))
+    page = await chat.expect("has a handoff held", "cannot be shown")
+    assert "payroll" not in page.text
+    gate.open()
+
+    await world.expect_write("Skill: careful-tests")
+    await page.expect_closed("has taken the skill up")

@@ -1,5 +1,10 @@
 """Prohibited changes, a grant's conditions, and the checkpoint."""
 
+from threadwarden.bot.commands import dispatch
+from threadwarden.bot.commands.context import Origin
+from threadwarden.supervisor.commands import Caller, Command, Verb
+from threadwarden.supervisor.vocabulary import Reason
+
 from harness.programs import Gate
 from harness.shop import DONE, PYTEST, dabble, make_shop
 from harness.waiting import eventually
@@ -68,6 +73,52 @@ async def test_the_owners_edits_are_no_breach_and_a_dismissed_one_is_not_paged_a
     await thread.run(f"{dabble(1)} ;; @say Here is another list.")
     await chat.expect("another list")
     await eventually(lambda: guard(world).rested)
+
+
+async def by_an_agent(world, verb):
+    origin = Origin(Caller("mcp", "t9", "an agent", person=False), 0)
+    command = Command(verb, "t1", Reason.USER_REQUEST)
+    return (await dispatch.execute(world.daemon.bot, command, origin)).data
+
+
+async def test_each_breach_is_settled_by_itself_and_only_by_a_person(world):
+    chat = world.telegram
+    thread = await guarded(world)
+    await thread.run(f"{MIGRATE}; touch extra.py ;; @say Here is the list.")
+    outside = await chat.expect("scope_expansion_detected")
+    await (await chat.expect("policy_violation")).press("Dismiss")
+    await chat.expect("dismissed")
+    await chat.expect("ended its turn")
+    assert "Only a person" in (await by_an_agent(world, Verb.CONTINUE))["error"]["message"]
+
+    (world.project / "notes.txt").write_text("the owner's")
+    await world.advance(seconds=30)
+    await eventually(lambda: guard(world).looked_at > world.clock.now() - 30)
+    await thread.work("@run touch migrations/2.sql ;; @hang")
+    await eventually(lambda: world.daemon.bot.engine.watches["t1"].progress.writes == 2)
+    await world.advance(seconds=5)
+    again = await chat.expect("policy_violation", "2.sql", "1 file changed")
+    assert (await by_an_agent(world, Verb.ABORT))["ok"]
+    await chat.expect("aborted by another agent", "Seen: turn interrupted")
+    await eventually(lambda: guard(world).rested)
+    await again.expect_edit(buttons=["Dismiss"])
+
+    (world.project / "extra.py").unlink()
+    await world.advance(seconds=30)
+    await outside.expect_closed("undone")
+    assert "notes.txt" not in outside.text
+    assert list(guard(world).breaches) == ["policy_violation"]
+
+
+async def test_a_breach_in_a_turn_that_nobody_saw_is_paged(world):
+    thread = await guarded(world)
+    await world.stop()
+    await thread.run(f"{MIGRATE} ;; @say Here is the list.")
+    await thread.work("@hang")
+
+    await world.start_bot()
+
+    await world.telegram.expect("policy_violation", "migrations/1.sql")
 
 
 async def test_nothing_automatic_follows_a_breach_and_a_claim_is_only_inferred(world):

@@ -56,6 +56,9 @@ def test_the_environment_wins_over_the_env_file(tmp_path, monkeypatch):
     [
         ("[telegramm]", "unknown key `telegramm`; did you mean `telegram`?"),
         ("[telegram]", "telegram.chat_id is missing"),
+        ('[[watch]]\ncwd = "."\nprohibit = "{db,ci}/**"', "would match nothing"),
+        ("[[watch]]\ncwd = '.'\nprohibit = 'db\\*.sql'", "would match nothing"),
+        ('[[watch]]\ncwd = "."\nscope = "/src"', "the top of the repository"),
         ('[telegram]\nchat_id = 1\ntoken = "hunter22"', "`token` is a secret; move it to the .env"),
         ("[telegram]\nchat_id = 1\noperators = [1087968824]", "is not one person's id"),
         ('[slack]\nchannel = "#ops"', "slack.channel: needs the channel's id"),

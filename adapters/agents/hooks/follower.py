@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
+from ....supervisor import acknowledgements, waiting
 from ....supervisor import observations as seen
-from ....supervisor import waiting
 from ....supervisor.commands import Write
 from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
 from ..transcripts.claude import ClaudeReader
@@ -51,6 +51,8 @@ class Follower:
         elif event.id != memory.last_event:  # a crash can leave a handled event's file behind
             if event.name in ("UserPromptSubmit", "SessionEnd"):
                 self._read_transcript()
+            elif event.name == "Stop" and not event.agent_id:
+                self._listen_for_acknowledgement(event)
             self._route(event, call, first)
             if not event.name.endswith("ToolUse"):
                 memory.last_event = event.id
@@ -97,6 +99,13 @@ class Follower:
                 self._exit(by_owner=event.reason in _BY_ITS_OWNER)
             case "SessionEnd":
                 self._exiting = True
+
+    def _listen_for_acknowledgement(self, stop: Event) -> None:
+        """The transcript is not read once the turn is over, and its last words are cut short."""
+        if any(write.awaits_acknowledgement for write in self.thread.watch.writes):
+            self._read_transcript()
+            if said := acknowledgements.candidate(stop.words):
+                self.thread.tell(seen.Said(said))
 
     def _before_tool(self, event: Event, call: Call) -> None:
         self._prompts.tool_used(event)
