@@ -93,13 +93,10 @@ def looked(
 
 
 def _with_files(breach: Breach, was: dict[str, str]) -> Breach:
-    paths, unfollowed = sorted(was), breach.total - len(breach.was)
-    return replace(
-        breach,
-        paths=tuple(paths[:MOST_PATHS]),
-        total=len(paths) + unfollowed,
-        was={path: was[path] for path in paths[:MOST_FOLLOWED]},
-    )
+    if breach.total > len(breach.was):
+        return breach  # its files are not followed, so a further change may be an undoing
+    followed = was if len(was) <= MOST_FOLLOWED else {}
+    return replace(breach, paths=tuple(sorted(was)[:MOST_PATHS]), total=len(was), was=followed)
 
 
 def _drop_undone(step: Step, changes: Sequence[Altered]) -> None:

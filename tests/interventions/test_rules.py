@@ -89,6 +89,7 @@ async def test_each_breach_is_settled_by_itself_and_only_by_a_person(world):
     await (await chat.expect("policy_violation")).press("Dismiss")
     await chat.expect("dismissed")
     await chat.expect("ended its turn")
+    await eventually(lambda: guard(world).rested)
     assert "Only a person" in (await by_an_agent(world, Verb.CONTINUE))["error"]["message"]
 
     (world.project / "notes.txt").write_text("the owner's")
