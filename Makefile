@@ -5,7 +5,7 @@ CLAUDE_VERSION := 2.1.358
 CLAUDE := .venv/claude/.ready-$(CLAUDE_VERSION)
 PROGRAMS := tmux chromium nats-server
 
-# pip compiles nothing, which halves the install. Python then keeps what is really imported.
+# The install compiles nothing. Python then keeps what is really imported.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo run test lint bench install programs lock
@@ -31,15 +31,19 @@ bench: $(READY)
 	$(BIN)/python benchmarks/pager.py
 	$(BIN)/python benchmarks/verifier.py
 	$(BIN)/python benchmarks/hooks.py
+	$(BIN)/python benchmarks/ledgers.py
 	$(BIN)/python benchmarks/board.py
 	$(BIN)/python benchmarks/fleet.py
 	$(BIN)/python benchmarks/ledgers.py
 
 install: $(READY)
 
+# uv is several times quicker, but does not read pip's settings, such as a mirror.
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --requirement requirements.lock
+	{ $(BIN)/pip install --quiet uv && $(BIN)/uv pip install --quiet --python $(BIN)/python \
+		--requirement requirements.lock; } \
+		|| $(BIN)/pip install --quiet --no-compile --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
@@ -63,7 +67,6 @@ programs:
 			apt-get install -qq -y --no-install-recommends $$missing >/dev/null; } \
 		|| { echo "Install these to run every test:" $$missing; [ -z "$$CI" ]; }
 
-# Needs uv.
 lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock

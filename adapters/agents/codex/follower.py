@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 SHAPE_ERRORS = (KeyError, TypeError, AttributeError, IndexError)
 RETRY_UNRESPONSIVE = 30
 _SETTLING = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 0)  # pauses while a thread's record catches up
+_PROMPT_WAITS = (0.3, 2)
 _BEING_MADE = "is not supported yet"
 _NO_MESSAGE_YET = ("no rollout found", "is not materialized yet", "is empty", _BEING_MADE)
 _NO_SUCH_THREAD = ("not loaded", "not found", "no rollout found", "invalid thread id")
@@ -206,9 +207,34 @@ class Follower:
         if turns:
             self._stream.join(turns[0])
         await self._report(thread, turns, report, Sight.LIVE if loaded else unloaded, baseline)
+        if report and self._may_lack_its_prompt(report):
+            self._around.spawn(self._fetch_prompt(report.id))
         if loaded and self.root != self.thread_id and not self._subscribed:
             await self._let_go()  # of a sub-agent that ended before we could join it
         return True
+
+    def _may_lack_its_prompt(self, report: seen.TurnReport) -> bool:
+        just_begun = report.status is TurnStatus.RUNNING and not report.acted
+        return just_begun and self.root == self.thread_id and not report.person_messages
+
+    async def _fetch_prompt(self, turn_id: str) -> None:
+        """Codex tells of a prompt before it records it, so a resume in between gets neither."""
+        for pause in _PROMPT_WAITS:
+            await asyncio.sleep(pause)
+            watch = self._observer.watch(self.thread_id)
+            if (
+                not (watch and watch.turn and watch.turn.id == turn_id)
+                or watch.turn.person_messages
+            ):
+                return
+            with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
+                page = await self._rpc.call(
+                    "thread/turns/list", threadId=self.thread_id, limit=1, itemsView="full"
+                )
+                report = wire.turn_report(page["data"][0])
+                if report.id == turn_id == watch.turn_id:
+                    for digest in report.person_messages:
+                        self._emit(seen.PersonSpoke(digest))
 
     async def _agents_own(self, turns: list[Json]) -> list[Json]:
         """Looks past the owner's asides, and past a review's inner turn, which a resume shows as
