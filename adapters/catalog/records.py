@@ -55,7 +55,7 @@ _HostCursor = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=2500)] | None
 
 
 class Query(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
 
     search: Annotated[str, Field(max_length=LONGEST_SEARCH)] | None = None
     archived: bool = False
@@ -70,7 +70,9 @@ class Query(BaseModel):
 class _Record(BaseModel):
     """Read by either spelling. Unknown fields are dropped."""
 
-    model_config = ConfigDict(frozen=True, alias_generator=to_camel, populate_by_name=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, alias_generator=to_camel, populate_by_name=True
+    )
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

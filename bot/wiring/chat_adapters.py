@@ -1,6 +1,8 @@
 """The chats. Each one's library is imported only if it is used."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ...adapters.chats import Chat
 from ...adapters.store.database import Database
@@ -29,8 +31,20 @@ def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -
     return [make() for make in makers]
 
 
+@contextmanager
+def _as_if_missing(name: str) -> Iterator[None]:
+    sys.modules.setdefault(name, None)  # pyright: ignore[reportArgumentType]
+    try:
+        yield
+    finally:
+        if sys.modules[name] is None:
+            del sys.modules[name]
+
+
 def _telegram(table: TelegramTable, token: str, db: Database | None) -> Chat:
-    from ...adapters.chats.telegram import Telegram
+    # Where an extra has installed it, the library loads it for Telegram Passport: 8 MiB.
+    with _as_if_missing("cryptography"):
+        from ...adapters.chats.telegram import Telegram
 
     moved = f"telegram_moved:{table.chat_id}"  # a group's id changes when it becomes a supergroup
     return Telegram(

@@ -20,7 +20,7 @@ MaybeId = Annotated[Id | None, BeforeValidator(lambda given: given or None)]
 Text = Annotated[str, BeforeValidator(storable)]
 
 
-class Event(BaseModel, frozen=True):
+class Event(BaseModel, frozen=True, defer_build=True):
     id: str  # the name of its file
     at: float
     pid: int
