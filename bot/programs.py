@@ -8,7 +8,7 @@ from . import logs
 from .config.files import config_path
 from .config.load import load_config
 from .daemon import CannotRun, run
-from .wiring import require_fleet_extra
+from .extras import require_extra
 
 
 def start(name: str, config: str | None, flags: list[str]) -> int:
@@ -28,7 +28,7 @@ def start(name: str, config: str | None, flags: list[str]) -> int:
 
             return asyncio.run(demo(load_config(config) if "--chat" in flags else None))
         if name == "nodes":
-            require_fleet_extra()
+            require_extra("fleet")
             from .fleet.setup import setup
 
             return setup(load_config(config), flags)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from .commands import Caller
 from .contract import Reviewer
 from .course import Bounds, CheckpointEvent, Decision, Phase
-from .evidence import Baseline, Issue, Verification
+from .evidence import TAMPERING, Baseline, Issue, Verification
 from .instructions import decide, escalate, instruct
 from .pages import Outcome, Page
 from .paging import refresh
@@ -17,14 +17,6 @@ from .watch import AttemptEnd
 RERUNS = 2
 _REVIEW_VERDICT = re.compile(r"VERDICT: *(APPROVE|REJECT)")
 _REVIEW_FINDING = re.compile(r"^(?:Full review|Review) comments?:", re.MULTILINE)
-_TAMPERING = {
-    Issue.TEST_DELETED,
-    Issue.TEST_REWRITTEN,
-    Issue.RUNNER_CHANGED,
-    Issue.TESTS_VANISHED,
-    Issue.TESTS_SKIPPED,
-    Issue.NO_REPORT,
-}
 
 
 def take_receipt(step: Step, checkpoint: CheckpointEvent, receipt: Verification) -> None:
@@ -43,7 +35,7 @@ def take_receipt(step: Step, checkpoint: CheckpointEvent, receipt: Verification)
     if receipt.verdict is Verdict.VERIFIED or waived:
         _passed(step, checkpoint)
     elif receipt.verdict is not Verdict.FAILED:
-        escalate(step, checkpoint, "tampering" if _TAMPERING & issues else "could_not_verify")
+        escalate(step, checkpoint, "tampering" if issues & set(TAMPERING) else "could_not_verify")
     elif checkpoint.peers:
         escalate(step, checkpoint, "shared_worktree")
     elif Issue.OUTSIDE_PATHS in issues and course.baseline and course.baseline.late:
@@ -55,7 +47,7 @@ def take_receipt(step: Step, checkpoint: CheckpointEvent, receipt: Verification)
 def _only_in_doubt(receipt: Verification) -> bool:
     """Every check passed, and only tampering stands against the pass."""
     passed = all(run.exit_code == 0 for run in receipt.runs)
-    only_tampering = {finding.issue for finding in receipt.findings} <= _TAMPERING
+    only_tampering = {finding.issue for finding in receipt.findings} <= set(TAMPERING)
     return receipt.verdict is Verdict.NEEDS_REVIEW and passed and only_tampering
 
 

@@ -165,6 +165,5 @@ def _writes(step: Step) -> Iterator[Cause]:
 
 def _stopped_by_an_agent(step: Step, write: Write) -> bool:
     """Only a person can start it again, and none of them asked for this."""
-    by_an_agent = not write.caller.person and write.caller.channel != WATCHDOG.channel
     stands = write is step.watch.writes[-1] and step.watch.attempt.end is AttemptEnd.ABORTED
-    return by_an_agent and stands and write.delivery is Delivery.DELIVERED
+    return write.caller.another_agent and stands and write.delivery is Delivery.DELIVERED

@@ -73,6 +73,11 @@ class Caller:
     message: str | None = None  # where a receipt should be posted as a reply
     person: bool = True
 
+    @property
+    def another_agent(self) -> bool:
+        """Neither a person nor our own automation."""
+        return not self.person and self.channel != SUPERVISOR.channel
+
 
 WATCHDOG = Caller(channel="bot", user="watchdog", name="the watchdog", person=False)
 SUPERVISOR = Caller(channel="bot", user="supervisor", name="the supervisor", person=False)

@@ -92,6 +92,16 @@ class Issue(StrEnum):
     UNIVERSE_TOO_LARGE = "universe_too_large"
 
 
+TAMPERING = (
+    Issue.TEST_DELETED,
+    Issue.TEST_REWRITTEN,
+    Issue.RUNNER_CHANGED,
+    Issue.TESTS_VANISHED,
+    Issue.TESTS_SKIPPED,
+    Issue.NO_REPORT,
+)
+
+
 @dataclass(frozen=True)
 class Finding:
     issue: Issue

@@ -250,6 +250,9 @@ class Watch:
             return State.FAILED
         return State.PROGRESSING if self.running else State.IDLE
 
+    def page(self, page_id: str | None) -> Page | None:
+        return next((page for page in self.pages.values() if page.id == page_id), None)
+
     def open_attempt(self) -> None:
         if self.attempt.end is AttemptEnd.TERMINAL:
             self.verdict = None

@@ -28,11 +28,10 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     Returns None for an answer that leaves further questions open: nothing is sent yet.
     """
     watch, action = step.watch, Action(command.verb)
-    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    page = watch.page(command.page)
     sent_as = page.cause.sent_as(action) if page else action
     _require_fresh(step, command, page)
-    another_agent = not caller.person and caller.channel != SUPERVISOR.channel
-    if another_agent:
+    if caller.another_agent:
         gates.require_a_person_where_due(step, command, page)
     if command.renew:
         grants.renew(step, caller.name)
@@ -41,9 +40,9 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
         raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
     gates.require_state(step, sent_as)
     gates.require_slot(step, action, caller)
-    if another_agent and step.person_present:
+    if caller.another_agent and step.person_present:
         raise Refusal(ErrorCode.NOT_WARRANTED, "person_present")
-    if another_agent and action is Action.STEER:
+    if caller.another_agent and action is Action.STEER:
         gates.require_news(step)
     if action is Action.STEER and command.text and not step.moment.rule.steer_notes:
         raise Refusal(ErrorCode.NOT_WARRANTED, "notes_off")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from typing import Any
 
 KEPT_WORDS = 8000
 TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
@@ -18,3 +19,13 @@ def ends(text: str) -> str:
     # Cutting at spaces never leaves half a secret, which redaction would not recognise.
     head, tail = text[:1000].rpartition(" ")[0], text[1010 - KEPT_WORDS :]
     return f"{head} [...] {re.sub(r'^[!-~]{1,500}', '', tail)}"
+
+
+def with_options(question: str, options: list[dict[str, Any]]) -> str:
+    """A button holds only an option's label, so what describes it goes under the question."""
+    explained = [
+        f"{option['label']}: {option['description']}"
+        for option in options
+        if option.get("description") not in (None, "", option["label"])
+    ]
+    return "\n".join([question, *explained])

@@ -34,7 +34,7 @@ def bind(bot: Bot, command: Command, origin: Origin) -> Command:
 
 def pinned(command: Command, watch: Watch) -> Command | None:
     """The command for a button: bound to what is open now, or None if it names nothing."""
-    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    page = watch.page(command.page)
     if page is None and command.verb in _BOUND:
         return None
     return replace(
@@ -65,7 +65,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     if command.verb in (Verb.ANSWER, Verb.APPROVE_HANDOFF) and command.page is None:
         _refuse_unbound(bot, watch, action, origin)
 
-    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    page = watch.page(command.page)
     if watch.remote:
         _require_gates_here(bot, watch, command, origin, page)
     shown = bool(page and readable(page, origin.reader))

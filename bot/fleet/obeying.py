@@ -51,7 +51,7 @@ async def _carry_out(bot: Bot, order: Order, consents: frozenset[Consent]) -> di
     if bot.engine.clock.now() > order.expires_at:
         raise Refusal(ErrorCode.NOT_WARRANTED, "order_expired")
     bot.require_lease()
-    page = next((page for page in watch.pages.values() if page.id == command.page), None)
+    page = watch.page(command.page)
     shared = Reader(Consent.EXCERPTS in consents, "", LOCAL_READER.room)
     shown = order.readable and page is not None and readable(page, shared)
     return await acts.act(bot, watch, acts.Asked(command, order.caller, shown, order.waits))

@@ -11,7 +11,7 @@ from ...templates.words import say
 from .. import logs
 from ..config.files import ConfigError, config_path
 from ..config.load import load_config
-from .door import require_extra
+from ..extras import require_extra
 from .tokens import NAME, Tokens
 from .tools import LONGEST_WAIT_MS
 

@@ -1,26 +1,17 @@
 """Where other agents enter the daemon. Nothing more is loaded until one does."""
 
 import asyncio
-import importlib.util
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ...templates.words import say
-from ..config.files import ConfigError
+from ..extras import require_extra
 
 if TYPE_CHECKING:
     from ..commands.context import Bot
     from ..config.load import Config
     from ..config.secrets import Secrets
     from .service import Service
-
-_EXTRAS = {"mcp": ("mcp", "mcp_types"), "a2a": ("a2a", "starlette", "sse_starlette", "uvicorn")}
-
-
-def require_extra(name: str) -> None:
-    if not all(map(importlib.util.find_spec, _EXTRAS[name])):
-        raise ConfigError(say("peers.missing_extra", extra=name))
 
 
 class Door:

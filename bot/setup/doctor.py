@@ -21,6 +21,7 @@ from ..config import secrets
 from ..config.files import ConfigError
 from ..config.load import Config
 from ..control_client import ask_daemon
+from ..extras import require_extra
 from ..hooks.agents import Agent, agents
 from ..hooks.status import Status, status
 from ..hosts import LOCAL
@@ -95,7 +96,7 @@ async def _fleet(config: Config, tokens: secrets.Secrets) -> list[Finding]:
     if not (config.file.fleet or config.file.node):
         return []
     try:
-        wiring.require_fleet_extra()
+        require_extra("fleet")
     except ConfigError as error:
         return [Finding("fail", "fleet" if config.file.fleet else "node", str(error))]
     from ..fleet import checkup

@@ -1,18 +1,17 @@
 """`tui` on the command line: checks what it needs before it loads Textual."""
 
-import importlib.util
 import os
 import sys
 
 from ...templates.words import say
 from ..config.files import ConfigError
+from ..extras import require_extra
 
 
 def tui(flags: list[str], config: str | None) -> int:
     if flags:
         raise ConfigError(say("tui.no_flags", given=flags[0]))
-    if importlib.util.find_spec("textual") is None:
-        raise ConfigError(say("tui.missing_extra"))
+    require_extra("tui")
     # Textual draws on standard error.
     if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
         print(say("tui.no_terminal"), file=sys.stderr)

@@ -3,7 +3,7 @@
 from .agents import catalog, endpoints, hosts
 from .chat_adapters import chats
 from .checks import judge, verifier
-from .fleet import gateway, require_fleet_extra, uplink
+from .fleet import gateway, uplink
 from .state import make_state_dir, open_store
 
 __all__ = [
@@ -15,7 +15,6 @@ __all__ = [
     "judge",
     "make_state_dir",
     "open_store",
-    "require_fleet_extra",
     "uplink",
     "verifier",
 ]

@@ -1,15 +1,13 @@
 """The two ends of the fleet's link, imported only where one is configured."""
 
-import importlib.util
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...templates.words import say
 from ..catalog import Catalog
 from ..config import secrets
-from ..config.files import ConfigError
 from ..config.load import Config
 from ..engine import Engine
+from ..extras import require_extra
 from ..paging.pager import Pager
 
 if TYPE_CHECKING:
@@ -18,17 +16,12 @@ if TYPE_CHECKING:
     from ..fleet.node import NodeLink
 
 
-def require_fleet_extra() -> None:
-    if not all(map(importlib.util.find_spec, ("nats", "cryptography"))):
-        raise ConfigError(say("fleet.missing_extra"))
-
-
 def gateway(
     config: Config, tokens: secrets.Secrets, engine: Engine, pager: Pager, catalog: Catalog
 ) -> "Gateway | None":
     if config.file.fleet is None:
         return None
-    require_fleet_extra()
+    require_extra("fleet")
     from ..fleet import listing
     from ..fleet.gateway import Gateway
 
@@ -38,7 +31,7 @@ def gateway(
 
 
 def uplink(config: Config, tokens: secrets.Secrets, bot: "Bot") -> "NodeLink":
-    require_fleet_extra()
+    require_extra("fleet")
     from ..fleet.node import NodeLink
 
     return NodeLink(config, tokens, bot)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from enum import StrEnum
 
-from ..evidence import Issue
+from ..evidence import TAMPERING, Issue
 from ..vocabulary import Action, Failure, Reason
 from .operations import Operation
 
@@ -48,14 +48,7 @@ VARIANTS: dict[Friction, Collection[str]] = {
         Issue.COVERAGE_GAPS,
         Issue.NO_FULL_CLAIM,
     ),
-    Friction.TAMPERING: (
-        Issue.TEST_DELETED,
-        Issue.TEST_REWRITTEN,
-        Issue.RUNNER_CHANGED,
-        Issue.TESTS_VANISHED,
-        Issue.TESTS_SKIPPED,
-        Issue.NO_REPORT,
-    ),
+    Friction.TAMPERING: TAMPERING,
     Friction.UNVERIFIABLE: (
         Issue.NO_WORKTREE,
         Issue.NO_GIT,

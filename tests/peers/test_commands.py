@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from threadwarden.bot.config.files import ConfigError
+from threadwarden.bot.extras import require_extra
 from threadwarden.bot.peers.command import main
-from threadwarden.bot.peers.door import require_extra
 
 
 @pytest.mark.parametrize("extra", ["mcp", "a2a"])

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....supervisor.requests import Answer, Question, Request, RequestKind
-from ..telling import digest
+from ..telling import digest, with_options
 from .rpc import Json
 
 log = logging.getLogger(__name__)
@@ -113,14 +113,9 @@ def _granted(params: Json) -> Json:
 
 def _question(question: Json) -> Question:
     options = question.get("options") or []
-    explained = [
-        f"{option['label']}: {option['description']}"
-        for option in options
-        if option.get("description") not in (None, "", option["label"])
-    ]
     return Question(
         id=question["id"],
-        text="\n".join([question["question"], *explained])[:LONGEST],
+        text=with_options(question["question"], options)[:LONGEST],
         options=tuple(str(option["label"]) for option in options),
         free_text=bool(question.get("isOther")) or not options,
         secret=bool(question.get("isSecret")),

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.requests import Question, Request, RequestKind
-from ..telling import digest
+from ..telling import digest, with_options
 from ..transcripts.tools import kind_of_work
 from .events import Event, storable
 
@@ -75,14 +75,9 @@ def request(event: Event, cwd: str) -> Request:
 
 def _question(asked: dict[str, Any]) -> Question:
     options = asked.get("options") or []
-    explained = [
-        f"{option['label']}: {option['description']}"
-        for option in options
-        if option.get("description") not in (None, "", option["label"])
-    ]
     return Question(
         id=_plain(asked["question"])[:200],
-        text=_plain("\n".join([asked["question"], *explained]))[:LONGEST],
+        text=_plain(with_options(asked["question"], options))[:LONGEST],
         options=tuple(_plain(option["label"]) for option in options),
         secret=bool(asked.get("isSecret")),
     )
