@@ -83,11 +83,16 @@ async def test_a_steer_whose_reply_is_lost_is_looked_for_and_not_sent_again(worl
     assert len(tap.calls("turn/steer")) == 1
 
 
-async def test_abort_kills_the_running_command_and_keeps_the_files(world, tap):
+async def test_abort_kills_the_running_command_though_the_first_cleaning_misses_it(world, tap):
     thread = await behind_a_command(world, tap)
     pid = int((thread.cwd / "running").read_text())
+    await eventually(thread.running_commands)
+    cleaning = about("thread/backgroundTerminals/clean", thread)
+    tap.hold = lambda frame: cleaning(frame) and not tap.held
 
     await world.telegram.command("abort t1 explicit_abort")
+    await eventually(lambda: tap.held)
+    await tap.inject({"id": tap.held[0]["id"], "result": {}})
 
     def dead():
         try:

@@ -15,6 +15,7 @@ PARAMETERS = {
     "initialized": set(),
     "skills/list": {"cwds", "forceReload"},
     "thread/backgroundTerminals/clean": {"threadId"},
+    "thread/backgroundTerminals/list": {"threadId"},
     "thread/goal/get": {"threadId"},
     "thread/goal/set": {"threadId", "status"},
     "thread/list": {

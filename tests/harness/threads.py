@@ -56,6 +56,9 @@ class Thread:
         await self.call("turn/interrupt", turnId=self.turn)
         await self.ended()
 
+    async def running_commands(self):
+        return (await self.call("thread/backgroundTerminals/list"))["data"]
+
     async def status(self):
         threads = (await self.world.ask("status"))["threads"]
         return next((thread for thread in threads if thread["threadId"] == self.id), None)

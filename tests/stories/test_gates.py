@@ -3,6 +3,7 @@
 import pytest
 
 from harness.chats import only_on
+from harness.waiting import eventually
 from harness.world import EVERYTHING
 
 WRITES = ["steer", "abort", "approve-handoff"]
@@ -131,15 +132,17 @@ async def test_abort_ends_the_command_keeps_the_files_and_continue_opens_the_nex
     await world.start()
     thread = await world.thread()
     await thread.work("@run echo draft > draft.txt; sleep 600")
-    await thread.event(lambda event: "commandExecution" in str(event))
+    draft = thread.cwd / "draft.txt"
+    await eventually(lambda: draft.exists() and draft.read_text())
+    await eventually(thread.running_commands)
 
     aborted = await world.ask("abort", "t1", "explicit_abort", "same-key-1")
 
     kept = {"worktree": True, "journal": True, "receipt": True, "cleanupInvoked": False}
     assert (aborted["preserve"], aborted["delivery"]) == (kept, "delivered")
     assert (await thread.ended())["status"] == "interrupted"
-    assert (await thread.call("thread/backgroundTerminals/list"))["data"] == []
-    assert (thread.cwd / "draft.txt").read_text() == "draft\n"
+    assert await thread.running_commands() == []
+    assert draft.read_text() == "draft\n"
     await world.advance(hours=1)
     await world.expect_silence()
 

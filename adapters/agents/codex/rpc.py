@@ -26,6 +26,7 @@ ALLOWED_METHODS = frozenset(
         "review/start",
         "skills/list",
         "thread/backgroundTerminals/clean",
+        "thread/backgroundTerminals/list",
         "thread/goal/get",
         "thread/goal/set",
         "thread/list",

@@ -1,5 +1,7 @@
-"""The calls that each action makes. None passes an override, and none is tried twice."""
+"""The calls that each action makes. None passes an override, and no message is tried twice."""
 
+import asyncio
+import logging
 from contextlib import suppress
 
 from ....supervisor.commands import Write
@@ -10,7 +12,10 @@ from . import server_requests, wire
 from .rpc import Json, RpcError
 from .session import Session
 
+log = logging.getLogger(__name__)
+
 _TURN_OVER = ("no active turn", "expected active turn id", "thread not found")
+_CLEANING_PAUSES = (0.02, 0.1, 0.4, 1.5)
 
 
 async def send(session: Session, watch: Watch, write: Write, text: str) -> None:
@@ -89,11 +94,21 @@ async def _abort(session: Session, watch: Watch, write: Write) -> None:
         elif follower.active:
             await _interrupt(session, follower.thread_id, None)
         try:
-            # An interrupt leaves the running command alive, as a background terminal.
-            await rpc.call("thread/backgroundTerminals/clean", threadId=follower.thread_id)
+            await _end_commands(session, follower.thread_id)
         except RpcError as error:
             if not error.says("not found", "not loaded"):
                 raise
+
+
+async def _end_commands(session: Session, thread_id: str) -> None:
+    """An interrupt leaves the running command alive, as a background terminal."""
+    for pause in _CLEANING_PAUSES:
+        await session.rpc.call("thread/backgroundTerminals/clean", threadId=thread_id)
+        await asyncio.sleep(pause)  # Codex answers when it has only queued the cleaning
+        left = await session.rpc.call("thread/backgroundTerminals/list", threadId=thread_id)
+        if not left["data"]:
+            return
+    log.warning("A command of thread %s has outlived its abort", thread_id)
 
 
 async def _interrupt(session: Session, thread_id: str, seen_turn: str | None) -> None:
