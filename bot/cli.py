@@ -64,7 +64,25 @@ Controlling the bot:
 $THREADWARDEN_CONFIG, else config.toml in your config folder."""
 
 _ENVELOPES = ("steer", "abort", "continue", "approve-handoff", "approve_handoff")
-_PROGRAMS = {"run": (), "node": (), "init": (), "doctor": (), "demo": ("--chat",)}
+
+# Each program's function, imported only when it is called, and what that is given. `flags` are
+# its `words` and any --json, for one that has none to refuse. All else is for the daemon's grammar.
+PROGRAMS = {
+    "demo": ("programs.demo", "flags config"),
+    "init": ("programs.init", "flags config"),
+    "doctor": ("programs.doctor", "flags config"),
+    "run": ("programs.run", "flags config"),
+    "node": ("programs.node", "flags config"),
+    "nodes setup": ("programs.nodes_setup", "words config"),
+    "hooks": ("hooks.command.hooks", "words config json"),
+    "mcp": ("peers.command.mcp", "words config"),
+    "a2a": ("peers.command.a2a", "words config"),
+    "tui": ("tui.command.tui", "flags config"),
+    "classify": ("classify.classify", "words config"),
+    "inspect": ("inspect_file.inspect", "words json"),
+    "coverage": ("coverage.coverage", "words json"),
+    "mine": ("mine.mine", "words config json"),
+}
 
 
 def main() -> int:
@@ -78,50 +96,18 @@ def main() -> int:
         print(USAGE)
         return 0 if "--help" in options else 2
 
-    if options.get("--config") == "":
+    config, as_json = options.get("--config"), "--json" in options
+    if config == "":
         print("--config needs a file, as in --config ~/threadwarden.toml", file=sys.stderr)
         return 2
-    if words[0] in _PROGRAMS and "--json" in options:
-        words.append("--json")  # for `_program` to refuse
 
     from .config.files import ConfigError
 
     try:
-        if words[0] == "classify":
-            from .classify import classify
-
-            return classify(words[1:], options.get("--config"))
-        if words[0] == "inspect":
-            from .inspect_file import inspect
-
-            return inspect(words[1:], "--json" in options)
-        if words[0] == "coverage":
-            from .coverage import coverage
-
-            return coverage(words[1:], "--json" in options)
-        if words[0] == "mine":
-            from .mine import mine
-
-            return mine(words[1:], options.get("--config"), "--json" in options)
-        if words[0] in ("mcp", "a2a"):
-            from .peers.command import main as peers
-
-            return peers(words, options.get("--config"))
-        if words[0] == "tui":
-            from .tui.command import tui
-
-            return tui(words[1:] + ["--json"] * ("--json" in options), options.get("--config"))
-        if words[0] == "hooks":
-            from .hooks.command import hooks
-
-            return hooks(words[1:], options.get("--config"), "--json" in options)
-        if [word.lower() for word in words[:2]] == ["nodes", "setup"]:
-            from .programs import start
-
-            return start("nodes", options.get("--config"), words[2:])
-        if words[0] in _PROGRAMS:
-            return _program(words, options.get("--config"))
-        return _command(words, options.get("--config"), "--json" in options)
+        for length in (2, 1):
+            if (name := " ".join(words[:length]).lower()) in PROGRAMS:
+                return _program(name, words[length:], config, as_json)
+        return _command(words, config, as_json)
     except ConfigError as error:
         print(error, file=sys.stderr)
         return 2
@@ -148,17 +134,17 @@ def _split(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
     return words, options
 
 
-def _program(words: list[str], config: str | None) -> int:
-    name, *flags = words
-    if unknown := [flag for flag in flags if flag not in _PROGRAMS[name]]:
-        print(f"`{name}` does not take {unknown[0]!r}. See `threadwarden --help`.", file=sys.stderr)
-        return 2
+def _program(name: str, words: list[str], config: str | None, as_json: bool) -> int:
+    from importlib import import_module
 
     # Where rich and click are installed, httpx loads them for a command line of its own: 8 MiB.
     sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
-    from .programs import start
-
-    return start(name, config, flags)
+    target, takes = PROGRAMS[name]
+    module, _, function = target.rpartition(".")
+    flags = words + ["--json"] * as_json
+    given = {"words": words, "flags": flags, "config": config, "json": as_json}
+    program = getattr(import_module(f".{module}", __package__), function)
+    return program(*(given[each] for each in takes.split()))
 
 
 def _with_file_read(words: list[str]) -> list[str]:

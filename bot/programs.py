@@ -1,39 +1,65 @@
-"""The commands that are programs of their own."""
+"""The commands that need the whole bot."""
 
 import asyncio
 import logging
 import sys
+from collections.abc import Coroutine
 
-from . import logs
-from .config.files import config_path
+from . import daemon, logs
+from .config.files import ConfigError, config_path
 from .config.load import load_config
-from .daemon import CannotRun, run
 from .extras import require_extra
 
 
-def start(name: str, config: str | None, flags: list[str]) -> int:
-    logs.set_up(logging.INFO if name in ("run", "node") else logging.ERROR)
+def run(flags: list[str], config: str | None) -> int:
+    _begin("run", flags, logging.INFO)
+    return _to_the_end(daemon.run(load_config(config)))
+
+
+def node(flags: list[str], config: str | None) -> int:
+    _begin("node", flags, logging.INFO)
+    return _to_the_end(daemon.run(load_config(config), as_node=True))
+
+
+def init(flags: list[str], config: str | None) -> int:
+    from .setup import wizard
+
+    _begin("init", flags)
+    return wizard.init(config_path(config))
+
+
+def doctor(flags: list[str], config: str | None) -> int:
+    from .setup import doctor
+
+    _begin("doctor", flags)
+    return _to_the_end(doctor.doctor(load_config(config)))
+
+
+def demo(flags: list[str], config: str | None) -> int:
+    from .demo import night
+
+    _begin("demo", [flag for flag in flags if flag != "--chat"])
+    return _to_the_end(night.demo(load_config(config) if flags else None))
+
+
+def nodes_setup(words: list[str], config: str | None) -> int:
+    _begin("nodes setup", [])
+    require_extra("fleet")
+    from .fleet.setup import setup
+
+    return setup(load_config(config), words)
+
+
+def _begin(name: str, unknown: list[str], level: int = logging.ERROR) -> None:
+    if unknown:
+        raise ConfigError(f"`{name}` does not take {unknown[0]!r}. See `threadwarden --help`.")
+    logs.set_up(level)
     sys.stdout.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def _to_the_end(program: Coroutine[None, None, int | None]) -> int:
     try:
-        if name == "init":
-            from .setup.wizard import init
-
-            return init(config_path(config))
-        if name == "doctor":
-            from .setup.doctor import doctor
-
-            return asyncio.run(doctor(load_config(config)))
-        if name == "demo":
-            from .demo.night import demo
-
-            return asyncio.run(demo(load_config(config) if "--chat" in flags else None))
-        if name == "nodes":
-            require_extra("fleet")
-            from .fleet.setup import setup
-
-            return setup(load_config(config), flags)
-        asyncio.run(run(load_config(config), as_node=name == "node"))
-    except CannotRun as error:
+        return asyncio.run(program) or 0
+    except daemon.CannotRun as error:
         print(error, file=sys.stderr)
         return 1
-    return 0

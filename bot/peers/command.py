@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from ...templates.words import say
@@ -21,17 +22,19 @@ _THREAD = re.compile(r"t[1-9]\d*|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
 _PLACES = ("CODEX_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
 
 
-def main(words: list[str], config: str | None) -> int:
+def mcp(words: list[str], config: str | None) -> int:
+    if words not in ([], ["setup"]):
+        raise ConfigError(say("peers.mcp_usage"))
+    return _writing(lambda: _set_up(config) if words else _serve(config))
+
+
+def a2a(words: list[str], config: str | None) -> int:
+    return _writing(lambda: _manage_tokens(words, Tokens(load_config(config).state_dir)))
+
+
+def _writing(job: Callable[[], None]) -> int:
     try:
-        match words:
-            case ["mcp"]:
-                _serve(config)
-            case ["mcp", "setup"]:
-                _set_up(config)
-            case ["a2a", *rest]:
-                _manage_tokens(rest, Tokens(load_config(config).state_dir))
-            case _:
-                raise ConfigError(say("peers.mcp_usage"))
+        job()
     except OSError as error:
         print(say("peers.cannot_write", error=error), file=sys.stderr)
         return 1

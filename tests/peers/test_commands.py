@@ -6,7 +6,7 @@ import pytest
 
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.extras import require_extra
-from threadwarden.bot.peers.command import main
+from threadwarden.bot.peers.command import a2a, mcp
 
 
 @pytest.mark.parametrize("extra", ["mcp", "a2a"])
@@ -18,10 +18,10 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, extra):
 
 def test_setting_up_again_keeps_an_edited_skill(tmp_path):
     skill = tmp_path / "codex" / "skills" / "supervise-threads" / "SKILL.md"
-    assert main(["mcp", "setup"], None) == 0
+    assert mcp(["setup"], None) == 0
     skill.write_text("mine")
 
-    assert main(["mcp", "setup"], None) == 0
+    assert mcp(["setup"], None) == 0
 
     assert skill.read_text().startswith("---\nname: supervise-threads\n")
     assert skill.with_suffix(".md.old").read_text() == "mine"
@@ -29,12 +29,12 @@ def test_setting_up_again_keeps_an_edited_skill(tmp_path):
 
 def test_tokens_are_issued_listed_and_revoked(capsys):
     for words in ("issue planner --thread t7", "issue other", "revoke other"):
-        assert main(["a2a", *words.split()], None) == 0
+        assert a2a(words.split(), None) == 0
     for words in ("issue ../up", "issue planner --thread", "issue planner --thread x", "revoke x"):
         with pytest.raises(ConfigError):
-            main(["a2a", *words.split()], None)
+            a2a(words.split(), None)
     capsys.readouterr()
 
-    main(["a2a", "list"], None)
+    a2a(["list"], None)
 
     assert capsys.readouterr().out == "planner: answers all threads but t7\n"
