@@ -24,11 +24,12 @@ from .slack_blocks import Json
 # Takes the channel and the message; returns what to tell the sender privately.
 Receive = Callable[[str, Incoming], str | None]
 
-PAGE_EVENT = "threadwarden_message"
 LINK_CHECK = 2
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _BAD_TOKEN |= {"not_allowed_token_type"}
 _BAD_CHANNEL = {"not_in_channel", "channel_not_found", "is_archived", "restricted_action"}
+_BAD_CHANNEL |= {"restricted_action_read_only_channel", "restricted_action_thread_only_channel"}
+_BAD_CHANNEL |= {"ekm_access_denied", "messages_tab_disabled", "posting_to_channel_denied"}
 _BAD_MESSAGE = re.compile(
     r"invalid_blocks|msg_|no_text|message_not_found|cant_update|edit_window|cannot_reply"
     r"|invalid_thread|thread_not_found|restricted_action_(thread_locked|non_threadable)"
@@ -47,7 +48,7 @@ def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
     data = getattr(response, "data", None)
     data = data if isinstance(data, dict) else {}
     code = str(data.get("error") or f"HTTP {status}")
-    if status == 429 or code == "ratelimited":
+    if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = str(response.headers.get("Retry-After", ""))
         return NotSent(Problem("rate_limited"), int(wait) if wait.isdigit() else 5)
     if code in _BAD_TOKEN:
@@ -148,11 +149,10 @@ class Slack:
                 thread_ts=root,
                 # A reply in a thread notifies only those who follow it.
                 reply_broadcast=bool(root) and message.is_page and not message.silent,
-                metadata={"event_type": PAGE_EVENT, "event_payload": {"key": message.key}},
                 unfurl_links=False,
                 unfurl_media=False,
                 mrkdwn=False,
-                **slack_blocks.content(message.card),
+                **slack_blocks.content(message.card, message.key),
             )
         )
         # Where the root has been deleted, the message starts a thread of its own.
@@ -173,7 +173,6 @@ class Slack:
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         root = self._root(message)
         window: Json = {"channel": self._channel, "oldest": f"{since - 300:.6f}", "limit": 200}
-        window["include_all_metadata"] = True
         try:
             history = await self._call(
                 self._web.conversations_replies(ts=root, **window)
@@ -186,7 +185,7 @@ class Slack:
             await self._read(self._web.auth_test())  # the one repeat should meet a live link
             return Lookup.CANNOT_TELL
         for found in history.get("messages") or []:
-            if (found.get("metadata") or {}).get("event_payload") == {"key": message.key}:
+            if slack_blocks.bears(found, message.key):
                 return slack_events.ref_of(self._channel, found)
         return Lookup.CANNOT_TELL if history.get("has_more") else Lookup.ABSENT
 

@@ -11,6 +11,7 @@ from ..messages import Card, Section
 Json = dict[str, Any]
 SECTION_LIMIT = 3000
 BUTTONS_IN_A_BLOCK = 25
+NOTIFICATION_BYTES = 4000  # Slack's documents give this limit both in characters and in bytes
 
 
 def _escaped(text: str) -> str:
@@ -38,7 +39,12 @@ def _pieces(text: str) -> Iterator[str]:
     yield text
 
 
-def content(card: Card) -> Json:
+def bears(message: Json, key: str) -> bool:
+    return any(block.get("block_id") == key for block in message.get("blocks") or [])
+
+
+def content(card: Card, key: str | None = None) -> Json:
+    """The key goes in a block's id, since Slack may drop metadata without an error."""
     text = _escaped("\n".join(_lines(section) for section in card.sections))
     blocks: list[Json] = [
         {"type": "section", "text": _text(piece)} for piece in _pieces(text) if piece.strip()
@@ -55,5 +61,7 @@ def content(card: Card) -> Json:
             for n, b in enumerate(row)
         ]
         blocks.append({"type": "actions", "elements": buttons})
-    # `text` is what the phone's notification shows.
-    return {"text": text, "blocks": blocks, "parse": "none", "link_names": False}
+    if key and blocks:
+        blocks[0]["block_id"] = key
+    notification = text.encode(errors="replace")[:NOTIFICATION_BYTES].decode(errors="ignore")
+    return {"text": notification, "blocks": blocks, "parse": "none", "link_names": False}

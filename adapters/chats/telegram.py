@@ -22,8 +22,14 @@ from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable
 from .telegram_updates import read_update
 
 POLL_SECONDS = 45
+GENERAL_TOPIC = 1  # its id in a link; the API takes it only by leaving the topic out
 T = TypeVar("T")
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+# Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
+_BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
+_BAD_CHAT = re.compile(r"thread not found|rights|topic|forbidden", re.IGNORECASE)
+# A server that shuts down fails the sends that it has already passed on.
+_CUT_SHORT = re.compile(r"\(504\)|: restart|request aborted", re.IGNORECASE)
 # Telegram turns these into pings, and into commands that one tap sends.
 _LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
 _COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
@@ -114,13 +120,13 @@ class Telegram:
             webhook = "webhook" in error.message.lower()
             raise NotSent(Problem("telegram_webhook" if webhook else "telegram_poller")) from None
         except errors.BadRequest as error:  # before NetworkError, of which it is a kind
-            if re.search(r"chat not found|thread not found|rights|topic", error.message, re.I):
+            if _BAD_CHAT.search(error.message) or not _BAD_MESSAGE.search(error.message):
                 raise NotSent(Problem("telegram_chat", error.message)) from None
             raise Unsendable(error.message) from None
         except errors.TelegramError as error:
             cause = error.__cause__
             broke_off = isinstance(cause, httpx.HTTPError) and not isinstance(cause, _NEVER_LEFT)
-            if broke_off or "(504)" in error.message or type(error) is errors.TelegramError:
+            if broke_off or _CUT_SHORT.search(error.message) or type(error) is errors.TelegramError:
                 raise MaybeSent from None
             raise NotSent(Problem("unreachable", type(cause or error).__name__)) from None
         except KeyError:  # HTTP 200 with `ok: false` has no result
@@ -167,7 +173,7 @@ class Telegram:
             self._bot.send_message,
             message.card,
             chat_id=self._chat_id,
-            message_thread_id=self._topic,
+            message_thread_id=None if self._topic == GENERAL_TOPIC else self._topic,
             reply_parameters=reply,
             disable_notification=message.silent,
         )

@@ -309,6 +309,20 @@ async def test_an_event_left_behind_never_brings_an_old_turn_back(world):
     await world.telegram.expect("ended its turn")
 
 
+async def test_a_failure_is_named_by_its_code_and_its_words(world):
+    await start_bot(world)
+    for thread, (error, words, named) in enumerate(
+        [
+            ("oauth_org_not_allowed", "Your organization has no access", "login refused"),
+            ("rate_limit", "You've hit your weekly limit", "usage limit reached"),
+            ("invalid_request", "Prompt is too long", "context window full"),
+        ]
+    ):
+        caller = Caller(world, thread=f"s{thread}")
+        await caller.call("StopFailure", error=error, last_assistant_message=words)
+        await world.telegram.expect(named)
+
+
 async def test_empty_and_odd_optional_fields_lose_no_ending(world):
     await start_bot(world)
     caller = Caller(world)

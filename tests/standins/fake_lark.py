@@ -30,7 +30,7 @@ from typing import Any
 from aiohttp import WSMsgType, web
 
 from .lark_wire import Frame
-from .service import Json, Service
+from .service import Json, SocketService
 
 APP_ID, APP_SECRET = "cli_loopback", "loopback-only-secret"
 BOT, OPERATOR = "ou_bot", "ou_operator"
@@ -101,7 +101,7 @@ def checked_card(content: Any) -> Json:
     return {"text": text, "buttons": buttons, "pings": _LIVE.findall(content)}
 
 
-class FakeLark(Service):
+class FakeLark(SocketService):
     """One app's bot, in GROUP and in the operator's DM but not in UNJOINED."""
 
     controls = ("say", "delete", "press", "lose_acks", "expire_tokens", "disconnect")
@@ -130,7 +130,6 @@ class FakeLark(Service):
         self._history: dict[str, Json] = {}
         self._uuids: dict[str, Json] = {}
         self._recent: dict[str, list[float]] = {}
-        self._sockets: list[web.WebSocketResponse] = []
         self._acks: dict[str, asyncio.Future[Frame]] = {}
         self._turn, self._acks_to_lose, self._last_time = itertools.count(), 0, 0
 
@@ -191,16 +190,6 @@ class FakeLark(Service):
 
     async def send_raw(self, data: bytes) -> None:
         await self._sockets[0].send_bytes(data)
-
-    async def outage(self, on: bool = True) -> None:
-        if on:
-            self._sockets.clear()
-        await super().outage(on)
-
-    @property
-    def all_confirmed(self) -> bool:
-        """No event is waiting to be acknowledged or delivered again."""
-        return not self._tasks
 
     def state(self) -> Json:
         link = {"connections": len(self._sockets), "pings": self.pings}

@@ -136,3 +136,21 @@ class Service:
 
         with contextlib.suppress(KeyboardInterrupt):
             asyncio.run(for_ever())
+
+
+class SocketService(Service):
+    """One that pushes events through WebSockets, each by a task that lives until it is answered."""
+
+    def __init__(self, port: int) -> None:
+        super().__init__(port)
+        self._sockets: list[web.WebSocketResponse] = []
+
+    async def outage(self, on: bool = True) -> None:
+        if on:
+            self._sockets.clear()
+        await super().outage(on)
+
+    @property
+    def all_confirmed(self) -> bool:
+        """No event is waiting to be acknowledged or delivered again."""
+        return not self._tasks

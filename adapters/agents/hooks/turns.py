@@ -4,20 +4,14 @@ from dataclasses import replace
 
 from ....supervisor import observations as seen
 from ....supervisor.sources import UNSEEN_TURN, own_turn_id
-from ....supervisor.vocabulary import Delivery, Failure, Sight, TurnStatus
+from ....supervisor.vocabulary import Delivery, Sight, TurnStatus
 from ....supervisor.watch import Watch
 from ..telling import digest, ends
+from ..transcripts.claude import failure_of
 from .events import Event
 from .thread import Thread
 
 _NOT_A_PERSON = ("<task-notification>", "[Threadwarden ")
-_FAILURES = {
-    "rate_limit": Failure.RATE_LIMIT,
-    "overloaded": Failure.SERVER,
-    "server_error": Failure.SERVER,
-    "authentication_failed": Failure.LOGIN,
-    "billing_error": Failure.USAGE_LIMIT,
-}
 
 
 def _next_id(watch: Watch | None, turn: str | None) -> str:
@@ -114,7 +108,7 @@ def working(thread: Thread, event: Event) -> None:
 
 def stopped(thread: Thread, event: Event) -> None:
     if event.name == "StopFailure":
-        failure = _FAILURES.get(event.error, Failure.OTHER)
+        failure = failure_of(event.error, event.words)
         end(thread, seen.TurnReport("", TurnStatus.FAILED, None, failure, ends(event.words)))
         return
     words = "\n\n".join(filter(None, (thread.memory.answer, event.words)))

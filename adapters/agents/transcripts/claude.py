@@ -27,7 +27,7 @@ _FAILURES = {
     Failure.CONTEXT_WINDOW: r"prompt is too long|context (?:window|limit)",
     Failure.USAGE_LIMIT: r"billing_error|credit balance|out of (?:extra )?usage"
     r"|hit your .{0,20}limit|(?:usage|hour|weekly|session) limit reached",
-    Failure.LOGIN: r"authentication_|/login|API Error: 40[13]",
+    Failure.LOGIN: r"authentication_|oauth_org_|/login|API Error: 40[13]",
     Failure.RATE_LIMIT: r"rate_limit|API Error: 429",
     Failure.CONNECTION: r"connection error|unable to connect|timed out|ECONN",
     Failure.SERVER: r"server_error|overloaded|API Error: 5\d\d",
