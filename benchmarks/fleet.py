@@ -24,7 +24,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from pager import cpu_seconds, report
+from measuring import cpu_seconds, report
 
 from threadwarden.adapters.catalog.records import Page, Query, Session
 
