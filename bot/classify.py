@@ -1,6 +1,7 @@
 """`classify FILE`: for each turn ending, the label and what would be done about it."""
 
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -33,6 +34,9 @@ def classify(arguments: list[str], config: str | None) -> int:
         return _fail(f"Cannot read {name}: {error.strerror}.")
     except UnicodeDecodeError:
         return _fail(f"{name} is not Unicode text. Save it as UTF-8.")
+
+    if re.match(r"\s*\[\s*\{", text):
+        return _fail(f"{name} is a JSON list. Put each object on a line of its own: {EXAMPLE}.")
 
     code = 0
     # Not `splitlines`, which also splits at characters that a JSON string may hold.
@@ -69,6 +73,7 @@ def _parse(line: str) -> tuple[object, str]:
         raise ValueError("nested too deeply") from None
     if not isinstance(record, dict):
         raise ValueError("not a JSON object")
+    record = {key.strip().lower(): value for key, value in record.items()} | record
     for key in ("id", "text"):
         if key not in record:
             raise ValueError(f"`{key}` is missing")

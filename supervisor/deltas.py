@@ -59,9 +59,17 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def _lower_keys(given: Any) -> Any:
+    """A key in two spellings stays as it is, and is refused as unknown."""
+    if not isinstance(given, dict):
+        return given
+    lowered = {key.strip().lower(): value for key, value in given.items()}
+    return lowered if len(lowered) == len(given) else given
+
+
 def build(step: Step, text: str, by_person: bool) -> Delta:
     try:
-        draft = json.loads(text, object_pairs_hook=unique_keys)
+        draft = _lower_keys(json.loads(text, object_pairs_hook=unique_keys))
     except (ValueError, RecursionError) as error:
         raise invalid("not_json", error=str(error)[:100]) from None
     _require_fields(draft, _FIELDS, None)
@@ -70,7 +78,7 @@ def build(step: Step, text: str, by_person: bool) -> Delta:
         raise invalid("claims", most=MOST_CLAIMS)
     claims: list[Claim] = []
     for number, given in enumerate(listed, 1):
-        claims.append(claim := _claim(given, number, relation, by_person))
+        claims.append(claim := _claim(_lower_keys(given), number, relation, by_person))
         if claim.claim_id in (earlier.claim_id for earlier in claims[:-1]):
             raise invalid("twice", claim.claim_id)
     delta = Delta(
@@ -107,7 +115,7 @@ def _require_fields(given: object, known: Collection[str], claim: str | None) ->
 
 def _word(kind: type[Word], given: dict[str, Any], field: str, claim: str | None) -> Word:
     try:
-        return kind(given[field].strip().lower().replace("_", "-"))
+        return kind(re.sub(r"[_ ]", "-", given[field].strip().lower()))
     except (KeyError, AttributeError, ValueError):
         raise invalid("word", claim, field=field, valid=list(kind)) from None
 

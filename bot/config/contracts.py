@@ -9,7 +9,7 @@ from ...supervisor.contract import Contract, Reviewer, Risk, Stage
 from ...supervisor.coverage.ledger import LONGEST_NAME, MOST_DIMENSIONS, MOST_ITEMS, MOST_PAIRS
 from ...supervisor.evidence import Checks, Demand
 from ...supervisor.workers import Supervision, Trust
-from .tables import Listed, Number, Period, Table, Word, unknown
+from .tables import Listed, Number, Period, Table, Word, can_match, keyword, unknown
 
 FINISH = "finish"
 
@@ -39,14 +39,14 @@ Text = Annotated[str, Field(min_length=1, max_length=4000)]
 Goal = Annotated[str, Field(max_length=500)]
 Glob = Annotated[Text, AfterValidator(_inside_the_worktree)]
 Commands = Annotated[tuple[Text, ...], Listed, Field(max_length=20)]
-Globs = Annotated[tuple[Glob, ...], Listed]
+Globs = Annotated[tuple[Annotated[Glob, AfterValidator(can_match)], ...], Listed]
 Names = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)], ...], Listed]
 StepId = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$"), Word]
 
 
 class WorkerTable(Table):
     trust: Annotated[Trust, Word] = Trust.STANDARD
-    policy: Annotated[Supervision | None, Word] = None
+    policy: Annotated[Supervision | None, keyword()] = None
 
 
 class StepTable(Table):
@@ -91,7 +91,7 @@ class ContractTable(Table):
     coverage: Annotated[CoverageTable | None, BeforeValidator(_ledger_alone)] = None
     commit: bool = False
     forbid: Annotated[
-        tuple[Annotated[Literal["failing_tests", "uncommitted_changes"], Word], ...], Listed
+        tuple[Annotated[Literal["failing_tests", "uncommitted_changes"], keyword()], ...], Listed
     ] = ()
     paths: Globs = ()
     protect: Globs | None = None

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, StringConstraints, model_validator
 
 from ...adapters.catalog.records import host_id
-from .tables import Table, Word
+from .tables import Table, keyword
 from .values import written_folder
 
 _SERVER = ("app-server", "--listen", "stdio://")
@@ -18,7 +18,7 @@ _Argument = Annotated[str, StringConstraints(strip_whitespace=False)]
 class EndpointTable(Table):
     id: Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=4096)]
     label: Annotated[str, Field(min_length=1, max_length=256)] | None = None
-    transport: Annotated[Literal["stdio-proxy", "websocket"] | None, Word] = None
+    transport: Annotated[Literal["stdio-proxy", "websocket"] | None, keyword("-")] = None
     url: str | None = None
     auth_token_env: str | None = None
     command: Annotated[str, Field(min_length=1)] | None = None

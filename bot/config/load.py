@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 
 import tzlocal
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from ...supervisor.contract import Contract
 from ...supervisor.policy import Policy, Rule, Trigger
 from ...supervisor.workers import WorkerProfile
 from ...templates.untrusted import safe
+from . import explaining
 from .files import ConfigError, read_config, state_dir_from
 from .schema import ConfigFile, WatchTable
 from .values import folder_pattern, written_folder
@@ -44,24 +44,18 @@ def load_config(given: str | None) -> Config:
 def parse_config(path: Path, text: str) -> Config:
     try:
         file = ConfigFile.model_validate(tomllib.loads(text))
+        policy = _policy(file, path.parent)
     except tomllib.TOMLDecodeError as error:
-        hint = 'Text, times and durations need straight quotes, as in after = "30s".'
-        raise ConfigError(safe(f"{path} is not valid TOML: {error}. {hint}")) from None
+        problem = f"{path} is not valid TOML: {explaining.syntax_error(error, text)}"
     except ValidationError as error:
-        raise ConfigError(
-            safe("\n".join(f"{path}: {_explain(e)}" for e in error.errors()))
-        ) from None
-    return Config(
-        path, text, file, state_dir_from(file.state_dir, path), _policy(file, path.parent)
-    )
-
-
-def _explain(error: ErrorDetails) -> str:
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"]).lstrip(".")
-    if error["type"] == "missing":
-        return f"{key} is missing; add it"
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    return f"{key}: {message}" if key else message
+        problem = "\n".join(f"{path}: {explaining.wrong_value(e)}" for e in error.errors())
+    except UnicodeEncodeError as error:
+        problem = f'{path}: this locale cannot name "{error.object}"; set LC_ALL=C.UTF-8'
+    except (ValueError, RecursionError) as error:
+        problem = f"{path} cannot be read ({error}). Is it the right file?"
+    else:
+        return Config(path, text, file, state_dir_from(file.state_dir, path), policy)
+    raise ConfigError(safe(problem))
 
 
 def policy_under(config: Config, gateways: dict[str, Any]) -> Policy:

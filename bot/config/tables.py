@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -17,10 +17,36 @@ def unknown(what: str, given: str, known: Collection[str]) -> ValueError:
 
 
 def respelled(table: dict[str, Any], joiner: str) -> dict[str, Any]:
-    spelled = {re.sub(r"[-_ ]", joiner, key.strip().lower()): v for key, v in table.items()}
-    if len(spelled) < len(table):
-        raise ValueError("a key is given twice, in different spellings; keep one")
+    return _once_each(table, lambda key: re.sub(r"[-_ ]", joiner, key.strip().lower()))
+
+
+def _once_each(table: dict[str, Any], spell: Callable[[str], str]) -> dict[str, Any]:
+    spelled = {}
+    for key, value in table.items():
+        if spell(key) in spelled:
+            raise ValueError(f"`{key}` is given twice, in different spellings; keep one")
+        spelled[spell(key)] = value
     return spelled
+
+
+def _names(value: object) -> object:
+    return _once_each(value, lambda key: key.strip().lower()) if isinstance(value, dict) else value
+
+
+def keyword(joiner: str = "_") -> BeforeValidator:
+    """One of a closed list, whose parts may be joined in any way."""
+    return BeforeValidator(
+        lambda given: (
+            re.sub(r"[-_\s]", joiner, given.strip().lower()) if isinstance(given, str) else given
+        )
+    )
+
+
+def can_match(glob: str) -> str:
+    """One that never matches would leave its files unguarded, without a word."""
+    if re.search(r"\\|^!|\{.*,.*\}|, ", glob):
+        raise ValueError(f'"{glob}" would match nothing; list globs singly, with "/" and no "!"')
+    return glob
 
 
 def _listed(value: object) -> object:
@@ -50,6 +76,7 @@ Number = Annotated[int, NoSwitch]
 Count = Annotated[Number, Field(ge=0)]
 Word = BeforeValidator(_word)
 Listed = BeforeValidator(_listed)
+ByName = BeforeValidator(_names)
 
 
 class Table(BaseModel):

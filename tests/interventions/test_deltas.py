@@ -207,6 +207,7 @@ INVALID = [
     (draft(claim(), claim()), "claim port: it is given twice"),
     (draft(claim(operation="withdraw", status="withdrawn")), "claim port: `amends` takes only"),
     (draft(claim(status="withdrawn")), "go together"),
+    (draft(claim(), claim(authority="Primary Source")).upper(), "claim PORT: it is given twice"),
     (draft(claim(status="sure")), "`status` needs one of"),
     (draft(claim(), claim("has space")), "claim number 2"),
     (draft(claim(value="x" * 501)), "at most 500"),

@@ -74,6 +74,14 @@ async def test_each_bad_line_is_named_and_the_others_are_classified():
     ]
 
 
+async def test_keys_take_any_case_and_a_list_is_explained_once():
+    code, results, _ = await run("-", stdin=b'{"ID": 1, "Text": "Done."}')
+    assert (code, decisions(results)) == (0, ["verify"])
+
+    code, _, err = await run("-", stdin=b'[\n {\n  "id": 1,\n  "text": "Done."\n }\n]')
+    assert (code, err.count("\n"), "a line of its own" in err) == (2, 1, True)
+
+
 async def test_a_missing_file_or_argument_is_explained(tmp_path):
     assert (await run())[2].startswith("Usage: threadwarden classify FILE")
     code, _, err = await run(tmp_path / "absent.jsonl")

@@ -6,7 +6,7 @@ import pytest
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import load_config, parse_config
 from threadwarden.bot.config.secrets import Secrets
-from threadwarden.bot.config.values import folder_pattern, seconds, time_of_day
+from threadwarden.bot.config.values import daily_window, folder_pattern, seconds, time_of_day
 
 SAMPLE = """\
 timezone = "europe/berlin"
@@ -70,6 +70,16 @@ def test_the_environment_wins_over_the_env_file(tmp_path, monkeypatch):
         ('[[watch]]\ncwd = "/a"\nallow = { stear = 1 }', "watch[1].allow: unknown action `stear`"),
         ('[[watch]]\ncwd = "/a"\nallow = { steer = true }', "needs a number"),
         ('[[endpoints]]\nid = "a"\nurl = "http://127.0.0.1"', "needs to start with unix://"),
+        ("[summary]\nat = “08:00”", "at = “08:00”\nReplace the curly quotes"),
+        ("[paging]\nafter =\u00a0'1s'", "invisible no-break space"),
+        ("[telegram]\nexcerpts = True", "Write true or false, in lower case"),
+        ('[[watch]]\ncwd = "C:\\code"', "in 'single quotes'"),
+        ("[paging]\n[paging]", "Keep one of them"),
+        ("[telegram]\ntoken = hunter22", "line 2"),
+        ('[telegram]\nchat_id = "@ops"', 'chat_id: should be a valid integer, not "@ops"'),
+        ('[paging]\nquiet_hours = "10:30-11:30pm"', "could start before noon or after"),
+        ('[[watch]]\ncwd = "/a\\u0000"', "null byte"),
+        pytest.param("a = " + "[" * 2000, "Is it the right file?", id="nested"),
     ],
 )
 def test_a_wrong_config_names_the_key_and_the_fix(text, message):
@@ -82,20 +92,33 @@ def test_a_wrong_config_names_the_key_and_the_fix(text, message):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("0s", 0), (0, 0), ("500ms", 0.5), ("1h30m", 5400), (" 1.5 Hours ", 5400), ("10 min", 600)],
+    [
+        *(("0s", 0), (0, 0), ("500ms", 0.5), ("10 min.", 600), (".5h", 1800), ("2 days", 172800)),
+        *((text, 5400) for text in ("1h30m", " 1.5 Hours ", "1,5h", "90\u00a0min", "1h, 30m")),
+        ("1 hour and 30 minutes", 5400),
+    ],
 )
 def test_durations(text, expected):
     assert seconds(text) == expected
 
 
-@pytest.mark.parametrize("text", ["", "-5s", "1 month", "1h30", "soon", "999999999w"])
+@pytest.mark.parametrize("text", ["", "-5s", "1 month", "1h30", "soon", "999999999w", "1,500s"])
 def test_what_is_no_duration_is_refused(text):
     with pytest.raises(ValueError, match=r"duration|limit"):
         seconds(text)
 
 
+@pytest.mark.parametrize(
+    "given",
+    ["23:00−07:00", "11PM TO 7AM", "23h00 until 7.00", "23：00〜7:00 a. m.", ["23:00-07:00"]],
+)
+def test_quiet_hours_as_people_write_them(given):
+    assert daily_window(given) == (time(23), time(7))
+
+
 def test_twelve_on_the_twelve_hour_clock():
     assert (time_of_day("12am"), time_of_day("12:30 PM")) == (time(0), time(12, 30))
+    assert (time_of_day("Midnight"), time_of_day("noon")) == (time(0), time(12))
 
 
 @pytest.mark.parametrize(
@@ -138,6 +161,8 @@ STEP = '[[contracts.a.steps]]\nid = "{}"\ngoal = "g"\nverify = "true"\n'
         ('[contracts.a]\nforbid = ["uncommitted_changes"]', "no check"),
         ('[contracts.a]\nverify = "x"\nrisk = "hihg"', "contracts.a.risk: should be 'low'"),
         ('[contracts.a]\nartifacts = "../out"', "inside it"),
+        ('[contracts.a]\nverify = "x"\nprotect = "tests/**, ci/**"', "would match nothing"),
+        ("[contracts.a]\nverify = 'x'\nprotect = 'tests\\**'", "would match nothing"),
         ('[[contracts.a.steps]]\nid = "s"\ngoal = "g"', "a step with no check"),
         (STEP.format("one") + 'on_fail = "tow"\n' + STEP.format("two"), "did you mean `two`?"),
         (STEP.format("one") + STEP.format("two") + 'next = "one"', "in a circle"),
