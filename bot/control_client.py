@@ -44,12 +44,18 @@ def stored_status(state_dir: Path) -> dict:
     import sqlite3
     from contextlib import closing
 
+    from .thread_list import left_out
+
     with closing(sqlite3.connect(f"{(state_dir / DATABASE).as_uri()}?mode=rw", uri=True)) as db:
         rows = db.execute("SELECT status FROM watches WHERE status IS NOT NULL").fetchall()
-        meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN ('desk', 'stopped_text')"))
+        keys = "'desk', 'stopped_text', 'left_out_text'"
+        meta = dict(db.execute(f"SELECT key, value FROM meta WHERE key IN ({keys})"))
     threads = [json.loads(status) for (status,) in rows]
     here = json.loads(meta.get("desk", "{}")).get("here", False)
     data = {"connected": False, "threads": threads, "running": False, "here": here}
-    lines = [json.loads(meta["stopped_text"]), *(thread["line"] for thread in threads)]
+    ended = left_out(threads)
+    lines = [json.loads(meta["stopped_text"])]
+    lines += [thread["line"] for thread in threads if thread["handle"] not in ended]
+    lines += [json.loads(meta["left_out_text"]).format(len(ended))] if ended else []
     data |= {"hosts": [], "sources": [], "channels": [], "fleetProblems": []}
     return {"data": data, "text": "\n".join(lines), "exit": 0}

@@ -30,6 +30,7 @@ from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
 from .peers.door import Door
 from .proposals import following_triggers
+from .retention import Retention
 from .timeline import Timeline
 from .tui.door import open_to_tuis
 
@@ -48,6 +49,7 @@ class Daemon:
     bot: Bot
     receptions: Mapping[str, Reception]
     stop: asyncio.Event
+    retention: Retention
 
 
 async def run(config: Config, as_node: bool = False) -> None:
@@ -117,6 +119,7 @@ async def running(
         receptions = {chat.name: Reception(bot, chat) for chat in chats}
         schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)
+        retention = Retention(bot, verifier, config.file.history.keep)
         door = Door(bot, config, tokens)
         monitors = monitoring.jobs(bot, config, tokens) + door.jobs()
 
@@ -133,6 +136,7 @@ async def running(
         intake = [
             *monitors,
             timeline.run,
+            retention.run,
             inspector.warm_up,
             partial(_keep_house, bot, stop),
             *([] if as_node else [partial(_summarise, bot, schedule)]),
@@ -147,7 +151,7 @@ async def running(
         stack.enter_context(open_to_tuis(bot))
         await stack.enter_async_context(control_server.serving(bot, config.state_dir, door))
         log.info("Running; pages go to %s", " and ".join(receptions) or "the gateway")
-        yield Daemon(bot, receptions, stop)
+        yield Daemon(bot, receptions, stop, retention)
 
 
 def _take_lease(config: Config) -> Lease:

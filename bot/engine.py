@@ -14,6 +14,7 @@ from ..adapters.store.state import Store
 from ..supervisor.advance import advance
 from ..supervisor.contract import Contract, Stage
 from ..supervisor.evidence import Checks
+from ..supervisor.forgetting import remains_of
 from ..supervisor.policy import OBSERVE_ONLY, Policy, Rule
 from ..supervisor.step import Desk, Effect, Moment, Note, Step
 from ..supervisor.vocabulary import Capability, Refusal, Source
@@ -45,6 +46,8 @@ class Engine:
         self.followers: list[Callable[[Step], None]] = []
         # Called for every change that is stored, inside its transaction; also for a node's thread.
         self.recorders: list[Callable[[Step], None]] = []
+        # Called when a watch is forgotten, inside that transaction.
+        self.forgetters: list[Callable[[Watch], None]] = []
         # Called when the desk or the summary's period has changed, which nodes must hear of.
         self.announcers: list[Callable[[], None]] = []
         self.desk = Desk(**store.db.get("desk") or {})
@@ -63,8 +66,11 @@ class Engine:
 
     def create(self, host: str, source: Source, thread_id: str, cwd: str) -> Watch:
         """Call within the transaction of its first step."""
-        handle = self.store.checkpoints.next_handle()
-        watch = Watch(handle, host, thread_id, cwd, Grant(self.clock.now()), source=source)
+        stored, now = self.store.checkpoints, self.clock.now()
+        if remains := stored.take_remains(host, thread_id):
+            watch = replace(remains, cwd=cwd, source=source, sight_since=now)
+        else:
+            watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
         self._add(watch)
         # Or it would linger, and share its handle with the next thread that is made.
         self.store.db.on_rollback(lambda: self._restore(watch))
@@ -72,6 +78,25 @@ class Engine:
 
     def _add(self, watch: Watch) -> None:
         self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
+
+    def forget(self, watch: Watch) -> None:
+        """Leaves only its remains, from which `create` carries on if the thread comes back."""
+        db = self.store.db
+        with db.transaction():
+            db.on_rollback(lambda: self._restore(watch))
+            self.store.checkpoints.forget(remains_of(watch))
+            watch.binding = Binding.OUTSIDE  # to a gateway, and to whoever still holds the object
+            for record in self.recorders:
+                record(self.peek(watch))
+            for forget in self.forgetters:
+                forget(watch)
+            db.on_commit(lambda: self._remove(watch))
+
+    def _remove(self, watch: Watch) -> None:
+        self._disarm(watch)
+        self.watches.pop(watch.handle, None)
+        self._by_thread.pop((watch.host, watch.thread_id), None)
+        self._saved.pop(watch.handle, None)
 
     def peek(self, watch: Watch) -> Step:
         """A step for reading only: nothing of it is stored."""
@@ -114,6 +139,9 @@ class Engine:
         """`fleeting` changes, such as a sign of life, are stored only with the next real one."""
         assert watch.remote is None, "only its node changes a node's watch"
         step, db, refusal = self.peek(watch), self.store.db, None
+        if self.watches.get(watch.handle) is not watch:  # forgotten while its caller waited
+            yield step
+            return
         with db.transaction():
             db.on_rollback(lambda: self._restore(watch))
             try:
@@ -152,8 +180,7 @@ class Engine:
         if saved := self._saved.get(watch.handle):
             vars(watch).update(vars(checkpoints.load(saved)))
         else:
-            self.watches.pop(watch.handle, None)
-            self._by_thread.pop((watch.host, watch.thread_id), None)
+            self._remove(watch)
 
     def set_desk(self, desk: Desk) -> None:
         self.store.db.set("desk", asdict(desk))

@@ -70,6 +70,7 @@ class Host:
         )
         engine.handlers.append(self._carry_out)
         engine.followers.append(self._tell_agent)
+        engine.forgetters.append(self._forget)
 
     # ---- what the adapter sees of the bot ----
 
@@ -84,12 +85,19 @@ class Host:
         watches = self._engine.watches.values()
         return [watch for watch in watches if watch.host == self.id and not self._follows(watch)]
 
+    def neighbour(self, thread_id: str) -> Watch | None:
+        watch = self._engine.find(self.id, thread_id)
+        return watch if watch and not self._follows(watch) else None
+
     def peek(self, watch: Watch) -> Step:
         return self._engine.peek(watch)
 
     def wants(self, thread_id: str, cwd: str) -> bool:
         if watch := self._engine.find(self.id, thread_id):
             return watch.binding in (Binding.RULE, Binding.MANUAL)
+        remains = self._engine.store.checkpoints.remains(self.id, thread_id)
+        if remains and remains.binding is not Binding.RULE:
+            return remains.binding is Binding.MANUAL
         return self._engine.policy.rule_for(cwd) is not None
 
     def observe(self, thread_id: str, observation: seen.Observation) -> None:
@@ -98,6 +106,8 @@ class Host:
             return
         with engine.store.db.transaction():
             if isinstance(observation, seen.Snapshot):
+                if watch is None and self._stays_forgotten(thread_id, observation):
+                    return
                 watch = watch or engine.create(self.id, self.source, thread_id, observation.cwd)
                 if not self._follows(watch) and sources.outranks(self.source, watch, observation):
                     watch.source = self.source  # first: the step asks what its source can do
@@ -161,6 +171,25 @@ class Host:
     def _tell_agent(self, step: Step) -> None:
         if self._follows(step.watch):
             asyncio.get_running_loop().call_soon(self.agent.moved, step.watch)
+
+    # ---- pruning ----
+
+    def seen_all_before(self, at: float) -> None:
+        """Or the next catch-up would go back to when this link opened, for threads long pruned."""
+        if self.state.attached and (self.last_attached_at() or at) < at:
+            self._engine.store.db.set(f"attached:{self.link}", at)
+
+    def _stays_forgotten(self, thread_id: str, snapshot: seen.Snapshot) -> bool:
+        """Its host has only listed it again."""
+        if snapshot.sight is Sight.LIVE:
+            return False
+        remains = self._engine.store.checkpoints.remains(self.id, thread_id)
+        return bool(remains and remains.turn_id == (snapshot.turn and snapshot.turn.id))
+
+    def _forget(self, watch: Watch) -> None:
+        if watch.host == self.id:
+            for key in (watch.thread_id, f"thread:{watch.thread_id}"):
+                self.remember(key, None)
 
     # ---- writes ----
 

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Collection
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from ..adapters.verifiers.verifier import Verifier
@@ -112,11 +111,12 @@ class Inspector:
 
     async def _peers(self, watch: Watch, root: str) -> list[Watch]:
         """The other threads in this worktree. One in a nested repository has its own."""
+        inside = f"{root.rstrip('/')}/"
         below = [
             other
             for other in self._engine.watches.values()
             if other is not watch and other.watched and other.host in self._local_hosts
-            if PurePath(other.cwd).is_relative_to(root)
+            if f"{other.cwd}/".startswith(inside)
         ]
         folders = {other.cwd for other in below} - {watch.cwd}
         apart = {cwd for cwd in folders if await self._verifier.root(cwd) not in (root, None)}

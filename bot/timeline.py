@@ -44,6 +44,7 @@ class Timeline:
         self._mark_gap()
         engine.recorders.append(self._record)
         engine.followers.append(self._resume)
+        engine.forgetters.append(self._forget)
         engine.clock.on_jump.insert(0, self._mark_gap)  # a sleeping machine sees nothing either
         engine.clock.on_jump.append(self._woken.set)
 
@@ -66,6 +67,10 @@ class Timeline:
         last = self._last.get(step.watch.handle)
         if last and last[1] is Doing.UNSEEN and step.moment.attached:
             self._record(step)
+
+    def _forget(self, watch: Watch) -> None:
+        self._table.forget(watch.handle)
+        self._db.on_commit(lambda: self._last.pop(watch.handle, None))
 
     def _busy(self) -> list[str]:
         return [handle for handle, (_, what) in self._last.items() if what not in _BLANK]

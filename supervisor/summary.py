@@ -45,7 +45,7 @@ def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
         summary.waited += tally.waited + (now - tally.waiting_since if tally.waiting_since else 0)
         if not watch.watched:
             continue
-        waiting = [page for page in watch.pages.values() if _needs_a_person(page)]
+        waiting = [page for page in watch.pages.values() if needs_a_person(page)]
         summary.waiting += [(watch, page) for page in waiting]
         if section := _section(watch, since):
             summary.sections[section].append(watch)
@@ -53,7 +53,7 @@ def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
     return summary
 
 
-def _needs_a_person(page: Page) -> bool:
+def needs_a_person(page: Page) -> bool:
     return page.cause.kind in _NEEDS_A_PERSON and page.outcome is None
 
 

@@ -32,6 +32,9 @@ class Observer(Protocol):
         """The watches of this host's other sources."""
         ...
 
+    def neighbour(self, thread_id: str) -> Watch | None:
+        """The thread's watch, while another source has it."""
+
     def peek(self, watch: Watch) -> Step:
         """For asking the rules a question."""
         ...
@@ -48,7 +51,10 @@ class Observer(Protocol):
     def recall(self, key: str) -> Any: ...
 
     def remember(self, key: str, value: object) -> None:
-        """Store JSON of the adapter's own, such as a cursor. None forgets it."""
+        """Store JSON of the adapter's own, such as a cursor. None forgets it.
+
+        The keys `ID` and `thread:ID` go when the thread with that id is forgotten.
+        """
 
     def last_attached_at(self) -> float | None: ...
 
@@ -79,6 +85,9 @@ class Agent:
 
     def moved(self, watch: Watch) -> None:
         """The rules have taken a step, after which the watch may need less of its source."""
+
+    def tidy(self) -> None:
+        """Drop what is held for threads that have no watch, or no longer have one."""
 
     async def has_thread(self, thread_id: str) -> bool:
         return False

@@ -47,7 +47,9 @@ class Buttons:
         stored = _COMMAND.dump_json(command)
         key = hashlib.sha256(self._installation + stored).hexdigest()[:24]
         self._db.execute(
-            "INSERT OR IGNORE INTO buttons VALUES (?, ?, ?)", (key, stored.decode(), now)
+            "INSERT INTO buttons VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (key) DO UPDATE SET at = ?3 WHERE at < ?3 - 3600",  # its age, for pruning
+            (key, stored.decode(), now),
         )
         return key
 

@@ -53,6 +53,10 @@ class PeerTasks:
         self._db.execute("DELETE FROM peer_tasks WHERE id = ?", (task_id,))
         self._db.execute("DELETE FROM peer_messages WHERE task = ?", (task_id,))
 
+    def forget_thread(self, handle: str) -> None:
+        for task in self._select("handle = ?", handle):
+            self.forget(task.id)
+
     def message(self, key: str) -> tuple[str, dict[str, Any] | None] | None:
         """Its digest, and its result unless that is yet to come or a crash took it."""
         row = self._db.execute(

@@ -110,4 +110,15 @@ MIGRATIONS = (
         result TEXT
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE remains (  -- of forgotten threads, the oldest first
+        id INTEGER PRIMARY KEY,
+        host TEXT NOT NULL,
+        thread_id TEXT NOT NULL,
+        handle TEXT NOT NULL,
+        binding TEXT NOT NULL,
+        checkpoint TEXT NOT NULL,
+        UNIQUE (host, thread_id)
+    );
+    """,
 )

@@ -39,6 +39,9 @@ class TimelineTable:
         earlier = self.in_force(handle, start)
         return [(start, earlier[1]), *changes] if earlier else changes
 
+    def forget(self, handle: str) -> None:
+        self._db.execute("DELETE FROM timeline WHERE handle = ?", (handle,))
+
     def prune(self, handle: str, before: float) -> None:
         """The row in force at `before` stays, unless nothing was going on."""
         self._db.execute(

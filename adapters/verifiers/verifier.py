@@ -1,10 +1,13 @@
 """The verifier, as the daemon sees it."""
 
 import asyncio
+import os
 import re
 import shutil
 import time
 from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +17,7 @@ from .examination import Examination
 from .git import GitError
 from .last_commit import as_last_committed
 from .leftovers import surroundings
+from .pruning import prune_objects
 from .repository import top_folder
 from .roll_call import Rolls
 from .runner import Runner
@@ -117,6 +121,24 @@ class Verifier:
         if receipt.verdict is not Verdict.UNVERIFIED:
             self._receipts[cwd, checks] = (question, await look_around(examination.after), receipt)
         return receipt
+
+    async def prune(self, wanted: Collection[str], before: float) -> None:
+        """Of snapshots older than `before`, only the `wanted` trees stay."""
+        trash = self._work_dir / "trash"
+        for root in [root for root in self._shadows if not os.path.exists(root)]:
+            del self._shadows[root]
+            self._turns.pop(root, None)
+        self._receipts = {
+            key: kept for key, kept in self._receipts.items() if os.path.exists(key[0])
+        }
+        for folder in list(self._work_dir.glob("shadows/*")):
+            with suppress(OSError):  # one that git cannot read is left as it is
+                in_use = await asyncio.to_thread(prune_objects, folder, wanted, before)
+                if not in_use and all(folder != s.folder for s in self._shadows.values()):
+                    trash.mkdir(exist_ok=True)
+                    folder.rename(trash / folder.name)  # at once, so that none is half there
+        if trash.exists():
+            await asyncio.to_thread(shutil.rmtree, trash, ignore_errors=True)
 
     async def _shadow(self, worktree: str) -> Shadow | None:
         root = await asyncio.to_thread(top_folder, worktree)

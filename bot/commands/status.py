@@ -12,7 +12,7 @@ from ...supervisor.commands import Command
 from ...supervisor.vocabulary import Sight, Source, State
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from .. import views
+from .. import thread_list, views
 from ..hosts import LOCAL
 from ..paging.folding import FOLD_WEIGHT
 from .context import Bot, Origin, Reply
@@ -130,7 +130,9 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         watches.sort(
             key=lambda w: (w.sight is Sight.FOREIGN, _ORDER.index(w.state), -int(w.handle[1:]))
         )
-        lines = [threads[watch.handle]["line"] for watch in watches]
+        left_out = thread_list.left_out(threads.values())
+        lines = [threads[w.handle]["line"] for w in watches if w.handle not in left_out]
+        lines += [say("replies.left_out", number=len(left_out))] if left_out else []
     text = "\n".join(_fitting([*head, *lines], origin, FOLD_WEIGHT))
     return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
 

@@ -22,6 +22,7 @@ from . import values
 from .contracts import ContractTable, Text, WorkerTable
 from .endpoints import EndpointTable
 from .fleet import FleetTable, NodeTable
+from .history import HistoryTable
 from .monitoring import DeadmanTable, WebTable
 from .peers import A2aTable, PeersTable
 from .screens import OlyTable, TmuxTable
@@ -225,6 +226,7 @@ class ConfigFile(Table):
     node: NodeTable | None = None
     hooks: HooksTable = HooksTable()
     summary: SummaryTable = SummaryTable()
+    history: HistoryTable = HistoryTable()
     reader: ReaderTable = ReaderTable()
     judge: JudgeTable | None = None
     watch: Annotated[list[WatchTable], Listed] = []

@@ -45,20 +45,21 @@ def _apart(node: Node, page: Page) -> Page:
 class Mirrors:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._by_host: dict[str, list[Watch]] = {}
+        self._by_host: dict[str, dict[str, Watch]] = {}  # and by handle
         self._sizes: dict[str, dict[str, int]] = {}  # by host and thread, since we started
         for watch in engine.watches.values():
             if watch.remote:
-                self._by_host.setdefault(watch.host, []).append(watch)
+                self._by_host.setdefault(watch.host, {})[watch.handle] = watch
+        engine.forgetters.append(self._drop)
 
     def of(self, node: Node) -> list[Watch]:
-        return [watch for watch in self._by_host.get(node.host_id, ()) if watch.watched]
+        return [watch for watch in self._by_host.get(node.host_id, {}).values() if watch.watched]
 
     def show_link(self, node: Node) -> None:
         lacking = frozenset() if Consent.WRITES in node.consents else CONTROLS
         state = HostState(frozenset(Capability) - lacking, attached=node.connected)
         self._engine.hosts[node.host_id] = state
-        for watch in self._by_host.get(node.host_id, ()):
+        for watch in self._by_host.get(node.host_id, {}).values():
             _mark(watch, node)
 
     def apply(self, node: Node, update: Update, size: int) -> None:
@@ -107,12 +108,17 @@ class Mirrors:
     def _find_or_make(self, node: Node, fresh: Watch) -> Watch:
         if watch := self._engine.find(node.host_id, fresh.thread_id):
             return watch
-        known = self._by_host.setdefault(node.host_id, [])
+        known = self._by_host.setdefault(node.host_id, {})
         if len(known) >= MOST_THREADS and len(self.of(node)) >= MOST_THREADS:
             raise TooMuch
-        known.append(self._engine.create(node.host_id, fresh.source, fresh.thread_id, ""))
-        self._engine.store.db.on_rollback(known.pop)
-        return known[-1]
+        made = self._engine.create(node.host_id, fresh.source, fresh.thread_id, "")
+        known[made.handle] = made
+        self._engine.store.db.on_rollback(known.popitem)
+        return made
+
+    def _drop(self, watch: Watch) -> None:
+        known = self._by_host.get(watch.host, {})
+        self._engine.store.db.on_commit(lambda: known.pop(watch.handle, None))
 
     def _try_showing(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
         """Now, or it would fail later in a summary or a log that other hosts share."""

@@ -30,6 +30,7 @@ class Changes:
         self._attached = self._links()
         self._alarm, self._closed = asyncio.Event(), False
         bot.engine.recorders.append(self._record)
+        bot.engine.forgetters.append(self._forget)
         bot.engine.announcers.append(self._wake)
 
     def close(self) -> None:
@@ -43,6 +44,10 @@ class Changes:
 
     def _record(self, step: Step) -> None:
         self._mark(step.watch.handle)
+
+    def _forget(self, watch: Watch) -> None:
+        self._latest.pop(watch.handle, None)
+        self._run = secrets.token_hex(4)  # no change tells of it now, so every TUI starts afresh
 
     def _mark(self, handle: str) -> None:
         self._count += 1
@@ -70,6 +75,7 @@ class Changes:
                 await asyncio.wait_for(self._alarm.wait(), HEARTBEAT)
         await self._pause(0 if seen is None else GATHER)
         self._notice_links()
+        seen = seen if run == self._run else None
         cursor, rows = f"{self._run}:{self._count}", {}
         if seen is None:
             handles = [handle for handle, watch in engine.watches.items() if watch.watched]

@@ -23,7 +23,9 @@ def open_store(config: Config) -> Store:
     make_state_dir(config)
     try:
         store = Store(config.state_dir / DATABASE)
-        store.db.set("stopped_text", say("replies.status_head", running=False))
+        with store.db.transaction():  # for a `status` that loads no template
+            store.db.set("stopped_text", say("replies.status_head", running=False))
+            store.db.set("left_out_text", say("replies.left_out", number="{}"))
         stamp_path(config.state_dir).write_text(config.text, encoding="utf-8")
     except NewerState:
         raise ConfigError(say("problems.newer_state", state_dir=config.state_dir)) from None

@@ -102,6 +102,11 @@ class CodexAgent(Agent):
             if self._session:
                 self._session.follower(watch.thread_id).let_go_if_done()
 
+    def tidy(self) -> None:
+        self._expecting = set(filter(self._observer.watch, self._expecting))
+        if self._session:
+            self._session.tidy()
+
     async def has_thread(self, thread_id: str) -> bool:
         try:
             await self._attached().rpc.call("thread/read", threadId=thread_id)

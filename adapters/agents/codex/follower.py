@@ -58,6 +58,10 @@ class Follower:
     def reviewing(self) -> bool:
         return self._stream.reviewing
 
+    @property
+    def busy(self) -> bool:
+        return self.active or self._subscribed or self._job is not None
+
     def deliver(self, event: Json) -> None:
         if self._job:
             self._backlog.append(event)

@@ -111,6 +111,14 @@ class Session:
         if not follower.active and not (watch and watch.expects_events):
             self._followers.pop(follower.thread_id, None)
 
+    def tidy(self) -> None:
+        """No `thread/closed` comes for a thread that this server never loaded."""
+        self._followers = {
+            thread_id: follower
+            for thread_id, follower in self._followers.items()
+            if follower.busy or self._observer.watch(follower.root or thread_id)
+        }
+
     async def _pages(self, method: str, **params: object) -> AsyncIterator[Any]:
         cursor = None
         while True:

@@ -167,8 +167,7 @@ class HookAgent(Agent):
 
     def _meet(self, event: Event, call: Call) -> "Follower | None":
         observer, thread_id = self._observer, event.session_id
-        others = (watch for watch in observer.neighbours() if watch.thread_id == thread_id)
-        watch = observer.watch(thread_id) or next(others, None)
+        watch = observer.watch(thread_id) or observer.neighbour(thread_id)
         # Claude Code's `cwd` follows the agent's `cd`.
         project = self._source is Source.CLAUDE_CODE and event.env.get("CLAUDE_PROJECT_DIR")
         cwd = watch.cwd if watch and watch.cwd else os.path.realpath(project or event.cwd)

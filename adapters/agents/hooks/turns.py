@@ -43,8 +43,10 @@ def first_heard(watch: Watch | None, event: Event) -> seen.TurnReport | None:
         return UNSEEN_TURN
     if not event.of_a_turn or is_known(watch, event):
         return None
+    # A thread that was forgotten has no watch, yet its last turn's id must not be given again.
+    turn = event.turn or (None if watch else digest(event.id))
     return seen.TurnReport(
-        _next_id(watch, event.turn),
+        _next_id(watch, turn),
         TurnStatus.RUNNING,
         person_messages=(digest(event.id),) if is_a_persons(event) else (),
         acted=event.name != "UserPromptSubmit",  # we cannot know that it has not

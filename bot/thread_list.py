@@ -1,0 +1,30 @@
+"""Which threads plain `status` lists. Kept light: it also runs with no daemon."""
+
+from collections.abc import Iterable
+from typing import Any
+
+ENDED_SHOWN = 10
+_AT_REST = ("idle", "failed", "terminal")
+_ONLY_NEWS = ("ended", "verified", "failed")
+
+
+def _has_ended(thread: dict[str, Any]) -> bool:
+    """Its agent has left, and all that stands is news that has been told."""
+    left = thread["sight"] == "unloaded" or thread["source"] == "transcript"
+    told = all(
+        page["kind"] in _ONLY_NEWS and (page["pagedAt"] or page["quiet"] == "in_summary")
+        for page in thread["open"]
+    )
+    at_rest = thread["sight"] == "foreign" or (left and thread["state"] in _AT_REST)
+    return at_rest and told and not thread["pending"]
+
+
+def _recency(thread: dict[str, Any]) -> tuple[str, int]:
+    times = [thread["lastActivityAt"], *(page["pagedAt"] for page in thread["open"])]
+    return max(at or "" for at in times), int(thread["handle"][1:])
+
+
+def left_out(threads: Iterable[dict[str, Any]]) -> set[str]:
+    """The handles of all but the latest few that have ended."""
+    ended = sorted(filter(_has_ended, threads), key=_recency)
+    return {thread["handle"] for thread in ended[:-ENDED_SHOWN]}
