@@ -1,5 +1,7 @@
 """The `threadwarden` program. It imports little until it knows that it needs more."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -86,6 +88,10 @@ PROGRAMS = {
 
 
 def main() -> int:
+    # Imports make little garbage, and an exit frees it all: looking for it is a fifth of a command.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+
     words, options = _split(sys.argv[1:])
     if "--version" in options:
         from importlib.metadata import version

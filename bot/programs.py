@@ -1,6 +1,7 @@
 """The commands that need the whole bot."""
 
 import asyncio
+import gc
 import logging
 import sys
 from collections.abc import Coroutine
@@ -58,6 +59,8 @@ def _begin(name: str, unknown: list[str], level: int = logging.ERROR) -> None:
 
 
 def _to_the_end(program: Coroutine[None, None, int | None]) -> int:
+    gc.freeze()  # what is imported by now stays
+    gc.set_threshold(1000)  # from here on garbage is memory, for as long as we run
     try:
         return asyncio.run(program) or 0
     except daemon.CannotRun as error:

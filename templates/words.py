@@ -9,6 +9,7 @@ from jinja2.runtime import Context
 
 from ..supervisor.coverage.sweeping import claims_everything
 from . import untrusted
+from .compiled import CompiledTemplates
 
 
 def duration(seconds: float) -> str:
@@ -54,7 +55,10 @@ def preload(*files: str) -> None:
 FOLDER = Path(__file__).parent
 # Nothing here is markup: each chat escapes the finished text for itself.
 _environment = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(FOLDER), undefined=jinja2.StrictUndefined, auto_reload=False
+    loader=jinja2.FileSystemLoader(FOLDER),
+    bytecode_cache=CompiledTemplates(FOLDER),
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
 )
 _environment.filters.update(
     duration=duration,

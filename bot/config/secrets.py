@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+from functools import cache
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -24,6 +25,11 @@ class _Environment(BaseSettings, env_ignore_empty=True):
     """Fields are read from variables of the same name, in any letter case."""
 
 
+@cache
+def _variable(name: str) -> type[_Environment]:
+    return create_model("Secret", __base__=_Environment, **{name: (SecretStr | None, None)})  # pyright: ignore[reportCallIssue, reportArgumentType]
+
+
 class Secrets:
     def __init__(self, env_file: Path) -> None:
         self._env_file = env_file
@@ -35,8 +41,7 @@ class Secrets:
             self.get(name)  # so that they are redacted even where their chat is not configured
 
     def get(self, name: str) -> str | None:
-        settings = create_model("Secret", __base__=_Environment, **{name: (SecretStr | None, None)})  # pyright: ignore[reportCallIssue, reportArgumentType]
-        exported: SecretStr | None = getattr(settings(), name)
+        exported: SecretStr | None = getattr(_variable(name)(), name)
         value = (exported.get_secret_value() if exported else self._stored.get(name.upper())) or ""
         untrusted.protect(value.strip())
         return value.strip() or None

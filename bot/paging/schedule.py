@@ -4,8 +4,6 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
-
 from ...supervisor.calendar import last_time, next_time
 from ...supervisor.summary import close_period, held_for_it
 from ..engine import Engine
@@ -26,6 +24,8 @@ class SummarySchedule:
     and its stores forget a missed run, so the calendar and our own record decide."""
 
     def __init__(self, engine: Engine, send: Callable[[str, bool], None]) -> None:
+        from apscheduler.schedulers.asyncio import AsyncIOScheduler  # only the daemon needs it
+
         self._engine, self._send = engine, send
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         engine.store.db.set("summary_at", period_start(engine))

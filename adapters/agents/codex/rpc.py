@@ -5,12 +5,10 @@ import itertools
 import json
 import logging
 import re
-from collections.abc import AsyncIterator, Callable, Container
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Container
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
-
-import aiohttp
 
 from .. import HostUnavailable
 from .endpoint import Endpoint
@@ -70,24 +68,6 @@ class Wire(Protocol):
 
     async def receive(self) -> str | bytes | None:
         """The next message, or None at the end."""
-
-
-class _WebSocket:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        self._socket = socket
-
-    @property
-    def closed(self) -> bool:
-        return self._socket.closed
-
-    async def send(self, text: str) -> None:
-        await self._socket.send_str(text)
-
-    async def receive(self) -> str | None:
-        async for frame in self._socket:
-            if frame.type is aiohttp.WSMsgType.TEXT:
-                return frame.data
-        return None
 
 
 class Rpc:
@@ -171,7 +151,7 @@ class Rpc:
     async def _send(self, message: Json) -> None:
         try:
             await self._wire.send(json.dumps(message))
-        except (OSError, aiohttp.ClientError) as error:
+        except OSError as error:
             raise HostUnavailable("the connection closed") from error
 
 
@@ -193,30 +173,12 @@ def _result(reply: Json) -> Json:
     return reply.get("result") or {}
 
 
-@asynccontextmanager
-async def connect(
+def connect(
     endpoint: Endpoint,
     name: str = "threadwarden",
     allowed: Container[str] = ALLOWED_METHODS,
     limits: Limits | None = None,
-) -> AsyncIterator[Rpc]:
-    # The default socket is a link with a long path; its target fits the kernel's limit.
-    path = endpoint.socket
-    connector = aiohttp.UnixConnector(str(path.resolve())) if path else None
-    headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
-    async with aiohttp.ClientSession(connector=connector, headers=headers) as http:
-        try:
-            async with asyncio.timeout(deadline_of(limits)):
-                socket = await http.ws_connect(
-                    "ws://localhost/" if path else endpoint.url,
-                    max_msg_size=limits.frame if limits else 0,
-                    heartbeat=30,
-                    timeout=aiohttp.ClientWSTimeout(ws_close=1),  # pyright: ignore[reportCallIssue]
-                )
-                rpc = Rpc(_WebSocket(socket), allowed, limits)
-                await rpc.handshake(name)
-        except (OSError, aiohttp.ClientError, RpcError) as error:
-            refused = isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 401
-            raise (TokenRefused if refused else HostUnavailable)(type(error).__name__) from None
-        async with socket:
-            yield rpc
+) -> AbstractAsyncContextManager[Rpc]:
+    from .websocket import over_websocket  # aiohttp is a fifth of a command that connects nowhere
+
+    return over_websocket(endpoint, name, allowed, limits)
