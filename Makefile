@@ -19,6 +19,7 @@ run: $(READY)
 # Debian's packages and Python's install side by side.
 test:
 	@$(MAKE) --no-print-directory -j2 $(READY) $(CLAUDE) programs
+	@$(BIN)/pytest --collect-only >/dev/null || true  # or else each worker compiles it all
 	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: $(READY)

@@ -15,6 +15,7 @@ import pytest
 from threadwarden.bot.demo.codex import ScriptedCodex
 from threadwarden.bot.demo.model import ScriptedModel
 
+gc.set_threshold(20_000)  # nothing here is short of memory
 pytest.register_assert_rewrite("harness")
 
 from harness.world import CODEX, World  # noqa: E402

@@ -1,6 +1,5 @@
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import codex_cli_bin
@@ -9,8 +8,8 @@ import pytest
 from threadwarden.adapters.verifiers.verifier import Verifier
 from threadwarden.supervisor.evidence import Checks
 
-# Third-party plugins would double the time of each run.
-PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+from harness.shop import PYTEST
+
 TESTS = """\
 import json
 from pathlib import Path
