@@ -8,15 +8,14 @@ import asyncio
 import json
 import re
 import time
-import urllib.request
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 
 from ..problems import Problem
 from . import MaybeSent, NotSent, Unsendable
+from .http import NEVER_LEFT, session_for
 
 Json = dict[str, Any]
 
@@ -70,19 +69,10 @@ def _sorted_error(status: int, headers: Mapping[str, str], body: Json, path: str
     return NotSent(Problem("lark_refused", detail))
 
 
-def _proxy_for(url: str) -> str | None:
-    """aiohttp's `trust_env` would also read `.netrc`, and on every request."""
-    parts = urlsplit(url)
-    if urllib.request.proxy_bypass(parts.hostname or ""):
-        return None
-    return urllib.request.getproxies().get(parts.scheme)
-
-
 class Api:
     def __init__(self, app_id: str, app_secret: str, url: str) -> None:
         self._app_id, self._app_secret, self._url = app_id, app_secret, url
-        timeout = aiohttp.ClientTimeout(total=15, sock_connect=5)
-        self.http = aiohttp.ClientSession(timeout=timeout, proxy=_proxy_for(url))
+        self.http = session_for(url)
         self._token, self._good_until = "", 0.0
         self._renewing = asyncio.Lock()
 
@@ -145,11 +135,7 @@ class Api:
                 method, self._url + path, data=data, headers=headers, allow_redirects=False
             ) as response:
                 answer = _parsed(await response.read())
-        except (
-            aiohttp.ClientConnectorError,
-            aiohttp.ConnectionTimeoutError,
-            aiohttp.ClientHttpProxyError,
-        ) as error:
+        except NEVER_LEFT as error:
             raise NotSent(Problem("unreachable", type(error).__name__)) from None
         except (aiohttp.ClientError, OSError):
             raise MaybeSent("no reply") from None

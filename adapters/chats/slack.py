@@ -19,6 +19,7 @@ from ..backoff import Backoff
 from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
 from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable, slack_blocks, slack_events
+from .http import NEVER_LEFT, session_for
 from .slack_blocks import Json
 
 # Takes the channel and the message; returns what to tell the sender privately.
@@ -81,7 +82,7 @@ class Slack:
     ) -> None:
         self.operators, self.excerpts = operators, excerpts
         self._app_token, self._channel, self._wrong_channel = app_token, channel, wrong_channel
-        self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15, sock_connect=5))
+        self._http = session_for(api_url)
         # The default retry handler posts twice when a connection drops after acceptance.
         self._web = AsyncWebClient(
             bot_token, base_url=api_url, session=self._http, retry_handlers=[], logger=_library_log
@@ -94,7 +95,7 @@ class Slack:
             return await call
         except SlackApiError as error:
             raise _sorted_error(error, token_problem) from None
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        except NEVER_LEFT as error:
             raise NotSent(Problem("unreachable", type(error).__name__)) from None
         except (aiohttp.ClientError, OSError, SlackClientError):
             raise MaybeSent from None

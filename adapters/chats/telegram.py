@@ -10,21 +10,21 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
-import httpx
+import aiohttp
 import telegram
 from telegram import error as errors
-from telegram.request import HTTPXRequest
 
 from ..backoff import Backoff
 from ..messages import JUST_NOW, Card, Outgoing
 from ..problems import Problem
 from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable
+from .http import NEVER_LEFT
+from .telegram_http import Carrier
 from .telegram_updates import read_update
 
 POLL_SECONDS = 45
 GENERAL_TOPIC = 1  # its id in a link; the API takes it only by leaving the topic out
 T = TypeVar("T")
-_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
 _BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
 _BAD_CHAT = re.compile(r"thread not found|rights|topic|forbidden", re.IGNORECASE)
@@ -94,8 +94,7 @@ class Telegram:
         self._chat_id, self._topic, self._menu = chat_id, topic, menu or {}
         self._on_migrated = on_migrated
         self._known_as = {chat_id}  # commands typed before a migration may arrive after it
-        # One pool for calls and polls: each further client would load the certificates again.
-        self._http = HTTPXRequest(connection_pool_size=8, read_timeout=15, connect_timeout=5)
+        self._http = Carrier()
         self._bot = telegram.Bot(
             token, base_url=f"{api_url}/bot", request=self._http, get_updates_request=self._http
         )
@@ -125,7 +124,8 @@ class Telegram:
             raise Unsendable(error.message) from None
         except errors.TelegramError as error:
             cause = error.__cause__
-            broke_off = isinstance(cause, httpx.HTTPError) and not isinstance(cause, _NEVER_LEFT)
+            of_the_link = isinstance(cause, aiohttp.ClientError | OSError)
+            broke_off = of_the_link and not isinstance(cause, NEVER_LEFT)
             if broke_off or _CUT_SHORT.search(error.message) or type(error) is errors.TelegramError:
                 raise MaybeSent from None
             raise NotSent(Problem("unreachable", type(cause or error).__name__)) from None
