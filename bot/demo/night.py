@@ -11,6 +11,7 @@ from pathlib import Path
 from ...adapters.agents import HostUnavailable
 from ...adapters.agents.codex.binary import find_codex
 from ...adapters.agents.codex.rpc import RpcError
+from ...adapters.agents.versions import TESTED
 from ...adapters.chats.terminal import Terminal
 from ...templates.untrusted import safe
 from ...templates.words import say
@@ -47,7 +48,7 @@ contract = {{ goal = "Make the cart add up", verify = "{CHECK}" }}
 async def demo(config: Config | None) -> int:
     binary = find_codex()
     if binary is None:
-        raise CannotRun(say("demo.no_codex"))
+        raise CannotRun(say("demo.no_codex", tested=TESTED["codex"]))
     chats = _borrow_chats(config) if config else {}
     audience, exit_codes = Audience(), []
 
@@ -122,4 +123,5 @@ async def _play(
 
 
 def _codex_failed(binary: Path, error: Exception) -> CannotRun:
-    return CannotRun(safe(say("demo.codex_failed", binary=binary, error=str(error).strip())))
+    facts = {"binary": binary, "error": str(error).strip(), "tested": TESTED["codex"]}
+    return CannotRun(safe(say("demo.codex_failed", **facts)))

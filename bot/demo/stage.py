@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from ...adapters.agents.versions import TESTED
 from ...adapters.chats.terminal import Terminal
 from ...supervisor.pages import PageKind
 from ...supervisor.watch import Watch
@@ -103,7 +104,8 @@ class Stage:
             couriers = self._daemon.bot.pager.couriers.items()
             problems = {name: courier.problem for name, courier in couriers if courier.problem}
             if problems or not self._audience.present:
-                raise CannotRun(say("demo.stuck", scene=scene, problems=problems)) from None
+                text = say("demo.stuck", scene=scene, problems=problems, tested=TESTED["codex"])
+                raise CannotRun(text) from None
             self._audience.narrate("skipped")
 
     async def _reach(self, scene: Scene, watch: Watch) -> None:

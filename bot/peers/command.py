@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from ...adapters.agents.codex.endpoint import codex_home
 from ...templates.words import say
 from .. import logs
 from ..config.files import ConfigError, config_path
@@ -50,11 +51,13 @@ def _serve(config: str | None) -> None:
     asyncio.run(serve(config))
 
 
-def _set_up(config: str | None) -> None:
-    from ...adapters.agents.codex.endpoint import codex_home
+def skill_file() -> Path:
+    return codex_home() / "skills" / SKILL / "SKILL.md"
 
+
+def _set_up(config: str | None) -> None:
     require_extra("mcp")
-    file, text = codex_home() / "skills" / SKILL / "SKILL.md", say("skill.skill", name=SKILL) + "\n"
+    file, text = skill_file(), say("skill.skill", name=SKILL) + "\n"
     file.parent.mkdir(parents=True, exist_ok=True)
     if file.exists() and file.read_bytes() != text.encode():
         file.replace(file.with_suffix(".md.old"))

@@ -12,6 +12,7 @@ from ...adapters.agents import HostUnavailable
 from ...adapters.agents.codex.agent import link_problem
 from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
+from ...adapters.agents.versions import TESTED, version_of
 from ...adapters.problems import Problem
 from ...supervisor.vocabulary import Action
 from ...templates.untrusted import safe
@@ -25,10 +26,10 @@ from ..extras import require_extra
 from ..hooks.agents import Agent, agents
 from ..hooks.status import Status, status
 from ..hosts import LOCAL
+from ..peers.command import skill_file
 from . import folders, saving
-from .findings import Finding, found
+from .findings import Finding, Level, found
 
-TESTED_CODEX = "0.163.0"
 CHAT_WAIT = 20
 TOKENS = {
     "telegram": [secrets.TELEGRAM_TOKEN],
@@ -41,8 +42,9 @@ async def doctor(config: Config) -> int:
     tokens = secrets.Secrets(config.env_file)
     hooked = {agent: await status(agent, config.state_dir) for agent in agents() if agent.found}
     is_node = bool(config.file.node and not config.file.fleet)  # which uses no chat
-    codex, fleet, *chats = await asyncio.gather(
+    codex, claude, fleet, *chats = await asyncio.gather(
         _codex(config, tokens, hooked),
+        _claude(),
         _fleet(config, tokens),
         *(
             _chat(config, tokens, name)
@@ -53,10 +55,12 @@ async def doctor(config: Config) -> int:
     findings = [
         found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
         *codex,
+        *claude,
         *(_hooks(*pair) for pair in hooked.items()),
         *(finding for chat in chats for finding in chat),
         *([] if chats or is_node else [found("warn", "chats", "no_chat")]),
         *fleet,
+        *_peers(config),
         *_watches(config),
         *_files(config),
         *_daemon(config, is_node),
@@ -88,17 +92,42 @@ async def _codex(
     by_hooks = any(it.ok or not (binary or agent.is_codex) for agent, it in hooked.items())
     if local.level == "fail" and (by_hooks or any(other.level != "fail" for other in others)):
         local = replace(local, level="warn")
-    level = "ok" if binary else "fail" if local.level == "fail" else "warn"
-    return [found(level, "codex", "binary", path=binary), local, *others, *findings]
+    missing = found("fail" if local.level == "fail" else "warn", "codex", "no_binary")
+    return [await _program("codex", binary) if binary else missing, local, *others, *findings]
+
+
+async def _claude() -> list[Finding]:
+    return [await _program("claude", path)] if (path := shutil.which("claude")) else []
+
+
+async def _program(name: str, path: str) -> Finding:
+    version, tested = await version_of(path), TESTED[name]
+    level = "ok" if version in tested else "warn"
+    return found(level, name, "program", name=name, path=path, version=version, tested=tested)
+
+
+def _without_extra(extra: str, subject: str, level: Level = "fail") -> list[Finding]:
+    try:
+        require_extra(extra)
+    except ConfigError as error:
+        return [Finding(level, subject, str(error))]
+    return []
+
+
+def _peers(config: Config) -> Iterator[Finding]:
+    if config.file.a2a:
+        yield from _without_extra("a2a", "a2a")
+    # MCP has no table of its own, and `run` starts without it.
+    locks_for_mcp = "peers" in config.file.model_fields_set and not config.file.a2a
+    if locks_for_mcp or os.path.exists(skill_file()):
+        yield from _without_extra("mcp", "mcp", "warn")
 
 
 async def _fleet(config: Config, tokens: secrets.Secrets) -> list[Finding]:
     if not (config.file.fleet or config.file.node):
         return []
-    try:
-        require_extra("fleet")
-    except ConfigError as error:
-        return [Finding("fail", "fleet" if config.file.fleet else "node", str(error))]
+    if missing := _without_extra("fleet", "fleet" if config.file.fleet else "node"):
+        return missing
     from ..fleet import checkup
 
     return await checkup.check(config, tokens)
@@ -115,12 +144,13 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
             version = rpc.version
     except HostUnavailable as error:
         return found("fail", name, "problem", problem=link_problem(endpoint, error))
-    level = "ok" if version == TESTED_CODEX else "warn"
-    return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED_CODEX)
+    level = "ok" if version in TESTED["codex"] else "warn"
+    return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED["codex"])
 
 
 async def _chat(config: Config, tokens: secrets.Secrets, name: str) -> list[Finding]:
-    table, findings = getattr(config.file, name), []
+    table = getattr(config.file, name)
+    findings = _without_extra(name, name) if name == "lark" else []
     for token in TOKENS[name]:
         try:
             tokens.require(token, f"[{name}]")

@@ -9,9 +9,9 @@ from ...adapters.store.database import Database
 from ...supervisor.commands import Verb
 from ...templates.words import say
 from ..config import secrets
-from ..config.files import ConfigError
 from ..config.load import Config
 from ..config.schema import LarkTable, SlackTable, TelegramTable
+from ..extras import require_extra
 
 
 def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -> list[Chat]:
@@ -25,9 +25,10 @@ def chats(config: Config, tokens: secrets.Secrets, db: Database | None = None) -
         app_token = tokens.require(secrets.SLACK_APP_TOKEN, "[slack]")
         makers.append(lambda: _slack(slack, bot_token, app_token))
     if lark := config.file.lark:
+        require_extra("lark")
         app_id = tokens.require(secrets.LARK_APP_ID, "[lark]")
         app_secret = tokens.require(secrets.LARK_APP_SECRET, "[lark]")
-        makers.insert(0, lambda: _lark(lark, app_id, app_secret))  # first, as it may be missing
+        makers.append(lambda: _lark(lark, app_id, app_secret))
     return [make() for make in makers]
 
 
@@ -74,10 +75,7 @@ def _slack(table: SlackTable, bot_token: str, app_token: str) -> Chat:
 
 
 def _lark(table: LarkTable, app_id: str, app_secret: str) -> Chat:
-    try:
-        from ...adapters.chats.lark import Lark
-    except ModuleNotFoundError:
-        raise ConfigError(say("problems.lark_extra")) from None
+    from ...adapters.chats.lark import Lark
 
     return Lark(
         app_id,

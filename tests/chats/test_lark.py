@@ -249,9 +249,6 @@ async def test_doctor_names_the_fix_and_posts_nothing(
 
 
 async def test_a_missing_extra_names_its_install_command(world, lark, monkeypatch):
-    for name in [name for name in sys.modules if ".chats.lark" in name]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.delattr("threadwarden.adapters.chats.lark_frames", raising=False)
     monkeypatch.setitem(sys.modules, "google.protobuf", None)
 
     with pytest.raises(ConfigError, match=r'pip install "\.\[lark\]"'):

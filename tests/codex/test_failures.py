@@ -8,6 +8,8 @@ FAILURES = {
     "@http 429": "rate limited",
     "@limit": "usage limit reached",
     "@fail insufficient_quota": "usage limit reached",
+    "@fail project_spend_limit_exceeded": "usage limit reached",
+    "@fail flex_unavailable": "model server error",
     "@fail rate_limit_exceeded": "rate limited",
     "@fail server_is_overloaded": "model server error",
     "@http 500": "model server error",

@@ -31,11 +31,12 @@ async def test_permissions_are_granted_as_asked_for_one_turn_or_not_at_all(
     assert [answer["result"]["scope"] for answer in tap.answers] == ["turn"]
 
 
-async def call_tool(world, arguments, *flags):
+async def call_tool(tap, arguments, *flags):
+    world = tap.world
     argv = json.dumps([str(Path(__file__).with_name("mcp_server.py")), *flags])
     server = f"command = {json.dumps(sys.executable)}\nargs = {argv}\nrequired = true"
     world.codex.configure(tail=f"[mcp_servers.desk]\n{server}\nstartup_timeout_sec = 60")
-    await world.start()
+    await tap.start()
     thread = await world.thread()
     await thread.prompt(f"@tool mcp__desk.ask {json.dumps(arguments)}")
     return thread
@@ -52,13 +53,13 @@ async def expect_tool_result(world, text):
     await world.expect_model_saw(text)
 
 
-async def test_a_tools_form_is_filled_in_field_by_field_with_the_types_that_it_wants(world):
+async def test_a_tools_form_is_filled_in_field_by_field_with_the_types_that_it_wants(world, tap):
     fields = {
         "copies": {"type": "integer"},
         "dry": {"type": "boolean"},
         "zone": {"type": "string", "enum": ["east", "west"]},
     }
-    await call_tool(world, form(**fields))
+    await call_tool(tap, form(**fields))
     page = await world.telegram.expect("needs your input", "Deploy how?", "(1/3) copies")
 
     await page.reply("3")
@@ -72,8 +73,8 @@ async def test_a_tools_form_is_filled_in_field_by_field_with_the_types_that_it_w
     await expect_tool_result(world, "got accept [('copies', 3), ('dry', False), ('zone', 'west')]")
 
 
-async def test_a_form_that_wants_a_secret_can_only_be_declined(world):
-    await call_tool(world, form(password={"type": "string"}))
+async def test_a_form_that_wants_a_secret_can_only_be_declined(world, tap):
+    await call_tool(tap, form(password={"type": "string"}))
     page = await world.telegram.expect("asks for a secret")
 
     await page.reply("hunter2")
@@ -83,8 +84,8 @@ async def test_a_form_that_wants_a_secret_can_only_be_declined(world):
     await expect_tool_result(world, "got decline []")
 
 
-async def test_a_tool_call_that_needs_approval_is_shown_with_its_arguments(world):
-    await call_tool(world, {"table": "orders"}, "--destructive")
+async def test_a_tool_call_that_needs_approval_is_shown_with_its_arguments(world, tap):
+    await call_tool(tap, {"table": "orders"}, "--destructive")
     page = await world.telegram.expect("needs your approval", "Tool server: desk", "orders")
 
     await page.press("Approve")

@@ -13,6 +13,7 @@ from harness.waiting import eventually
 PARAMETERS = {
     "initialize": {"clientInfo", "capabilities"},
     "initialized": set(),
+    "review/start": {"threadId", "target"},
     "skills/list": {"cwds", "forceReload"},
     "thread/backgroundTerminals/clean": {"threadId"},
     "thread/backgroundTerminals/list": {"threadId"},
@@ -47,6 +48,8 @@ class Wiretap:
     def __init__(self):
         self.world = None
         self.sent, self.heard, self.held = [], [], []
+        self.replies = []  # each result of the bot's, after the method that it answers
+        self._asked = {}
         self.connections = 0
         self.down = False
         self.hold = lambda frame: False  # which of the bot's frames do not reach Codex
@@ -147,6 +150,8 @@ class Wiretap:
             async for message in bot:
                 frame = message.json()
                 self.sent.append(frame)
+                if "method" not in frame and frame["id"] in self._asked:
+                    self.replies.append((self._asked[frame["id"]], frame["result"]))
                 if self.hold(frame):
                     self.held.append(frame)
                 else:
@@ -158,7 +163,9 @@ class Wiretap:
             async for message in codex:
                 if message.type is not aiohttp.WSMsgType.TEXT:
                     break
-                self.heard.append(message.json())
+                self.heard.append(heard := message.json())
+                if "method" in heard and "id" in heard:
+                    self._asked[heard["id"]] = heard["method"]
                 if (frame := self.rewrite(message.json())) is not None:
                     await bot.send_json(frame)
         await bot.close()

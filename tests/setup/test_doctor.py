@@ -1,5 +1,17 @@
 """`doctor`. The `world` fixture fails any of these if it posts."""
 
+import re
+import sys
+from pathlib import Path
+
+from codex.wiretap import Wiretap
+
+from threadwarden.adapters.agents.codex.binary import packaged_codex
+from threadwarden.adapters.agents.versions import TESTED
+from threadwarden.bot.config.load import load_config
+from threadwarden.bot.setup.doctor import doctor
+
+from harness.programs import CLAUDE
 from standins.fake_slack import UNJOINED
 
 
@@ -74,3 +86,65 @@ async def test_a_missing_codex_a_missing_scope_and_the_temp_folder_are_found(wor
     await doctor.expect("lacks the scope commands")
     await doctor.expect("lies in the temp folder")
     assert await doctor.ended() == 1
+
+
+async def lines_about(world, capsys, *subjects):
+    await doctor(load_config(str(world.config_file)))
+    lines = capsys.readouterr().out.splitlines()
+    return [" ".join(line.split()) for line in lines if line.split()[1] in subjects]
+
+
+async def test_an_untested_version_of_a_program_or_a_daemon_is_a_warning(
+    world, capsys, monkeypatch
+):
+    programs = {"codex": "echo codex-cli 9.1.0-alpha.2", "claude": "exit 1"}
+    for name, script in programs.items():
+        (world.project / name).write_text(f"#!/bin/sh\n{script}\n")
+        (world.project / name).chmod(0o755)
+    await world.start_codex()
+    monkeypatch.setenv("PATH", str(world.project))
+    async with Wiretap() as tap:
+        tap.world = world
+        tap.rewrite = lambda frame: frame | {"result": {"userAgent": "threadwarden/0.9.0 (Linux)"}}
+        tap.configure()
+
+        codex, daemon, claude = await lines_about(world, capsys, *programs, "gateway:local")
+
+    assert codex.startswith("warn") and "is 9.1.0-alpha.2" in codex and TESTED["codex"][0] in codex
+    assert daemon.startswith("warn") and "Codex 0.9.0" in daemon and "tested only with" in daemon
+    assert claude.startswith("warn") and "unknown version" in claude
+
+
+async def test_the_pinned_programs_count_as_tested(world, capsys, monkeypatch):
+    world.configure()
+    monkeypatch.setenv("PATH", f"{packaged_codex().parent}:{CLAUDE.parent}")
+
+    lines = await lines_about(world, capsys, "codex", "claude")
+
+    assert [line.split()[0] for line in lines] == ["ok"] * (1 + CLAUDE.exists())
+
+
+def test_the_tested_versions_are_those_that_are_pinned_and_documented():
+    root = Path(__file__).parents[2]
+    pins = "".join((root / name).read_text() for name in ("pyproject.toml", "requirements.lock"))
+    manual = (root / "docs" / "compatibility.md").read_text()
+
+    assert set(re.findall(r"openai-codex-cli-bin==([\d.]+)", pins)) == {TESTED["codex"][0]}
+    assert f"CLAUDE_VERSION := {TESTED['claude'][0]}\n" in (root / "Makefile").read_text()
+    assert f"| Codex | {', '.join(TESTED['codex'])} |" in manual
+    assert f"| Claude Code | {', '.join(TESTED['claude'])} |" in manual
+
+
+async def test_each_missing_extra_is_named_and_hides_no_other(world, lark, capsys, monkeypatch):
+    for module in ("a2a", "mcp", "google"):
+        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, "google.protobuf", raising=False)
+
+    async def missing(*chats, **tables):
+        world.configure(*chats, **tables)
+        lines = await lines_about(world, capsys, "lark", "a2a", "mcp")
+        return [line.split()[:2] for line in lines if "extra" in line]
+
+    assert await missing() == []
+    assert await missing(peers={"allow_write_controls": True}) == [["warn", "mcp"]]
+    assert await missing(lark, a2a={"port": 0}) == [["fail", "lark"], ["fail", "a2a"]]

@@ -6,8 +6,12 @@ from ....supervisor.vocabulary import Failure
 
 _FAILURES = {
     "usageLimitExceeded": Failure.USAGE_LIMIT,
+    "apiKeySpendLimitExceeded": Failure.USAGE_LIMIT,
+    "projectSpendLimitExceeded": Failure.USAGE_LIMIT,
+    "organizationSpendLimitExceeded": Failure.USAGE_LIMIT,
     "rateLimitExceeded": Failure.RATE_LIMIT,
     "serverOverloaded": Failure.SERVER,
+    "flexUnavailable": Failure.SERVER,
     "internalServerError": Failure.SERVER,
     "unauthorized": Failure.LOGIN,
     "contextWindowExceeded": Failure.CONTEXT_WINDOW,
