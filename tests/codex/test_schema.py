@@ -82,6 +82,7 @@ async def test_the_calls_for_a_review_and_for_skills(world, tap):
     make_shop(world.project)
     world.codex.configure(sandbox="workspace-write")
     contract = {"verify": ["true"], "sandbox": False, "review": "agent"}
+    await tap.become_local()
     await tap.start(allow=EVERYTHING | {"handoff": 1}, rule={"contract": contract})
     thread = await world.thread()
 

@@ -68,6 +68,12 @@ class Wiretap:
     async def __aexit__(self, *error):
         await self._runner.cleanup()
 
+    async def become_local(self):
+        """A contract applies only behind a Unix socket."""
+        path = self.world.root / "tap"
+        await web.UnixSite(self._runner, str(path)).start()
+        self.url = f"unix://{path}"
+
     def configure(self, **settings):
         self.world.configure(endpoints=[{"id": "local", "url": self.url}], **settings)
 
