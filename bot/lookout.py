@@ -11,6 +11,7 @@ from ..supervisor.breaches import Altered, Look, TakeBase
 from ..supervisor.policy import Rule
 from ..supervisor.vocabulary import Reason
 from ..supervisor.watch import Watch
+from ..templates.untrusted import storable
 from .engine import Engine
 from .inspector import EVENT_LAG
 from .jobs import Jobs
@@ -29,7 +30,7 @@ def _sorted_out(rule: Rule, changes: list[Altered]) -> dict[Reason, list[Altered
 
 def _altered(change: Change) -> Altered:
     return Altered(
-        change.path.encode(errors="replace").decode(),
+        storable(change.path),
         f"{change.old_mode} {change.old or '':.12}",
         f"{change.new_mode} {change.new or '':.12}",
     )

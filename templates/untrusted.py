@@ -83,6 +83,13 @@ def visible(text: str) -> str:
     return _UNUSUAL.sub(spell, text.replace("\r\n", "\n"))
 
 
+def storable(text: str) -> str:
+    """Half a surrogate pair, left where someone cut a string, is no UTF-8. It becomes U+FFFD."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def safe(text: str) -> str:
     return visible(redact(text))
 

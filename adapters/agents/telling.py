@@ -3,9 +3,13 @@
 import hashlib
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
+from ...supervisor.requests import Request
+
 KEPT_WORDS = 8000
+LONGEST_REQUEST = 20_000
 TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
 
 
@@ -19,6 +23,17 @@ def ends(text: str) -> str:
     # Cutting at spaces never leaves half a secret, which redaction would not recognise.
     head, tail = text[:1000].rpartition(" ")[0], text[1010 - KEPT_WORDS :]
     return f"{head} [...] {re.sub(r'^[!-~]{1,500}', '', tail)}"
+
+
+def bounded(request: Request) -> Request:
+    """What has been cut anywhere is not complete, and so cannot be approved."""
+    parts = (request.text, *(value for _, value in request.terms))
+    return replace(
+        request,
+        text=request.text[:LONGEST_REQUEST],
+        terms=tuple((name, value[:LONGEST_REQUEST]) for name, value in request.terms),
+        complete=request.complete and all(len(part) <= LONGEST_REQUEST for part in parts),
+    )
 
 
 def with_options(question: str, options: list[dict[str, Any]]) -> str:

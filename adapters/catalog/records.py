@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Protocol
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from ...templates.untrusted import redact
+from ...templates.untrusted import redact, storable
 
 DEADLINE = 20
 MOST_SESSIONS = 100
@@ -31,9 +31,7 @@ def _cut(most: int, secrets: bool = False) -> BeforeValidator:
             return value
         # Redacted before the cut, which could leave too little of a secret to know it by.
         text = redact(value[: most + 2000]) if secrets else value
-        if text.isascii():
-            return text[:most]
-        return text[:most].encode(errors="replace").decode()  # no lone surrogates
+        return storable(text[:most])
 
     return BeforeValidator(cut)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...supervisor.commands import Command, Verb
 from ...supervisor.vocabulary import ErrorCode, Reason, Refusal
+from ...templates.untrusted import storable
 from ..config.values import seconds
 from .delta_words import LONGEST_DRAFT, draft
 from .flags import query_flags
@@ -114,7 +115,7 @@ def _bounded(text: str, what: str, most: int) -> str:
         raise Refusal(
             ErrorCode.INVALID_ARGUMENT, "too_long", what=what, length=len(text), most=most
         )
-    return text.encode(errors="replace").decode()  # a lone surrogate could not be stored
+    return storable(text)
 
 
 def _options(command: Command, words: list[Word]) -> tuple[Command, list[Word]]:

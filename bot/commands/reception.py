@@ -12,7 +12,7 @@ from ...adapters.messages import Card, Incoming, Section
 from ...adapters.store.outbox import Entry, Priority, Row
 from ...supervisor.commands import Caller, Command, Verb
 from ...supervisor.vocabulary import Action, ErrorCode, Refusal
-from ...templates.untrusted import label
+from ...templates.untrusted import label, storable
 from ...templates.words import say
 from . import dispatch, grammar
 from .context import Bot, Origin, Reply, said
@@ -55,7 +55,7 @@ class Reception:
             text = say("refusals.not_operator", user=message.user, channel=chat.name)
             return self._turn_away(message, "not_operator", text)
         # A lone surrogate could not be stored, and would be delivered again for ever.
-        text, name = (s.encode(errors="replace").decode() for s in (message.text, message.name))
+        text, name = storable(message.text), storable(message.name)
         message = replace(message, text=text, name=name, typed_at=min(message.typed_at, now))
         if self._store.inbox.add(chat.name, message, now):
             self.idle.clear()

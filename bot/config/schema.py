@@ -27,6 +27,7 @@ from .monitoring import DeadmanTable, WebTable
 from .peers import A2aTable, PeersTable
 from .screens import OlyTable, TmuxTable
 from .tables import (
+    ByName,
     Count,
     Duration,
     Listed,
@@ -35,6 +36,8 @@ from .tables import (
     Period,
     Table,
     Word,
+    can_match,
+    keyword,
     respelled,
     unknown,
 )
@@ -44,6 +47,7 @@ from .transcripts import TranscriptsTable
 _ANONYMOUS = {1087968824, 136817688}
 
 
+LONGEST_WAIT = 23 * 3600  # an agent gives its hook a day
 _SHORT_NAMES = {"handoff": Action.SEND_HANDOFF, "delta": Action.SEND_DELTA}
 
 
@@ -149,8 +153,14 @@ class WatchdogTable(Table):
     on_exhausted: Annotated[Literal["notify", "abort"], Word] = "notify"
 
 
+def _short_enough_to_wait(seconds: float) -> float:
+    if seconds > LONGEST_WAIT:
+        raise ValueError(f'needs at most "{LONGEST_WAIT // 3600}h"')
+    return seconds
+
+
 class HooksTable(Table):
-    wait: Annotated[Duration, Field(le=23 * 3600)] = 3600
+    wait: Annotated[Duration, AfterValidator(_short_enough_to_wait)] = 3600
 
 
 class SummaryTable(Table):
@@ -162,28 +172,22 @@ def _inline_or_named(value: object, _: object) -> ContractTable | str:
     return value.strip().lower() if isinstance(value, str) else ContractTable.model_validate(value)
 
 
-def _named(value: object) -> object:
-    return re.sub(r"[- ]", "_", value.strip().lower()) if isinstance(value, str) else value
-
-
 class TriggerTable(Table):
     skill: Annotated[str, Field(min_length=1)]
-    when: Annotated[Gap, BeforeValidator(_named)]
+    when: Annotated[Gap, keyword()]
 
 
-Conditions = Annotated[list[Annotated[Condition, BeforeValidator(_named)]], Listed]
+Conditions = Annotated[list[Annotated[Condition, keyword()]], Listed]
 
 
-def _can_match(glob: str) -> str:
-    """One that never matches would leave its files unguarded, without a word."""
-    if re.search(r"\\|^!|\{.*,.*\}|, ", glob):
-        raise ValueError(f'"{glob}" would match nothing; list globs singly, with "/" and no "!"')
+def _in_the_repository(glob: str) -> str:
     if glob.startswith(("/", "~")) or ".." in glob.split("/"):
         raise ValueError(f'"{glob}" must be relative to the top of the repository, and inside it')
     return glob.removeprefix("./")
 
 
-Guarded = Annotated[tuple[Annotated[Text, AfterValidator(_can_match)], ...], Listed]
+_Guard = Annotated[Text, AfterValidator(can_match), AfterValidator(_in_the_repository)]
+Guarded = Annotated[tuple[_Guard, ...], Listed]
 
 
 class WatchTable(Table):
@@ -230,7 +234,7 @@ class ConfigFile(Table):
     reader: ReaderTable = ReaderTable()
     judge: JudgeTable | None = None
     watch: Annotated[list[WatchTable], Listed] = []
-    contracts: dict[Annotated[str, Word], ContractTable] = {}
+    contracts: Annotated[dict[str, ContractTable], ByName] = {}
     verifier: VerifierTable = VerifierTable()
     endpoints: Annotated[list[EndpointTable], Listed] = []
     tmux: TmuxTable | None = None

@@ -330,4 +330,4 @@ async def test_slacks_escapes_and_links_are_undone_in_an_answer(world):
     )
 
     await slack.expect("answer t1", "delivered")
-    await world.expect_model_saw("Vec<T> at a.example or https://b.example/?x&copy=1 ?")
+    await world.expect_model_saw(r"Vec<T> at a.example or https://b.example/?x&copy=1 \ufffd")

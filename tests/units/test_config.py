@@ -55,6 +55,7 @@ def test_the_environment_wins_over_the_env_file(tmp_path, monkeypatch):
     ("text", "message"),
     [
         ("[telegramm]", "unknown key `telegramm`; did you mean `telegram`?"),
+        ('[hooks]\nwait = "2d"', 'hooks.wait: needs at most "23h"'),
         ("[telegram]", "telegram.chat_id is missing"),
         ('[[watch]]\ncwd = "."\nprohibit = "{db,ci}/**"', "would match nothing"),
         ("[[watch]]\ncwd = '.'\nprohibit = 'db\\*.sql'", "would match nothing"),
@@ -161,6 +162,7 @@ STEP = '[[contracts.a.steps]]\nid = "{}"\ngoal = "g"\nverify = "true"\n'
         ('[contracts.a]\nforbid = ["uncommitted_changes"]', "no check"),
         ('[contracts.a]\nverify = "x"\nrisk = "hihg"', "contracts.a.risk: should be 'low'"),
         ('[contracts.a]\nartifacts = "../out"', "inside it"),
+        ('[contracts.A]\nverify = "x"\n[contracts.a]\nverify = "y"', "`a` is given twice"),
         ('[contracts.a]\nverify = "x"\nprotect = "tests/**, ci/**"', "would match nothing"),
         ("[contracts.a]\nverify = 'x'\nprotect = 'tests\\**'", "would match nothing"),
         ('[[contracts.a.steps]]\nid = "s"\ngoal = "g"', "a step with no check"),

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....supervisor.requests import Answer, Question, Request, RequestKind
-from ..telling import digest, with_options
+from ..telling import LONGEST_REQUEST, bounded, digest, with_options
 from .rpc import Json
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,6 @@ FOR_THE_OWNER = {
     "currentTime/read",
 }
 
-LONGEST = 20_000
 _SHELL = re.compile(r"(?:/usr)?/bin/(?:ba|z|da)?sh")
 _SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 
@@ -44,9 +43,7 @@ def read_request(message: Json, items: Mapping[str, Json], cwd: str) -> Request:
             "Codex sent a %r request in an unknown shape; it is paged, not answered", method
         )
         return unknown
-    if len(request.text) > LONGEST:
-        return replace(request, text=request.text[:LONGEST], complete=False)
-    return request
+    return bounded(request)
 
 
 def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], cwd: str) -> Request:
@@ -87,13 +84,13 @@ def _plain(value: Any) -> str:
 
 
 def _terms(**terms: Any) -> tuple[tuple[str, str], ...]:
-    return tuple((name, _plain(value)[:LONGEST]) for name, value in terms.items() if value)
+    return tuple((name, _plain(value)) for name, value in terms.items() if value)
 
 
 def _script(command: str) -> str:
     """What runs, without the system shell that Codex wraps around everything."""
     try:
-        shell, flag, script = shlex.split(command if len(command) <= LONGEST else "")
+        shell, flag, script = shlex.split(command if len(command) <= LONGEST_REQUEST else "")
     except ValueError:
         return command
     return script if _SHELL.fullmatch(shell) and flag in ("-c", "-lc") else command
@@ -115,7 +112,7 @@ def _question(question: Json) -> Question:
     options = question.get("options") or []
     return Question(
         id=question["id"],
-        text=with_options(question["question"], options)[:LONGEST],
+        text=with_options(question["question"], options)[:LONGEST_REQUEST],
         options=tuple(str(option["label"]) for option in options),
         free_text=bool(question.get("isOther")) or not options,
         secret=bool(question.get("isSecret")),

@@ -4,20 +4,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field
 
+from ....templates.untrusted import storable
+
 _OF_A_TOOL = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 _OF_A_TURN = ("UserPromptSubmit", *_OF_A_TOOL, "Stop", "StopFailure")
 
 
-def storable(text: object) -> str:
-    """An agent's words may hold half a surrogate pair, which could not be stored."""
-    if not isinstance(text, str):
-        return ""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 Id = Annotated[str, Field(pattern=r"^[\w.:-]{1,128}$")]
 MaybeId = Annotated[Id | None, BeforeValidator(lambda given: given or None)]
-Text = Annotated[str, BeforeValidator(storable)]
+Text = Annotated[str, BeforeValidator(lambda text: storable(text) if isinstance(text, str) else "")]
 
 
 class Event(BaseModel, frozen=True, defer_build=True):

@@ -6,11 +6,11 @@ from typing import Any
 
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.requests import Question, Request, RequestKind
-from ..telling import digest, with_options
+from ....templates.untrusted import storable
+from ..telling import LONGEST_REQUEST, bounded, digest, with_options
 from ..transcripts.tools import kind_of_work
-from .events import Event, storable
+from .events import Event
 
-LONGEST = 20_000
 SHELL = "Bash"
 CODEX_QUESTION = "request_user_input"
 
@@ -64,20 +64,21 @@ def request(event: Event, cwd: str) -> Request:
         shown = [f"{name}: {_plain(value)}" for name, value in arguments.items()]
         text = "\n".join([tool, *(shown or [_plain(event.tool_input)])])
     kind = RequestKind.FILE_CHANGE if tool in _EDITING else RequestKind.CONFIRMATION
-    return replace(
+    whole = replace(
         unknown,
         kind=RequestKind.COMMAND if tool == SHELL else kind,
-        text=_plain(text)[:LONGEST],
-        complete=not event.cut and len(text) <= LONGEST,
-        terms=tuple((name, _plain(value)[:LONGEST]) for name, value in terms.items() if value),
+        text=_plain(text),
+        complete=not event.cut,
+        terms=tuple((name, _plain(value)) for name, value in terms.items() if value),
     )
+    return bounded(whole)
 
 
 def _question(asked: dict[str, Any]) -> Question:
     options = asked.get("options") or []
     return Question(
         id=_plain(asked["question"])[:200],
-        text=_plain(with_options(asked["question"], options))[:LONGEST],
+        text=_plain(with_options(asked["question"], options))[:LONGEST_REQUEST],
         options=tuple(_plain(option["label"]) for option in options),
         secret=bool(asked.get("isSecret")),
     )

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from ....templates.untrusted import storable
 from .tail import Record
 
 
@@ -14,10 +15,7 @@ def tables(value: object) -> list[Record]:
 
 
 def text(value: object) -> str:
-    """Half a surrogate pair, left where an agent cut a string, could not be stored."""
-    if not isinstance(value, str):
-        return ""
-    return value.encode(errors="replace").decode().replace("\0", "")
+    return storable(value).replace("\0", "") if isinstance(value, str) else ""
 
 
 def name(value: object) -> str:
