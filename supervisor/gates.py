@@ -1,9 +1,7 @@
 """The one gate path. People and automation pass it alike, and nothing is supplied by them."""
 
-from . import breaches, grants
-from .commands import Caller, Command, Verb
-from .pages import Page, PageKind
-from .reading.reader import read_ending
+from . import grants
+from .commands import Caller
 from .step import Step
 from .vocabulary import (
     Action,
@@ -14,9 +12,7 @@ from .vocabulary import (
     Refusal,
     Sight,
     State,
-    TurnStatus,
 )
-from .watch import Watch
 
 NEEDS = {
     Action.STEER: Capability.STEER,
@@ -90,30 +86,6 @@ def require_news(step: Step) -> None:
     last = next((write for write in sent if write.sent_as is Action.STEER), None)
     if last and last.transitions == step.watch.transitions:
         raise Refusal(ErrorCode.NOT_WARRANTED, "no_new_transition")
-
-
-def require_a_person_where_due(step: Step, command: Command, page: Page | None) -> None:
-    """For another agent's command. A yes to something risky is an approval by another name."""
-    cause = page and page.cause
-    deniable = bool(cause and cause.request and cause.request.deniable)
-    approves = command.verb is Verb.ANSWER and deniable
-    goes_on = command.verb in (Verb.ANSWER, Verb.CONTINUE)
-    risky = goes_on and any(read_ending(text).danger for text in _put_to_us(step.watch))
-    if approves or risky or command.renew or command.verb is Verb.APPROVE_HANDOFF:
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-    if command.verb is Verb.CONTINUE and step.watch.holds:  # it would send what is held
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-    # By its page, since a gateway has no more than that of a node's breach.
-    if goes_on and any(page.cause.kind is PageKind.BREACH for page in step.watch.pages.values()):
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-    if goes_on and not step.watch.running and breaches.wanted_job(step):
-        raise Refusal(ErrorCode.NOT_WARRANTED, "not_looked_at")
-
-
-def _put_to_us(watch: Watch) -> list[str]:
-    asked = [question.text for r in watch.requests.values() for question in r.questions]
-    ended = watch.turn is not None and watch.turn.status is TurnStatus.COMPLETED
-    return [*asked, watch.turn.last_words] if watch.turn and ended else asked
 
 
 def out_of_reach(step: Step, action: Action) -> bool:

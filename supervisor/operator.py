@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from . import paging
+from . import acceptance, endings, paging
 from .commands import Caller
 from .course import Bounds, Phase
 from .pages import Outcome, Page, Quiet
 from .requests import RequestKind
 from .step import Step
-from .vocabulary import ErrorCode, Refusal
+from .vocabulary import ErrorCode, Refusal, State
 from .watch import Binding, Grant, Guard
 
 
@@ -77,3 +77,17 @@ def release(step: Step, caller: Caller) -> None:
     for write in watch.writes:
         write.dismissed = True
     step.note("unwatched", by=caller.name, channel=caller.channel)
+
+
+def ask_for_checks(step: Step, seen_turn: str | None) -> None:
+    watch = step.watch
+    if step.moment.contract is None or not watch.watched:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "no_contract")
+    if seen_turn not in (None, watch.turn_id):
+        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
+    if watch.turn is None or watch.running or not watch.in_sight:
+        raise Refusal(ErrorCode.WRONG_STATE, "no_ended_turn", state=watch.state)
+    if watch.state is State.TERMINAL:
+        watch.open_attempt()
+    endings.withdraw(watch)
+    acceptance.recheck(step, "asked")

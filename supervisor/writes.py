@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import deltas, endings, gates, grants, paging
+from . import deltas, endings, gates, grants, other_agents, paging
 from .commands import SUPERVISOR, Caller, Command, Hold, Write
 from .course import Bounds, HandoffInstruction, Phase
 from .pages import Outcome, Page, PageKind
@@ -32,7 +32,7 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     sent_as = page.cause.sent_as(action) if page else action
     _require_fresh(step, command, page)
     if caller.another_agent:
-        gates.require_a_person_where_due(step, command, page)
+        other_agents.require_a_person_where_due(step, command, page)
     if command.renew:
         grants.renew(step, caller.name)
     gates.require_gates(step, action, sent_as, caller)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...adapters.agents import HostUnavailable
-from ...supervisor import acceptance, deltas, endings, grants, handoffs, operator, writes
+from ...supervisor import acceptance, deltas, grants, handoffs, operator, writes
 from ...supervisor.commands import Caller, Command, Verb
 from ...supervisor.pages import Page
-from ...supervisor.vocabulary import ErrorCode, Refusal, State
+from ...supervisor.vocabulary import ErrorCode, Refusal
 from ...supervisor.watch import Watch
 from ..checkpoint_view import checkpoint
 from ..proposals import look_up
@@ -157,16 +157,7 @@ async def _checkpoint(bot: Bot, watch: Watch, asked: Asked) -> Facts:
 
 async def _verify(bot: Bot, watch: Watch, asked: Asked) -> None:
     with bot.engine.step(watch) as step:
-        if step.moment.contract is None or not watch.watched:
-            raise Refusal(ErrorCode.NOT_WARRANTED, "no_contract")
-        if asked.command.turn not in (None, watch.turn_id):
-            raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
-        if watch.turn is None or watch.running or not watch.in_sight:
-            raise Refusal(ErrorCode.WRONG_STATE, "no_ended_turn", state=watch.state)
-        if watch.state is State.TERMINAL:
-            watch.open_attempt()
-        endings.withdraw(watch)
-        acceptance.recheck(step, "asked")
+        operator.ask_for_checks(step, asked.command.turn)
         asked.consume()
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from ...adapters.agents import HostUnavailable
 from ...adapters.messages import Card, Section, weight
-from ...adapters.problems import Problem
 from ...supervisor import grants
 from ...supervisor.commands import Command
 from ...supervisor.vocabulary import Sight, Source, State
@@ -15,6 +14,7 @@ from ...templates.words import say
 from .. import thread_list, views
 from ..hosts import LOCAL
 from ..paging.folding import FOLD_WEIGHT
+from . import links
 from .context import Bot, Origin, Reply
 
 DISCOVERY_WAIT = 2
@@ -38,54 +38,6 @@ async def discover(bot: Bot) -> None:
             )
 
 
-def _explained(problem: Problem | None) -> str | None:
-    return problem.explanation if problem else None
-
-
-def links(bot: Bot) -> tuple[list[views.Json], list[views.Json]]:
-    outbox, day_ago = bot.engine.store.outbox, bot.engine.clock.now() - 86400
-    hosts = [
-        {
-            "hostId": host.id,
-            "name": host.link,
-            "source": host.source,
-            "connected": host.state.attached,
-            "capabilities": sorted(host.state.capabilities) if host.state.attached else [],
-            "problem": _explained(host.state.problem),
-        }
-        for host in bot.hosts.values()
-    ]
-    hosts += bot.gateway.hosts() if bot.gateway else []
-    channels = [
-        {
-            "name": name,
-            "problem": _explained(courier.problem or bot.listening.get(name)),
-            "queued": outbox.unsent(name),
-            "unconfirmed": outbox.count_unconfirmed(name, day_ago),
-        }
-        for name, courier in bot.pager.couriers.items()
-    ]
-    return hosts, channels
-
-
-def _fleet_problems(bot: Bot) -> list[Problem]:
-    found = [*bot.troubles.values(), *(bot.gateway.problems() if bot.gateway else ())]
-    return [problem for problem in found if problem]
-
-
-def conditions(bot: Bot, prefix: str) -> str:
-    engine, (hosts, channels) = bot.engine, links(bot)
-    now, zone = engine.clock.now(), engine.policy.timezone
-    if not engine.store.db.get(f"attached:{LOCAL}") and (engine.watches or bot.gateway):
-        # Whoever has never run Codex's daemon here does not miss it.
-        hosts = [link for link in hosts if link["name"] != LOCAL]
-    hosts = [link for link in hosts if link["name"][:5] != "node:" or link["connected"]]
-    hosts += [{"name": "fleet", "problem": _explained(p)} for p in _fleet_problems(bot)]
-    return say(
-        "replies.conditions", desk=engine.desk, links=hosts + channels, now=now, zone=zone, p=prefix
-    )
-
-
 def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
     """As many lines as one chat message takes."""
     if origin.chat:
@@ -97,7 +49,7 @@ def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
 
 async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
-    engine, (hosts, channels) = bot.engine, links(bot)
+    engine, hosts = bot.engine, links.hosts(bot)
     watches = (
         [bot.target(command)]
         if command.thread
@@ -115,11 +67,11 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "here": engine.desk.here,
         "hosts": [link for link in hosts if link["source"] is Source.CODEX],
         "sources": [link for link in hosts if link["source"] is not Source.CODEX],
-        "channels": channels,
-        "fleetProblems": [problem.explanation for problem in _fleet_problems(bot)],
+        "channels": links.channels(bot),
+        "fleetProblems": links.fleet_problems(bot),
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
-    head += filter(None, [conditions(bot, origin.reader.prefix)])
+    head += filter(None, [links.conditions(bot, origin.reader.prefix)])
     if command.thread:
         lines = [
             threads[watches[0].handle]["line"],

@@ -10,7 +10,8 @@ from ..paging.pager import reader_of
 from ..paging.schedule import period_start
 from ..paging.summary_card import summary_card
 from .context import Bot, Origin, Reply
-from .status import conditions, discover
+from .links import conditions
+from .status import discover
 
 
 def _summary(bot: Bot, reader: Reader, buttons: bool, late: bool = False) -> Card:

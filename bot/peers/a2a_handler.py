@@ -9,11 +9,12 @@ from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
 from ...adapters.store.peers import Fate, PeerTask
+from ...supervisor import other_agents
 from ...supervisor.vocabulary import ErrorCode
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..commands.grammar import LONGEST_ANSWER
-from . import limits, showing
+from . import showing
 from .denial import Denied, Json
 from .identity import Peer
 from .service import Service
@@ -113,7 +114,7 @@ class Handler(RequestHandler):
             "threadId": watch.thread_id,
             "kind": task.kind,
             "revision": task.revision,
-            "answerable": bool(able and page and limits.answerable(engine.peek(watch), page)),
+            "answerable": bool(able and page and other_agents.may_answer(engine.peek(watch), page)),
         }
         texts = [say("peers.task", task=task, answerable=facts["answerable"])]
         if page is None:

@@ -11,7 +11,7 @@ from ...supervisor.vocabulary import ErrorCode, Refusal, Sight, State
 from ...supervisor.watch import Watch
 from ...templates.untrusted import label
 from ...templates.words import say
-from ..commands import status
+from ..commands import links
 from ..commands.context import Bot
 from ..views import Json
 
@@ -91,7 +91,7 @@ class Changes:
             "whole": seen is None,
             "rows": rows,
             "now": engine.clock.now(),
-            "conditions": status.conditions(self._bot, self._prefix),
+            "conditions": links.conditions(self._bot, self._prefix),
         }
 
     async def _pause(self, seconds: float) -> None:

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from ...adapters.store.outbox import Row
 from ...supervisor.summary import summarise
 from ...supervisor.vocabulary import ErrorCode, Gate, State
-from ..commands import status
+from ..commands import links
 from ..commands.context import Bot
 from ..health import Health
 
@@ -69,7 +69,7 @@ class Metrics:
             self._by_code.labels(refusal["code"]).inc()
             for gate in refusal["missing"]:
                 self._by_gate.labels(gate).inc()
-        hosts, channels = status.links(self._bot)
+        hosts, channels = links.hosts(self._bot), links.channels(self._bot)
         for channel in channels:
             self._outbox.labels(channel["name"]).set(channel["queued"])
         self._host.clear()  # a revoked node is no host that is down

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ...supervisor.summary import SECTIONS, Summary
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from ..commands import status
+from ..commands import links
 from ..commands.context import Bot
 from ..paging.schedule import period_start
 from ..views import Json
@@ -86,7 +86,7 @@ async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> d
         "filter": wish.filter,
     }
     view["totals"] = {"since": summary.since, "text": say("summary.totals", summary=summary)}
-    conditions = status.conditions(bot, parts.reader.prefix).splitlines()
+    conditions = links.conditions(bot, parts.reader.prefix).splitlines()
     if more := len(conditions[MOST_CONDITIONS:]):
         conditions[MOST_CONDITIONS:] = [say("replies.more", number=more)]
     view["conditions"] = {"lines": conditions}
