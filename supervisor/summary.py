@@ -90,6 +90,10 @@ def held_for_it(watch: Watch) -> list[str]:
     return [page.id for page in watch.pages.values() if page.quiet is Quiet.QUIET_HOURS]
 
 
+def has_a_period_to_close(watch: Watch) -> bool:
+    return watch.tally != Tally() or bool(held_for_it(watch))
+
+
 def close_period(step: Step, told_of: Container[str]) -> None:
     """A scheduled summary has gone out: it tells of what quiet hours held, and counts restart."""
     watch = step.watch

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from ...supervisor.calendar import last_time, next_time
-from ...supervisor.summary import close_period, held_for_it
+from ...supervisor.summary import close_period, has_a_period_to_close, held_for_it
 from ..engine import Engine
 
 log = logging.getLogger(__name__)
@@ -66,9 +66,9 @@ class SummarySchedule:
             for watch in engine.watches.values():
                 if watch.remote:
                     for_nodes.setdefault(watch.host, []).extend(held_for_it(watch))
-                    continue
-                with engine.step(watch) as step:
-                    close_period(step, held_for_it(watch))
+                elif has_a_period_to_close(watch):
+                    with engine.step(watch) as step:
+                        close_period(step, held_for_it(watch))
             engine.store.db.set(SUMMARISED, for_nodes)
             engine.store.db.set("summary_at", now)
             engine.announce()
