@@ -17,6 +17,11 @@ Setting up and running:
                               manage the hooks in Claude Code and Codex
   doctor                      check the agents, the config and the chats
   run                         watch and page, in the foreground
+  service install|status|uninstall|print
+                              run it as a systemd user unit or a launchd agent
+  reload                      have the running bot take up a changed config
+  backup | restore FILE       copy the state to a new file, or put that back
+  completion bash|zsh|fish    print the script that completes these commands
 
 Many machines:
   nodes setup [--url tls://HOST:PORT] [NODE...]
@@ -77,6 +82,11 @@ PROGRAMS = {
     "node": ("programs.node", "flags config"),
     "nodes setup": ("programs.nodes_setup", "words config"),
     "hooks": ("hooks.command.hooks", "words config json"),
+    "service": ("service.command.service", "words config json"),
+    "reload": ("reload_command.reload", "words config json"),
+    "backup": ("backup.backup", "words config json"),
+    "restore": ("backup.restore", "words config json"),
+    "completion": ("completion.completion", "flags config"),
     "mcp": ("peers.command.mcp", "words config"),
     "a2a": ("peers.command.a2a", "words config"),
     "tui": ("tui.command.tui", "flags config"),
@@ -85,6 +95,7 @@ PROGRAMS = {
     "coverage": ("coverage.coverage", "words json"),
     "mine": ("mine.mine", "words config json"),
 }
+LOCAL_COMMANDS = ("board", *(name.replace(" ", "_") for name in PROGRAMS))  # as help.j2 names them
 
 
 def main() -> int:

@@ -34,6 +34,15 @@ def request(words: list[str], config: str | None) -> dict:
     return answer_offline(parse_config(path, text), words)
 
 
+def state_dir_of(config: str | None) -> Path:
+    path, text = read_config(config)
+    if state_dir := _checked_state_dir(path, text):
+        return state_dir
+    from .config.load import parse_config
+
+    return parse_config(path, text).state_dir
+
+
 def _checked_state_dir(path: Path, text: str) -> Path | None:
     """The state folder, if this very text has been found valid before."""
     with suppress(OSError, ValueError, AttributeError):

@@ -83,6 +83,9 @@ class Agent:
     async def look(self, thread_id: str) -> None:
         """Take a baseline of a thread that was just bound, or let go of a released one."""
 
+    async def look_at_strangers(self) -> None:
+        """The rules have changed, and may want threads that they did not want before."""
+
     def moved(self, watch: Watch) -> None:
         """The rules have taken a step, after which the watch may need less of its source."""
 

@@ -52,17 +52,18 @@ class Terminal:
         return []
 
     async def listen(self, accept: Accept, report: Report) -> None:
-        loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
+        loop, self._lines = asyncio.get_running_loop(), asyncio.Queue[str]()
         if self._input_fd is not None:
             # In a background job, reading the terminal then fails rather than stopping the bot.
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
             arguments = (
                 self._input_fd,
-                lambda line: loop.call_soon_threadsafe(lines.put_nowait, line),
+                lambda line: loop.call_soon_threadsafe(self._lines.put_nowait, line),
             )
             threading.Thread(target=_read_lines, args=arguments, daemon=True).start()
+            self._input_fd = None  # that thread serves every later call too
         while True:
-            if line := (await lines.get()).strip():
+            if line := (await self._lines.get()).strip():
                 accept(self.typed(line))
 
     def typed(self, line: str) -> Incoming:

@@ -110,6 +110,10 @@ class Outbox:
         query = "UPDATE outbox SET priority = priority + ? WHERE id > ?"
         self._db.execute(query, (len(Priority), after))
 
+    def drop(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            self._db.execute("DELETE FROM outbox WHERE id = ?", (row.id,))
+
     # ---- emptying ----
 
     def work(self, channel: str, most: int = 200) -> list[Row]:
@@ -159,6 +163,13 @@ class Outbox:
         self._update(rows, "state = 'unconfirmed', shown = revision")
 
     # ---- looking up ----
+
+    def waiting(self, channel: str) -> list[Row]:
+        where = "channel = ? AND shown < revision AND state != 'sent' ORDER BY id"
+        return self._select(where, channel)
+
+    def holds(self, channel: str, subject: str) -> bool:
+        return bool(self._select("channel = ? AND subject = ?", channel, subject))
 
     def at_ref(self, channel: str, ref: str) -> list[Row]:
         return self._select("channel = ? AND ref = ?", channel, ref)

@@ -70,7 +70,7 @@ class Bot:
     engine: Engine
     pager: Pager
     hosts: Mapping[str, Host] = field(default_factory=dict)  # by link
-    listening: Mapping[str, Problem | None] = field(default_factory=dict)  # by chat
+    listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
     inspector: Inspector | None = None
     catalog: Catalog = field(kw_only=True)
     # Verbs of the command line alone, which no chat can reach. A running part adds its own.

@@ -15,8 +15,8 @@ async def answer_local(bot: Bot, arguments: list[str]) -> dict[str, Any]:
     try:
         if arguments[:1] == ["board"]:
             reply = await _board(bot, arguments[1:])
-        elif arguments[:1] == ["tui"]:
-            reply = await _tui(bot, arguments[1:])
+        elif arguments[:1] in (["tui"], ["reload"]):
+            reply = await _of_the_daemon(bot, *arguments)
         else:
             command = grammar.parse([grammar.Word(argument) for argument in arguments], local=True)
             reply = await dispatch.execute(bot, command, origin)
@@ -36,7 +36,7 @@ async def _board(bot: Bot, arguments: list[str]) -> Reply:
     return await bot.local_verbs["board"](arguments)
 
 
-async def _tui(bot: Bot, arguments: list[str]) -> Reply:
-    if "tui" not in bot.local_verbs:
+async def _of_the_daemon(bot: Bot, verb: str, *arguments: str) -> Reply:
+    if verb not in bot.local_verbs:
         raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
-    return await bot.local_verbs["tui"](arguments)
+    return await bot.local_verbs[verb](list(arguments))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Incoming, Section
 from ...adapters.store.outbox import Entry, Priority, Row
+from ...adapters.store.restoring import RESTORED_AT
 from ...supervisor.commands import Caller, Command, Verb
 from ...supervisor.vocabulary import Action, ErrorCode, Refusal
 from ...templates.untrusted import label, storable
@@ -41,6 +42,7 @@ class Reception:
         self._wake = asyncio.Event()
         self._aside: set[asyncio.Task[None]] = set()
         self.idle = asyncio.Event()
+        self._restored_at: float = self._store.db.get(RESTORED_AT) or 0
 
     def accept(self, message: Incoming) -> str | None:
         chat, now = self._chat, self._bot.engine.clock.now()
@@ -131,6 +133,8 @@ class Reception:
             origin.consume()
 
     async def _answer(self, message: Incoming, origin: Origin) -> Reply:
+        if message.typed_at < self._restored_at:
+            return said(say("operating.before_restore"))
         try:
             if message.button is not None:
                 command, source = self._pressed(message.button), message.button

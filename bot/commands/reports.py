@@ -7,6 +7,7 @@ from ...supervisor.pages import WAITS_ON_A_PERSON
 from ...supervisor.vocabulary import Reason
 from ...templates.words import say
 from .. import views
+from ..cli import LOCAL_COMMANDS
 from ..paging.cards import page_card
 from .acts import perform_each
 from .context import Bot, Origin, Reply, said
@@ -21,6 +22,7 @@ _LOG_EVENTS = (
     *("intervention", "delivery", "refused", "ignored", "joined", "renewed", "held", "lapsed"),
     *("accepted", "rejected", "dismissed", "muted", "unmuted"),
     *("watched", "unwatched", "here", "away", "pairing", "handoff", "acknowledged", "source"),
+    "reloaded",
 )
 
 
@@ -88,7 +90,7 @@ async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 
 async def help_text(bot: Bot, command: Command, origin: Origin) -> Reply:
-    text = origin.say("help.all", verbs=list(Verb), reasons=list(Reason))
+    text = origin.say("help.all", verbs=list(Verb), others=LOCAL_COMMANDS, reasons=list(Reason))
     if origin.reader.prefix == "/":  # Telegram's command names have no hyphens
         text = text.replace("approve-handoff", "approve_handoff")
     return said(text, verbs=list(Verb))

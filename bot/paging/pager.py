@@ -28,9 +28,13 @@ def receipt_card(watch: Watch, write: Write) -> Card:
 
 class Pager:
     def __init__(self, engine: Engine, chats: Sequence[Chat]) -> None:
-        self.couriers = {chat.name: Courier(chat, engine) for chat in chats}
-        self._engine, self._store, self._chats = engine, engine.store, chats
+        self._engine, self._store = engine, engine.store
+        self.use(chats)
         engine.handlers.append(self._carry_out)
+
+    def use(self, chats: Sequence[Chat]) -> None:
+        self._chats = tuple(chats)
+        self.couriers = {chat.name: Courier(chat, self._engine) for chat in chats}
 
     def key_for(self, command: Command) -> str:
         return self._store.buttons.key_for(command, self._engine.clock.now())

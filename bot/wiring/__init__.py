@@ -2,8 +2,9 @@
 
 from .agents import catalog, endpoints, hosts
 from .chat_adapters import chats
+from .chat_places import places
 from .checks import judge, verifier
-from .fleet import gateway, uplink
+from .fleet import gateway, require_role, uplink
 from .state import make_state_dir, open_store
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "judge",
     "make_state_dir",
     "open_store",
+    "places",
+    "require_role",
     "uplink",
     "verifier",
 ]

@@ -3,8 +3,10 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ...templates.words import say
 from ..catalog import Catalog
 from ..config import secrets
+from ..config.files import ConfigError
 from ..config.load import Config
 from ..engine import Engine
 from ..extras import require_extra
@@ -14,6 +16,13 @@ if TYPE_CHECKING:
     from ..commands.context import Bot
     from ..fleet.gateway import Gateway
     from ..fleet.node import NodeLink
+
+
+def require_role(config: Config, as_node: bool) -> None:
+    if as_node and config.file.node is None:
+        raise ConfigError(say("fleet.not_a_node", path=config.path))
+    if config.file.node and not (as_node or config.file.fleet):
+        raise ConfigError(say("fleet.is_a_node", path=config.path))
 
 
 def gateway(

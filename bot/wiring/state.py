@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from ...adapters.store.backups import is_backup
 from ...adapters.store.database import NewerState
 from ...adapters.store.state import Store
 from ...templates.words import say
@@ -23,6 +24,11 @@ def open_store(config: Config) -> Store:
     make_state_dir(config)
     try:
         store = Store(config.state_dir / DATABASE)
+        if is_backup(store.db):
+            store.db.close()
+            raise ConfigError(
+                say("operating.unrestored", state_dir=config.state_dir, file=DATABASE)
+            )
         with store.db.transaction():  # for a `status` that loads no template
             store.db.set("stopped_text", say("replies.status_head", running=False))
             store.db.set("left_out_text", say("replies.left_out", number="{}"))

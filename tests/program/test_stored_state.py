@@ -1,29 +1,58 @@
 """State that an earlier release wrote opens, whole, in this one."""
 
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from threadwarden.adapters.store.schema import MIGRATIONS
+
 from harness.world import EVERYTHING
 
 STATES = sorted(Path(__file__).with_name("states").glob("*.sql"))
+WITH_A_NODE = [dump for dump in STATES if dump.stem != "version-1"]
+
+
+def put_back(world, dump):
+    world.configure(watch=[{"cwd": "/srv", "allow": EVERYTHING}])
+    world.state_dir.mkdir()
+    with closing(sqlite3.connect(world.state_dir / "state.db")) as db:
+        db.executescript(dump.read_text())
+        world.clock.skipped = db.execute("SELECT max(at) FROM journal").fetchone()[0] - time.time()
+
+
+def test_the_present_schema_has_been_recorded():
+    recorded = [dump.stem for dump in STATES]
+    assert f"version-{len(MIGRATIONS)}" in recorded, "run: pytest tests/fleet/record_state.py"
+
+
+@pytest.mark.parametrize("dump", WITH_A_NODE, ids=lambda path: path.stem)
+async def test_queued_pages_keys_deltas_and_nodes_survive(world, dump):
+    put_back(world, dump)
+
+    await world.start_bot(attached=False)
+
+    await world.telegram.expect("deploy needs your approval", "make deploy")
+    store = world.daemon.bot.engine.store
+    assert [(node.id, len(node.approved)) for node in store.roster.all()] == [("laptop", 4)]
+    watch = world.daemon.bot.lookup("t4")
+    assert watch.pending.delta and store.checkpoints.receipt(watch, "port-0001")
+    await world.stop()
+    assert not [m for m in world.telegram.take_all() if m.has("approval")]  # but Codex is lost
 
 
 @pytest.mark.parametrize("dump", STATES, ids=lambda path: path.stem)
 async def test_threads_pages_grants_and_history_survive(world, dump):
-    world.configure(watch=[{"cwd": "/srv/shop", "allow": EVERYTHING}])
-    world.state_dir.mkdir()
-    with closing(sqlite3.connect(world.state_dir / "state.db")) as db:
-        db.executescript(dump.read_text())
+    put_back(world, dump)
 
-    threads = (await world.ask("status"))["threads"]
+    threads = (await world.ask("status"))["threads"][:3]
 
     assert [thread["state"] for thread in threads] == ["terminal", "attention", "progressing"]
     assert threads[0]["validation"]["exitCodes"] == [0]
     assert threads[1]["grant"]["remaining"]["answer"] == 19
-    approval, handoff = (await world.ask("show"))["pages"]
+    approval, handoff, *_ = (await world.ask("show"))["pages"]
     assert "git push origin release" in approval["text"] and "careful-tests" in handoff["text"]
     assert "finish" in [
         entry.get("decision") for entry in (await world.ask("why", "t1"))["entries"]

@@ -1,0 +1,78 @@
+"""A backup is a copy of the database, with one more table for the files beside it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+
+from .database import Database
+
+TABLE = "backup_files"
+SHADOWS = PurePosixPath("verifier/shadows")
+PIECE = 8 * 2**20
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """One moment's state, while any number of others write. It is not migrated."""
+    with (
+        closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=rw", uri=True)) as old,
+        closing(sqlite3.connect(target)) as new,
+    ):
+        old.backup(new)
+        new.execute("PRAGMA journal_mode = DELETE")  # so that it is one file
+
+
+def write(database: Path, target: Path) -> tuple[int, int]:
+    """Returns how many threads and files it holds."""
+    # The database first: a tree is in its shadow before any watch names it.
+    copy_database(database, target)
+    with closing(sqlite3.connect(target)) as db:
+        with db:
+            db.execute(f"CREATE TABLE {TABLE} (path TEXT NOT NULL, piece BLOB NOT NULL)")
+            db.executemany(f"INSERT INTO {TABLE} VALUES (?, ?)", _pieces(database.parent))
+        counts = f"SELECT (SELECT count(*) FROM watches), count(DISTINCT path) FROM {TABLE}"
+        return db.execute(counts).fetchone()
+
+
+def _pieces(state_dir: Path) -> Iterator[tuple[str, bytes]]:
+    for path in sorted((state_dir / SHADOWS).rglob("*")):
+        name = path.relative_to(state_dir).as_posix()
+        # An index describes the files on this disk, and is made anew.
+        if path.is_file() and not (path.is_symlink() or path.name.startswith(("index", "tmp_"))):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                yield name, file.read(PIECE)
+                while piece := file.read(PIECE):
+                    yield name, piece
+
+
+def check(copy: Path) -> None:
+    with closing(sqlite3.connect(copy)) as db:
+        db.execute("SELECT count(*) FROM watches")
+        if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise ValueError(verdict)
+
+
+def is_backup(db: Database) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (TABLE,)).fetchone())
+
+
+def unpack(db: Database, state_dir: Path) -> None:
+    """Adds the files that `state_dir` lacks, and leaves `db` a plain state."""
+    if not is_backup(db):
+        return
+    rows = db.execute(f"SELECT path, piece FROM {TABLE} ORDER BY rowid")
+    for name, pieces in groupby(rows, key=lambda row: row[0]):
+        inside = PurePosixPath(name)
+        if ".." in inside.parts or len(inside.parts) < 4 or not inside.is_relative_to(SHADOWS):
+            raise ValueError(f"it names the file {name}")
+        shadow, path = state_dir.joinpath(*inside.parts[:3]), state_dir / inside
+        shadow.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (shadow / "refs").mkdir(exist_ok=True)  # empty, but git knows its folder by it
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with (draft := path.with_name("tmp_restored")).open("wb") as file:
+                file.writelines(row[1] for row in pieces)
+            draft.replace(path)
+    db.execute(f"DROP TABLE {TABLE}")
+    db.execute("VACUUM")

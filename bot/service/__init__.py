@@ -1,0 +1,1 @@
+"""Running under the user's service manager."""

@@ -1,0 +1,105 @@
+"""`backup` while the bot runs, and `restore` of a state that has missed what came after."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from threadwarden.bot.backup import backup, restore
+
+from harness.shop import CHEAT, DONE, under_contract
+from harness.waiting import eventually
+from harness.world import EVERYTHING
+
+
+@pytest.fixture
+def call(world, capsys):
+    async def call(program, file):
+        code = await asyncio.to_thread(program, [str(file)], str(world.config_file), False)
+        return code, "".join(capsys.readouterr())
+
+    return call
+
+
+async def test_a_backup_on_a_new_disk_still_knows_the_baseline(world, call):
+    thread = await under_contract(world, allow={}, contract={"verify": ["true"]})
+    (world.project / "tests" / "uncommitted.txt").write_text("only the shadow has this tree")
+    await thread.work(f"{CHEAT} ;; @hang")
+    await eventually(lambda: "test_sum" not in (world.project / "tests/test_cart.py").read_text())
+    file = world.root / "it's 100% ?.db"
+
+    assert (await world.cli("backup", str(file))).code == 0
+
+    kept = file.read_bytes()
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert world.telegram.fake.token.encode() not in kept
+    assert "never overwrites" in (await call(backup, file))[1]
+    assert "Stop it" in (await call(restore, file))[1]
+    await thread.interrupt()
+    await world.stop()
+    shutil.rmtree(world.state_dir)
+
+    assert (await call(restore, file))[0] == 0
+
+    assert file.read_bytes() == kept
+    assert (world.state_dir / "state.db").stat().st_mode & 0o777 == 0o600
+    await world.start_bot()
+    await thread.run(DONE)
+    await world.telegram.expect("review", "test_sum")
+
+
+async def test_a_restored_state_sends_nothing_again(world, call):
+    await world.start(allow=EVERYTHING | {"continue": 1})
+    thread, file = await world.thread(), world.root / "backup.db"
+    await thread.run("@say Here is the list.")
+    await world.telegram.expect("ended its turn")
+    # The backup catches a command that is stored, and not yet carried out.
+    caught_up = world.daemon.bot.hosts["gateway:local"].ready
+    caught_up.clear()
+    await world.telegram.command("continue t1 user_request again-0001")
+    await eventually(lambda: world.daemon.bot.engine.store.inbox.oldest("telegram"))
+    assert (await call(backup, file))[0] == 0
+    world.model.react("[Threadwarden", "@say Here is another list.")
+    caught_up.set()
+    await world.expect_write()
+    await world.telegram.expect("continue", "t1")
+    await world.telegram.expect("ended its turn")
+    await world.thread("later")
+    await world.stop()
+    world.clock.skipped = -5  # a message's date is only good to a second
+    await world.telegram.command("renew t1")
+    world.clock.skipped = 0
+
+    assert "is kept as" in (await call(restore, file))[1]
+    await world.start_bot()
+
+    await world.telegram.expect("before the bot's state was restored")
+    await world.telegram.expect("ended its turn")
+    refused = await world.ask("continue", "t1", "user_request", "other-0001")
+    assert refused["error"]["details"]["causes"] == {"authorization": "expired"}
+    assert (await world.ask("renew", "t1"))["ok"]
+    again = await world.ask("continue", "t1", "user_request", "again-0001")
+    assert again["error"]["code"] == "IDEMPOTENCY_CONFLICT"
+    assert "t2" not in [thread["handle"] for thread in (await world.ask("status"))["threads"]]
+
+
+async def test_what_is_no_backup_changes_nothing_and_a_backup_is_no_state(world, call):
+    world.configure()
+    file, state = world.root / "backup.db", world.state_dir / "state.db"
+    assert "no state" in (await call(backup, file))[1]
+    await world.ask("log")
+    assert "folder exists" in (await call(backup, world.root / "absent" / "backup.db"))[1]
+    await call(backup, file)
+    whole, before = file.read_bytes(), state.read_bytes()
+
+    for data in (b"", b"[telegram]", whole[: len(whole) // 2]):
+        file.write_bytes(data)
+        code, said = await call(restore, file)
+        assert (code, "not a whole backup" in said, state.read_bytes()) == (1, True, before)
+
+    state.write_bytes(whole)
+    assert "threadwarden restore" in (await world.cli("log")).err
+    file.write_bytes(whole)
+    state.write_bytes(b"what a failing disk has left")
+    assert (await call(restore, file))[0] == 0
+    assert (await world.ask("log"))["entries"] == []
