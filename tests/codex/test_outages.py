@@ -1,12 +1,14 @@
 """Codex dies, the link breaks, or the bot is away."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 from codex.keyboard import expect_link, leave, loaded, watched
 
 from threadwarden.bot.demo.codex import owner_of
 
-from harness.waiting import eventually
+from harness.waiting import PATIENCE, eventually
 
 
 async def test_a_killed_codex_is_one_page_that_turns_from_lost_to_cut_and_can_continue(world):
@@ -127,6 +129,9 @@ async def test_a_burst_of_threads_that_came_and_went_in_a_gap_is_found_in_full(w
         return thread.id
 
     ids = await asyncio.gather(*(come_and_go() for _ in range(30)))  # more than a page
+    (state,) = world.codex.home.glob("state_*.sqlite")
+    with closing(sqlite3.connect(state, timeout=PATIENCE)) as db, db:  # as processes apart may
+        db.execute("UPDATE threads SET updated_at_ms = (SELECT max(updated_at_ms) FROM threads)")
     await world.start_bot()
 
     assert sorted(await watched(world)) == sorted(ids)

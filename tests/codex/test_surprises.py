@@ -137,3 +137,19 @@ async def test_a_codex_without_steer_loses_that_capability_and_keeps_the_others(
 
     await world.telegram.expect("abort t1", ": delivered")
     assert len(tap.calls("turn/steer")) == 1
+
+
+async def test_a_new_thread_whose_file_is_still_being_made_is_watched(world, tap):
+    """Codex 0.177 has these words for it, now and then."""
+    await tap.start()
+    error = {"code": -32600, "message": "invalid paginated history lineage: missing source rollout"}
+
+    def without_turns(frame):
+        asked = frame.get("id") in [call["id"] for call in tap.calls("thread/turns/list")]
+        return {"id": frame["id"], "error": error} if asked else frame
+
+    tap.rewrite = without_turns
+    thread = await world.thread()
+
+    await thread.expect_state("idle")
+    assert tap.calls("thread/turns/list", thread)

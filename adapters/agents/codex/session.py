@@ -10,13 +10,22 @@ from typing import Any
 from ....supervisor.vocabulary import Sight
 from .. import HostUnavailable, Observer
 from . import wire
-from .follower import SHAPE_ERRORS, Follower, Surroundings
+from .follower import Follower
 from .rpc import Json, Rpc, RpcError
+from .thread import SHAPE_ERRORS, Surroundings, Thread
 
 RECENT = 86400  # how far back a thread of another process is worth listing
 MOST_LISTED = 500
 AT_ONCE = 16
-_SOURCES = ["cli", "vscode", "exec", "appServer"]  # the default leaves out `exec`
+PAGE = 25
+LONG_TURN = 86400
+# The defaults leave out `exec` threads, other providers, and threads made in quick succession.
+_EVERY_THREAD = {
+    "limit": PAGE,
+    "sourceKinds": ["cli", "vscode", "exec", "appServer"],
+    "modelProviders": [],
+    "useStateDbOnly": True,
+}
 _PRIVATE_SOURCES = ("cli", "exec")
 
 
@@ -24,7 +33,7 @@ class Session:
     def __init__(self, rpc: Rpc, observer: Observer, tasks: asyncio.TaskGroup, local: bool) -> None:
         self.rpc = rpc
         self._observer = observer
-        self._around = Surroundings(rpc, observer, local, self.follower, tasks.create_task)
+        self._around = Surroundings(rpc, observer, local, self._root_of, tasks.create_task)
         self._followers: dict[str, Follower] = {}
         self._listed_at = time.time() - RECENT
         self._slots = asyncio.Semaphore(AT_ONCE)
@@ -35,13 +44,20 @@ class Session:
     def follower(self, thread_id: str, heard_at: float | None = None) -> Follower:
         if thread_id not in self._followers:
             news_since = self._gap_began or math.floor(heard_at or time.time()) - 1
-            self._followers[thread_id] = Follower(thread_id, self._around, news_since)
+            self._followers[thread_id] = Follower(Thread(thread_id, self._around), news_since)
         return self._followers[thread_id]
 
     def family(self, root: str) -> list[Follower]:
         """The thread's follower, then those of its sub-agents."""
-        others = (f for f in self._followers.values() if f.root == root and f.thread_id != root)
-        return [self.follower(root), *others]
+        theirs = (f for f in self._followers.values() if f.thread.root == root)
+        return [self.follower(root), *(f for f in theirs if not f.thread.is_root)]
+
+    async def _root_of(self, thread_id: str) -> str | None:
+        follower = self.follower(thread_id)
+        await follower.settled()
+        if follower.thread.root is None:
+            await follower.look()
+        return follower.thread.root
 
     def dispatch(self, event: Json) -> None:
         try:
@@ -74,23 +90,35 @@ class Session:
     async def discover(self) -> None:
         """Find threads that ran in another process, or ran and unloaded while we were away."""
         since, began = min(self._listed_at, self._gap_began or math.inf) - 2, time.time()
-        looks = []
+        looks: dict[str, Sight] = {}
         with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
-            # The default sort and scan lose threads that were made in quick succession.
-            async for thread in self._pages(
-                "thread/list",
-                limit=25,
-                sortKey="updated_at",
-                useStateDbOnly=True,
-                sourceKinds=_SOURCES,
-                modelProviders=[],
-            ):
-                if thread["updatedAt"] < since or len(looks) >= MOST_LISTED:
+            async for thread in self._updated_since(since):
+                if len(looks) >= MOST_LISTED:
                     break
                 if sight := self._unloaded_sight(thread):
-                    looks.append((thread["id"], sight))
+                    looks[thread["id"]] = sight
             self._listed_at = began
-        await asyncio.gather(*(self._look(*look) for look in looks))
+        await asyncio.gather(*(self._look(*look) for look in looks.items()))
+
+    async def _updated_since(self, since: float) -> AsyncIterator[Json]:
+        """May name a thread twice.
+
+        The cursors of `updated_at` skip the threads that share a page's last millisecond. Those of
+        `recency_at` skip none, but it tells only when the last turn began.
+        """
+        count = 0
+        async for thread in self._pages("thread/list", sortKey="updated_at", **_EVERY_THREAD):
+            if thread["updatedAt"] < since:
+                break
+            count += 1
+            yield thread
+        if count < PAGE:
+            return
+        async for thread in self._pages("thread/list", sortKey="recency_at", **_EVERY_THREAD):
+            if (thread["recencyAt"] or 0) < since - LONG_TURN:
+                break
+            if thread["updatedAt"] >= since:
+                yield thread
 
     def _unloaded_sight(self, thread: Json) -> Sight | None:
         if thread["status"]["type"] != "notLoaded" or wire.is_hidden(thread):
@@ -107,16 +135,16 @@ class Session:
 
     async def _forget(self, follower: Follower) -> None:
         await follower.settled()
-        watch = self._observer.watch(follower.thread_id)
-        if not follower.active and not (watch and watch.expects_events):
-            self._followers.pop(follower.thread_id, None)
+        watch = self._observer.watch(follower.thread.id)
+        if not follower.thread.active and not (watch and watch.expects_events):
+            self._followers.pop(follower.thread.id, None)
 
     def tidy(self) -> None:
         """No `thread/closed` comes for a thread that this server never loaded."""
         self._followers = {
             thread_id: follower
             for thread_id, follower in self._followers.items()
-            if follower.busy or self._observer.watch(follower.root or thread_id)
+            if follower.busy or self._observer.watch(follower.thread.root or thread_id)
         }
 
     async def _pages(self, method: str, **params: object) -> AsyncIterator[Any]:

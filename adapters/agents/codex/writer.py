@@ -54,7 +54,7 @@ async def _steer(session: Session, watch: Watch, write: Write, text: str) -> Non
         await session.rpc.call("turn/steer", expectedTurnId=write.turn, **message)
     except RpcError as error:
         # A review has two ids, and Codex's refusal of the one that it shows reads like a new turn.
-        if error.says("review turn") or session.follower(watch.thread_id).reviewing:
+        if error.says("review turn") or session.follower(watch.thread_id).thread.stream.reviewing:
             raise NotDelivered("review") from error
         raise
 
@@ -68,7 +68,7 @@ async def _make_ready(session: Session, watch: Watch, write: Write) -> None:
         follower = session.follower(watch.thread_id)
         await follower.look()
     # On an active thread, `turn/start` would silently become a steer of someone else's turn.
-    if follower.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
+    if follower.thread.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
         raise NotDelivered("other_process" if watch.sight is Sight.FOREIGN else "overtaken")
 
 
@@ -77,7 +77,7 @@ async def _answer(session: Session, watch: Watch, write: Write) -> None:
     request = write.answer.request
     follower = session.follower(request.origin)
     await follower.settled()
-    message = follower.requests.answering(request.key, write.id, write.answer.approve)
+    message = follower.thread.requests.answering(request.key, write.id, write.answer.approve)
     if message is None:
         raise NotDelivered("overtaken")
     await session.rpc.answer(message["id"], server_requests.reply(message, write.answer))
@@ -89,12 +89,12 @@ async def _abort(session: Session, watch: Watch, write: Write) -> None:
         with suppress(RpcError):
             await rpc.call("thread/goal/set", threadId=thread_id, status="paused")
     for follower in session.family(thread_id):
-        if follower.thread_id == thread_id and write.turn:
+        if follower.thread.id == thread_id and write.turn:
             await _interrupt(session, thread_id, write.turn)
-        elif follower.active:
-            await _interrupt(session, follower.thread_id, None)
+        elif follower.thread.active:
+            await _interrupt(session, follower.thread.id, None)
         try:
-            await _end_commands(session, follower.thread_id)
+            await _end_commands(session, follower.thread.id)
         except RpcError as error:
             if not error.says("not found", "not loaded"):
                 raise
