@@ -15,9 +15,10 @@ from .flags import query_flags
 LONGEST_NOTE = 500
 LONGEST_WHY = 300
 LONGEST_ANSWER = 4000
+SHORTEST_KEY, LONGEST_KEY = 8, 128
 DEFAULT_MUTE = 3600
 
-_KEY = re.compile(r"[a-zA-Z0-9_-]{8,128}")
+_KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
 _THREAD = re.compile(r"t\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
 _NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a dash
 _ALIASES = {"start": Verb.HELP}  # what Telegram's Start button sends

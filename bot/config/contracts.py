@@ -12,6 +12,10 @@ from ...supervisor.workers import Supervision, Trust
 from .tables import Listed, Number, Period, Table, Word, can_match, keyword, unknown
 
 FINISH = "finish"
+LONGEST_TEXT = 4000
+LONGEST_GOAL = 500
+MOST_COMMANDS = 20
+MOST_STEPS = 12
 
 
 def _inside_the_worktree(glob: str) -> str:
@@ -35,10 +39,10 @@ def _ledger_alone(value: object) -> object:
     return {"ledger": value} if isinstance(value, str) else value
 
 
-Text = Annotated[str, Field(min_length=1, max_length=4000)]
-Goal = Annotated[str, Field(max_length=500)]
+Text = Annotated[str, Field(min_length=1, max_length=LONGEST_TEXT)]
+Goal = Annotated[str, Field(max_length=LONGEST_GOAL)]
 Glob = Annotated[Text, AfterValidator(_inside_the_worktree)]
-Commands = Annotated[tuple[Text, ...], Listed, Field(max_length=20)]
+Commands = Annotated[tuple[Text, ...], Listed, Field(max_length=MOST_COMMANDS)]
 Globs = Annotated[tuple[Annotated[Glob, AfterValidator(can_match)], ...], Listed]
 Names = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)], ...], Listed]
 StepId = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$"), Word]
@@ -101,7 +105,7 @@ class ContractTable(Table):
     network: bool = True
     timeout: Period = 600
     token_budget: Annotated[Number, Field(ge=1)] | None = None
-    steps: Annotated[tuple[StepTable, ...], Listed, Field(max_length=12)] = ()
+    steps: Annotated[tuple[StepTable, ...], Listed, Field(max_length=MOST_STEPS)] = ()
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:

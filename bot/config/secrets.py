@@ -1,12 +1,11 @@
 """Tokens, from the environment or else the `.env` beside the config. They are never exported."""
 
 import io
-import logging
 import os
 from functools import cache
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import Binding, parse_stream
 from pydantic import SecretStr, create_model
 from pydantic_settings import BaseSettings
 
@@ -30,13 +29,20 @@ def _variable(name: str) -> type[_Environment]:
     return create_model("Secret", __base__=_Environment, **{name: (SecretStr | None, None)})  # pyright: ignore[reportCallIssue, reportArgumentType]
 
 
+def _is_garbled(entry: Binding) -> bool:
+    if entry.key is None:  # or else a comment
+        return entry.error
+    return entry.value is None or not entry.key.isidentifier()
+
+
 class Secrets:
     def __init__(self, env_file: Path) -> None:
         self._env_file = env_file
         text = read_text(env_file) if os.path.isfile(env_file) else ""
-        logging.getLogger("dotenv").setLevel(logging.ERROR)
-        stored = dotenv_values(stream=io.StringIO(text), interpolate=False)
-        self._stored = {name.upper(): value for name, value in stored.items()}
+        entries = list(parse_stream(io.StringIO(text)))
+        # An empty line of the example file must not undo a filled one above it.
+        self._stored = {e.key.upper(): e.value for e in entries if e.key and e.value}
+        self._skipped = [entry.original for entry in entries if _is_garbled(entry)]
         for name in (TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_APP_TOKEN, LARK_APP_SECRET):
             self.get(name)  # so that they are redacted even where their chat is not configured
 
@@ -48,6 +54,9 @@ class Secrets:
 
     def require(self, name: str, section: str) -> str:
         value = self.get(name)
+        if value is None and (line := self._skipped_line(name)):
+            facts = {"name": name, "line": line, "env_file": self._env_file}
+            raise ConfigError(say("problems.unread_secret", **facts))
         if value is None:
             raise ConfigError(
                 say("problems.missing_secret", section=section, name=name, env_file=self._env_file)
@@ -55,3 +64,10 @@ class Secrets:
         if not (value.isascii() and value.isprintable()) or " " in value:
             raise ConfigError(say("problems.garbled_secret", name=name, env_file=self._env_file))
         return value
+
+    def _skipped_line(self, name: str) -> int | None:
+        """Where the name stands in a form that is no assignment, or after an unclosed quote."""
+        for text, first in self._skipped:
+            if name.upper() in text.upper():
+                return first + text[: len(text) - len(text.lstrip())].count("\n")
+        return None

@@ -13,6 +13,9 @@ from ...adapters.store.fleet import NodeRecord, Roster
 from ...supervisor.vocabulary import ErrorCode, Refusal
 from .allowance import Allowance
 
+HELLOS_AT_ONCE, HELLOS_A_SECOND = 30, 5
+POSTS_AT_ONCE, POSTS_A_SECOND = 20, 0.2
+
 
 @dataclass
 class Node:
@@ -26,8 +29,8 @@ class Node:
     left: bool = False  # it said so, which frees its id for another machine
     rival_at: float | None = None  # when another machine last used its id
     behind: tuple[Position, float] | None = None  # where we stood while it was further, and when
-    hellos: Allowance = field(default_factory=lambda: Allowance(at_once=30, a_second=5))
-    posts: Allowance = field(default_factory=lambda: Allowance(at_once=20, a_second=0.2))
+    hellos: Allowance = field(default_factory=lambda: Allowance(HELLOS_AT_ONCE, HELLOS_A_SECOND))
+    posts: Allowance = field(default_factory=lambda: Allowance(POSTS_AT_ONCE, POSTS_A_SECOND))
     asked_again_at: Position | None = None
     has_stream: bool = False  # on this connection
 

@@ -40,6 +40,20 @@ def test_files_work_as_people_save_them(tmp_path, encoding, newline):
     assert Secrets(config.env_file).get("TELEGRAM_BOT_TOKEN") == "123456:made$up"
 
 
+@pytest.mark.parametrize(
+    "line", ["KEY: hunter22", 'KEY="hunter22', '$env:KEY="hunter22"', 'A="b\nKEY=hunter22\nC="d"']
+)
+def test_a_line_of_the_env_file_that_sets_nothing_is_named(tmp_path, line):
+    (tmp_path / ".env").write_text(f"FIRST=1\n\n{line}\nFIRST=\n")
+    secrets = Secrets(tmp_path / ".env")
+
+    with pytest.raises(ConfigError, match="line 3, is no NAME=value") as error:
+        secrets.require("KEY", "[judge]")
+
+    assert "hunter22" not in str(error.value)
+    assert secrets.get("FIRST") == "1"
+
+
 def test_the_environment_wins_over_the_env_file(tmp_path, monkeypatch):
     (tmp_path / ".env").write_text("SLACK_BOT_TOKEN=from-the-file\nSLACK_APP_TOKEN=from-the-file")
     monkeypatch.setenv("SLACK_BOT_TOKEN", "from-the-shell")
