@@ -1,0 +1,94 @@
+"""A typed line means what it says, or is refused in words."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import TypeAdapter
+
+from threadwarden.bot.commands.context import Origin
+from threadwarden.bot.commands.dispatch import refusal_reply
+from threadwarden.bot.commands.grammar import Word, parse, split
+from threadwarden.supervisor.commands import Caller, Command, Verb
+from threadwarden.supervisor.vocabulary import Reason, Refusal
+
+from harness.properties import harmless, in_any_case, seeded, texts
+
+STORED = TypeAdapter(Command)
+WRITES = [Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.APPROVE_HANDOFF]
+WORDS = ["t1", "--", "—", "--key", "--page", "--contract", "--send", "--search", "--limit=", "2h"]
+WORDS += ["off", "approve", "amend", "retract", "{", '"', "nudge-0001", *Reason]
+
+gaps = st.sampled_from([" ", "  ", "\n", "\t", "\u00a0"])
+handles = st.integers(1, 9999).map("t{}".format)
+keys = st.text("abXY09_-", min_size=8, max_size=20)
+prose = st.text(min_size=1, max_size=40).map(str.strip).filter(bool)
+
+
+def spellings(name):
+    joined = st.sampled_from([str(name), name.replace("-", "_"), name.replace("_", "-")])
+    return joined.flatmap(in_any_case)
+
+
+@seeded(100)
+@given(st.sampled_from(WRITES), handles, st.sampled_from(Reason), keys, prose, gaps, st.data())
+def test_a_write_survives_a_phone_and_a_shell(verb, thread, reason, key, note, gap, data):
+    meant = Command(verb, thread, reason, key, note if verb is Verb.STEER else "")
+    words = [data.draw(spellings(verb)), thread, data.draw(spellings(reason)), key]
+    words += [data.draw(st.sampled_from(["--", "—", "–"])), note] if meant.text else []
+
+    assert parse(split(f"{gap}/{gap.join(words)}{gap}")) == meant
+    assert parse([Word(word) for word in words], local=True) == meant
+    in_reply = split(gap.join([words[0], *words[2:]]))
+    assert parse(in_reply, in_reply=True) == replace(meant, thread=None)
+
+
+@seeded(100)
+@given(handles, st.lists(st.sampled_from(WORDS) | prose, min_size=1, max_size=5), gaps)
+def test_an_answer_is_kept_word_for_word(thread, words, gap):
+    answer = gap.join(words)
+    meant = Command(Verb.ANSWER, thread, text=answer)
+
+    assert parse(split(f"answer {thread} {answer}")) == meant
+    assert parse([*map(Word, ["answer", thread, "--", answer])], local=True) == meant
+
+
+@seeded(50)
+@given(keys, prose)
+def test_a_delta_in_words_carries_its_value_as_text(name, value):
+    (claim,) = json.loads(parse(split(f"delta t1 amend {name} {value}")).text)["claims"]
+
+    assert (claim["claim_id"], claim["value"]) == (name, value)
+
+
+@seeded(400)
+@given(
+    st.sampled_from(Verb) | texts,
+    st.lists(st.sampled_from(WORDS) | texts, max_size=5),
+    st.sampled_from([{}, {"local": True}, {"in_reply": True}]),
+)
+def test_any_line_is_a_command_that_can_be_stored_or_a_refusal_that_can_be_read(verb, rest, how):
+    words = [*map(Word, [verb, *rest])] if "local" in how else split(" ".join([verb, *rest]))
+    try:
+        command = parse(words, **how)
+    except Refusal as refusal:
+        reply = refusal_reply(refusal, Origin(Caller("cli", "me", "me"), 0))
+        message = reply.data["error"]["message"]
+        assert (reply.exit_code, harmless(message)) == (2, True)
+    else:
+        assert STORED.validate_json(STORED.dump_json(command)) == command
+        if "local" in how and command.verb in WRITES:
+            assert command.reason and command.key
+
+
+@seeded(30)
+@given(st.sampled_from([("answer t1", 4000), ("steer t1 user_request --", 500)]), st.characters())
+def test_one_character_too_many_is_refused_and_never_cut(case, character):
+    start, most = case
+    longest = f"a{character * (most - 2)}z".encode(errors="replace").decode()
+
+    assert parse(split(f"{start} {longest}")).text == longest
+    with pytest.raises(Refusal, match="too_long"):
+        parse(split(f"{start} {longest}z"))
