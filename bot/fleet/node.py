@@ -70,6 +70,18 @@ class NodeLink:
     def _consents(self) -> frozenset[Consent]:
         return self._offers & (self._settings.approved if self._settings else frozenset())
 
+    def reconfigure(self, config: Config) -> None:
+        """Less is shared at once, and more once the gateway has approved it."""
+        assert config.file.node
+        self._config, self._table = config, config.file.node
+        self._offers = offers_of(self._table)
+        if not self._bot.hosts:  # it started without them
+            self._offers &= {Consent.CATALOG}
+        if self._settings:
+            self._engine.policy = policy_under(config, self._settings.paging.model_dump())
+        self._reports.share(self._consents, None)
+        self._beat_now.set()
+
     async def run(self) -> None:
         await stay_connected(self._broker, self._attend, self._lost)
 

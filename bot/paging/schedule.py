@@ -35,6 +35,10 @@ class SummarySchedule:
         self._engine.clock.on_jump.insert(0, self._catch_up)  # before quiet hours release pages
         self._catch_up()
 
+    def replan(self) -> None:
+        if self._catch_up in self._engine.clock.on_jump:  # as it is from the start on
+            self._catch_up()
+
     def stop(self) -> None:
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)

@@ -35,10 +35,13 @@ _VERBS = {
 
 class Service:
     def __init__(self, bot: Bot, config: Config, tokens: Secrets) -> None:
-        self.bot, self.locks = bot, config.file.peers
+        self.bot, self._waits = bot, Waits(bot.engine)
+        self.configure(config, tokens)
+
+    def configure(self, config: Config, tokens: Secrets) -> None:
+        bot, self.locks = self.bot, config.file.peers
         self.reader = Reader(self.locks.allow_raw_transcripts, _PROGRAM, room=20_000)
         self._sessions = sessions.Sessions(config, tokens, bot.catalog, bot.engine.find)
-        self._waits = Waits(bot.engine)
 
     async def call(self, peer: Peer, tool: str, given: object) -> Json:
         """A tool's result, or its error envelope."""
