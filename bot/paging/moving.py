@@ -54,6 +54,8 @@ class _Move:
             if was["excerpts"] and not chat.excerpts:
                 for row in self._outbox.waiting(chat.name):
                     self._put(row, chat)
+            if was["excerpts"] != chat.excerpts and not moved:
+                self._redraw(chat)
             for row in stranded:
                 if not self._outbox.holds(chat.name, row.subject):
                     self._put(row, chat)
@@ -77,6 +79,11 @@ class _Move:
         elif not chat.excerpts:
             card = _unquoted(card)
         self._pager.put(replace(row, channel=chat.name, card=card))
+
+    def _redraw(self, chat: Chat) -> None:
+        for watch, page in self._standing.values():
+            if not page.outcome:
+                self._outbox.revise_page(chat.name, page.id, self._pager.card(watch, page, chat))
 
     def _show_again(self, watch: Watch, page: Page, chat: Chat, moved: bool) -> None:
         """Without sound, since it has paged. Its buttons in the old place work no longer."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,13 @@ class Door:
         from .service import Service
 
         return Service(self._bot, self._config, self._tokens)
+
+    def reconfigure(self, config: "Config") -> None:
+        """Only the locks: the endpoints stay those that the daemon started with."""
+        file = self._config.file.model_copy(update={"peers": config.file.peers})
+        self._config = replace(self._config, file=file)
+        if "service" in vars(self):
+            self.service.configure(self._config, self._tokens)
 
     def jobs(self) -> list[Callable[[], Awaitable[None]]]:
         if self._config.file.a2a is None:

@@ -17,6 +17,7 @@ from .launch import launch_for, warnings
 from .managers import MARK, Commands, Manager, manager
 
 PATIENCE = 100  # systemd gives a service 90 s to stop
+SPAWN_WAIT = 2
 START_WAIT = 30
 
 
@@ -71,7 +72,7 @@ def _install(it: Manager, config: Config) -> None:
         write_private(it.path, text)
         if before:
             with suppress(Failed):
-                _run(it.stop)
+                _stop(it)
         try:
             _run(it.start)
         except Failed as failure:
@@ -87,7 +88,7 @@ def _install(it: Manager, config: Config) -> None:
 def _uninstall(it: Manager) -> None:
     if installed := _installed(it) is not None:
         try:
-            _run(it.stop)
+            _stop(it)
         except Failed:
             if _is_running(it):
                 raise
@@ -104,12 +105,20 @@ def _status(it: Manager, as_json: bool) -> int:
     return 0 if running else 1
 
 
+def _stop(it: Manager) -> None:
+    _run(it.stop)
+    until = time.monotonic() + PATIENCE
+    while _is_running(it) and time.monotonic() < until:  # launchd does not wait for it
+        time.sleep(0.5)
+
+
 def _comes_up(it: Manager, config: Config) -> bool:
     """A manager calls it started as soon as it has a process, wrong token and all."""
-    until = time.monotonic() + START_WAIT
+    began = time.monotonic()
     while not _answers(config):
         time.sleep(0.5)
-        if time.monotonic() > until or not _is_running(it):
+        waited = time.monotonic() - began
+        if waited > START_WAIT or (waited > SPAWN_WAIT and not _is_running(it)):
             return False
     return True
 

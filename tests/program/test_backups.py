@@ -23,7 +23,6 @@ def call(world, capsys):
 
 async def test_a_backup_on_a_new_disk_still_knows_the_baseline(world, call):
     thread = await under_contract(world, allow={}, contract={"verify": ["true"]})
-    (world.project / "tests" / "uncommitted.txt").write_text("only the shadow has this tree")
     await thread.work(f"{CHEAT} ;; @hang")
     await eventually(lambda: "test_sum" not in (world.project / "tests/test_cart.py").read_text())
     file = world.root / "it's 100% ?.db"

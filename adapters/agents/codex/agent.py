@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from ....supervisor.commands import Skill, Write
 from ....supervisor.gates import NEEDS
@@ -93,6 +94,10 @@ class CodexAgent(Agent):
     async def look(self, thread_id: str) -> None:
         for follower in self._attached().family(thread_id):
             await follower.look(baseline=True)
+
+    async def look_at_strangers(self) -> None:
+        with suppress(RpcError):
+            await self._attached().look_at_strangers()
 
     def moved(self, watch: Watch) -> None:
         if watch.expects_events:

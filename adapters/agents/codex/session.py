@@ -87,6 +87,11 @@ class Session:
         await self.discover()
         self._gap_began = None
 
+    async def look_at_strangers(self) -> None:
+        for thread_id in [thread_id async for thread_id in self._pages("thread/loaded/list")]:
+            if (follower := self.follower(thread_id)).root is None:
+                await follower.look(baseline=True)
+
     async def discover(self) -> None:
         """Find threads that ran in another process, or ran and unloaded while we were away."""
         since, began = min(self._listed_at, self._gap_began or math.inf) - 2, time.time()
