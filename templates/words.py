@@ -1,5 +1,6 @@
 """Phrases by name: `say("pages.headline", ...)` renders the block `headline` of `pages.j2`."""
 
+import re
 from datetime import datetime, tzinfo
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,8 @@ from jinja2.runtime import Context
 from ..supervisor.coverage.sweeping import claims_everything
 from . import untrusted
 from .compiled import CompiledTemplates
+
+_SETUP = re.compile(r"^(?:\w+=[^\s'\"]* +)*(?:[/~][^\s'\"]*/)?")
 
 
 def duration(seconds: float) -> str:
@@ -31,6 +34,11 @@ def _count(number: int, noun: str) -> str:
 
 def _ending(text: str, most: int) -> str:
     return text if len(text) <= most else f"…{text[-most:]}"
+
+
+def _without_setup(command: str) -> str:
+    """From the program's own name on, which a short label would otherwise cut off."""
+    return _SETUP.sub("", command)
 
 
 def say(name: str, /, **facts: object) -> str:
@@ -67,6 +75,7 @@ _environment.filters.update(
     label=untrusted.label,
     safe_text=untrusted.safe,
     ending=_ending,
+    without_setup=_without_setup,
 )
 _environment.tests.update(sweeping=claims_everything)  # pyright: ignore
 _environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]

@@ -113,7 +113,8 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
         (Action.STEER, breach or Reason.STALE_PROGRESS),
         (Action.ABORT, breach or Reason.EXPLICIT_ABORT),
     ):
-        if action in page.offers:
+        # Beside something risky, "Continue" would be a yes that does not look like one.
+        if action in page.offers and (action, page.cause.detail) != (Action.CONTINUE, "danger"):
             yield choice(action, verb=Verb(action), reason=reason, turn=watch.turn_id)
     obeys = watch.remote is None or watch.remote.writes
     if obeys and page.cause.kind is PageKind.REVIEW:

@@ -43,7 +43,10 @@ def _fold(rows: Sequence[Row]) -> Card:
         common = tuple(section for section in rest if section.style == "plain")
         quotes = [section for section in rest if section.style == "quote" and not row.card.closed]
         title = Section(title.text.replace(str(row.handle), name, 1), "title")
-        groups.setdefault(common, []).extend([title, *quotes])
+        listed = groups.setdefault(common, [])
+        if row.shared and quotes and listed[-len(quotes) :] == quotes:  # one cause, in one wording
+            del listed[-len(quotes) :]
+        listed += [title, *quotes]
         buttons += [
             tuple(Button(f"{b.label} {name}", b.key) for b in line) for line in row.card.buttons
         ]

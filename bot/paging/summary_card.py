@@ -14,8 +14,9 @@ from . import cards
 from .folding import FOLD_WEIGHT, distinct_names
 
 QUOTE = 200
+MOST_LINES = 60
 # Tried in turn until the card fits: waiting items in full, lines a section, bare handles after.
-_DETAIL = ((6, 5, 30), (4, 3, 20), (3, 1, 10), (1, 0, 5))
+_DETAIL = ((8, 6, 30), (6, 5, 30), (4, 3, 20), (3, 1, 10), (1, 0, 5))
 
 
 def summary_card(
@@ -43,7 +44,7 @@ def summary_card(
                 listed += _rest(watches[lines:], handles, also=bool(listed))
                 sections += [_heading(name, len(watches)), Section("\n".join(listed))]
         card = Card((*head, *sections, totals), tuple(buttons))
-        if card.weight <= FOLD_WEIGHT:
+        if card.weight <= FOLD_WEIGHT and card.text.count("\n") < MOST_LINES:
             break
     return card
 

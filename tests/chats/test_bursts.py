@@ -183,6 +183,7 @@ async def test_one_usage_limit_across_threads_is_one_message(world, chat):
         await thread.run("@limit")
 
     await page.expect_edit("3 pages at once", "job-1 failed", "job-2 failed", "job-3 failed")
+    assert page.text.count("hit your usage limit") == 1
     await page.press("Continue t2")
     await chat.expect("continue t2", "delivered")
     await world.expect_write()

@@ -80,13 +80,12 @@ async def test_send_posts_it_in_every_chat_and_fifty_threads_fit_a_phone(world):
     scripts = ["@escalate echo " + "long " * 60, "@say Done.", "@http 500", "@hang", "@ask Why?"]
     name = "a-rather-long-name-for-a-thread-of-work-"
     threads = [await world.thread(None, watched=False) for _ in range(50)]
-    await asyncio.gather(*(t.prompt(scripts[n % 5]) for n, t in enumerate(threads)))
-
-    async def settled():
-        states = [thread["state"] for thread in (await world.ask("status"))["threads"]]
-        return [states.count(state) for state in ("attention", "idle", "failed")] == [20, 10, 10]
-
-    await eventually(settled, patience=90)
+    states = ["attention", "idle", "failed", "progressing", "attention"]
+    for first in range(0, 50, 5):  # fifty at once could keep a busy Codex from answering in time
+        group = threads[first : first + 5]
+        await asyncio.gather(*(t.prompt(script) for t, script in zip(group, scripts, strict=True)))
+        for thread, state in zip(group, states, strict=True):
+            await thread.expect_state(state)
     for n, thread in enumerate(threads):  # only now: Codex is slow to name one that has no turn
         await thread.call("thread/name/set", name=f"{name}{n}")
         await thread.expect_status(title=f"{name}{n}")
