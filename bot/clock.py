@@ -17,6 +17,6 @@ class Clock:
     def notice_jump(self) -> None:
         offset = self.now() - time.monotonic()
         if abs(offset - self._offset) > JUMP:
-            self._offset = offset
             for callback in self.on_jump:
                 callback()
+            self._offset = offset  # last, so that a jump that could not be stored is told again

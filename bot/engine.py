@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 from ..adapters.problems import Problem
 from ..adapters.store import checkpoints
@@ -204,7 +205,8 @@ class Engine:
         with self.store.db.transaction():
             for watch in self.watches.values():
                 if watch.remote is None:
-                    self._disarm(watch)
+                    # Only then: if this fails, the old timer is all that would wake the watch.
+                    self.store.db.on_commit(partial(self._disarm, watch))
                     with self.step(watch):
                         pass
 

@@ -20,6 +20,7 @@ from ..supervisor.watch import Binding, Watch
 from ..templates.words import say
 from . import views
 from .engine import Engine, HostState
+from .full_disk import until_stored
 
 log = logging.getLogger(__name__)
 
@@ -226,8 +227,11 @@ class Host:
             result, why = Delivery.UNKNOWN, "no_reply"
         finally:
             del self._sends[write.id], self._proofs[write.id]
+        await until_stored(lambda: self._settle(watch, seen.WriteSettled(write.id, result, why)))
+
+    def _settle(self, watch: Watch, settled: seen.WriteSettled) -> None:
         with self._engine.step(watch) as step:  # another source may have the thread by now
-            observe(step, seen.WriteSettled(write.id, result, why))
+            observe(step, settled)
 
     async def sent(self, write: Write) -> None:
         if task := self._sends.get(write.id):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from ..adapters.agents.codex.ids import made_at
 from ..adapters.verifiers.verifier import Verifier
 from ..supervisor import checkpoints
 from ..supervisor.checkpoints import Job, Probe, TakeBaseline, Verify
@@ -12,7 +13,7 @@ from ..supervisor.course import Phase
 from ..supervisor.evidence import Baseline, Finding, Issue, Verification
 from ..supervisor.reading.reader import doubtful, with_label
 from ..supervisor.step import Step
-from ..supervisor.vocabulary import Verdict
+from ..supervisor.vocabulary import Source, Verdict
 from ..supervisor.watch import Watch
 from .engine import Engine
 from .jobs import Jobs
@@ -74,10 +75,14 @@ class Inspector:
         await asyncio.sleep(EVENT_LAG)
         turn, unseen = watch.turn, watch.course.began
         worked = watch.earlier is not earlier or (turn and (turn.acted or not watch.running))
+        began_at = made_at(job.turn or watch.thread_id) if watch.source is Source.CODEX else None
         if baseline and (unseen or worked):
             # Only work that we saw begin can be told from the owner's by its time.
-            since = None if job.turn or unseen else asked_at
+            since = None if job.turn or unseen else min(asked_at, began_at or asked_at)
             return await self._verifier.wind_back(watch.cwd, baseline, since)
+        if baseline and began_at:  # word of the work may be held up, but the files' times are not
+            before = await self._verifier.wind_back(watch.cwd, baseline, began_at)
+            return baseline if before and before.tree == baseline.tree else before
         return baseline
 
     async def _take_baseline(self, watch: Watch, job: TakeBaseline) -> None:

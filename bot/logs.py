@@ -4,6 +4,7 @@ import logging
 import sys
 
 from ..templates.untrusted import safe
+from .full_disk import OneLineAMinute
 
 
 class _SafeFormatter(logging.Formatter):
@@ -14,6 +15,7 @@ class _SafeFormatter(logging.Formatter):
 def set_up(level: int = logging.INFO) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+    handler.addFilter(OneLineAMinute())
     # Libraries stay at WARNING: below it they log URLs, and Telegram's hold the token.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("threadwarden").setLevel(level)

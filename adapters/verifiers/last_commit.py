@@ -1,6 +1,7 @@
 """The baseline for work that has already begun: the files without their uncommitted changes."""
 
 import tempfile
+from pathlib import Path
 
 from .git import join
 from .requirements import uncommitted
@@ -13,8 +14,7 @@ def as_last_committed(shadow: Shadow, now: Snapshot, since: float | None) -> str
         return now.tree
     dirty = {finding.subject for finding in uncommitted(shadow, now)}
     if since is not None:
-        written = {path: signature(shadow.root / path) for path in dirty}
-        dirty = {path for path, at in written.items() if at is None or at[0] >= since * 1e9}
+        dirty = {path for path in dirty if _changed_at(shadow.root / path) >= since * 1e9}
     entries = []
     for change in shadow.changes(now.repository.head, now.tree, now.repository):
         if change.path in dirty and change.old_mode != SUBMODULE:
@@ -31,3 +31,8 @@ def as_last_committed(shadow: Shadow, now: Snapshot, since: float | None) -> str
         shadow.git("read-tree", now.tree, index=index)
         shadow.git("update-index", "-z", "--index-info", stdin=join(entries), index=index)
         return shadow.git("write-tree", index=index).decode().strip()
+
+
+def _changed_at(file: Path) -> int:
+    """A deletion shows in the time of the nearest folder that is left."""
+    return next(found[0] for path in (file, *file.parents) if (found := signature(path)))

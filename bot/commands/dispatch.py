@@ -11,6 +11,7 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
 from ...supervisor.watch import Watch
 from ...templates.words import say
+from .. import full_disk
 from . import (
     controls,
     corrections,
@@ -58,6 +59,18 @@ _FOR_AGENTS_TOO = (Verb.STATUS, Verb.SESSIONS, Verb.CHECKPOINT, Verb.HANDOFF, Ve
 
 
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
+    try:
+        return await _carry_out(bot, command, origin)
+    except Exception as error:
+        no_room = full_disk.is_the_cause(error)
+        if no_room and origin.chat:
+            raise  # it stays in the inbox, for when there is room
+        log.exception("The %s command failed", command.verb)
+        why = "state_unwritable" if no_room else "internal"
+        return refusal_reply(Refusal(ErrorCode.STATE_UNAVAILABLE, why), origin)
+
+
+async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = None
     try:
         if not (origin.caller.person or command.verb.action or command.verb in _FOR_AGENTS_TOO):
@@ -77,9 +90,6 @@ async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
         return refused(
             bot, Refusal(ErrorCode.STATE_UNAVAILABLE, "detached"), origin, command, watch
         )
-    except Exception:
-        log.exception("The %s command failed", command.verb)
-        return refusal_reply(Refusal(ErrorCode.STATE_UNAVAILABLE, "internal"), origin)
 
 
 async def _caught_up(bot: Bot, command: Command) -> Watch | None:

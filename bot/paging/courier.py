@@ -16,6 +16,7 @@ from ...adapters.store.outbox import Row
 from ...templates.untrusted import label
 from ...templates.words import say
 from ..engine import Engine
+from ..full_disk import until_stored
 from . import folding
 
 log = logging.getLogger(__name__)
@@ -140,12 +141,12 @@ class Courier:
             try:
                 ref = await self._post_something(message)
             except NotSent:
-                self._outbox.requeue(rows)
+                await until_stored(lambda: self._outbox.requeue(rows))
                 raise
             except Unsendable:
-                self._give_up(rows)
+                await until_stored(lambda: self._give_up(rows))
                 return
-            self._outbox.sent(rows, ref)
+            await until_stored(lambda: self._outbox.sent(rows, ref))
         self._arrived(rows)
         if rows[0].kind in _FOLDED:
             self._recent.append((time.monotonic(), replace(rows[0], batch=rows[0].id)))
