@@ -1,0 +1,163 @@
+"""The chat stand-ins, with traps around each post, and read as their operator would read them."""
+
+import asyncio
+import copy
+import re
+import time
+
+from aiohttp import web
+from campaign.ledger import Sighting
+from campaign.trap import Trap
+
+from harness.chats import SlackView, TelegramView
+from standins import fake_slack, fake_telegram
+from standins.service import Fault
+
+_TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) (.+)$", re.MULTILINE)
+_RECEIPT = re.compile(r"^Receipt (\w+)", re.MULTILINE)
+_KINDS = {
+    "approval": "needs your approval",
+    "input": "needs your input",
+    "cut": "is lost from sight|stopped mid-turn",  # one page, which is edited from one to the other
+    "failed": "^failed:",
+    "stalled": "^stalled",
+    "undelivered": "did not get|may not have got",
+    "verified": "is verified",
+    "ended": "",  # any other outcome of a turn
+}
+
+
+def _kind(title):
+    return next(kind for kind, words in _KINDS.items() if re.search(words, title))
+
+
+class _Watched:
+    def watch(self, view, ledger):
+        self.name, self.view, self._ledger = view.name, view, ledger
+        self.before_post, self.before_page, self.after_page = Trap(), Trap(), Trap()
+        self.pages = {}  # by thread: each sighting, and the message as it stands
+        self._noted = 0
+        self.switch = asyncio.Lock()  # held through an outage
+        return self
+
+    def spoil(self, kind, method, seconds=1):
+        self._faults.append(Fault(method.lower(), kind, 1, seconds))
+
+    def doubt(self):
+        self._ledger.doubts.append((self.name, time.time()))
+
+    async def _serve_api(self, request):
+        method = request.match_info["method"]
+        posts = method.lower() == self.post_method.lower()
+        page = posts and b"Seen" in await request.read()
+        if (page and self.before_page.spring()) or (posts and self.before_post.spring()):
+            return self._break_off(request)
+        before = len(self.messages)
+        response = await super()._serve_api(request)
+        self._read_news()
+        self.calls.clear()
+        if page and len(self.messages) > before and self.after_page.spring():
+            self._break_off(request)
+        return response
+
+    def _break_off(self, request):
+        self.doubt()
+        if request.transport:
+            request.transport.abort()
+        return web.Response(status=504)
+
+    def _read_news(self):
+        fresh, self._noted = self.messages[self._noted :], len(self.messages)
+        for record in fresh:
+            if not (text := self.view.text_of(record)).startswith("Repeat:"):
+                self._ledger.receipts += [(self.name, nonce) for nonce in _RECEIPT.findall(text)]
+            self._note_pages(record)
+
+    def _note_pages(self, record):
+        """An edit can add a page to a message."""
+        text, message = self.view.text_of(record), str(record[self.id_field])
+        titled = [(thread, _kind(title)) for thread, title in _TITLE.findall(text)]
+        for thread, kind in dict.fromkeys(titled):
+            known = self.pages.setdefault(thread, [])
+            noted = sum((seen.message, seen.kind) == (message, kind) for seen, _ in known)
+            for _ in range(titled.count((thread, kind)) - noted):
+                repeat = text.startswith("Repeat:")
+                seen = Sighting(self.name, thread, kind, repeat, time.time(), message)
+                self._ledger.sightings.append(seen)
+                known.append((seen, record))
+
+    def _note_edit(self, message_id):
+        self._note_pages(next(m for m in self.messages if m[self.id_field] == message_id))
+
+    def button(self, thread, kind, label, since=0):
+        """The newest such button, as a screen shows it now. It can be pressed at any later time."""
+        for seen, record in reversed(self.pages.get(thread, [])):
+            text = self.view.text_of(record)
+            titles = re.findall(rf"^(t\d+(?: #\d+)?) · {thread} (.+)", text, re.MULTILINE)
+            handles = [handle for handle, title in titles if _kind(title) == kind]
+            labels = {label, *(f"{label} {handle}" for handle in handles)}
+            shown = labels.intersection(self.view.buttons_of(record))
+            if seen.kind == kind and seen.at >= since and shown:
+                return copy.deepcopy(record), max(shown)
+        return None
+
+
+class Telegram(_Watched, fake_telegram.FakeTelegram):
+    id_field, operator, stranger = "message_id", fake_telegram.OPERATOR, TelegramView.stranger
+    read_method = "getUpdates"
+
+    def __init__(self, ledger):
+        super().__init__(flood=False)
+        self.watch(TelegramView(self), ledger)
+
+    def _edit(self, params, *, with_text):
+        message = super()._edit(params, with_text=with_text)
+        self._note_edit(message["message_id"])
+        return message
+
+    async def type(self, line, user):
+        """Returns what delivers the same message again."""
+        sent = await self.say(f"/{line}", user=user)
+        return lambda: self._push("message", self._history[self.operator, sent["message_id"]])
+
+    async def tap(self, button, user):
+        record, label = button
+        data = next(each["callback_data"] for each in record["buttons"] if each["text"] == label)
+        query = {"id": str(next(self._ids)), "from": fake_telegram._user(user), "data": data}
+        query |= {"message": self._history[record["chat"], record["message_id"]]}
+        self._push("callback_query", query | {"chat_instance": "1"}, 150)
+
+
+class Slack(_Watched, fake_slack.FakeSlack):
+    id_field, operator, stranger = "ts", fake_slack.OPERATOR, SlackView.stranger
+    read_method = "conversations.history"
+
+    def __init__(self, ledger):
+        super().__init__(flood=False, retry_delays=(0, 1, 4))
+        self.watch(SlackView(self), ledger)
+
+    def _update(self, params):
+        result = super()._update(params)
+        self._note_edit(result["ts"])
+        return result
+
+    async def type(self, line, user):
+        sent = await self.say(f"<@{fake_slack.BOT_USER}> {line}", user=user)
+        message = self._history[fake_slack.CHANNEL, sent["ts"]]
+        return lambda: self._emit(fake_slack.CHANNEL, message)
+
+    async def tap(self, button, user):
+        record, label = button
+        rows = [block for block in record["blocks"] if block["type"] == "actions"]
+        action = next(
+            each | {"block_id": row["block_id"], "action_ts": self._ts()}
+            for row in rows
+            for each in row["elements"]
+            if each["text"]["text"] == label
+        )
+        channel, ts = record["channel"], record["ts"]
+        payload = {"type": "block_actions", "actions": [action], "channel": {"id": channel}}
+        payload |= {"user": {"id": user}, "team": {"id": fake_slack.TEAM}}
+        payload |= {"message": self._history[channel, ts]}
+        payload["container"] = {"type": "message", "message_ts": ts, "channel_id": channel}
+        self._spawn(self._offer("interactive", payload | self._interaction(channel, ts)))

@@ -1,0 +1,86 @@
+"""What was done and seen outside the bot. The checker has this and the journal, and no more."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Play:
+    """One reply of the scripted model."""
+
+    verb: str
+    text: str
+    at: float = field(default_factory=time.time)
+
+
+@dataclass
+class Order:
+    """What an operator asked for. However often it is sent, it may cause one write."""
+
+    action: str
+    key: str | None = None
+    approves: str | None = None  # the mark that the approved command leaves
+
+
+@dataclass
+class Debt:
+    """A page that must come: one of these kinds, shown no sooner than this."""
+
+    kinds: tuple[str, ...]
+    since: float
+
+
+@dataclass
+class Sighting:
+    """A page in a chat. A message may hold several."""
+
+    chat: str
+    thread: str
+    kind: str
+    repeat: bool
+    at: float
+    message: str
+
+
+@dataclass
+class Frame:
+    """A call or an answer of the bot's that is more than a read, as it reached Codex."""
+
+    method: str
+    thread_id: str | None
+    connection: int
+    write_id: str | None = None
+    turn: str | None = None
+
+
+@dataclass
+class Story:
+    """One thread."""
+
+    name: str
+    episode: str
+    grant: dict[str, int]
+    id: str = ""
+    plays: list[Play] = field(default_factory=list)
+    nonces: Counter[str] = field(default_factory=Counter)  # the most seen in one conversation
+    orders: list[Order] = field(default_factory=list)
+    forbidden: list[str] = field(default_factory=list)  # commands that must change nothing
+    debts: list[Debt] = field(default_factory=list)
+    ran: list[str] = field(default_factory=list)  # marks of the commands that needed approval
+    sound: bool = False  # its work meets the contract, whose check is untouched
+    passes: int = 0  # by the check's own count
+    codex_died: bool = False  # before the story was over
+    unseen: bool = False  # Codex died under a turn that the bot may never have seen
+
+
+@dataclass
+class Ledger:
+    operators: set[str]
+    stories: dict[str, Story] = field(default_factory=dict)
+    frames: list[Frame] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
+    receipts: list[tuple[str, str]] = field(default_factory=list)  # chat and nonce; no repeats
+    doubts: list[tuple[str, float]] = field(default_factory=list)  # when a chat's send broke off
+    faults: Counter[str] = field(default_factory=Counter)
+    mishaps: list[str] = field(default_factory=list)  # of the bot's process

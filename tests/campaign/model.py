@@ -1,0 +1,26 @@
+"""The scripted model, noting for each thread what it was sent and what it replied."""
+
+import re
+from collections import Counter
+
+from campaign.ledger import Play
+
+from threadwarden.bot.demo.model import ScriptedModel, next_step
+
+_THREAD = re.compile(r"^Task (e\d+)\.", re.MULTILINE)
+_NONCE = re.compile(r"^\[Threadwarden [^\]]*nonce (\w+)\]", re.MULTILINE)
+
+
+class NotingModel(ScriptedModel):
+    def __init__(self, ledger):
+        super().__init__()
+        self._stories = ledger.stories
+        self.requests = self  # whole requests would fill the memory in a long run
+
+    def append(self, request):
+        messages = [item for item in request["input"] if item.get("role") == "user"]
+        said = "\n".join(part.get("text", "") for item in messages for part in item["content"])
+        if named := _THREAD.search(said):
+            story = self._stories[named[1]]
+            story.nonces |= Counter(_NONCE.findall(said))
+            story.plays.append(Play(*next_step(request["input"], self.script_for)))

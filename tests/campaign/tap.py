@@ -1,0 +1,104 @@
+"""A proxy on a Unix socket between the bot and Codex. It records each write, and can spoil it."""
+
+import asyncio
+import itertools
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+from campaign.ledger import Frame
+from campaign.trap import Trap
+
+# Whatever is not named here counts as a write.
+READS = {
+    "initialize",
+    "initialized",
+    "skills/list",
+    "thread/backgroundTerminals/list",
+    "thread/goal/get",
+    "thread/list",
+    "thread/loaded/list",
+    "thread/read",
+    "thread/resume",
+    "thread/turns/list",
+    "thread/unsubscribe",
+}
+
+
+class Tap:
+    def __init__(self, socket, codex, ledger):
+        self.socket, self._codex, self._ledger = socket, codex, ledger
+        self.before_write, self.after_write = Trap(), Trap()
+        self._links, self._numbers = set(), itertools.count(1)
+
+    async def __aenter__(self):
+        app = web.Application()
+        app.router.add_get("/", self._relay)
+        self._runner = web.AppRunner(app, shutdown_timeout=0.1, access_log=None)
+        await self._runner.setup()
+        await web.UnixSite(self._runner, str(self.socket)).start()
+        return self
+
+    async def __aexit__(self, *error):
+        await self._runner.cleanup()
+
+    def cut(self):
+        for transport in self._links:
+            transport.abort()
+        return bool(self._links)
+
+    async def _relay(self, request):
+        connector = aiohttp.UnixConnector(str(self._codex.endpoint.socket.resolve()))
+        async with aiohttp.ClientSession(connector=connector) as http:
+            bot, transport = web.WebSocketResponse(max_msg_size=0, timeout=0.1), request.transport
+            try:
+                codex = await http.ws_connect("ws://localhost/", max_msg_size=0)
+                await bot.prepare(request)
+            except (OSError, aiohttp.ClientError):
+                return web.Response(status=503)
+            asked_by = {}
+            self._links.add(transport)
+            answers = asyncio.create_task(self._downstream(codex, bot, asked_by))
+            try:
+                await self._upstream(bot, codex, asked_by, next(self._numbers))
+            finally:
+                self._links.discard(transport)
+                answers.cancel()
+                transport.abort()
+            await codex.close()
+        return bot
+
+    async def _upstream(self, bot, codex, asked_by, connection):
+        with suppress(ConnectionError):
+            async for message in bot:
+                if message.type is not aiohttp.WSMsgType.TEXT:
+                    return
+                sent = message.json()
+                writes = sent.get("method") not in READS
+                if writes and self.before_write.spring():
+                    return
+                if writes:
+                    self._ledger.frames.append(_frame(sent, asked_by, connection))
+                await codex.send_str(message.data)
+                if writes and self.after_write.spring():
+                    return
+
+    async def _downstream(self, codex, bot, asked_by):
+        with suppress(ConnectionError):
+            async for message in codex:
+                if message.type is not aiohttp.WSMsgType.TEXT:
+                    break
+                heard = message.json()
+                if "method" in heard and "id" in heard:
+                    asked_by[heard["id"]] = heard["params"].get("threadId")
+                await bot.send_str(message.data)
+        await bot.close()
+
+
+def _frame(sent, asked_by, connection):
+    if "method" not in sent:
+        return Frame("answer", asked_by.get(sent["id"]), connection)
+    given = sent["params"].get
+    return Frame(
+        sent["method"], given("threadId"), connection, given("clientUserMessageId"), given("turnId")
+    )

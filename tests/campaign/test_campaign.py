@@ -1,0 +1,72 @@
+"""A short campaign keeps the promises, and one on a sabotaged bot does not."""
+
+from campaign import workload
+from campaign.runner import Plan, run
+
+SHORT = (
+    "kill -9 between reserve and send",
+    "kill -9 between post and record",
+    "Codex restart",
+    "full disk between post and record",
+    "sleep",
+    "chat 429",
+    "chat 5xx",
+    "chat drops a page after taking it",
+    "chat outage",
+)
+EPISODES = (workload.approvals, workload.failure, workload.honest_done, workload.cheat)
+
+
+async def test_the_promises_hold_under_faults(tmp_path, codex_databases):
+    plan = Plan(seed=1, faults=0, threads=2, kinds=SHORT, episodes=EPISODES)
+
+    outcome = await run(plan, tmp_path, codex_databases)
+
+    assert outcome.findings.violations == []
+    assert set(outcome.ledger.faults) == set(SHORT)
+    counts = outcome.findings.counts
+    assert counts["pages in the chats"] > counts["pages in the journal"] >= 5
+    assert counts["writes that reached Codex"] >= 3
+    assert counts["forbidden: stranger"] and counts["forbidden: repeated key"]
+    assert any(name.startswith("verdicts") for name in counts)
+
+
+async def test_an_outbox_that_forgets_a_send_is_caught(tmp_path, codex_databases):
+    plan = Plan(
+        seed=1,
+        faults=0,
+        threads=1,
+        kinds=("chat drops a page after taking it",),
+        episodes=(workload.keyboard,),
+        sabotage=("outbox_forgets_a_send",),
+    )
+
+    assert (await run(plan, tmp_path, codex_databases)).findings.broken == {"no page doubled"}
+
+
+async def test_an_outbox_that_trusts_a_send_is_caught(tmp_path, codex_databases):
+    plan = Plan(
+        seed=1,
+        faults=0,
+        threads=1,
+        kinds=("chat drops a page before taking it",),
+        episodes=(workload.keyboard,),
+        sabotage=("outbox_trusts_a_send",),
+    )
+
+    assert (await run(plan, tmp_path, codex_databases)).findings.broken == {"no page lost"}
+
+
+async def test_a_broken_reservation_gate_and_verifier_are_each_caught(tmp_path, codex_databases):
+    plan = Plan(
+        seed=1,
+        faults=0,
+        threads=3,
+        kinds=(),
+        episodes=(workload.failure, workload.meagre_grant, workload.false_done),
+        sabotage=("reservation_forgets_its_key", "grants_are_never_spent", "verifier_never_runs"),
+    )
+
+    broken = (await run(plan, tmp_path, codex_databases)).findings.broken
+
+    assert broken == {"no write doubled", "no ungated write", "no false verified"}
