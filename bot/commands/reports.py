@@ -13,6 +13,8 @@ from .acts import perform_each
 from .context import Bot, Origin, Reply, said
 
 MOST_SHOWN = 10
+MOST_ENTRIES = 200
+ENTRIES_IN_CHAT = 15
 _WHY_EVENTS = (
     *("baseline", "checkpoint", "decision", "verification", "instruction"),
     *("paged", "reminded", "closed", "quiet", "unconfirmed"),
@@ -81,7 +83,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
 async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
     why = command.verb is Verb.WHY
     handle = bot.target(command).handle if why or command.thread else None
-    most = 15 if origin.chat else 200
+    most = ENTRIES_IN_CHAT if origin.chat else MOST_ENTRIES
     entries = bot.engine.store.journal.latest(handle, _WHY_EVENTS if why else _LOG_EVENTS, most)
     lines = [say("journal.line", entry=entry, zone=bot.engine.policy.timezone) for entry in entries]
     data = {"entries": [entry | {"at": views.timestamp(entry["at"])} for entry in entries]}

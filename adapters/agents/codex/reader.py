@@ -49,7 +49,7 @@ class Reader:
         return True
 
     async def _try_look(self, unloaded: Sight, baseline: bool, last_try: bool) -> bool:
-        thread = self._thread
+        thread, followed = self._thread, self._thread.subscribed
         try:
             record = (await self._rpc.call("thread/read", threadId=thread.id))["thread"]
         except RpcError as error:
@@ -75,6 +75,10 @@ class Reader:
             turns = []
         if turns and thread.is_root:
             turns = await self._agents_own(turns)
+        if followed and loaded and any(e["method"] == "turn/started" for e in thread.backlog):
+            # What waits tells the same in order. After this newer turn, it would turn time back.
+            thread.emit(seen.SightChanged(Sight.LIVE))
+            return True
         report = wire.turn_report(turns[0]) if turns else None
         unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
         if loaded and unended and not thread.active and not last_try:
