@@ -25,7 +25,7 @@ from threadwarden.bot.commands import dispatch, grammar
 from threadwarden.bot.commands.context import Origin
 from threadwarden.bot.config.load import parse_config
 from threadwarden.supervisor.commands import Caller
-from threadwarden.supervisor.observations import PersonSpoke, Snapshot, TurnReport
+from threadwarden.supervisor.observations import PersonSpoke, Snapshot, TurnEnded, TurnReport
 from threadwarden.supervisor.step import Post
 from threadwarden.supervisor.vocabulary import Capability, Failure, TurnStatus, Verdict
 
@@ -61,9 +61,8 @@ OF_AN_ENDING = {"ended", "question", "failed", "verified", "review", "rejected"}
 
 callers = st.sampled_from(["owner", "owner", "peer"]).map({"owner": OWNER, "peer": PEER}.get)
 heard = st.sampled_from(["at once", "at once", "at once", "twice", "late", "never"])
-replies = st.sampled_from(
-    ["wait", "hurry on", "first button", "first button", "second button", "another agent says yes"]
-)
+presses = ["first button", "first button", "second button"]
+replies = st.sampled_from(["wait", "hurry on", "hear it again", "another agent says yes", *presses])
 claims = st.lists(st.tuples(st.sampled_from(Verdict), replies), min_size=1, max_size=4)
 fates = st.sampled_from(
     ["arrives", "arrives", "is refused", "is lost", "arrives unanswered", "arrives as we crash"]
@@ -187,9 +186,12 @@ class Promises(RuleBasedStateMachine):
         shown = len(self.buttons)
         self.sim.run(seconds=90)
         self.nothing_pages_twice()
-        if reply == "another agent says yes":
+        if reply == "hear it again" and not self.thread.running:
+            self.thread.news.append(TurnEnded(self.thread.turn.report()))
+            self.sim.run(self.sim.tell, seconds=90)
+        elif reply == "another agent says yes":
             self._command(self._typed("answer t1 yes"), PEER)
-        elif reply != "wait" and len(self.buttons) > shown:
+        elif reply in presses and len(self.buttons) > shown:
             self.owner_presses_a_button(0, place=int(reply == "second button"), fate="arrives")
 
     @rule(endings=st.lists(st.sampled_from(ENDINGS), max_size=2), asks=st.booleans())
