@@ -104,8 +104,10 @@ async def test_the_calls_to_a_private_server(world, protocol, monkeypatch):
     await thread.run("@say Done.")
     await world.kill_codex()
     log, program = world.root / "sent.jsonl", world.project / "codex"
-    tee, codex = shlex.join(["tee", "-a", str(log)]), shlex.quote(str(CODEX))
-    program.write_text(f'#!/bin/sh\n{tee} | {codex} "$@"\n')
+    # Not `tee`, which passes a line on before it has logged it.
+    say = 'printf "%s\\n" "$line"'
+    relay = f"while read -r line; do {say} >> {shlex.quote(str(log))}; {say}; done"
+    program.write_text(f'#!/bin/sh\n{relay} | {shlex.quote(str(CODEX))} "$@"\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{world.project}:{world.env['PATH']}")
     host = catalog.CodexHost.stdio("local", "Here")
