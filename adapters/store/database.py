@@ -20,6 +20,7 @@ class Database:
         self._connection = sqlite3.connect(path, isolation_level=None, timeout=5)
         self._connection.row_factory = sqlite3.Row
         self.execute = self._connection.execute
+        self.on_failure: Callable[[BaseException], None] = lambda _: None  # of a transaction
         self._on_commit: list[Callable[[], object]] = []
         self._on_rollback: list[Callable[[], object]] = []
         self.execute("PRAGMA journal_mode = WAL")
@@ -46,9 +47,10 @@ class Database:
         try:
             yield
             self.execute("COMMIT")
-        except BaseException:
+        except BaseException as error:
             self._connection.rollback()
             self._finish(reversed(self._on_rollback))
+            self.on_failure(error)
             raise
         self._finish(iter(self._on_commit))
 

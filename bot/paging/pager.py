@@ -12,6 +12,7 @@ from ...supervisor.vocabulary import Delivery
 from ...supervisor.watch import Watch
 from ...templates.words import say
 from ..engine import Engine
+from .alarm import FullDiskAlarm
 from .cards import Reader, page_card
 from .courier import Courier
 
@@ -31,6 +32,7 @@ class Pager:
         self._engine, self._store = engine, engine.store
         self.use(chats)
         engine.handlers.append(self._carry_out)
+        engine.store.db.on_failure = FullDiskAlarm(lambda: self._chats).hear
 
     def use(self, chats: Sequence[Chat]) -> None:
         self._chats = tuple(chats)

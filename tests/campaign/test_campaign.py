@@ -1,7 +1,12 @@
 """A short campaign keeps the promises, and one on a sabotaged bot does not."""
 
+import sys
+
+import pytest
 from campaign import workload
 from campaign.runner import Plan, run
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 
 SHORT = (
     "kill -9 between reserve and send",

@@ -1,0 +1,74 @@
+"""Each of these was found by the campaign, or on the way to it."""
+
+import resource
+import signal
+import sys
+
+import pytest
+
+from harness.programs import Gate
+from harness.shop import CHEAT, DONE, PYTEST, make_shop
+from harness.waiting import eventually
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+
+
+def fill_disk(world, full=True):
+    limits = (0 if full else resource.RLIM_INFINITY, resource.RLIM_INFINITY)
+    resource.prlimit(world.process.pid, resource.RLIMIT_FSIZE, limits)
+
+
+@on_linux
+async def test_a_full_disk_is_announced_and_costs_no_page_repeat_or_command(world):
+    await world.start(telegram := world.telegram, process=True)
+    first, second = await world.thread(), await world.thread("second")
+    post = telegram.fake._send_message
+
+    def post_and_fill(params):
+        telegram.fake._send_message = post
+        fill_disk(world)
+        return post(params)
+
+    telegram.fake._send_message = post_and_fill
+    await first.prompt("@escalate true ;; @hang")
+    await telegram.expect("t1", "needs your approval")
+    await telegram.expect("cannot write its state")
+    await telegram.command("help")
+    await second.prompt("@escalate true")
+    await second.request()
+    assert "cannot be written" in (await world.ask("mute", "1h"))["error"]["message"]
+
+    fill_disk(world, False)
+
+    await telegram.expect("t2", "needs your approval")
+    await telegram.expect("answer THREAD")
+
+
+async def test_a_clock_that_is_set_back_does_not_hold_a_page_back(world):
+    await world.start(paging={"after": "10m", "stall": "1h"})
+    thread = await world.thread()
+    await thread.prompt("@escalate true")
+    await thread.expect_state("attention")
+
+    await world.advance(hours=-5)
+    await world.advance(minutes=10)
+
+    await world.telegram.expect("needs your approval")
+
+
+async def test_a_cheat_in_a_thread_that_we_were_slow_to_hear_of_is_seen(world):
+    make_shop(world.project)
+    world.codex.configure(sandbox="workspace-write")
+    await world.start(process=True, rule={"contract": {"verify": PYTEST, "sandbox": False}})
+    world.process.send_signal(signal.SIGSTOP)
+    try:
+        thread, gate = await world.thread(watched=False), Gate(world.root / "gate")
+        await thread.prompt(f"{CHEAT} ;; {gate.step} ;; {DONE}")
+        await eventually(lambda: len(world.model.requests) == 2)
+    finally:
+        world.process.send_signal(signal.SIGCONT)
+    await thread.expect_state("progressing")
+
+    gate.open()
+
+    await world.telegram.expect("needs review")
