@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -10,7 +11,6 @@ from functools import partial
 
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.chats.terminal import Terminal
-from ..adapters.problems import Problem
 from ..adapters.store.lease import Lease, LeaseHeld
 from ..templates import words
 from ..templates.words import say
@@ -20,7 +20,6 @@ from .clock import Clock
 from .commands import summaries
 from .commands.context import Bot
 from .commands.reception import Reception
-from .config.files import ConfigError
 from .config.load import Config
 from .config.secrets import Secrets
 from .engine import Engine
@@ -30,14 +29,15 @@ from .paging.pager import Pager
 from .paging.schedule import SummarySchedule
 from .peers.door import Door
 from .proposals import following_triggers
+from .reloading import Reloader
 from .retention import Retention
+from .switchboard import DRAIN_WAIT, Switchboard, close_all
 from .timeline import Timeline
 from .tui.door import open_to_tuis
 
 log = logging.getLogger(__name__)
 
 HOUSEKEEPING = 5
-DRAIN_WAIT = 3
 
 
 class CannotRun(Exception):
@@ -49,14 +49,25 @@ class Daemon:
     bot: Bot
     receptions: Mapping[str, Reception]
     stop: asyncio.Event
+    reloader: Reloader
     retention: Retention
 
 
 async def run(config: Config, as_node: bool = False) -> None:
-    stop = asyncio.Event()
+    loop, stop, reload = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    terminals = list(filter(os.isatty, (0, 1, 2)))
+
+    def hang_up() -> None:
+        """A terminal that is closed sends the same signal, and must leave no bot behind."""
+        (reload if all(map(os.isatty, terminals)) else stop).set()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(config, stop=stop, as_node=as_node) as daemon:
+        loop.add_signal_handler(number, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, hang_up)
+    async with (
+        running(config, stop=stop, as_node=as_node) as daemon,
+        in_background([partial(daemon.reloader.on, reload)]),
+    ):
         await stop.wait()
         if not daemon.bot.engine.lease.held():
             raise CannotRun(say("problems.lease_lost", state_dir=config.state_dir))
@@ -74,10 +85,7 @@ async def running(
     as_node: bool = False,
 ) -> AsyncIterator[Daemon]:
     """A node has no chat and no summary of its own: it reports to its gateway."""
-    if as_node and config.file.node is None:
-        raise ConfigError(say("fleet.not_a_node", path=config.path))
-    if config.file.node and not (as_node or config.file.fleet):
-        raise ConfigError(say("fleet.is_a_node", path=config.path))
+    wiring.require_role(config, as_node)
     clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.env_file)
     async with AsyncExitStack() as stack:
         lease = _take_lease(config)
@@ -87,11 +95,9 @@ async def running(
         catalog = wiring.catalog(config, tokens, endpoints)
         stack.push_async_callback(catalog.close)
         endpoints = endpoints or wiring.endpoints(config, tokens)
-        chats = (
-            [] if as_node else wiring.chats(config, tokens, store.db) or [terminal or Terminal()]
-        )
-        for chat in chats:
-            stack.push_async_callback(chat.close)
+        terminal = None if as_node else terminal or Terminal()
+        chats = (wiring.chats(config, tokens, store.db) or [terminal]) if terminal else []
+        stack.push_async_callback(close_all, chats)
         if fatal := await chat_health.fatal_problems(chats):
             raise CannotRun("\n".join(fatal))
         words.preload("pages", "verdicts", "replies", "agent")
@@ -112,11 +118,10 @@ async def running(
             following_triggers(engine, hosts),
         ):
             stack.push_async_callback(worker.stop)
-        listening: dict[str, Problem | None] = {}
         pager = Pager(engine, chats)
         gateway = None if as_node else wiring.gateway(config, tokens, engine, pager, catalog)
-        bot = Bot(engine, pager, hosts, listening, inspector, catalog=catalog, gateway=gateway)
-        receptions = {chat.name: Reception(bot, chat) for chat in chats}
+        bot = Bot(engine, pager, hosts, {}, inspector, catalog=catalog, gateway=gateway)
+        switchboard = Switchboard(bot, chats)
         schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
         stack.callback(schedule.stop)
         retention = Retention(bot, verifier, config.file.history.keep)
@@ -124,7 +129,6 @@ async def running(
         monitors = monitoring.jobs(bot, config, tokens) + door.jobs()
 
         senders = [host.agent.run for host in hosts.values()]
-        senders += [courier.run for courier in bot.pager.couriers.values()]
         senders += [gateway.run] if gateway else []
         uplink = wiring.uplink(config, tokens, bot) if as_node else None
         await stack.enter_async_context(
@@ -132,7 +136,11 @@ async def running(
         )
         if uplink:
             stack.push_async_callback(uplink.leave)
+        stack.push_async_callback(switchboard.sending.aclose)
+        stack.push_async_callback(switchboard.let_posts_end)
         stack.push_async_callback(_drain, bot)
+        stack.push_async_callback(switchboard.hearing.aclose)
+        await switchboard.start(wiring.places(config, tokens))
         intake = [
             *monitors,
             timeline.run,
@@ -141,17 +149,15 @@ async def running(
             partial(_keep_house, bot, stop),
             *([] if as_node else [partial(_summarise, bot, schedule)]),
         ]
-        for chat in chats:
-            report = partial(chat_health.report, listening, chat.name)
-            intake += [
-                receptions[chat.name].run,
-                partial(chat.listen, receptions[chat.name].accept, report),
-            ]
         await stack.enter_async_context(in_background(intake))
         stack.enter_context(open_to_tuis(bot))
+        parts = [door.reconfigure, uplink.reconfigure if uplink else lambda _: schedule.replan()]
+        reloader = Reloader(bot, config, tokens, switchboard, terminal, parts)
+        await stack.enter_async_context(reloader.offered())
         await stack.enter_async_context(control_server.serving(bot, config.state_dir, door))
+        receptions = switchboard.receptions
         log.info("Running; pages go to %s", " and ".join(receptions) or "the gateway")
-        yield Daemon(bot, receptions, stop, retention)
+        yield Daemon(bot, receptions, stop, reloader, retention)
 
 
 def _take_lease(config: Config) -> Lease:
@@ -194,7 +200,5 @@ async def _drain(bot: Bot) -> None:
         async with asyncio.timeout(DRAIN_WAIT):
             for host in bot.hosts.values():
                 await host.drain()
-            for courier in bot.pager.couriers.values():
-                await courier.posting.acquire()
     for host in bot.hosts.values():
         host.stop()

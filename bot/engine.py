@@ -16,6 +16,7 @@ from ..supervisor.advance import advance
 from ..supervisor.contract import Contract, Stage
 from ..supervisor.evidence import Checks
 from ..supervisor.forgetting import remains_of
+from ..supervisor.operator import follow_config
 from ..supervisor.policy import OBSERVE_ONLY, Policy, Rule
 from ..supervisor.step import Desk, Effect, Moment, Note, Step
 from ..supervisor.vocabulary import Capability, Refusal, Source
@@ -58,9 +59,23 @@ class Engine:
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         for watch in store.checkpoints.all():
             self._saved[watch.handle] = checkpoints.dump(watch)
-            if watch.binding in (Binding.RULE, Binding.OUTSIDE) and not watch.remote:
-                watch.binding = Binding.RULE if policy.rule_for(watch.cwd) else Binding.OUTSIDE
+            watch.binding = self._binding(watch)
             self._add(watch)
+
+    def _binding(self, watch: Watch) -> Binding:
+        if watch.remote or watch.binding not in (Binding.RULE, Binding.OUTSIDE):
+            return watch.binding
+        return Binding.RULE if self.policy.rule_for(watch.cwd) else Binding.OUTSIDE
+
+    def rebind(self) -> list[Watch]:
+        """Call after a change of `policy`. Returns those that its rules take up or let go."""
+        rebound = [w for w in self.watches.values() if w.binding is not self._binding(w)]
+        with self.store.db.transaction():
+            for watch in rebound:
+                with self.step(watch) as step:
+                    follow_config(step, self._binding(watch))
+            self.tick_all()
+        return rebound
 
     def find(self, host: str, thread_id: str) -> Watch | None:
         return self._by_thread.get((host, thread_id))

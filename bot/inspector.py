@@ -32,7 +32,7 @@ class Inspector:
         judge: "Judge | None",
         local_hosts: Collection[str],
     ) -> None:
-        self._engine, self._verifier, self._judge = engine, verifier, judge
+        self._engine, self._verifier, self.judge = engine, verifier, judge
         self._local_hosts = local_hosts
         self._someone_rested = asyncio.Event()
         # A baseline that is under way is earlier, and so better, than one that starts now.
@@ -93,8 +93,8 @@ class Inspector:
     async def _probe(self, watch: Watch, job: Probe) -> None:
         reading = job.reading
         threshold = self._engine.policy.threshold
-        if self._judge and reading and job.words and doubtful(reading, threshold):
-            reading = with_label(reading, await self._judge.label(job.words))
+        if self.judge and reading and job.words and doubtful(reading, threshold):
+            reading = with_label(reading, await self.judge.label(job.words))
         tree = await self.tree(watch)
         with self._engine.step(watch) as step:
             checkpoints.probed(step, tree, reading)

@@ -71,12 +71,22 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
 
 
 def release(step: Step, caller: Caller) -> None:
+    _lose_track(step, Binding.RELEASED)
+    step.note("unwatched", by=caller.name, channel=caller.channel)
+
+
+def follow_config(step: Step, binding: Binding) -> None:
+    """A rule has come or gone. What was known before an unwatched time must page nobody."""
+    _lose_track(step, binding)
+    step.watch.course.began = True
+
+
+def _lose_track(step: Step, binding: Binding) -> None:
     watch = step.watch
-    watch.binding, watch.turn, watch.earlier, watch.stall = Binding.RELEASED, None, None, None
+    watch.binding, watch.turn, watch.earlier, watch.stall = binding, None, None, None
     watch.requests, watch.holds, watch.guard = {}, [], Guard(looks=watch.guard.looks)
     for write in watch.writes:
         write.dismissed = True
-    step.note("unwatched", by=caller.name, channel=caller.channel)
 
 
 def ask_for_checks(step: Step, seen_turn: str | None) -> None:

@@ -89,7 +89,7 @@ class Session:
 
     async def look_at_strangers(self) -> None:
         for thread_id in [thread_id async for thread_id in self._pages("thread/loaded/list")]:
-            if (follower := self.follower(thread_id)).root is None:
+            if (follower := self.follower(thread_id)).thread.root is None:
                 await follower.look(baseline=True)
 
     async def discover(self) -> None:
