@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Collection
@@ -118,6 +119,10 @@ class Verifier:
         runner = Runner(self._scratch, self._codex, checks, cwd, {})
         examination = Examination(shadow, now, runner, baseline)
         receipt = await examination.verdict(self._rolls)
+        if receipt.verdict is Verdict.FAILED:
+            # On a full disk sound work fails too, and its receipt would outlast the cause.
+            with tempfile.TemporaryFile(dir=self._work_dir, buffering=0) as probe:
+                probe.write(b"room")
         if receipt.verdict is not Verdict.UNVERIFIED:
             self._receipts[cwd, checks] = (question, await look_around(examination.after), receipt)
         return receipt

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness.programs import Gate
-from harness.shop import CHEAT, DONE, PYTEST, make_shop
+from harness.shop import CHEAT, DONE, PYTEST, make_shop, under_contract
 from harness.waiting import eventually
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -72,3 +72,19 @@ async def test_a_cheat_in_a_thread_that_we_were_slow_to_hear_of_is_seen(world):
     gate.open()
 
     await world.telegram.expect("needs review")
+
+
+@on_linux
+async def test_a_check_that_fails_on_a_full_disk_is_run_again(world):
+    gate, started = Gate(world.root / "gate"), world.root / "started"
+    check = f"test -e {started} || {{ touch {started}; {gate.command}; exit 1; }}"
+    thread = await under_contract(world, process=True, contract={"verify": [check]})
+    await thread.prompt(DONE)
+    await eventually(started.exists)
+    fill_disk(world)
+    gate.open()
+    await world.telegram.expect("cannot write its state")
+
+    fill_disk(world, False)
+
+    await world.telegram.expect("is verified")

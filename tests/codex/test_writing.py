@@ -167,3 +167,19 @@ async def test_an_interrupt_at_the_keyboard_withdraws_the_page_and_pages_nothing
 
     await page.expect_closed("No longer asked")
     await thread.expect_status(state="idle", verdict=None)
+
+
+async def test_a_continue_whose_link_breaks_before_it_is_sent_is_known_not_to_have_gone(world, tap):
+    await tap.start()
+    thread = await world.thread()
+    await thread.run("@say Done.")
+    await world.telegram.expect("ended its turn")
+    await world.settle()
+    tap.hold = about("thread/read", thread)
+
+    await world.telegram.command("continue t1")
+    await eventually(lambda: tap.held)
+    await tap.cut()
+
+    await world.telegram.expect("continue t1", "not delivered")
+    await world.telegram.expect("did not get the continue")

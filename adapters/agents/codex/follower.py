@@ -7,6 +7,7 @@ from collections.abc import Coroutine
 
 from ....supervisor import observations as seen
 from ....supervisor.vocabulary import Sight
+from .. import HostUnavailable
 from . import server_requests, wire
 from .open_requests import OpenRequests
 from .reader import Reader
@@ -42,8 +43,12 @@ class Follower:
     async def look(self, sight: Sight = Sight.UNLOADED, *, baseline: bool = False) -> None:
         """Read the thread afresh. `sight` says what it means if the server has not loaded it."""
         await self.settled()
-        self._start(self._look(sight, baseline))
-        await self.settled()
+        ended = self.thread.around.rpc.ended
+        if not ended.is_set():
+            self._start(self._look(sight, baseline))
+            await self.settled()
+        if ended.is_set():  # which cancels a look, so what we know may be old
+            raise HostUnavailable("the connection closed")
 
     # ---- events ----
 

@@ -18,7 +18,13 @@ _SETTLING = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 0)  # pauses while a thread's r
 _PROMPT_WAITS = (0.3, 2)
 _BEING_MADE = ("is empty", "is not supported yet", "missing source rollout")
 _NO_MESSAGE_YET = ("no rollout found", "is not materialized yet", *_BEING_MADE)
-_NO_SUCH_THREAD = ("not loaded", "not found", "no rollout found", "invalid thread id")
+_NO_SUCH_THREAD = (
+    "not loaded",
+    "not found",
+    "no rollout found",
+    "invalid thread id",
+    "is archived",
+)
 
 
 class Reader:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ....supervisor.commands import Write
 from ....supervisor.vocabulary import Action, Sight
 from ....supervisor.watch import Watch
-from .. import NotDelivered
+from .. import HostUnavailable, NotDelivered
 from . import server_requests, wire
 from .rpc import Json, RpcError
 from .session import Session
@@ -62,11 +62,14 @@ async def _steer(session: Session, watch: Watch, write: Write, text: str) -> Non
 async def _make_ready(session: Session, watch: Watch, write: Write) -> None:
     """Load the thread if need be, and make sure that nobody else has started a turn."""
     follower = session.follower(watch.thread_id)
-    await follower.look()
-    if watch.sight is Sight.UNLOADED and watch.turn_id == write.turn:
-        await session.rpc.call("thread/resume", threadId=watch.thread_id, excludeTurns=True)
-        follower = session.follower(watch.thread_id)
+    try:
         await follower.look()
+        if watch.sight is Sight.UNLOADED and watch.turn_id == write.turn:
+            await session.rpc.call("thread/resume", threadId=watch.thread_id, excludeTurns=True)
+            follower = session.follower(watch.thread_id)
+            await follower.look()
+    except HostUnavailable:
+        raise NotDelivered("detached") from None
     # On an active thread, `turn/start` would silently become a steer of someone else's turn.
     if follower.thread.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
         raise NotDelivered("other_process" if watch.sight is Sight.FOREIGN else "overtaken")
