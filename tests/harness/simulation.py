@@ -201,9 +201,9 @@ class _Adapter(Agent):
         simulation.on_send(write)
         if fate == "is refused":
             raise NotDelivered("host_refused")
-        if fate != "is lost":
+        if not fate.startswith("is lost"):
             simulation.thread.take(write)
-        if fate == "arrives as we crash":
+        if fate.endswith("as we crash"):
             simulation.crashing = True
             await asyncio.Event().wait()
         if fate != "arrives":

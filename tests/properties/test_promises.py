@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -64,25 +65,26 @@ heard = st.sampled_from(["at once", "at once", "at once", "twice", "late", "neve
 presses = ["first button", "first button", "second button"]
 replies = st.sampled_from(["wait", "hurry on", "hear it again", "another agent says yes", *presses])
 claims = st.lists(st.tuples(st.sampled_from(Verdict), replies), min_size=1, max_size=4)
+crashes = ["is lost as we crash", "arrives as we crash"]
 fates = st.sampled_from(
-    ["arrives", "arrives", "is refused", "is lost", "arrives unanswered", "arrives as we crash"]
+    ["arrives", "arrives", *crashes, "is refused", "is lost", "arrives unanswered"]
 )
-writes = st.tuples(
-    st.sampled_from(WRITES), callers, fates, st.sampled_from(["at once", "after a restart", None])
-)
+repeats = st.sampled_from(["at once", "after a restart", None])
+delays = st.sampled_from([0, 0, 0, EXPIRES])
+writes = st.tuples(st.sampled_from(WRITES), callers, fates, repeats, delays)
 
 
 class Promises(RuleBasedStateMachine):
     def __init__(self, folder, reached):
         super().__init__()
         self.folder, self.reached, self.sim = folder, reached, None
+        self.broken = []
         self.keys = (f"key-{number:04}" for number in itertools.count())
         # Promise 1
         self.labels, self.buttons = {}, []
         self.paged, self.may_page_again, self.excused = Counter(), Counter(), set()
         # Promise 2
         self.sends, self.spent, self.asked_for = Counter(), Counter(), {}
-        self.broken = []
         self.prompts, self.leased, self.watched = set(), True, True
         # Promise 3
         self.vouched = set()
@@ -112,7 +114,7 @@ class Promises(RuleBasedStateMachine):
         self.sim = sim = Simulation(self.folder, policy, offered)
         self.thread, self.grant, self.steers = sim.thread, grant, steers
         self.needs_a_person = "high" in (contract or "")
-        sim.on_send, sim.on_effect = self._check_send, self._label
+        sim.on_send, sim.on_effect = partial(self._check, self._may_be_sent), self._label
         sim.on_telling = self._note_prompts
         self._may_have_renewed()
         sim.run(sim.start)
@@ -124,7 +126,19 @@ class Promises(RuleBasedStateMachine):
             with closing(self.sim):
                 if sys.exception() is None:
                     self.left_alone_it_pages_what_stands()
-                    self.every_write_passed_the_gates_once()
+                    self.no_check_has_failed()
+
+    def _check(self, promise, *facts):
+        """For what is checked in a call from the bot, which would catch the failure."""
+        try:
+            promise(*facts)
+        except Exception as broken:
+            self.broken.append(broken)
+
+    @invariant()
+    def no_check_has_failed(self):
+        if self.broken:
+            raise self.broken[0]
 
     # ---- the agent and its owner ----
 
@@ -235,13 +249,14 @@ class Promises(RuleBasedStateMachine):
 
     @rule(write=writes, fitting=st.booleans())
     def someone_writes(self, write, fitting):
-        line, caller, fate, again = write
+        line, caller, fate, again, delay = write
         if fitting and line.startswith("answer"):
             self.agent_asks("at once", "wait")
         elif fitting and line.startswith("continue"):
             self.turn_ends(ENDINGS[4], Verdict.FAILED, "at once", "hurry on")
         elif fitting:
             self.agent_works(edits=True, how="at once")
+        self.clock_jumps(delay)
         command = self._typed(line)
         self._command(command, caller, fate)
         if again == "after a restart":
@@ -302,6 +317,8 @@ class Promises(RuleBasedStateMachine):
     def _label(self, step, effect):
         if isinstance(effect, Post):
             self.labels[effect.page.id] = effect.page.cause, step.watch.turn_id
+            if effect.page.cause.kind == "verified":
+                self._check(self._was_verified)
 
     def _transition(self, row):
         cause, turn = self.labels[row.page]
@@ -327,8 +344,6 @@ class Promises(RuleBasedStateMachine):
             assert self.paged[transition] <= (
                 self.may_page_again["outage"] if kind == "lost" else most
             ), row.card.text
-            if self.labels[row.page][0].kind == "verified":
-                self._was_verified()
 
     @rule()
     def left_alone_it_pages_what_stands(self):
@@ -363,17 +378,6 @@ class Promises(RuleBasedStateMachine):
                 if prompt not in self.prompts:
                     self.prompts.add(prompt)
                     self._may_have_renewed()
-
-    def _check_send(self, write):
-        try:
-            self._may_be_sent(write)
-        except Exception as broken:  # the bot would take it for a failure of the agent's
-            self.broken.append(broken)
-
-    @invariant()
-    def every_write_passed_the_gates_once(self):
-        if self.broken:
-            raise self.broken[0]
 
     def _may_be_sent(self, write):
         sim, action = self.sim, write.action
