@@ -49,6 +49,7 @@ def verb_of(word: str) -> Verb | None:
 
 def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False) -> Command:
     """The command line (`local`) needs a write's reason and key; a reply may omit the thread."""
+    words = [Word(storable(word.text), word.gap) for word in words]
     given = words[0].text.lstrip("/") if words else ""
     if (verb := verb_of(given)) is None:
         guess = difflib.get_close_matches(given[:40].lower(), list(Verb), n=1)

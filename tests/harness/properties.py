@@ -32,9 +32,7 @@ def seeded(examples, **more):
 
 
 # As agents and phones write: any character, half a surrogate pair and NUL included.
-texts = st.text(
-    st.characters(exclude_categories=()) | st.sampled_from('\ud83d\0\n "\\'), max_size=12
-)
+texts = st.text(max_size=12) | st.text('a\ud83d\udc00\0\x1b\n "\\', min_size=1, max_size=4)
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
