@@ -19,7 +19,7 @@ RUN = "import sys, threadwarden.bot.demo.night, threadwarden.bot.cli as cli; sys
 def copy_as_git_would(target):
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listed = subprocess.run(listing, cwd=ROOT, capture_output=True, text=True)
-    if listed.returncode:  # an export, which git has made already
+    if not listed.stdout:  # an export, which git has made already
         shutil.copytree(ROOT, target, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
     for name in filter(lambda name: (ROOT / name).is_file(), listed.stdout.split("\0")):
         (target / name).parent.mkdir(parents=True, exist_ok=True)

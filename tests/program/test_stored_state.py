@@ -20,6 +20,8 @@ def put_back(world, dump):
     world.state_dir.mkdir()
     with closing(sqlite3.connect(world.state_dir / "state.db")) as db:
         db.executescript(dump.read_text())
+        with db:  # this chat is a new one, and would give the same numbers to other messages
+            db.execute("UPDATE outbox SET ref = ref || '000'")
         world.clock.skipped = db.execute("SELECT max(at) FROM journal").fetchone()[0] - time.time()
 
 
