@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -12,12 +13,14 @@ from py_compile import PycInvalidationMode
 import certifi
 import pytest
 
+from threadwarden.bot import hosts
 from threadwarden.bot.demo.codex import ScriptedCodex
 from threadwarden.bot.demo.model import ScriptedModel
 
 gc.set_threshold(20_000)  # nothing here is short of memory
 pytest.register_assert_rewrite("harness")
 
+from harness.waiting import PATIENCE  # noqa: E402
 from harness.world import CODEX, World  # noqa: E402
 
 
@@ -30,6 +33,12 @@ def pytest_sessionstart(session):
                 quiet=2,
                 invalidation_mode=PycInvalidationMode.CHECKED_HASH,
             )
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would each program that a test starts."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)  # unlike that, a handler is not inherited
 
 
 def pytest_collection_finish():
@@ -90,6 +99,12 @@ async def world(tmp_path, caplog, codex_databases):
     crashes = [r for r in caplog.get_records("call") if r.exc_info and r.levelno >= logging.ERROR]
     assert [record.getMessage() for record in crashes] == []
     assert "Traceback" not in world.log()
+
+
+@pytest.fixture
+def patient_receipts(monkeypatch):
+    """For a test that wants the proof of delivery in a command's own reply, however slow."""
+    monkeypatch.setattr(hosts, "PROOF_WAIT", PATIENCE)
 
 
 @pytest.fixture(params=["telegram", "slack", "lark"])

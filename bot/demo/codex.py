@@ -4,16 +4,19 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ...adapters.agents.codex.endpoint import UNIX, Endpoint, default_socket
-from ...adapters.agents.codex.rpc import Json, Rpc, connect
+from ...adapters.agents.codex.rpc import Json, Limits, Rpc, connect
 from .model import ScriptedModel
 
 START_WAIT = 60
+# Starting a thread can take long on a busy machine, and the owner has nothing else to do.
+_PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
 
 
 class ScriptedCodex:
@@ -111,7 +114,7 @@ class Owner:
 
 @asynccontextmanager
 async def owner_of(endpoint: Endpoint) -> AsyncIterator[Owner]:
-    async with connect(endpoint, "keyboard", _AnyMethod()) as rpc:
+    async with connect(endpoint, "keyboard", _AnyMethod(), _PATIENT) as rpc:
         owner = Owner(rpc)
         listening = asyncio.create_task(rpc.listen(owner.hear))
         try:

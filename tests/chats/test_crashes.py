@@ -77,10 +77,7 @@ async def test_a_command_that_was_carried_out_but_not_confirmed_is_not_repeated(
     await world.expect_write("stale_progress")
     await telegram.expect("ended its turn")
 
-    async def all_recorded():
-        return (await world.ask("status"))["channels"][0]["queued"] == 0
-
-    await eventually(all_recorded)
+    await world.all_recorded()
     await world.kill()
     assert not telegram.fake.all_confirmed
     telegram.fake.mend()

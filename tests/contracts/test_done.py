@@ -207,7 +207,7 @@ async def test_kill_during_verification_reruns_it_and_repeats_no_injection(world
 
     await world.expect_write("retry", "broken")
     await world.telegram.expect("ended its turn")
-    await world.settle()
+    await world.all_recorded()
     await world.kill()
     await world.start_bot(process=True)
     assert runs.read_text() == "run\nrun\n"

@@ -53,11 +53,11 @@ async def test_pair_list_page_steer_and_verify_with_nothing_lost_or_doubled(worl
     await laptop.start_node(process=True)
     await chat.expect("t1", "the third list")
 
-    await world.settle()  # a kill in mid-send is repeated, marked, as the promise allows
+    await world.all_recorded()
     await world.kill()
     await login.prompt("@escalate touch again")
     await login.expect_state("attention")
-    await laptop.settle()
+    await eventually(lambda: _stored(fleet, b'"kind":"post"', b"touch again"))
     await laptop.kill()  # so only the broker can bring it
     await fleet.start_gateway(process=True)
     page = await chat.expect("t1", "needs your approval", "touch again")
@@ -78,6 +78,13 @@ async def test_pair_list_page_steer_and_verify_with_nothing_lost_or_doubled(worl
     hosts = {host["hostId"]: host for host in (await world.ask("sessions"))["hosts"]}
     assert len(hosts["node:laptop"]["sessions"]) == 1
     assert hosts["node:server"]["error"]["code"] == "NODE_OFFLINE"
+
+
+def _stored(fleet, *parts):
+    """Whether one message in the broker's files holds them all."""
+    files = (fleet.folder / "streams").rglob("*.blk")
+    messages = (message for file in files for message in file.read_bytes().split(b"Nats-Msg-Id"))
+    return any(all(part in message for part in parts) for message in messages)
 
 
 async def _has_baseline(thread):

@@ -7,10 +7,11 @@ import shutil
 import signal
 import sys
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadwarden.adapters.agents import HostUnavailable
 from threadwarden.adapters.agents.codex.binary import packaged_codex
 from threadwarden.bot import client, daemon
 from threadwarden.bot.clock import Clock
@@ -27,6 +28,7 @@ from standins.fake_telegram import FakeTelegram
 
 PROGRAM = Path(sys.executable).with_name("threadwarden")
 CODEX = Path(os.environ.get("THREADWARDEN_TEST_CODEX") or packaged_codex())
+LULL = 0.15  # for what should not happen, to show itself
 EVERYTHING = {"steer": 5, "abort": 3, "answer": 20, "continue": 10, "approve-handoff": 3}
 
 
@@ -171,6 +173,14 @@ class World:
             process.send_signal(how)
         return process and await process.wait()
 
+    async def all_recorded(self):
+        """A chat has a message before the bot knows so, and a kill between the two repeats it."""
+
+        async def recorded():
+            return not any(channel["queued"] for channel in (await self.ask("status"))["channels"])
+
+        await eventually(recorded, self.log)
+
     async def kill(self):
         await self.stop(signal.SIGKILL)
 
@@ -213,14 +223,20 @@ class World:
 
     async def settle(self):
         """Wait until the bot has nothing left to do."""
-        await asyncio.sleep(0.15 if self.daemon else 0.5)
+        await asyncio.sleep(LULL if self.daemon else 0.5)
         if self.daemon:
-            for host in self.daemon.bot.hosts.values():
-                session = getattr(host.agent, "_session", None)
-                for follower in list(session._followers.values()) if session else []:
-                    await follower.settled()
+            await self.caught_up()
             parts = [*self.daemon.receptions.values(), *self.daemon.bot.pager.couriers.values()]
             await eventually(lambda: all(part.idle.is_set() for part in parts), lambda: "settling")
+
+    async def caught_up(self):
+        """Wait until the bot has heard all that Codex has told the owner, on another connection."""
+        for host in list(self.daemon.bot.hosts.values()):
+            if session := getattr(host.agent, "_session", None):
+                with suppress(HostUnavailable):  # the reply queues behind every earlier event
+                    await session.rpc.call("thread/loaded/list")
+                for follower in list(session._followers.values()):
+                    await follower.settled()
 
     # ---- what the model was sent ----
 

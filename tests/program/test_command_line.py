@@ -103,6 +103,7 @@ def test_the_built_wheel_holds_every_source_file_and_runs(tmp_path):
         "--no-deps",
         "--no-build-isolation",
         "--no-index",
+        "--no-compile",
     ]
     subprocess.run([*pip, "--target", target, source], check=True, capture_output=True)
 

@@ -205,6 +205,7 @@ async def test_a_turn_that_ends_in_a_question_waits_and_its_answer_starts_the_ne
     await thread.expect_status(state="idle", verdict="unverified")
 
 
+@pytest.mark.usefixtures("patient_receipts")
 async def test_the_command_line_answers_only_what_has_been_paged_or_shown(world):
     await world.start(paging={"after": "1h"})
     thread = await world.thread()

@@ -127,6 +127,7 @@ async def test_a_steer_that_stays_unread_pages_at_its_deadline_and_dismiss_frees
     assert (await thread.status())["pending"] is None
 
 
+@pytest.mark.usefixtures("patient_receipts")
 async def test_abort_ends_the_command_keeps_the_files_and_continue_opens_the_next_attempt(world):
     world.codex.configure(sandbox="workspace-write")
     await world.start()

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from functools import partial
 
+from harness.threads import Thread
 from harness.waiting import eventually
 
 
@@ -81,14 +83,17 @@ async def test_send_posts_it_in_every_chat_and_fifty_threads_fit_a_phone(world):
     name = "a-rather-long-name-for-a-thread-of-work-"
     threads = [await world.thread(None, watched=False) for _ in range(50)]
     states = ["attention", "idle", "failed", "progressing", "attention"]
-    for first in range(0, 50, 5):  # fifty at once could keep a busy Codex from answering in time
-        group = threads[first : first + 5]
-        await asyncio.gather(*(t.prompt(script) for t, script in zip(group, scripts, strict=True)))
-        for thread, state in zip(group, states, strict=True):
-            await thread.expect_state(state)
+
+    async def reached(field, values):
+        shown = {row["threadId"]: row[field] for row in (await world.ask("status"))["threads"]}
+        return [shown.get(thread.id) for thread in threads[: len(values)]] == values
+
+    for batch in range(10):  # fifty at once can keep Codex from answering the bot in time
+        await asyncio.gather(*map(Thread.prompt, threads[5 * batch :], scripts))
+        await eventually(partial(reached, "state", states * (batch + 1)), patience=90)
     for n, thread in enumerate(threads):  # only now: Codex is slow to name one that has no turn
         await thread.call("thread/name/set", name=f"{name}{n}")
-        await thread.expect_status(title=f"{name}{n}")
+    await eventually(partial(reached, "title", [f"{name}{n}" for n in range(50)]))
     assert (await world.cli("summary", "--send")).code == 0
 
     for chat in world.chats:
