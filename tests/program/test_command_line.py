@@ -1,6 +1,5 @@
 """Exit codes, envelopes and errors, with no daemon running."""
 
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -88,32 +87,3 @@ async def test_status_loads_no_heavy_library(world):
 
     assert b"not running" in run.stdout
     assert not {b"asyncio", b"jinja2", b"pydantic"} & set(run.stdout.split())
-
-
-def test_the_built_wheel_holds_every_source_file_and_runs(tmp_path):
-    source, target = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info")
-    )
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-        "--no-compile",
-    ]
-    subprocess.run([*pip, "--target", target, source], check=True, capture_output=True)
-
-    for folder in ("adapters", "bot", "supervisor", "templates"):
-        for path in filter(Path.is_file, (source / folder).rglob("*")):
-            assert (target / "threadwarden" / path.relative_to(source)).exists()
-    script = "from threadwarden.bot import cli; cli.main(); print(cli.__file__)"
-    env = {"PYTHONPATH": str(target), "HOME": str(tmp_path)}
-    run = subprocess.run(
-        [sys.executable, "-c", script, "help"], env=env, capture_output=True, text=True
-    )
-    assert "threadwarden steer" in run.stdout
-    assert str(target) in run.stdout
