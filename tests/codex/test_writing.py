@@ -5,6 +5,7 @@ import os
 from codex.keyboard import turns
 from codex.wiretap import about
 
+from harness.programs import Gate
 from harness.waiting import eventually
 
 WAIT_FOR_GO = "@run echo $$ > running; until [ -e go ]; do sleep 0.05; done"
@@ -142,7 +143,10 @@ async def test_continue_never_steers_a_turn_that_the_bot_had_not_heard_of(world,
 async def test_an_approval_that_lost_the_race_to_the_keyboard_is_not_called_delivered(world, tap):
     await tap.start()
     thread = await world.thread()
-    await thread.prompt("@escalate touch pushed.txt ;; @hang")
+    gate = Gate(world.root / "gate")
+    await thread.prompt(f"{gate.step} ;; @escalate touch pushed.txt ;; @hang")
+    await tap.subscribed(thread)  # Codex tells of a denial only to those who heard it ask
+    gate.open()
     page = await world.telegram.expect("needs your approval")
     tap.hold = lambda frame: "method" not in frame
     await page.press("Approve")
