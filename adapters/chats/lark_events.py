@@ -29,14 +29,13 @@ def _read_press(event: Json, event_id: str) -> tuple[str, Incoming]:
 
 def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:
     message, sender = event["message"], event["sender"]
-    if sender["sender_type"] != "user" or message["message_type"] not in ("text", "post"):
+    if sender["sender_type"] != "user":
         return None
-    content = json.loads(message["content"])
-    written = content["text"] if message["message_type"] == "text" else _flattened(content)
+    written, attached = _content(message)
     mentions = message.get("mentions") or []
     names = {m["key"]: "" if m["id"].get("open_id") == bot else f"@{m['name']}" for m in mentions}
     text = _PLACEHOLDER.sub(lambda key: names.get(key[0], key[0]), written).strip()
-    if not text:
+    if not (text or attached):
         return None
     chat, user = message["chat_id"], str(sender["sender_id"]["open_id"])
     parent, digest = message.get("parent_id"), hashlib.sha256(ascii(written).encode()).hexdigest()
@@ -53,7 +52,20 @@ def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:
         addressed=message["chat_type"] == "p2p"
         or "" in names.values()
         or (text.startswith("/") and not mentions),
+        attached=attached,
     )
+
+
+def _content(message: Json) -> tuple[str, bool]:
+    """The text, and whether there is more than text."""
+    match message["message_type"]:
+        case "text":
+            return json.loads(message["content"])["text"], False
+        case "post":
+            post = json.loads(message["content"])
+            tags = {node["tag"] for paragraph in post["content"] for node in paragraph}
+            return _flattened(post), bool(tags & {"img", "media"})
+    return "", True
 
 
 def _flattened(post: Json) -> str:

@@ -29,8 +29,9 @@ def as_typed(text: str) -> str:
 def read_message(event: Json, bot_user: str) -> Incoming | None:
     edited = event.get("subtype") == "message_changed" or "edited" in event
     message = event.get("message") or event
-    ordinary = message.get("subtype") in (None, "thread_broadcast")
-    if message.get("bot_id") or not (ordinary and message.get("user") and message.get("text")):
+    ordinary = message.get("subtype") in (None, "thread_broadcast", "file_share")
+    text, attached = message.get("text") or "", bool(message.get("files"))
+    if message.get("bot_id") or not (ordinary and message.get("user") and (text or attached)):
         return None
     if edited and "edited" not in message:  # a link preview or a reply count has changed it
         return None
@@ -43,15 +44,16 @@ def read_message(event: Json, bot_user: str) -> Incoming | None:
         user=message["user"],
         name=(message.get("user_profile") or {}).get("real_name") or message["user"],
         typed_at=int(float(message["ts"])) + 1,
-        text=as_typed(message["text"].replace(mention, "")).strip(),
+        text=as_typed(text.replace(mention, "")).strip(),
         ref=ref,
         reply_to=root and f"{channel}:{root}:{root}",
         to_thread=True,
         to_bot=message.get("parent_user_id", bot_user) == bot_user,
-        addressed=mention in message["text"]
+        addressed=mention in text
         or message.get("parent_user_id") == bot_user
         or channel.startswith("D"),
         unsafe="edited" if edited else "forwarded" if shared else None,
+        attached=attached,
     )
 
 

@@ -22,9 +22,11 @@ def read_update(
         )
 
     message = update.message or update.edited_message
-    if not (message and message.text and message.from_user and message.chat_id == chat_id):
+    if not (message and message.from_user and message.chat_id == chat_id):
         return None
-    text = message.text
+    text, attached = message.text or message.caption or "", bool(message.effective_attachment)
+    if not (text or attached):
+        return None
     if command := _COMMAND.match(text):
         if command[2] and command[2].casefold() != (me.username or "").casefold():
             return None
@@ -35,8 +37,9 @@ def read_update(
     to_bot = bool(parent and parent.from_user and parent.from_user.id == me.id)
     in_our_topic = topic is not None and message.message_thread_id == topic
     ref = f"{chat_id}:{message.message_id}"
+    album = message.media_group_id and f"album:{message.media_group_id}"  # one message a picture
     return Incoming(
-        id=f"edit:{ref}" if update.edited_message else ref,
+        id=f"edit:{ref}" if update.edited_message else album or ref,
         user=str(message.from_user.id),
         name=message.from_user.full_name,
         typed_at=message.date.timestamp() + 1,  # dates are rounded down to a second
@@ -45,6 +48,7 @@ def read_update(
         reply_to=f"{chat_id}:{parent.message_id}" if parent and to_bot else None,
         addressed=bool(command) or to_bot or in_our_topic or message.chat.type == "private",
         unsafe=_unsafe(update, message),
+        attached=attached,
     )
 
 

@@ -135,6 +135,8 @@ class Reception:
     async def _answer(self, message: Incoming, origin: Origin) -> Reply:
         if message.typed_at < self._restored_at:
             return said(say("operating.before_restore"))
+        if message.attached:  # its caption alone could mean something else
+            return said(say("refusals.only_text"))
         try:
             if message.button is not None:
                 command, source = self._pressed(message.button), message.button

@@ -80,6 +80,27 @@ async def test_edited_forwarded_and_anonymous_messages_never_command(world):
     await expect_untouched(world, thread)
 
 
+async def test_a_reply_with_a_picture_is_told_that_only_text_is_read(world, lark):
+    await world.start(*(chats := (world.telegram, world.slack, lark)))
+    thread = await world.thread()
+    await thread.prompt("@escalate touch pushed.txt ;; @hang")
+    on_telegram, on_slack, on_lark = [await chat.expect("needs your approval") for chat in chats]
+    picture = {"tag": "img", "image_key": "img_1"}
+
+    for caption in ("approve", ""):
+        await on_telegram.reply(caption, photo=True, album="1")
+        await on_slack.reply(caption, file=True)
+    await on_telegram.reply("", photo=True)
+    await on_lark.reply({"content": [[{"tag": "text", "text": "approve"}], [picture]]}, kind="post")
+    await on_lark.reply({"image_key": "img_1"}, kind="image")
+    await world.slack.fake.say("a picture for the others", file=True)
+    await on_slack.reply("", file=True, user=world.slack.stranger)
+
+    for chat in 2 * chats:
+        await chat.expect("only text is read")
+    await expect_untouched(world, thread)
+
+
 async def test_a_group_may_talk_and_command_other_bots(world):
     telegram = world.telegram
     telegram.chat_id, telegram.fake.privacy = GROUP, False
