@@ -199,6 +199,6 @@ async def _drain(bot: Bot) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(DRAIN_WAIT):
             for host in bot.hosts.values():
-                await host.drain()
+                await host.sender.drain()
     for host in bot.hosts.values():
-        host.stop()
+        host.sender.stop()

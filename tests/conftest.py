@@ -13,7 +13,7 @@ from py_compile import PycInvalidationMode
 import certifi
 import pytest
 
-from threadwarden.bot import hosts
+from threadwarden.bot import sender
 from threadwarden.bot.demo.codex import ScriptedCodex
 from threadwarden.bot.demo.model import ScriptedModel
 
@@ -104,7 +104,7 @@ async def world(tmp_path, caplog, codex_databases):
 @pytest.fixture
 def patient_receipts(monkeypatch):
     """For a test that wants the proof of delivery in a command's own reply, however slow."""
-    monkeypatch.setattr(hosts, "PROOF_WAIT", PATIENCE)
+    monkeypatch.setattr(sender, "PROOF_WAIT", PATIENCE)
 
 
 @pytest.fixture(params=["telegram", "slack", "lark"])

@@ -71,7 +71,7 @@ async def _write(bot: Bot, watch: Watch, asked: Asked) -> Facts:
         write = writes.reserve(step, asked.command, asked.caller, asked.readable)
         asked.consume()
     if write and asked.waits:
-        await bot.hosts[watch.link].sent(write)
+        await bot.hosts[watch.link].sender.sent(write)
     return {"write": write and write.id}
 
 
@@ -136,7 +136,7 @@ async def _handoff(bot: Bot, watch: Watch, asked: Asked) -> Facts:
         asked.consume()
     write = next((write for write in watch.writes if write.hold == hold), None)
     if write and asked.waits:
-        await bot.hosts[watch.link].sent(write)
+        await bot.hosts[watch.link].sender.sent(write)
     envelope = handoffs.envelope(watch, hold, command.text)
     return {"hold": hold.id, "text": hold.text, "envelope": envelope, "write": write and write.id}
 
@@ -147,7 +147,7 @@ async def _delta(bot: Bot, watch: Watch, asked: Asked) -> Facts:
         write = writes.reserve_delta(step, asked.command, asked.caller)
         asked.consume()
     if asked.waits:
-        await bot.hosts[watch.link].sent(write)
+        await bot.hosts[watch.link].sender.sent(write)
     return {"write": write.id, "delta": write.delta and deltas.envelope(write.delta)}
 
 

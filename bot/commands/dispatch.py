@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...adapters.agents import HostUnavailable
 from ...adapters.messages import Button, Card, Section
+from ...supervisor import other_agents
 from ...supervisor.commands import Command, Verb
 from ...supervisor.grants import RENEWABLE
 from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
@@ -55,7 +56,6 @@ _CONTROLS: dict[Verb, Handler] = {
     Verb.WATCH: controls.watch_thread,
     Verb.UNWATCH: controls.unwatch_thread,
 }
-_FOR_AGENTS_TOO = (Verb.STATUS, Verb.SESSIONS, Verb.CHECKPOINT, Verb.HANDOFF, Verb.DELTA)
 
 
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
@@ -73,7 +73,7 @@ async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
 async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = None
     try:
-        if not (origin.caller.person or command.verb.action or command.verb in _FOR_AGENTS_TOO):
+        if not (origin.caller.person or other_agents.may_use(command.verb)):
             raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
         if command.verb in _REPORTS:
             watch = bot.lookup(command.thread) if command.thread else None
