@@ -6,6 +6,7 @@ CLAUDE := .venv/claude/.ready-$(CLAUDE_VERSION)
 CODEX_VERSION ?= latest
 SEED ?= 1
 FAULTS ?= 500
+BENCHMARKS ?= compare pager scale verifier hooks screens transcripts ledgers board fleet
 PROGRAMS := tmux chromium nats-server
 CODEX_TESTS := tests/codex tests/stories tests/catalog tests/hooks/test_headless.py
 # This npm comes with pyright, so none need be installed.
@@ -45,13 +46,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	$(BIN)/python benchmarks/pager.py
-	$(BIN)/python benchmarks/verifier.py
-	$(BIN)/python benchmarks/hooks.py
-	$(BIN)/python benchmarks/ledgers.py
-	$(BIN)/python benchmarks/board.py
-	$(BIN)/python benchmarks/fleet.py
-	$(BIN)/python benchmarks/ledgers.py
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 install: $(READY)
 
