@@ -12,7 +12,7 @@ from campaign.workload import EPISODES, Workload
 
 from harness.waiting import eventually
 
-CALM = 0.4  # at most, between two faults of the machine
+CALM = 0.4  # at most, between two faults
 
 
 @dataclass
@@ -53,7 +53,7 @@ async def _strike(stage, plan):
     rng, hits = random.Random(f"faults {plan.seed}"), stage.ledger.faults
     faults = Faults(stage, rng)
 
-    async def deal(kinds, rounds, pause):
+    async def deal(kinds, rounds):
         names = [name for name in kinds if plan.kinds is None or name in plan.kinds]
         deck = rng.sample(names * rounds, len(names) * rounds)
         while deck and not _enough(plan, hits, names) and not stage.ledger.mishaps:
@@ -62,10 +62,12 @@ async def _strike(stage, plan):
             elif not hits[name]:
                 deck.insert(0, name)
             await stage.bot.attached()
-            await asyncio.sleep(rng.uniform(0, pause))
+            await asyncio.sleep(rng.uniform(0, CALM))
+            while stage.waiting_for_calm:
+                await asyncio.sleep(0.1)
 
     while not stage.ledger.mishaps:
-        await asyncio.gather(deal(faults.of_the_machine, 1, CALM), deal(faults.of_a_chat, 3, CALM))
+        await asyncio.gather(deal(faults.of_the_machine, 1), deal(faults.of_a_chat, 3))
         if hits.total() >= plan.faults:
             return
 

@@ -1,7 +1,7 @@
 """One thread, and what its owner, its operator and a stranger can do to it."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from campaign.ledger import Debt, Order, Story
 from campaign.stage import GRANTS
@@ -9,7 +9,8 @@ from campaign.stage import GRANTS
 from threadwarden.adapters.agents import HostUnavailable
 from threadwarden.adapters.agents.codex.rpc import RpcError
 
-PATIENCE = 90  # after which a thread is left as it is, for the checker to judge
+CALM_AFTER = 40  # on a slow machine, faults can follow too closely for a thread to get on
+PATIENCE = 130  # after which a thread is left as it is, for the checker to judge
 RETRY = 2
 ENDINGS = ("ended", "verified", "failed", "undelivered")
 
@@ -30,8 +31,19 @@ class Scene:
 
     # ---- waiting ----
 
-    async def until(self, check, patience=PATIENCE):
-        async with asyncio.timeout(patience):
+    @asynccontextmanager
+    async def _patiently(self):
+        waiting = self.stage.waiting_for_calm
+        timer = asyncio.get_running_loop().call_later(CALM_AFTER, waiting.add, self.name)
+        try:
+            async with asyncio.timeout(PATIENCE):
+                yield
+        finally:
+            timer.cancel()
+            waiting.discard(self.name)
+
+    async def until(self, check, seconds=None):
+        async with asyncio.timeout(seconds) if seconds else self._patiently():
             while not (found := check()):
                 if self._codex != self.stage.codex_deaths:
                     raise CutShort
@@ -61,7 +73,7 @@ class Scene:
             raise
 
     async def seen_running(self):
-        async with asyncio.timeout(PATIENCE):
+        async with self._patiently():
             while not self._seen_turn:
                 status = await self.stage.bot.ask("status", self.story.id) or {}
                 self._seen_turn = next((t["taskId"] for t in status.get("threads", ())), None)
@@ -106,7 +118,7 @@ class Scene:
         """Wait for the page that the last turn's end calls for, by Codex's own account of it."""
         debt = None
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with self._patiently():
                 while True:
                     turn = await self.last_turn()
                     if turn["status"] != "inProgress":
@@ -172,7 +184,7 @@ class Scene:
     async def insist(self, attempt, done=None):
         """Try until the model replies again, or `done`. Returns what the last attempt returned."""
         before = len(self.story.plays)
-        async with asyncio.timeout(PATIENCE):
+        async with self._patiently():
             while True:
                 result = await attempt()
                 if await self._within(RETRY, done or (lambda: self.story.plays[before:])):

@@ -29,6 +29,7 @@ class Stage:
         self.owner = None  # while Codex is down
         self.codex_deaths = 0
         self.playing = []  # the stories under way
+        self.waiting_for_calm = set()  # their names, while no further fault is to begin
         self.slept = 0  # the time that has passed for the world and not for the machine
         self._stack, self._keyboard = AsyncExitStack(), AsyncExitStack()
 

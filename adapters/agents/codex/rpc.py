@@ -78,12 +78,13 @@ class Rpc:
         self.ended = asyncio.Event()  # set once `listen` is over
         self._wire, self._allowed, self._limits = wire, allowed, limits
         self._strays = 0
+        self._broken = False  # a send can fail before the wire knows that it is closed
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[Json | None]] = {}
 
     @property
     def closed(self) -> bool:
-        return self._wire.closed
+        return self._wire.closed or self._broken
 
     async def call(self, method: str, /, **params: Any) -> Json:
         if method not in self._allowed:
@@ -152,6 +153,7 @@ class Rpc:
         try:
             await self._wire.send(json.dumps(message))
         except OSError as error:
+            self._broken = True
             raise HostUnavailable("the connection closed") from error
 
 
