@@ -85,6 +85,7 @@ class Promises(RuleBasedStateMachine):
         self.paged, self.may_page_again, self.excused = Counter(), Counter(), set()
         # Promise 2
         self.sends, self.spent, self.asked_for = Counter(), Counter(), {}
+        self.expires_by = 0
         self.prompts, self.leased, self.watched = set(), True, True
         # Promise 3
         self.vouched = set()
@@ -369,7 +370,8 @@ class Promises(RuleBasedStateMachine):
 
     def _may_have_renewed(self):
         self.spent.clear()
-        self.expires_by = self.sim.time.now() + EXPIRES
+        # An earlier renewal may last longer, if the clock has been set back since.
+        self.expires_by = max(self.expires_by, self.sim.time.now() + EXPIRES)
 
     def _note_prompts(self, observation):
         """The owner's own turn renews the grant, when the bot first hears of it."""
