@@ -59,6 +59,15 @@ def time_of_day(value: object) -> time:
     raise ValueError(f'{_shown(value)} is not a time of day, such as "08:00" or "8am"')
 
 
+def _half_of_day_unclear(first: object, last: object) -> bool:
+    """As in "10:30-11:30pm", which would last over 12 hours as written; "9:00-5pm" is clear."""
+    start, end = _TIME.fullmatch(_plain(first)), _TIME.fullmatch(_plain(last))
+    if not (start and end and end[3] and not start[3] and re.fullmatch(r"[1-9]|1[012]", start[1])):
+        return False
+    begins, ends = (60 * each.hour + each.minute for each in map(time_of_day, (first, last)))
+    return (ends - begins) % (24 * 60) > 12 * 60
+
+
 def daily_window(value: object) -> tuple[time, time] | None:
     given = value if isinstance(value, list) else [value]
     if given in ([], [""], [False]):
@@ -68,8 +77,7 @@ def daily_window(value: object) -> tuple[time, time] | None:
         raise ValueError(
             f'{_shown(value)} is not a span of two different times, such as "23:00-07:00"'
         )
-    start, end = (_TIME.fullmatch(_plain(edge)) for edge in edges)
-    if start and end and end[3] and not start[3] and re.fullmatch(r"[1-9]|1[012]", start[1]):
+    if _half_of_day_unclear(*edges):
         raise ValueError(
             f'{_shown(value)} could start before noon or after; add "am" or "pm" to both'
         )

@@ -131,6 +131,13 @@ def test_quiet_hours_as_people_write_them(given):
     assert daily_window(given) == (time(23), time(7))
 
 
+def test_one_am_or_pm_is_enough_where_it_leaves_no_doubt():
+    assert daily_window("1:00-7:00am") == (time(1), time(7))
+    assert daily_window("9:00-5pm") == (time(9), time(17))
+    with pytest.raises(ValueError, match="before noon or after"):
+        daily_window("11:00-7am")
+
+
 def test_twelve_on_the_twelve_hour_clock():
     assert (time_of_day("12am"), time_of_day("12:30 PM")) == (time(0), time(12, 30))
     assert (time_of_day("Midnight"), time_of_day("noon")) == (time(0), time(12))
