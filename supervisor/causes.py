@@ -93,8 +93,7 @@ def _turn(step: Step) -> Iterator[Cause]:
     lost, host = f"lost:{watch.turn_id}", f"lost:{watch.link}"
     if watch.sight is Sight.UNRESPONSIVE:
         yield Cause(lost, PageKind.LOST, watch.sight_since, watch.sight)
-        return
-    if watch.sight is Sight.HOST_LOST and watch.running:
+    elif watch.sight is Sight.HOST_LOST and watch.running:
         yield Cause(
             lost, PageKind.LOST, watch.sight_since, watch.sight, grace=LOST_GRACE, shared=host
         )

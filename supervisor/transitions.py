@@ -72,6 +72,8 @@ def observe(step: Step, observation: seen.Observation) -> None:
 
 
 def _set_sight(step: Step, sight: Sight) -> None:
+    if (step.watch.sight, sight) == (Sight.GONE, Sight.UNRESPONSIVE):
+        return  # a read that its archiving overtook
     if sight is not step.watch.sight:
         step.watch.sight, step.watch.sight_since = sight, step.now
 

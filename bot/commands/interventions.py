@@ -14,7 +14,7 @@ from .acts import open_items, perform, require_new_key
 from .context import Bot, Origin, Reply, said
 from .corrections import sent_reply
 
-_BOUND = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT)
+BOUND = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT)
 _PICKED_REASON = {
     Verb.STEER: [reason for reason in Reason if reason is not Reason.EXPLICIT_ABORT],
     Verb.ABORT: sorted(Reason, key=lambda reason: reason is not Reason.EXPLICIT_ABORT),
@@ -23,7 +23,7 @@ _PICKED_REASON = {
 
 def bind(bot: Bot, command: Command, origin: Origin) -> Command:
     """Tie a typed answer or approval to the one item that its sender can have meant."""
-    if command.verb not in _BOUND or command.page:
+    if command.verb not in BOUND or command.page:
         return command
     watch = bot.target(command)
     if origin.replied_page and origin.replied_page[0] == watch.handle:
@@ -35,7 +35,7 @@ def bind(bot: Bot, command: Command, origin: Origin) -> Command:
 def pinned(command: Command, watch: Watch) -> Command | None:
     """The command for a button: bound to what is open now, or None if it names nothing."""
     page = watch.page(command.page)
-    if page is None and command.verb in _BOUND:
+    if page is None and command.verb in BOUND:
         return None
     return replace(
         command, thread=watch.handle, turn=watch.turn_id, revision=page and page.revision
@@ -49,8 +49,8 @@ def _was_shown(bot: Bot, page: Page, origin: Origin) -> bool:
     for row in bot.engine.store.outbox.of_page(page.id):
         if row.channel != chat.name or row.sent_at is None or row.sent_at > origin.typed_at:
             continue
-        # A message's date is only good to a second, but its place in the chat is exact.
-        if not (row.ref and typed and chat.follows(row.ref, typed)):
+        # A message's date is on another clock than ours, but its place in the chat is exact.
+        if typed is None or (row.ref and not chat.follows(row.ref, typed)):
             return True
     return False
 

@@ -17,6 +17,7 @@ from ...templates.untrusted import label, storable
 from ...templates.words import say
 from . import dispatch, grammar
 from .context import Bot, Origin, Reply, said
+from .interventions import BOUND
 
 log = logging.getLogger(__name__)
 
@@ -115,9 +116,9 @@ class Reception:
 
     async def _handle(self, message: Incoming) -> None:
         chat = self._chat
-        if message.reply_to and not self._replied_rows(message):
+        if _verb(message) in BOUND or (message.reply_to and not self._replied_rows(message)):
             async with self._bot.pager.couriers[chat.name].posting:
-                pass  # a quick reply can overtake our record of the message that it replies to
+                pass  # a quick answer can overtake our record of the page that it is for
         origin = Origin(
             Caller(chat.name, message.user, label(message.name), message.ref),
             message.typed_at,

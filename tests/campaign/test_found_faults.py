@@ -6,9 +6,13 @@ import sys
 
 import pytest
 
+from threadwarden.supervisor.observations import SightChanged
+from threadwarden.supervisor.vocabulary import Sight
+
 from harness.programs import Gate
 from harness.shop import CHEAT, DONE, PYTEST, make_shop, under_contract
 from harness.waiting import eventually
+from standins.fake_telegram import OPERATOR, _user
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 
@@ -88,3 +92,39 @@ async def test_a_check_that_fails_on_a_full_disk_is_run_again(world):
     fill_disk(world, False)
 
     await world.telegram.expect("is verified")
+
+
+async def test_an_answer_typed_before_a_page_cannot_approve_it_by_a_slow_clock(world):
+    await world.start(telegram := world.telegram)
+    thread = await world.thread()
+    telegram.fake.clock = lambda: world.clock.now() + 3600
+    post = telegram.fake._send_message
+
+    def post_after_an_answer(params):
+        telegram.fake._send_message = post
+        answer = telegram.fake._new_message(OPERATOR, _user(OPERATOR), None, None)
+        telegram.fake._deliver("message", answer, "/answer t1 approve")
+        return post(params)
+
+    telegram.fake._send_message = post_after_an_answer
+    await telegram.fake.fault("hang", seconds=1)
+    await thread.prompt("@escalate true")
+
+    await telegram.expect("typed before")
+    await telegram.expect("Repeat", "needs your approval")
+    await telegram.expect("needs your approval")
+
+
+async def test_an_ending_is_not_paged_again_after_codex_failed_to_answer(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.run(DONE)
+    await world.telegram.expect("ended its turn")
+    await world.settle()
+    host = world.daemon.bot.hosts[world.daemon.bot.engine.watches["t1"].link]
+
+    host.observe(thread.id, SightChanged(Sight.UNRESPONSIVE))
+    lost = await world.telegram.expect("lost from sight")
+    await host.agent.look(thread.id)
+
+    await lost.expect_closed("Back in sight")
