@@ -37,8 +37,10 @@ _NAMED_SECRET = re.compile(
 )
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_UNUSUAL = re.compile(r"[^\n\t -~]")
+_UNUSUAL = re.compile(r"[^\n\t -~]+")
 _JOINERS = "\u200c\u200d"  # part of ordinary Persian, Indic and emoji text
+_OBEYED = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_MOST_MARKS = 6  # on one letter; a taller pile covers its neighbours
 
 
 def protect(secret: str) -> None:
@@ -75,12 +77,21 @@ def visible(text: str) -> str:
     """Spell out what a screen would obey or hide: escapes, direction marks, lone surrogates."""
     if text.isascii() and text.isprintable():
         return text
+    return _UNUSUAL.sub(_spelled, text.replace("\r\n", "\n"))
 
-    def spell(match: re.Match[str]) -> str:
-        hidden = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
-        return ascii(match[0])[1:-1] if hidden and match[0] not in _JOINERS else match[0]
 
-    return _UNUSUAL.sub(spell, text.replace("\r\n", "\n"))
+def _spelled(match: re.Match[str]) -> str:
+    """A run with no printable ASCII. A terminal may swallow the letter that follows a joiner."""
+    run, shown, marks = match[0], [], 0
+    kinds = [*map(unicodedata.category, run), "Cc"]  # the last stands for what is on either side
+    for at, char in enumerate(run):
+        marks = marks + 1 if kinds[at] in ("Mn", "Me", "Cf") else 0
+        if char in _JOINERS:
+            hidden = kinds[at - 1] in _OBEYED or kinds[at + 1] in _OBEYED or marks >= _MOST_MARKS
+        else:
+            hidden = kinds[at] in _OBEYED or marks > _MOST_MARKS
+        shown.append(ascii(char)[1:-1] if hidden else char)
+    return "".join(shown)
 
 
 def storable(text: str) -> str:

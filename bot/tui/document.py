@@ -1,8 +1,10 @@
 """Text that wraps and scrolls, and knows whether its end has been on the screen."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.geometry import Size
 from textual.message import Message
@@ -20,6 +22,22 @@ class Block(NamedTuple):
 
 GAP = Block(Text())
 _BAR = Text("┃ ", KEY)
+
+
+def _folded(line: Text, room: int) -> Sequence[Text]:
+    """Rich counts a cluster as one letter. A terminal that draws its parts would clip the line."""
+    if line.plain.isascii():
+        return [line]
+    breaks, used = [], 0
+    for at, char in enumerate(line.plain.rstrip()):
+        # U+FE0F, though a mark, makes an emoji of the letter before it, one cell wider.
+        unseen = unicodedata.category(char) in ("Mn", "Me", "Cf") and char != "\ufe0f"
+        cells = 0 if unseen else max(1, cell_len(char))
+        if used + cells > room:
+            breaks.append(at)
+            used = 0
+        used += cells
+    return list(line.divide(breaks))
 
 
 class Document(ScrollView, can_focus=True):
@@ -70,7 +88,8 @@ class Document(ScrollView, can_focus=True):
                 self.lines = []
                 break
             others = _BAR if quoted else Text(" " * lead.cell_len)
-            for number, line in enumerate(text.wrap(self.app.console, room, overflow="fold")):
+            wrapped = text.wrap(self.app.console, room, overflow="fold")
+            for number, line in enumerate(part for at in wrapped for part in _folded(at, room)):
                 self.lines.append(Text.assemble(others if number else first, line))
         self.virtual_size = Size(0, len(self.lines))
         self.refresh()

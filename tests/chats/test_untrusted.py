@@ -86,6 +86,18 @@ def test_what_a_screen_would_obey_or_hide_is_spelled_out():
     assert shown == r"a\x1b[0m\rb\u202e\u200b\u2028\ud800\x7f\x9b" + "\n\tc"
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("ls\u200d;\u200dr\u200dm", r"ls\u200d;\u200dr\u200dm"),
+        ("/tmp/é\u200d /", r"/tmp/é\u200d /"),
+        ("Z" + "\u0336" * 8, "Z" + "\u0336" * 6 + r"\u0336" * 2),
+    ],
+)
+def test_no_joiner_or_pile_of_marks_hides_a_part_of_a_command(text, shown):
+    assert untrusted.visible(text) == untrusted.visible(shown) == shown
+
+
 def test_ordinary_writing_in_any_script_is_kept():
     text = "Ünïcödé 日本語 עברית می\u200cخواهم क्\u200dष 👩\u200d💻 ❤️"
 

@@ -10,6 +10,7 @@ from harness.world import PROGRAM
 
 HOSTILE = "[b]x[/]\x1b[2J\u202e"
 AS_TEXT = r"[b]x[/]\x1b[2J\u202e"
+CLUSTERS = "कि" * 45  # one cell each to Rich, and two to tmux
 
 
 class Pane:
@@ -51,12 +52,12 @@ async def test_approving_steering_and_reading_why(world, pane):
     await world.start()
     thread = await world.thread(HOSTILE, watched=False)
     await thread.expect_status(title=AS_TEXT)
-    await thread.prompt("@escalate touch pushed.txt ;; @hang")
+    await thread.prompt(f"@escalate touch pushed.txt #{CLUSTERS};tail ;; @hang")
     page = await world.telegram.expect("needs your approval")
     await pane.shows("1 waiting on you", AS_TEXT, "┃ touch pushed.txt", "[Approve]")
 
     pane.press("Enter")
-    await pane.shows("Enter send")
+    await pane.shows("Enter send", ";tail")
     pane.press("1", "Enter")
     await page.expect_closed("Approved by")
     await eventually((world.project / "pushed.txt").exists)
