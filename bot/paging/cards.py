@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...adapters.messages import Button, Card, Section, weight
 from ...supervisor.commands import Command, Verb
 from ...supervisor.pages import Page, PageKind
-from ...supervisor.requests import APPROVALS, APPROVE, DENY
+from ...supervisor.requests import APPROVALS, APPROVE, DENY, Request
 from ...supervisor.vocabulary import Action, Reason
 from ...supervisor.watch import Watch
 from ...templates import untrusted
@@ -28,6 +28,7 @@ class Reader:
     prefix: str
     room: int = IN_FULL
     scrolls: bool = False  # so even last words may take all the room
+    button_room: int = 40
 
 
 def _asked(page: Page) -> str:
@@ -87,6 +88,17 @@ def quote(page: Page, reader: Reader) -> tuple[Section, ...]:
     return (Section(text, "quote"),) if text.strip() else ()
 
 
+def _options(page: Page, request: Request, reader: Reader) -> list[tuple[str, str]]:
+    """Each label and its option. No button says yes to what was cut, or carries a secret."""
+    if weight(untrusted.safe(_asked(page))) > reader.room:
+        return []
+    options = request.questions[len(page.answers)].options[:MOST_OPTIONS]
+    names = [untrusted.label(option, reader.button_room) or "…" for option in options]
+    if len(set(names)) < len(names):  # two long options may begin alike
+        names = [untrusted.label(f"{n}. {o}", reader.button_room) for n, o in enumerate(options, 1)]
+    return [(n, o) for n, o in zip(names, options, strict=True) if untrusted.redact(o) == o]
+
+
 def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Command]]:
     """Each button's label, and its command: bound to this page, this revision and this turn."""
     bound = Command(
@@ -101,8 +113,8 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
         if request.kind in APPROVALS and readable(page, reader):
             yield choice(APPROVE, text=APPROVE)
         if request.questions and _may_quote(page, reader) and not request.secret:
-            for option in request.questions[len(page.answers)].options[:MOST_OPTIONS]:
-                yield untrusted.label(option) or "…", replace(bound, text=option)
+            for name, option in _options(page, request, reader):
+                yield name, replace(bound, text=option)
         if request.deniable:
             yield choice(DENY, text=DENY)
     if Action.APPROVE_HANDOFF in page.offers and readable(page, reader):

@@ -64,7 +64,7 @@ class Dialog(ModalScreen[None]):
         self._buttons, self._notice, self._keys = Static(), Static(), Static(classes="keys")
         self._frame = Vertical(classes="frame menu" if menu else "frame")
         self._chosen: int | None = None
-        self._read = self._lapsed = self._done = False
+        self._read = self._lapsed = self._done = self._down = False
         self.ready, self.ready_since = menu or not (choices or field), 0.0
         self.document.can_focus = False
 
@@ -93,12 +93,22 @@ class Dialog(ModalScreen[None]):
             self._lapsed = True
             self._draw()
 
+    def set_down(self, down: bool) -> None:
+        """While the daemon is down nothing is sent, and what was typed stays."""
+        if down != self._down and (self._choices or self._field):
+            self._down = down
+            self._draw()
+
+    @property
+    def _usable(self) -> bool:
+        return self.ready and not (self._lapsed or self._down)
+
     def on_document_moved(self) -> None:
         self._read |= self.document.below == 0
         self._draw()
 
     def _offered(self, choice: Choice) -> bool:
-        return self.ready and not self._lapsed and (self._read or not choice.approves)
+        return self._usable and (self._read or not choice.approves)
 
     def _draw(self) -> None:
         buttons = []
@@ -119,13 +129,15 @@ class Dialog(ModalScreen[None]):
         locked = not self._read and any(choice.approves for choice in self._choices)
         if self._lapsed:
             self._notice.update(phrase("lapsed", BAD))
+        elif self._down:
+            self._notice.update(phrase("dialog_down", BAD))
         elif below := self.document.below:
             self._notice.update(phrase("below", ALERT, lines=below, locked=locked))
         else:
             self._notice.update("")
         facts = {"typing": self.focused is not None, "field": bool(self._field), "menu": self._menu}
-        usable = self.ready and not self._lapsed
-        self._keys.update(keys("dialog_keys", total=len(self._choices), usable=usable, **facts))
+        facts["usable"] = self._usable
+        self._keys.update(keys("dialog_keys", total=len(self._choices), **facts))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.focused is None or action in ("close", "press", "field", "vertical")
@@ -164,7 +176,7 @@ class Dialog(ModalScreen[None]):
         if not (self._choices or self._field):
             self.action_close()
         elif self._typed and self._field and self.focused:
-            if self._field.value.strip() and self.ready and not self._lapsed:
+            if self._field.value.strip() and self._usable:
                 self._finish(self._typed)
         elif self._chosen is not None and self._offered(self._choices[self._chosen]):
             self._finish(self._choices[self._chosen].act)

@@ -152,6 +152,7 @@ class Home(Screen[None]):
         for screen in self.app.screen_stack:
             if isinstance(screen, Dialog):
                 screen.check()
+                screen.set_down(self._down)
 
     def on_threads_moved(self) -> None:
         self._notice_selection()
@@ -288,6 +289,7 @@ class Home(Screen[None]):
             self.action_tab("now")
         else:
             await self._orders.open_page(row, detail["pages"], self._still_open)
+            self._check_dialogs()
 
     def _still_open(self, card: Json) -> bool:
         return identity(card) in map(identity, self.detail["pages"] if self.detail else ())

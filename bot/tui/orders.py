@@ -10,7 +10,7 @@ from textual.widget import AwaitMount
 
 from ...supervisor.commands import Verb
 from ...supervisor.requests import APPROVE
-from ...templates.untrusted import label
+from ...templates.untrusted import label, redact
 from ...templates.words import say
 from ..commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
 from . import panes
@@ -89,7 +89,7 @@ class Orders:
 
     async def _carry_out(self, how: str, order: Json) -> None:
         what = order.get("line") or f"{order['verb']} {order['thread']} {order['text']}"
-        about = Block(plain(f":{what}", FAINT))
+        about = Block(plain(f":{redact(what)}", FAINT))
         try:
             result = await self._link.ask(how, json.dumps(order))
         except Down as down:

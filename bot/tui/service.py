@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict
 
 from ...supervisor.commands import Verb
 from ...supervisor.vocabulary import ErrorCode, Refusal
-from ...templates.untrusted import safe
 from ..commands import dispatch, grammar, status
 from ..commands.context import LOCAL_READER, Bot, Reply
 from ..views import Json
@@ -62,9 +61,6 @@ class Service:
         cards: list[Json] = [
             view[f"page:{id}"] | {"revision": pages[id].revision} for id in view["thread"]["pages"]
         ]
-        for choice in (choice for card in cards for choice in card["choices"]):
-            if choice["label"].endswith("…"):  # two long options may begin alike
-                choice["label"] = safe(" ".join(choice["press"]["text"].split())) or "…"
         return {
             "pages": sorted(cards, key=lambda card: (not card["choices"], card["since"])),
             "facts": status.detail(bot, watch),

@@ -54,7 +54,7 @@ class Threads(Widget, can_focus=True):
         self.rows = {handle: row for handle, row in rows.items() if row}
         self._now = update["now"]
         if self.selected:
-            gone = self.selected | {"waits": None, "note": phrase("unwatched").plain}
+            gone = self.selected | {"waits": None, "state": "", "note": phrase("unwatched").plain}
             self.selected = self.rows.get(self.selected["handle"], gone)
         line = self.index - self._top
         self._arrange()

@@ -19,11 +19,13 @@ from .places import Places
 
 FRESH_FOR = 60  # the time in a row's words moves on even when the thread does not
 MOST_KEPT = 3000
+BUTTON_ROOM = 400  # unlike a chat's, these buttons wrap
 
 
 class Parts:
     def __init__(self, engine: Engine, reader: cards.Reader) -> None:
-        self.reader, self._engine, self._clock = reader, engine, engine.clock
+        self.reader = replace(reader, button_room=BUTTON_ROOM)
+        self._engine, self._clock = engine, engine.clock
         self._places: dict[int, Places] = {}  # by hours
         self._attached: set[str] = set()
         self._table = TimelineTable(engine.store.db)
@@ -67,7 +69,7 @@ class Parts:
             "title": watch.title and label(watch.title, 200),
             "project": label(watch.cwd.rstrip("/").rpartition("/")[2] or "/", 60),
             "host": label(watch.host, 80),
-            "state": watch.state,
+            "state": watch.state if watch.watched else "unwatched",
             "note": say("board.outcome", watch=watch),
             **spans.night(self._table, watch.handle, now - hours * 3600, now),
         }

@@ -102,6 +102,12 @@ async def test_renew_and_send_a_typed_answer(world, desk):
         await tui.shows("┃ Which database")
         await tui.press("enter", "tab", *"Postgres, quickly")
         await tui.shows("Enter send")
+        await world.all_recorded()
+        await world.stop()
+        await tui.shows("out of reach")
+        await tui.press("enter")
+        await world.start_bot()
+        await tui.shows("Enter send", "Postgres, quickly")
         await tui.press("enter")
         await tui.shows("the grant for answer is spent", "1 [Renew and send]", "Enter send")
         await tui.press("1", "enter")
@@ -128,3 +134,6 @@ async def test_a_thousand_threads(world, desk):
             step.watch.title = "renamed"
         await tui.shows("renamed")
         assert tui.selected == chosen
+        await world.ask("unwatch", chosen)
+        await tui.shows("no longer watched")
+        assert tui.home.threads.selected["state"] == ""

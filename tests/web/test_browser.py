@@ -1,5 +1,6 @@
 """The board in real Chromium. Its scenes make one test, so that they share one browser."""
 
+import json
 import re
 from dataclasses import dataclass, field
 
@@ -46,6 +47,7 @@ async def test_a_morning_at_the_board(world, page, monkeypatch):
     await typing_and_buttons_stay_put_while_pages_come_and_go(world, page)
     await a_button_that_has_just_moved_takes_no_press(world, page)
     await approving_and_aborting_by_keyboard(world, page)
+    await an_answer_never_slips_to_the_next_question(world, page)
     await load_more_survives_a_refresh(world, page)
     await signing_out_and_losing_the_bot(world, page)
 
@@ -115,6 +117,33 @@ async def approving_and_aborting_by_keyboard(world, page):
     await expect(button(page, "Abort")).to_be_enabled()
     await button(page, "Abort").press("Enter")
     await expect(page.get_by_label("Log")).to_contain_text("via web: policy_violation")
+
+
+async def an_answer_never_slips_to_the_next_question(world, page):
+    start = "Migrate the whole orders table tonight, and then"
+    options = [{"label": f"{start} {end}", "description": end} for end in ("keep it", "drop it")]
+    asked = [{"id": q, "header": "h", "question": q, "options": options} for q in ("A?", "B?")]
+    thread = await world.thread("two questions")
+    await thread.prompt(f"@tool request_user_input {json.dumps({'questions': asked})} ;; @hang")
+    in_chat = await world.telegram.expect("t4", "(1/2)")
+    await page.keyboard.press("Escape")
+    await page.evaluate("document.querySelector('nav a').click()")
+    await expect(button(page, f"{start} drop it")).to_be_visible()
+    await page.get_by_label("Answer to t4").fill("meant for A")
+    assert (await world.ask("answer", "t4", "from elsewhere"))["ok"]
+    await in_chat.expect_edit("(2/2)")
+    await expect(page.get_by_text("(2/2)")).to_be_visible()
+
+    for _ in range(2):
+        async with page.expect_response("**/press") as pressed:
+            await button(page, "Answer").click()
+        assert (await pressed.value).status == 409
+        await expect(page.get_by_role("status")).to_contain_text("Edit it to send it now")
+        await page.keyboard.press("Escape")
+    await page.get_by_label("Answer to t4").fill("meant for B")
+    await button(page, "Answer").click()
+    await world.expect_model_saw("meant for B")
+    await page.get_by_role("heading", level=1).focus()
 
 
 async def load_more_survives_a_refresh(world, page):

@@ -50,6 +50,26 @@ async def test_a_threads_page_has_its_receipt_and_decisions(world, board):
     assert "finish" in json.dumps(page["why"]) and "verifying" in page["t1"]["spent"]
     assert [section["rows"] for section in (await board.view())["board"]["sections"]] == [["t1"]]
     assert await board.view(view="t9") == {"missing": {}}
+    await world.ask("unwatch", "t1")
+    assert (await board.view(view="t1"))["t1"]["state"] == "unwatched"
+
+
+async def test_options_can_be_told_apart_and_none_is_for_what_cannot_be_read(world, board):
+    await world.start(web=ANY_PORT)
+    await board.sign_in()
+    labels = ["x" * 50 + " keep", "x" * 50 + " drop", "use ghp_" + "Ab1" * 12]
+    options = [{"label": label, "description": "d"} for label in labels]
+    texts = {"short": "Which?", "long": "so " * 1000}
+    asked = [{"id": n, "header": n, "question": q, "options": options} for n, q in texts.items()]
+    script = f"@tool request_user_input {json.dumps({'questions': asked})} ;; @hang"
+    await (await world.thread()).prompt(script)
+
+    page = await world.telegram.expect("Which?")
+    assert [name[:4] for name in page.buttons] == ["1. x", "2. x", "Abor"]
+    card, presses = await board.only_card()
+    assert list(presses) == [*labels[:2], "Abort"] and "Ab1" not in json.dumps(card)
+    await board.press(presses[labels[0]])
+    await page.expect_edit("(2/2)", buttons=["Abort"])
 
 
 async def test_many_threads_make_bounded_lists_and_small_updates(world, board):

@@ -6,17 +6,20 @@ import { h } from "./dom.js";
 import { redraw, state } from "./state.js";
 
 const STEADY = 700;
+const OVERTAKEN = "\nYour text was typed for what was here before. Edit it to send it now.";
 const seen = new WeakMap(); // each button's place and meaning, and since when
 const sending = new Set();
 const typedFor = new WeakMap(); // each form's command, as it was when the typing began
 let timer;
-let uncovered = 0; // counts closed notices, since one may have lain over a button
+// Counts replies, so that a double click is one press however quick the bot, and closed notices,
+// since one may have lain over a button.
+let upsets = 0;
 
 function steady(button) {
   const box = button.getBoundingClientRect();
   const pinned = button.closest(".notice");
   const place = [box.x, box.y + (pinned ? 0 : scrollY)].map((at) => Math.round(at / 4));
-  const stamp = `${place} ${button.dataset.meaning} ${uncovered} ${state.link}`;
+  const stamp = `${place} ${button.dataset.meaning} ${upsets} ${state.link}`;
   if (seen.get(button)?.stamp !== stamp) seen.set(button, { stamp, since: performance.now() });
   return performance.now() - seen.get(button).since >= STEADY;
 }
@@ -44,6 +47,7 @@ async function send(press, meaning) {
     unknown: true,
   }));
   sending.delete(meaning);
+  upsets += 1;
   const notice = { ...reply, again: reply.renewable && { ...press, renew: true } };
   state.notice = notice;
   if (reply.ok) setTimeout(() => state.notice === notice && closeNotice(), 8000);
@@ -52,7 +56,7 @@ async function send(press, meaning) {
 }
 
 export function closeNotice() {
-  if (state.notice) uncovered += 1;
+  if (state.notice) upsets += 1;
   state.notice = null;
   redraw();
 }
@@ -73,20 +77,26 @@ export function pressButton(label, press, style) {
 export function pressForm(name, { label, press, style, unfit }, ...fields) {
   const begin = () => ({ press, nonce: crypto.randomUUID() });
   const oninput = ({ currentTarget: form }) => {
-    if (!form.elements.text?.value || !typedFor.has(form)) typedFor.set(form, begin());
+    const held = typedFor.get(form);
+    if (!form.elements.text?.value || !held || held.overtaken) typedFor.set(form, begin());
   };
   const onsubmit = async (event) => {
     event.preventDefault();
     const form = event.currentTarget;
-    if (!counts(form.querySelector("button[data-meaning]"))) return;
+    const button = form.querySelector("button[data-meaning]");
+    if (!counts(button)) return;
     const held = typedFor.get(form);
     const same = held && (form.elements.text?.value || held.press.key === press.key);
     const draft = same ? held : begin();
     typedFor.set(form, draft);
     const values = Object.fromEntries(new FormData(form));
     const reply = await send({ ...draft.press, ...values, key: `web-${draft.nonce}` }, press.key);
-    if (!reply.unknown) typedFor.delete(form); // else the same key goes again
+    if (reply.unknown) return; // the same key goes again
+    draft.overtaken = !reply.ok && draft.press.key !== button.dataset.meaning && values.text;
+    if (!draft.overtaken) typedFor.delete(form);
+    else if (state.notice) state.notice.message += OVERTAKEN;
     if (reply.ok) form.reset();
+    redraw();
   };
   const onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
