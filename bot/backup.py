@@ -44,6 +44,8 @@ def backup(words: list[str], config: str | None, as_json: bool) -> int:
 
 def restore(words: list[str], config: str | None, as_json: bool) -> int:
     path, state_dir = _file(words, "restore"), load_config(config).state_dir
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return _tell("no_file", as_json, ok=False, path=path)
     lease = Lease(state_dir)
     try:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
+from ..adapters.agents.codex.ids import made_at
 from ..adapters.problems import Problem
 from ..adapters.store import checkpoints
 from ..adapters.store.lease import Lease
+from ..adapters.store.restoring import RESTORED_AT
 from ..adapters.store.state import Store
 from ..supervisor.advance import advance
 from ..supervisor.contract import Contract, Stage
@@ -53,6 +55,7 @@ class Engine:
         # Called when the desk or the summary's period has changed, which nodes must hear of.
         self.announcers: list[Callable[[], None]] = []
         self.desk = Desk(**store.db.get("desk") or {})
+        self._restored_at: float = store.db.get(RESTORED_AT) or 0
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
         self._saved: dict[str, bytes] = {}
@@ -87,10 +90,17 @@ class Engine:
             watch = replace(remains, cwd=cwd, source=source, sight_since=now)
         else:
             watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
+        if self._before_restore(thread_id):
+            watch.grant.since = 0
         self._add(watch)
         # Or it would linger, and share its handle with the next thread that is made.
         self.store.db.on_rollback(lambda: self._restore(watch))
         return watch
+
+    def _before_restore(self, id_: str) -> bool:
+        """Then the state that was replaced may have written to this thread or turn."""
+        made = made_at(id_) if self._restored_at else None
+        return made is not None and made < self._restored_at
 
     def _add(self, watch: Watch) -> None:
         self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
@@ -130,6 +140,7 @@ class Engine:
             holds_lease=self.lease.held,
             new_id=lambda: secrets.token_hex(8),
             word=lambda name, facts: say(f"instructions.{name}", **facts),
+            before_restore=self._before_restore,
         )
         return Step(watch, moment)
 

@@ -35,6 +35,7 @@ class Moment:
     holds_lease: Callable[[], bool]
     new_id: Callable[[], str]
     word: Callable[[str, Mapping[str, object]], str]  # renders a template for an agent
+    before_restore: Callable[[str], bool] = lambda turn_id: False
 
 
 @dataclass(frozen=True)

@@ -208,6 +208,7 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     if first_in_turn and not watch.turn.handled:
         watch.open_attempt()
         watch.course.bounds, watch.goal_paused = Bounds(), False
-        grants.renew(step, "the owner's turn")
+        if not step.moment.before_restore(watch.turn.id):  # or it was renewed, and perhaps spent
+            grants.renew(step, "the owner's turn")
         for write in watch.writes:
             write.dismissed |= not write.in_flight

@@ -82,12 +82,34 @@ async def test_a_restored_state_sends_nothing_again(world, call):
     assert "t2" not in [thread["handle"] for thread in (await world.ask("status"))["threads"]]
 
 
+async def test_turns_and_threads_from_before_a_restore_bring_no_grant(world, call):
+    await world.start()
+    known, file = await world.thread(), world.root / "backup.db"
+    await call(backup, file)
+    unknown = await world.thread("later")
+    for thread in (known, unknown):
+        await thread.work()
+    await world.stop()
+
+    await call(restore, file)
+    await world.start_bot()
+
+    for thread in (known, unknown):  # each may have had this very steer from the watchdog
+        await thread.expect_status(taskId=thread.turn)
+        refused = await world.ask("steer", thread.handle, "user_request", "nudge-0001")
+        assert refused["error"]["details"]["causes"] == {"authorization": "expired"}
+    await known.interrupt()
+    await known.work()
+    assert (await world.ask("abort", known.handle, "user_request", "stop-0001"))["ok"]
+
+
 async def test_what_is_no_backup_changes_nothing_and_a_backup_is_no_state(world, call):
     world.configure()
     file, state = world.root / "backup.db", world.state_dir / "state.db"
     assert "no state" in (await call(backup, file))[1]
     await world.ask("log")
     assert "folder exists" in (await call(backup, world.root / "absent" / "backup.db"))[1]
+    assert "no file to read" in (await call(restore, file))[1]
     await call(backup, file)
     whole, before = file.read_bytes(), state.read_bytes()
 
