@@ -19,6 +19,7 @@ from .. import daemon
 from ..config.load import Config, parse_config
 from ..control_client import ask_daemon
 from ..daemon import CannotRun
+from ..extras import install_command
 from ..hosts import LOCAL
 from .audience import Audience
 from .cart import CHECK
@@ -48,7 +49,7 @@ contract = {{ goal = "Make the cart add up", verify = "{CHECK}" }}
 async def demo(config: Config | None) -> int:
     binary = find_codex()
     if binary is None:
-        raise CannotRun(say("demo.no_codex", tested=TESTED["codex"]))
+        raise CannotRun(say("demo.no_codex", command=install_command("demo")))
     chats = _borrow_chats(config) if config else {}
     audience, exit_codes = Audience(), []
 

@@ -251,5 +251,5 @@ async def test_doctor_names_the_fix_and_posts_nothing(
 async def test_a_missing_extra_names_its_install_command(world, lark, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.protobuf", None)
 
-    with pytest.raises(ConfigError, match=r'pip install "\.\[lark\]"'):
+    with pytest.raises(ConfigError, match=r"pip install .*protobuf"):
         await start_without_codex(world)

@@ -12,7 +12,7 @@ from threadwarden.bot.peers.command import a2a, mcp
 @pytest.mark.parametrize("extra", ["mcp", "a2a"])
 def test_a_missing_extra_names_its_install_command(monkeypatch, extra):
     monkeypatch.setitem(sys.modules, extra, None)
-    with pytest.raises(ConfigError, match=rf'pip install "\.\[{extra}\]"'):
+    with pytest.raises(ConfigError, match=f"pip install .*{extra}"):
         require_extra(extra)
 
 
