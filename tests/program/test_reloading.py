@@ -8,6 +8,8 @@ import signal
 from threadwarden.bot.control_client import ask_daemon
 
 from harness import hooked
+from harness.programs import Gate
+from harness.shop import DONE, FIX, under_contract
 from harness.waiting import eventually
 from harness.world import EVERYTHING, PROGRAM
 from standins import fake_telegram
@@ -47,6 +49,20 @@ async def test_a_tightened_grant_holds_at_once_and_what_was_spent_stays_spent(wo
 
     await world.telegram.command("reload")
     await world.telegram.expect("INVALID_ACTION")
+
+
+async def test_a_check_that_is_replaced_while_it_runs_gives_no_verdict(world):
+    began, gate = world.root / "began", Gate(world.root / "gate")
+    check = f"touch {began}; {gate.command}"
+    thread = await under_contract(world, allow={}, contract={"verify": [check]})
+    await thread.run(f"{FIX} ;; {DONE}")
+    await eventually(began.exists)
+
+    world.configure(allow={}, rule={"contract": {"verify": ["false"], "sandbox": False}})
+    await reload(world)
+    gate.open()
+
+    await world.telegram.expect("a check failed: false")
 
 
 async def test_a_wrong_config_or_token_changes_nothing(world):
