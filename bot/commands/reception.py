@@ -3,19 +3,17 @@
 import asyncio
 import hashlib
 import logging
-import re
-from contextlib import suppress
 from dataclasses import replace
 
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Incoming, Section
-from ...adapters.store.outbox import Entry, Priority, Row
+from ...adapters.store.outbox import Entry, Priority
 from ...adapters.store.restoring import RESTORED_AT
 from ...supervisor.commands import Caller, Command, Verb
-from ...supervisor.vocabulary import Action, ErrorCode, Refusal
+from ...supervisor.vocabulary import ErrorCode, Refusal
 from ...templates.untrusted import label, storable
 from ...templates.words import say
-from . import dispatch, grammar
+from . import dispatch, meaning
 from .context import Bot, Origin, Reply, said
 from .interventions import BOUND
 
@@ -25,12 +23,6 @@ WRITE_LAPSES = 300
 SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
 RETRY = 2
 MOST_ASIDE = 8
-_MISTYPED_VERB = re.compile(r"/[\w-]+")  # a path has a further slash
-
-
-def _verb(message: Incoming) -> Verb | None:
-    words = message.text.split(maxsplit=1)
-    return grammar.verb_of(words[0]) if words else None
 
 
 def _writes(command: Command) -> bool:
@@ -66,10 +58,10 @@ class Reception:
         return None
 
     def _is_for_us(self, message: Incoming, operator: bool) -> bool:
-        commanding = _verb(message) is not None
+        commanding = meaning.verb_of(message) is not None
         if message.unsafe or not operator:
             return commanding and (message.addressed or bool(message.reply_to))
-        if message.addressed or self._replied_rows(message):
+        if message.addressed or meaning.replied_rows(self._bot, self._chat.name, message):
             return True
         # It may be for a page that is just being recorded, or for another installation's.
         posting = self._bot.pager.couriers[self._chat.name].posting.locked()
@@ -116,7 +108,9 @@ class Reception:
 
     async def _handle(self, message: Incoming) -> None:
         chat = self._chat
-        if _verb(message) in BOUND or (message.reply_to and not self._replied_rows(message)):
+        if meaning.verb_of(message) in BOUND or (
+            message.reply_to and not meaning.replied_rows(self._bot, self._chat.name, message)
+        ):
             async with self._bot.pager.couriers[chat.name].posting:
                 pass  # a quick answer can overtake our record of the page that it is for
         origin = Origin(
@@ -140,9 +134,9 @@ class Reception:
             return said(say("refusals.only_text"))
         try:
             if message.button is not None:
-                command, source = self._pressed(message.button), message.button
+                command, source = meaning.pressed(self._bot, message.button), message.button
             else:
-                (command, origin), source = self._typed(message, origin), message.id
+                (command, origin), source = meaning.typed(self._bot, message, origin), message.id
         except Refusal as refusal:
             return dispatch.refusal_reply(refusal, origin)
         if command.verb is Verb.SESSIONS:
@@ -169,42 +163,3 @@ class Reception:
         self._aside.add(task)
         task.add_done_callback(self._aside.discard)
         return Reply({})
-
-    def _pressed(self, button: str) -> Command:
-        if command := self._store.buttons.command(button):
-            return command
-        raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
-
-    def _replied_rows(self, message: Incoming) -> list[Row]:
-        return (
-            self._store.outbox.at_ref(self._chat.name, message.reply_to) if message.reply_to else []
-        )
-
-    def _typed(self, message: Incoming, origin: Origin) -> tuple[Command, Origin]:
-        rows = self._replied_rows(message)
-        handles = {row.handle for row in rows}
-        handle = handles.pop() if len(handles) == 1 else None
-        if handle and len(rows) == 1 and rows[0].page and not message.to_thread:
-            origin = replace(origin, replied_page=(handle, rows[0].page))
-        if message.reply_to and message.to_bot and not rows and _verb(message) is not Verb.HELP:
-            raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
-        command = self._parse(message, handle)
-        return replace(command, thread=command.thread or handle), origin
-
-    def _parse(self, message: Incoming, handle: str | None) -> Command:
-        words = grammar.split(message.text)
-        watch = self._bot.engine.watches.get(handle or "")
-        pages = watch.pages.values() if watch else ()
-        offered = {offer for page in pages if page.takes(Action.ANSWER) for offer in page.offers}
-        asks = any(page.takes(Action.ANSWER) for page in pages)
-        if not asks or (message.text.lstrip().startswith("/") and _verb(message)):
-            return grammar.parse(words, in_reply=handle is not None)
-        if _MISTYPED_VERB.fullmatch(words[0].text if words else ""):
-            return grammar.parse(words)  # which names the mistake
-        # A plain reply to an open request is its answer, unless it is a whole command that the
-        # page offers, or that names a thread.
-        with suppress(Refusal):
-            command = grammar.parse(words, in_reply=True)
-            if self._bot.lookup(command.thread) if command.thread else command.verb in offered:
-                return command
-        return grammar.answer(Command(Verb.ANSWER), message.text.strip())

@@ -41,7 +41,9 @@ class Peer:
     def caller(self, watches: Iterable[Watch]) -> Caller:
         """Its `user` is empty when nothing establishes who calls."""
         own = next((watch for watch in watches if self.runs_in(watch)), None)
-        user = self.thread or (own and own.thread_id) or (self.name if self.outside else "")
+        # A token's thread was typed by hand: if it names no watch, we cannot tell which is its own.
+        named = self.thread if own or self.channel == "mcp" else None
+        user = named or (own and own.thread_id) or (self.name if self.outside else "")
         name = self.name or (own and own.handle) or user[:40] or "unknown"
         return Caller(self.channel, user, f"agent {name}", person=False)
 

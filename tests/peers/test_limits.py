@@ -56,3 +56,10 @@ def test_work_that_needs_review_is_not_continued():
 )
 def test_an_agent_is_also_known_by_its_process_or_its_terminal(facts, why):
     assert refusal(Command(Verb.STEER), **facts) == why
+
+
+@pytest.mark.parametrize(("thread", "user"), [("t1", "t1"), ("t11", "")])
+def test_a_token_that_was_issued_to_no_known_thread_only_reads(thread, user):
+    watch = Watch("t1", "gateway:local", "its-own", "/code/shop", Grant(0))
+
+    assert Peer("a2a", "planner", thread).caller([watch]).user == user
