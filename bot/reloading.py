@@ -10,10 +10,11 @@ from dataclasses import replace
 from ..adapters.agents import HostUnavailable
 from ..adapters.chats import Chat
 from ..adapters.chats.terminal import Terminal
-from ..supervisor.vocabulary import ErrorCode, Refusal
+from ..supervisor.vocabulary import ErrorCode
 from ..templates.words import say
 from . import chat_health, wiring
 from .commands.context import Bot, Reply, said
+from .commands.dispatch import failure_of
 from .config import variables
 from .config.files import ConfigError, stamp_path
 from .config.load import Config, load_config
@@ -81,9 +82,8 @@ class Reloader:
             text = say("operating.not_reloaded", problem=error)
             refusal = {"code": ErrorCode.INVALID_ARGUMENT, "message": text, "details": {}}
             return replace(said(text, ok=False, error=refusal), exit_code=2)
-        except Exception:
-            log.exception("The reload failed")
-            raise Refusal(ErrorCode.STATE_UNAVAILABLE, "internal") from None
+        except Exception as error:
+            raise failure_of("reload", error) from None
         chats = list(self._switchboard.receptions)
         text = say("operating.reloaded", path=self._path, chats=chats, pending=pending)
         facts = {"ok": not pending, "reloaded": True, "chats": chats, "needsRestart": pending}
@@ -142,11 +142,12 @@ class Reloader:
     def _apply(self, config: Config) -> list[tuple[str, str]]:
         """Returns the link and id of each thread that a rule has taken up or let go."""
         engine = self._bot.engine
+        with engine.store.db.transaction():  # first, so that on a full disk nothing changes
+            engine.store.journal.add(engine.clock.now(), None, "reloaded", {})
         engine.policy = config.policy
         for part in self._parts:
             part(config)
         with engine.store.db.transaction():
-            engine.store.journal.add(engine.clock.now(), None, "reloaded", {})
             rebound = engine.rebind()
             engine.announce()
         return [(watch.link, watch.thread_id) for watch in rebound]

@@ -62,12 +62,16 @@ async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
     try:
         return await _carry_out(bot, command, origin)
     except Exception as error:
-        no_room = full_disk.is_the_cause(error)
-        if no_room and origin.chat:
+        if origin.chat and full_disk.is_the_cause(error):
             raise  # it stays in the inbox, for when there is room
-        log.exception("The %s command failed", command.verb)
-        why = "state_unwritable" if no_room else "internal"
-        return refusal_reply(Refusal(ErrorCode.STATE_UNAVAILABLE, why), origin)
+        return refusal_reply(failure_of(command.verb, error), origin)
+
+
+def failure_of(verb: str, error: Exception) -> Refusal:
+    """Logs what went wrong, and gives the refusal that tells its sender."""
+    log.error("The %s command failed", verb, exc_info=error)
+    why = "state_unwritable" if full_disk.is_the_cause(error) else "internal"
+    return Refusal(ErrorCode.STATE_UNAVAILABLE, why)
 
 
 async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:

@@ -41,10 +41,12 @@ async def test_a_full_disk_is_announced_and_costs_no_page_repeat_or_command(worl
     await second.prompt("@escalate true")
     await second.request()
     assert "cannot be written" in (await world.ask("mute", "1h"))["error"]["message"]
+    world.configure(allow={})
+    assert not (await world.ask("reload"))["ok"]
 
     fill_disk(world, False)
 
-    await telegram.expect("t2", "needs your approval")
+    assert "Approve" in (await telegram.expect("t2", "needs your approval")).buttons
     await telegram.expect("answer THREAD")
 
 
