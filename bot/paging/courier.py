@@ -18,6 +18,7 @@ from ...templates.words import say
 from ..engine import Engine
 from ..full_disk import until_stored
 from . import folding
+from .doubts import Doubts
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ GATHER = 1.0
 JOIN_WITHIN = 600  # a cause that hits a further thread within this time extends its page
 SETTLE = 0.5  # a chat may take a moment to show what it has accepted
 QUICK_EDITS = 3  # of one message in as many seconds; further changes wait, and go as one edit
+DOUBTS_POLL = 1
 _FOLDED = ("page", "reminder")
 
 
@@ -38,6 +40,7 @@ class Courier:
         self.posting = asyncio.Lock()
         self.on_arrival: list[Callable[[Sequence[Row]], None]] = []
         self._engine, self._outbox = engine, engine.store.outbox
+        self._doubts = Doubts(chat, engine)
         self._wake = asyncio.Event()
         self._recent: deque[tuple[float, Row]] = deque(maxlen=BURST)
         self._edits: deque[tuple[float, int | None]] = deque(maxlen=50)
@@ -69,9 +72,9 @@ class Courier:
                 backoff.reset()
                 if not busy:
                     self.idle.set()
-                    await self._wake.wait()
+                    await self._rest(DOUBTS_POLL if self._doubts.handles else None)
 
-    async def _rest(self, seconds: float) -> None:
+    async def _rest(self, seconds: float | None) -> None:
         """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wake.wait(), seconds)
@@ -83,11 +86,13 @@ class Courier:
 
     async def _next_job(self) -> bool:
         work = self._outbox.work(self.chat.name)
-        if not work or not self._engine.lease.held():
+        if not (work or self._doubts.due) or not self._engine.lease.held():
             return False
         queued = [row for row in work if row.state == "queued"]
         if in_doubt := next((row for row in work if row.state == "sending"), None):
             await self._look_for(self._outbox.batch(in_doubt))
+        elif not queued and self._doubts.due:
+            await self._doubts.tell()
         elif not queued:
             await self._edit(self._outbox.batch(work[0]))
         elif queued[0].kind in _FOLDED and self._in_a_burst():
@@ -183,6 +188,7 @@ class Courier:
         store, now = self._engine.store, self._engine.clock.now()
         with store.db.transaction():
             self._outbox.unconfirmed(rows)
+            self._doubts.add(rows)
             for row in rows:
                 store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
 

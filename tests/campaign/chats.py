@@ -15,6 +15,7 @@ from standins.service import Fault
 
 _TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) (.+)$", re.MULTILINE)
 _RECEIPT = re.compile(r"^Receipt (\w+)", re.MULTILINE)
+_NOTICE = re.compile(r"a page about (.+) may not have reached you")
 _KINDS = {
     "approval": "needs your approval",
     "input": "needs your input",
@@ -71,6 +72,8 @@ class _Watched:
         for record in fresh:
             if not (text := self.view.text_of(record)).startswith("Repeat:"):
                 self._ledger.receipts += [(self.name, nonce) for nonce in _RECEIPT.findall(text)]
+            for handles in _NOTICE.findall(text):
+                self._ledger.notices |= {(self.name, handle) for handle in handles.split(", ")}
             self._note_pages(record)
 
     def _note_pages(self, record):

@@ -36,11 +36,11 @@ def read_journal(database):
     """Entries by thread id. Those about no thread are under None."""
     entries = defaultdict(list)
     with closing(sqlite3.connect(database)) as db:
-        for thread_id, event, facts in db.execute(
-            "SELECT thread_id, event, facts FROM journal"
+        for thread_id, handle, event, facts in db.execute(
+            "SELECT thread_id, handle, event, facts FROM journal"
             " LEFT JOIN watches ON handle = 't' || number ORDER BY id"
         ):
-            entries[thread_id].append(json.loads(facts) | {"event": event})
+            entries[thread_id].append(json.loads(facts) | {"event": event, "about": handle})
     return entries
 
 
@@ -131,11 +131,10 @@ class _Audit:
                 doubted = any(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
                 self._require(doubted, "no page doubled", f"{tally}, and no send broke off")
             elif surplus < 0:
-                # The one repeat may break off too. The bot then has to say so, and stop.
-                self._require(-surplus <= given_up, "no page lost", tally)
-                self.counts["pages that broke off twice, and were reported"] += min(
-                    -surplus, given_up
-                )
+                # The one repeat may break off too. A notice in that chat then has to say so.
+                told = (chat, self.entries[0]["about"]) in self.ledger.notices
+                self._require(told and -surplus <= given_up, "no page lost", tally)
+                self.counts["pages that broke off twice, and came as a notice"] -= surplus
                 given_up = max(0, given_up + surplus)
 
     # ---- promise 2 ----

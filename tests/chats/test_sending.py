@@ -120,6 +120,26 @@ async def test_without_history_there_is_never_a_third_try_and_status_says_so(wor
     await chat.expect("1 message may not have arrived")
 
 
+async def test_a_page_that_broke_off_twice_is_owned_up_to_until_that_is_confirmed(world):
+    await world.start(chat := world.telegram, paging={"reminders": 0})
+    thread = await world.thread()
+    await chat.fake.fault("drop", times=3)
+    await thread.prompt("@escalate true")
+    await chat.expect(REPEAT)
+    await chat.expect("needs your approval")
+    await expect_link(world, chat, None, unconfirmed=1)
+    await world.stop()
+    await world.start_bot()
+
+    for minutes in (1, 2):
+        await world.advance(minutes=minutes)
+        await chat.expect("a page about t1 may not have reached you")
+
+    await world.advance(hours=2)
+    await chat.command("show")
+    assert "Approve" in (await chat.expect("needs your approval")).buttons
+
+
 async def test_an_outage_of_one_chat_loses_nothing_and_holds_up_no_other(world, chat):
     other = world.slack if chat is world.telegram else world.telegram
     await world.start(chat, other)
