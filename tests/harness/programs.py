@@ -237,6 +237,20 @@ class Tui(Program):
         """By tmux's names: Enter, Escape, C-c, y."""
         self.tmux("send-keys", *keys)
 
+    async def choose(self, key, dialog):
+        """A dialog ignores keys for a moment after it opens, so press until it has gone."""
+        await self.shows(dialog)
+
+        async def gone():
+            self.press(key)
+            for _ in range(40):
+                if dialog not in self.screen():
+                    return True
+                await asyncio.sleep(0.05)
+            return False
+
+        await eventually(gone, self.screen)
+
     async def type(self, line):
         self.tmux("send-keys", "-l", "--", f"{line} ")  # the space closes a completion list
         await self.shows(line[-30:])

@@ -50,8 +50,7 @@ async def test_claudes_dialogs_are_answered_from_chat_or_at_the_keyboard(world, 
     slow = await world.telegram.expect("needs your approval", "until")
     assert times_seen(tui.model, "Use Redis? -> No") == 1
     await tui.shows("until [")
-    await tui.shows("Do you want to proceed")
-    tui.press("Enter")
+    await tui.choose("Enter", "Do you want to proceed")
     await slow.expect_closed("Answered at the keyboard")  # while the command still runs
     gate.open()
 
@@ -93,7 +92,7 @@ async def test_private_codex_waits_for_chat_only_when_its_owner_is_away(world, p
     await tui.shows("Would you like to run")
     refused = await world.ask("answer", "t1", "approve")
     assert "own interface" in refused["error"]["message"]
-    tui.press("y")
+    await tui.choose("y", "Would you like to run")
     await page.expect_closed("Answered at the keyboard")
     await world.telegram.expect("ended its turn")
 
