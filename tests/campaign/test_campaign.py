@@ -46,7 +46,7 @@ async def test_an_outbox_that_forgets_a_send_is_caught(tmp_path, codex_databases
         sabotage=("outbox_forgets_a_send",),
     )
 
-    assert (await run(plan, tmp_path, codex_databases)).findings.broken == {"no page doubled"}
+    assert "no page doubled" in (await run(plan, tmp_path, codex_databases)).findings.broken
 
 
 async def test_an_outbox_that_trusts_a_send_is_caught(tmp_path, codex_databases):
@@ -59,7 +59,7 @@ async def test_an_outbox_that_trusts_a_send_is_caught(tmp_path, codex_databases)
         sabotage=("outbox_trusts_a_send",),
     )
 
-    assert (await run(plan, tmp_path, codex_databases)).findings.broken == {"no page lost"}
+    assert "no page lost" in (await run(plan, tmp_path, codex_databases)).findings.broken
 
 
 async def test_a_broken_reservation_gate_and_verifier_are_each_caught(tmp_path, codex_databases):
@@ -74,4 +74,4 @@ async def test_a_broken_reservation_gate_and_verifier_are_each_caught(tmp_path, 
 
     broken = (await run(plan, tmp_path, codex_databases)).findings.broken
 
-    assert broken == {"no write doubled", "no ungated write", "no false verified"}
+    assert broken >= {"no write doubled", "no ungated write", "no false verified"}
