@@ -19,7 +19,8 @@ async def fatal_problems(chats: Sequence[Chat]) -> list[str]:
     async def problems_of(chat: Chat) -> list[Problem]:
         found = [] if chat.operators else [Problem("no_operators")]
         with suppress(TimeoutError):
-            found += await asyncio.wait_for(chat.check(), CHECK_WAIT)
+            async with asyncio.timeout(CHECK_WAIT):
+                found += await chat.check()
         return found
 
     fatal = []

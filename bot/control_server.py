@@ -26,7 +26,8 @@ async def serving(bot: Bot, state_dir: Path, door: Door) -> AsyncIterator[None]:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError), ExitStack() as stack:
             stack.callback(writer.close)
-            name = await asyncio.wait_for(reader.readline(), 5)
+            async with asyncio.timeout(5):
+                name = await reader.readline()
             if not _REQUEST_NAME.fullmatch(name):
                 return
             request = requests / name.decode().strip()

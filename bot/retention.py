@@ -33,7 +33,8 @@ class Retention:
             self._woken.clear()
             await self.prune()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), EVERY)
+                async with asyncio.timeout(EVERY):
+                    await self._woken.wait()
 
     async def prune(self) -> None:
         async with self._one_round:

@@ -80,7 +80,8 @@ class Sender:
                 result = await self._agent.send(watch, write, text_for_agent(write))
             if result is Delivery.ACCEPTED:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._proofs[write.id].wait(), PROOF_WAIT)
+                    async with asyncio.timeout(PROOF_WAIT):
+                        await self._proofs[write.id].wait()
         except NotDelivered as refusal:
             result, why = Delivery.NOT_DELIVERED, str(refusal)
         except Exception as error:

@@ -102,7 +102,8 @@ class Timeline:
         try:
             while True:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._woken.wait(), BEAT)
+                    async with asyncio.timeout(BEAT):
+                        await self._woken.wait()
                 self._woken.clear()
                 self.beat()
                 if self._alive - pruned_at > PRUNE_EVERY:

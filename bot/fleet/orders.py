@@ -62,7 +62,8 @@ async def send(
     except (LinkDown, ValueError, RecursionError):
         raise _unavailable("node_no_result") from None
     with suppress(TimeoutError):
-        await asyncio.wait_for(gateway.intake.reached(node, result.logged), EFFECTS_WAIT)
+        async with asyncio.timeout(EFFECTS_WAIT):
+            await gateway.intake.reached(node, result.logged)
     if result.refused:
         raise _refusal(watch, command, origin, result)
     return result.facts

@@ -77,7 +77,8 @@ class Courier:
     async def _rest(self, seconds: float | None) -> None:
         """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._wake.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await self._wake.wait()
 
     def _report(self, problem: Problem) -> None:
         if problem != self.problem and problem.name != "rate_limited":

@@ -26,7 +26,8 @@ async def call(config_file: str | None, peer: Peer, tool: str, arguments: Json) 
             raise Denied(ErrorCode.INVALID_ARGUMENT, "too_large", most=LARGEST_REQUEST)
         config = load_config(config_file)
         patience = DEADLINE + (tools.LONGEST_WAIT_MS / 1000 if tool == "threads_wait" else 0)
-        reply = await asyncio.wait_for(_ask_daemon(config.state_dir, request), patience)
+        async with asyncio.timeout(patience):
+            reply = await _ask_daemon(config.state_dir, request)
         return reply or await _alone(config, tool, arguments)
     except Denied as denied:
         return denied.envelope

@@ -49,7 +49,8 @@ class Listener:
 
     async def next(self) -> Sender | None:
         try:
-            sender = await asyncio.wait_for(self.senders.get(), PATIENCE)
+            async with asyncio.timeout(PATIENCE):
+                sender = await self.senders.get()
         except TimeoutError:
             return None
         await asyncio.sleep(ACKNOWLEDGE)

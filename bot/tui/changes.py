@@ -72,7 +72,8 @@ class Changes:
         seen = int(count) if run == self._run else None
         if seen == self._count:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._alarm.wait(), HEARTBEAT)
+                async with asyncio.timeout(HEARTBEAT):
+                    await self._alarm.wait()
         await self._pause(0 if seen is None else GATHER)
         self._notice_links()
         seen = seen if run == self._run else None

@@ -63,6 +63,7 @@ class Feed:
                 rest = min(HEARTBEAT, max(GATHER, cost * len(self._open) / MOST_OF_A_CORE))
                 await asyncio.sleep(rest)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(alarm.wait(), HEARTBEAT - rest)
+                    async with asyncio.timeout(HEARTBEAT - rest):
+                        await alarm.wait()
         finally:
             del self._open[alarm]

@@ -64,7 +64,9 @@ async def private_server(
     rpc, listening = Rpc(_Pipes(process), allowed, limits), None
     try:
         try:
-            await asyncio.wait_for(rpc.handshake("threadwarden"), deadline_of(limits))
+            # Not `wait_for`: on 3.11 it loses a cancel that comes as its call returns.
+            async with asyncio.timeout(deadline_of(limits)):
+                await rpc.handshake("threadwarden")
         except (TimeoutError, RpcError) as error:
             raise HostUnavailable(type(error).__name__) from None
         listening = asyncio.create_task(rpc.listen(lambda event: None))

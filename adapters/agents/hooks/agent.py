@@ -68,7 +68,8 @@ class HookAgent(Agent):
         self._observer.offers(CAPABILITIES)
         if self._daemon_ready:  # the daemon's threads fire hooks too, and it has the better claim
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._daemon_ready.wait(), DAEMON_WAIT)
+                async with asyncio.timeout(DAEMON_WAIT):
+                    await self._daemon_ready.wait()
         try:
             async with calls.answering(self._folder, self._answer):
                 self._catch_up()

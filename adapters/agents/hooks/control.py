@@ -149,7 +149,8 @@ class Control:
         if thread.claude and not self._stop and not (self._waker and self._waker.open):
             self._waker_came.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._waker_came.wait(), WAKER_LAG)
+                async with asyncio.timeout(WAKER_LAG):
+                    await self._waker_came.wait()
         if thread.watch.running or thread.watch.turn_id != write.turn or thread.abort:
             raise NotDelivered("overtaken")
         if self._stop:
