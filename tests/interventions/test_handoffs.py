@@ -12,6 +12,13 @@ FAILING = " ;; ".join(["@run false pytest"] * 3)
 TRIGGER = {"handoff": [{"skill": "careful-tests", "when": "Tests failing"}]}
 
 
+async def fail_tests(thread, then):
+    """Only once the bot has joined the turn, since it counts no run from before."""
+    joined = Gate(thread.world.root / "joined")
+    await thread.work(f"{joined.step} ;; {FAILING} ;; {then}")
+    joined.open()
+
+
 async def decided(world):
     entries = (await world.ask("log", "t1"))["entries"]
     return [(e["decision"], e["reason"]) for e in entries if e["event"] == "handoff"]
@@ -23,7 +30,7 @@ async def test_a_trigger_sends_under_a_grant_and_only_once(world):
     thread, gate = await world.thread(), Gate(world.root / "gate")
     world.model.react("skill handoff", f"{FAILING} ;; @say Here is the list.")
 
-    await thread.prompt(f"{FAILING} ;; {gate.step}")
+    await fail_tests(thread, then=gate.step)
     await eventually(lambda: decided(world))
     gate.open()
 
@@ -37,7 +44,7 @@ async def test_without_that_grant_it_is_held_for_a_person(world):
     await world.start(rule=TRIGGER)
     thread, gate = await world.thread(), Gate(world.root / "gate")
 
-    await thread.prompt(f"{FAILING} ;; {gate.step}")
+    await fail_tests(thread, then=gate.step)
 
     page = await world.telegram.expect("has a handoff held", "no grant allows it")
     await page.press("Approve handoff")
