@@ -90,10 +90,19 @@ class Doing(Enum):
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    """A finished call. Two have the same digest if they asked and got the same."""
+
+    text: str  # the command, or the tool's name
+    digest: str
+
+
+@dataclass(frozen=True)
 class Activity:
     doing: Doing
     ends_command: bool = False
     failed: bool = False
+    call: ToolCall | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,7 @@ class RequestOpened:
 @dataclass(frozen=True)
 class RequestClosed:
     key: str
+    answered: bool = False  # someone else was seen to answer it
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,13 @@ def refresh(step: Step, page: Page) -> None:
         step.effects.append(Edit(page))
 
 
+def answered_elsewhere(step: Step, request_key: str) -> None:
+    page = step.watch.pages.get(f"request:{request_key}")
+    if page and not page.outcome:
+        page.outcome = Outcome("answered_elsewhere")
+        refresh(step, page)
+
+
 def _update(step: Step, page: Page, cause: Cause) -> None:
     if page.outcome:
         return
@@ -123,7 +130,7 @@ def _how_it_ended(step: Step, page: Page) -> str:
     if not watch.watched:
         return "unwatched"
     if kind in (PageKind.APPROVAL, PageKind.INPUT):
-        return "answered_elsewhere" if watch.running else "withdrawn"
+        return "withdrawn"
     verifying = watch.checkpoint and watch.checkpoint.phase is Phase.VERIFYING
     if verifying and not watch.running and kind is not PageKind.BREACH:
         return "verifying"

@@ -18,6 +18,7 @@ class RequestKind(StrEnum):
     FILE_CHANGE = "file_change"
     PERMISSIONS = "permissions"
     CONFIRMATION = "confirmation"  # a tool's yes or no
+    PLAN = "plan"  # to approve, or to send back with what should change
     INPUT = "input"
     FORM = "form"  # a tool's questions, which may also be declined
     QUESTION = "question"  # the turn ended by asking; the answer starts the next
@@ -30,6 +31,7 @@ APPROVALS = frozenset(
         RequestKind.FILE_CHANGE,
         RequestKind.PERMISSIONS,
         RequestKind.CONFIRMATION,
+        RequestKind.PLAN,
     }
 )
 
@@ -41,6 +43,7 @@ class Question:
     options: tuple[str, ...] = ()
     free_text: bool = True
     secret: bool = False
+    multiple: bool = False  # several options may apply; the answer joins them with ", "
     type: Literal["string", "integer", "number", "boolean"] = "string"
 
 
@@ -68,7 +71,7 @@ class Request:
 class Answer:
     request: Request
     approve: bool = True
-    values: tuple[Value, ...] = ()  # in the order of the request's questions
+    values: tuple[Value, ...] = ()  # in the order of the questions; for a plan, what to change
 
     @property
     def finished(self) -> bool:
@@ -81,6 +84,8 @@ def read_answer(request: Request, earlier: tuple[Value, ...], typed: str, readab
         raise Refusal(ErrorCode.NOT_WARRANTED, "keyboard_only")
     word = typed.strip().rstrip(".!").casefold()
     if request.kind in APPROVALS:
+        if word not in _DECISIONS and request.kind is RequestKind.PLAN:
+            return Answer(request, approve=False, values=(typed.strip(),))
         if word not in _DECISIONS:
             raise Refusal(ErrorCode.INVALID_ARGUMENT, "approve_or_deny")
         if _DECISIONS[word] and not (readable and request.complete):

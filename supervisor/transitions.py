@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
-from . import acknowledgements, checkpoints, delivery, grants, watchdog
+from . import acknowledgements, checkpoints, delivery, grants, paging, watchdog
 from . import observations as seen
 from .course import Bounds
 from .pages import Quiet
@@ -47,9 +47,11 @@ def observe(step: Step, observation: seen.Observation) -> None:
             known = watch.requests.get(request.key, request)
             watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
             delivery.request_replayed(step, request.key)
-        case seen.RequestClosed(key):
+        case seen.RequestClosed(key, answered):
             if watch.requests.pop(key, None):
                 watchdog.restart(step)
+                if answered:
+                    paging.answered_elsewhere(step, key)
         case seen.RequestsListed(origin, keys):
             _keep_requests(step, origin, keys)
         case seen.WriteSettled(write_id, result, why):

@@ -6,15 +6,27 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from ...supervisor.observations import ToolCall
 from ...supervisor.requests import Request
 
 KEPT_WORDS = 8000
 LONGEST_REQUEST = 20_000
+COMPARED = 20_000  # characters from the end of a call's result
+_TIMES = re.compile(
+    r"\d\d:\d\d(?::\d\d)?(?:[.,]\d{1,9})?"
+    r"|(?<![\w.])(?:\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]?s|secs?|seconds?|m|mins?|minutes?))+\b"
+)
 TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def tool_call(text: str, arguments: object, result: str) -> ToolCall:
+    """Clock times and durations differ on every run, and are no sign of progress."""
+    outcome = _TIMES.sub("", result[-COMPARED:])
+    return ToolCall(ends(text), digest(text, arguments, outcome))
 
 
 def ends(text: str) -> str:

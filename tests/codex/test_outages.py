@@ -105,7 +105,7 @@ async def test_what_happened_while_the_bot_was_away_is_paged_when_it_returns(wor
     await leave(unseen)
     await world.start_bot()
 
-    await old_page.expect_closed("Answered at the keyboard")
+    await old_page.expect_closed("No longer asked")
     news = ["failed failed: model server", "waits needs your input", "unseen ended its turn"]
 
     def paged():

@@ -45,7 +45,7 @@ class OpenRequests:
             return []
         del self.by_key[key]
         if (answered := self._unresolved.pop(key, None)) is None:
-            return [RequestClosed(key)]
+            return [RequestClosed(key, answered=True)]
         self._resolved[answered.item_id] = answered
         return [RequestClosed(key), WriteSettled(answered.write_id, Delivery.DELIVERED)]
 

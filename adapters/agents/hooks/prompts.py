@@ -100,7 +100,7 @@ class Prompts:
         if held := self._held.pop(key, None):
             held[1].release()
         if key in self._thread.watch.requests:
-            self._thread.tell(seen.RequestClosed(key))
+            self._thread.tell(seen.RequestClosed(key, answered=True))
 
     def close_all(self) -> None:
         for key in list(self._asked):

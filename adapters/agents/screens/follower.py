@@ -277,7 +277,7 @@ class Follower:
                 return
             if memory.answer:
                 self.tell(seen.WriteSettled(memory.answer, Delivery.DELIVERED))
-            self.tell(seen.RequestClosed(memory.request))
+            self.tell(seen.RequestClosed(memory.request, answered=True))
             memory.request = memory.dialog = memory.answer = memory.answered_at = ""
             self._stirred_at = time.monotonic()
         if dialog is None or memory.request:
