@@ -1,6 +1,7 @@
 """Records as Codex and Claude Code write them, cut down to the fields that we read."""
 
 import json
+import uuid
 from datetime import UTC, datetime
 
 LONG_AGO = "2025-01-01T10:00:00.000Z"
@@ -55,6 +56,19 @@ def ran(command, output="Process exited with code 0"):
     ]
 
 
+def scripted(command, output="", code=0):
+    """A command that the model runs from JavaScript."""
+    source = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+    done = {"type": "CommandExecution", "id": "exec-1", "command": ["/bin/bash", "-c", command]}
+    done |= {"status": "failed" if code else "completed", "exit_code": code}
+    result = json.dumps({"chunk_id": uuid.uuid4().hex, "exit_code": code, "output": output})
+    return [
+        item("custom_tool_call", name="exec", call_id="c", input=source),
+        event("item_completed", item=done | {"aggregated_output": output}),
+        item("custom_tool_call_output", call_id="c", output=[{"text": result}]),
+    ]
+
+
 def completed(turn, words):
     return [
         message("assistant", words, phase="final_answer"),
@@ -83,9 +97,10 @@ def assistant(text, stop="end_turn", model="claude", usage=None, **more):
     return claude("assistant", message=body, **more)
 
 
-def used(command, prompt_id="p1", **more):
-    call = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": command}}
-    result = {"type": "tool_result", "tool_use_id": "t", "content": ""}
+def used(command, prompt_id="p1", output="", **more):
+    given = {"command": command, "description": uuid.uuid4().hex}
+    call = {"type": "tool_use", "id": "t", "name": "Bash", "input": given}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": output}
     return [assistant([call], "tool_use"), user([result], prompt_id, **more)]
 
 

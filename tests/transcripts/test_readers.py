@@ -1,6 +1,7 @@
 """What the records of each agent mean."""
 
 import copy
+import uuid
 
 import pytest
 
@@ -44,6 +45,34 @@ def test_a_codex_turn_is_told_as_it_goes():
     assert commands == [("READ", False), ("TESTED", True)]
     assert seen.TokensUsed(30, 10) in told and seen.Renamed("cart") in told
     assert endings(told) == [("a", "completed", "Done.")] and told[-1].turn.acted
+
+
+def chunk(command, output):
+    head = f"Chunk ID: {uuid.uuid4().hex}\nWall time: 0.1 seconds\nProcess exited with code 1"
+    return t.ran(command, f"{head}\nOutput:\n{output}")
+
+
+@pytest.mark.parametrize(
+    ("reader", "run"),
+    [
+        (CodexReader, chunk),
+        (CodexReader, lambda command, output: t.scripted(command, output, code=1)),
+        (ClaudeReader, lambda command, output: t.used(command, output=output)),
+    ],
+)
+def test_two_calls_are_the_same_if_they_asked_and_got_the_same(reader, run):
+    runs = [("make", "2 failed in 1.2s"), ("make", "2 failed in 3.4s"), ("make", "1 failed")]
+    records = [record for given in [*runs, ("tox", "1 failed")] for record in run(*given)]
+    calls = [a.call for a in only(seen.Activity, read(reader(), *records)) if a.call]
+    assert [call.text for call in calls] == ["make", "make", "make", "tox"]
+    assert [calls.count(call) for call in calls] == [2, 2, 1, 1]
+
+
+def test_a_wait_for_a_command_that_still_runs_is_no_finished_call():
+    running = "Process running with session ID 7"
+    poll = t.item("function_call", name="write_stdin", call_id="c", arguments='{"session_id": 7}')
+    told = read(CodexReader(), *t.ran("make", running), poll, t.ran("", "")[1])
+    assert [a.call for a in only(seen.Activity, told)] == [None] * 4
 
 
 @pytest.mark.parametrize(
@@ -200,6 +229,7 @@ def test_no_wrong_shape_stops_a_reader():
     error = {"message": "No", "codex_error_info": {"a": {"http_status_code": 1}}}
     records = [
         *(t.meta(), *t.codex_turn("a", "Hi"), *t.ran("ls"), t.event("task_complete", error=error)),
+        *(*t.started("b"), *t.scripted("ls")),
         *(t.event("token_count", info={"total_token_usage": {"total_tokens": 1}}), t.user("Hi")),
         *(*t.used("ls"), t.assistant("Hi", usage={"input_tokens": 1}), t.queue("enqueue", "Hi")),
         *(HOOKS_RAN, t.claude("attachment", attachment={"type": "queued_command", "prompt": "Hi"})),

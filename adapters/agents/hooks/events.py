@@ -34,6 +34,7 @@ class Event(BaseModel, frozen=True, defer_build=True):
     prompt: Text = ""
     tool_name: Text = ""
     tool_input: Any = None
+    tool_response: Text = ""
     words: Text = Field("", validation_alias="last_assistant_message")
     stop_hook_active: Annotated[bool, BeforeValidator(bool)] = False
     background_tasks: Any = None

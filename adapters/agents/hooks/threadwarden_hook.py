@@ -78,7 +78,7 @@ def _read_event(source: str) -> dict:
     names = ("session_id", "hook_event_name", "cwd")
     if not (isinstance(given, dict) and all(isinstance(given.get(n), str) for n in names)):
         raise ValueError(f"it needs to be a JSON object with {', '.join(names)}")
-    given.pop("tool_response", None)
+    given["tool_response"] = _words(given.get("tool_response"))
     event = {name: _cut(value) for name, value in given.items()}
     return event | {
         "at": time.time(),
@@ -92,6 +92,15 @@ def _read_event(source: str) -> dict:
 
 def _size(path: object) -> int:
     return os.path.getsize(path) if isinstance(path, str) and os.path.isfile(path) else 0
+
+
+def _words(value: object) -> str:
+    """Without the ids, scratch files and durations, which differ on every run."""
+    if isinstance(value, dict):
+        value = [part for name, part in value.items() if not name.endswith(("Id", "OutputPath"))]
+    if isinstance(value, list):
+        return "\n".join(map(_words, value))
+    return value if isinstance(value, str) else ""
 
 
 def _cut(value: object) -> object:

@@ -7,8 +7,8 @@ from typing import Any
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.requests import Question, Request, RequestKind
 from ....templates.untrusted import storable
-from ..telling import LONGEST_REQUEST, bounded, digest, with_options
-from ..transcripts.tools import kind_of_work
+from ..telling import LONGEST_REQUEST, bounded, digest, tool_call, with_options
+from ..transcripts.tools import asked, kind_of_work
 from .events import Event
 
 SHELL = "Bash"
@@ -41,8 +41,10 @@ def started(event: Event) -> Activity:
 
 
 def finished(event: Event) -> Activity:
-    doing = kind_of_work(event.tool_name, _plain(_arguments(event).get("command"))[:2000])
-    return Activity(doing, event.tool_name == SHELL, failed=event.name == "PostToolUseFailure")
+    tool, failed = event.tool_name, event.name == "PostToolUseFailure"
+    what = event.name != "PreToolUse" and asked(tool, event.tool_input)
+    call = tool_call(*what, event.error or event.tool_response) if what else None
+    return Activity(kind_of_work(tool, event.tool_input), tool == SHELL, failed, call)
 
 
 def request(event: Event, cwd: str) -> Request:
@@ -74,11 +76,11 @@ def request(event: Event, cwd: str) -> Request:
     return bounded(whole)
 
 
-def _question(asked: dict[str, Any]) -> Question:
-    options = asked.get("options") or []
+def _question(given: dict[str, Any]) -> Question:
+    options = given.get("options") or []
     return Question(
-        id=_plain(asked["question"])[:200],
-        text=_plain(with_options(asked["question"], options))[:LONGEST_REQUEST],
+        id=_plain(given["question"])[:200],
+        text=_plain(with_options(given["question"], options))[:LONGEST_REQUEST],
         options=tuple(_plain(option["label"]) for option in options),
-        secret=bool(asked.get("isSecret")),
+        secret=bool(given.get("isSecret")),
     )

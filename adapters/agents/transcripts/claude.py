@@ -86,7 +86,8 @@ class ClaudeReader(Reader):
             self._turn_of(record)
             self._note_background(table(record.get("toolUseResult")))
             for result in results:
-                self._result(name(result.get("tool_use_id")), result.get("is_error") is True)
+                failed, output = result.get("is_error") is True, words(result.get("content"))
+                self._result(name(result.get("tool_use_id")), failed, output)
         elif said.startswith(f"{_FEEDBACK}:"):
             self._identify(prompt_id)
             self._sent_back(said)
@@ -165,8 +166,7 @@ class ClaudeReader(Reader):
             self._working(record)
         for part in tables(content):
             if part.get("type") == "tool_use":
-                command = text(table(part.get("input")).get("command"))
-                self._call(record, name(part.get("id")), name(part.get("name")), command)
+                self._call(record, name(part.get("id")), name(part.get("name")), part.get("input"))
         self._count(name(message.get("id")), table(message.get("usage")))
 
     def _count(self, message_id: str, usage: Record) -> None:

@@ -15,15 +15,8 @@ _INJECTED = re.compile(r"\s*(?:<[a-z_ ]+[ >]|# AGENTS\.md instructions)")
 _CWD = re.compile(r"<cwd>([^<]{1,4096})</cwd>")
 _FAILED = re.compile(r'(?:exited with code |Exit code: |"exit_code": ?)-?[1-9]')
 _HELPER = re.compile(r"subagent|guardian|title|memory")
-
-
-def _command(item: Record) -> str:
-    arguments = parse(text(item.get("arguments"))) or table(item.get("action"))
-    command = arguments.get("cmd") or arguments.get("command")
-    if isinstance(command, list):
-        shell = command[1:2] in (["-c"], ["-lc"])
-        return " ".join(map(text, command[2:] if shell else command))
-    return text(command)
+_STILL_RUNS = re.compile(r"^Process running with session ID", re.MULTILINE)
+_OF_THIS_RUN = re.compile(r'^(?:Chunk ID|Wall time).*|"duration_seconds": ?[\d.]+', re.MULTILINE)
 
 
 @dataclass
@@ -121,8 +114,25 @@ class CodexReader(Reader):
                 self._prompt(record, turn_id, parts)
             case "EnteredReviewMode":
                 self._review(record, turn_id)
+            case "CommandExecution" if item.get("source") == "user_shell":
+                self.aside = True
             case "CommandExecution":
-                self.aside |= item.get("source") == "user_shell"
+                output = f"{text(item.get('aggregated_output'))}\n{item.get('exit_code')}"
+                given = {"command": item.get("command"), "cwd": item.get("cwd")}
+                self._work(record, item, "shell", given, output)
+            case "FileChange":
+                self._work(record, item, "apply_patch", item.get("changes"), "")
+            case "McpToolCall":
+                output = str(item.get("result") or item.get("error"))
+                self._work(record, item, name(item.get("tool")), item.get("arguments"), output)
+
+    def _work(self, record: Record, item: Record, tool: str, given: object, output: str) -> None:
+        """All that shows of a script's calls, and of the end of a command in the background."""
+        call_id, turn = name(item.get("id")), self.turn
+        if turn and turn.running:
+            if call_id not in turn.calls:
+                self._call(record, call_id, tool, given)
+            self._result(call_id, item.get("status") in ("failed", "declined"), output)
 
     def _item(self, record: Record, item: Record) -> None:
         kind, call_id = item.get("type"), name(item.get("call_id"))
@@ -138,11 +148,13 @@ class CodexReader(Reader):
             self._working(record)
             self._news.append(seen.Activity(seen.Doing.TALKING))
         elif kind in ("function_call", "custom_tool_call", "local_shell_call"):
-            self._call(record, call_id, name(item.get("name")) or "shell", _command(item))
+            given = parse(text(item.get("arguments"))) or item.get("action") or item.get("input")
+            self._call(record, call_id, name(item.get("name")) or "shell", given)
         elif kind in ("function_call_output", "custom_tool_call_output"):
-            output = item.get("output")
-            edges = output[:200] + output[-200:] if isinstance(output, str) else ""
-            self._result(call_id, bool(_FAILED.search(edges)))
+            output = words(item.get("output"))
+            failed = bool(_FAILED.search(output[:200] + output[-200:]))
+            over = not _STILL_RUNS.search(output[:200])
+            self._result(call_id, failed, _OF_THIS_RUN.sub("", output) if over else None)
 
     def _user_item(self, record: Record, said: str) -> None:
         if said.startswith("<hook_prompt"):

@@ -7,7 +7,7 @@ from ....supervisor import acknowledgements
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
 from ....supervisor.vocabulary import Failure, TurnStatus
-from ..telling import digest, ends
+from ..telling import digest, ends, tool_call
 from . import shapes, tools
 from .tail import Record
 
@@ -37,6 +37,7 @@ class Turn:
     patience: float | None = None  # set while it seems to have ended
     people: list[str] = field(default_factory=list)
     calls: dict[str, tuple[str, bool]] = field(default_factory=dict)  # work, and if a command
+    asked: dict[str, tuple[str, str] | None] = field(default_factory=dict)  # by the same ids
 
     @property
     def running(self) -> bool:
@@ -166,22 +167,27 @@ class Reader:
             self._news.append(seen.Said(said))
         self._news.append(Activity(Doing.TALKING))
 
-    def _call(self, record: Record, call_id: str, tool: str, command: str) -> None:
-        turn, work = self._working(record, acts=True), tools.kind_of_work(tool, command[:2000])
+    def _call(self, record: Record, call_id: str, tool: str, arguments: object) -> None:
+        turn, work = self._working(record, acts=True), tools.kind_of_work(tool, arguments)
         turn.words, turn.length, turn.acted_since = "", 0, True
         turn.acted |= work is not Doing.TALKING
-        turn.calls[call_id] = work.name, tool in tools.SHELLS
-        if len(turn.calls) > MOST_KEPT:
-            del turn.calls[next(iter(turn.calls))]
-        self._news.append(
-            Activity(Doing.STARTED_COMMAND if tool in tools.SHELLS else Doing.TALKING)
-        )
+        runs = tool in tools.SHELLS or tool == tools.SCRIPT
+        turn.calls[call_id] = work.name, runs
+        turn.asked[call_id] = tools.asked(tool, arguments)
+        for kept in (turn.calls, turn.asked):
+            if len(kept) > MOST_KEPT:
+                del kept[next(iter(kept))]
+        self._news.append(Activity(Doing.STARTED_COMMAND if runs else Doing.TALKING))
 
-    def _result(self, call_id: str, failed: bool) -> None:
+    def _result(self, call_id: str, failed: bool, output: str | None) -> None:
+        """`output` is None if the work goes on in the background."""
         if self.turn and self.turn.running:
             work, command = self.turn.calls.pop(call_id, (Doing.TALKING.name, False))
             self.turn.patience = None
-            self._news.append(Activity(Doing[work], ends_command=command, failed=failed))
+            asked = self.turn.asked.pop(call_id, None)
+            failed &= work != Doing.TALKING.name  # a script repeats the failures of its calls
+            call = tool_call(*asked, output) if asked and output is not None else None
+            self._news.append(Activity(Doing[work], command, failed, call))
 
     def _sent_back(self, feedback: str) -> None:
         """By a Stop hook. What the agent remarks on that must not replace its answer."""
@@ -200,7 +206,7 @@ class Reader:
 
     def _end(self, turn: Turn, status: TurnStatus, at: float | None = None) -> None:
         if turn.running:
-            turn.status, turn.at, turn.calls = status, at or self.at, {}
+            turn.status, turn.at, turn.calls, turn.asked = status, at or self.at, {}, {}
             self.held = status is TurnStatus.COMPLETED and self.queued > 0
             if not self.held:
                 self._tell_ending()

@@ -1,26 +1,53 @@
-"""What kind of work a tool call is, for the stall watchdog."""
+"""What kind of work a tool call is, and what makes two calls the same."""
 
 import re
 
 from ....supervisor.observations import Doing
-from ..telling import TEST_RUNNER
+from ..telling import TEST_RUNNER, digest
+from .shapes import table, text
 
 SHELLS = {"Bash", "PowerShell", "shell", "shell_command", "exec_command", "container.exec"}
+SCRIPT = "exec"  # JavaScript that calls Codex's other tools, each of which is told by itself
 _LOOKING = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch"} | {
     "read_file",
     "list_dir",
     "grep_files",
     "view_image",
 }
-_PLANNING = {"TodoWrite", "AskUserQuestion", "ExitPlanMode", "update_plan", "request_user_input"}
+_PLANNING = {"TodoWrite", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "update_plan"} | {
+    "request_user_input",
+    "request_user_input_async",
+}
+# They wait for work that is still under way, so to repeat them is no loop.
+_WAITING = {"BashOutput", "TaskOutput", "write_stdin", "wait", "wait_agent", "sleep"}
+_INCIDENTAL = {"description", "justification", "timeout", "timeout_ms", "yield_time_ms"}
 _LOOK = re.compile(r"\s*(?:cat|ls|rg|grep|head|tail|wc|nl|pwd|sed -n|git (?:status|diff|log))\b")
 
 
-def kind_of_work(tool: str, command: str) -> Doing:
+def command_of(arguments: object) -> str:
+    command = table(arguments).get("cmd") or table(arguments).get("command")
+    if isinstance(command, list):
+        shell = command[1:2] in (["-c"], ["-lc"])
+        return " ".join(map(text, command[2:] if shell else command))
+    return text(command)
+
+
+def asked(tool: str, arguments: object) -> tuple[str, str] | None:
+    """A call's text and a digest of its input. None if its return is not the end of any work."""
+    if tool in _WAITING or tool == SCRIPT or table(arguments).get("run_in_background"):
+        return None
     if tool not in SHELLS:
-        return (
-            Doing.READ if tool in _LOOKING else Doing.TALKING if tool in _PLANNING else Doing.WROTE
-        )
+        return tool, digest(arguments)
+    fixed = sorted(item for item in table(arguments).items() if item[0] not in _INCIDENTAL)
+    return command_of(arguments)[:2000] or tool, digest(fixed)
+
+
+def kind_of_work(tool: str, arguments: object) -> Doing:
+    if tool in _PLANNING or tool == SCRIPT:
+        return Doing.TALKING
+    if tool not in SHELLS:
+        return Doing.READ if tool in _LOOKING else Doing.WROTE
+    command = command_of(arguments)[:2000]
     if ">" not in command and all(map(_LOOK.match, re.split(r"[|;&\n]+", command.strip()))):
         return Doing.READ
     return Doing.TESTED if TEST_RUNNER.search(command) else Doing.WROTE
