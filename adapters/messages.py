@@ -64,4 +64,5 @@ class Incoming:
     to_bot: bool = True  # `reply_to` is, or may be, a message of this bot
     addressed: bool = True  # false for what may be talk among people
     unsafe: Literal["edited", "forwarded", "anonymous"] | None = None
+    keys: tuple[str, ...] = ()  # of the buttons on what was pressed or replied to, if it is told
     attached: bool = False  # it carries a picture, a file or the like, and `text` is its caption

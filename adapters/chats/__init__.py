@@ -21,7 +21,11 @@ class Unsendable(Exception):
 
 
 class MaybeSent(Exception):
-    """The call broke off, and the message may have been posted."""
+    """The call broke off or got a 5xx, and the message may have been posted."""
+
+
+def no_reply(error: Exception) -> Problem:
+    return Problem("unreachable", str(error) or "no reply")
 
 
 class Lookup(Enum):
@@ -59,10 +63,17 @@ class Chat(Protocol):
         ...
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        """After `MaybeSent`: look for the message. Raises `NotSent` while the chat is down.
+        """After `MaybeSent`: look for the message. `NotSent` means to look again later.
 
         A chat that posts a key only once may simply send it again.
         """
-        ...
+        return Lookup.CANNOT_TELL
+
+    async def probe(self) -> None:
+        """Raises `NotSent` or `MaybeSent` while a post would. Posts nothing."""
+
+    async def keys_at(self, ref: str) -> tuple[str, ...]:
+        """Of the buttons on one of our messages, in a chat that lets it be read back."""
+        return ()
 
     async def close(self) -> None: ...

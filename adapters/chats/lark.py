@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..backoff import Backoff
 from ..messages import Card, Incoming, Outgoing
 from ..problems import Problem
-from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable, lark_cards, lark_events
+from . import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable, lark_cards, lark_events
 from .lark_api import Api, Json
 from .lark_link import Link
 
@@ -32,7 +32,7 @@ class _Seen(NamedTuple):
     ours: bool
 
 
-class Lark:
+class Lark(Chat):
     name = "lark"
     command_prefix = "/"
 
@@ -110,7 +110,6 @@ class Lark:
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         """Sends it again under its `uuid`: Lark names the first copy, or else posts this one."""
         if time.time() - since > UUID_LASTS:
-            await self._identify()  # the one repeat should meet a live link
             return Lookup.CANNOT_TELL
         try:
             return await self.post(message)
@@ -118,6 +117,9 @@ class Lark:
             raise NotSent(Problem("unreachable", str(error))) from None
         except Unsendable:  # the first try may have gone out in a simpler form
             return Lookup.CANNOT_TELL
+
+    async def probe(self) -> None:
+        await self._identify()
 
     # ---- receiving ----
 

@@ -24,7 +24,9 @@ def _read_press(event: Json, event_id: str) -> tuple[str, Incoming]:
     chat, user = event["context"]["open_chat_id"], str(event["operator"]["open_id"])
     key = str((event["action"].get("value") or {}).get("key", ""))
     ref = f"{chat}:{event['context']['open_message_id']}"
-    return chat, Incoming(f"press:{event_id}", user, user, JUST_NOW, button=key, ref=ref)
+    return chat, Incoming(
+        f"press:{event_id}", user, user, JUST_NOW, button=key, ref=ref, keys=(key,)
+    )
 
 
 def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:

@@ -18,7 +18,18 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from ..backoff import Backoff
 from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
-from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable, slack_blocks, slack_events
+from . import (
+    Accept,
+    Chat,
+    Lookup,
+    MaybeSent,
+    NotSent,
+    Report,
+    Unsendable,
+    no_reply,
+    slack_blocks,
+    slack_events,
+)
 from .http import NEVER_LEFT, session_for
 from .slack_blocks import Json
 
@@ -49,6 +60,8 @@ def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
     data = getattr(response, "data", None)
     data = data if isinstance(data, dict) else {}
     code = str(data.get("error") or f"HTTP {status}")
+    if status >= 500:
+        return MaybeSent(f"HTTP {status}")
     if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = str(response.headers.get("Retry-After", ""))
         return NotSent(Problem("rate_limited"), int(wait) if wait.isdigit() else 5)
@@ -60,12 +73,12 @@ def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
         return NotSent(Problem("slack_scope", str(data.get("needed"))))
     if _BAD_MESSAGE.match(code):
         return Unsendable(code)
-    if status == 504 or code in _PERHAPS_DONE or (status == 200 and "error" not in data):
-        return MaybeSent()
+    if code in _PERHAPS_DONE or (status == 200 and "error" not in data):
+        return MaybeSent(code)
     return NotSent(Problem("unreachable", code))
 
 
-class Slack:
+class Slack(Chat):
     name = "slack"
     command_prefix = "/warden "
 
@@ -106,8 +119,8 @@ class Slack:
         """A call that changes nothing, so that it is safe to make again."""
         try:
             return await self._call(call, token_problem)
-        except (MaybeSent, Unsendable):
-            raise NotSent(Problem("unreachable", "no reply")) from None
+        except (MaybeSent, Unsendable) as error:
+            raise NotSent(no_reply(error)) from None
 
     async def _socket_url(self) -> str:
         opened = self._web.apps_connections_open(app_token=self._app_token)
@@ -171,24 +184,41 @@ class Slack:
     def follows(self, ref: str, other: str) -> bool:
         return Decimal(ref.split(":")[1]) > Decimal(other.split(":")[1])
 
-    async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        root = self._root(message)
-        window: Json = {"channel": self._channel, "oldest": f"{since - 300:.6f}", "limit": 200}
+    async def _history(self, root: str | None, since: float = 0) -> AsyncSlackResponse | None:
+        """Of a thread, or of the channel. None if it cannot be read; a rate limit is raised."""
+        window: Json = {"channel": self._channel, "oldest": f"{max(since, 0):.6f}", "limit": 200}
         try:
-            history = await self._call(
+            return await self._read(
                 self._web.conversations_replies(ts=root, **window)
                 if root
                 else self._web.conversations_history(**window)
             )
-        except (NotSent, MaybeSent, Unsendable) as refusal:
-            if isinstance(refusal, NotSent) and refusal.retry_after:
+        except NotSent as refusal:
+            if refusal.retry_after:
                 raise
-            await self._read(self._web.auth_test())  # the one repeat should meet a live link
+            return None
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        history = await self._history(self._root(message), since - 300)
+        if history is None:
             return Lookup.CANNOT_TELL
         for found in history.get("messages") or []:
             if slack_blocks.bears(found, message.key):
                 return slack_events.ref_of(self._channel, found)
         return Lookup.CANNOT_TELL if history.get("has_more") else Lookup.ABSENT
+
+    async def probe(self) -> None:
+        """An empty text takes the way of a post, and is refused at its end."""
+        with suppress(Unsendable):
+            await self._call(
+                self._web.api_call("chat.postMessage", json={"channel": self._channel, "text": ""})
+            )
+
+    async def keys_at(self, ref: str) -> tuple[str, ...]:
+        with suppress(NotSent):
+            if thread := await self._history(ref.split(":")[1]):
+                return slack_blocks.keys((thread.get("messages") or [{}])[0])
+        return ()
 
     # ---- receiving ----
 

@@ -43,6 +43,13 @@ def bears(message: Json, key: str) -> bool:
     return any(block.get("block_id") == key for block in message.get("blocks") or [])
 
 
+def keys(message: Json) -> tuple[str, ...]:
+    rows = [
+        block["elements"] for block in message.get("blocks") or [] if block["type"] == "actions"
+    ]
+    return tuple(button.get("value") or "" for row in rows for button in row)
+
+
 def content(card: Card, key: str | None = None) -> Json:
     """The key goes in a block's id, since Slack may drop metadata without an error."""
     text = _escaped("\n".join(_lines(section) for section in card.sections))

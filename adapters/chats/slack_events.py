@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from ..messages import Incoming
+from . import slack_blocks
 
 Json = dict[str, Any]
 _LINK = re.compile(r"<(?:mailto:|tel:|(?=\w+://))([^<>|]+)(?:\|([^<>]*))?>")
@@ -77,4 +78,5 @@ def read_press(body: Json, now: float) -> Incoming:
         typed_at=now,
         button=action.get("value") or "",
         ref=ref_of(body["channel"]["id"], body["message"]),
+        keys=slack_blocks.keys(body["message"]),
     )

@@ -17,7 +17,7 @@ from telegram import error as errors
 from ..backoff import Backoff
 from ..messages import JUST_NOW, Card, Outgoing
 from ..problems import Problem
-from . import Accept, Lookup, MaybeSent, NotSent, Report, Unsendable
+from . import Accept, Chat, MaybeSent, NotSent, Report, Unsendable, no_reply
 from .http import NEVER_LEFT
 from .telegram_http import Carrier
 from .telegram_updates import read_update
@@ -28,8 +28,6 @@ T = TypeVar("T")
 # Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
 _BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
 _BAD_CHAT = re.compile(r"thread not found|rights|topic|forbidden", re.IGNORECASE)
-# A server that shuts down fails the sends that it has already passed on.
-_CUT_SHORT = re.compile(r"\(504\)|: restart|request aborted", re.IGNORECASE)
 # Telegram turns these into pings, and into commands that one tap sends.
 _LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
 _COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
@@ -74,7 +72,7 @@ def _seconds(error: errors.RetryAfter) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
-class Telegram:
+class Telegram(Chat):
     name = "telegram"
     command_prefix = "/"
 
@@ -124,9 +122,11 @@ class Telegram:
             raise Unsendable(error.message) from None
         except errors.TelegramError as error:
             cause = error.__cause__
+            if isinstance(cause, MaybeSent | NotSent):  # the carrier's verdict
+                raise cause from None
             of_the_link = isinstance(cause, aiohttp.ClientError | OSError)
             broke_off = of_the_link and not isinstance(cause, NEVER_LEFT)
-            if broke_off or _CUT_SHORT.search(error.message) or type(error) is errors.TelegramError:
+            if broke_off or type(error) is errors.TelegramError:
                 raise MaybeSent from None
             raise NotSent(Problem("unreachable", type(cause or error).__name__)) from None
         except KeyError:  # HTTP 200 with `ok: false` has no result
@@ -137,8 +137,8 @@ class Telegram:
         try:
             async with self._calling():
                 return await call
-        except (MaybeSent, Unsendable):
-            raise NotSent(Problem("unreachable", "no reply")) from None
+        except (MaybeSent, Unsendable) as error:
+            raise NotSent(no_reply(error)) from None
 
     def _migrate(self, chat_id: int) -> None:
         self._chat_id = chat_id
@@ -159,7 +159,7 @@ class Telegram:
                 await self._read(self._bot.get_chat(self._chat_id))
         except NotSent as refusal:
             # With a good token, a 404 says only that this server lacks the method.
-            return [] if refusal.problem.fatal else [refusal.problem]
+            return [] if refusal.problem.detail == "HTTP 404" else [refusal.problem]
         return []
 
     # ---- sending ----
@@ -209,9 +209,11 @@ class Telegram:
         (chat, number), (other_chat, other_number) = ref.split(":"), other.split(":")
         return chat == other_chat and int(number) > int(other_number)
 
-    async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        await self.identify()  # there is no history, but the one repeat should meet a live link
-        return Lookup.CANNOT_TELL
+    async def probe(self) -> None:
+        """An empty text takes the way of a post, and is refused at its end."""
+        with suppress(Unsendable):
+            async with self._calling():
+                await self._bot.send_message(self._chat_id, "")
 
     # ---- receiving ----
 

@@ -1,9 +1,14 @@
 """Carries python-telegram-bot's calls. Its own client takes as long as the rest of a page does."""
 
+import re
+
 import aiohttp
 from telegram.request import BaseRequest, RequestData
 
-from . import http
+from ..problems import Problem
+from . import MaybeSent, NotSent, http
+
+_ADDRESS_WITH_A_TOKEN = re.compile(r"/bot\d+:[^/]+/\w+$")
 
 
 class Carrier(BaseRequest):
@@ -40,4 +45,14 @@ class Carrier(BaseRequest):
             timeout=http.timeout(seconds),
             allow_redirects=False,
         ) as response:
-            return response.status, await response.read()
+            status, body = response.status, await response.read()
+        if status >= 500:
+            raise MaybeSent(f"HTTP {status}")
+        # The library takes any 401 or 404 for a wrong token, and any 400 for Telegram's own.
+        # Telegram itself answers 404 only to what has not the shape of a token.
+        of_a_gateway = b'"error_code"' not in body or (
+            status == 404 and _ADDRESS_WITH_A_TOKEN.search(url)
+        )
+        if status >= 300 and of_a_gateway:
+            raise NotSent(Problem("unreachable", f"HTTP {status}"))
+        return status, body

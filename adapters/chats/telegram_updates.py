@@ -18,7 +18,13 @@ def read_update(
             return None
         user, ref = query.from_user, f"{chat_id}:{query.message.message_id}"
         return Incoming(
-            f"press:{query.id}", str(user.id), user.full_name, now, button=query.data, ref=ref
+            f"press:{query.id}",
+            str(user.id),
+            user.full_name,
+            now,
+            button=query.data,
+            ref=ref,
+            keys=_keys(query.message) or (query.data,),
         )
 
     message = update.message or update.edited_message
@@ -48,8 +54,15 @@ def read_update(
         reply_to=f"{chat_id}:{parent.message_id}" if parent and to_bot else None,
         addressed=bool(command) or to_bot or in_our_topic or message.chat.type == "private",
         unsafe=_unsafe(update, message),
+        keys=_keys(parent) if to_bot else (),
         attached=attached,
     )
+
+
+def _keys(message: telegram.MaybeInaccessibleMessage | None) -> tuple[str, ...]:
+    markup = message.reply_markup if isinstance(message, telegram.Message) else None
+    rows = markup.inline_keyboard if markup else ()
+    return tuple(str(button.callback_data) for row in rows for button in row)
 
 
 def _unsafe(

@@ -15,7 +15,7 @@ from typing import TextIO
 
 from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
-from . import Accept, Lookup, NotSent, Report
+from . import Accept, Chat, NotSent, Report
 
 
 def plain(card: Card, bold: bool = False) -> str:
@@ -37,7 +37,7 @@ def local_user() -> str:
         return f"uid {os.getuid()}"
 
 
-class Terminal:
+class Terminal(Chat):
     name = "terminal"
     excerpts = True
     command_prefix = ""
@@ -80,9 +80,6 @@ class Terminal:
 
     def follows(self, ref: str, other: str) -> bool:
         return False  # typed lines have no reference, and their times are exact
-
-    async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        return Lookup.CANNOT_TELL
 
     async def close(self) -> None:
         pass

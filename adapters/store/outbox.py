@@ -1,12 +1,13 @@
 """What each chat should show, and how far that has got.
 
 A row is `queued`, then `sending` from just before the call. A call without a clear result, or a
-crash, leaves it `sending`, to be looked for and then repeated once or left `unconfirmed`.
+crash, leaves it `sending`, to be looked for and then repeated once. If that is unclear too, a page
+is `doubted` until a notice takes it in, and anything else is left `unconfirmed`.
 """
 
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -37,11 +38,15 @@ class Entry:
     reply_to: str | None = None
     silent: bool = False
 
+    @property
+    def must_arrive(self) -> bool:
+        return self.kind in ("page", "copy") or self.subject.startswith("summary:")
+
 
 @dataclass(frozen=True)
 class Row(Entry):
     id: int = 0
-    state: Literal["queued", "sending", "sent", "unconfirmed"] = "queued"
+    state: Literal["queued", "sending", "sent", "doubted", "unconfirmed"] = "queued"
     revision: int = 1
     shown: int = 0  # the revision that the chat has
     repeat: bool = False
@@ -139,10 +144,19 @@ class Outbox:
         """It arrived after all, in its first form or a later one: an edit makes sure."""
         self._update(rows, "state = 'sent', ref = :ref, shown = 1", ref=ref)
 
-    def join(self, rows: Sequence[Row], host: Row, now: float) -> None:
+    def also_at(self, rows: Sequence[Row], ref: str, since: float) -> None:
+        """A further message shows them, in a form that is not known: an edit makes sure."""
+        before = self.newest()
+        for row in rows:
+            self.put(replace(row, subject=f"copy:{ref}:{row.page}", kind="copy", shared=None))
+        copies = self._select("id > ? ORDER BY id", before)
+        self.join(copies, ref, copies[0].id, since)
+        self._update(copies, "shown = 1, revision = 2, repeat = 1")
+
+    def join(self, rows: Sequence[Row], ref: str, batch: int, now: float) -> None:
         """Add to a message that has been sent; an edit shows it."""
         assignments = "state = 'sent', ref = :ref, batch = :batch, sent_at = :now"
-        self._update(rows, assignments, ref=host.ref, batch=host.batch, now=now)
+        self._update(rows, assignments, ref=ref, batch=batch, now=now)
 
     def uneditable(self, rows: Sequence[Row]) -> None:
         """Their message can no longer be changed: what had joined it needs one of its own."""
@@ -158,6 +172,9 @@ class Outbox:
     def requeue(self, rows: Sequence[Row], repeat: bool = False) -> None:
         assignments = "state = 'queued', batch = NULL, sent_at = NULL, repeat = repeat OR :repeat"
         self._update(rows, assignments, repeat=repeat)
+
+    def doubted(self, rows: Sequence[Row]) -> None:
+        self._update(rows, "state = 'doubted'")
 
     def unconfirmed(self, rows: Sequence[Row]) -> None:
         self._update(rows, "state = 'unconfirmed', shown = revision")

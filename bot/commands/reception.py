@@ -108,11 +108,7 @@ class Reception:
 
     async def _handle(self, message: Incoming) -> None:
         chat = self._chat
-        if meaning.verb_of(message) in BOUND or (
-            message.reply_to and not meaning.replied_rows(self._bot, self._chat.name, message)
-        ):
-            async with self._bot.pager.couriers[chat.name].posting:
-                pass  # a quick answer can overtake our record of the page that it is for
+        await self._place(message)
         origin = Origin(
             Caller(chat.name, message.user, label(message.name), message.ref),
             message.typed_at,
@@ -126,6 +122,18 @@ class Reception:
             if reply.card:
                 self._reply(f"reply:{message.id}", reply.card, message, reply.handle)
             origin.consume()
+
+    async def _place(self, message: Incoming) -> None:
+        """Makes sure that what it presses or replies to is on record, if it is a page of ours."""
+        chat, courier = self._chat, self._bot.pager.couriers[self._chat.name]
+        ref = message.reply_to if message.button is None else message.ref
+        if ref and not self._store.outbox.at_ref(chat.name, ref):
+            keys = message.keys or (await chat.keys_at(ref) if message.to_bot else ())
+            async with courier.posting:  # a quick answer can overtake our record of its page
+                courier.adopt(ref, keys, message.typed_at)
+        elif meaning.verb_of(message) in BOUND:
+            async with courier.posting:
+                pass
 
     async def _answer(self, message: Incoming, origin: Origin) -> Reply:
         if message.typed_at < self._restored_at:

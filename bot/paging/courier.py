@@ -4,12 +4,12 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from ...adapters.backoff import Backoff
-from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable
+from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable, no_reply
 from ...adapters.messages import Card, Outgoing, Section
 from ...adapters.problems import Problem
 from ...adapters.store.outbox import Row
@@ -42,6 +42,8 @@ class Courier:
         self._engine, self._outbox = engine, engine.store.outbox
         self._doubts = Doubts(chat, engine)
         self._wake = asyncio.Event()
+        self._backoff = Backoff(longest=5)
+        self._owed = False  # a page waits for its notice
         self._recent: deque[tuple[float, Row]] = deque(maxlen=BURST)
         self._edits: deque[tuple[float, int | None]] = deque(maxlen=50)
 
@@ -50,7 +52,8 @@ class Courier:
         self._wake.set()
 
     async def run(self) -> None:
-        backoff = Backoff(longest=5)
+        backoff = self._backoff
+        await until_stored(self._doubts.take_over)
         while True:
             self._wake.clear()
             try:
@@ -61,18 +64,27 @@ class Courier:
                     await self._rest(backoff.next())
                 else:
                     await asyncio.sleep(refusal.retry_after)
-            except MaybeSent:
+            except MaybeSent as error:
+                self._report(no_reply(error))
                 await asyncio.sleep(SETTLE)
                 await self._rest(backoff.next() - SETTLE)
             except Exception:
                 log.exception("%s: sending failed; trying again", self.chat.name)
                 await asyncio.sleep(backoff.next())
             else:
-                self.problem = None
-                backoff.reset()
                 if not busy:
+                    self._all_is_well()
                     self.idle.set()
-                    await self._rest(DOUBTS_POLL if self._doubts.handles else None)
+                    await self._rest(DOUBTS_POLL if self._owed else None)
+
+    def _all_is_well(self) -> None:
+        self.problem = None
+        self._backoff.reset()
+
+    def adopt(self, ref: str, keys: Sequence[str], seen_at: float) -> None:
+        """Call while holding `posting`."""
+        self._doubts.adopt(ref, keys, seen_at)
+        self.wake()
 
     async def _rest(self, seconds: float | None) -> None:
         """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
@@ -87,21 +99,36 @@ class Courier:
 
     async def _next_job(self) -> bool:
         work = self._outbox.work(self.chat.name)
-        if not (work or self._doubts.due) or not self._engine.lease.held():
+        in_doubt, doubted, queued, outdated = (
+            [row for row in work if row.state == state]
+            for state in ("sending", "doubted", "queued", "sent")
+        )
+        self._owed = bool(doubted)
+        doubted = doubted if self._doubts.due else []
+        if not (in_doubt or doubted or queued or outdated) or not self._engine.lease.held():
             return False
-        queued = [row for row in work if row.state == "queued"]
-        if in_doubt := next((row for row in work if row.state == "sending"), None):
-            await self._look_for(self._outbox.batch(in_doubt))
-        elif not queued and self._doubts.due:
-            await self._doubts.tell()
+        if in_doubt:
+            await self._or_edit(self._look_for(in_doubt[0]), outdated)
+        elif not queued and doubted:
+            await self._or_edit(self._own_up(doubted[0]), outdated)
         elif not queued:
-            await self._edit(self._outbox.batch(work[0]))
+            await self._edit(self._outbox.batch(outdated[0]))
         elif queued[0].kind in _FOLDED and self._in_a_burst():
             self._recent.clear()
             await asyncio.sleep(GATHER)
         elif not self._join_earlier(queued[0]):
             await self._post(_together(queued))
         return True
+
+    async def _or_edit(self, job: Awaitable[None], outdated: Sequence[Row]) -> None:
+        """A chat that fails every post may still let an answered page lose its buttons."""
+        try:
+            await job
+        except (NotSent, MaybeSent) as failure:
+            if outdated and not getattr(failure, "retry_after", None):
+                with suppress(NotSent, MaybeSent):
+                    await self._edit(self._outbox.batch(outdated[0]))
+            raise
 
     def _in_a_burst(self) -> bool:
         if len(self._recent) < BURST or time.monotonic() - self._recent[0][0] > BURST_WINDOW:
@@ -116,7 +143,7 @@ class Courier:
         batch = self._outbox.batch(earlier)
         if now - (batch[0].sent_at or 0) > JOIN_WITHIN or not folding.fits([*batch, row]):
             return False
-        self._outbox.join([row], earlier, now)
+        self._outbox.join([row], earlier.ref or "", batch[0].batch or 0, now)
         self._arrived([row])
         return True
 
@@ -150,9 +177,10 @@ class Courier:
                 await until_stored(lambda: self._outbox.requeue(rows))
                 raise
             except Unsendable:
-                await until_stored(lambda: self._give_up(rows))
+                await until_stored(lambda: self._give_up(rows, self._outbox.unconfirmed))
                 return
             await until_stored(lambda: self._outbox.sent(rows, ref))
+        self._all_is_well()
         self._arrived(rows)
         if rows[0].kind in _FOLDED:
             self._recent.append((time.monotonic(), replace(rows[0], batch=rows[0].id)))
@@ -174,22 +202,36 @@ class Courier:
         bare = Card((Section(title), Section(say("pages.unsendable"))))
         return await self.chat.post(replace(message, card=bare))
 
-    async def _look_for(self, rows: Sequence[Row]) -> None:
-        found = await self.chat.find(self._outgoing(rows), rows[0].sent_at or 0)
+    async def _look_for(self, row: Row) -> None:
+        rows = self._outbox.batch(row)
+        found = await self.chat.find(self._outgoing(rows), row.sent_at or 0)
+        if not isinstance(found, str):
+            await self.chat.probe()  # the one repeat is not to be spent on a chat that is down
+        if self._outbox.batch(row)[0].state != "sending":  # a press has shown where it is
+            return
         if isinstance(found, str):
             self._outbox.found(rows, found)
             self._arrived(rows)
-        elif found is Lookup.CANNOT_TELL and rows[0].repeat:
-            self._give_up(rows)
-        else:
+        elif found is Lookup.ABSENT or not row.repeat:
             self._outbox.requeue(rows, repeat=True)
+        else:
+            self._give_up(rows, self._doubts.add if row.must_arrive else self._outbox.unconfirmed)
 
-    def _give_up(self, rows: Sequence[Row]) -> None:
-        log.error("%s: a message may not have arrived, and is not sent again", self.chat.name)
+    async def _own_up(self, row: Row) -> None:
+        await self.chat.probe()
+        async with self.posting:
+            rows, now = self._outbox.batch(row), self._engine.clock.now()
+            if rows[0].state != "doubted":
+                return
+            if ref := await self._doubts.tell(rows):
+                await until_stored(lambda: self._outbox.join(rows, ref, row.batch or 0, now))
+                self._arrived(rows)
+
+    def _give_up(self, rows: Sequence[Row], mark: Callable[[Sequence[Row]], None]) -> None:
+        log.error("%s: a message may not have arrived, and is not posted again", self.chat.name)
         store, now = self._engine.store, self._engine.clock.now()
         with store.db.transaction():
-            self._outbox.unconfirmed(rows)
-            self._doubts.add(rows)
+            mark(rows)
             for row in rows:
                 store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
 
@@ -205,6 +247,7 @@ class Courier:
             self._outbox.uneditable(rows)
         else:
             self._outbox.shown(rows)
+            self._all_is_well()
             self._edits.append((time.monotonic(), batch))
 
 

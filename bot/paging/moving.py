@@ -69,7 +69,7 @@ class _Move:
         while message := inbox.oldest(chat):
             inbox.done(chat, message)
         self._outbox.drop(rows)
-        return [row for row in rows if row.kind == "page" or row.subject.startswith("summary:")]
+        return [row for row in rows if row.must_arrive and row.kind != "copy"]
 
     def _put(self, row: Row, chat: Chat) -> None:
         """With no more of the agent's words than this chat takes."""

@@ -15,7 +15,6 @@ from standins.service import Fault
 
 _TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) (.+)$", re.MULTILINE)
 _RECEIPT = re.compile(r"^Receipt (\w+)", re.MULTILINE)
-_NOTICE = re.compile(r"a page about (.+) may not have reached you")
 _KINDS = {
     "approval": "needs your approval",
     "input": "needs your input",
@@ -41,8 +40,8 @@ class _Watched:
         self.switch = asyncio.Lock()  # held through an outage
         return self
 
-    def spoil(self, kind, method, seconds=1):
-        self._faults.append(Fault(method.lower(), kind, 1, seconds))
+    def spoil(self, kind, method, times=1):
+        self._faults.append(Fault(method.lower(), kind, times, 1))
 
     def doubt(self):
         self._ledger.doubts.append((self.name, time.time()))
@@ -55,6 +54,8 @@ class _Watched:
             return self._break_off(request)
         before = len(self.messages)
         response = await super()._serve_api(request)
+        if posts and response.status >= 500:
+            self.doubt()
         self._read_news()
         self.calls.clear()
         if page and len(self.messages) > before and self.after_page.spring():
@@ -72,8 +73,6 @@ class _Watched:
         for record in fresh:
             if not (text := self.view.text_of(record)).startswith("Repeat:"):
                 self._ledger.receipts += [(self.name, nonce) for nonce in _RECEIPT.findall(text)]
-            for handles in _NOTICE.findall(text):
-                self._ledger.notices |= {(self.name, handle) for handle in handles.split(", ")}
             self._note_pages(record)
 
     def _note_pages(self, record):

@@ -117,6 +117,7 @@ class _Audit:
     def _chat_matches_journal(self, chat):
         here = [seen for seen in self.shown if seen.chat == chat]
         given_up = sum(entry["channel"] == chat for entry in self._all("unconfirmed"))
+        self.counts["messages that broke off twice"] += given_up
         for kind in {*self.paged, *(seen.kind for seen in here)}:
             due = self.paged[kind]
             plain = [seen for seen in here if seen.kind == kind and not seen.repeat]
@@ -124,18 +125,15 @@ class _Audit:
             tally = f"{due} {kind} in the journal; {len(plain)} and {len(marked)} marked in {chat}"
             self.counts["pages in the chats"] += len(plain) + len(marked)
             self.counts["marked repeats"] += len(marked)
-            self._require(max(len(plain), len(marked)) <= due, "no page doubled", tally)
+            # If the one repeat broke off too, a notice is edited into the page.
+            within = len(plain) <= due and len(marked) <= due + given_up
+            self._require(within, "no page doubled", tally)
+            self._require(len(plain) + len(marked) >= due, "no page lost", tally)
             if (surplus := len(plain) + len(marked) - due) > 0 and plain and marked:
                 self.counts["marked repeats of a page that had arrived"] += surplus
                 began, ended = plain[0].at - IN_FLIGHT, marked[-1].at
                 doubted = any(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
                 self._require(doubted, "no page doubled", f"{tally}, and no send broke off")
-            elif surplus < 0:
-                # The one repeat may break off too. A notice in that chat then has to say so.
-                told = (chat, self.entries[0]["about"]) in self.ledger.notices
-                self._require(told and -surplus <= given_up, "no page lost", tally)
-                self.counts["pages that broke off twice, and came as a notice"] -= surplus
-                given_up = max(0, given_up + surplus)
 
     # ---- promise 2 ----
 

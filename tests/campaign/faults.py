@@ -5,6 +5,8 @@ import os
 import signal
 from functools import partial
 
+from standins.service import LATE
+
 TRAP_PATIENCE = 6
 
 
@@ -37,6 +39,7 @@ class Faults:
         self.of_a_chat = {
             "chat 429": partial(self._refuse, "429"),
             "chat 5xx": partial(self._refuse, "500"),
+            "chat stores, then 5xx": self._store_and_fail,
             "chat drops a page before taking it": partial(post, "before_page", _drop),
             "chat drops a page after taking it": partial(post, "after_page", _drop),
             "chat outage": self._outage,
@@ -132,12 +135,16 @@ class Faults:
 
     async def _refuse(self, status):
         chat = self._chat()
+        times = self._rng.choice([1, 1, 4]) if status != "429" else 1
         hit = await chat.before_post.catch(
-            lambda: chat.spoil(status, chat.post_method), TRAP_PATIENCE
+            lambda: chat.spoil(status, chat.post_method, times), TRAP_PATIENCE
         )
         if hit and self._rng.random() < 0.3:
             chat.spoil(status, self._rng.choice([chat.view.edit_method, chat.read_method]))
         return hit
+
+    async def _store_and_fail(self):
+        return await self._refuse(self._rng.choice(LATE))
 
     async def _outage(self, longest=2):
         chat = self._chat()

@@ -82,6 +82,5 @@ class Ledger:
     sightings: list[Sighting] = field(default_factory=list)
     receipts: list[tuple[str, str]] = field(default_factory=list)  # chat and nonce; no repeats
     doubts: list[tuple[str, float]] = field(default_factory=list)  # when a chat's send broke off
-    notices: set[tuple[str, str]] = field(default_factory=set)  # chat and handle, of a lost page
     faults: Counter[str] = field(default_factory=Counter)
     mishaps: list[str] = field(default_factory=list)  # of the bot's process

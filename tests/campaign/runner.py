@@ -91,18 +91,13 @@ async def _come_to_rest(stage):
         return calm >= 4 or await asyncio.sleep(0.25)
 
     try:
-        await eventually(at_rest, patience=120)
         if _owes_a_notice(stage):
             stage.bot.set_clock(stage.slept + 2 * 3600)  # past its longest pause
-            await eventually(lambda: not _owes_a_notice(stage))
-            calm = 0
-            await eventually(at_rest, patience=120)
+        await eventually(at_rest, patience=120)
     except AssertionError:
         stage.ledger.mishaps.append("the bot never emptied its queues")
 
 
 def _owes_a_notice(stage):
     with closing(sqlite3.connect(stage.bot.state_dir / "state.db")) as db:
-        return db.execute(
-            "SELECT 1 FROM meta WHERE key GLOB 'doubts:*' AND value != '[]'"
-        ).fetchone()
+        return db.execute("SELECT 1 FROM outbox WHERE state = 'doubted'").fetchone()

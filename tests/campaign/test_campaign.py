@@ -16,6 +16,7 @@ SHORT = (
     "sleep",
     "chat 429",
     "chat 5xx",
+    "chat stores, then 5xx",
     "chat drops a page after taking it",
     "chat outage",
 )

@@ -54,7 +54,7 @@ async def test_a_page_with_an_unknown_result_arrives_once_and_unmarked(world, la
 
 async def test_pages_behind_one_in_doubt_are_not_taken_for_it(world, lark):
     await start_without_codex(world)
-    await lark.fake.fault("late_500", times=1000)
+    await lark.fake.fault("late_502", times=1000)
     page(world, "first")
     await expect_link(world, lark, "HTTP 502", queued=1)
 

@@ -76,6 +76,15 @@ async def test_a_send_that_telegrams_restart_cut_short_may_have_been_posted(tele
     assert len(fake.messages) == 1
 
 
+async def test_only_telegram_itself_can_call_a_token_wrong(telegram):
+    fake, chat = telegram
+    await fake.fault("404", "getMe")
+
+    assert [(p.detail, p.fatal) for p in await chat.check()] == [("HTTP 404", False)]
+    fake.token = "another"
+    assert [problem.fatal for problem in await chat.check()] == [True]
+
+
 async def test_a_page_reaches_a_forums_general_topic(telegram):
     fake, chat = telegram
 

@@ -2,10 +2,13 @@
 
 import pytest
 
+from threadwarden.bot.paging.doubts import FIRST_PAUSE
+
 from harness.chats import only_on
 from harness.links import REPEAT, expect_link, posts
 from harness.waiting import eventually
 from standins.fake_slack import UNJOINED
+from standins.service import LATE
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*`retry_after` will be of type")
 
@@ -13,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*`retry_after` will be of type"
 async def test_a_refused_page_is_retried_and_arrives_once_unmarked(world, chat):
     await world.start(chat)
     thread = await world.thread()
-    kinds = ["500", "502", "429"] if chat is world.telegram else [chat.refusal, "429"]
+    kinds = [chat.refusal, "429", *["404"] * (chat is world.telegram)]
     for kind in kinds:
         await chat.fake.fault(kind)
 
@@ -79,65 +82,126 @@ async def test_slack_sends_again_what_its_history_lacks(world):
     await world.start(world.slack)
     thread = await world.thread()
     await world.slack.fake.fault("lose", times=2)
+    await world.slack.fake.fault("500")
 
     await thread.prompt("@escalate true")
 
     assert (await world.slack.expect("needs your approval")).buttons == ["Approve", "Deny", "Abort"]
-    assert len(posts(world.slack)) == 3
+    assert len(posts(world.slack)) == 2
 
 
-async def test_telegram_repeats_once_with_a_mark_and_either_copy_answers_once(world):
-    await world.start(telegram := world.telegram)
+async def test_a_chat_that_stores_and_then_fails_gets_one_marked_repeat_at_most(world, lark):
+    await world.start(world.telegram, world.slack, lark)
     thread = await world.thread()
-    await telegram.fake.fault("hang", seconds=0.3)
+    for chat in world.chats:
+        for kind in LATE:
+            await chat.fake.fault(kind)
 
     await thread.prompt("@escalate true ;; @hang")
 
-    first, repeat = await telegram.expect("needs your approval"), await telegram.expect(REPEAT)
-    assert not first.has(REPEAT)
+    first, *found = [await chat.expect("needs your approval") for chat in world.chats]
+    repeat = await world.telegram.expect(REPEAT, "needs your approval")
+    assert not any(page.has(REPEAT) for page in (first, *found))
+    world.slack.fake.mend()
+    await world.settle()
     await first.press("Approve")
-    await telegram.expect("answer t1", "delivered")
-    await repeat.expect_closed(REPEAT, "Approved")
-    await first.press("Approve")
-    await telegram.expect("IDEMPOTENCY_CONFLICT")
+    await world.telegram.expect("answer t1", "delivered")
+    for page in (first, repeat, *found):
+        await page.expect_closed("Approved")
 
 
 @only_on("telegram", "slack")
-async def test_without_history_there_is_never_a_third_try_and_status_says_so(world, chat):
-    world.slack.fake.scopes = ("chat:write", "commands")
+async def test_a_reply_to_an_unrecorded_copy_answers_its_page(world, chat):
     await world.start(chat)
     thread = await world.thread()
-    await chat.fake.fault("drop", times=2)
+    await chat.fake.fault("late_502")
+    await world.slack.fake.fault("500", "conversations.history")
+    await thread.prompt("@ask Where? ;; @hang")
+    first, repeat = await chat.expect("Where?"), await chat.expect(REPEAT, "Where?")
 
+    await first.reply("In the cellar")
+
+    await chat.expect("answer t1", "delivered")
+    await world.expect_model_saw("In the cellar")
+    for page in (first, repeat):
+        await page.expect_closed()
+
+
+async def test_a_press_closes_its_page_while_every_post_still_fails(world):
+    await world.start(chat := world.telegram)
+    thread = await world.thread()
+    await chat.fake.fault("late_503", times=1000)
+    await thread.prompt("@escalate true ;; @hang")
+    page = await chat.expect("needs your approval")
+
+    await page.press("Deny")
+
+    await page.expect_closed("Denied")
+    await expect_link(world, chat, "HTTP 503")
+    await world.stop()
+    assert [message for message in chat.take_all() if not message.has("answer t1")] == []
+
+
+async def test_a_long_run_of_5xx_that_stores_nothing_costs_no_page(world, lark):
+    await world.start(world.telegram, world.slack, lark)
+    thread = await world.thread()
+    for chat in world.chats:
+        await chat.fake.fault("500", times=1000)
     await thread.prompt("@escalate true")
+    await eventually(lambda: all(sum("fault" in c for c in v.fake.calls) > 2 for v in world.chats))
 
+    for chat in world.chats:
+        await expect_link(world, chat, "cannot be reached", queued=1)
+        chat.fake.mend()
+
+    for chat in world.chats:
+        assert "Approve" in (await chat.expect("needs your approval")).buttons
+
+
+@only_on("telegram", "slack")
+async def test_after_two_unclear_tries_a_notice_becomes_the_page_once_confirmed(world, chat):
+    world.slack.fake.scopes = ("chat:write", "commands")
+    await world.start(chat, paging={"reminders": 0})
+    thread = await world.thread()
+    await chat.fake.fault("late_502", times=3, if_taken=True)
+    await thread.prompt("@escalate true")
+    await chat.expect(REPEAT)
     await chat.expect("needs your approval")
-    await chat.expect(REPEAT, "needs your approval")
-    await expect_link(world, chat, None, unconfirmed=1)
+    await world.settle()
     await world.stop()
     await world.start_bot()
+
+    await world.advance(seconds=FIRST_PAUSE)
+    await chat.expect("a page about t1 may not have reached you")
+    await expect_link(world, chat, None, queued=1)
+    await world.advance(seconds=4 * FIRST_PAUSE)
+
+    assert "Approve" in (await chat.expect(REPEAT, "needs your approval")).buttons
+    assert len(posts(chat)) == 4
+
+
+async def test_a_reply_that_broke_off_twice_is_counted_in_status(world):
+    world.configure(chat := world.telegram)
+    await world.start_bot(attached=False)
+    await chat.fake.fault("drop", times=2, if_taken=True)
+    await chat.command("help")
+    await chat.expect(REPEAT)
+    await chat.expect("/steer")
+
+    await expect_link(world, chat, None, unconfirmed=1)
     await chat.command("status")
     await chat.expect("1 message may not have arrived")
 
 
-async def test_a_page_that_broke_off_twice_is_owned_up_to_until_that_is_confirmed(world):
-    await world.start(chat := world.telegram, paging={"reminders": 0})
-    thread = await world.thread()
-    await chat.fake.fault("drop", times=3)
-    await thread.prompt("@escalate true")
-    await chat.expect(REPEAT)
-    await chat.expect("needs your approval")
-    await expect_link(world, chat, None, unconfirmed=1)
+async def test_a_notice_that_a_stored_state_owes_is_sent(world):
+    world.configure(chat := world.telegram)
+    await world.start_bot(attached=False)
+    world.daemon.bot.engine.store.db.set("doubts:telegram", ["t4"])
     await world.stop()
-    await world.start_bot()
 
-    for minutes in (1, 2):
-        await world.advance(minutes=minutes)
-        await chat.expect("a page about t1 may not have reached you")
+    await world.start_bot(attached=False)
 
-    await world.advance(hours=2)
-    await chat.command("show")
-    assert "Approve" in (await chat.expect("needs your approval")).buttons
+    await chat.expect("a page about t4 may not have reached you")
 
 
 async def test_an_outage_of_one_chat_loses_nothing_and_holds_up_no_other(world, chat):
@@ -196,7 +260,7 @@ async def test_a_chat_that_is_down_at_the_start_is_joined_later(world, chat):
 async def test_a_page_whose_cause_ended_in_an_outage_arrives_closed_and_silent(world):
     await world.start(telegram := world.telegram)
     thread = await world.thread()
-    await telegram.fake.fault("500", times=1000)
+    await telegram.fake.fault("not_ok", times=1000)
     await thread.prompt("@escalate true ;; @hang")
     await expect_link(world, telegram, "cannot be reached", queued=1)
     await thread.answer_at_keyboard(decision="accept")

@@ -53,7 +53,7 @@ class Message:
 
 
 class ChatView:
-    refusal = "500"  # a fault after which the bot knows that nothing was posted
+    refusal = "not_ok"  # a fault after which the bot knows that nothing was posted
 
     def __init__(self, fake):
         self.fake = fake
@@ -167,7 +167,6 @@ class LarkView(ChatView):
     name = "lark"
     stranger = "ou_stranger"
     edit_method = "patch"
-    refusal = "not_ok"
 
     def __init__(self, fake):
         super().__init__(fake)

@@ -6,7 +6,9 @@ REPEAT = "Repeat: the first try broke off"
 
 
 def posts(chat):
-    return [call for call in chat.fake.calls if call["method"] == chat.fake.post_method]
+    """Not the probes, which have no text."""
+    calls = [call for call in chat.fake.calls if call["method"] == chat.fake.post_method]
+    return [call for call in calls if call.get("params", {}).get("text") != ""]
 
 
 async def expect_link(world, chat, phrase, **fields):

@@ -105,8 +105,8 @@ class FakeLark(SocketService):
     """One app's bot, in GROUP and in the operator's DM but not in UNJOINED."""
 
     controls = ("say", "delete", "press", "lose_acks", "expire_tokens", "disconnect")
-    # `late_500` takes effect before it fails; `not_ok` is a refusal under HTTP 200.
-    fault_kinds = ("429", "500", "late_500", "busy", "audit", "drop", "hang", "lose", "not_ok")
+    # `not_ok` is a refusal under HTTP 200.
+    fault_kinds = ("429", "500", "busy", "audit", "drop", "hang", "lose", "not_ok")
     post_method = "send"  # a reply too; the others: patch, token, bot, member, endpoint, link
 
     def __init__(
@@ -416,8 +416,7 @@ class FakeLark(SocketService):
         except ApiError as error:
             call["error"] = error.body["code"]
             response = web.json_response(error.body, status=error.status, headers=error.headers)
-        await self._lose_answer(request, fault)
-        return web.Response(status=502, text="<h1>502</h1>") if kind == "late_500" else response
+        return await self._spoiled(request, response, call, fault)
 
     def _route(self, router: web.UrlDispatcher) -> None:
         router.add_get("/ws/v2", self._serve_socket)

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Self
 from aiohttp import web
 
 Json = dict[str, Any]
+LATE = ("late_500", "late_502", "late_503", "late_504")
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Fault:
     kind: str
     times: int
     seconds: float
+    if_taken: bool = False
 
 
 class Service:
@@ -43,11 +45,23 @@ class Service:
     def state(self) -> Json:
         return {"messages": self.messages, "calls": self.calls}
 
-    async def fault(self, kind: str, method: str = "", times: int = 1, seconds: float = 1) -> None:
-        """Spoil the next calls. ``drop`` and ``hang`` take effect, ``lose`` not; none answers."""
-        if kind not in self.fault_kinds:
+    async def fault(
+        self,
+        kind: str,
+        method: str = "",
+        times: int = 1,
+        seconds: float = 1,
+        if_taken: bool = False,
+    ) -> None:
+        """Spoil the next calls. ``drop`` and ``hang`` take effect, ``lose`` not; none answers.
+
+        ``late_502`` and the like take effect, and then answer with that status. With ``if_taken``,
+        a call that is refused anyway gets its refusal, and does not count.
+        """
+        if kind not in (*self.fault_kinds, *LATE):
             raise ValueError(f"unknown fault {kind!r}")
-        self._faults.append(Fault((method or self.post_method).lower(), kind, times, seconds))
+        method = (method or self.post_method).lower()
+        self._faults.append(Fault(method, kind, times, seconds, if_taken))
 
     def mend(self) -> None:
         """Cancel the faults that have not struck yet."""
@@ -76,11 +90,19 @@ class Service:
             call["fault"] = fault.kind
         return call, fault
 
-    async def _lose_answer(self, request: web.Request, fault: Fault | None) -> None:
-        if fault and fault.kind in ("drop", "hang", "lose"):
+    async def _spoiled(
+        self, request: web.Request, response: web.Response, call: Json, fault: Fault | None
+    ) -> web.Response:
+        if fault and fault.if_taken and "error" in call:
+            fault.times += 1
+            del call["fault"]
+        elif fault and fault.kind in LATE:
+            return web.Response(status=int(fault.kind[-3:]), text="<h1>Server Error</h1>")
+        elif fault and fault.kind in ("drop", "hang", "lose"):
             await asyncio.sleep(fault.seconds if fault.kind == "hang" else 0)
             if request.transport:
                 request.transport.abort()
+        return response
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
