@@ -86,6 +86,7 @@ class Issue(StrEnum):
     COULD_NOT_START = "could_not_start"
     TIMED_OUT = "timed_out"
     TOO_MUCH_OUTPUT = "too_much_output"
+    OUTPUT_CUT = "output_cut"
     BROKEN_REPORT = "broken_report"
     TREE_CHANGED = "tree_changed"
     UNIVERSE_EMPTY = "universe_empty"

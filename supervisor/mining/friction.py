@@ -57,6 +57,7 @@ VARIANTS: dict[Friction, Collection[str]] = {
         Issue.COULD_NOT_START,
         Issue.TIMED_OUT,
         Issue.TOO_MUCH_OUTPUT,
+        Issue.OUTPUT_CUT,
         Issue.BROKEN_REPORT,
         Issue.TREE_CHANGED,
         Issue.UNIVERSE_EMPTY,
