@@ -49,6 +49,11 @@ class Outgoing:
     is_page: bool = False
     repeat: bool = False  # an earlier try with this key may have been posted
 
+    @property
+    def rings(self) -> bool:
+        """Whether it must reach the operators' phones, by a mention where nothing else would."""
+        return self.is_page and not self.silent
+
 
 @dataclass(frozen=True)
 class Incoming:

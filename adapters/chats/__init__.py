@@ -56,7 +56,9 @@ class Chat(Protocol):
         """Returns a reference to the message, by which replies and edits name it."""
         ...
 
-    async def edit(self, ref: str, card: Card) -> None: ...
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+        """With `rang` it keeps its mentions, and so its place among what a person has to read."""
+        ...
 
     def follows(self, ref: str, other: str) -> bool:
         """Whether the first message is known to have come after the other."""

@@ -100,7 +100,7 @@ class Lark(Chat):
                 return ref
         raise MaybeSent("no message id")
 
-    async def edit(self, ref: str, card: Card) -> None:
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         chat, _, message = ref.partition(":")
         if chat != self._chat:
             raise Unsendable("it was posted in another chat")

@@ -28,12 +28,17 @@ _NO_SCOPE = {99991672, 230027}
 _NO_BOT = 230006
 _BAD_CHAT = {230002, 230013, 230018, 230029, 230034, 230035, 230038, 230053}
 _BAD_CHAT |= {232006, 232009, 232010, 232011}
-_BAD_CONTENT = {230001, 230022, 230025, 230028, 230099}
+_BAD_CONTENT = {230001, 230022, 230025, 230028}
+_BAD_CARD = 230099
 _ABOUT_MESSAGES = range(230000, 231000)
 
 
 class _StaleToken(NotSent):
     pass
+
+
+class BadCard(Unsendable):
+    """Among its causes is a mention of someone whom the app does not know."""
 
 
 def as_json(value: object) -> str:
@@ -63,6 +68,8 @@ def _sorted_error(status: int, headers: Mapping[str, str], body: Json, path: str
     # A wrong chat id can come as a mere bad parameter, and must not cost the page.
     if code in _BAD_CHAT or "receive_id" in words:
         return NotSent(Problem("lark_chat", detail))
+    if code == _BAD_CARD:
+        return BadCard(detail)
     # A reply or an edit also fails with the message that it names: recalled, too old, hidden.
     if code in _BAD_CONTENT or (code in _ABOUT_MESSAGES and "/messages/" in path):
         return Unsendable(detail)

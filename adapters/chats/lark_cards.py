@@ -1,8 +1,9 @@
-"""A card in Lark's card JSON 2.0. All text goes in `plain_text`, where nothing is parsed."""
+"""A card in Lark's card JSON 2.0. Its text goes in `plain_text`, where nothing is parsed."""
 
 import itertools
 import re
 import textwrap
+from collections.abc import Sequence
 
 from ..messages import Button, Card, Section
 from .lark_api import Json, as_json
@@ -37,7 +38,7 @@ def _row(buttons: tuple[Button, ...]) -> Json:
     return {"tag": "column_set", "flex_mode": "flow", "columns": columns}
 
 
-def _with_buttons(card: Card, buttons: list[Json]) -> str:
+def _with_buttons(card: Card, mentioned: Sequence[str], buttons: list[Json]) -> str:
     sections = list(card.sections)
     preview = _inert(card.text.partition("\n")[0][:100])  # what a notification shows
     # Without `update_multi` a card cannot be edited.
@@ -47,13 +48,17 @@ def _with_buttons(card: Card, buttons: list[Json]) -> str:
         colour = "grey" if card.closed else "orange" if buttons else "blue"
         whole["header"] = {"title": _text(sections.pop(0).text), "template": colour}
     text = {"tag": "div", "text": _text("\n".join(map(_lines, sections)))}
-    return as_json(whole | {"body": {"elements": [text, *buttons]}})
+    mentions = " ".join(f"<at id={user}></at>" for user in mentioned)
+    call = [{"tag": "markdown", "content": mentions}] if mentions else []
+    return as_json(whole | {"body": {"elements": [text, *call, *buttons]}})
 
 
-def content(card: Card) -> str:
+def content(card: Card, mentioned: Sequence[str]) -> str:
     """Buttons stand in their rows if there is room, and else one under the other."""
-    in_rows = _with_buttons(card, [_row(row) for row in card.buttons if row])
+    in_rows = _with_buttons(card, mentioned, [_row(row) for row in card.buttons if row])
     size = len(as_json(in_rows).encode(errors="replace"))
     if in_rows.count('"tag":') <= MOST_ELEMENTS and size <= MOST_BYTES:
         return in_rows
-    return _with_buttons(card, [_button(button) for button in itertools.chain(*card.buttons)])
+    return _with_buttons(
+        card, mentioned, [_button(button) for button in itertools.chain(*card.buttons)]
+    )

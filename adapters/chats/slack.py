@@ -155,6 +155,10 @@ class Slack(Chat):
         channel, _, root = (message.reply_to or "::").split(":")
         return root if channel == self._channel else None
 
+    def _mentioned(self, rings: bool) -> list[str]:
+        """A direct message notifies by itself."""
+        return sorted(self.operators) if rings and not self._channel.startswith("D") else []
+
     async def post(self, message: Outgoing) -> str:
         root = self._root(message)
         posted = await self._call(
@@ -162,23 +166,25 @@ class Slack(Chat):
                 channel=self._channel,
                 thread_ts=root,
                 # A reply in a thread notifies only those who follow it.
-                reply_broadcast=bool(root) and message.is_page and not message.silent,
+                reply_broadcast=bool(root) and message.rings,
                 unfurl_links=False,
                 unfurl_media=False,
                 mrkdwn=False,
-                **slack_blocks.content(message.card, message.key),
+                **slack_blocks.content(message.card, self._mentioned(message.rings), message.key),
             )
         )
         # Where the root has been deleted, the message starts a thread of its own.
         placed = posted.get("message") or {"thread_ts": root}
         return slack_events.ref_of(self._channel, placed | {"ts": posted["ts"]})
 
-    async def edit(self, ref: str, card: Card) -> None:
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         channel, ts, _ = ref.split(":")
         if channel != self._channel:
             raise Unsendable("it was posted in another channel")
         await self._call(
-            self._web.chat_update(channel=channel, ts=ts, **slack_blocks.content(card))
+            self._web.chat_update(
+                channel=channel, ts=ts, **slack_blocks.content(card, self._mentioned(rang))
+            )
         )
 
     def follows(self, ref: str, other: str) -> bool:

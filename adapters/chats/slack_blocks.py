@@ -1,9 +1,9 @@
-"""A card as Slack blocks. All text goes in `plain_text`, where nothing is parsed or pinged."""
+"""A card as Slack blocks. Its text goes in `plain_text`, where nothing is parsed or pinged."""
 
 import html
 import itertools
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..messages import Card, Section
@@ -50,12 +50,20 @@ def keys(message: Json) -> tuple[str, ...]:
     return tuple(button.get("value") or "" for row in rows for button in row)
 
 
-def content(card: Card, key: str | None = None) -> Json:
+def content(card: Card, mentioned: Sequence[str], key: str | None = None) -> Json:
     """The key goes in a block's id, since Slack may drop metadata without an error."""
     text = _escaped("\n".join(_lines(section) for section in card.sections))
     blocks: list[Json] = [
-        {"type": "section", "text": _text(piece)} for piece in _pieces(text) if piece.strip()
+        # Without `expand`, the end of a command would lie behind "see more".
+        {"type": "section", "text": _text(piece), "expand": True}
+        for piece in _pieces(text)
+        if piece.strip()
     ]
+    if mentions := " ".join(f"<@{user}>" for user in mentioned):
+        blocks.append(
+            {"type": "section", "text": {"type": "mrkdwn", "text": mentions, "verbatim": True}}
+        )
+        text = f"{mentions} {text}"
     rows = list(card.buttons)
     if len(rows) > BUTTONS_IN_A_BLOCK:  # a message holds 50 blocks
         flat = tuple(itertools.chain(*rows))

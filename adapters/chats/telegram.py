@@ -179,7 +179,7 @@ class Telegram(Chat):
         )
         return f"{sent.chat_id}:{sent.message_id}"
 
-    async def edit(self, ref: str, card: Card) -> None:
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         chat, _, message_id = ref.partition(":")
         if chat != str(self._chat_id):
             raise Unsendable("it was posted in another chat")

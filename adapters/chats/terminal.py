@@ -74,7 +74,7 @@ class Terminal(Chat):
         self._print(message.card)
         return message.key
 
-    async def edit(self, ref: str, card: Card) -> None:
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         unquoted = tuple(section for section in card.sections if section.style != "quote")
         self._print(Card(unquoted) if card.closed else card)
 

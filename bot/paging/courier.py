@@ -240,8 +240,9 @@ class Courier:
         if sum(at > lately and edited == batch for at, edited in self._edits) >= QUICK_EDITS:
             await self._rest(GATHER)
             return
+        message = self._outgoing(rows)
         try:
-            await self.chat.edit(rows[0].ref or "", folding.message_card(rows))
+            await self.chat.edit(rows[0].ref or "", message.card, message.rings)
         except Unsendable as refusal:  # deleted by someone, say
             log.warning("%s refused an edit (%s)", self.chat.name, refusal)
             self._outbox.uneditable(rows)
