@@ -16,7 +16,7 @@ from ..backoff import Backoff
 from ..messages import Card, Incoming, Outgoing
 from ..problems import Problem
 from . import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable, lark_cards, lark_events
-from .lark_api import Api, Json
+from .lark_api import Api, BadCard, Json
 from .lark_link import Link
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,13 @@ MOST_STRANGE_CHATS = 20
 class _Seen(NamedTuple):
     at: float  # by Lark's clock
     ours: bool
+
+
+def _whom_to_try(everyone: frozenset[str]) -> list[frozenset[str]]:
+    """All, all but one, each alone, and nobody."""
+    singles = [frozenset({user}) for user in sorted(everyone)]
+    choices = [everyone, *(everyone - one for one in singles), *singles, frozenset[str]()]
+    return sorted(dict.fromkeys(choices), key=len, reverse=True)
 
 
 class Lark(Chat):
@@ -53,6 +60,7 @@ class Lark(Chat):
         # Lark's ids have no order, and a reply does not say whose message it answers.
         self._seen: dict[str, _Seen] = {}
         self._strange_chats: set[str] = set()
+        self._choice = 0  # of whom to mention; kept while a rate limit interrupts the search
 
     async def _identify(self) -> str:
         match await self._api.read("bot/v3/info"):
@@ -86,13 +94,13 @@ class Lark(Chat):
     async def post(self, message: Outgoing) -> str:
         # A repeat may hold other pages than the first try, so it must not be taken for that one.
         uuid = hashlib.sha256(f"{message.key} {message.repeat}".encode()).hexdigest()[:40]
-        body = {"msg_type": "interactive", "content": lark_cards.content(message.card)}
+        body = {"msg_type": "interactive", "uuid": uuid}
         chat, _, parent = (message.reply_to or "").partition(":")
         if chat == self._chat:
             path = f"im/v1/messages/{parent}/reply"
         else:
             path, body["receive_id"] = "im/v1/messages?receive_id_type=chat_id", self._chat
-        match await self._api.call("POST", path, body | {"uuid": uuid}):
+        match await self._write("POST", path, body, message.card, message.rings):
             case {"data": {"message_id": str(posted)} as data}:
                 ref, at = f"{self._chat}:{posted}", str(data.get("create_time"))
                 if at.isdecimal():
@@ -104,8 +112,27 @@ class Lark(Chat):
         chat, _, message = ref.partition(":")
         if chat != self._chat:
             raise Unsendable("it was posted in another chat")
-        body = {"content": lark_cards.content(card)}
-        await self._api.call("PATCH", f"im/v1/messages/{message}", body)
+        await self._write("PATCH", f"im/v1/messages/{message}", {}, card, rang)
+
+    async def _write(self, method: str, path: str, body: Json, card: Card, rings: bool) -> Json:
+        """Lark refuses a whole card for one id that it cannot resolve, and does not say which."""
+        choices = _whom_to_try(self.operators if rings else frozenset())
+        while True:
+            mentioned = choices[min(self._choice, len(choices) - 1)]
+            content = lark_cards.content(card, sorted(mentioned))
+            try:
+                answer = await self._api.call(method, path, body | {"content": content})
+            except BadCard:
+                self._choice = self._choice + 1 if mentioned else 0
+                if not mentioned:
+                    raise
+            else:
+                self._choice = 0
+                if left_out := choices[0] - mentioned:
+                    log.warning(
+                        "lark: could not mention %s; check `operators`", ", ".join(sorted(left_out))
+                    )
+                return answer
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         """Sends it again under its `uuid`: Lark names the first copy, or else posts this one."""

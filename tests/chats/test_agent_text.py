@@ -4,6 +4,8 @@ import html
 import json
 import re
 
+from standins import fake_lark, fake_slack
+
 MARKUP = "<!channel> <@U0OPERATOR> @here @boss /mute <b>x</i> Vec<T> &amp; *a* `b` <http://a|b>"
 MARKUP += " <at id=all></at> <AT user_id='all'>x</at> <a href='http://a'>b</a> [a](http://b)"
 SCRIPTS = "日本語 עברית می\u200cخواهم 👩\u200d💻"
@@ -15,10 +17,11 @@ def live_in_telegram(message):
     return re.findall(r"@\w+|(?<![\w/])/\w+", html.unescape(re.sub(r"</?b>", "", outside)))
 
 
-async def expect_harmless(world, *phrases):
+async def expect_harmless(world, *phrases, rings=True):
     in_telegram, in_slack, in_lark = pages = [await chat.expect(*phrases) for chat in world.chats]
     assert live_in_telegram(in_telegram) == []
-    assert in_slack.record["pings"] == in_lark.record["pings"] == []
+    assert in_slack.mentions == [fake_slack.OPERATOR] * rings
+    assert in_lark.mentions == [fake_lark.OPERATOR] * rings
     assert not re.search("[\x00-\x08\x0b-\x1f\u202e]", "".join(page.text for page in pages))
     return pages
 
@@ -57,7 +60,7 @@ async def test_a_title_is_text_in_pages_reminders_and_status(world, lark):
     await expect_harmless(world, title, "Reminder")
     for chat in world.chats:
         await chat.command("status")
-    await expect_harmless(world, title, "1 thread watched")
+    await expect_harmless(world, title, "1 thread watched", rings=False)
 
 
 async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world, lark):

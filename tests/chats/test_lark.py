@@ -89,6 +89,19 @@ async def test_a_page_that_the_audit_refuses_goes_bare(world, lark):
     assert (await lark.expect("t1 needs you")).buttons == []
 
 
+@pytest.mark.parametrize("known", [[], [OPERATOR], [OPERATOR, f"{OPERATOR}2"]])
+async def test_an_id_that_lark_cannot_resolve_costs_no_page_and_no_other_mention(
+    world, lark, known
+):
+    world.configure(lark, lark=lark.config(True) | {"operators": ["ou_left", *known]})
+    await world.start_bot(attached=False)
+
+    page(world, "kept", ((Button("Approve", "key"),),))
+
+    arrived = await lark.expect("kept")
+    assert (arrived.buttons, arrived.mentions) == (["Approve"], known)
+
+
 @pytest.mark.parametrize("chat_id", [UNJOINED, "oc_mistyped"])
 async def test_pages_for_a_wrong_chat_wait_for_a_config_that_works(world, lark, chat_id):
     lark.chat_id = chat_id

@@ -117,3 +117,4 @@ async def test_slack_takes_a_full_page_of_wide_characters_whole(slack):
     await chat.edit(await chat.post(Outgoing("a-key", card)), card)
 
     assert "".join(block["text"]["text"] for block in fake.messages[0]["blocks"]) == text
+    assert all(block["expand"] for block in fake.messages[0]["blocks"])

@@ -1,7 +1,11 @@
 """No page is lost and none comes twice, whatever a chat answers."""
 
+from dataclasses import replace
+
 import pytest
 
+from threadwarden.adapters.messages import Card, Section
+from threadwarden.adapters.store.outbox import Entry, Priority
 from threadwarden.bot.paging.doubts import FIRST_PAUSE
 
 from harness.chats import only_on
@@ -24,6 +28,26 @@ async def test_a_refused_page_is_retried_and_arrives_once_unmarked(world, chat):
 
     assert not (await chat.expect("needs your approval")).has(REPEAT)
     assert [call.get("fault") for call in posts(chat)] == [*kinds, None]
+
+
+@only_on("slack", "lark")
+async def test_an_open_page_mentions_the_operators_and_nothing_quiet_does(world, chat):
+    world.configure(chat)
+    await world.start_bot(attached=False)
+    put, operators = world.daemon.bot.pager.put, chat.config(True)["operators"]
+    entry = Entry(chat.name, "1", "page", Priority.PAGE, Card((Section("asking"),)), "t1", "1")
+
+    put(entry)
+    page = await chat.expect("asking")
+    assert page.mentions == operators
+    put(replace(entry, card=Card((Section("still asking"),))))
+    await page.expect_edit("still")
+    assert page.mentions == operators
+    put(replace(entry, card=Card((Section("over"),), closed=True)))
+    await page.expect_edit("over")
+    put(replace(entry, subject="2", card=Card((Section("verified"),)), silent=True))
+
+    assert page.mentions == (await chat.expect("verified")).mentions == []
 
 
 async def test_a_page_is_sent_only_once_confirmed_and_status_shows_the_failure(world):

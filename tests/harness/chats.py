@@ -1,6 +1,7 @@
 """Each chat as an operator sees them, behind one interface."""
 
 import html
+import re
 
 import pytest
 
@@ -26,6 +27,11 @@ class Message:
     @property
     def buttons(self):
         return self.chat.buttons_of(self.record)
+
+    @property
+    def mentions(self):
+        """Whom it pings, in Slack and Lark."""
+        return [re.sub(r"^@|^<at id=|>$", "", ping) for ping in self.record["pings"]]
 
     def has(self, *phrases):
         return all(phrase in self.text for phrase in phrases)
@@ -142,7 +148,8 @@ class SlackView(ChatView):
         return self.fake.state()["connections"] > 0
 
     def text_of(self, record):
-        sections = [block["text"]["text"] for block in record["blocks"] if "text" in block]
+        texts = [block["text"] for block in record["blocks"] if "text" in block]
+        sections = [text["text"] for text in texts if text["type"] == "plain_text"]
         return html.unescape("\n".join(sections) or record["text"]).replace("│ ", "")
 
     def buttons_of(self, record):

@@ -43,6 +43,7 @@ _LIVE = re.compile(r"<\s*(?:at|a|link|person)\b[^>]*>", re.IGNORECASE)
 _PROPERTIES = {
     "plain_text": {"content"},
     "div": {"text"},
+    "markdown": {"content"},
     "button": {"text", "type", "behaviors"},
     "column_set": {"flex_mode", "columns"},
     "column": {"width", "elements"},
@@ -88,6 +89,9 @@ def checked_card(content: Any) -> Json:
         known = _PROPERTIES.get(element["tag"])
         if known is None or element.keys() - {"tag", *known}:
             raise _bad_card(f"unknown tag or property in {element['tag']}")
+    marked_up = " ".join(element["content"] for element in elements if element["tag"] == "markdown")
+    if not all(user.startswith(OPERATOR) for user in re.findall(r"<at id=(\w+)", marked_up)):
+        raise _bad_card("ErrCode: 100290; there is an invalid user resource (at/person)")
     buttons = [
         {"label": button["text"]["content"], "value": button["behaviors"][0]["value"]}
         for button in elements
