@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+from . import arguments
+
 USAGE = """\
 usage: threadwarden [--config FILE] COMMAND [--json]
 
@@ -103,7 +105,13 @@ def main() -> int:
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
 
-    words, options = _split(sys.argv[1:])
+    try:
+        words, options = arguments.split(sys.argv[1:])
+    except arguments.Ambiguous as doubt:
+        from ..templates.words import say
+
+        print(say("problems.option_or_text", word=str(doubt)), file=sys.stderr)
+        return 2
     if "--version" in options:
         from importlib.metadata import version
 
@@ -135,22 +143,6 @@ def main() -> int:
         return 0
 
 
-def _split(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Only the options that all commands share: the rest is for the grammar that chats use too."""
-    words, options, remaining = [], {}, iter(arguments)
-    for argument in remaining:
-        name, equals, value = argument.partition("=")
-        if argument == "--":
-            words += [argument, *remaining]
-        elif name == "--config":
-            options[name] = value if equals else next(remaining, "")
-        elif argument in ("--json", "--version", "--help", "-h"):
-            options["--help" if argument == "-h" else argument] = ""
-        else:
-            words.append(argument)
-    return words, options
-
-
 def _program(name: str, words: list[str], config: str | None, as_json: bool) -> int:
     from importlib import import_module
 
@@ -170,7 +162,7 @@ def _with_file_read(words: list[str]) -> list[str]:
 
     from .config.files import read_text
 
-    at = words.index("--file") if "--file" in words[:-1] else None
+    at = words.index("--file") if "--file" in words[:5][:-1] else None
     if at is None:
         return words
     name = words[at + 1]

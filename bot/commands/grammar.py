@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from ...supervisor.commands import Command, Verb
 from ...supervisor.vocabulary import ErrorCode, Reason, Refusal
 from ...templates.untrusted import storable
+from ..arguments import NOTE_MARKS
 from ..config.values import seconds
 from .delta_words import LONGEST_DRAFT, draft
 from .flags import query_flags
@@ -20,7 +21,6 @@ DEFAULT_MUTE = 3600
 
 _KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
 _THREAD = re.compile(r"t\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
-_NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a dash
 _ALIASES = {"start": Verb.HELP}  # what Telegram's Start button sends
 _WITH_REASON = (Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.APPROVE_HANDOFF)
 _WITHOUT_THREAD = (Verb.SUMMARY, Verb.HELP, Verb.HERE, Verb.AWAY)
@@ -81,9 +81,11 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
     if verb is Verb.HANDOFF:
         if not rest:
             raise _usage(verb)
-        why = _text(rest[2:] if rest[1:] and rest[1].text in _NOTE_MARKS else rest[1:])
+        why = _text(rest[2:] if rest[1:] and rest[1].text in NOTE_MARKS else rest[1:])
         return replace(command, skill=rest[0].text, text=_bounded(why, "reason", LONGEST_WHY))
     if verb is Verb.DELTA:
+        if local and rest[2:3] == [Word("--")]:
+            del rest[2]
         if (text := draft(_bounded(_text(rest), "delta", LONGEST_DRAFT))) is None:
             raise _usage(verb)
         return replace(command, text=text)
@@ -144,7 +146,7 @@ def _key(verb: Verb, given: str) -> str:
 
 def _write(command: Command, rest: list[Word], local: bool) -> Command:
     verb = command.verb
-    mark = next((at for at, word in enumerate(rest) if word.text in _NOTE_MARKS), None)
+    mark = next((at for at, word in enumerate(rest) if word.text in NOTE_MARKS), None)
     if verb is Verb.STEER and mark is not None:
         command = replace(command, text=_bounded(_text(rest[mark + 1 :]), "note", LONGEST_NOTE))
         rest = rest[:mark]
@@ -162,6 +164,8 @@ def _write(command: Command, rest: list[Word], local: bool) -> Command:
         command = replace(command, reason=Reason(name))
     if extra and extra[0] is not None:
         raise _usage(verb, extra[0])
+    if key and key.startswith("--") and verb is Verb.STEER and not local:
+        raise _usage(verb, key)  # a note that lacks its space, and would be dropped
     if key is not None or local:
         command = replace(command, key=_key(verb, key or ""))
     return command

@@ -1,6 +1,7 @@
 """A typed line means what it says, or is refused in words."""
 
 import json
+import shlex
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from threadwarden.bot import arguments
 from threadwarden.bot.commands.context import Origin
 from threadwarden.bot.commands.dispatch import refusal_reply
 from threadwarden.bot.commands.grammar import Word, parse, split
@@ -23,7 +25,7 @@ WORDS += ["off", "approve", "amend", "retract", "{", '"', "nudge-0001", *Reason]
 
 gaps = st.sampled_from([" ", "  ", "\n", "\t", "\u00a0"])
 handles = st.integers(1, 9999).map("t{}".format)
-keys = st.text("abXY09_-", min_size=8, max_size=20)
+keys = st.text("abXY09_-", min_size=8, max_size=20).filter(lambda key: key[:2] != "--")
 prose = st.text(min_size=1, max_size=40).map(str.strip).filter(bool)
 
 
@@ -53,6 +55,68 @@ def test_an_answer_is_kept_word_for_word(thread, words, gap):
 
     assert parse(split(f"answer {thread} {answer}")) == meant
     assert parse([*map(Word, ["answer", thread, "--", answer])], local=True) == meant
+
+
+FLAGS = ["-h", "--help", "--version", "--json", "--config", "--config=x", "--key", "--page"]
+FLAGS += ["--file", "--", "—json", "'a'", '"b"', "c\nd", "nudge-0002"]
+STARTS = [
+    "answer t1",
+    "steer t1 user_request nudge-0001 --note",
+    "handoff t1 x",
+    "delta t1 amends a",
+]
+
+
+def at_a_shell(words):
+    words, options = arguments.split(words)
+    command = parse([*map(Word, words)], local=True)
+    text = command.text
+    return json.loads(text)["claims"][0]["value"] if words[0] == "delta" else text, options, command
+
+
+@seeded(400)
+@given(st.sampled_from(STARTS), st.lists(st.sampled_from(FLAGS), max_size=3), st.integers(0, 2))
+def test_text_with_words_like_flags_arrives_as_typed_or_is_refused(start, flags, place):
+    text = ["first", "second", "third", "fourth"]
+    text[place * 2 : place * 2] = flags
+    meant = " ".join(text)
+
+    marked = [*start.removesuffix(" --note").split(), "--", *text]
+    assert at_a_shell(marked)[:2] == (meant, {})
+    if not meant.startswith("--config="):  # which names a file that is not there
+        assert at_a_shell([*start.split(), meant, "--json"])[:2] == (meant, {"--json": ""})
+    if "--" in flags and place == 0:
+        return  # it marks where the text begins
+    try:
+        assert at_a_shell([*start.split(), *text])[:2] == (meant, {})
+    except arguments.Ambiguous:
+        assert flags and place != 1
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "options", "key"),
+    [
+        ("answer t1 run df -h first", "run df -h first", [], None),
+        ("answer t1 df -h", "df -h", [], None),
+        ("answer t1 use --key", "use --key", [], None),
+        ("answer t1 -- --help", "--help", [], None),
+        ("answer t1 approve --page p --key nudge-0001 --json", "approve", ["--json"], "nudge-0001"),
+        ("answer t1 --key nudge-0001 'a b' --config c", "a b", ["--config"], "nudge-0001"),
+        ("--json answer --key nudge-0001 t1 a b", "a b", ["--json"], "nudge-0001"),
+        ("steer t1 user_request nudge-0001 --json -- a -h", "a -h", ["--json"], "nudge-0001"),
+        ("steer t1 user_request nudge-0001 --json", "", ["--json"], "nudge-0001"),
+        ("delta t1 amends a b --key nudge-0001", "b", [], "nudge-0001"),
+    ],
+)
+def test_options_stand_around_the_text(line, text, options, key):
+    got, found, command = at_a_shell(shlex.split(line))
+
+    assert (got, list(found), command.key) == (text, options, key)
+
+
+def test_a_note_that_lacks_its_space_is_not_taken_for_a_key():
+    with pytest.raises(Refusal, match="usage"):
+        parse(split("/steer t1 user_request --carefully"))
 
 
 @seeded(50)
