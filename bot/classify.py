@@ -1,10 +1,11 @@
 """`classify FILE`: for each turn ending, the label and what would be done about it."""
 
+import io
 import json
 import re
 import sys
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from typing import cast
 
 from ..supervisor.reading.reader import (
     THRESHOLD,
@@ -17,6 +18,7 @@ from ..supervisor.reading.reader import (
 from .config.files import read_config
 
 EXAMPLE = '{"id": "a", "text": "Shall I go on?"}'
+LONGEST_LINE = 20_000_000
 
 AskJudge = Callable[[str], Label | None]
 
@@ -27,22 +29,34 @@ def classify(arguments: list[str], config: str | None) -> int:
     threshold, ask_judge = _settings(config)
     name = "stdin" if arguments == ["-"] else arguments[0]
     try:
-        data = sys.stdin.buffer.read() if arguments == ["-"] else Path(name).read_bytes()
-        # A byte that is not text spoils its own line only.
-        text = data.decode(json.detect_encoding(data), "surrogateescape")
+        with sys.stdin.buffer if arguments == ["-"] else open(name, "rb") as file:
+            return _classify(_lines(cast(io.BufferedReader, file)), name, threshold, ask_judge)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         return _fail(f"Cannot read {name}: {error.strerror}.")
     except UnicodeDecodeError:
         return _fail(f"{name} is not Unicode text. Save it as UTF-8.")
 
-    if re.match(r"\s*\[\s*\{", text):
-        return _fail(f"{name} is a JSON list. Put each object on a line of its own: {EXAMPLE}.")
 
-    code = 0
-    # Not `splitlines`, which also splits at characters that a JSON string may hold.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+def _lines(file: io.BufferedReader) -> Iterator[str]:
+    # A byte that is not text spoils its own line only.
+    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "surrogateescape")
+    while line := text.readline(LONGEST_LINE + 2):
+        yield line.removesuffix("\n")
+
+
+def _classify(lines: Iterator[str], name: str, threshold: float, ask_judge: AskJudge | None) -> int:
+    code, begun = 0, False
+    for number, line in enumerate(lines, 1):
+        if len(line) > LONGEST_LINE:
+            limit = f"{LONGEST_LINE:,} characters"
+            return _fail(f"{name}, line {number}: over the limit of {limit}. Is it the right file?")
         if not (line := line.lstrip("\ufeff").strip()):
             continue
+        if not begun and re.match(r"\[\s*(\{|$)", line):
+            return _fail(f"{name} is a JSON list. Put each object on a line of its own: {EXAMPLE}.")
+        begun = True
         try:
             identity, ending = _parse(line)
         except ValueError as error:

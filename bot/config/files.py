@@ -14,7 +14,7 @@ class ConfigError(Exception):
 
 def config_path(given: str | None) -> Path:
     if named := given or os.environ.get(CONFIG_VARIABLE):
-        return Path(named).expanduser().absolute()
+        return Path(os.path.expanduser(named)).absolute()
     import platformdirs
 
     return platformdirs.user_config_path("threadwarden") / "config.toml"

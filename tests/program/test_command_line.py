@@ -36,6 +36,13 @@ async def test_a_malformed_command_gets_its_code_and_an_example(world, words, co
     assert any(hint in result.json["error"]["message"] for hint in ("t7", "Usage"))
 
 
+@pytest.mark.parametrize("text", ["-h", "print it with --json"])
+async def test_a_flag_that_may_be_meant_as_text_is_refused(world, text):
+    result = await world.cli("answer", "t1", *text.split())
+
+    assert (result.code, result.out, "Nothing was sent" in result.err) == (2, "", True)
+
+
 async def test_a_config_that_has_gone_wrong_is_reported_by_the_fast_commands_too(world):
     world.configure()
     assert (await world.cli("status")).code == 0
@@ -49,6 +56,7 @@ async def test_a_config_that_has_gone_wrong_is_reported_by_the_fast_commands_too
 
 async def test_a_named_config_must_exist_and_a_missing_token_is_named(world):
     assert "threadwarden init" in (await world.cli("status")).err
+    assert "no config at" in (await world.cli("--config", "~nobodyx/c.toml", "status")).err
     world.configure()
     world.config_file.with_name(".env").unlink()
 

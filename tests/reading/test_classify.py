@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 from asyncio.subprocess import PIPE
 
@@ -124,3 +125,15 @@ async def test_the_judge_settles_doubt_only_and_its_failure_escalates(configured
     model.content = "I think so"
     code, results, err = await configured(config, DOUBTFUL)
     assert (code, decisions(results), "The judge failed" in err) == (0, ["escalate"], True)
+
+
+def test_a_huge_file_is_refused_at_its_first_endless_line(tmp_path):
+    with (file := tmp_path / "huge.jsonl").open("wb") as stream:
+        stream.write(b'{"id": "a", "text": "Done."}\n')
+        stream.truncate(2**31)
+
+    command = [sys.executable, "-c", MAIN.format("pass"), "classify", file]
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert (done.returncode, json.loads(done.stdout)["id"]) == (2, "a")
+    assert "line 2: over the limit" in done.stderr
