@@ -141,7 +141,15 @@ class Examination:
         expected = paths.matcher([*self.checks.artifacts, *report], self.folder)
         added = {change.path: change for change in self.changes if not change.old}
 
-        self.after = after = self.shadow.snapshot()
+        def is_plain_output(path: str) -> bool:
+            """Known by its name alone, as a log is."""
+            if path in self.before.tracked or paths.is_installed(path) or self.guard.covers(path):
+                return False
+            return leftovers.is_output(
+                Change(path, None, None, "", ""), self.before, expected, False
+            )
+
+        self.after = after = self.shadow.snapshot(is_plain_output)
         written = self.shadow.changes(self.before.tree, after.tree)
         # Source that is generated, such as a version file, is ignored by the user's git.
         generated = any(paths.is_code(change.path) for change in written)
@@ -155,7 +163,7 @@ class Examination:
             guarded = guarded and change.path not in self.guard.built_scripts
             return leftovers.is_output(change, self.before, expected_or_ignored, bool(guarded))
 
-        self.shadow.disown(change for change in written if is_output(change))
+        self.shadow.disown([change for change in written if is_output(change)])
         edited = [change.path for change in written if not is_output(change)]
         # A test that was swapped and put back has the same content, but not the same ctime.
         edited += leftovers.written_since(self.root, self.guard.test_code, began)

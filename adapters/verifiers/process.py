@@ -1,8 +1,10 @@
-"""One process group, with limits on its time and output, that does not outlive us."""
+"""One command, with limits on its time and output. None of its processes outlives it, or us."""
 
 import asyncio
 import os
+import secrets
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,12 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...supervisor.evidence import Issue
+from . import strays
 
 MAX_OUTPUT = 64 << 20
 KEPT_OUTPUT = 64 << 10
-# Its input is a pipe that only we hold. However we die, the pipe closes and the group is ended.
+# Its input is a pipe that only we hold. However we die, the pipe closes and all is ended.
 LIFELINE = """exec 3<&0 </dev/null
-(trap '' TERM; read _ <&3; kill -TERM 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 &
+(trap '' TERM; read _ <&3; kill -TERM 0; sleep 1; "$1" -I "$2" $$; kill -KILL 0) >/dev/null 2>&1 &
+shift 2
 exec "$@" 3<&-"""
 
 
@@ -69,6 +73,7 @@ def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
 
 async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
     tail, flooded, began = Tail(KEPT_OUTPUT), asyncio.Event(), time.monotonic()
+    mark = secrets.token_hex(16)
 
     def take(chunk: bytes) -> None:
         tail.add(chunk)
@@ -81,9 +86,9 @@ async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: f
             stack.callback(os.close, end)
         stack.enter_context(draining(output, take))
         process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", LIFELINE, "sh", *argv),
+            *("/bin/sh", "-c", LIFELINE, "sh", sys.executable, strays.__file__, *argv),
             cwd=cwd,
-            env=env,
+            env={**env, strays.MARK: mark},
             stdin=lifeline,
             stdout=sink,
             stderr=sink,
@@ -96,14 +101,14 @@ async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: f
         finally:
             for end in ends:
                 end.cancel()
-            await _end(process)
+            await _end(process, mark)
     trouble = Issue.TIMED_OUT if code is None else None
     trouble = Issue.TOO_MUCH_OUTPUT if flooded.is_set() else trouble
     seconds = time.monotonic() - began
     return Exit(None if trouble else code, seconds, tail.data.decode(errors="replace"), trouble)
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+async def _end(process: asyncio.subprocess.Process, mark: str) -> None:
     try:
         if process.returncode is None:
             # Given a moment, the sandbox takes its mount points out of the worktree.
@@ -112,6 +117,7 @@ async def _end(process: asyncio.subprocess.Process) -> None:
                 await asyncio.wait_for(process.wait(), 1)
     finally:
         _signal(process, signal.SIGKILL)
+        await asyncio.to_thread(strays.end_strays, process.pid, mark)
     await process.wait()
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -13,7 +14,7 @@ from glob import glob
 from pathlib import Path
 
 from ...supervisor.evidence import Checks, Finding, Issue, Run
-from . import junit, paths, process, sandbox
+from . import junit, paths, process, sandbox, shell
 from .excerpt import useful_part
 from .scripts import Reach, read_text
 from .shadow import signature
@@ -74,6 +75,8 @@ class Runner:
         counts = None if cases is None else junit.count(cases)
         if not issue and ended.code and not cases and _never_started(ended):
             issue = Issue.COULD_NOT_START
+        if not issue and ended.code == 128 + signal.SIGPIPE and not (counts and counts.failed):
+            issue = Issue.OUTPUT_CUT
         if not issue and (ended.code or (counts and counts.failed)):
             issue = Issue.HIDDEN_FAILED if hidden else Issue.COMMAND_FAILED
         if not issue and not cases and (reach.pytest or _unittest_fell_silent(reach, ended)):
@@ -98,7 +101,8 @@ class Runner:
             # No tree holds these folders, so a conftest.py in one would go unseen.
             options += [f"--ignore-glob=/*/{name}" for name in paths.CACHE_FOLDERS.split()]
             env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}"
-            argv = ["/bin/sh", "-c", ': >"$TMPDIR/started"; exec /bin/sh -c "$1"', "sh", command]
+            argv = ["/bin/sh", "-c", ': >"$TMPDIR/started"; exec "$@"', "sh"]
+            argv += await asyncio.to_thread(shell.strictly, command)
             if self.checks.sandbox:
                 if not self.codex:
                     return process.Exit(None, 0, "", Issue.NO_SANDBOX), b""

@@ -5,7 +5,7 @@ import json
 import os
 import stat
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,29 +59,34 @@ class Shadow:
     def folder(self) -> Path:
         return self._dir
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, written_by_run: Callable[[str], bool] = lambda _: False) -> Snapshot:
+        """Changed files that a run wrote are not even copied, however large they are."""
         with self._lock:
             repository = read_repository(self.root)
             self._prepare(repository)
             self._ready = False  # until this ends well, so that a failure leaves nothing half known
-            left_out = self._refresh(self._newly_tracked(repository))
+            left_out = self._refresh(self._newly_tracked(repository), written_by_run)
             self._ready = True
             self._tree = self._tree or self.git("write-tree").decode().strip()
             return Snapshot(self._tree, repository, self._tracked[1], left_out)
 
-    def disown(self, outputs: Iterable[Change]) -> None:
+    def disown(self, outputs: Sequence[Change]) -> None:
         """Leaves what a run wrote out of the tree, until someone else writes it."""
         with self._lock:
             entries = []
+            self._note_outputs([change.path for change in outputs])
             for change in outputs:
-                self._outputs[change.path] = signature(self.root / change.path)
                 blob = change.old or "0" * len(change.new or "")
                 entries.append(f"{change.old_mode} {blob}\t{change.path}")
             if entries:
                 self._tree = None
-                (self._dir / "outputs.new").write_text(json.dumps(self._outputs))
-                (self._dir / "outputs.new").replace(self._dir / "outputs")
                 self.git("update-index", "-z", "--index-info", stdin=join(entries))
+
+    def _note_outputs(self, files: Sequence[str]) -> None:
+        if files:
+            self._outputs |= {path: signature(self.root / path) for path in files}
+            (self._dir / "outputs.new").write_text(json.dumps(self._outputs))
+            (self._dir / "outputs.new").replace(self._dir / "outputs")
 
     def is_output(self, path: str) -> bool:
         return path in self._outputs and self._outputs[path] == signature(self.root / path)
@@ -154,7 +159,7 @@ class Shadow:
             self._tracked = (repository.head, frozenset(files))
         return frozenset() if repository.head == head else self._tracked[1] - known
 
-    def _refresh(self, tracked: frozenset[str]) -> list[str]:
+    def _refresh(self, tracked: frozenset[str], written_by_run: Callable[[str], bool]) -> list[str]:
         with ThreadPoolExecutor(1) as pool:
             touched = pool.submit(self.git, "diff-files", "-z", "--name-only")
             left_out = discovery.left_out(self.git)
@@ -164,12 +169,13 @@ class Shadow:
             found.update(split(touched.result()))
         found.update(path for path in tracked - found if not paths.is_cache(path))
         found.update(installed.runner_files(self.root, environments))
+        self._note_outputs([p for p in found if written_by_run(p) and _is_file(f"{self.root}/{p}")])
         found = {path for path in found if path in self._tracked[1] or not self.is_output(path)}
         if found:
             self._tree = None
             # Git does not look into a folder while the index has a file of that name.
             if any((self.root / path).is_dir() for path in self._update(found)):
-                return self._refresh(frozenset())
+                return self._refresh(frozenset(), written_by_run)
         return left_out
 
     def _update(self, found: set[str]) -> set[str]:

@@ -12,6 +12,7 @@ UNKNOWN = (
     Issue.COULD_NOT_START,
     Issue.TIMED_OUT,
     Issue.TOO_MUCH_OUTPUT,
+    Issue.OUTPUT_CUT,
     Issue.BROKEN_REPORT,
     Issue.UNIVERSE_EMPTY,
     Issue.UNIVERSE_TOO_LARGE,

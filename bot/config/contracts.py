@@ -9,6 +9,7 @@ from ...supervisor.contract import Contract, Reviewer, Risk, Stage
 from ...supervisor.coverage.ledger import LONGEST_NAME, MOST_DIMENSIONS, MOST_ITEMS, MOST_PAIRS
 from ...supervisor.evidence import Checks, Demand
 from ...supervisor.workers import Supervision, Trust
+from .commands import a_check, can_fail
 from .tables import Listed, Number, Period, Table, Word, can_match, keyword, unknown
 
 FINISH = "finish"
@@ -42,7 +43,10 @@ def _ledger_alone(value: object) -> object:
 Text = Annotated[str, Field(min_length=1, max_length=LONGEST_TEXT)]
 Goal = Annotated[str, Field(max_length=LONGEST_GOAL)]
 Glob = Annotated[Text, AfterValidator(_inside_the_worktree)]
-Commands = Annotated[tuple[Text, ...], Listed, Field(max_length=MOST_COMMANDS)]
+Check = Annotated[Text, AfterValidator(a_check)]
+Commands = Annotated[
+    tuple[Check, ...], Listed, Field(max_length=MOST_COMMANDS), AfterValidator(can_fail)
+]
 Globs = Annotated[tuple[Annotated[Glob, AfterValidator(can_match)], ...], Listed]
 Names = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)], ...], Listed]
 StepId = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$"), Word]

@@ -1,3 +1,4 @@
+import json
 from datetime import time
 from pathlib import Path
 
@@ -180,6 +181,12 @@ STEP = '[[contracts.a.steps]]\nid = "{}"\ngoal = "g"\nverify = "true"\n'
         ('[[watch]]\ncwd = "/a"\n[watch.contract]\nverfy = ["x"]', "did you mean `verify`?"),
         ('[[watch]]\ncwd = "/a"\ncontract = "b"', "there is no [contracts.b]"),
         ('[contracts.a]\nverify = [" "]', "contracts.a.verify[1]"),
+        ('[contracts.a]\nverify = ["x", "# todo"]', "verify[2]: holds only a comment"),
+        ('[contracts.a]\nhidden = " # a\\n\\n# b; c"', "holds only a comment"),
+        (STEP.format("one").replace("true", "#"), "holds only a comment"),
+        ('[contracts.a]\nverify = ["x", "a 2>&1 & b & wait"]', "verify[2]: nothing sees a failure"),
+        ('[contracts.a]\nverify = "sh check.sh || true"', "verify: would always pass"),
+        ("[contracts.a]\nverify = \"a || echo 'no; good'; echo done\"", "would always pass"),
         ('[contracts.a]\nforbid = ["uncommitted_changes"]', "no check"),
         ('[contracts.a]\nverify = "x"\nrisk = "hihg"', "contracts.a.risk: should be 'low'"),
         ('[contracts.a]\nartifacts = "../out"', "inside it"),
@@ -196,3 +203,11 @@ def test_a_contract_is_parsed_strictly(text, message):
         parse_config(Path("/etc/config.toml"), text)
 
     assert message in str(error.value)
+
+
+def test_a_check_may_prepare_or_start_a_server():
+    checks = ["rm -r out || true", "serve & a '#' &> log", "b || exit 1 # todo &", "c \\|| true"]
+
+    config = parse_config(Path("/etc/config.toml"), f"[contracts.a]\nverify = {json.dumps(checks)}")
+
+    assert config.policy.contracts["a"].checks.verify == tuple(checks)

@@ -12,8 +12,8 @@ from threadwarden.supervisor.evidence import Checks
 
 # A child that holds a lock for as long as it lives, since a sandbox has process ids of its own.
 HOLD = (
-    f'{sys.executable} -c \'import fcntl, time; f = open("held", "w"); '
-    'fcntl.flock(f, fcntl.LOCK_EX); open("up", "w"); time.sleep(90)\' & wait'
+    f'{sys.executable} -c \'import fcntl, os, time; os.setsid(); f = open("held", "w"); '
+    'fcntl.flock(f, fcntl.LOCK_EX); open("up", "w"); time.sleep(90)\' & wait $!'
 )
 BOT = """
 import asyncio, pathlib, sys, codex_cli_bin
@@ -21,6 +21,18 @@ from threadwarden.adapters.verifiers.verifier import Checks, Verifier
 verifier = Verifier(pathlib.Path(sys.argv[1]), codex_cli_bin.bundled_codex_path())
 checks = Checks((sys.argv[3],), sandbox=sys.argv[4] == "True")
 asyncio.run(verifier.verify(sys.argv[2], checks, None))
+"""
+SCRIPT = r"""a='x; y'  # it's; false
+if false; then exit 1; fi; false || true
+case $a in y) false;; *) true;; esac
+same() { test "$1" = "$2"; }
+same "$(cat <<END
+$a;
+END
+)" \
+    'x; y;' &&
+    same "$(echo 'a\nb' | wc -l)" "$(seq 2 | wc -l)"
+find . -name calc.py -exec true {} \; ;
 """
 both_ways = pytest.mark.parametrize("sandbox", [False, True])
 
@@ -54,6 +66,15 @@ def is_free(file):
         ("kill -9 $$", {}, "failed command_failed"),
         (r"printf '\377\0'; exit 1", {}, "failed command_failed"),
         ("sleep 90 & true", {}, "verified"),
+        ("false | tail -5", {"sandbox": True}, "failed command_failed"),
+        ("false\necho checked", {}, "failed command_failed"),
+        ("false && echo ok; echo checked", {}, "failed command_failed"),
+        ("# why; so\n! true\n\necho checked\n", {}, "failed command_failed"),
+        ("for n in 1 2; do test $n = 2; done", {}, "failed command_failed"),
+        ("found=$(false; echo)", {}, "failed command_failed"),
+        ("seq 1000000 | head -1", {}, "unverified output_cut"),
+        ("yes | head -1", {}, "verified"),
+        (SCRIPT, {}, "verified"),
         ("true", {"artifacts": ("dist/*",)}, "failed artifact_missing"),
         (": > empty", {"artifacts": ("empty",)}, "failed artifact_missing"),
         ("true", {"committed": True}, "failed uncommitted"),
@@ -93,7 +114,7 @@ async def test_a_command_sees_no_secret_and_writes_only_the_worktree(project, mo
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "hunter2")
     await project.begin()
     writes = "touch inside ../outside ../state/forged .git/forged 2>/dev/null"
-    receipt = await project.verify(f"env | grep -c hunter2; {writes}", sandbox=True)
+    receipt = await project.verify(f"env | grep -c hunter2 || {writes}", sandbox=True)
     assert receipt.runs[0].output.splitlines()[-1] == "0"
     names = ("inside", "outside", "forged")
     assert [file.name for file in project.home.rglob("*") if file.name in names] == ["inside"]
@@ -168,6 +189,24 @@ async def test_only_so_many_run_at_once(project):
     checks = Checks(("mkdir ../busy && sleep 0.2 && rmdir ../busy",), sandbox=False)
     runs = (project.verifier.verify(str(each), checks, None) for each in (project.path, other))
     assert [receipt.runs[0].exit_code for receipt in await asyncio.gather(*runs)] == [0, 0]
+
+
+async def test_a_child_with_a_group_or_session_of_its_own_ends_with_the_check(project):
+    await project.begin()
+    for start in ("", "env -i "):  # with no mark, but then in the check's session
+        child = HOLD.replace("setsid", "setpgrp" if start else "setsid").removesuffix("wait $!")
+        command = f"rm -f up; {start}{child} until [ -e up ]; do sleep 0.02; done"
+        assert await project.outcome(command) == "verified"
+        assert await until(lambda: is_free(project.path / "held"))
+
+
+async def test_what_a_check_writes_is_not_copied_into_the_state(project):
+    await project.begin()
+    for run in range(2):
+        receipt = await project.verify(f"head -c 3000000 /dev/urandom > check.log # {run}")
+        assert (receipt.verdict, receipt.diff.files) == ("verified", 0)
+        assert await project.verifier.tree(str(project.path)) == project.baseline.tree
+    assert sum(file.stat().st_size for file in (project.home / "state").rglob("*")) < 1_000_000
 
 
 @both_ways
