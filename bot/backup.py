@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ..adapters.store import backups, restoring
+from ..adapters.store.damage import DamagedState
 from ..adapters.store.database import NewerState
 from ..adapters.store.lease import Lease, LeaseHeld
 from ..adapters.store.state import Store
@@ -20,7 +21,7 @@ from .config.files import ConfigError
 from .config.load import load_config
 from .control_client import DATABASE
 
-_UNREADABLE = (sqlite3.Error, ValueError)
+_UNREADABLE = (DamagedState, sqlite3.Error, ValueError)
 
 
 def backup(words: list[str], config: str | None, as_json: bool) -> int:
@@ -36,6 +37,10 @@ def backup(words: list[str], config: str | None, as_json: bool) -> int:
             draft.replace(path)
     except FileExistsError:
         return _tell("backup_exists", as_json, ok=False, path=path)
+    except DamagedState as error:
+        return _tell("backup_damaged", as_json, ok=False, state_dir=state_dir, error=str(error))
+    except NewerState:
+        raise ConfigError(say("problems.newer_state", state_dir=state_dir)) from None
     except (OSError, sqlite3.Error) as error:
         why = getattr(error, "strerror", None) or error
         return _tell("backup_failed", as_json, ok=False, path=path, error=why)
@@ -69,7 +74,6 @@ def restore(words: list[str], config: str | None, as_json: bool) -> int:
 
 def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
     backups.copy_database(path, draft)
-    backups.check(draft)
     with closing((store := Store(draft)).db):
         with store.db.transaction():
             merged = _merge(store, state_dir)

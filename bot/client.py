@@ -26,7 +26,7 @@ def request(words: list[str], config: str | None) -> dict:
         return {"data": {"ok": False, "error": refusal}, "text": message, "exit": 1}
     if words == ["status"] and not unchecked:
         with suppress(Exception):  # whatever is wrong with the state, the full path names it
-            return stored_status(state_dir)
+            return stored_status(state_dir, checked=True)
 
     from .config.load import parse_config
     from .offline import answer_offline

@@ -39,14 +39,14 @@ def ask_daemon(state_dir: Path, arguments: list[str]) -> dict | None:
     return json.loads(reply)
 
 
-def stored_status(state_dir: Path) -> dict:
+def stored_status(state_dir: Path, checked: bool = False) -> dict:
     """What `status` says while nothing runs, without loading the rules."""
-    import sqlite3
-    from contextlib import closing
-
+    from ..adapters.store import damage
     from .thread_list import left_out
 
-    with closing(sqlite3.connect(f"{(state_dir / DATABASE).as_uri()}?mode=rw", uri=True)) as db:
+    with damage.opened(state_dir / DATABASE) as db:
+        if checked:
+            damage.check(db)
         rows = db.execute("SELECT status FROM watches WHERE status IS NOT NULL").fetchall()
         keys = "'desk', 'stopped_text', 'left_out_text'"
         meta = dict(db.execute(f"SELECT key, value FROM meta WHERE key IN ({keys})"))

@@ -4,22 +4,25 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from ..adapters.agents.codex.endpoint import Endpoint
 from ..adapters.chats.terminal import Terminal
+from ..adapters.store import damage
 from ..adapters.store.lease import Lease, LeaseHeld
 from ..templates import words
 from ..templates.words import say
-from . import chat_health, control_server, monitoring, wiring
+from . import chat_health, control_server, damaged_state, monitoring, wiring
 from .background import in_background
 from .clock import Clock
 from .commands import summaries
 from .commands.context import Bot
 from .commands.reception import Reception
+from .config.files import ConfigError
 from .config.load import Config
 from .config.secrets import Secrets
 from .engine import Engine
@@ -34,10 +37,13 @@ from .retention import Retention
 from .switchboard import DRAIN_WAIT, Switchboard, close_all
 from .timeline import Timeline
 from .tui.door import open_to_tuis
+from .wiring.state import Damaged
 
 log = logging.getLogger(__name__)
 
 HOUSEKEEPING = 5
+
+T = TypeVar("T")
 
 
 class CannotRun(Exception):
@@ -64,14 +70,47 @@ async def run(config: Config, as_node: bool = False) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, hang_up)
-    async with (
-        running(config, stop=stop, as_node=as_node) as daemon,
-        in_background([partial(daemon.reloader.on, reload)]),
-    ):
-        await stop.wait()
-        if not daemon.bot.engine.lease.held():
-            raise CannotRun(say("problems.lease_lost", state_dir=config.state_dir))
+    try:
+        await _run(config, as_node, stop, reload)
+    except Damaged:
+        if not as_node:  # whose gateway pages that it is offline
+            log.error("%s", say("problems.damaged_title"))
+            stop.clear()
+            with suppress(ConfigError):
+                await _unless_stopped(damaged_state.tell_chats(config), stop)
+        raise
     log.info("Stopped")
+
+
+async def _run(config: Config, as_node: bool, stop: asyncio.Event, reload: asyncio.Event) -> None:
+    found = None
+    try:
+        async with (
+            running(config, stop=stop, as_node=as_node) as daemon,
+            in_background([partial(daemon.reloader.on, reload)]),
+        ):
+            engine = daemon.bot.engine
+            with suppress(OSError):
+                (config.state_dir / damaged_state.TOLD).unlink()
+            found = await _unless_stopped(damaged_state.until_damaged(engine.store.db), stop)
+            if not engine.lease.held():
+                raise CannotRun(say("problems.lease_lost", state_dir=config.state_dir))
+    except Exception as error:  # a stop writes to the state too
+        if not damage.is_the_cause(error):
+            raise
+        found = found or error
+    if found:
+        raise Damaged(say("problems.damaged_state", state_dir=config.state_dir, error=found))
+
+
+async def _unless_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -> T | None:
+    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        return working.result() if working.done() else None
+    finally:
+        working.cancel()
+        stopping.cancel()
 
 
 @asynccontextmanager

@@ -3,6 +3,7 @@
 import logging
 import sys
 
+from ..adapters.store import damage
 from ..templates.untrusted import safe
 from .full_disk import OneLineAMinute
 
@@ -16,6 +17,10 @@ def set_up(level: int = logging.INFO) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
     handler.addFilter(OneLineAMinute())
+    # The bot is about to stop, and to say why in one line.
+    handler.addFilter(
+        lambda record: not damage.is_the_cause(record.exc_info and record.exc_info[1])
+    )
     # Libraries stay at WARNING: below it they log URLs, and Telegram's hold the token.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("threadwarden").setLevel(level)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..adapters.agents.skill_folders import installed_skills
+from ..adapters.store.damage import DamagedState
 from ..adapters.store.database import NewerState
 from ..adapters.store.reading import ReadOnlyState, read_state
 from ..supervisor.mining.candidates import Candidate, candidates
@@ -26,8 +27,9 @@ def mine(arguments: list[str], config: str | None, as_json: bool) -> int:
     state_dir = load_config(config).state_dir
     try:
         found = report(state_dir)
-    except (NewerState, OSError, sqlite3.Error) as error:
-        problem = "newer_state" if isinstance(error, NewerState) else "bad_state"
+    except (DamagedState, NewerState, OSError, sqlite3.Error) as error:
+        names = {DamagedState: "damaged_state", NewerState: "newer_state"}
+        problem = names.get(type(error), "bad_state")
         print(say(f"problems.{problem}", state_dir=state_dir, error=error), file=sys.stderr)
         return 1
     print(json.dumps(found) if as_json else say("mining.report", **found), flush=True)

@@ -6,7 +6,9 @@ from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
+from . import damage
 from .database import Database
+from .reading import ReadOnlyState, read_state
 
 TABLE = "backup_files"
 SHADOWS = PurePosixPath("verifier/shadows")
@@ -16,7 +18,7 @@ PIECE = 8 * 2**20
 def copy_database(source: Path, target: Path) -> None:
     """One moment's state, while any number of others write. It is not migrated."""
     with (
-        closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=rw", uri=True)) as old,
+        damage.opened(source) as old,
         closing(sqlite3.connect(target)) as new,
     ):
         old.backup(new)
@@ -27,10 +29,11 @@ def write(database: Path, target: Path) -> tuple[int, int]:
     """Returns how many threads and files it holds."""
     # The database first: a tree is in its shadow before any watch names it.
     copy_database(database, target)
-    with closing(sqlite3.connect(target)) as db:
-        with db:
-            db.execute(f"CREATE TABLE {TABLE} (path TEXT NOT NULL, piece BLOB NOT NULL)")
-            db.executemany(f"INSERT INTO {TABLE} VALUES (?, ?)", _pieces(database.parent))
+    with damage.opened(target) as db, db:
+        db.execute(f"CREATE TABLE {TABLE} (path TEXT NOT NULL, piece BLOB NOT NULL)")
+        db.executemany(f"INSERT INTO {TABLE} VALUES (?, ?)", _pieces(database.parent))
+    read_state(target, ReadOnlyState.check)
+    with damage.opened(target) as db:
         counts = f"SELECT (SELECT count(*) FROM watches), count(DISTINCT path) FROM {TABLE}"
         return db.execute(counts).fetchone()
 
@@ -44,13 +47,6 @@ def _pieces(state_dir: Path) -> Iterator[tuple[str, bytes]]:
                 yield name, file.read(PIECE)
                 while piece := file.read(PIECE):
                     yield name, piece
-
-
-def check(copy: Path) -> None:
-    with closing(sqlite3.connect(copy)) as db:
-        db.execute("SELECT count(*) FROM watches")
-        if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-            raise ValueError(verdict)
 
 
 def is_backup(db: Database) -> bool:

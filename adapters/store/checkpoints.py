@@ -1,12 +1,13 @@
 """Stored watches, and the receipts that make an idempotency key fire once."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from ...supervisor.watch import Watch
+from .damage import DamagedState
 from .database import Database
 
 REMAINS_KEPT = 10_000  # besides those of threads that a person has watched or unwatched
@@ -23,12 +24,19 @@ def load(checkpoint: bytes | str) -> Watch:
     return _WATCH.validate_json(checkpoint)
 
 
+def load_all(rows: Iterable[Sequence[str]]) -> list[Watch]:
+    try:
+        return [load(row[0]) for row in rows]
+    except ValidationError:
+        raise DamagedState("a thread's record cannot be read") from None
+
+
 class Checkpoints:
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def all(self) -> list[Watch]:
-        return [load(row[0]) for row in self._db.execute("SELECT checkpoint FROM watches")]
+        return load_all(self._db.execute("SELECT checkpoint FROM watches"))
 
     def next_handle(self) -> str:
         number = (self._db.get("last_handle") or 0) + 1

@@ -2,12 +2,13 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
+from . import damage
+from .checkpoints import load_all
 from .database import NewerState
 from .schema import MIGRATIONS
 
@@ -16,7 +17,12 @@ Found = TypeVar("Found")
 
 class ReadOnlyState:
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+        self._connection, self._execute = connection, connection.execute
+
+    def check(self) -> None:
+        """All that opening the state and loading its threads would find."""
+        damage.check(self._connection)
+        load_all(self._execute("SELECT checkpoint FROM watches"))
 
     def journal(self) -> Iterator[tuple[str | None, str, Any]]:
         """Each row's thread, event and facts, oldest first. Broken facts are None."""
@@ -52,9 +58,9 @@ def read_state(path: Path, read: Callable[[ReadOnlyState], Found]) -> Found | No
     return _read(path, "mode=ro&readonly_shm=1" if index.exists() else "mode=ro", read)
 
 
-def _read(path: Path, how: str, read: Callable[[ReadOnlyState], Found]) -> Found | None:
-    with closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as connection:
+def _read(path: Path, how: str, read: Callable[[ReadOnlyState], Found]) -> Found:
+    with damage.opened(path, how) as connection:
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(MIGRATIONS):
             raise NewerState(version)
-        return read(ReadOnlyState(connection)) if version else None
+        return read(ReadOnlyState(connection))

@@ -1,6 +1,5 @@
 """All tables of one state folder."""
 
-import secrets
 from pathlib import Path
 
 from .checkpoints import Checkpoints
@@ -14,8 +13,6 @@ from .outbox import Outbox
 class Store:
     def __init__(self, path: Path) -> None:
         self.db = db = Database(path)
-        if db.get("installation") is None:
-            db.set("installation", secrets.token_hex(8))
         self.installation: str = db.get("installation")
         self.checkpoints = Checkpoints(db)
         self.journal = Journal(db)

@@ -1,4 +1,4 @@
-"""Says in the chats that the disk is full, which no page can, since a page is stored first."""
+"""Says in the chats what no page can, since a page is stored first."""
 
 import asyncio
 import secrets
@@ -13,6 +13,11 @@ from .. import full_disk
 
 EVERY = 3600
 RETRY = 30
+
+
+async def post(chat: Chat, title: str, advice: str) -> None:
+    card = Card((Section(say(title), "title"), Section(say(advice))))
+    await chat.post(Outgoing(f"alarm-{secrets.token_hex(8)}", card, is_page=True))
 
 
 class FullDiskAlarm:
@@ -30,9 +35,8 @@ class FullDiskAlarm:
                 task.add_done_callback(self._tasks.discard)
 
     async def _tell(self, chat: Chat) -> None:
-        card = Card((Section(say("full_disk.title"), "title"), Section(say("full_disk.advice"))))
         try:
             with suppress(MaybeSent, Unsendable):
-                await chat.post(Outgoing(f"full-disk-{secrets.token_hex(8)}", card, is_page=True))
+                await post(chat, "full_disk.title", "full_disk.advice")
         except NotSent:
             self._quiet_until[chat.name] = time.monotonic() + RETRY

@@ -14,6 +14,7 @@ from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
 from ...adapters.agents.versions import TESTED, version_of
 from ...adapters.problems import Problem
+from ...adapters.store.reading import ReadOnlyState, read_state
 from ...supervisor.vocabulary import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
@@ -21,12 +22,13 @@ from .. import wiring
 from ..config import secrets
 from ..config.files import ConfigError
 from ..config.load import Config
-from ..control_client import ask_daemon
+from ..control_client import DATABASE, ask_daemon
 from ..extras import require_extra
 from ..hooks.agents import Agent, agents
 from ..hooks.status import Status, status
 from ..hosts import LOCAL
 from ..peers.command import skill_file
+from ..wiring.state import explained
 from . import folders, saving
 from .findings import Finding, Level, found
 
@@ -196,8 +198,16 @@ def _watches(config: Config) -> Iterator[Finding]:
 
 
 def _files(config: Config) -> Iterator[Finding]:
-    if not saving.can_write(config.state_dir / "state.db"):
+    database = config.state_dir / DATABASE
+    if not saving.can_write(database):
         yield found("fail", "state", "state_unwritable", path=config.state_dir)
+    elif database.exists() and not os.access(database, os.R_OK | os.W_OK):
+        yield found("fail", "state", "database_unwritable", path=database)
+    try:
+        with explained(config):
+            read_state(database, ReadOnlyState.check)
+    except ConfigError as error:
+        yield Finding("fail", "state", str(error))
     for subject, path in (("state", config.state_dir), ("config", config.path)):
         real = Path(os.path.realpath(path))
         temporary = (os.path.realpath(folder) for folder in ("/tmp", tempfile.gettempdir()))

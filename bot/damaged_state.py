@@ -1,0 +1,80 @@
+"""A state that is damaged keeps no promise, so the bot stops, and says so in the chats."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from contextlib import suppress
+
+from ..adapters.chats import Chat, MaybeSent, NotSent, Unsendable
+from ..adapters.store import damage
+from ..adapters.store.database import Database
+from . import wiring
+from .config.files import ConfigError
+from .config.load import Config, load_config
+from .config.secrets import Secrets
+from .paging import alarm
+from .switchboard import close_all
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY = 1
+CHECK_EVERY = 3600
+SHARE_OF_TIME = 0.01
+TELL_EVERY = 86400  # launchd starts it again every minute
+TOLD = "damage.told"
+
+
+async def until_damaged(db: Database) -> damage.DamagedState:
+    """Checks when the file has changed or a transaction has failed, and once an hour."""
+
+    def signs() -> object:
+        try:
+            file = db.path.stat()
+        except OSError:
+            return None
+        return file.st_ino, file.st_ctime_ns, db.failures, time.monotonic() // CHECK_EVERY
+
+    def check() -> None:
+        with suppress(OSError, sqlite3.Error), damage.opened(db.path, "mode=ro") as connection:
+            damage.check(connection)
+
+    checked = signs()
+    while True:
+        await asyncio.sleep(LOOK_EVERY)
+        if (now := signs()) != checked:
+            checked, began = now, time.monotonic()
+            try:
+                await asyncio.to_thread(check)
+            except damage.DamagedState as found:
+                return found
+            await asyncio.sleep((time.monotonic() - began) / SHARE_OF_TIME)
+
+
+async def tell_chats(config: Config) -> None:
+    """Returns once each chat has heard, or will never."""
+    told = config.state_dir / TOLD
+    if told.exists() and time.time() - told.stat().st_mtime < TELL_EVERY:
+        return
+    with suppress(ConfigError):
+        config = load_config(str(config.path))  # it may have been reloaded
+    chats = wiring.chats(config, Secrets(config.path))
+    try:
+        await asyncio.gather(*map(_tell, chats))
+    finally:
+        await close_all(chats)
+    with suppress(OSError):
+        told.touch()
+
+
+async def _tell(chat: Chat) -> None:
+    while True:
+        try:
+            with suppress(MaybeSent, Unsendable):
+                await alarm.post(chat, "problems.damaged_title", "problems.damaged_advice")
+            return
+        except NotSent as failure:
+            log.warning("%s: %s", chat.name, failure.problem.explanation)
+            if failure.problem.fatal:
+                return
+            await asyncio.sleep(alarm.RETRY)
