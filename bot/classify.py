@@ -114,7 +114,7 @@ def _settings(given: str | None) -> tuple[float, AskJudge | None]:
     from .config.secrets import Secrets
 
     logs.set_up()
-    judge = wiring.judge(config, Secrets(config.env_file))
+    judge = wiring.judge(config, Secrets(config.path))
     return config.file.reader.threshold, judge and (lambda text: asyncio.run(judge.label(text)))
 
 

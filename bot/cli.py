@@ -18,6 +18,7 @@ Setting up and running:
   hooks install|status|uninstall [claude|codex]
                               manage the hooks in Claude Code and Codex
   doctor                      check the agents, the config and the chats
+  tokens move | set NAME      move tokens into the OS keyring, or store a new one
   run                         watch and page, in the foreground
   service install|status|uninstall|print
                               run it as a systemd user unit or a launchd agent
@@ -80,6 +81,7 @@ PROGRAMS = {
     "demo": ("programs.demo", "flags config"),
     "init": ("programs.init", "flags config"),
     "doctor": ("programs.doctor", "flags config"),
+    "tokens": ("setup.tokens.tokens", "words config"),
     "run": ("programs.run", "flags config"),
     "node": ("programs.node", "flags config"),
     "nodes setup": ("programs.nodes_setup", "words config"),

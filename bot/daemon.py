@@ -1,6 +1,7 @@
 """`run`: takes the lease, starts the parts, and stops them cleanly."""
 
 import asyncio
+import itertools
 import logging
 import os
 import signal
@@ -22,9 +23,9 @@ from .clock import Clock
 from .commands import summaries
 from .commands.context import Bot
 from .commands.reception import Reception
-from .config.files import ConfigError
+from .config import variables
 from .config.load import Config
-from .config.secrets import Secrets
+from .config.secrets import KeyringError, Secrets
 from .engine import Engine
 from .inspector import Inspector
 from .lookout import Lookout
@@ -34,6 +35,7 @@ from .peers.door import Door
 from .proposals import following_triggers
 from .reloading import Reloader
 from .retention import Retention
+from .service import log_file
 from .switchboard import DRAIN_WAIT, Switchboard, close_all
 from .timeline import Timeline
 from .tui.door import open_to_tuis
@@ -42,6 +44,7 @@ from .wiring.state import Damaged
 log = logging.getLogger(__name__)
 
 HOUSEKEEPING = 5
+KEYRING_RETRY = 60
 
 T = TypeVar("T")
 
@@ -70,16 +73,31 @@ async def run(config: Config, as_node: bool = False) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, hang_up)
+    # systemd may start us before a login unlocks the keyring, and would soon give up on us.
+    if "INVOCATION_ID" in os.environ and not terminals:
+        await _unless_stopped(_until_tokens_are_readable(config), stop)
+    if stop.is_set():
+        return
     try:
         await _run(config, as_node, stop, reload)
     except Damaged:
         if not as_node:  # whose gateway pages that it is offline
             log.error("%s", say("problems.damaged_title"))
             stop.clear()
-            with suppress(ConfigError):
-                await _unless_stopped(damaged_state.tell_chats(config), stop)
+            await _unless_stopped(damaged_state.tell_chats(config), stop)
         raise
     log.info("Stopped")
+
+
+async def _until_tokens_are_readable(config: Config) -> None:
+    for tries in itertools.count():
+        try:
+            await asyncio.to_thread(Secrets(config.path).fetch, variables.named_by(config.file))
+            return
+        except KeyringError as error:
+            if not tries:
+                log.error("%s", say("tokens.waiting", problem=error))
+        await asyncio.sleep(min(2**tries, KEYRING_RETRY))  # each try may bring up a dialog
 
 
 async def _run(config: Config, as_node: bool, stop: asyncio.Event, reload: asyncio.Event) -> None:
@@ -125,7 +143,7 @@ async def running(
 ) -> AsyncIterator[Daemon]:
     """A node has no chat and no summary of its own: it reports to its gateway."""
     wiring.require_role(config, as_node)
-    clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.env_file)
+    clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.path)
     async with AsyncExitStack() as stack:
         lease = _take_lease(config)
         stack.callback(lease.release)
@@ -221,6 +239,7 @@ def _take_lease(config: Config) -> Lease:
 async def _keep_house(bot: Bot, stop: asyncio.Event) -> None:
     while bot.engine.lease.held():
         bot.engine.clock.notice_jump()
+        log_file.keep_short()
         await asyncio.sleep(HOUSEKEEPING)
     stop.set()
 

@@ -58,7 +58,11 @@ async def tell_chats(config: Config) -> None:
         return
     with suppress(ConfigError):
         config = load_config(str(config.path))  # it may have been reloaded
-    chats = wiring.chats(config, Secrets(config.path))
+    try:
+        chats = wiring.chats(config, Secrets(config.path))
+    except ConfigError as error:
+        log.error("%s", error)
+        return
     try:
         await asyncio.gather(*map(_tell, chats))
     finally:

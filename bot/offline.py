@@ -20,7 +20,7 @@ from .paging.pager import Pager
 
 
 def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
-    tokens = Secrets(config.env_file)  # reading them keeps them out of what is printed
+    tokens = Secrets(config.path)  # reading them keeps them out of what is printed
     store = wiring.open_store(config)
     with closing(store.db):
         engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))

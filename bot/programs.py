@@ -10,6 +10,7 @@ from . import daemon, logs
 from .config.files import ConfigError, config_path
 from .config.load import load_config
 from .extras import require_extra
+from .service import log_file
 
 
 def run(flags: list[str], config: str | None) -> int:
@@ -54,6 +55,7 @@ def nodes_setup(words: list[str], config: str | None) -> int:
 def _begin(name: str, unknown: list[str], level: int = logging.ERROR) -> None:
     if unknown:
         raise ConfigError(f"`{name}` does not take {unknown[0]!r}. See `threadwarden --help`.")
+    log_file.keep_short()  # also where every start fails
     logs.set_up(level)
     sys.stdout.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
 

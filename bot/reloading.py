@@ -109,7 +109,8 @@ class Reloader:
             return pending
 
     async def _take_up(self, config: Config) -> list[str]:
-        bot, tokens = self._bot, Secrets(config.env_file)
+        bot, needed = self._bot, variables.named_by(config.file)
+        tokens = await asyncio.to_thread(Secrets(config.path).fetch, needed)
         wiring.require_role(config, as_node=self._terminal is None)
         wiring.endpoints(config, tokens)
         judge, fixed = wiring.judge(config, tokens), _fixed(config, tokens)

@@ -1,14 +1,17 @@
-"""Tokens, from the environment or else the `.env` beside the config. They are never exported."""
+"""Tokens, from the environment, else the OS keyring, else the `.env`. They are never exported."""
 
 import io
 import os
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Self
 
 from dotenv.parser import Binding, parse_stream
 from pydantic import SecretStr, create_model
 from pydantic_settings import BaseSettings
 
+from ...adapters import os_keyring
 from ...templates import untrusted
 from ...templates.words import say
 from .files import ConfigError, read_text
@@ -29,28 +32,71 @@ def _variable(name: str) -> type[_Environment]:
     return create_model("Secret", __base__=_Environment, **{name: (SecretStr | None, None)})  # pyright: ignore[reportCallIssue, reportArgumentType]
 
 
+def _exported(name: str) -> str | None:
+    value: SecretStr | None = getattr(_variable(name)(), name)
+    return value.get_secret_value() if value else None
+
+
 def _is_garbled(entry: Binding) -> bool:
     if entry.key is None:  # or else a comment
         return entry.error
     return entry.value is None or not entry.key.isidentifier()
 
 
+class KeyringError(ConfigError):
+    """It may pass, as when the user logs in."""
+
+
+def keyring_list(config: Path) -> Path:
+    """Names the tokens that the keyring holds, so that it is asked for no other."""
+    return config.with_name(f"{config.name}.keyring")
+
+
+def keyring_service(config: Path) -> str:
+    return f"threadwarden:{config.parent.resolve() / config.name}"
+
+
 class Secrets:
-    def __init__(self, env_file: Path) -> None:
-        self._env_file = env_file
+    def __init__(self, config: Path) -> None:
+        self._config, self._env_file = config, (env_file := config.with_name(".env"))
+        listed = keyring_list(config)
+        self.in_keyring = read_text(listed).upper().split() if os.path.isfile(listed) else []
         text = read_text(env_file) if os.path.isfile(env_file) else ""
         entries = list(parse_stream(io.StringIO(text)))
         # An empty line of the example file must not undo a filled one above it.
-        self._stored = {e.key.upper(): e.value for e in entries if e.key and e.value}
+        self.in_env_file = {e.key.upper(): e.value for e in entries if e.key and e.value}
         self._skipped = [entry.original for entry in entries if _is_garbled(entry)]
         for name in (TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_APP_TOKEN, LARK_APP_SECRET):
-            self.get(name)  # so that they are redacted even where their chat is not configured
+            # So that they are redacted even where their chat is not configured.
+            untrusted.protect((_exported(name) or self.in_env_file.get(name, "")).strip())
 
     def get(self, name: str) -> str | None:
-        exported: SecretStr | None = getattr(_variable(name)(), name)
-        value = (exported.get_secret_value() if exported else self._stored.get(name.upper())) or ""
-        untrusted.protect(value.strip())
-        return value.strip() or None
+        value = (_exported(name) or self._stored(name.upper()) or "").strip()
+        untrusted.protect(value)
+        return value or None
+
+    def fetch(self, names: Iterable[str]) -> Self:
+        """Waits for the keyring now, so that no later call does."""
+        for name in names:
+            self.get(name)
+        return self
+
+    def _stored(self, name: str) -> str | None:
+        if name not in self.in_keyring:
+            return self.in_env_file.get(name)
+        facts = {"name": name, "listed": keyring_list(self._config)}
+        if isinstance(found := self._from_keyring, str):
+            raise KeyringError(say("tokens.unreadable", trouble=found, **facts))
+        if not found[name]:
+            raise ConfigError(say("tokens.gone", **facts))
+        return found[name]
+
+    @cached_property
+    def _from_keyring(self) -> dict[str, str | None] | str:
+        try:
+            return os_keyring.read(keyring_service(self._config), self.in_keyring)
+        except os_keyring.KeyringTrouble as trouble:
+            return str(trouble)
 
     def require(self, name: str, section: str) -> str:
         value = self.get(name)

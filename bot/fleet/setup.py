@@ -73,10 +73,10 @@ def _arguments(config: Config, words: list[str]) -> tuple[str, list[str]]:
 
 
 def _fleet_key(config: Config, enrolled: bool) -> str:
-    tokens = Secrets(config.env_file)
+    tokens = Secrets(config.path)
     if not (tokens.get(FLEET_KEY) or enrolled):  # a new one would lock every node out
         saving.save_tokens(config.env_file, {FLEET_KEY: secrets.token_hex(32)})
-    return Secrets(config.env_file).require(FLEET_KEY, "[fleet]")
+    return Secrets(config.path).require(FLEET_KEY, "[fleet]")
 
 
 def _certify(folder: Path, host: str) -> None:

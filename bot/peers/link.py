@@ -63,7 +63,7 @@ async def _alone(config: Config, tool: str, arguments: Json) -> Json:
     asked = tools.admitted(config.file.peers, tool, arguments)
     if tool not in sessions.TOOLS:
         raise Denied(ErrorCode.STATE_UNAVAILABLE, "not_running")
-    tokens = Secrets(config.env_file)
+    tokens = Secrets(config.path)
     catalog = wiring.catalog(config, tokens)
     try:
         return await sessions.Sessions(config, tokens, catalog).call(asked)

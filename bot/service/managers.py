@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ...templates.words import say
+from . import log_file
 from .launch import Launch
 
 Commands = list[list[str]]
@@ -78,7 +79,7 @@ class Launchd:
         self.forget: Commands = []
 
     def render(self, launch: Launch) -> str:
-        log = str(launch.state_dir / "service.log")
+        log = str(launch.state_dir / log_file.NAME)
         agent = {
             "Label": self._label,
             "ProgramArguments": launch.command(),

@@ -4,12 +4,13 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import TypeVar
 
 from ...adapters.chats import Chat, NotSent
 from ...adapters.problems import Problem
 from ...templates import untrusted, words
+from ..config.files import ConfigError
 from ..config.schema import SlackTable, TelegramTable
 from ..config.secrets import SLACK_APP_TOKEN, SLACK_BOT_TOKEN, TELEGRAM_TOKEN, Secrets
 from .dialogue import NotUnderstood, ask, complain, confirm, section, tell
@@ -50,7 +51,9 @@ class ChatQuestions:
                 return refusal.problem
             return None
 
-        known, exported = self._known.get(name), bool(os.environ.get(name))
+        known, exported = None, bool(os.environ.get(name))
+        with suppress(ConfigError):  # the keyring's trouble is told when it is written to
+            known = self._known.get(name)
         token = known if known and _TOKEN.fullmatch(known) else None
         if token and not confirm("use_known_token", default=True, name=name, exported=exported):
             token = None

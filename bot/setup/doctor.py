@@ -31,6 +31,7 @@ from ..peers.command import skill_file
 from ..wiring.state import explained
 from . import folders, saving
 from .findings import Finding, Level, found
+from .tokens import has_keyring, read_by_others, read_from_env_file
 
 CHAT_WAIT = 20
 TOKENS = {
@@ -41,7 +42,8 @@ TOKENS = {
 
 
 async def doctor(config: Config) -> int:
-    tokens = secrets.Secrets(config.env_file)
+    tokens = secrets.Secrets(config.path)
+    of_tokens = list(_tokens(config, tokens))  # first, or the wait would time other checks out
     hooked = {agent: await status(agent, config.state_dir) for agent in agents() if agent.found}
     is_node = bool(config.file.node and not config.file.fleet)  # which uses no chat
     codex, claude, fleet, *chats = await asyncio.gather(
@@ -65,6 +67,7 @@ async def doctor(config: Config) -> int:
         *_peers(config),
         *_watches(config),
         *_files(config),
+        *of_tokens,
         *_daemon(config, is_node),
     ]
     for finding in findings:
@@ -217,10 +220,22 @@ def _files(config: Config) -> Iterator[Finding]:
             yield found("warn", subject, "exposed", path=path, subject=subject, watched=False)
         elif subject == "state":
             yield found("ok", subject, "state", path=path)
-    if os.path.isfile(config.env_file):
-        shared = bool(config.env_file.stat().st_mode & 0o077)
-        level = "warn" if shared else "ok"
-        yield found(level, ".env", "env_file", path=config.env_file, shared=shared)
+
+
+def _tokens(config: Config, known: secrets.Secrets) -> Iterator[Finding]:
+    if known.in_keyring:
+        try:
+            known.fetch(known.in_keyring)
+            yield Finding("ok", "keyring", say("tokens.held", names=known.in_keyring))
+        except ConfigError as error:
+            yield Finding("fail", "keyring", str(error))
+    if os.path.isfile(config.env_file) and config.env_file.stat().st_mode & 0o077:
+        yield found("warn", ".env", "env_file", path=config.env_file)
+    if names := list(read_from_env_file(config)):
+        yield Finding("warn", ".env", say("tokens.exposed", names=names, has_keyring=has_keyring()))
+    for name in known.in_keyring:
+        if name in known.in_env_file and name not in read_by_others(config.path):
+            yield Finding("warn", ".env", say("tokens.unused", name=name))
 
 
 def _daemon(config: Config, is_node: bool) -> Iterator[Finding]:

@@ -35,12 +35,15 @@ def save_config(path: Path, text: str) -> Path | None:
     return backup
 
 
-def save_tokens(path: Path, tokens: Mapping[str, str]) -> None:
+def save_tokens(path: Path, tokens: Mapping[str, str | None]) -> None:
+    """None removes a name."""
     entries = parse_stream(io.StringIO(read_text(path) if path.exists() else ""))
     kept = "".join(e.original.string for e in entries if (e.key or "").upper() not in tokens)
     if kept and not kept.endswith("\n"):
         kept += "\n"
-    write_private(path, kept + "".join(f"{name}={value}\n" for name, value in tokens.items()))
+    write_private(
+        path, kept + "".join(f"{name}={value}\n" for name, value in tokens.items() if value)
+    )
 
 
 def write_private(path: Path, text: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from ...adapters.os_keyring import KeyringTrouble
 from ...supervisor.vocabulary import Action
 from ...templates.words import say
 from ..config.files import ConfigError, read_text, state_dir_from
@@ -17,7 +18,7 @@ from ..config.load import parse_config
 from ..config.schema import SlackTable, TelegramTable, WebAddress
 from ..config.secrets import Secrets
 from ..control_client import ask_daemon
-from . import saving
+from . import saving, tokens
 from .chats import ChatQuestions
 from .dialogue import NotUnderstood, ask, confirm, section, tell
 from .folders import exists
@@ -34,7 +35,6 @@ USUAL_GRANT = {
 
 def init(path: Path) -> int:
     sys.stdin.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
-    env_file = path.with_name(".env")
     try:
         if not saving.can_write(path):
             raise ConfigError(say("setup.cannot_write", path=path, error=None))
@@ -42,29 +42,49 @@ def init(path: Path) -> int:
         if path.exists() and not confirm("replace_config", default=False):
             tell("left_alone")
             return 1
-        text, tokens = _interview(path, _earlier_settings(path), Secrets(env_file))
+        text, values, in_keyring = _interview(path, _earlier_settings(path))
+        parse_config(path, text)
+        in_keyring = in_keyring and _stored_in_keyring(path, values)
+        if values and not in_keyring:
+            tokens.to_env_file(path, values)
+        backup = saving.save_config(path, text)
     except (EOFError, KeyboardInterrupt) as ending:
         print(f"\n{say('setup.stopped')}", file=sys.stderr)
         return 1 if isinstance(ending, EOFError) else 130
-    parse_config(path, text)
-    try:
-        if tokens:
-            saving.save_tokens(env_file, tokens)
-        backup = saving.save_config(path, text)
     except OSError as error:
         raise ConfigError(say("setup.cannot_write", path=path, error=error.strerror)) from None
-    section("written", path=path, env_file=env_file if tokens else None, backup=backup)
+    section(
+        "written",
+        path=path,
+        chats=bool(values),
+        env_file=None if in_keyring else path.with_name(".env"),
+        backup=backup,
+    )
     return 0
 
 
-def _interview(path: Path, earlier: dict[str, Any], known: Secrets) -> tuple[str, dict[str, str]]:
+def _stored_in_keyring(path: Path, values: dict[str, str]) -> bool:
+    while True:
+        try:
+            tokens.to_keyring(path, values)
+            return True
+        except KeyringTrouble as trouble:
+            if confirm("keyring_failed", default=False, trouble=str(trouble)):
+                return False
+
+
+def _interview(path: Path, earlier: dict[str, Any]) -> tuple[str, dict[str, str], bool]:
+    """The config, its tokens, and whether there is a keyring for them."""
     state_dir = str(earlier.get("state_dir") or "")
     chosen = ask("which_chats", _read_chats)
     addresses = {name: _api_url(path, name, earlier.get(name)) for name in chosen}
     if chosen and _daemon_runs(state_dir_from(state_dir, path)):
         raise ConfigError(say("setup.stop_the_daemon"))
+    in_keyring = bool(chosen) and tokens.has_keyring()
+    if chosen and not in_keyring:
+        section("no_keyring", env_file=path.with_name(".env"))
     with asyncio.Runner() as runner:
-        questions = ChatQuestions(runner, known)
+        questions = ChatQuestions(runner, Secrets(path))
         telegram = questions.telegram(addresses["telegram"]) if "telegram" in chosen else None
         slack = questions.slack(addresses["slack"]) if "slack" in chosen else None
     text = say(
@@ -76,7 +96,7 @@ def _interview(path: Path, earlier: dict[str, Any], known: Secrets) -> tuple[str
         own_address={name: url != _usual_url(name) for name, url in addresses.items()},
         watches=_ask_watches(path),
     )
-    return f"{text}\n", questions.tokens
+    return f"{text}\n", questions.tokens, in_keyring
 
 
 def _earlier_settings(path: Path) -> dict[str, Any]:

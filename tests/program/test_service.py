@@ -8,8 +8,10 @@ import pytest
 
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.service.command import service
+from threadwarden.bot.service.log_file import LARGEST
 
 from harness import hooked
+from harness.waiting import eventually
 
 ODD = 'my "files" 100%h $HOME \\ é'
 MANAGER = """#!/bin/sh
@@ -86,8 +88,11 @@ async def test_installing_is_repeatable_and_leaves_other_files_alone(
 
 def test_a_unit_keeps_odd_paths_whole(home, run, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:3128")
+    monkeypatch.setenv("ALL_PROXY", "http://me:hunter2@127.0.0.1")
     unit = run("print")[1]
 
+    assert 'Environment="https_proxy=http://127.0.0.1:3128"' in unit and "hunter2" not in unit
     escaped = f'{home.parent}/my \\"files\\" 100%%h $HOME \\\\ é'
     assert f'"--config" "{escaped}/config.toml" "run"\n' in unit
     assert f'Environment="PATH={escaped}/bin:/usr/bin:/bin"\n' in unit
@@ -108,3 +113,19 @@ def test_a_launchd_agent_starts_a_node(home, run, monkeypatch):
 
     assert agent["ProgramArguments"][1:] == ["--config", str(home / "config.toml"), "node"]
     assert agent["EnvironmentVariables"]["CODEX_HOME"] == str(home / "codex")
+
+
+async def test_launchds_log_is_kept_short_at_a_start_and_while_running(world):
+    world.log_file = world.root / "service.log"
+    older = world.root / "service.log.1"
+    world.log_file.write_text("a" * 2 * LARGEST + "before")
+
+    await world.start(process=True)
+
+    assert world.log_file.stat().st_size < 1000 and "Running" in world.log()
+    assert (older.stat().st_size, older.read_text()[-6:]) == (LARGEST, "before")
+    with world.log_file.open("a") as log:
+        log.write("b" * LARGEST + "meanwhile")
+    await eventually(lambda: "meanwhile" in older.read_text())
+    await world.stop()
+    assert world.log_file.stat().st_size < 1000 and "Stopped" in world.log()

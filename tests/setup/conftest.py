@@ -1,8 +1,11 @@
 import asyncio
+import os
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +107,56 @@ def screen(world, tmux):
 
         yield start
         run("kill-server")
+
+
+class Keyring:
+    """GNOME Keyring, on a session bus of its own that can start no other program."""
+
+    BUS = """<busconfig><listen>unix:path={}/bus</listen><policy context="default">
+    <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>"""
+
+    def __init__(self, folder):
+        self.address, self.daemon = f"unix:path={folder}/bus", None
+        self._env = {"PATH": os.environ["PATH"], "HOME": folder, "XDG_RUNTIME_DIR": folder}
+        self._env["DBUS_SESSION_BUS_ADDRESS"] = self.address
+        Path(folder, "bus.conf").write_text(self.BUS.format(folder))
+        command = ["dbus-daemon", f"--config-file={folder}/bus.conf", "--print-address"]
+        self.bus = subprocess.Popen(command, env=self._env, stdout=subprocess.PIPE)
+        with self.bus.stdout:
+            self.bus.stdout.readline()
+
+    async def start(self, unlocked=True):
+        self.stop()
+        command = ["gnome-keyring-daemon", "--foreground", "--components=secrets"]
+        command += ["--unlock"] * unlocked
+        self.daemon = subprocess.Popen(command, env=self._env, stdin=subprocess.PIPE)
+        with self.daemon.stdin:
+            self.daemon.stdin.write(b"password" * unlocked)
+        from jeepney.bus_messages import message_bus  # installed only on Linux
+        from jeepney.io.blocking import open_dbus_connection
+
+        with open_dbus_connection(self.address) as bus:
+            question = message_bus.NameHasOwner("org.freedesktop.secrets")
+            await eventually(lambda: bus.send_and_get_reply(question).body[0])
+
+    def stop(self):
+        if self.daemon:
+            self.daemon.kill()
+            self.daemon.wait()
+
+
+@pytest.fixture
+async def keyring(monkeypatch):
+    if not shutil.which("gnome-keyring-daemon") and not os.environ.get("CI"):
+        pytest.skip("gnome-keyring is not installed")
+    with tempfile.TemporaryDirectory() as folder:  # short, for the socket's path
+        keyring = Keyring(folder)
+        try:
+            await keyring.start()
+            monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", keyring.address)
+            monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.SecretService.Keyring")
+            yield keyring
+        finally:
+            keyring.stop()
+            keyring.bus.kill()
+            keyring.bus.wait()

@@ -27,9 +27,10 @@ async def test_a_working_installation_passes(world):
     result = await world.cli("doctor")
 
     assert result.code == 0
-    for subject in ("codex", "telegram", "slack", "watch", ".env", "daemon"):
+    for subject in ("codex", "telegram", "slack", "watch", "daemon"):
         assert has_line(result, f"ok    {subject}"), result.out
     assert "gateway:local  Codex " in result.out
+    assert has_line(result, "warn  .env", "can read TELEGRAM_BOT_TOKEN", "no OS keyring")
 
 
 async def test_each_failure_is_named_with_its_fix_and_hides_no_other(world):

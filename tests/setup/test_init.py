@@ -30,6 +30,7 @@ async def test_init_sets_up_both_chats_so_that_an_approval_can_be_answered(world
 
     await init.answer("Replace it?", "y")
     await init.answer("Where should pages go", "both")
+    await init.expect("no OS keyring, so tokens will be written to")
     await init.answer("Paste TELEGRAM_BOT_TOKEN", "123456:mistyped")
     await init.answer("Telegram refused that token", telegram.token)
     await init.expect("/start@ops_bot")
