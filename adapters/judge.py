@@ -8,6 +8,7 @@ import re
 from ..supervisor.reading.labels import Label
 from ..templates.untrusted import safe
 from ..templates.words import say
+from .network import httpx_client
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +42,6 @@ class Judge:
         return pick
 
     async def _ask(self, excerpt: str) -> str:
-        import httpx  # only a configured judge pays for it
-
         quoted = json.dumps(excerpt, ensure_ascii=False)
         request = {
             "model": self._model,
@@ -53,8 +52,8 @@ class Judge:
         }
         body = b""
         async with (
-            httpx.AsyncClient(headers=self._headers, timeout=None) as client,
-            client.stream("POST", self._url, json=request) as response,
+            httpx_client(self._url) as client,
+            client.stream("POST", self._url, json=request, headers=self._headers) as response,
         ):
             if not response.is_success:
                 raise ValueError(f"HTTP {response.status_code}")

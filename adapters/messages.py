@@ -71,3 +71,5 @@ class Incoming:
     unsafe: Literal["edited", "forwarded", "anonymous"] | None = None
     keys: tuple[str, ...] = ()  # of the buttons on what was pressed or replied to, if it is told
     attached: bool = False  # it carries a picture, a file or the like, and `text` is its caption
+    hides_more: bool = False  # had the app cut it in two, the chat would not show us the rest
+    missed: bool = False  # the chat never delivered it; it was read from its history

@@ -5,6 +5,7 @@ import logging
 
 import httpx
 
+from ..adapters.network import httpx_client
 from ..templates import untrusted
 from ..templates.words import say
 from .config.files import ConfigError
@@ -32,7 +33,7 @@ class Deadman:
     async def run(self) -> None:
         await asyncio.sleep(min(SETTLE, self._every))
         before = None
-        async with httpx.AsyncClient(timeout=None) as client:
+        async with httpx_client(str(self._url)) as client:
             while True:
                 trouble = ", ".join(self._health.reasons()) or await self._ping(client)
                 if trouble and trouble != before:

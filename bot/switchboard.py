@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from ..adapters.chats import Chat
+from ..adapters.problems import Problem
 from . import chat_health
 from .background import in_background
 from .commands.context import Bot
@@ -33,12 +34,22 @@ class Switchboard:
         self.receptions.clear()
         bot.listening.clear()
         for chat in self._chats:
+            chat.on_detour = partial(moving.follow, bot.engine, bot.pager, places)
             self.receptions[chat.name] = reception = Reception(bot, chat)
-            report = partial(chat_health.report, bot.listening, chat.name)
-            jobs += [reception.run, partial(chat.listen, reception.accept, report)]
+            report = partial(self._report, chat.name)
+            jobs += [
+                reception.run,
+                reception.catch_up,
+                partial(chat.listen, reception.accept, report),
+            ]
         couriers = [courier.run for courier in bot.pager.couriers.values()]
         await self.sending.enter_async_context(in_background(couriers))
         await self.hearing.enter_async_context(in_background(jobs))
+
+    def _report(self, chat: str, problem: Problem | None) -> None:
+        chat_health.report(self._bot.listening, chat, problem)
+        if problem is None:
+            self.receptions[chat].on_connected()
 
     async def exchange(self, chats: Sequence[Chat], places: moving.Places) -> None:
         """Pages that arise meanwhile wait in the outbox."""

@@ -1,6 +1,6 @@
 """What the bot needs of a chat adapter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Protocol
 
@@ -43,6 +43,9 @@ class Chat(Protocol):
     excerpts: bool
     operators: frozenset[str]
     command_prefix: str  # what a person types before a verb
+    drops_messages: bool = False  # that it could not deliver within minutes; see `missed`
+    detour: str = ""  # where pages go now, if the configured place has moved or gone
+    on_detour: Callable[[], None] | None = None
 
     async def check(self, thorough: bool = False) -> list[Problem]:
         """Try the tokens, without posting; and when `thorough`, the channel too."""
@@ -77,5 +80,12 @@ class Chat(Protocol):
     async def keys_at(self, ref: str) -> tuple[str, ...]:
         """Of the buttons on one of our messages, in a chat that lets it be read back."""
         return ()
+
+    async def missed(self, refs: Sequence[str], since: float) -> list[Incoming]:
+        """What people wrote, in reply to these messages or, after them, to none.
+
+        Raises `NotSent` while the chat is down.
+        """
+        return []
 
     async def close(self) -> None: ...

@@ -1,10 +1,12 @@
 """The HTTP client that every chat is called through."""
 
-import ssl
-import urllib.request
-from urllib.parse import urlsplit
+from functools import lru_cache
+from typing import Any
 
 import aiohttp
+from yarl import URL
+
+from .. import network
 
 PATIENCE = 15
 CONNECT_PATIENCE = 5
@@ -20,31 +22,15 @@ def timeout(total: float = PATIENCE) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=total, connect=CONNECT_PATIENCE)
 
 
-def session_for(url: str) -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(ssl=_trust())
-    return aiohttp.ClientSession(connector=connector, timeout=timeout(), proxy=_proxy_for(url))
+def session() -> aiohttp.ClientSession:
+    proxy_for = lru_cache(maxsize=8)(network.proxy_for)
 
+    class Request(aiohttp.ClientRequest):
+        """Each host gets its own proxy, whatever a library asks for."""
 
-def _trust() -> ssl.SSLContext | bool:
-    """The system's certificates; but some Pythons, such as python.org's for macOS, see none."""
-    system = ssl.get_default_verify_paths()
-    if system.cafile:
-        return True
-    import certifi
+        def update_proxy(self, *_: Any, **__: Any) -> None:
+            proxy = proxy_for(str(self.url.origin()))
+            super().update_proxy(URL(proxy) if proxy else None, None, None)
 
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())
-    return context
-
-
-def _proxy_for(url: str) -> str | None:
-    """aiohttp's `trust_env` would also read `.netrc`, and on every request."""
-    parts = urlsplit(url)
-    if urllib.request.proxy_bypass(parts.hostname or ""):
-        return None
-    proxies = urllib.request.getproxies()
-    for proxy in filter(None, map(proxies.get, (parts.scheme, "all"))):
-        address = proxy if "://" in proxy else f"http://{proxy}"
-        if address.startswith("http"):  # aiohttp speaks no SOCKS
-            return address
-    return None
+    connector = aiohttp.TCPConnector(ssl=network.certificates())
+    return aiohttp.ClientSession(connector=connector, timeout=timeout(), request_class=Request)

@@ -15,7 +15,7 @@ import aiohttp
 
 from ..problems import Problem
 from . import MaybeSent, NotSent, Unsendable
-from .http import NEVER_LEFT, session_for
+from .http import NEVER_LEFT, session
 
 Json = dict[str, Any]
 
@@ -79,7 +79,7 @@ def _sorted_error(status: int, headers: Mapping[str, str], body: Json, path: str
 class Api:
     def __init__(self, app_id: str, app_secret: str, url: str) -> None:
         self._app_id, self._app_secret, self._url = app_id, app_secret, url
-        self.http = session_for(url)
+        self.http = session()
         self._token, self._good_until = "", 0.0
         self._renewing = asyncio.Lock()
 

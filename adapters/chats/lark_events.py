@@ -6,8 +6,10 @@ import re
 
 from ..messages import JUST_NOW, Incoming
 from .lark_api import Json
+from .links import spelled
 
 _PLACEHOLDER = re.compile(r"@_user_\d+")
+_MARKS = {"bold": "**", "italic": "*", "lineThrough": "~~"}
 
 
 def read_event(envelope: Json, bot: str) -> tuple[str, Incoming] | None:
@@ -77,7 +79,17 @@ def _flattened(post: Json) -> str:
 
 
 def _piece(node: Json) -> str:
-    text, target = node.get("text") or "", node.get("href") or ""
-    if node["tag"] == "at":
-        return node["user_id"]  # a placeholder, as in plain text
-    return text if not target or (text and target.endswith(text)) else f"{text} ({target})"
+    text = node.get("text") or ""
+    match node["tag"]:
+        case "at":
+            return node["user_id"]  # a placeholder, as in plain text
+        case "emotion":
+            return f"[{node['emoji_type']}]"
+        case "hr":
+            return "---"
+        case "code_block":
+            return f"```{(node.get('language') or '').lower()}\n{text.rstrip()}\n```"
+    text = spelled(text, node["href"]) if node.get("href") else text
+    marks = "".join(_MARKS.get(style, "") for style in node.get("style") or ())
+    # A command that is copied from a page may keep its formatting.
+    return f"{marks}{text}{marks[::-1]}" if text.strip()[:1] not in ("", "/") else text

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -30,13 +30,14 @@ from . import (
     slack_blocks,
     slack_events,
 )
-from .http import NEVER_LEFT, session_for
+from .http import NEVER_LEFT, session
 from .slack_blocks import Json
 
 # Takes the channel and the message; returns what to tell the sender privately.
 Receive = Callable[[str, Incoming], str | None]
 
 LINK_CHECK = 2
+MOST_READ = 1000  # of one thread, or of the channel, after a gap
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _BAD_TOKEN |= {"not_allowed_token_type"}
 _BAD_CHANNEL = {"not_in_channel", "channel_not_found", "is_archived", "restricted_action"}
@@ -81,6 +82,7 @@ def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
 class Slack(Chat):
     name = "slack"
     command_prefix = "/warden "
+    drops_messages = True
 
     def __init__(
         self,
@@ -95,7 +97,7 @@ class Slack(Chat):
     ) -> None:
         self.operators, self.excerpts = operators, excerpts
         self._app_token, self._channel, self._wrong_channel = app_token, channel, wrong_channel
-        self._http = session_for(api_url)
+        self._http = session()
         # The default retry handler posts twice when a connection drops after acceptance.
         self._web = AsyncWebClient(
             bot_token, base_url=api_url, session=self._http, retry_handlers=[], logger=_library_log
@@ -190,23 +192,28 @@ class Slack(Chat):
     def follows(self, ref: str, other: str) -> bool:
         return Decimal(ref.split(":")[1]) > Decimal(other.split(":")[1])
 
-    async def _history(self, root: str | None, since: float = 0) -> AsyncSlackResponse | None:
-        """Of a thread, or of the channel. None if it cannot be read; a rate limit is raised."""
-        window: Json = {"channel": self._channel, "oldest": f"{max(since, 0):.6f}", "limit": 200}
-        try:
-            return await self._read(
-                self._web.conversations_replies(ts=root, **window)
-                if root
-                else self._web.conversations_history(**window)
-            )
-        except NotSent as refusal:
-            if refusal.retry_after:
-                raise
-            return None
+    async def _history(
+        self, root: str | None, since: float = 0, cursor: str | None = None
+    ) -> AsyncSlackResponse:
+        """Of a thread, or of the channel."""
+        window: Json = {
+            "channel": self._channel,
+            "oldest": f"{max(since, 0):.6f}",
+            "limit": 200,
+            "cursor": cursor,
+        }
+        return await self._call(
+            self._web.conversations_replies(ts=root, **window)
+            if root
+            else self._web.conversations_history(**window)
+        )
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        history = await self._history(self._root(message), since - 300)
-        if history is None:
+        try:
+            history = await self._history(self._root(message), since - 300)
+        except (NotSent, MaybeSent, Unsendable) as refusal:
+            if isinstance(refusal, NotSent) and refusal.retry_after:
+                raise
             return Lookup.CANNOT_TELL
         for found in history.get("messages") or []:
             if slack_blocks.bears(found, message.key):
@@ -221,9 +228,9 @@ class Slack(Chat):
             )
 
     async def keys_at(self, ref: str) -> tuple[str, ...]:
-        with suppress(NotSent):
-            if thread := await self._history(ref.split(":")[1]):
-                return slack_blocks.keys((thread.get("messages") or [{}])[0])
+        with suppress(NotSent, MaybeSent, Unsendable):
+            thread = await self._history(ref.split(":")[1])
+            return slack_blocks.keys((thread.get("messages") or [{}])[0])
         return ()
 
     # ---- receiving ----
@@ -233,6 +240,37 @@ class Slack(Chat):
             return accept(message) if channel == self._channel else self._wrong_channel
 
         await self.listen_everywhere(receive, report)
+
+    async def missed(self, refs: Sequence[str], since: float) -> list[Incoming]:
+        bot_user, found = str((await self.identify())["user_id"]), []
+        own = [ref.split(":") for ref in refs if ref.startswith(f"{self._channel}:")]
+        roots = dict.fromkeys(root for _, _, root in own)
+        for root in (*roots, None) if own else ():
+            found += await self._all_of(root, max(since, min(float(ts) for _, ts, _ in own)))
+        found.sort(key=lambda message: Decimal(message["ts"]))
+        read = (slack_events.read_message(m | {"channel": self._channel}, bot_user) for m in found)
+        return [message for message in read if message]
+
+    async def _all_of(self, root: str | None, since: float) -> list[Json]:
+        found, cursor = [], None
+        while len(found) < MOST_READ:
+            try:
+                page = await self._history(root, since, cursor)
+            except Unsendable:  # the thread has been deleted
+                break
+            except MaybeSent as error:
+                raise NotSent(no_reply(error)) from None
+            except NotSent as refusal:
+                if refusal.retry_after:  # starting over would meet the limit again
+                    await asyncio.sleep(refusal.retry_after)
+                    continue
+                if refusal.problem.name == "unreachable":
+                    raise
+                break
+            found += page.get("messages") or []
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                break
+        return found
 
     async def listen_everywhere(self, receive: Receive, report: Report) -> None:
         backoff = Backoff(longest=5)
@@ -251,7 +289,10 @@ class Slack(Chat):
         handler = AsyncSocketModeHandler(app, self._app_token, logger=_library_log)
         client = handler.client
         client.wss_uri, client.default_auto_reconnect_enabled = url, False
+        # Its own session knows neither our certificates nor `NO_PROXY`.
+        unused, client.aiohttp_client_session = client.aiohttp_client_session, session()
         try:
+            await unused.close()
             async with asyncio.timeout(5):
                 await handler.connect_async()
             report(None)

@@ -3,28 +3,18 @@
 A reference is `channel:ts:root`, where `root` is the first message of the Slack thread.
 """
 
-import re
 from typing import Any
 
 from ..messages import Incoming
 from . import slack_blocks
+from .slack_text import as_typed
 
 Json = dict[str, Any]
-_LINK = re.compile(r"<(?:mailto:|tel:|(?=\w+://))([^<>|]+)(?:\|([^<>]*))?>")
 _UMBRELLA_COMMAND = "/warden"
 
 
 def ref_of(channel: str, message: Json) -> str:
     return f"{channel}:{message['ts']}:{message.get('thread_ts') or message['ts']}"
-
-
-def as_typed(text: str) -> str:
-    def unwrapped(link: re.Match[str]) -> str:
-        target, label = link[1], link[2] or link[1]
-        return label if target.endswith(label) else f"{label} ({target})"
-
-    text = _LINK.sub(unwrapped, text)
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def read_message(event: Json, bot_user: str) -> Incoming | None:
@@ -36,7 +26,8 @@ def read_message(event: Json, bot_user: str) -> Incoming | None:
         return None
     if edited and "edited" not in message:  # a link preview or a reply count has changed it
         return None
-    channel, mention, root = event["channel"], f"<@{bot_user}>", message.get("thread_ts")
+    channel, mention = event["channel"], f"<@{bot_user}>"
+    root = message.get("thread_ts") if message.get("thread_ts") != message["ts"] else None
     shared = any(attachment.get("is_share") for attachment in message.get("attachments") or [])
     ref = ref_of(channel, message)
     return Incoming(
@@ -45,7 +36,7 @@ def read_message(event: Json, bot_user: str) -> Incoming | None:
         user=message["user"],
         name=(message.get("user_profile") or {}).get("real_name") or message["user"],
         typed_at=int(float(message["ts"])) + 1,
-        text=as_typed(text.replace(mention, "")).strip(),
+        text=as_typed(text.replace(mention, ""), message.get("blocks")).strip(),
         ref=ref,
         reply_to=root and f"{channel}:{root}:{root}",
         to_thread=True,

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
 import telegram
@@ -28,6 +28,7 @@ T = TypeVar("T")
 # Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
 _BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
 _BAD_CHAT = re.compile(r"thread not found|rights|topic|forbidden", re.IGNORECASE)
+_NO_TOPIC = re.compile(r"thread not found|topic_(closed|deleted)", re.IGNORECASE)
 # Telegram turns these into pings, and into commands that one tap sends.
 _LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
 _COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
@@ -72,6 +73,11 @@ def _seconds(error: errors.RetryAfter) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
+class _Place(NamedTuple):
+    chat: int
+    topic: int | None
+
+
 class Telegram(Chat):
     name = "telegram"
     command_prefix = "/"
@@ -86,12 +92,18 @@ class Telegram(Chat):
         operators: frozenset[str] = frozenset(),
         excerpts: bool = False,
         menu: Mapping[str, str] | None = None,
-        on_migrated: Callable[[int], None] = lambda _: None,
+        kept: Mapping[str, Any] | None = None,
+        keep: Callable[[Mapping[str, Any]], None] = lambda _: None,
     ) -> None:
-        self.operators, self.excerpts = operators, excerpts
-        self._chat_id, self._topic, self._menu = chat_id, topic, menu or {}
-        self._on_migrated = on_migrated
+        """`kept` is what `keep` was last given: where the configured place has moved to."""
+        self.operators, self.excerpts, self._menu = operators, excerpts, menu or {}
+        self._configured, self._keep = (
+            _Place(chat_id, None if topic == GENERAL_TOPIC else topic),
+            keep,
+        )
+        self._topic = topic
         self._known_as = {chat_id}  # commands typed before a migration may arrive after it
+        self._settle(_Place(**kept) if kept else self._configured)
         self._http = Carrier()
         self._bot = telegram.Bot(
             token, base_url=f"{api_url}/bot", request=self._http, get_updates_request=self._http
@@ -107,7 +119,7 @@ class Telegram(Chat):
         except errors.RetryAfter as error:
             raise NotSent(Problem("rate_limited"), _seconds(error)) from None
         except errors.ChatMigrated as error:
-            self._migrate(error.new_chat_id)
+            self._move(chat=error.new_chat_id)
             raise NotSent(Problem("rate_limited"), 0) from None
         except errors.InvalidToken:
             raise NotSent(Problem("telegram_token", fatal=True)) from None
@@ -140,10 +152,17 @@ class Telegram(Chat):
         except (MaybeSent, Unsendable) as error:
             raise NotSent(no_reply(error)) from None
 
-    def _migrate(self, chat_id: int) -> None:
-        self._chat_id = chat_id
-        self._known_as.add(chat_id)
-        self._on_migrated(chat_id)
+    def _settle(self, place: _Place) -> None:
+        self._place = place
+        self._known_as.add(place.chat)
+        self.detour = "" if place == self._configured else f"{place.chat} {place.topic}"
+
+    def _move(self, **changes: int | None) -> None:
+        if (place := self._place._replace(**changes)) != self._place:
+            self._settle(place)
+            self._keep(place._asdict())
+            if self.on_detour:
+                self.on_detour()
 
     async def identify(self) -> telegram.User:
         self._me = await self._read(self._bot.get_me())
@@ -156,7 +175,7 @@ class Telegram(Chat):
             return [refusal.problem]
         try:
             if thorough:
-                await self._read(self._bot.get_chat(self._chat_id))
+                await self._read(self._bot.get_chat(self._place.chat))
         except NotSent as refusal:
             # With a good token, a 404 says only that this server lacks the method.
             return [] if refusal.problem.detail == "HTTP 404" else [refusal.problem]
@@ -167,21 +186,29 @@ class Telegram(Chat):
     async def post(self, message: Outgoing) -> str:
         chat, _, parent = (message.reply_to or "").partition(":")
         reply = None
-        if chat == str(self._chat_id):
+        if chat == str(self._place.chat):
             reply = telegram.ReplyParameters(int(parent), allow_sending_without_reply=True)
-        sent = await self._write(
-            self._bot.send_message,
-            message.card,
-            chat_id=self._chat_id,
-            message_thread_id=None if self._topic == GENERAL_TOPIC else self._topic,
-            reply_parameters=reply,
-            disable_notification=message.silent,
-        )
+        try:
+            sent = await self._write(
+                self._bot.send_message,
+                message.card,
+                chat_id=self._place.chat,
+                message_thread_id=self._place.topic,
+                reply_parameters=reply,
+                disable_notification=message.silent,
+            )
+        except NotSent as refusal:
+            if not (_NO_TOPIC.search(refusal.problem.detail) and (reply or self._place.topic)):
+                raise
+            if reply:  # which goes to the topic of what it replies to
+                raise Unsendable(refusal.problem.detail) from None
+            self._move(topic=None)  # to General, where the same people are
+            raise NotSent(Problem("rate_limited"), 0) from None
         return f"{sent.chat_id}:{sent.message_id}"
 
     async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         chat, _, message_id = ref.partition(":")
-        if chat != str(self._chat_id):
+        if chat != str(self._place.chat):
             raise Unsendable("it was posted in another chat")
         try:
             await self._write(
@@ -213,7 +240,7 @@ class Telegram(Chat):
         """An empty text takes the way of a post, and is refused at its end."""
         with suppress(Unsendable):
             async with self._calling():
-                await self._bot.send_message(self._chat_id, "")
+                await self._bot.send_message(self._place.chat, "")
 
     # ---- receiving ----
 
@@ -257,12 +284,17 @@ class Telegram(Chat):
         async for update in self.updates(on_poll):
             assert self._me
             if message := update.message:
-                if message.chat_id == self._chat_id and message.migrate_to_chat_id:
-                    self._migrate(message.migrate_to_chat_id)
-                elif message.migrate_from_chat_id == self._chat_id:
-                    self._migrate(message.chat_id)
+                if message.chat_id == self._place.chat and message.migrate_to_chat_id:
+                    self._move(chat=message.migrate_to_chat_id)
+                elif message.migrate_from_chat_id == self._place.chat:
+                    self._move(chat=message.chat_id)
+                elif message.forum_topic_reopened and self._configured == (
+                    message.chat_id,
+                    message.message_thread_id,
+                ):
+                    self._move(topic=self._configured.topic)
             chat = update.effective_chat
-            chat_id = chat.id if chat and chat.id in self._known_as else self._chat_id
+            chat_id = chat.id if chat and chat.id in self._known_as else self._place.chat
             incoming = read_update(update, self._me, chat_id, self._topic, JUST_NOW)
             private = accept(incoming) if incoming else None
             if query := update.callback_query:

@@ -36,7 +36,7 @@ class Carrier(BaseRequest):
         connect_timeout: object = None,
         pool_timeout: object = None,
     ) -> tuple[int, bytes]:
-        self._session = self._session or http.session_for(url)
+        self._session = self._session or http.session()
         seconds = read_timeout if isinstance(read_timeout, int | float) else http.PATIENCE
         async with self._session.request(
             method,

@@ -6,6 +6,7 @@ from typing import Literal
 import telegram
 
 from ..messages import Incoming
+from .telegram_text import as_typed
 
 _COMMAND = re.compile(r"\s*/([\w-]+)(?:@(\w+))?")
 
@@ -30,7 +31,7 @@ def read_update(
     message = update.message or update.edited_message
     if not (message and message.from_user and message.chat_id == chat_id):
         return None
-    text, attached = message.text or message.caption or "", bool(message.effective_attachment)
+    text, attached = as_typed(message), bool(message.effective_attachment)
     if not (text or attached):
         return None
     if command := _COMMAND.match(text):
@@ -56,6 +57,7 @@ def read_update(
         unsafe=_unsafe(update, message),
         keys=_keys(parent) if to_bot else (),
         attached=attached,
+        hides_more=not (to_bot or message.chat.type == "private" or me.can_read_all_group_messages),
     )
 
 

@@ -31,6 +31,18 @@ class Inbox:
         ).fetchone()
         return _INCOMING.validate_json(row[0]) if row else None
 
+    def waiting(self, channel: str) -> list[Incoming]:
+        rows = self._db.execute(
+            "SELECT message FROM inbox WHERE channel = ? AND message IS NOT NULL ORDER BY id",
+            (channel,),
+        )
+        return [_INCOMING.validate_json(row[0]) for row in rows]
+
+    def note(self, channel: str, message: Incoming, now: float) -> bool:
+        """As `add`, for one that is not to be carried out."""
+        query = "INSERT OR IGNORE INTO inbox (channel, event, at) VALUES (?, ?, ?)"
+        return bool(self._db.execute(query, (channel, message.id, now)).rowcount)
+
     def done(self, channel: str, message: Incoming) -> None:
         self._db.execute(
             "UPDATE inbox SET message = NULL WHERE channel = ? AND event = ?", (channel, message.id)

@@ -194,6 +194,10 @@ class Outbox:
     def of_page(self, page: str) -> list[Row]:
         return self._select("page = ? AND kind IN ('page', 'copy') ORDER BY id", page)
 
+    def latest_pages(self, channel: str, most: int) -> list[Row]:
+        where = "+channel = ? AND kind = 'page' AND ref IS NOT NULL ORDER BY id DESC LIMIT ?"
+        return self._select(where, channel, most)
+
     def latest_shared(self, channel: str, shared: str) -> Row | None:
         where = "channel = ? AND shared = ? AND state = 'sent' ORDER BY id DESC LIMIT 1"
         return next(iter(self._select(where, channel, shared)), None)

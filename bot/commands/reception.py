@@ -3,9 +3,12 @@
 import asyncio
 import hashlib
 import logging
+import sqlite3
+import time
 from dataclasses import replace
 
-from ...adapters.chats import Chat
+from ...adapters.backoff import Backoff
+from ...adapters.chats import Chat, NotSent
 from ...adapters.messages import Card, Incoming, Section
 from ...adapters.store.outbox import Entry, Priority
 from ...adapters.store.restoring import RESTORED_AT
@@ -13,7 +16,7 @@ from ...supervisor.commands import Caller, Command, Verb
 from ...supervisor.vocabulary import ErrorCode, Refusal
 from ...templates.untrusted import label, storable
 from ...templates.words import say
-from . import dispatch, meaning
+from . import dispatch, meaning, missed, parts
 from .context import Bot, Origin, Reply, said
 from .interventions import BOUND
 
@@ -33,6 +36,7 @@ class Reception:
     def __init__(self, bot: Bot, chat: Chat) -> None:
         self._bot, self._chat, self._store = bot, chat, bot.engine.store
         self._wake = asyncio.Event()
+        self._connected = asyncio.Event()
         self._aside: set[asyncio.Task[None]] = set()
         self.idle = asyncio.Event()
         self._restored_at: float = self._store.db.get(RESTORED_AT) or 0
@@ -40,6 +44,10 @@ class Reception:
     def accept(self, message: Incoming) -> str | None:
         chat, now = self._chat, self._bot.engine.clock.now()
         operator = message.user in chat.operators
+        barred = (message.unsafe or not operator) and (message.addressed or message.reply_to)
+        # Read again from the history, it must not count for someone who is an operator by then.
+        if barred and not self._store.inbox.note(chat.name, message, now) and message.missed:
+            return None
         if not (message.button is not None or self._is_for_us(message, operator)):
             return None
         if message.unsafe:
@@ -63,6 +71,10 @@ class Reception:
             return commanding and (message.addressed or bool(message.reply_to))
         if message.addressed or meaning.replied_rows(self._bot, self._chat.name, message):
             return True
+        if any(
+            parts.continues(message, each) for each in self._store.inbox.waiting(self._chat.name)
+        ):
+            return True
         # It may be for a page that is just being recorded, or for another installation's.
         posting = self._bot.pager.couriers[self._chat.name].posting.locked()
         return bool(message.reply_to) and message.to_bot and (commanding or posting)
@@ -84,6 +96,21 @@ class Reception:
         )
         self._bot.pager.put(entry)
 
+    def on_connected(self) -> None:
+        if self._chat.drops_messages:
+            self._connected.set()
+
+    async def catch_up(self) -> None:
+        backoff = Backoff(longest=30)
+        while await self._connected.wait():
+            self._connected.clear()
+            try:
+                await missed.catch_up(self._bot.engine, self._chat, self.accept)
+                backoff.reset()
+            except (NotSent, sqlite3.Error):
+                self._connected.set()
+                await asyncio.sleep(backoff.next())
+
     async def run(self) -> None:
         try:
             await self._take_in_turn()
@@ -96,7 +123,7 @@ class Reception:
             self._wake.clear()
             try:
                 while message := self._store.inbox.oldest(self._chat.name):
-                    await self._handle(message)
+                    await self._handle(await self._all_parts(message))
             except Exception:
                 log.exception(
                     "%s: could not record a command's result; trying again", self._chat.name
@@ -106,15 +133,31 @@ class Reception:
             self.idle.set()
             await self._wake.wait()
 
-    async def _handle(self, message: Incoming) -> None:
-        chat = self._chat
+    async def _all_parts(self, first: Incoming) -> list[Incoming]:
+        """Only a long message waits, and what came after it waits behind it."""
+        found, until = [first], time.monotonic() + parts.WAIT
+        while first.ref and parts.may_go_on(found[-1]) and time.monotonic() < until:
+            await asyncio.sleep(0.1)
+            if len(more := parts.of(first, self._store.inbox.waiting(self._chat.name))) > len(
+                found
+            ):
+                found, until = more, time.monotonic() + parts.WAIT
+        return found
+
+    async def _handle(self, pieces: list[Incoming]) -> None:
+        chat, message = self._chat, parts.joined(pieces)
+
+        def consume() -> None:
+            for piece in pieces:
+                self._store.inbox.done(chat.name, piece)
+
         await self._place(message)
         origin = Origin(
             Caller(chat.name, message.user, label(message.name), message.ref),
             message.typed_at,
             chat,
             message.id,
-            consume=lambda: self._store.inbox.done(chat.name, message),
+            consume=consume,
         )
         # The list may have changed since the command was stored.
         reply = await self._answer(message, origin) if message.user in chat.operators else Reply({})
@@ -140,6 +183,8 @@ class Reception:
             return said(say("operating.before_restore"))
         if message.attached:  # its caption alone could mean something else
             return said(say("refusals.only_text"))
+        if message.hides_more and parts.may_go_on(message):
+            return said(say("refusals.maybe_cut"))
         try:
             if message.button is not None:
                 command, source = meaning.pressed(self._bot, message.button), message.button
@@ -150,7 +195,7 @@ class Reception:
         if command.verb is Verb.SESSIONS:
             return self._set_aside(command, origin, message)
         age = self._bot.engine.clock.now() - message.typed_at
-        if message.button is None and age > WRITE_LAPSES and _writes(command):
+        if message.button is None and age > WRITE_LAPSES and (message.missed or _writes(command)):
             refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
             watch = self._bot.engine.watches.get((command.thread or "").lower())
             return dispatch.refused(self._bot, refusal, origin, command, watch)

@@ -1,4 +1,4 @@
-"""What becomes of pages when the config has taken a chat away, or pointed it elsewhere."""
+"""What becomes of pages when a chat is taken away or pointed elsewhere, or its place moves."""
 
 import logging
 import sqlite3
@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...adapters.chats import Chat
-from ...adapters.messages import Card
+from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority, Row
 from ...supervisor.pages import WAITS_ON_A_PERSON, Page
 from ...supervisor.watch import Watch
+from ...templates.words import say
 from ..engine import Engine
 from .pager import Pager
 
@@ -21,9 +22,13 @@ _KEPT = "chat_places"
 
 
 def follow(engine: Engine, pager: Pager, places: Places) -> None:
-    """Call while no courier runs."""
+    """Call while no courier runs, or when a chat has taken a detour."""
     db, chats = engine.store.db, [courier.chat for courier in pager.couriers.values()]
-    now = {c.name: {"place": places.get(c.name), "excerpts": c.excerpts} for c in chats}
+    now = {
+        c.name: {"place": places.get(c.name), "excerpts": c.excerpts}
+        | ({"detour": c.detour} if c.detour else {})
+        for c in chats
+    }
     before = db.get(_KEPT)
     if before == now or not chats:
         return
@@ -50,7 +55,14 @@ class _Move:
         stranded = [row for name in sorted(gone) for row in self._leave(name)]
         for chat in chats:
             was = before.get(chat.name, now[chat.name])
-            moved = was["place"] != now[chat.name]["place"]
+            detoured = was.get("detour", "") != chat.detour
+            moved = detoured or was["place"] != now[chat.name]["place"]
+            if detoured and chat.detour:
+                card = Card((Section(say("delivery.detour")),))
+                subject = f"detour:{self._engine.clock.now()}"
+                self._pager.put(
+                    Entry(chat.name, subject, "reply", Priority.PAGE, card, silent=True)
+                )
             if was["excerpts"] and not chat.excerpts:
                 for row in self._outbox.waiting(chat.name):
                     self._put(row, chat)

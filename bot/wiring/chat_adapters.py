@@ -47,16 +47,20 @@ def _telegram(table: TelegramTable, token: str, db: Database | None) -> Chat:
     with _as_if_missing("cryptography"):
         from ...adapters.chats.telegram import Telegram
 
-    moved = f"telegram_moved:{table.chat_id}"  # a group's id changes when it becomes a supergroup
+    key = f"telegram_place:{table.chat_id}:{table.topic}"
+    kept = db.get(key) if db else None
+    if db and not kept and (supergroup := db.get(f"telegram_moved:{table.chat_id}")):
+        kept = {"chat": supergroup, "topic": None}
     return Telegram(
         token,
         table.api_url.removesuffix("/bot"),
-        (db and db.get(moved)) or table.chat_id,
+        table.chat_id,
         topic=table.topic,
         operators=frozenset(map(str, table.operators)),
         excerpts=table.excerpts,
         menu={v.replace("-", "_"): say(f"help.{v}", local=False).splitlines()[1] for v in Verb},
-        on_migrated=lambda chat_id: db.set(moved, chat_id) if db else None,
+        kept=kept,
+        keep=lambda place: db.set(key, place) if db else None,
     )
 
 

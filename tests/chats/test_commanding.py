@@ -159,10 +159,12 @@ async def test_a_forum_topic_still_routes_after_a_restart(world):
 async def test_a_group_that_becomes_a_supergroup_is_followed_and_remembered(world):
     telegram = world.telegram
     telegram.chat_id = GROUP
-    await world.start()
-    thread = await world.thread()
+    thread, _ = await waiting_approval(world, telegram)
+    await world.settle()
 
     telegram.chat_id = (await telegram.fake.migrate())["chat"]
+    await telegram.expect("Pages now come here")
+    again = await telegram.expect("needs your approval")
     await telegram.command("status")
     await telegram.expect("1 thread watched")
     await eventually(lambda: telegram.fake.all_confirmed)
@@ -171,8 +173,37 @@ async def test_a_group_that_becomes_a_supergroup_is_followed_and_remembered(worl
 
     await telegram.command("status")
     await telegram.expect("1 thread watched")
-    await thread.prompt("@escalate true")
-    assert (await telegram.expect("needs your approval")).record["chat"] == telegram.chat_id
+    assert again.record["chat"] == telegram.chat_id
+    await thread.answer_at_keyboard(decision="decline")
+    await again.expect_closed()
+
+
+@pytest.mark.parametrize("fate", ["deleted", "closed"])
+async def test_when_the_topic_goes_open_pages_are_shown_in_general(world, fate):
+    """NousResearch/hermes-agent#95517"""
+    telegram = world.telegram
+    telegram.chat_id, telegram.topic = FORUM, TOPIC
+    await waiting_approval(world, telegram)
+    await world.settle()
+    await telegram.fake.set_topic(fate)
+
+    await (await world.thread("second")).prompt("@escalate touch second ;; @hang")
+
+    moved = [await telegram.expect(words) for words in ("touch second", "pushed.txt", "come here")]
+    assert [(m.record["topic"], m.record["silent"]) for m in moved] == [
+        (None, False),
+        (None, True),
+        (None, True),
+    ]
+    await world.settle()
+    await world.stop()
+    await world.start_bot()
+    await telegram.command("status", topic=None)
+    await telegram.expect("2 threads watched")
+    if fate == "closed":
+        await telegram.fake.set_topic("open")
+        for words in ("touch second", "pushed.txt"):
+            assert (await telegram.expect(words)).record["topic"] == TOPIC
 
 
 async def test_a_command_typed_just_before_a_migration_is_not_lost(world):
@@ -184,6 +215,7 @@ async def test_a_command_typed_just_before_a_migration_is_not_lost(world):
     await telegram.fake.migrate()
     await thread.prompt("@escalate true")
     await telegram.expect("needs your approval")
+    await telegram.expect("Pages now come here")
 
     telegram.fake.webhook = False
 
