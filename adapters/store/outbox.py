@@ -40,7 +40,9 @@ class Entry:
 
     @property
     def must_arrive(self) -> bool:
-        return self.kind in ("page", "copy") or self.subject.startswith("summary:")
+        """Pages, summaries, and the urgent replies that hold the parts of a long page."""
+        vital = self.priority == Priority.URGENT or self.subject.startswith("summary:")
+        return vital or self.kind in ("page", "copy")
 
 
 @dataclass(frozen=True)

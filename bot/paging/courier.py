@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from ...adapters.backoff import Backoff
 from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable, no_reply
 from ...adapters.messages import Card, Outgoing, Section
 from ...adapters.problems import Problem
-from ...adapters.store.outbox import Row
+from ...adapters.store.outbox import Priority, Row
 from ...templates.untrusted import label
 from ...templates.words import say
 from ..engine import Engine
@@ -255,7 +256,9 @@ class Courier:
 def _together(queued: Sequence[Row]) -> list[Row]:
     """The first waiting message, and the pages that go with it."""
     first = queued[0]
-    pages = [row for row in queued if row.kind == first.kind and row.repeat == first.repeat]
+    # A long page's parts stand just before it, and it must not overtake them.
+    ahead = takewhile(lambda row: row.kind != "reply" or row.priority != Priority.URGENT, queued)
+    pages = [row for row in ahead if row.kind == first.kind and row.repeat == first.repeat]
     if first.kind not in _FOLDED:
         return [first]
     if len(pages) < BURST:

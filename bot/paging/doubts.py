@@ -73,8 +73,9 @@ class Doubts:
         if not rows or self._outbox.at_ref(self._chat.name, ref):
             return
         with self._store.db.transaction():
-            if rows[0].state in ("sending", "doubted"):
-                self._outbox.found(self._outbox.batch(rows[0]), ref)
+            if (row := rows[0]).state in ("sending", "doubted"):
+                # This try may hold fewer pages than the latest; the edit adds the others.
+                self._outbox.join(self._outbox.batch(row), ref, row.batch or 0, seen_at)
             else:
                 self._outbox.also_at(rows, ref, seen_at)
 
