@@ -1,7 +1,10 @@
 """What a command may see and write."""
 
+import json
 import os
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
 INHERITED = (
     "PATH HOME USER LOGNAME LANG LANGUAGE TZ SSL_CERT_FILE SSL_CERT_DIR VIRTUAL_ENV CONDA_PREFIX "
@@ -23,11 +26,16 @@ def environment(scratch: Path, sandboxed: bool) -> dict[str, str]:
 def in_sandbox(codex: Path, home: Path, network: bool) -> list[str]:
     """The start of a command line that can write only its working directory and TMPDIR."""
     home.mkdir()  # empty, so that no project is trusted and no project's settings apply
-    settings = (
-        'sandbox_mode="workspace-write"',
-        f"sandbox_workspace_write.network_access={str(network).lower()}",
-        "sandbox_workspace_write.exclude_slash_tmp=true",
-        "sandbox_workspace_write.writable_roots=[]",
-    )
+    rules = {":slash_tmp": "read"} | dict.fromkeys(_session_buses(), "deny")
+    files = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{it}"' for path, it in rules.items())
+    profile = f'extends=":workspace",network.enabled={json.dumps(network)},filesystem={{{files}}}'
+    settings = ('default_permissions="check"', f"permissions.check={{{profile}}}")
     options = [word for setting in settings for word in ("-c", setting)]
     return ["/usr/bin/env", f"CODEX_HOME={home}", str(codex), "sandbox", *options, "--"]
+
+
+def _session_buses() -> list[str]:
+    """With its network on, a command could ask the keyring there for our tokens."""
+    named = re.findall(r"\bpath=([^,;]+)", os.environ.get("DBUS_SESSION_BUS_ADDRESS", ""))
+    sockets = [*map(unquote, named), f"/run/user/{os.getuid()}/bus"]
+    return [os.path.realpath(socket) for socket in sockets if os.path.exists(socket)]

@@ -8,8 +8,8 @@ import subprocess
 SHELL = ("/bin/bash", "--posix", "-O", "xpg_echo") if os.path.exists("/bin/bash") else ("/bin/sh",)
 # On the script's first line, so that line numbers hold. `yes` can only end by being cut off.
 STRICT = '(set -o pipefail) || exit 126; set -eo pipefail; yes() { command yes "$@" || :; }; '
-# `set -e` overlooks a failure of `a && b` or `! a`, but not of this.
-STOP_IF_FAILED = " (exit $?); "
+# `set -e` overlooks a failure of `a && b` or `! a`, and in bash 3.2 that of a subshell.
+STOP_IF_FAILED = " (exit $?) || exit; "
 
 
 def strictly(command: str) -> list[str]:

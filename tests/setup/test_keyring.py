@@ -87,20 +87,19 @@ async def test_a_keyring_that_hangs_is_named_and_costs_no_token(
     assert Secrets(world.config_file).get(NAME) == world.telegram.fake.token
 
 
-@pytest.mark.parametrize(("network", "reads_it"), [(False, False), (True, True)])
-async def test_only_a_sandbox_with_its_network_on_can_ask_the_keyring(
-    tmp_path, keyring, network, reads_it
-):
+async def test_only_an_agent_with_its_network_on_can_ask_the_keyring(tmp_path, keyring):
     """What docs/threats.md says."""
     service = keyring_service(tmp_path / "config.toml")
     os_keyring.write(service, {NAME: "1:made-up"})
     (work := tmp_path / "work").mkdir()
-    command = sandbox.in_sandbox(CODEX, tmp_path / "home", network)
-    command += [sys.executable, "-m", "keyring", "get", service, NAME]
 
-    done = subprocess.run(command, cwd=work, capture_output=True, text=True)
+    def asked(*start):
+        command = [*start, sys.executable, "-m", "keyring", "get", service, NAME]
+        done = subprocess.run(command, cwd=work, capture_output=True, text=True)
+        return "refused" if "PermissionError" in done.stderr else done.stdout
 
-    assert (done.stdout == "1:made-up\n", "not permitted" in done.stderr) == (
-        reads_it,
-        not reads_it,
-    )
+    assert asked(*sandbox.in_sandbox(CODEX, tmp_path / "codex", network=True)) == "refused"
+    as_an_agent = [CODEX, "sandbox", "-c", 'sandbox_mode="workspace-write"']
+    assert asked(*as_an_agent, "--") == "refused"
+    network = ["-c", "sandbox_workspace_write.network_access=true", "--"]
+    assert asked(*as_an_agent, *network) == "1:made-up\n"
