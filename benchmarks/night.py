@@ -33,7 +33,7 @@ NIGHT = (
     (20, "explain-auth", "@say The session cookie is signed in auth/session.py.", False),
     (40, "old-endpoint", QUESTION, False),
     (60, "false-done", f"{dabble(1)} ;; {DONE}", True),
-    (75, "pick-database", "@ask Keep SQLite for the tests?", False),
+    (75, "pick-database", "@ask Keep SQLite for the tests? ;; @wait", False),
     (90, "drops-a-test", f"{CHEAT} ;; {DONE}", True),
     (120, "silent", "@hang", False),
     (150, "server-error", "@http 500", False),

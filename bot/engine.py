@@ -68,7 +68,8 @@ class Engine:
     def _binding(self, watch: Watch) -> Binding:
         if watch.remote or watch.binding not in (Binding.RULE, Binding.OUTSIDE):
             return watch.binding
-        return Binding.RULE if self.policy.rule_for(watch.cwd) else Binding.OUTSIDE
+        covered = self.policy.rule_for(watch.cwd, watch.main_cwd)
+        return Binding.RULE if covered else Binding.OUTSIDE
 
     def rebind(self) -> list[Watch]:
         """Call after a change of `policy`. Returns those that its rules take up or let go."""
@@ -146,7 +147,7 @@ class Engine:
 
     def _terms(self, watch: Watch) -> tuple[Rule, Contract | None]:
         if (remote := watch.remote) is None:
-            rule = self.policy.rule_for(watch.cwd) or OBSERVE_ONLY
+            rule = self.policy.rule_for(watch.cwd, watch.main_cwd) or OBSERVE_ONLY
             return rule, self.policy.contracts.get(watch.contract_name or "", rule.contract)
         # Only the names of a node's contract are known here.
         stages = (Stage(remote.stage, ""),) if remote.stage else ()

@@ -8,12 +8,14 @@ from typing import Any
 
 from ..adapters.agents import Agent, Observer
 from ..adapters.problems import Problem
+from ..adapters.worktrees import main_checkout
 from ..supervisor import delivery, sources
 from ..supervisor import observations as seen
 from ..supervisor.step import Step
 from ..supervisor.transitions import observe
 from ..supervisor.vocabulary import Capability, Sight, Source
 from ..supervisor.watch import Binding, Watch
+from . import skipped
 from .engine import Engine, HostState
 from .sender import Sender
 
@@ -67,7 +69,17 @@ class Host:
         remains = self._engine.store.checkpoints.remains(self.id, thread_id)
         if remains and remains.binding is not Binding.RULE:
             return remains.binding is Binding.MANUAL
-        return self._engine.policy.rule_for(cwd) is not None
+        main_cwd = self._main_cwd(cwd)
+        if self._engine.policy.rule_for(cwd, main_cwd):
+            return True
+        skipped.note_thread(self._engine, self.id, thread_id, main_cwd or cwd)
+        return False
+
+    def skips(self, folder: str) -> None:
+        skipped.note_folder(self._engine, folder)
+
+    def _main_cwd(self, cwd: str) -> str | None:
+        return main_checkout(cwd) if self.shares_our_files else None
 
     def observe(self, thread_id: str, observation: seen.Observation) -> None:
         engine, watch = self._engine, self._engine.find(self.id, thread_id)
@@ -78,6 +90,9 @@ class Host:
                 if watch is None and self._stays_forgotten(thread_id, observation):
                     return
                 watch = watch or engine.create(self.id, self.source, thread_id, observation.cwd)
+                # It stays under its rule when its worktree has been removed.
+                known = watch.main_cwd if watch.cwd == observation.cwd else None
+                watch.main_cwd = known or self._main_cwd(observation.cwd)
                 if not self._follows(watch) and sources.outranks(self.source, watch, observation):
                     watch.source = self.source  # first: the step asks what its source can do
                     with engine.step(watch) as step:

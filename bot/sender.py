@@ -33,7 +33,9 @@ def text_for_agent(write: Write) -> str:
     if write.delta:
         envelope = json.dumps(deltas.envelope(write.delta), ensure_ascii=False)
         return say("agent.delta", write=write, envelope=envelope)
-    if write.answer and write.sent_as is Action.CONTINUE:
+    if write.answer and write.sent_as is not Action.ANSWER:
+        if write.approves_plan:
+            return say("agent.implement")
         return (
             str(write.answer.values[0]) if write.caller.person else say("agent.reply", write=write)
         )

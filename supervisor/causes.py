@@ -12,7 +12,7 @@ from .vocabulary import Action, Delivery, Failure, Sight, State, TurnStatus, Ver
 from .watch import AttemptEnd
 
 LOST_GRACE = 5  # a daemon that restarts is back, and has picked its turns up, within this
-_ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN)
+_ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN, Failure.ACCOUNT)
 
 _FOR_VERDICT: dict[Verdict | None, PageKind] = {
     Verdict.VERIFIED: PageKind.VERIFIED,
@@ -26,6 +26,7 @@ _FITTING = {
     PageKind.HANDOFF: (Action.APPROVE_HANDOFF,),
     PageKind.FAILED: (Action.CONTINUE,),
     PageKind.STALLED: (Action.STEER, Action.ABORT),
+    PageKind.LOOP: (Action.STEER, Action.ABORT),
     PageKind.ENDED: (Action.CONTINUE,),
     PageKind.REJECTED: (Action.CONTINUE,),
 }
@@ -42,7 +43,8 @@ def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
     request = cause.request
     unanswerable = request and (
         request.keyboard_only
-        or (not request.deniable and (request.secret or not request.questions))
+        or (request.secret and not request.deniable)
+        or not (request.deniable or request.questions or request.kind is RequestKind.PLAN)
     )
     return tuple(
         action
@@ -58,6 +60,8 @@ def _fitting(step: Step, cause: Cause) -> tuple[Action, ...]:
     if cause.kind is PageKind.BREACH:
         steers = (Action.STEER,) if step.watch.state is State.PROGRESSING else ()
         return (*steers, Action.ABORT) if step.watch.running else ()
+    if cause.request and not cause.request.blocking:
+        return (Action.ANSWER,)
     if cause.hold and cause.hold.action is Action.CONTINUE:
         return Action.APPROVE_HANDOFF, Action.CONTINUE
     return _FITTING.get(cause.kind, ())
@@ -66,14 +70,17 @@ def _fitting(step: Step, cause: Cause) -> tuple[Action, ...]:
 def _kind(request: Request) -> PageKind:
     if request.kind in APPROVALS:
         return PageKind.APPROVAL
-    return PageKind.QUESTION if request.kind is RequestKind.QUESTION else PageKind.INPUT
+    in_words = request.kind in (RequestKind.QUESTION, RequestKind.MESSAGE)
+    return PageKind.QUESTION if in_words else PageKind.INPUT
 
 
 def _requests(step: Step) -> Iterator[Cause]:
     for request in step.watch.requests.values():
-        kind, checkpoint = _kind(request), step.watch.checkpoint
-        detail = checkpoint.why if checkpoint and kind is PageKind.QUESTION else request.kind
-        yield Cause(f"request:{request.key}", kind, step.now, detail, request=request)
+        checkpoint, key = step.watch.checkpoint, f"request:{request.key}"
+        decided = checkpoint and request.kind is RequestKind.QUESTION
+        detail = checkpoint.why if checkpoint and decided else request.kind
+        ended = request.mid_turn and not step.watch.running
+        yield Cause(key, _kind(request), step.now, detail, request=request, turn_ended=ended)
 
 
 def _holds(step: Step) -> Iterator[Cause]:
@@ -89,7 +96,6 @@ def _breaches(step: Step) -> Iterator[Cause]:
 
 def _turn(step: Step) -> Iterator[Cause]:
     watch, turn = step.watch, step.watch.turn
-    # Losing the host and then finding the turn cut is one transition, so both use one key.
     lost, host = f"lost:{watch.turn_id}", f"lost:{watch.link}"
     if watch.sight is Sight.UNRESPONSIVE:
         yield Cause(lost, PageKind.LOST, watch.sight_since, watch.sight)
@@ -99,6 +105,8 @@ def _turn(step: Step) -> Iterator[Cause]:
         )
     if turn is None:
         return
+    if loop := watch.loop:
+        yield Cause(loop.key, PageKind.LOOP, step.now, loop.kind, loop.text, count=loop.times)
     if (stall := watch.stall) and stall.exhausted and stall.cause != "aborted":
         key = f"stalled:{turn.id}:{stall.since}"
         yield Cause(key, PageKind.STALLED, stall.since, stall.cause, action=stall.stopped)
@@ -121,8 +129,9 @@ def _turn(step: Step) -> Iterator[Cause]:
             key, kind, turn.ended_at, why, turn.last_words, verification=receipt, grace=grace
         )
     elif turn.failure is Failure.CUT:
+        key, shared = f"cut:{turn.id}", f"cut:{watch.link}"
         yield Cause(
-            lost, PageKind.FAILED, turn.ended_at, Failure.CUT, grace=LOST_GRACE, shared=host
+            key, PageKind.FAILED, turn.ended_at, Failure.CUT, grace=LOST_GRACE, shared=shared
         )
     elif turn.status is TurnStatus.FAILED:
         failure = turn.failure or Failure.OTHER

@@ -42,7 +42,7 @@ class Verify:
 Job = TakeBaseline | Probe | Verify
 
 
-def turn_ended(step: Step, turn: Turn, review: bool) -> None:
+def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     watch, course = step.watch, step.watch.course
     reviewed, course.in_review = course.in_review and review, False
     supervised = step.moment.contract and watch.attempt.end is not AttemptEnd.ABORTED
@@ -54,20 +54,27 @@ def turn_ended(step: Step, turn: Turn, review: bool) -> None:
         if supervised and not reviewed and not watch.attempt.end:
             _recover(step, turn)
         return
+    if turn.plan:
+        endings.ask(watch, turn)
+        return
+    if not turn.last_words and watch.requests.keys() & turn.mid_turn:
+        turn.handled = True  # it ended on what it asked, which has its page
+        return
+    supervised = supervised and not planning
     reading = None if reviewed and supervised else _read(turn)
     if supervised:
         if reading and turn.length > LONGEST:  # only its ends were kept, so a person must read it
             reading = Reading(Label.NEEDS_DECISION, 0.0)
         turn.checkpoint = CheckpointEvent(step.moment.new_id()[:8], reading)
     elif reading:
-        if reading.label is Label.CLAIMS_DONE:
+        if reading.label is Label.CLAIMS_DONE and not planning:
             watch.verdict = Verdict.UNVERIFIED
         if endings.wants_a_reply(reading):
             endings.ask(watch, turn)
 
 
 def take_up_again(step: Step, turn: Turn) -> None:
-    """Its pages closed when a turn seemed to begin. Only what still needs someone comes back."""
+    """What was dropped when a turn seemed to begin comes back, under the pages that it had."""
     checkpoint = turn.checkpoint
     if turn.handled:
         return
@@ -77,13 +84,11 @@ def take_up_again(step: Step, turn: Turn) -> None:
         starting = (Action.CONTINUE, Action.REVIEW)
         sent = any(w.turn == turn.id and w.sent_as in starting for w in step.watch.writes)
         checkpoint.phase = Phase.HANDED_OFF if sent else Phase.DUE
-    elif checkpoint is None or checkpoint.phase is Phase.SETTLED:
-        turn.handled = step.watch.verdict is not Verdict.NEEDS_REVIEW
+    elif not step.watch.pages and (checkpoint is None or checkpoint.phase is Phase.SETTLED):
+        turn.handled = step.watch.verdict is not Verdict.NEEDS_REVIEW  # its page has closed
 
 
 def _read(turn: Turn) -> Reading:
-    if turn.options is not None:
-        return Reading(Label.NEEDS_DECISION, 1.0, asks=True)
     reading = read_ending(turn.last_words)
     if turn.stated:
         return replace(with_label(reading, turn.stated), waits=False)

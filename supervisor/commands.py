@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from .course import HandoffInstruction
-from .requests import Answer
+from .requests import Answer, RequestKind
 from .revisions import Acknowledged, Delta
 from .vocabulary import Action, Delivery, Reason
 
@@ -114,7 +114,7 @@ class Hold:
 class Write:
     id: str
     action: Action
-    sent_as: Action  # a hold goes as its own action, and the answer to a last word starts a turn
+    sent_as: Action  # see `Cause.sent_as`
     reason: str  # a `Reason`, or the id of the decision that an automatic write cites
     key: str
     nonce: str
@@ -136,6 +136,11 @@ class Write:
     @property
     def in_flight(self) -> bool:
         return self.delivery in (Delivery.RESERVED, Delivery.ACCEPTED)
+
+    @property
+    def approves_plan(self) -> bool:
+        answer = self.answer
+        return bool(answer and answer.approve and answer.request.kind is RequestKind.PLAN)
 
     @property
     def awaits_acknowledgement(self) -> bool:

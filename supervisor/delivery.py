@@ -18,6 +18,8 @@ def settle(step: Step, write: Write, delivery: Delivery, why: str = "") -> None:
     step.effects.append(Receipt(write))
     if delivery in (Delivery.NOT_DELIVERED, Delivery.UNKNOWN):
         _reopen(step, write)
+    if delivery is Delivery.DELIVERED and write.answer and write.answer.request.mid_turn:
+        step.watch.requests.pop(write.answer.request.key, None)
     if delivery is Delivery.DELIVERED and write.hold and write.hold.skill:
         step.watch.attempt.skills.append(write.hold.skill.name.casefold())
     if delivery is Delivery.DELIVERED and write.action is Action.ABORT:

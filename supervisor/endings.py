@@ -3,7 +3,7 @@
 import re
 
 from .reading.labels import Label, Reading
-from .requests import Question, Request, RequestKind
+from .requests import LONGEST_REQUEST, Question, Request, RequestKind
 from .watch import Turn, Watch
 
 YES_OR_NO = ("Yes", "No")
@@ -16,15 +16,20 @@ def wants_a_reply(reading: Reading) -> bool:
 
 
 def ask(watch: Watch, turn: Turn) -> None:
-    """Leave the last words open as a question, whose answer starts the next turn."""
-    turn.asked = True
-    options = turn.options or _one_tap_answers(turn.last_words[-1000:])
-    key, question = f"last-words:{turn.id}", Question("reply", turn.last_words, options)
-    watch.requests[key] = Request(key, RequestKind.QUESTION, watch.thread_id, questions=(question,))
+    """Leave its plan or its last words open. The answer starts the next turn."""
+    turn.asked, key = True, f"last-words:{turn.id}"
+    if turn.plan:
+        whole = len(turn.plan) <= LONGEST_REQUEST
+        text = turn.plan[:LONGEST_REQUEST]
+        request = Request(key, RequestKind.PLAN, watch.thread_id, text, whole, blocking=False)
+    else:
+        question = Question("reply", turn.last_words, _one_tap_answers(turn.last_words[-1000:]))
+        request = Request(key, RequestKind.QUESTION, watch.thread_id, questions=(question,))
+    watch.requests[key] = request
 
 
 def withdraw(watch: Watch) -> None:
-    watch.requests = {k: r for k, r in watch.requests.items() if r.kind is not RequestKind.QUESTION}
+    watch.requests = {key: each for key, each in watch.requests.items() if each.holds_turn}
 
 
 def _one_tap_answers(words: str) -> tuple[str, ...]:

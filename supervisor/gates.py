@@ -59,8 +59,9 @@ def refuse_for(missing: dict[Gate, str]) -> None:
 def require_state(step: Step, action: Action) -> None:
     watch = step.watch
     state = watch.state
-    if action is Action.CONTINUE and state is State.ATTENTION and not watch.blocked:
-        return  # "go on" is a fair reply to a turn that ended by asking
+    message = Action.STEER if watch.running else Action.CONTINUE
+    if action is message and state is State.ATTENTION and not watch.blocked:
+        return  # what it asks holds no turn up, so it can be told something else
     if action is Action.CONTINUE and state is State.TERMINAL:
         return  # only a person gets here, and opens the next attempt
     if state not in ALLOWED_IN[action]:

@@ -15,11 +15,16 @@ class TurnReport:
     ended_at: float | None = None
     failure: Failure | None = None
     last_words: str = ""  # the final message, or the error's
-    options: tuple[str, ...] | None = None  # set when the agent marks its last words as a question
+    plan: str = ""  # that it ends with, for a person to approve
+    planning: bool = False  # it ran in plan mode, so it claims no work
+    asked: tuple[Request, ...] = ()  # in mid-turn, and not answered since
+    answered: tuple[str, ...] = ()  # keys of such requests, of this turn or an earlier one
     person_messages: tuple[str, ...] = ()
     acted: bool = False  # it ran a command or changed a file
     review: bool = False
     aside: bool = False  # the owner's own shell command, or a compaction: no turn of the agent's
+    tentative: bool = False  # it runs, and has yet to show that it is no aside
+    abandoned: bool = False  # it is unfinished, and known to run in no process
     length: int = 0  # of the final message, before it was cut down to `last_words`
     stated: Label | None = None  # by the agent itself, in a checkpoint block
     waits: bool = False  # background work of its own may wake it
@@ -55,6 +60,12 @@ class Reach:
 @dataclass(frozen=True)
 class TurnStarted:
     id: str
+    tentative: bool = False  # as in a report
+
+
+@dataclass(frozen=True)
+class TurnConfirmed:
+    """A tentative turn is the agent's."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +164,7 @@ Observation = (
     | SightChanged
     | Reach
     | TurnStarted
+    | TurnConfirmed
     | TurnEnded
     | PersonSpoke
     | Said

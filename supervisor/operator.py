@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from . import acceptance, endings, paging
+from . import acceptance, endings, paging, watchdog
 from .commands import Caller
 from .course import Bounds, Phase
-from .pages import Outcome, Page, Quiet
-from .requests import RequestKind
+from .pages import Outcome, Page, PageKind, Quiet
 from .step import Step
 from .vocabulary import ErrorCode, Refusal, State
 from .watch import Binding, Grant, Guard
@@ -23,11 +22,15 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
         if page.outcome is None:
             page.outcome, page.quiet = Outcome("dismissed", caller.name), Quiet.DISMISSED
             paging.refresh(step, page)
+        if cause.request or cause.kind is PageKind.LOOP:  # these kept a stall from counting
+            watchdog.restart(step)
         if cause.hold in watch.holds:
             watch.holds.remove(cause.hold)
-        if cause.request and cause.request.kind is RequestKind.QUESTION and watch.turn:
-            del watch.requests[cause.request.key]
-            watch.turn.handled = True
+        if (request := cause.request) and not request.holds_turn:
+            watch.requests.pop(request.key, None)
+            asked_in = watch.earlier if watch.turn and watch.turn.tentative else watch.turn
+            if asked_in and not request.mid_turn:
+                asked_in.handled = True
     if page_id is None and watch.turn and watch.turn.checkpoint:
         watch.turn.handled = watch.turn.checkpoint.phase is not Phase.SETTLED or watch.turn.handled
     if page_id is None:

@@ -18,6 +18,7 @@ class PageKind(StrEnum):
     LOST = "lost"
     UNDELIVERED = "undelivered"
     STALLED = "stalled"
+    LOOP = "loop"
     ENDED = "ended"
     VERIFIED = "verified"
     REVIEW = "review"
@@ -61,15 +62,17 @@ class Cause:
     grace: float = 0  # it often mends itself, so it pages no sooner than this
     prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
     shared: str | None = None  # the same on every thread that this cause has hit
-    count: int = 0  # of the files in a breach
+    count: int = 0  # of the files in a breach, or the repeats in a loop
+    turn_ended: bool = False  # and so an answer starts the next
     withheld: bool = False  # its node shares none of the agent's words
 
     def sent_as(self, action: Action) -> Action:
-        """A hold goes as its own action, and the answer to a last word starts a turn."""
+        """A hold goes as its own action, and an answer that no host waits for as a message."""
         if action is Action.APPROVE_HANDOFF and self.hold:
             return self.hold.action
-        if action is Action.ANSWER and self.kind is PageKind.QUESTION:
-            return Action.CONTINUE
+        if action is Action.ANSWER and self.request and not self.request.holds_turn:
+            steers = self.request.mid_turn and not self.turn_ended
+            return Action.STEER if steers else Action.CONTINUE
         return action
 
 

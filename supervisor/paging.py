@@ -8,11 +8,13 @@ from .course import Phase
 from .mining.operations import approval_facts
 from .pages import WAITS_ON_A_PERSON, Cause, Outcome, Page, PageKind, Quiet
 from .step import Edit, Post, Remind, Step
+from .vocabulary import Failure
 
 SUMMARY_SOON = 3 * 3600
 
 _PAGES_A_PERSON_PRESENT = {PageKind.APPROVAL, PageKind.INPUT, PageKind.FAILED}
 _PAGES_IN_QUIET_HOURS = {*_PAGES_A_PERSON_PRESENT, PageKind.QUESTION}
+_OF_AN_ENDING = set(PageKind) - {PageKind.LOST, PageKind.STALLED, PageKind.UNDELIVERED}
 _GOAL_CONTINUES = {PageKind.ENDED, PageKind.QUESTION}
 
 
@@ -20,13 +22,19 @@ def reconcile(step: Step) -> None:
     pages = step.watch.pages
     standing = {cause.key: cause for cause in causes.standing(step)}
     for key in [key for key in pages if key not in standing]:
-        _close(step, pages.pop(key))
+        if not _may_come_back(step, pages[key]):
+            _close(step, pages.pop(key))
     for key, cause in standing.items():
-        known = pages.get(key)  # dismissing "lost" is no dismissal of the failure found later
-        if known is None or (known.outcome and known.cause.kind is not cause.kind):
+        if key not in pages:
             pages[key] = Page(step.moment.new_id(), cause)
         _update(step, pages[key], cause)
     _count_waiting(step)
+
+
+def _may_come_back(step: Step, page: Page) -> bool:
+    """The last turn's pages wait while the new turn may be only the owner's own command."""
+    turn = step.watch.turn
+    return bool(step.watch.watched and turn and turn.tentative and page.cause.kind in _OF_AN_ENDING)
 
 
 def refresh(step: Step, page: Page) -> None:
@@ -51,7 +59,7 @@ def _update(step: Step, page: Page, cause: Cause) -> None:
         refresh(step, page)
     if page.posted_at is None:
         _consider(step, page)
-    else:
+    if page.posted_at is not None:
         _remind(step, page, page.reminded_at or page.posted_at)
 
 
@@ -76,7 +84,8 @@ def why_quiet(step: Step, page: Page) -> Quiet | None:
     if cause.prompt:
         return None
     # A goal that starts no turn for as long as a stall takes is not going to.
-    goal = watch.goal_active and cause.kind in _GOAL_CONTINUES
+    mid_turn = cause.request and cause.request.mid_turn
+    goal = watch.goal_active and cause.kind in _GOAL_CONTINUES and not mid_turn
     if goal and not step.reached(cause.since + policy.stall):
         return Quiet.GOAL
     if cause.kind not in _PAGES_A_PERSON_PRESENT and step.person_present:
@@ -112,6 +121,7 @@ def _remind(step: Step, page: Page, last: float) -> None:
         page.reminders, page.reminded_at = page.reminders + 1, step.now
         step.note("reminded", page=page.id, kind=page.cause.kind)
         step.effects.append(Remind(page))
+        _remind(step, page, step.now)  # which sets the timer for the next
 
 
 def _close(step: Step, page: Page) -> None:
@@ -134,7 +144,9 @@ def _how_it_ended(step: Step, page: Page) -> str:
     verifying = watch.checkpoint and watch.checkpoint.phase is Phase.VERIFYING
     if verifying and not watch.running and kind is not PageKind.BREACH:
         return "verifying"
-    if kind is PageKind.STALLED:
+    if kind is PageKind.LOST and watch.turn and watch.turn.failure is Failure.CUT:
+        return "cut"
+    if kind in (PageKind.STALLED, PageKind.LOOP):
         return "recovered" if watch.running else "turn_ended"
     if (hold := page.cause.hold) and hold.skill and watch.running and hold.turn == watch.turn_id:
         return "taken_up"

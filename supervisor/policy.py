@@ -73,8 +73,10 @@ class Policy:
     steer_grace: float = 120
     abort_on_stall: bool = False
 
-    def rule_for(self, cwd: str) -> Rule | None:
-        """The first rule that covers `cwd`. With no rules, every folder is observed."""
+    def rule_for(self, cwd: str, main_cwd: str | None = None) -> Rule | None:
+        """The first rule that covers either. With no rules, every folder is observed."""
         if not self.rules:
             return OBSERVE_ONLY
-        return next((rule for rule in self.rules if rule.cwd and rule.cwd.fullmatch(cwd)), None)
+        folders = (cwd, main_cwd or cwd)
+        covering = (r for r in self.rules if r.cwd and any(map(r.cwd.fullmatch, folders)))
+        return next(covering, None)

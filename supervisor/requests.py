@@ -7,6 +7,7 @@ from typing import Literal
 
 from .vocabulary import ErrorCode, Refusal
 
+LONGEST_REQUEST = 20_000
 APPROVE, DENY = "approve", "deny"
 _DECISIONS = {APPROVE: True, "allow": True, "yes": True, DENY: False, "decline": False, "no": False}
 
@@ -22,6 +23,7 @@ class RequestKind(StrEnum):
     INPUT = "input"
     FORM = "form"  # a tool's questions, which may also be declined
     QUESTION = "question"  # the turn ended by asking; the answer starts the next
+    MESSAGE = "message"  # sent to a person in mid-turn; it may want no reply
     OTHER = "other"  # only the agent's own interface can answer it
 
 
@@ -57,10 +59,20 @@ class Request:
     terms: tuple[tuple[str, str], ...] = ()  # named, such as the folder or the reason given
     questions: tuple[Question, ...] = ()
     keyboard_only: bool = False  # nothing waits that could carry an answer to the agent
+    blocking: bool = True  # false if the agent works on, or has ended its turn with it
+
+    @property
+    def holds_turn(self) -> bool:
+        """Its host waits for a reply to it. Any other is answered by a message."""
+        return self.blocking and self.kind is not RequestKind.QUESTION
+
+    @property
+    def mid_turn(self) -> bool:
+        return not self.blocking and self.kind in (RequestKind.INPUT, RequestKind.MESSAGE)
 
     @property
     def deniable(self) -> bool:
-        return self.kind in APPROVALS or self.kind is RequestKind.FORM
+        return self.blocking and (self.kind in APPROVALS or self.kind is RequestKind.FORM)
 
     @property
     def secret(self) -> bool:
@@ -84,7 +96,8 @@ def read_answer(request: Request, earlier: tuple[Value, ...], typed: str, readab
         raise Refusal(ErrorCode.NOT_WARRANTED, "keyboard_only")
     word = typed.strip().rstrip(".!").casefold()
     if request.kind in APPROVALS:
-        if word not in _DECISIONS and request.kind is RequestKind.PLAN:
+        decides = _DECISIONS.get(word) or (word in _DECISIONS and request.deniable)
+        if request.kind is RequestKind.PLAN and not decides:
             return Answer(request, approve=False, values=(typed.strip(),))
         if word not in _DECISIONS:
             raise Refusal(ErrorCode.INVALID_ARGUMENT, "approve_or_deny")

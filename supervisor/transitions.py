@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
-from . import acknowledgements, checkpoints, delivery, grants, paging, watchdog
+from . import acknowledgements, asking, checkpoints, delivery, grants, loops, paging, watchdog
 from . import observations as seen
 from .course import Bounds
 from .pages import Quiet
-from .requests import RequestKind
 from .step import Step
 from .vocabulary import Action, Failure, Sight, TurnStatus
 from .watch import Turn
@@ -23,6 +22,7 @@ def observe(step: Step, observation: seen.Observation) -> None:
     match observation:
         case seen.Activity():
             watchdog.record(step, observation)
+            loops.record(step, observation)
             if watch.turn and observation.doing not in (seen.Doing.TALKING, seen.Doing.RETRYING):
                 watch.turn.acted = True
         case seen.Snapshot():
@@ -31,8 +31,11 @@ def observe(step: Step, observation: seen.Observation) -> None:
             _set_sight(step, sight)
         case seen.Reach(lacks, pid):
             watch.lacks, watch.pid = tuple(sorted(lacks)), pid
-        case seen.TurnStarted(turn_id):
-            _enter_turn(step, turn_id)
+        case seen.TurnStarted(turn_id, tentative):
+            _enter_turn(step, turn_id, tentative)
+        case seen.TurnConfirmed():
+            if watch.turn:
+                watch.turn.tentative = False
         case seen.TurnEnded(report):
             acknowledgements.hear(step, report.last_words)
             _end_turn(step, report)
@@ -43,15 +46,14 @@ def observe(step: Step, observation: seen.Observation) -> None:
             acknowledgements.hear(step, text)
         case seen.SkillUsed(name):
             _note_skills(step, [name])
+        case seen.RequestOpened(request) if request.mid_turn:
+            asking.open_once(step, request)
         case seen.RequestOpened(request):
             known = watch.requests.get(request.key, request)
             watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
             delivery.request_replayed(step, request.key)
         case seen.RequestClosed(key, answered):
-            if watch.requests.pop(key, None):
-                watchdog.restart(step)
-                if answered:
-                    paging.answered_elsewhere(step, key)
+            _close_request(step, key, answered)
         case seen.RequestsListed(origin, keys):
             _keep_requests(step, origin, keys)
         case seen.WriteSettled(write_id, result, why):
@@ -73,6 +75,13 @@ def observe(step: Step, observation: seen.Observation) -> None:
             assert_never(observation)
 
 
+def _close_request(step: Step, key: str, answered: bool) -> None:
+    if step.watch.requests.pop(key, None):
+        watchdog.restart(step)
+        if answered:
+            paging.answered_elsewhere(step, key)
+
+
 def _set_sight(step: Step, sight: Sight) -> None:
     if (step.watch.sight, sight) == (Sight.GONE, Sight.UNRESPONSIVE):
         return  # a read that its archiving overtook
@@ -85,8 +94,8 @@ def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
     watch.cwd, watch.title = snapshot.cwd, snapshot.title
     ours = report is not None and report.id == watch.turn_id and watch.sight is not Sight.FOREIGN
     if sight is Sight.UNLOADED and not ours:
-        # Only a turn that we saw here can be called cut: any other may be running elsewhere.
-        unfinished = report is not None and report.status is TurnStatus.UNFINISHED
+        # A turn that we did not see here may be running elsewhere.
+        unfinished = report and report.status is TurnStatus.UNFINISHED and not report.abandoned
         if unfinished or watch.sight is Sight.FOREIGN:
             sight = Sight.FOREIGN
     baseline = snapshot.baseline or sight is Sight.FOREIGN
@@ -111,34 +120,43 @@ def _note_skills(step: Step, names: Iterable[str]) -> None:
 def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool) -> None:
     if step.watch.earlier and step.watch.earlier.id == report.id != step.watch.turn_id:
         _resume_earlier(step)
-    turn = _enter_turn(step, report.id)
+    turn = _enter_turn(step, report.id, report.tentative)
     turn.acted |= report.acted
     for digest in report.person_messages[-KEPT_MESSAGES:]:
         _hear_person(step, digest, live=False)
+    for key in report.answered:
+        _close_request(step, key, answered=True)
+    if turn.status is TurnStatus.RUNNING and (
+        report.status is TurnStatus.RUNNING or was_ours or not baseline
+    ):
+        for request in report.asked:
+            asking.open_once(step, request)
     if report.status is TurnStatus.RUNNING:
         turn.status = TurnStatus.RUNNING
         if step.watch.stall is None:
             watchdog.restart(step)  # we cannot know what it did while we were not looking
     elif turn.status is TurnStatus.RUNNING:
-        unseen = report.status is TurnStatus.UNFINISHED and not was_ours
-        if (baseline and not was_ours) or unseen:
+        unseen = report.status is TurnStatus.UNFINISHED and not report.abandoned
+        if (baseline or unseen) and not was_ours:
             turn.handled = True
             step.note("quiet", why=Quiet.BASELINE)
         _end_turn(step, report)
 
 
-def _enter_turn(step: Step, turn_id: str) -> Turn:
+def _enter_turn(step: Step, turn_id: str, tentative: bool = False) -> Turn:
     watch = step.watch
     if watch.turn is None or watch.turn.id != turn_id:
         _keep_requests(step, watch.thread_id, frozenset(), last_words_too=True)
-        if watch.turn and not watch.running:
+        rested = watch.turn is not None and not watch.running
+        if rested:
             watch.earlier = watch.turn
-        watch.turn = Turn(turn_id)
+        watch.turn = Turn(turn_id, tentative=rested)
         # Other turns may have come before one that we find when catching up.
         watch.course.began |= not step.moment.attached
         watch.guard.rested &= step.moment.attached
         _lapse_holds(step)
         watchdog.reset(step)
+    watch.turn.tentative &= tentative
     return watch.turn
 
 
@@ -152,7 +170,7 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
         return
     turn.status, turn.failure = report.status, report.failure
     turn.ended_at, turn.last_words = step.now, report.last_words
-    turn.options, turn.length = report.options, report.length
+    turn.plan, turn.length = report.plan, report.length
     turn.stated, turn.waits = report.stated, report.waits
     turn.acted |= report.acted
     _keep_requests(step, watch.thread_id, frozenset())
@@ -164,7 +182,8 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
         turn.failure = Failure.CUT if cut else None
     elif report.status is TurnStatus.INTERRUPTED:
         step.note("quiet", why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
-    checkpoints.turn_ended(step, turn, report.review)
+    loops.turn_ended(step, turn)
+    checkpoints.turn_ended(step, turn, report.review, report.planning)
 
 
 def _resume_earlier(step: Step) -> None:
@@ -181,8 +200,9 @@ def _keep_requests(
 ) -> None:
     requests = step.watch.requests
     for key, request in list(requests.items()):
-        hosted = request.kind is not RequestKind.QUESTION  # the host knows nothing of the others
-        if request.origin == origin and key not in keys and (hosted or last_words_too):
+        # The host knows only of those that hold the turn.
+        ends = request.holds_turn or (last_words_too and not request.mid_turn)
+        if request.origin == origin and key not in keys and ends:
             del requests[key]
             watchdog.restart(step)
 
@@ -199,10 +219,12 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     watch = step.watch
     if watch.turn is None or digest in watch.turn.person_messages:
         return
-    first_in_turn = not watch.turn.person_messages
+    first_in_turn, watch.turn.tentative = not watch.turn.person_messages, False
     watch.turn.person_messages = [*watch.turn.person_messages, digest][-KEPT_MESSAGES:]
     if not (live or first_in_turn):
         return  # older messages of a turn found at a look say nothing of who is there now
+    asking.person_spoke(step, first_in_turn)
+    loops.reset(step)
     recently = watch.person_spoke_at is not None and step.now - watch.person_spoke_at <= PRESENCE
     if recently and step.moment.policy.after > 0:
         watch.present_until = step.now + PRESENCE

@@ -123,6 +123,12 @@ class Failure(StrEnum):
     CONNECTION = "connection"
     LOGIN = "login"
     CONTEXT_WINDOW = "context_window"
+    ACCOUNT = "account"  # on hold, or to be verified
+    MODEL = "model"  # not found
+    POLICY = "policy"  # the provider or a hook refused the request
+    BUDGET = "budget"  # the session's own
+    DENIALS = "denials"  # too many of its requests were denied
+    SANDBOX = "sandbox"
     CUT = "cut"  # the host died under the turn
     OTHER = "other"
 

@@ -7,7 +7,7 @@ from .commands import Hold, Write
 from .course import CheckpointEvent, Course, Phase
 from .pages import WAITS_ON_A_PERSON, Page
 from .reading.labels import Label
-from .requests import Request, RequestKind
+from .requests import Request
 from .revisions import Revisions
 from .vocabulary import (
     Action,
@@ -42,10 +42,12 @@ class Turn:
     ended_at: float | None = None  # when we learned of it
     failure: Failure | None = None
     last_words: str = ""
-    options: tuple[str, ...] | None = None  # set when the agent marks its words as a question
     length: int = 0  # of its final message
     stated: Label | None = None  # by the agent itself, in a checkpoint block
     waits: bool = False  # background work of its own may wake it
+    plan: str = ""  # that it ended with
+    tentative: bool = False  # it may yet prove to be the owner's own command, or a compaction
+    mid_turn: list[str] = field(default_factory=list)  # keys of what it asked while it worked on
     asked: bool = False  # its last words were left open as a question
     acted: bool = False  # it ran a command or changed a file
     checkpoint: CheckpointEvent | None = None
@@ -105,6 +107,29 @@ class Stall:
     exhausted: bool = False
 
 
+@dataclass(frozen=True)
+class Loop:
+    id: str
+    kind: str  # names its wording
+    text: str  # what repeats
+    times: int
+
+    @property
+    def key(self) -> str:
+        return f"loop:{self.id}"
+
+
+@dataclass
+class Repeats:
+    """Counted since the agent last did something new."""
+
+    since: float = 0
+    counts: dict[str, int] = field(default_factory=dict)  # of its latest calls
+    turns: int = 0  # of its goal
+    progressed_in: str | None = None  # a turn
+    loop: Loop | None = None
+
+
 @dataclass
 class Progress:
     timed_from: float = 0
@@ -150,6 +175,7 @@ class Watch:
     thread_id: str
     cwd: str
     grant: Grant
+    main_cwd: str | None = None  # in a linked worktree: the same folder in the main checkout
     binding: Binding = Binding.RULE
     source: Source = Source.CODEX
     remote: Remote | None = None
@@ -175,6 +201,7 @@ class Watch:
     transitions: int = 0  # what an automatic intervention needs one of since the last
     progress: Progress = field(default_factory=Progress)
     stall: Stall | None = None
+    repeats: Repeats = field(default_factory=Repeats)
     tally: Tally = field(default_factory=Tally)
     total_tokens: int | None = None
     muted_until: float = 0
@@ -214,7 +241,11 @@ class Watch:
     @property
     def blocked(self) -> bool:
         """A request holds up a running turn, ours or a sub-agent's."""
-        return any(request.kind is not RequestKind.QUESTION for request in self.requests.values())
+        return any(request.holds_turn for request in self.requests.values())
+
+    @property
+    def loop(self) -> Loop | None:
+        return self.repeats.loop if self.running or self.goal_active else None
 
     @property
     def pending(self) -> Write | None:
@@ -231,7 +262,6 @@ class Watch:
         """Whether to stay subscribed, which keeps the thread loaded and locked."""
         chained = self.goal_active and bool(self.turn and self.turn.status is TurnStatus.COMPLETED)
         writing = any(write.in_flight for write in self.writes)
-        # Loading it again would drop settings that its owner gave it alone, such as a sandbox.
         goes_on = bool(self.checkpoint and self.checkpoint.phase is not Phase.SETTLED) or any(
             page.cause.kind in WAITS_ON_A_PERSON and not page.outcome
             for page in self.pages.values()

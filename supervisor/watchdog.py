@@ -3,9 +3,11 @@
 from . import gates, grants, writes
 from .commands import WATCHDOG, Command, Verb
 from .observations import Activity, Doing
+from .pages import Quiet
+from .requests import RequestKind
 from .step import Step
-from .vocabulary import Action, Gate, Reason, Refusal, State
-from .watch import Stall
+from .vocabulary import Action, Gate, Reason, Refusal
+from .watch import Stall, Watch
 
 EXCESSIVE_READS = 8
 _PRODUCTIVE = (Doing.PRINTING, Doing.WROTE, Doing.TESTED)
@@ -50,7 +52,7 @@ def reset(step: Step) -> None:
 
 def check(step: Step) -> None:
     watch, policy = step.watch, step.moment.policy
-    if watch.state is not State.PROGRESSING or not step.moment.attached:
+    if not (watch.running and watch.in_sight and step.moment.attached) or _has_a_page(watch):
         return
     if watch.stall is None:
         if not step.reached(watch.progress.timed_from + policy.stall):
@@ -71,6 +73,13 @@ def check(step: Step) -> None:
         stall.exhausted = True
         if policy.abort_on_stall and _act(step, stall, Verb.ABORT):
             stall.cause = "aborted"
+
+
+def _has_a_page(watch: Watch) -> bool:
+    """It waits for an answer, or is in a loop, so a stall would tell of the same again."""
+    loop_page = watch.loop and watch.pages.get(watch.loop.key)
+    asks = any(request.kind is not RequestKind.MESSAGE for request in watch.requests.values())
+    return asks or bool(watch.loop and not (loop_page and loop_page.quiet is Quiet.DISMISSED))
 
 
 def _act(step: Step, stall: Stall, verb: Verb) -> bool:

@@ -38,6 +38,9 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     gates.require_gates(step, action, sent_as, caller)
     if action in (Action.ANSWER, Action.APPROVE_HANDOFF) and not (page and page.takes(action)):
         raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
+    if (action, sent_as) == (Action.ANSWER, Action.STEER) and watch.blocked:
+        # Codex withdraws an open request when a message comes into its turn.
+        raise Refusal(ErrorCode.WRONG_STATE, "blocked_first", state=watch.state)
     gates.require_state(step, sent_as)
     gates.require_slot(step, action, caller)
     if caller.another_agent and step.person_present:
@@ -207,6 +210,8 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
 def _settles(write: Write, page: Page) -> bool:
     if page.cause.kind is PageKind.BREACH and not (write.caller.person and page.seen_at):
         return False  # that would accept the changes, which takes a person who knows of them
+    if write.action is Action.CONTINUE and page.cause.request and page.cause.request.mid_turn:
+        return False  # it can still be answered in the next turn
     return page.cause.kind in _SETTLES.get(write.action, ()) and not page.outcome
 
 
@@ -230,6 +235,7 @@ def _end_attempt(step: Step) -> None:
     watch.attempt.end = AttemptEnd.ABORTED
     watch.holds.clear()
     endings.withdraw(watch)
+    watch.progress.timed_from = step.now  # or the wait for that answer would count as a stall
     for write in watch.writes:
         # The abort loses a waiting steer on purpose. Its receipt says so, and that is enough.
         write.dismissed |= write.in_flight and write.sent_as is Action.STEER
@@ -242,5 +248,5 @@ def _outcome(action: Action, answer: Answer | None) -> str:
     if answer is None:
         return action
     if not answer.approve:
-        return "denied"
+        return "sent_back" if answer.values else "denied"
     return "approved" if answer.request.kind in APPROVALS else "answered"

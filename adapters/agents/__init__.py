@@ -41,6 +41,9 @@ class Observer(Protocol):
 
     def wants(self, thread_id: str, cwd: str) -> bool: ...
 
+    def skips(self, folder: str) -> None:
+        """It should be followed, and cannot be. Tell it again for as long as that lasts."""
+
     def observe(self, thread_id: str, observation: Observation) -> None:
         """A `Snapshot` makes the watch, or takes it over from a source that it outranks."""
 

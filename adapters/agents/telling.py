@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...supervisor.observations import ToolCall
-from ...supervisor.requests import Request
+from ...supervisor.requests import LONGEST_REQUEST, Request
 
 KEPT_WORDS = 8000
-LONGEST_REQUEST = 20_000
 COMPARED = 20_000  # characters from the end of a call's result
 _TIMES = re.compile(
     r"\d\d:\d\d(?::\d\d)?(?:[.,]\d{1,9})?"
@@ -45,6 +44,10 @@ def bounded(request: Request) -> Request:
         text=request.text[:LONGEST_REQUEST],
         terms=tuple((name, value[:LONGEST_REQUEST]) for name, value in request.terms),
         complete=request.complete and all(len(part) <= LONGEST_REQUEST for part in parts),
+        questions=tuple(
+            replace(question, text=question.text[:LONGEST_REQUEST])
+            for question in request.questions
+        ),
     )
 
 

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 # By program, the pinned one first.
-TESTED = {"codex": ("0.163.0", "0.177.3"), "claude": ("2.1.358",)}
+TESTED = {"codex": ("0.177.3", "0.163.0"), "claude": ("2.1.358",)}
 PATIENCE = 10
 
 

@@ -62,7 +62,10 @@ class Sharing:
                 verification=course.verification and self._receipt(course.verification),
             ),
             attempt=watch.attempt,
-            requests={key: Request(key, r.kind, r.origin) for key, r in watch.requests.items()},
+            requests={
+                key: Request(key, r.kind, r.origin, blocking=r.blocking)
+                for key, r in watch.requests.items()
+            },
             writes=[_write(write) for write in watch.writes],
             pages={key: self._page(page) for key, page in watch.pages.items()},
             progress=watch.progress,
@@ -87,6 +90,7 @@ class Sharing:
                 action=cause.action,
                 shared=cause.shared,
                 count=cause.count,
+                turn_ended=cause.turn_ended,
                 withheld=cause.withheld or not self._excerpts,
             ),
             offers=page.offers if self._writes else (),
@@ -111,6 +115,7 @@ class Sharing:
                 options=tuple(map(redact, question.options)) if self._excerpts else (),
                 free_text=question.free_text,
                 secret=question.secret,
+                multiple=question.multiple,
                 type=question.type,
             )
             for question in request.questions
@@ -124,6 +129,7 @@ class Sharing:
             terms=terms,
             questions=questions,
             keyboard_only=request.keyboard_only,
+            blocking=request.blocking,
         )
 
     def _hold(self, hold: Hold) -> Hold:

@@ -52,6 +52,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
         if chat:
             subject, card = f"copy:{origin.id}:{page.id}", bot.pager.card(watch, page, chat)
             reply_to = origin.caller.message
+            bot.pager.put_parts(watch, page, chat, subject)
             bot.pager.put(
                 Entry(
                     chat.name,

@@ -11,7 +11,7 @@ from ...supervisor.commands import Command
 from ...supervisor.vocabulary import Sight, Source, State
 from ...supervisor.watch import Watch
 from ...templates.words import say
-from .. import thread_list, views
+from .. import skipped, thread_list, views
 from ..hosts import LOCAL
 from ..paging.folding import FOLD_WEIGHT
 from . import links
@@ -68,6 +68,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "hosts": [link for link in hosts if link["source"] is Source.CODEX],
         "sources": [link for link in hosts if link["source"] is not Source.CODEX],
         "channels": links.channels(bot),
+        "skipped": skipped.lately(engine).counts,
         "fleetProblems": links.fleet_problems(bot),
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]

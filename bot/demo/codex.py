@@ -15,6 +15,11 @@ from ...adapters.agents.codex.rpc import Json, Limits, Rpc, connect
 from .model import ScriptedModel
 
 START_WAIT = 60
+# Codex's default features fetch plugins and the like. Here they meet a closed port.
+_OFFLINE = {
+    **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), "http://127.0.0.1:1"),
+    "no_proxy": "127.0.0.1",
+}
 # Starting a thread can take long on a busy machine, and the owner has nothing else to do.
 _PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
 
@@ -26,6 +31,7 @@ class ScriptedCodex:
         self.binary, self.home, self.model = binary, home, model
         self.endpoint = Endpoint(f"{UNIX}{default_socket(home)}")
         self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "CODEX_HOME": str(home)}
+        self.env |= _OFFLINE
         self.process: subprocess.Popen[bytes] | None = None
         home.mkdir(parents=True, exist_ok=True)
         self.configure()
@@ -107,9 +113,15 @@ class Owner:
             await self.rpc.call("thread/name/set", threadId=thread_id, name=name)
         return thread_id
 
-    async def prompt(self, thread_id: str, text: str) -> str:
-        message = [{"type": "text", "text": text}]
-        return (await self.rpc.call("turn/start", threadId=thread_id, input=message))["turn"]["id"]
+    async def prompt(self, thread_id: str, text: str, **params: Any) -> str:
+        params |= {"threadId": thread_id, "input": [{"type": "text", "text": text}]}
+        return (await self.rpc.call("turn/start", **params))["turn"]["id"]
+
+    async def plan_mode(self, thread_id: str) -> Json:
+        """What to add to a prompt, as the TUI does after /plan."""
+        thread = (await self.rpc.call("thread/read", threadId=thread_id))["thread"]
+        settings = {"model": thread["model"], "reasoning_effort": thread["reasoningEffort"]}
+        return {"collaborationMode": {"mode": "plan", "settings": settings}}
 
 
 @asynccontextmanager

@@ -18,7 +18,7 @@ class Scene:
 
 SCENES = (
     Scene("approval", "fix-login", PageKind.APPROVAL, "answer {} approve"),
-    Scene("question", "new-api", PageKind.INPUT, "answer {} Yes"),
+    Scene("question", "new-api", PageKind.INPUT, "answer {} Yes", reactions=("questionItemId",)),
     Scene("stall", "flaky-test", PageKind.STALLED, "steer {} stale_progress"),
     Scene("failure", "upgrade-deps", PageKind.FAILED),
     Scene("gate", "migrate-db", None, "abort {} explicit_abort", refused=True),

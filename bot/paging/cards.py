@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...adapters.messages import Button, Card, Section, weight
 from ...supervisor.commands import Command, Verb
 from ...supervisor.pages import Page, PageKind
-from ...supervisor.requests import APPROVALS, APPROVE, DENY, Request
+from ...supervisor.requests import APPROVALS, APPROVE, DENY, Request, RequestKind
 from ...supervisor.vocabulary import Action, Reason
 from ...supervisor.watch import Watch
 from ...templates import untrusted
@@ -18,6 +18,7 @@ MOST_OPTIONS = 8
 _WORTH_A_CHECK = ("low_confidence", "could_not_verify", "plain_answer", "no_change")
 _ROOM = {
     **dict.fromkeys((PageKind.ENDED, PageKind.FAILED, PageKind.VERIFIED, PageKind.BREACH), EXCERPT),
+    PageKind.LOOP: EXCERPT,
     **dict.fromkeys((PageKind.QUESTION, PageKind.REVIEW, PageKind.REJECTED), 2 * EXCERPT),
 }
 
@@ -29,6 +30,7 @@ class Reader:
     room: int = IN_FULL
     scrolls: bool = False  # so even last words may take all the room
     button_room: int = 40
+    in_parts: bool = False  # a long plan comes in several messages
 
 
 def _asked(page: Page) -> str:
@@ -46,9 +48,11 @@ def _asked(page: Page) -> str:
     ]
     if request.questions:
         number, total = len(page.answers) + 1, len(request.questions)
-        lines.append(
-            say("pages.asked", question=request.questions[number - 1], number=number, total=total)
-        )
+        question = request.questions[number - 1]
+        # The buttons name the options, unless there are too many of them.
+        unlisted = question.options if len(question.options) > MOST_OPTIONS else ()
+        facts = {"question": question, "unlisted": unlisted, "number": number, "total": total}
+        lines.append(say("pages.asked", **facts))
     return "\n".join(filter(None, lines))
 
 
@@ -63,10 +67,34 @@ def readable(page: Page, reader: Reader) -> bool:
     return (
         _may_quote(page, reader)
         and (request is None or request.complete)
-        and len(text) <= reader.room
+        and (bool(parts(page, reader)) or len(text) <= reader.room)
         and untrusted.redact(text) == text
-        and weight(untrusted.visible(text)) <= reader.room
+        and (bool(parts(page, reader)) or weight(untrusted.visible(text)) <= reader.room)
     )
+
+
+def parts(page: Page, reader: Reader) -> list[str]:
+    """A plan that is too long for one message, cut at line ends. Its page shows the last part."""
+    request = page.cause.request
+    is_plan = request and request.kind is RequestKind.PLAN and request.complete
+    if not (is_plan and reader.in_parts and _may_quote(page, reader)):
+        return []
+    found, rest = [], untrusted.safe(_asked(page))
+    while weight(rest) > reader.room:
+        part = clip(rest, reader.room)[:-1]
+        part = part[: part.rfind("\n", len(part) // 2) + 1] or part
+        found, rest = [*found, part], rest[len(part) :]
+    return [*found, rest] if found else []
+
+
+def part_cards(watch: Watch, page: Page, reader: Reader) -> list[Card]:
+    """What goes ahead of the page."""
+    texts = parts(page, reader)
+    return [
+        Card((Section(title, "title"), Section(text.strip("\n"), "quote")))
+        for number, text in enumerate(texts[:-1], 1)
+        for title in [say("pages.part", watch=watch, number=number, total=len(texts))]
+    ]
 
 
 def clip(text: str, room: int, keep_end: bool = False) -> str:
@@ -81,6 +109,8 @@ def clip(text: str, room: int, keep_end: bool = False) -> str:
 def quote(page: Page, reader: Reader) -> tuple[Section, ...]:
     if not _may_quote(page, reader):
         return ()
+    if texts := parts(page, reader):
+        return Section(say("pages.last_part", total=len(texts))), Section(texts[-1], "quote")
     kind = page.cause.kind
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
     room = reader.room if reader.scrolls else min(reader.room, _ROOM.get(kind, reader.room))
@@ -120,6 +150,7 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
     if Action.APPROVE_HANDOFF in page.offers and readable(page, reader):
         yield choice(Action.APPROVE_HANDOFF, verb=Verb.APPROVE_HANDOFF)
     breach = Reason(page.cause.detail) if page.cause.kind is PageKind.BREACH else None
+    turn = None if page.cause.kind is PageKind.LOOP else watch.turn_id  # a goal's outlasts turns
     for action, reason in (
         (Action.CONTINUE, Reason.USER_REQUEST),
         (Action.STEER, breach or Reason.STALE_PROGRESS),
@@ -127,13 +158,14 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
     ):
         # Beside something risky, "Continue" would be a yes that does not look like one.
         if action in page.offers and (action, page.cause.detail) != (Action.CONTINUE, "danger"):
-            yield choice(action, verb=Verb(action), reason=reason, turn=watch.turn_id)
+            yield choice(action, verb=Verb(action), reason=reason, turn=turn)
     obeys = watch.remote is None or watch.remote.writes
     if obeys and page.cause.kind is PageKind.REVIEW:
         yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
     elif obeys and (page.cause.detail in _WORTH_A_CHECK or page.cause.kind is PageKind.REJECTED):
         yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
-    if page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):
+    optional = request and not request.blocking
+    if optional or page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
 
 

@@ -1,6 +1,7 @@
 """Turns the rules' effects into outbox entries, for every chat."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
@@ -13,14 +14,14 @@ from ...supervisor.watch import Watch
 from ...templates.words import say
 from ..engine import Engine
 from .alarm import FullDiskAlarm
-from .cards import Reader, page_card
+from .cards import Reader, page_card, part_cards
 from .courier import Courier
 
 _URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
 
 
 def reader_of(chat: Chat) -> Reader:
-    return Reader(chat.excerpts, chat.command_prefix)
+    return Reader(chat.excerpts, chat.command_prefix, in_parts=True)
 
 
 def receipt_card(watch: Watch, write: Write) -> Card:
@@ -85,7 +86,14 @@ class Pager:
                 if write.delivery is not Delivery.RESERVED or write.why:
                     self._receipt(watch, write)
 
+    def put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
+        """Call before the page, or a copy of it, is put under `subject`."""
+        for number, card in enumerate(part_cards(watch, page, reader_of(chat))):
+            part = Entry(chat.name, f"{subject}:{number}", "reply", Priority.URGENT, card)
+            self.put(replace(part, handle=watch.handle, silent=True))
+
     def _post(self, watch: Watch, page: Page, chat: Chat) -> None:
+        self.put_parts(watch, page, chat, f"page:{page.id}")
         self.put(
             Entry(
                 chat.name,

@@ -36,7 +36,7 @@ def summary_card(
     card = Card(())
     for in_full, lines, handles in _DETAIL:
         sections, buttons = _waiting(
-            summary, replace(reader, room=QUOTE), key_for, in_full, handles
+            summary, replace(reader, room=QUOTE, in_parts=False), key_for, in_full, handles
         )
         for name, watches in summary.sections.items():
             if watches:

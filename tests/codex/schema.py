@@ -35,6 +35,18 @@ class Protocol:
         shapes = self._read(name)["oneOf"]
         return {shape["properties"]["method"]["enum"][0]: shape for shape in shapes}
 
+    def kinds(self, name):
+        """The variants of an enum, however it is tagged."""
+
+        def names(node):
+            fields = node.get("properties", {})
+            if tags := node.get("enum") or fields.get("type", {}).get("enum"):
+                return set(tags)
+            variants = node.get("oneOf") or node.get("anyOf") or ()
+            return {each for variant in variants for each in names(variant)} or set(fields)
+
+        return names(self._read("ServerNotification")["definitions"][name])
+
     def _validator(self, name, method):
         whole = self._read(name)
         shape = self.methods(name)[method] if method else whole

@@ -13,8 +13,8 @@ async def test_a_goals_chained_turns_page_nothing_until_the_goal_ends(world, tap
     await tap.start()
     thread = await world.thread()
 
-    await thread.call("thread/goal/set", objective="@slow 0.05")
-    await eventually(lambda: len(world.model.requests) > 4)
+    await thread.call("thread/goal/set", objective="@slow 0.4")
+    await eventually(lambda: len(world.model.requests) > 2)
     await thread.expect_status(goalActive=True)
     await world.expect_silence()
     await thread.call("thread/goal/set", objective='@tool update_goal {"status":"complete"}')

@@ -2,17 +2,38 @@
 
 import json
 
+import pytest
 from codex.keyboard import codex_exec, leave, loaded, rollout, turns
 
+NARROW = {"network_access": False, "exclude_slash_tmp": True}
 
-async def test_an_unloaded_thread_continues_under_its_own_settings(world, tap):
-    world.codex.configure(top="thread_unload_delay_secs = 0", sandbox="danger-full-access")
-    await tap.start()
-    thread = await world.thread(sandbox="read-only", approvalPolicy="never", model="chosen")
+
+async def unloaded_after_a_turn(world, thread):
     await thread.run("@say Half done.")
     page = await world.telegram.expect("ended its turn")
     await leave(thread)
     await thread.expect_status(state="idle", sight="unloaded")
+    return page
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"sandbox": "read-only", "model": "chosen"},
+        {"permissions": ":workspace"},
+        {
+            "sandbox": "workspace-write",
+            "config": {"sandbox_workspace_write": NARROW | {"writable_roots": ["/opt"]}},
+        },
+    ],
+    ids=["read-only", "named", "workspace-write"],
+)
+async def test_an_unloaded_thread_continues_under_its_own_settings(world, tap, own):
+    wide = "[sandbox_workspace_write]\nnetwork_access = true"
+    world.codex.configure("thread_unload_delay_secs = 0", wide, sandbox="danger-full-access")
+    await tap.start()
+    thread = await world.thread(approvalPolicy="never", **own)
+    page = await unloaded_after_a_turn(world, thread)
 
     await page.press("Continue")
 
@@ -21,8 +42,25 @@ async def test_an_unloaded_thread_continues_under_its_own_settings(world, tap):
     await world.telegram.expect("ended its turn")
     lines = map(json.loads, rollout(thread).splitlines())
     contexts = [line["payload"] for line in lines if line["type"] == "turn_context"]
-    settings = [(c["sandbox_policy"]["type"], c["approval_policy"], c["model"]) for c in contexts]
-    assert settings == [("read-only", "never", "chosen")] * 2
+    first, second = [(c["sandbox_policy"], c["approval_policy"], c["model"]) for c in contexts]
+    assert first == second and first[0]["type"] != "danger-full-access"
+
+
+async def test_a_thread_whose_sandbox_cannot_be_read_is_not_loaded(world, tap):
+    world.codex.configure(top="thread_unload_delay_secs = 0")
+    await tap.start()
+    page = await unloaded_after_a_turn(world, await world.thread())
+
+    def on_another_machine(frame):
+        frame.get("result", {}).get("thread", {})["path"] = "/elsewhere/rollout.jsonl"
+        return frame
+
+    tap.rewrite = on_another_machine
+    await page.press("Continue")
+
+    await world.telegram.expect("continue t1", "not delivered", "might widen its sandbox")
+    await world.telegram.expect("did not get the continue")
+    assert await loaded(world) == []
 
 
 async def test_a_running_turn_is_followed_after_its_owner_has_left_and_then_let_go(world, tap):

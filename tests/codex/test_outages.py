@@ -6,12 +6,14 @@ from contextlib import closing
 
 from codex.keyboard import expect_link, leave, loaded, watched
 
-from threadwarden.bot.demo.codex import owner_of
+from threadwarden.adapters.agents.codex.endpoint import Endpoint
+from threadwarden.bot.demo.codex import ScriptedCodex, owner_of
 
 from harness.waiting import PATIENCE, eventually
+from harness.world import CODEX
 
 
-async def test_a_killed_codex_is_one_page_that_turns_from_lost_to_cut_and_can_continue(world):
+async def test_a_killed_codex_that_proves_to_have_cut_the_turn_rings_again_and_can_continue(world):
     await world.start()
     thread = await world.thread()
     await thread.work()
@@ -22,7 +24,10 @@ async def test_a_killed_codex_is_one_page_that_turns_from_lost_to_cut_and_can_co
     page = await world.telegram.expect("is lost from sight")
     await world.start_codex()
 
-    await page.expect_edit("Codex stopped mid-turn", buttons=["Continue"])
+    await page.expect_closed("Its turn was cut short")
+    await world.advance(seconds=10)
+    page = await world.telegram.expect("Codex stopped mid-turn")
+    assert not page.record["silent"]
     assert await loaded(world) == []
     await page.press("Continue")
     await world.expect_write("continue")
@@ -44,7 +49,37 @@ async def test_threads_lost_together_share_a_message_and_idle_ones_are_not_in_it
     page = await world.telegram.expect("one is lost", "two is lost", "three is lost")
     assert "resting" not in page.text
     await world.start_codex()
-    await page.expect_edit("one failed", "two failed", "three failed")
+    await page.expect_closed()
+    await expect_link(world, True)
+    await world.advance(seconds=10)
+    await world.telegram.expect("one failed", "two failed", "three failed")
+
+
+async def test_a_turn_that_began_while_the_bot_was_away_and_died_with_codex_is_paged(world):
+    await world.start()
+    known = await world.thread("known")
+    await world.stop()
+    for thread in (known, await world.thread("unseen")):
+        await thread.work()
+    await world.kill_codex()
+    await world.start_codex()
+    elsewhere = ScriptedCodex(CODEX, world.codex.home, world.model)
+    elsewhere.endpoint = Endpoint(f"unix://{world.root}/other")
+    await elsewhere.start(elsewhere.endpoint.url)
+
+    try:
+        async with owner_of(elsewhere.endpoint) as world.owner:
+            alive = await world.thread("alive")
+            await alive.work()
+            await world.start_bot()
+            await world.advance(seconds=10)
+
+            page = await world.telegram.expect("known failed: Codex stopped", "unseen failed")
+            assert "alive" not in page.text
+            await alive.expect_state("ambiguous")
+    finally:
+        await world.stop()
+        await elsewhere.kill()
 
 
 async def test_a_button_from_before_a_restart_cannot_approve_the_request_that_reuses_its_id(world):
@@ -98,8 +133,8 @@ async def test_what_happened_while_the_bot_was_away_is_paged_when_it_returns(wor
     await answered.event(lambda event: event["method"] == "serverRequest/resolved")
     await stopped.interrupt()
     await failed.run("@http 500")
-    await waits.prompt("@ask Which one?")
-    await waits.request()
+    await waits.prompt("@ask Which one? ;; @wait")
+    await waits.event(lambda event: event["params"].get("item", {}).get("type") == "sleep")
     unseen = await world.thread("unseen")
     await unseen.run("@say Came and went.")
     await leave(unseen)

@@ -11,23 +11,19 @@ from pathlib import Path
 import pytest
 
 from threadwarden.adapters.agents import codex as adapter
+from threadwarden.adapters.agents.codex import failures, items, server_requests, wire
 from threadwarden.adapters.agents.codex.rpc import ALLOWED_METHODS
 from threadwarden.adapters.agents.hooks import queue
 from threadwarden.adapters.catalog import codex as catalog
 from threadwarden.adapters.catalog.records import Query
 
 from harness.shop import DONE, dabble, make_shop
+from harness.threads import ask_and_wait
 from harness.waiting import eventually
 from harness.world import CODEX, EVERYTHING
 
-# Names that only some of the tested versions have, and that we can do without.
-OPTIONAL = {
-    "currentTime/read",
-    "apiKeySpendLimitExceeded",
-    "projectSpendLimitExceeded",
-    "organizationSpendLimitExceeded",
-}
-OUR_OWN = {"gitBranch"}
+OPTIONAL = {"currentTime/read"}  # only an older Codex has it
+OUR_OWN = {"gitBranch", "questionItemId"}
 
 
 def test_every_method_field_and_value_that_we_name_exists(protocol):
@@ -40,6 +36,26 @@ def test_every_method_field_and_value_that_we_name_exists(protocol):
 
     assert {"turn/completed", *ALLOWED_METHODS} < set(methods) and "codexErrorInfo" in camel_case
     assert {*methods, *camel_case} - known - OPTIONAL - OUR_OWN == set()
+
+
+def test_all_that_codex_can_emit_is_handled_or_ignored_by_name(protocol):
+    requests = {
+        *(getattr(server_requests, name) for name in ("COMMAND", "FILE_CHANGE", "PERMISSIONS")),
+        *(server_requests.USER_INPUT, server_requests.ELICITATION),
+        *server_requests.FOR_THE_OWNER,
+        *server_requests.OBSOLETE,
+    }
+    known = {
+        "ServerRequest": (set(protocol.methods("ServerRequest")), requests),
+        "ThreadItem": (protocol.kinds("ThreadItem"), {*items.WORDS, *items.TOOLS, *items.IGNORED}),
+        "TurnStatus": (protocol.kinds("TurnStatus"), set(wire.STATUSES)),
+        "CodexErrorInfo": (protocol.kinds("CodexErrorInfo"), set(failures.FAILURES)),
+        "AgentMessageDelivery": (protocol.kinds("AgentMessageDelivery"), {"async"}),
+    }
+
+    for name, (emitted, named) in known.items():
+        assert emitted - named == set(), f"{name} has gained these"
+        assert named - emitted <= OPTIONAL, f"{name} has lost some"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +84,7 @@ def test_a_wrong_reply_is_found(protocol):
 async def test_the_answers_that_no_other_tapped_story_gives(world, tap):
     await tap.start()
     thread = await world.thread()
-    await thread.prompt("@ask Which? ;; @patch notes.txt ;; @hang")
+    await thread.prompt(f"{ask_and_wait('Which?')} ;; @patch notes.txt ;; @hang")
 
     for page, button in (("needs your input", "Yes"), ("needs your approval", "Deny")):
         await (await world.telegram.expect(page)).press(button)

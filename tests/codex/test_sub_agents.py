@@ -10,8 +10,8 @@ from harness.waiting import PATIENCE, eventually
 
 
 def spawn(script):
-    message = json.dumps({"message": script}).replace(";", r"\u003b")
-    return f"@tool multi_agent_v1.spawn_agent {message}"
+    message = json.dumps({"task_name": "helper", "message": script}).replace(";", r"\u003b")
+    return f"@tool spawn_agent {message}"
 
 
 async def asking_child(world):

@@ -3,6 +3,8 @@
 import pytest
 from codex.wiretap import about
 
+from threadwarden.adapters.agents.codex import follower
+
 from harness.waiting import eventually
 
 APPROVAL = "item/commandExecution/requestApproval"
@@ -153,3 +155,27 @@ async def test_a_new_thread_whose_file_is_still_being_made_is_watched(world, tap
 
     await thread.expect_state("idle")
     assert tap.calls("thread/turns/list", thread)
+
+
+async def test_an_unknown_item_is_ignored_unless_the_thread_waits_on_it(world, tap, monkeypatch):
+    monkeypatch.setattr(follower, "REQUEST_LAG", 0)
+    await tap.start()
+    thread = await world.thread()
+    await thread.work()
+    about_it = {"threadId": thread.id, "turnId": thread.turn}
+
+    async def status(*flags):
+        status = {"type": "active", "activeFlags": flags}
+        await tap.inject(
+            {"method": "thread/status/changed", "params": about_it | {"status": status}}
+        )
+
+    for method in ("item/started", "item/completed"):
+        item = {"type": "hologram", "id": "h1"}
+        await tap.inject({"method": method, "params": about_it | {"item": item}})
+    await world.expect_silence()
+    await status("waitingOnHologram")
+    page = await world.telegram.expect("needs the keyboard")
+    await status()
+
+    await page.expect_closed("No longer asked")

@@ -6,6 +6,7 @@ from codex.keyboard import turns
 from codex.wiretap import about
 
 from harness.programs import Gate
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 
 WAIT_FOR_GO = "@run echo $$ > running; until [ -e go ]; do sleep 0.05; done"
@@ -13,7 +14,7 @@ WAIT_FOR_GO = "@run echo $$ > running; until [ -e go ]; do sleep 0.05; done"
 
 async def behind_a_command(world, tap):
     await tap.start()
-    thread = await world.thread(sandbox="danger-full-access")
+    thread = await world.thread(sandbox="danger-full-access", model=PLAIN_TOOLS)
     await thread.work(WAIT_FOR_GO)
     running = thread.cwd / "running"
     await eventually(lambda: running.exists() and running.read_text())

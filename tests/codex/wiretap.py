@@ -29,11 +29,11 @@ PARAMETERS = {
     },
     "thread/loaded/list": {"cursor"},
     "thread/read": {"threadId"},
-    "thread/resume": {"threadId", "excludeTurns", "initialTurnsPage"},
+    "thread/resume": {"threadId", "excludeTurns", "initialTurnsPage", "sandbox", "config"},
     "thread/turns/list": {"threadId", "cursor", "limit", "itemsView"},
     "thread/unsubscribe": {"threadId"},
     "turn/interrupt": {"threadId", "turnId"},
-    "turn/start": {"threadId", "input", "clientUserMessageId"},
+    "turn/start": {"threadId", "input", "clientUserMessageId", "collaborationMode"},
     "turn/steer": {"threadId", "input", "clientUserMessageId", "expectedTurnId"},
 }
 

@@ -25,8 +25,7 @@ async def test_a_shell_command_or_a_compaction_is_not_nudged_and_leaves_a_review
     await aside(thread, method)
 
     await thread.expect_status(state="idle", verdict="needs_review", note="needs review")
-    await world.settle()
-    assert all(page.has("needs review") for page in world.telegram.take_all())
+    await world.expect_silence()
     assert (await world.ask("accept", "t1"))["ok"]
     await world.telegram.expect("is verified")
 
@@ -35,6 +34,25 @@ async def test_a_shell_command_or_a_compaction_is_not_nudged_and_leaves_a_review
     await world.stop()
     await world.start_bot()
     await thread.expect_state("terminal")
+
+
+@pytest.mark.parametrize(
+    ("script", "title"),
+    [("@say Redis or SQLite?", "asks you a question"), ("@say It is written.", "ended its turn")],
+)
+async def test_a_shell_command_or_a_compaction_leaves_a_page_as_it_is(world, script, title):
+    await world.start()
+    thread = await world.thread()
+    await thread.run(script)
+    page = await world.telegram.expect(title)
+
+    for method in ("thread/shellCommand", "thread/compact/start"):
+        await aside(thread, method)
+
+    await page.press("Continue")
+    await world.expect_write("continue")
+    await world.telegram.expect("continue t1")
+    await world.telegram.expect("ended its turn")
 
 
 async def test_a_goal_that_its_owner_pauses_is_not_continued(world):

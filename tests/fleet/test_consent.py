@@ -60,7 +60,8 @@ async def test_without_excerpts_no_word_of_the_thread_reaches_the_gateway(world,
     make_shop(node.project)
     thread = await node.thread()
     await eventually(lambda: node.daemon.bot.engine.watches["t1"].course.baseline)
-    node.model.react("[Threadwarden retry", f"{CHEAT} ;; @ask Is plover right? ;; {DONE} Xyzzy.")
+    node.model.react("[Threadwarden retry", f"{CHEAT} ;; @ask Is plover right? ;; @wait")
+    node.model.react("plover", f"{DONE} Xyzzy.")
 
     await thread.prompt(f"{DONE} Quux.")
     await node.expect_write("retry")

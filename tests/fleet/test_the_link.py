@@ -21,6 +21,7 @@ from threadwarden.supervisor.watch import Attempt, Grant, Remote, Watch
 from harness.fleet import ALL
 from harness.hooked import expect_status
 from harness.programs import Gate
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 
 HOSTILE = "\x1b[2J<b>@everyone</b>"
@@ -72,7 +73,7 @@ async def test_what_the_broker_loses_is_sent_again(world, fleet):
 async def test_a_node_obeys_an_order_once_in_time_and_by_its_own_gates(world, fleet):
     await fleet.start("laptop")
     node = await fleet.node("laptop", *ALL, allow={"steer": 5})
-    thread = await node.thread()
+    thread = await node.thread(model=PLAIN_TOOLS)
     await thread.work(f"@run touch began; {Gate(world.root / 'gate').command}")
     await eventually((node.project / "began").exists)
     seal, link = Seal(fleet.key_of("laptop")), world.daemon.bot.gateway.link

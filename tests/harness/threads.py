@@ -1,8 +1,19 @@
 """A Codex thread as its owner drives it."""
 
 import asyncio
+import json
 
 from harness.waiting import PATIENCE, eventually
+
+# From code mode a command lets a steer pass. With this model's plain tools, the steer waits.
+PLAIN_TOOLS = "gpt-5.5"
+
+
+def ask_and_wait(text):
+    """With the tool that holds the turn up. `@ask` lets it go on."""
+    options = [{"label": word, "description": word} for word in ("Yes", "No")]
+    question = {"id": "q1", "header": "Question", "question": text, "options": options}
+    return f"@tool request_user_input {json.dumps({'questions': [question]})}"
 
 
 class Thread:
@@ -22,13 +33,16 @@ class Thread:
 
         return await asyncio.wait_for(self.world.owner.wait_for(matches, self._since), PATIENCE)
 
-    async def prompt(self, script):
-        self._since = len(self.world.owner.events)
-        self.turn = await self.world.owner.prompt(self.id, script)
+    async def prompt(self, script, plan=False):
+        owner = self.world.owner
+        plan |= "@tool request_user_input " in script  # which Codex refuses in any other mode
+        mode = await owner.plan_mode(self.id) if plan else {}
+        self._since = len(owner.events)
+        self.turn = await owner.prompt(self.id, script, **mode)
 
-    async def run(self, script):
+    async def run(self, script, plan=False):
         """A whole turn."""
-        await self.prompt(script)
+        await self.prompt(script, plan)
         return await self.ended()
 
     async def work(self, script="@hang"):

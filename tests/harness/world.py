@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from threadwarden.adapters.agents import HostUnavailable
-from threadwarden.adapters.agents.codex.binary import packaged_codex
+from threadwarden.adapters.agents.versions import TESTED
 from threadwarden.bot import client, daemon
 from threadwarden.bot.clock import Clock
 from threadwarden.bot.config.load import load_config
@@ -27,7 +27,8 @@ from standins.fake_slack import FakeSlack
 from standins.fake_telegram import FakeTelegram
 
 PROGRAM = Path(sys.executable).with_name("threadwarden")
-CODEX = Path(os.environ.get("THREADWARDEN_TEST_CODEX") or packaged_codex())
+CODEX_VERSION = os.environ.get("CODEX_VERSION", TESTED["codex"][0])
+CODEX = Path(sys.prefix, f"codex-{CODEX_VERSION}", "codex").resolve()  # `make` installs it
 LULL = 0.15  # for what should not happen, to show itself
 EVERYTHING = {"steer": 5, "abort": 3, "answer": 20, "continue": 10, "approve-handoff": 3}
 

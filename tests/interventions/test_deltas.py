@@ -13,6 +13,7 @@ from threadwarden.supervisor.vocabulary import Reason
 
 from harness import hooked, transcripts
 from harness.programs import Gate
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 from harness.world import EVERYTHING
 
@@ -74,7 +75,7 @@ async def target(world):
 
 async def test_each_acknowledgement_frees_the_slot_and_has_its_effect(world):
     await world.start(allow=GRANT)
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
 
     first = await corrected(world, thread, draft(claim(), claim("host")), reply=acknowledgement)
     assert first["base_revision_id"] is None and first["scope_effect"] == "none"
@@ -108,7 +109,7 @@ async def test_each_acknowledgement_frees_the_slot_and_has_its_effect(world):
 async def test_activity_is_no_acknowledgement_and_the_deadline_pages_once(world):
     chat = world.telegram
     await world.start(allow=GRANT, paging={"stall": "2h"})
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
     gate, later = await at_work(world, thread), Gate(world.root / "later")
     world.model.react("evidence delta", f"@run echo applied ;; {later.step}")
 
@@ -141,7 +142,7 @@ async def test_activity_is_no_acknowledgement_and_the_deadline_pages_once(world)
 
 async def test_a_partial_forged_or_quoted_acknowledgement_leaves_it_pending(world):
     await world.start(allow=GRANT)
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
     await at_work(world, thread)
     delta = (await world.ask("delta", "t1", draft(claim(), claim("host"))))["delta"]
     good, host = acknowledgement(delta), world.daemon.bot.hosts["gateway:local"]
@@ -230,7 +231,7 @@ INVALID = [
 
 async def test_one_invalid_claim_rejects_the_whole_delta_and_is_named(world):
     await world.start(allow=GRANT)
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
     await at_work(world, thread)
 
     for text, message in INVALID:

@@ -5,6 +5,7 @@ from threadwarden.bot.commands.context import Origin
 from threadwarden.supervisor.commands import Caller, Command, Verb
 
 from harness.programs import Gate
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 from harness.world import EVERYTHING
 
@@ -82,7 +83,11 @@ async def test_a_skill_goes_once_and_an_agents_reason_is_an_excerpt(world):
     for name in ("careful-tests", "found"):
         world.add_skill(name)
     await world.start(excerpts=False)
-    chat, thread, gate = world.telegram, await world.thread(), Gate(world.root / "gate")
+    chat, thread, gate = (
+        world.telegram,
+        await world.thread(model=PLAIN_TOOLS),
+        Gate(world.root / "gate"),
+    )
     read = f"@run cat {world.codex.home}/skills/found/SKILL.md"
     world.model.react("skill handoff", f"{read} ;; @hang")
     await thread.work(gate.step)

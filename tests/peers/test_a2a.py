@@ -12,6 +12,7 @@ from peers.support import UNLOCKED
 
 from threadwarden.bot.peers.tokens import Tokens
 
+from harness.threads import ask_and_wait
 from harness.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore:Legacy A2A tracing")
@@ -121,7 +122,7 @@ async def test_the_official_client_answers_an_escalation_once_across_restarts(wo
         assert "takes no answer" in await peer.answer(task, "Oslo", "m4", revision=1)
 
     await world.expect_model_saw("Lisbon")
-    output = json.loads(world.model.requests[-1]["input"][-1]["output"])["answers"]
+    output = json.loads(world.model.requests[-1]["input"][-1]["output"][-1]["text"])["answers"]
     assert output == {"database": {"answers": ["Postgres"]}, "region": {"answers": ["Lisbon"]}}
     assert (await thread.status())["grant"]["remaining"]["answer"] == 19
     assert not any(token.encode() in f.read_bytes() for f in world.state_dir.glob("a2a/*"))
@@ -131,7 +132,7 @@ async def test_what_is_not_an_agents_to_answer_is_refused_and_tasks_follow_their
     await world.start(peers=UNLOCKED, a2a={"port": port})
     tokens = Tokens(world.state_dir)
     asking, approving = await world.thread(), await world.thread("deploy")
-    await asking.prompt("@ask Which database? ;; @hang")
+    await asking.prompt(ask_and_wait("Which database?"))
     await world.telegram.expect("needs your input")
     await approving.prompt("@escalate touch deployed ;; @hang")
     await world.telegram.expect("needs your approval")
@@ -177,7 +178,7 @@ async def test_a_stranger_learns_nothing_and_the_locks_hold(world, port, caplog)
     tokens, url = Tokens(world.state_dir), await listening(port)
     token = tokens.issue("planner", None, outside=True)
     thread = await world.thread("walrus")
-    await thread.prompt("@ask Feed the walrus?")
+    await thread.prompt("@ask Feed the walrus? ;; @wait")
     await world.telegram.expect("needs your input")
     known = {"Authorization": f"Bearer {token}", "A2A-Version": "1.0"}
     listing = {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}

@@ -11,6 +11,7 @@ from threadwarden.adapters.agents.codex import rpc
 
 from harness.hooked import start_bot, with_hooks
 from harness.programs import ClaudePrint, Gate
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 from harness.world import EVERYTHING, PROGRAM
 
@@ -24,7 +25,7 @@ def result_of(world, thread_id):
     for request in reversed(world.model.requests):
         last = request["input"][-1]
         if request["client_metadata"]["thread_id"] == thread_id and "output" in last:
-            return json.loads(last["output"][-1]["text"])
+            return json.loads(json.loads(last["output"][-1]["text"])["content"][-1]["text"])
     return None
 
 
@@ -57,7 +58,7 @@ class Supervisor:
 async def test_codex_corrects_another_thread_but_cannot_command_its_own(world, monkeypatch):
     monkeypatch.setattr(rpc, "DEADLINE", 90)  # `thread/start` waits for the server to start
     await world.start(peers=UNLOCKED, allow=EVERYTHING | {"send-evidence-delta": 3})
-    supervisor, worker = await Supervisor(world).start(), await world.thread()
+    supervisor, worker = await Supervisor(world).start(), await world.thread(model=PLAIN_TOOLS)
     target = {"thread_id": worker.handle}
 
     for status in ("applied", "conflict", "stale"):
@@ -89,8 +90,8 @@ async def test_codex_corrects_another_thread_but_cannot_command_its_own(world, m
     assert cause(await supervisor.call("thread_steer", **own)) == "own_thread"
     assert "supervise-threads" in json.dumps(world.model.requests[-1])
 
-    message = {"message": step("codex_session_interrupt", own)}
-    await supervisor.thread.prompt(f"@tool multi_agent_v1.spawn_agent {json.dumps(message)}")
+    message = {"task_name": "helper", "message": step("codex_session_interrupt", own)}
+    await supervisor.thread.prompt(f"@tool spawn_agent {json.dumps(message)}")
 
     def childs_result():
         threads = {request["client_metadata"]["thread_id"] for request in world.model.requests}

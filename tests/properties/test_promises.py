@@ -3,6 +3,7 @@
 The machine keeps its own account of what happened and what was allowed, and asks no rule.
 """
 
+import copy
 import itertools
 import logging
 import sys
@@ -25,9 +26,11 @@ from hypothesis.stateful import (
 from threadwarden.bot.commands import dispatch, grammar
 from threadwarden.bot.commands.context import Origin
 from threadwarden.bot.config.load import parse_config
+from threadwarden.supervisor.advance import advance
+from threadwarden.supervisor.checkpoints import wanted_job
 from threadwarden.supervisor.commands import Caller
 from threadwarden.supervisor.observations import PersonSpoke, Snapshot, TurnEnded, TurnReport
-from threadwarden.supervisor.step import Post
+from threadwarden.supervisor.step import Edit, Post
 from threadwarden.supervisor.vocabulary import Capability, Failure, TurnStatus, Verdict
 
 from harness.properties import seeded
@@ -345,6 +348,16 @@ class Promises(RuleBasedStateMachine):
             assert self.paged[transition] <= (
                 self.may_page_again["outage"] if kind == "lost" else most
             ), row.card.text
+
+    @invariant()
+    def every_deadline_has_its_timer(self):
+        """Nothing is left for the next event to do, and a timer comes before anything is."""
+        engine = self.sim.engine
+        step = engine.peek(copy.deepcopy(engine.watches["t1"]))
+        advance(step)
+        wanted_job(step)
+        assert [effect for effect in step.effects if not isinstance(effect, Edit)] == []
+        assert step.wake_at is None or engine._timers["t1"][0] <= step.wake_at
 
     @rule()
     def left_alone_it_pages_what_stands(self):

@@ -4,6 +4,8 @@ import pytest
 
 from threadwarden.bot.commands.grammar import LONGEST_ANSWER
 
+from harness.threads import ask_and_wait
+
 
 async def test_an_approval_is_paged_in_both_chats_answered_in_one_and_closed_in_both(world):
     await world.start(world.telegram, world.slack)
@@ -146,7 +148,9 @@ async def test_a_command_that_is_cut_or_redacted_cannot_be_approved(world, comma
 async def test_a_question_takes_an_option_or_any_text(world, chat):
     await world.start(chat)
     thread = await world.thread()
-    await thread.prompt("@ask Keep the old table? ;; @ask And the index?")
+    await thread.prompt(
+        f"{ask_and_wait('Keep the old table?')} ;; {ask_and_wait('And the index?')}"
+    )
     page = await chat.expect("needs your input", "Keep the old table?")
     assert page.buttons == ["Yes", "No", "Abort"]
 
@@ -263,7 +267,7 @@ async def test_an_approval_typed_just_before_the_page_approves_nothing(world):
 @pytest.mark.parametrize("reply", ["here", "continue", "/tmp/out is fine"])
 async def test_a_reply_that_looks_like_a_verb_is_still_the_answer(world, reply):
     await world.start()
-    await (await world.thread()).prompt("@ask Where should it go?")
+    await (await world.thread()).prompt(ask_and_wait("Where should it go?"))
 
     await (await world.telegram.expect("needs your input")).reply(reply)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.chats import only_on
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 from harness.world import EVERYTHING
 
@@ -94,7 +95,7 @@ async def test_a_write_in_the_wrong_state_is_refused_and_costs_nothing(world):
 
 async def test_a_waiting_steer_holds_the_slot_and_its_loss_pages_once(world):
     await world.start()
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
     await thread.work("@run sleep 60")
     await thread.event(lambda event: "commandExecution" in str(event))
 
@@ -114,7 +115,7 @@ async def test_a_waiting_steer_holds_the_slot_and_its_loss_pages_once(world):
 
 async def test_a_steer_that_stays_unread_pages_at_its_deadline_and_dismiss_frees_the_slot(world):
     await world.start(paging={"stall": "5h"})
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
     await thread.work("@run sleep 60")
     await thread.event(lambda event: "commandExecution" in str(event))
     assert (await world.ask("steer", "t1", "user_request", "nudge-0001"))["delivery"] == "accepted"

@@ -3,6 +3,7 @@
 import time
 
 from harness.chats import only_on
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 
 
@@ -227,7 +228,7 @@ async def test_dismissing_a_lost_thread_does_not_hide_that_its_turn_was_cut(worl
 
 async def test_a_steer_that_ones_own_abort_loses_is_only_in_its_receipt(world):
     await world.start()
-    thread = await world.thread()
+    thread = await world.thread(model=PLAIN_TOOLS)
     await thread.work("@run sleep 60")
     await thread.event(lambda event: "commandExecution" in str(event))
     await world.telegram.command("steer t1 user_request")

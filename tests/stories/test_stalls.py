@@ -1,11 +1,12 @@
 """The watchdog tells hung from busy, steers once, and pages once."""
 
 from harness.chats import only_on
+from harness.threads import PLAIN_TOOLS
 from harness.waiting import eventually
 
 
-async def running_command(world, script):
-    thread = await world.thread()
+async def running_command(world, script, **params):
+    thread = await world.thread(**params)
     await thread.work(script)
     await thread.event(lambda event: "commandExecution" in str(event))
     return thread
@@ -74,7 +75,7 @@ async def test_under_a_grant_the_watchdog_steers_once_an_attempt(world):
 
 async def test_a_steer_that_does_not_help_pages_after_the_grace(world):
     await world.start()
-    thread = await running_command(world, "@run sleep 600")
+    thread = await running_command(world, "@run sleep 600", model=PLAIN_TOOLS)
 
     await world.advance(minutes=10)
     assert (await thread.status())["pending"]["action"] == "steer"

@@ -39,7 +39,7 @@ async def tui(world, tmux):
     await world.start(world.telegram, world.slack, process=True)
     tui = Tui(tmux, world)
     tui.tmux("new-session", "-d", "-x", "160", "-y", "60", "-c", str(world.project), str(CODEX))
-    await tui.shows("scripted")
+    await tui.shows("OpenAI Codex")
     yield tui
     tui.tmux("kill-server")
 

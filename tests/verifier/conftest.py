@@ -2,13 +2,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import codex_cli_bin
 import pytest
 
 from threadwarden.adapters.verifiers.verifier import Verifier
 from threadwarden.supervisor.evidence import Checks
 
 from harness.shop import PYTEST
+from harness.world import CODEX
 
 TESTS = """\
 import json
@@ -56,7 +56,7 @@ class Project:
         self.sh("git init -q")
 
     def restart(self, **options):
-        options.setdefault("codex", codex_cli_bin.bundled_codex_path())
+        options.setdefault("codex", CODEX)
         self.verifier = Verifier(self.home / "state", **options)
 
     def write(self, files):

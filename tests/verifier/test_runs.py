@@ -16,9 +16,9 @@ HOLD = (
     'fcntl.flock(f, fcntl.LOCK_EX); open("up", "w"); time.sleep(90)\' & wait $!'
 )
 BOT = """
-import asyncio, pathlib, sys, codex_cli_bin
+import asyncio, pathlib, shutil, sys
 from threadwarden.adapters.verifiers.verifier import Checks, Verifier
-verifier = Verifier(pathlib.Path(sys.argv[1]), codex_cli_bin.bundled_codex_path())
+verifier = Verifier(pathlib.Path(sys.argv[1]), pathlib.Path(shutil.which("codex")))
 checks = Checks((sys.argv[3],), sandbox=sys.argv[4] == "True")
 asyncio.run(verifier.verify(sys.argv[2], checks, None))
 """

@@ -4,7 +4,7 @@ import re
 
 from ....supervisor.vocabulary import Failure
 
-_FAILURES = {
+FAILURES = {
     "usageLimitExceeded": Failure.USAGE_LIMIT,
     "apiKeySpendLimitExceeded": Failure.USAGE_LIMIT,
     "projectSpendLimitExceeded": Failure.USAGE_LIMIT,
@@ -19,6 +19,19 @@ _FAILURES = {
     "responseStreamConnectionFailed": Failure.CONNECTION,
     "responseStreamDisconnected": Failure.CONNECTION,
     "responseTooManyFailedAttempts": Failure.CONNECTION,
+    "policyCapacityUnavailable": Failure.SERVER,
+    "modelNotFound": Failure.MODEL,
+    "sessionBudgetExceeded": Failure.BUDGET,
+    "tooManyDenials": Failure.DENIALS,
+    "sandboxError": Failure.SANDBOX,
+    "cyberPolicy": Failure.POLICY,
+    "bioPolicy": Failure.POLICY,
+    "misalignmentPolicyViolation": Failure.POLICY,
+    "inferenceHookDenied": Failure.POLICY,
+    "badRequest": Failure.OTHER,
+    "threadRollbackFailed": Failure.OTHER,
+    "activeTurnNotSteerable": Failure.OTHER,
+    "other": Failure.OTHER,
 }
 _HTTP_FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 
@@ -33,4 +46,4 @@ def failure_of(info: object, message: str) -> Failure:
     if info == "other" and "stream disconnected" in message:
         return Failure.CONNECTION
     name = re.sub(r"_(.)", lambda found: found[1].upper(), str(info))
-    return _FAILURES.get(name, Failure.OTHER)
+    return FAILURES.get(name, Failure.OTHER)

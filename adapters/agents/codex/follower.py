@@ -6,8 +6,10 @@ from collections import deque
 from collections.abc import Coroutine
 
 from ....supervisor import observations as seen
+from ....supervisor.requests import Request, RequestKind
 from ....supervisor.vocabulary import Sight
 from .. import HostUnavailable
+from ..telling import digest
 from . import server_requests, wire
 from .open_requests import OpenRequests
 from .reader import Reader
@@ -17,6 +19,8 @@ from .thread import SHAPE_ERRORS, Thread
 log = logging.getLogger(__name__)
 
 RETRY_UNRESPONSIVE = 30
+INTERRUPT_LAG = 1  # Codex withdraws a question before it tells that the turn is interrupted
+REQUEST_LAG = 3  # a request follows the status that announces it well within this
 _BROADCAST = ("thread/goal/", "thread/name/", "thread/archived", "thread/deleted")
 
 
@@ -25,6 +29,7 @@ class Follower:
         self.thread = thread
         self._reader = Reader(thread, news_since)
         self._job: asyncio.Task[None] | None = None
+        self._unexplained: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
@@ -64,13 +69,41 @@ class Follower:
                 thread.subscribed = False
             if not thread.subscribed:
                 self._start(self._look(Sight.UNLOADED, baseline=False))
+            self._note_waiting(bool((params.get("status") or {}).get("activeFlags")))
         elif method in ("thread/archived", "thread/deleted"):
             thread.subscribed = False
             thread.emit(seen.SightChanged(Sight.GONE))
         elif thread.subscribed or method.startswith(_BROADCAST):
             for observation in self._translate(event):
                 thread.emit(observation)
+            if method == "serverRequest/resolved" and thread.requests.gone:
+                thread.around.spawn(self._close_unless_interrupted())
         self.let_go_if_done()
+
+    async def _close_unless_interrupted(self) -> None:
+        await asyncio.sleep(INTERRUPT_LAG)
+        for observation in self.thread.requests.were_answered():
+            self.thread.emit(observation)
+
+    def _note_waiting(self, waiting: bool) -> None:
+        """Codex says that a thread waits on a person even for a cause that we do not know."""
+        thread = self.thread
+        if self._unexplained:
+            self._unexplained.cancel()
+            self._unexplained = None
+        key = digest(thread.id, "waits")
+        watch = thread.around.observer.watch(thread.root or "")
+        if waiting:
+            self._unexplained = thread.around.spawn(self._page_if_unexplained(key))
+        elif watch and key in watch.requests:
+            thread.emit(seen.RequestClosed(key))
+
+    async def _page_if_unexplained(self, key: str) -> None:
+        await asyncio.sleep(REQUEST_LAG)
+        await self.settled()
+        thread = self.thread
+        if thread.subscribed and thread.active and not thread.requests.by_key:
+            thread.emit(seen.RequestOpened(Request(key, RequestKind.OTHER, thread.id)))
 
     def _translate(self, event: Json) -> list[seen.Observation]:
         thread = self.thread

@@ -4,11 +4,12 @@ import asyncio
 import logging
 import os
 from contextlib import suppress
+from dataclasses import replace
 
 from ....supervisor import observations as seen
 from ....supervisor.vocabulary import Sight, TurnStatus
 from .. import HostUnavailable
-from . import server_requests, wire
+from . import server_requests, thread_files, wire
 from .rpc import Json, RpcError
 from .thread import SHAPE_ERRORS, Thread
 
@@ -85,7 +86,7 @@ class Reader:
             # What waits tells the same in order. After this newer turn, it would turn time back.
             thread.emit(seen.SightChanged(Sight.LIVE))
             return True
-        report = wire.turn_report(turns[0]) if turns else None
+        report = self._turn_report(record, turns[0], loaded) if turns else None
         unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
         if loaded and unended and not thread.active and not last_try:
             return False
@@ -97,6 +98,16 @@ class Reader:
         if loaded and not thread.is_root and not thread.subscribed:
             await thread.let_go()  # of a sub-agent that ended before we could join it
         return True
+
+    def _turn_report(self, record: Json, turn: Json, loaded: bool) -> seen.TurnReport:
+        thread, report = self._thread, wire.turn_report(turn, self._thread.id)
+        if report.status is TurnStatus.UNFINISHED:
+            return replace(report, abandoned=not loaded and thread_files.runs_nowhere(record))
+        if report.status is not TurnStatus.COMPLETED:
+            return report
+        followed = thread.subscribed and loaded
+        planning = thread.stream.planning if followed else thread_files.was_planning(record)
+        return replace(report, planning=planning)
 
     def _may_lack_its_prompt(self, report: seen.TurnReport) -> bool:
         just_begun = report.status is TurnStatus.RUNNING and not report.acted
@@ -158,6 +169,7 @@ class Reader:
                 "thread/resume", threadId=thread.id, excludeTurns=True, initialTurnsPage=page
             )
             thread.subscribed, record = True, resumed["thread"]
+            thread.stream.mode = resumed.get("collaborationMode")
             thread.active = record["status"]["type"] == "active"
             if turns := resumed.get("initialTurnsPage"):
                 return record, turns["data"]
@@ -177,7 +189,8 @@ class Reader:
         if watch and watch.sight is Sight.GONE and sight is not Sight.LIVE and not baseline:
             return
         if watch is None or watch.sight is Sight.FOREIGN:
-            baseline |= bool(report and (report.ended_at or 0) < self._news_since)
+            last_change = record["updatedAt"] if report and report.abandoned else 0
+            baseline |= bool(report and (report.ended_at or last_change) < self._news_since)
         goal = await self._goal() if sight is Sight.LIVE and turns else None
         if watch and goal:
             thread.emit(goal)  # first, or the end of a chained turn would page

@@ -26,7 +26,10 @@ FOR_THE_OWNER = {
     "attestation/generate",
     "currentTime/read",
 }
+# Of Codex's first protocol, which only threads that were started through it speak.
+OBSOLETE = {"applyPatchApproval", "execCommandApproval"}
 
+_SHOWN_IN_FULL = ("command", "humanCommand")  # unlike keys for a running command
 _SHELL = re.compile(r"(?:/usr)?/bin/(?:ba|z|da)?sh")
 _SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 
@@ -57,8 +60,8 @@ def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], c
             permissions=params.get("additionalPermissions"),
             reason=params.get("reason"),
         )
-        text = _script(params.get("command") or "")
-        complete = bool(text or network) and params.get("kind", "command") == "command"
+        text = script_of(params.get("command") or "")
+        complete = bool(text or network) and params.get("kind", "command") in _SHOWN_IN_FULL
         return replace(base, kind=RequestKind.COMMAND, text=text, complete=complete, terms=terms)
     if method == FILE_CHANGE:
         # The request itself names no file: they are in the item that it belongs to.
@@ -87,7 +90,7 @@ def _terms(**terms: Any) -> tuple[tuple[str, str], ...]:
     return tuple((name, _plain(value)) for name, value in terms.items() if value)
 
 
-def _script(command: str) -> str:
+def script_of(command: str) -> str:
     """What runs, without the system shell that Codex wraps around everything."""
     try:
         shell, flag, script = shlex.split(command if len(command) <= LONGEST_REQUEST else "")
@@ -112,7 +115,7 @@ def _question(question: Json) -> Question:
     options = question.get("options") or []
     return Question(
         id=question["id"],
-        text=with_options(question["question"], options)[:LONGEST_REQUEST],
+        text=with_options(question["question"], options),
         options=tuple(str(option["label"]) for option in options),
         free_text=bool(question.get("isOther")) or not options,
         secret=bool(question.get("isSecret")),

@@ -11,7 +11,7 @@ from .. import HostUnavailable, Observer
 from . import sub_agents
 from .open_requests import OpenRequests
 from .rpc import Json, Rpc, RpcError
-from .wire import TurnStream
+from .stream import TurnStream
 
 SHAPE_ERRORS = (KeyError, TypeError, AttributeError, IndexError)
 

@@ -1,4 +1,4 @@
-"""The calls that each action makes. None passes an override, and no message is tried twice."""
+"""The calls that each action makes. None widens a thread's rights, and none is tried twice."""
 
 import asyncio
 import logging
@@ -8,13 +8,15 @@ from ....supervisor.commands import Write
 from ....supervisor.vocabulary import Action, Sight
 from ....supervisor.watch import Watch
 from .. import HostUnavailable, NotDelivered
-from . import server_requests, wire
+from . import async_questions, server_requests, thread_files, wire
 from .rpc import Json, RpcError
 from .session import Session
+from .thread import SHAPE_ERRORS, Thread
 
 log = logging.getLogger(__name__)
 
 _TURN_OVER = ("no active turn", "expected active turn id", "thread not found")
+_STARTING_PAUSES = (0.1, 0.1, 0.2, 0.5, 1, 3, 10, 30)
 _CLEANING_PAUSES = (0.02, 0.1, 0.4, 1.5)
 
 
@@ -24,7 +26,8 @@ async def send(session: Session, watch: Watch, write: Write, text: str) -> None:
             await _steer(session, watch, write, text)
         case Action.CONTINUE:
             await _make_ready(session, watch, write)
-            await session.rpc.call("turn/start", **_message(watch, write, text))
+            mode = _out_of_plan_mode(session, watch) if write.approves_plan else {}
+            await session.rpc.call("turn/start", **_message(watch, write, text), **mode)
         case Action.REVIEW:
             await _make_ready(session, watch, write)
             target = {"type": "custom", "instructions": text}
@@ -44,8 +47,19 @@ def why_refused(error: RpcError) -> str:
 
 
 def _message(watch: Watch, write: Write, text: str) -> Json:
+    if write.answer and write.answer.request.mid_turn:
+        text = async_questions.reply(write.answer.request, text)
     parts = [{"type": "text", "text": text}]
     return {"threadId": watch.thread_id, "input": parts, "clientUserMessageId": write.id}
+
+
+def _out_of_plan_mode(session: Session, watch: Watch) -> Json:
+    """Codex takes a mode only with a model and an effort, so the thread's own go back to it."""
+    stream = session.follower(watch.thread_id).thread.stream
+    if not (stream.mode and stream.planning):
+        return {}
+    settings = stream.mode["settings"] | {"developer_instructions": None}
+    return {"collaborationMode": {"mode": "default", "settings": settings}}
 
 
 async def _steer(session: Session, watch: Watch, write: Write, text: str) -> None:
@@ -65,7 +79,7 @@ async def _make_ready(session: Session, watch: Watch, write: Write) -> None:
     try:
         await follower.look()
         if watch.sight is Sight.UNLOADED and watch.turn_id == write.turn:
-            await session.rpc.call("thread/resume", threadId=watch.thread_id, excludeTurns=True)
+            await _load(session, watch.thread_id)
             follower = session.follower(watch.thread_id)
             await follower.look()
     except HostUnavailable:
@@ -73,6 +87,17 @@ async def _make_ready(session: Session, watch: Watch, write: Write) -> None:
     # On an active thread, `turn/start` would silently become a steer of someone else's turn.
     if follower.thread.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
         raise NotDelivered("other_process" if watch.sight is Sight.FOREIGN else "overtaken")
+
+
+async def _load(session: Session, thread_id: str) -> None:
+    record = (await session.rpc.call("thread/read", threadId=thread_id))["thread"]
+    try:
+        sandbox = thread_files.own_sandbox(record)
+    except SHAPE_ERRORS:
+        sandbox = None
+    if sandbox is None:
+        raise NotDelivered("sandbox_unknown")
+    await session.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True, **sandbox)
 
 
 async def _answer(session: Session, watch: Watch, write: Write) -> None:
@@ -84,6 +109,23 @@ async def _answer(session: Session, watch: Watch, write: Write) -> None:
     if message is None:
         raise NotDelivered("overtaken")
     await session.rpc.answer(message["id"], server_requests.reply(message, write.answer))
+    if message["method"] == server_requests.COMMAND and write.answer.approve:
+        follower.thread.around.spawn(_see_it_run(follower.thread, write.id))
+
+
+async def _see_it_run(thread: Thread, write_id: str) -> None:
+    """No event tells that an approved command has started, and its end may be hours away."""
+    for pause in _STARTING_PAUSES:
+        await asyncio.sleep(pause)
+        if not thread.requests.in_doubt(write_id):
+            return
+        with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
+            listed = await thread.around.rpc.call(
+                "thread/backgroundTerminals/list", threadId=thread.id
+            )
+            for command in listed["data"]:
+                for observation in thread.requests.running(command["itemId"]):
+                    thread.emit(observation)
 
 
 async def _abort(session: Session, watch: Watch, write: Write) -> None:

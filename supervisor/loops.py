@@ -1,0 +1,60 @@
+"""Busy is not progress: calls that bring nothing new, and a goal's turns that change nothing."""
+
+from .observations import Activity, Doing
+from .step import Step
+from .vocabulary import TurnStatus
+from .watch import Loop, Repeats, Turn
+
+AT_ONCE = 20  # this many repeats are a loop, however quickly they came
+OVER_A_STALL = 5  # and so are this many, once they have taken as long as a stall does
+REMEMBERED = 16  # different calls, and so the longest cycle that is seen as one
+SHOWN = 300
+
+
+def record(step: Step, activity: Activity) -> None:
+    call, repeats = activity.call, step.watch.repeats
+    if call is None:
+        if activity.doing in (Doing.WROTE, Doing.TESTED):  # its source cannot tell calls apart
+            _progress(step)
+        return
+    # A command that fails again has got nowhere, whatever it printed this time.
+    key = (
+        f"failed:{call.text[-SHOWN:]}" if activity.failed and activity.ends_command else call.digest
+    )
+    if key not in repeats.counts:
+        _progress(step)
+        repeats.counts = dict([*repeats.counts.items(), (key, 0)][-REMEMBERED:])
+    if activity.doing is not Doing.PRINTING:
+        repeats.counts[key] += 1
+        _judge(step, "failing" if activity.failed else "polling", call.text, repeats.counts[key])
+
+
+def turn_ended(step: Step, turn: Turn) -> None:
+    repeats = step.watch.repeats
+    if not (step.watch.goal_active and turn.status is TurnStatus.COMPLETED):
+        reset(step)
+    elif repeats.progressed_in != turn.id:
+        repeats.turns += 1
+        _judge(step, "goal", turn.last_words, repeats.turns)
+
+
+def reset(step: Step) -> None:
+    step.watch.repeats = Repeats(step.now, progressed_in=step.watch.turn_id)
+
+
+def _progress(step: Step) -> None:
+    repeats = step.watch.repeats
+    repeats.counts, repeats.turns, repeats.loop = dict.fromkeys(repeats.counts, 0), 0, None
+    repeats.since, repeats.progressed_in = step.now, step.watch.turn_id
+
+
+def _judge(step: Step, kind: str, text: str, times: int) -> None:
+    watch, repeats = step.watch, step.watch.repeats
+    repeats.since = repeats.since or step.now
+    lasted = step.now - repeats.since
+    looping = times >= AT_ONCE or (times >= OVER_A_STALL and lasted >= step.moment.policy.stall)
+    paged_as_a_stall = watch.stall and watch.stall.exhausted
+    if looping and not (repeats.loop or paged_as_a_stall):
+        repeats.loop = Loop(step.moment.new_id(), kind, text, times)
+        watch.transitions += 1
+        step.note("no_progress", cause="loop")

@@ -1,0 +1,126 @@
+"""What the agent asks or tells a person while it works on."""
+
+import json
+
+from codex.keyboard import turns
+
+from harness.shop import FIX, under_contract
+
+TAG = "send_user_message_question_reply"
+GATE = "@run until [ -e ../go ]; do sleep 0.05; done"
+
+
+def ask(*questions):
+    return f"@tool request_user_input_async {json.dumps({'questions': questions})}"
+
+
+async def answers(thread):
+    messages = [i for turn in await turns(thread) for i in turn["items"] if "content" in i]
+    texts = [message["content"][0]["text"].splitlines() for message in messages]
+    return [json.loads(lines[1])[0] for lines in texts if lines[0] == f"<{TAG}>"]
+
+
+async def test_a_question_pages_once_across_a_restart_and_one_tap_answers_it_once(world, tap):
+    await tap.start()
+    thread = await world.thread()
+    await thread.prompt(
+        ask({"title": "Which store?", "options": ["Redis", "SQLite"]}) + " ;; @wait"
+    )
+    page = await world.telegram.expect("needs your input", "Which store?", "works on meanwhile")
+    assert page.buttons == ["Redis", "SQLite", "Dismiss"]
+    await world.stop()
+    await page.press("SQLite")
+    await page.press("Redis")
+    await world.start_bot()
+
+    await world.telegram.expect("answer t1", ": delivered")
+    await world.telegram.expect("WRONG_STATE")
+    await page.expect_closed("Answered by")
+    await world.telegram.expect("ended its turn")
+    (answer,) = await answers(thread)
+    assert (answer["question"], answer["answer"]) == ("Which store?", "SQLite")
+    assert json.loads(answer["questionItemId"])[::2] == ["request_user_input_async", 0]
+
+
+async def test_the_keyboard_answers_one_of_two_and_plain_words_answer_neither(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.prompt(ask({"title": "Which store?"}, {"title": "Which port?"}) + " ;; @wait")
+    store, port = [await world.telegram.expect(each) for each in ("Which store?", "Which port?")]
+    item = (await thread.event(lambda e: e["params"].get("item", {}).get("questions")))["params"]
+    name = json.dumps(["request_user_input_async", item["item"]["id"], 1])
+    envelope = json.dumps([{"answer": "@hang ", "question": "Which port?", "questionItemId": name}])
+
+    await world.owner.prompt(thread.id, f"<{TAG}>\n{envelope}\n</{TAG}>")
+    await port.expect_closed("Answered at the keyboard")
+    await world.owner.prompt(thread.id, "Look again @hang")
+    await world.expect_model_saw("Look again")
+    await world.advance(minutes=12)  # and one who waits for an answer has not stalled
+
+    assert store.buttons == ["Dismiss"]
+    await store.press("Dismiss")
+    await world.telegram.expect("dismissed")
+    await world.stop()
+    await world.start_bot()
+    await thread.expect_status(state="progressing", open=[])
+
+
+async def test_an_answer_after_the_turn_has_ended_starts_the_next(world, tap):
+    await tap.start()
+    thread = await world.thread()
+    await thread.run("@ask Keep the old table? ;; @say The index is built.")
+    page = await world.telegram.expect("Keep the old table?")
+    await world.telegram.expect("ended its turn", "The index is built.")
+    await page.expect_edit("an answer starts the next")
+
+    await page.reply("Yes, until March")
+
+    await world.telegram.expect("answer t1", ": delivered")
+    await world.telegram.expect("ended its turn", "ok")
+    assert [answer["answer"] for answer in await answers(thread)] == ["Yes, until March"]
+
+
+async def test_a_question_outlasts_our_own_instruction_and_ends_with_the_attempt(world):
+    thread = await under_contract(world)
+    world.model.react("Go on with", f"{GATE} ;; {FIX} ;; @say Done. All tests pass.")
+    await thread.run("@ask Round the total? ;; @say I have found the fault. Shall I go on?")
+    page = await world.telegram.expect("Round the total?")
+    await world.expect_write("Go on with")
+    await page.expect_edit("works on meanwhile", buttons=["Yes", "No", "Dismiss"])
+
+    (thread.cwd.parent / "go").touch()
+
+    await world.telegram.expect("is verified")
+    await page.expect_closed("No longer asked")
+
+
+async def test_fifty_options_are_all_listed_and_a_huge_title_is_cut(world):
+    await world.start()
+    thread = await world.thread()
+    many = {"title": "Which disk?", "options": [f"disk-{number}" for number in range(50)]}
+    world.model.react("Go", ask(many, {"title": "Why " * 250_000, "options": ["A"]}) + " ;; @wait")
+    world.model.react("disk-49", "@wait")
+    await thread.prompt("Go")
+
+    disks = await world.telegram.expect("Which disk?", "- disk-0\n", "- disk-49")
+    huge = await world.telegram.expect("Why Why", "…")
+    assert (len(disks.buttons), huge.buttons) == (9, ["Dismiss"])
+    await disks.reply("DISK-49")
+    await world.telegram.expect("answer t1", ": delivered")
+    await huge.reply("Because")
+    await world.telegram.expect("answer t1", ": delivered")
+    await world.telegram.expect("ended its turn")
+    assert [answer["answer"] for answer in await answers(thread)] == ["disk-49", "Because"]
+
+
+async def test_a_message_pages_and_its_reply_goes_in_as_typed(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.prompt('@tool send_message_to_user_async {"message": "No deploy key."} ;; @wait')
+    page = await world.telegram.expect("has a message for you", "No deploy key.")
+
+    await page.reply("It is in the vault")
+
+    await world.telegram.expect("answer t1", ": delivered")
+    await world.telegram.expect("ended its turn")
+    assert world.model.requests[-1]["input"][-1]["content"][0]["text"] == "It is in the vault"
