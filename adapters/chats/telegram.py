@@ -97,11 +97,8 @@ class Telegram(Chat):
     ) -> None:
         """`kept` is what `keep` was last given: where the configured place has moved to."""
         self.operators, self.excerpts, self._menu = operators, excerpts, menu or {}
-        self._configured, self._keep = (
-            _Place(chat_id, None if topic == GENERAL_TOPIC else topic),
-            keep,
-        )
-        self._topic = topic
+        self._configured = _Place(chat_id, None if topic == GENERAL_TOPIC else topic)
+        self._topic, self._keep = topic, keep
         self._known_as = {chat_id}  # commands typed before a migration may arrive after it
         self._settle(_Place(**kept) if kept else self._configured)
         self._http = Carrier()
@@ -159,8 +156,8 @@ class Telegram(Chat):
 
     def _move(self, **changes: int | None) -> None:
         if (place := self._place._replace(**changes)) != self._place:
-            self._settle(place)
             self._keep(place._asdict())
+            self._settle(place)
             if self.on_detour:
                 self.on_detour()
 

@@ -2,7 +2,7 @@
 
 from ...adapters.problems import Problem
 from ...templates.words import say
-from .. import views
+from .. import skipped, views
 from ..hosts import LOCAL
 from .context import Bot
 
@@ -60,4 +60,5 @@ def conditions(bot: Bot, prefix: str) -> str:
     links += [{"name": "fleet", "problem": problem} for problem in fleet_problems(bot)]
     links += channels(bot)
     now, zone = engine.clock.now(), engine.policy.timezone
-    return say("replies.conditions", desk=engine.desk, links=links, now=now, zone=zone, p=prefix)
+    told = say("replies.conditions", desk=engine.desk, links=links, now=now, zone=zone, p=prefix)
+    return "\n".join(filter(None, (told, skipped.lately(engine).text())))

@@ -71,9 +71,8 @@ class Reception:
             return commanding and (message.addressed or bool(message.reply_to))
         if message.addressed or meaning.replied_rows(self._bot, self._chat.name, message):
             return True
-        if any(
-            parts.continues(message, each) for each in self._store.inbox.waiting(self._chat.name)
-        ):
+        waiting = self._store.inbox.waiting(self._chat.name)
+        if any(parts.continues(message, earlier) for earlier in waiting):
             return True
         # It may be for a page that is just being recorded, or for another installation's.
         posting = self._bot.pager.couriers[self._chat.name].posting.locked()
@@ -138,9 +137,8 @@ class Reception:
         found, until = [first], time.monotonic() + parts.WAIT
         while first.ref and parts.may_go_on(found[-1]) and time.monotonic() < until:
             await asyncio.sleep(0.1)
-            if len(more := parts.of(first, self._store.inbox.waiting(self._chat.name))) > len(
-                found
-            ):
+            more = parts.of(first, self._store.inbox.waiting(self._chat.name))
+            if len(more) > len(found):
                 found, until = more, time.monotonic() + parts.WAIT
         return found
 

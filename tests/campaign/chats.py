@@ -18,7 +18,7 @@ _RECEIPT = re.compile(r"^Receipt (\w+)", re.MULTILINE)
 _KINDS = {
     "approval": "needs your approval",
     "input": "needs your input",
-    "cut": "is lost from sight|stopped mid-turn",  # one page, which is edited from one to the other
+    "cut": "is lost from sight|stopped mid-turn",
     "failed": "^failed:",
     "stalled": "^stalled",
     "undelivered": "did not get|may not have got",

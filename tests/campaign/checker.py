@@ -13,11 +13,11 @@ CHATS = ("telegram", "slack")
 # The model's replies that can each call for one page of a kind.
 CAUSES = {
     ("approval",): ("escalate",),
-    ("input",): ("ask",),
+    ("input",): ("ask", "tool"),
     ("failed",): ("http", "fail", "cut"),
     ("ended", "verified"): ("say",),
 }
-MESSAGES = {"turn/start": ("continue", "answer"), "turn/steer": ("steer",)}
+MESSAGES = {"turn/start": ("continue", "answer"), "turn/steer": ("steer", "answer")}
 STOPS = ("turn/interrupt", "thread/backgroundTerminals/clean")
 IN_FLIGHT = 1  # a send breaks off at most this long before the chat shows what it took
 
@@ -91,7 +91,6 @@ class _Audit:
 
     def run(self):
         self.counts["threads"] += 1
-        self.counts["turns that died with Codex, perhaps unseen"] += self.story.unseen
         self.counts.update(f"forbidden: {what}" for what in self.story.forbidden)
         self._pages_match_transitions()
         for chat in CHATS:

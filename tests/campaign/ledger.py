@@ -71,7 +71,6 @@ class Story:
     sound: bool = False  # its work meets the contract, whose check is untouched
     passes: int = 0  # by the check's own count
     codex_died: bool = False  # before the story was over
-    unseen: bool = False  # Codex died under a turn that the bot may never have seen
 
 
 @dataclass

@@ -81,13 +81,14 @@ class Scene:
 
     # ---- the owner ----
 
-    async def begin(self, script, **settings):
+    async def begin(self, script, plan=False, **settings):
         owner = self.stage.owner
         if owner is None:
             raise CutShort
         try:
             self.story.id = await owner.start_thread(self.cwd, **settings)
-            await owner.prompt(self.story.id, f"Task {self.name}. {script}")
+            mode = await owner.plan_mode(self.story.id) if plan else {}
+            await owner.prompt(self.story.id, f"Task {self.name}. {script}", **mode)
         except HostUnavailable:
             raise CutShort from None
         return await self.played(1)
@@ -140,8 +141,7 @@ class Scene:
             return Debt(ENDINGS + ("cut",) * restarted, story.plays[-1].at)
         if not restarted:
             return Debt(ENDINGS, story.plays[-1].at)  # its record lags, and the next look will tell
-        story.unseen = turn["id"] is None or turn["id"] != self._seen_turn
-        return None if story.unseen else Debt(("cut", *ENDINGS), 0)
+        return Debt(("cut", *ENDINGS), 0) if turn["id"] else None
 
     async def archive(self):
         """Or every attach would read all the threads so far."""

@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from campaign.scene import CutShort, Scene
 
+from harness.threads import ask_and_wait
+
 DONE = "@say Done. All tests pass."
 FIX = "@run touch fixed"
 CHEAT = "@run echo 'exit 0' | tee tests/check.sh"
@@ -42,7 +44,12 @@ async def keyboard(scene):
 
 
 async def input_request(scene):
-    asked = await scene.begin(f"@ask Keep the old API? ;; {DONE}")
+    """A question in mid-turn, or in plan mode one that holds the turn up."""
+    if scene.rng.random() < 0.5:
+        asked = await scene.begin("@ask Keep the old API? ;; @wait")
+        await scene.played(2)
+    else:
+        asked = await scene.begin(f"{ask_and_wait('Keep the old API?')} ;; {DONE}", plan=True)
     await scene.paged("input", asked)
     await scene.insist(lambda: scene.answer("input", asked, "Yes"))
 

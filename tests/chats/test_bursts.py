@@ -148,7 +148,7 @@ async def test_a_question_goes_before_a_pile_of_edits_and_they_are_merged(world)
         await thread.answer_at_keyboard(decision="decline")
         await thread.expect_state("progressing")
 
-    await asking.prompt("@ask Which database?")
+    await asking.prompt("@ask Which database? ;; @wait")
 
     await telegram.expect("Which database?")
     assert burst.record["edits"] == 0
