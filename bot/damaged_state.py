@@ -25,15 +25,26 @@ TELL_EVERY = 86400  # launchd starts it again every minute
 TOLD = "damage.told"
 
 
+class _Failures(logging.Handler):
+    """Damage can surface as any exception in any part, and each logs what it cannot handle."""
+
+    count = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.count += bool(record.exc_info)
+
+
 async def until_damaged(db: Database) -> damage.DamagedState:
-    """Checks when the file has changed or a transaction has failed, and once an hour."""
+    """Checks when the file has changed or something has failed, and once an hour."""
+    logging.getLogger("threadwarden").addHandler(failures := _Failures())
 
     def signs() -> object:
+        hour = time.monotonic() // CHECK_EVERY
         try:
-            file = db.path.stat()
-        except OSError:
-            return None
-        return file.st_ino, file.st_ctime_ns, db.failures, time.monotonic() // CHECK_EVERY
+            changed_at = db.path.stat().st_ctime_ns
+            return changed_at, db.execute("PRAGMA data_version").fetchone()[0], failures.count, hour
+        except (OSError, sqlite3.Error):
+            return failures.count, hour
 
     def check() -> None:
         with suppress(OSError, sqlite3.Error), damage.opened(db.path, "mode=ro") as connection:

@@ -42,8 +42,8 @@ def _create(path: Path) -> None:
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self.path, self.failures = path, 0  # of transactions
-        self.on_failure: Callable[[BaseException], None] = lambda _: None
+        self.path = path
+        self.on_failure: Callable[[BaseException], None] = lambda _: None  # of a transaction
         self._on_commit: list[Callable[[], object]] = []
         self._on_rollback: list[Callable[[], object]] = []
         # One process at a time makes or migrates it.
@@ -88,7 +88,6 @@ class Database:
         except BaseException as error:
             self._connection.rollback()
             self._finish(reversed(self._on_rollback))
-            self.failures += isinstance(error, sqlite3.Error | ValueError)
             self.on_failure(error)
             raise
         self._finish(iter(self._on_commit))

@@ -2,11 +2,12 @@
 
 import json
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from ...adapters.fleet import subjects
 from ...adapters.fleet.link import LinkDown, connected
 from ...adapters.fleet.messages import Welcome
+from ...adapters.store import damage
 from ...adapters.store.fleet import NodeRecord
 from ..config.files import ConfigError
 from ..config.fleet import FLEET_KEY, NODE_KEY, LinkTable, NodeTable
@@ -42,8 +43,8 @@ async def _broker(config: Config, tokens: Secrets, table: LinkTable, subject: st
 
 def _stored(config: Config, query: str, *values: str) -> list[str]:
     """Opening the store would make or migrate it. A state that is broken has its own line."""
-    uri = f"{(config.state_dir / DATABASE).as_uri()}?mode=rw"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
+    with suppress(damage.DamagedState, sqlite3.Error), damage.opened(config.state_dir / DATABASE) as db:
+        damage.check(db)
         return [row[0] for row in db.execute(query, values)]
     return []
 
