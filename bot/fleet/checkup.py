@@ -43,7 +43,10 @@ async def _broker(config: Config, tokens: Secrets, table: LinkTable, subject: st
 
 def _stored(config: Config, query: str, *values: str) -> list[str]:
     """Opening the store would make or migrate it. A state that is broken has its own line."""
-    with suppress(damage.DamagedState, sqlite3.Error), damage.opened(config.state_dir / DATABASE) as db:
+    with (
+        suppress(damage.DamagedState, sqlite3.Error),
+        damage.opened(config.state_dir / DATABASE) as db,
+    ):
         damage.check(db)
         return [row[0] for row in db.execute(query, values)]
     return []

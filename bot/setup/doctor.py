@@ -14,7 +14,6 @@ from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
 from ...adapters.agents.versions import TESTED, version_of
 from ...adapters.problems import Problem
-from ...adapters.store.reading import ReadOnlyState, read_state
 from ...supervisor.vocabulary import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
@@ -28,8 +27,7 @@ from ..hooks.agents import Agent, agents
 from ..hooks.status import Status, status
 from ..hosts import LOCAL
 from ..peers.command import skill_file
-from ..wiring.state import explained
-from . import folders, saving
+from . import folders, saving, stored
 from .findings import Finding, Level, found
 from .tokens import has_keyring, read_by_others, read_from_env_file
 
@@ -66,6 +64,7 @@ async def doctor(config: Config) -> int:
         *fleet,
         *_peers(config),
         *_watches(config),
+        *stored.findings(config),
         *_files(config),
         *of_tokens,
         *_daemon(config, is_node),
@@ -206,11 +205,6 @@ def _files(config: Config) -> Iterator[Finding]:
         yield found("fail", "state", "state_unwritable", path=config.state_dir)
     elif database.exists() and not os.access(database, os.R_OK | os.W_OK):
         yield found("fail", "state", "database_unwritable", path=database)
-    try:
-        with explained(config):
-            read_state(database, ReadOnlyState.check)
-    except ConfigError as error:
-        yield Finding("fail", "state", str(error))
     for subject, path in (("state", config.state_dir), ("config", config.path)):
         real = Path(os.path.realpath(path))
         temporary = (os.path.realpath(folder) for folder in ("/tmp", tempfile.gettempdir()))

@@ -12,6 +12,7 @@ from threadwarden.bot.config.load import load_config
 from threadwarden.bot.setup.doctor import doctor
 
 from harness.programs import CLAUDE
+from harness.waiting import eventually
 from standins.fake_slack import UNJOINED
 
 
@@ -23,6 +24,13 @@ def has_line(result, level, *phrases):
 async def test_a_working_installation_passes(world):
     await world.start(world.telegram, world.slack)
     world.config_file.with_name(".env").chmod(0o600)
+    (elsewhere := world.root / "elsewhere").mkdir()
+    await (await world.thread(cwd=elsewhere, watched=False)).run("@say Hello.")
+
+    async def counted():
+        return (await world.ask("status"))["skipped"]["threads"]
+
+    await eventually(counted)
 
     result = await world.cli("doctor")
 
@@ -31,6 +39,7 @@ async def test_a_working_installation_passes(world):
         assert has_line(result, f"ok    {subject}"), result.out
     assert "gateway:local  Codex " in result.out
     assert has_line(result, "warn  .env", "can read TELEGRAM_BOT_TOKEN", "no OS keyring")
+    assert has_line(result, "warn  skipped", "1 thread ", str(elsewhere), "[[watch]]")
 
 
 async def test_each_failure_is_named_with_its_fix_and_hides_no_other(world):
@@ -130,7 +139,8 @@ def test_the_tested_versions_are_those_that_are_pinned_and_documented():
     pins = "".join((root / name).read_text() for name in ("pyproject.toml", "requirements.lock"))
     manual = (root / "docs" / "compatibility.md").read_text()
 
-    assert set(re.findall(r"openai-codex-cli-bin==([\d.]+)", pins)) == {TESTED["codex"][0]}
+    assert set(re.findall(r"openai-codex-cli-bin==([\d.]+)", pins)) == {TESTED["codex"][-1]}
+    assert f"CODEX_VERSION ?= {TESTED['codex'][0]}\n" in (root / "Makefile").read_text()
     assert f"CLAUDE_VERSION := {TESTED['claude'][0]}\n" in (root / "Makefile").read_text()
     assert f"| Codex | {', '.join(TESTED['codex'])} |" in manual
     assert f"| Claude Code | {', '.join(TESTED['claude'])} |" in manual
