@@ -26,10 +26,10 @@ def outranks(source: Source, watch: Watch, snapshot: Snapshot) -> bool:
         return True
     # A transcript can only be read, so it gets what no other source sees at work.
     turn = snapshot.turn
-    resumed = bool(turn and turn.status is TurnStatus.RUNNING and turn.id != watch.turn_id)
-    return watch.source is Source.CODEX and (
-        watch.sight is Sight.FOREIGN or (watch.sight is Sight.UNLOADED and resumed)
-    )
+    resumed = bool(turn and turn.status is TurnStatus.RUNNING and turn.id != own_turn_id(watch))
+    if watch.source is not Source.CODEX:  # its process has ended, and the next runs no hooks
+        return resumed and watch.sight in (Sight.UNLOADED, Sight.GONE)
+    return watch.sight is Sight.FOREIGN or (watch.sight is Sight.UNLOADED and resumed)
 
 
 def handed_over(step: Step) -> None:

@@ -27,7 +27,7 @@ class Agent:
 
 
 def agents() -> list[Agent]:
-    claude_home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    claude_home = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
     settings, hooks = claude_home / "settings.json", codex_home() / "hooks.json"
     with_marks = ("utf-8", "utf-8 marked", "utf-16-le marked")
     return [

@@ -58,7 +58,8 @@ def _carry_out(
     state_dir = config.state_dir
     if verb == "status":
         more = {"state_dir": state_dir, "running": _running(state_dir)}
-        return {agent: asyncio.run(status(agent, state_dir)) for agent in chosen}, more
+        rules = config.policy.rules
+        return {agent: asyncio.run(status(agent, state_dir, rules)) for agent in chosen}, more
 
     from ..wiring import make_state_dir  # slow to import, and only this verb needs it
 

@@ -1,5 +1,6 @@
 """Whether an agent will run our hooks, and if not, why."""
 
+import glob
 import shlex
 import sys
 import tomllib
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...adapters.agents.hooks.entries import entries
+from ...supervisor.policy import Rule
 from ..config.files import ConfigError, read_text
 from . import files, merging
 from .agents import Agent
@@ -24,6 +26,7 @@ class Status:
     outdated: list[str] = field(default_factory=list)  # the reasons
     missing_events: list[str] = field(default_factory=list)
     switched_off: str | None = None  # by this setting
+    off_in: list[str] = field(default_factory=list)  # the projects' files that switch them off
     trust: dict[str, str] = field(default_factory=dict)  # Codex's, by event
     not_loaded: list[str] | None = None  # what Codex said, if it lists none of ours
     error: FileProblem | None = None
@@ -31,11 +34,11 @@ class Status:
     @property
     def ok(self) -> bool:
         trusted = set(self.trust.values()) <= {"trusted", "managed", "unknown"}
-        runs = trusted and not self.switched_off and self.not_loaded is None
+        runs = trusted and not (self.switched_off or self.off_in) and self.not_loaded is None
         return self.state == "installed" and runs
 
 
-async def status(agent: Agent, state_dir: Path) -> Status:
+async def status(agent: Agent, state_dir: Path, rules: Iterable[Rule] = ()) -> Status:
     try:
         text, encoding = files.decode(files.read(agent.path) or b"")
         document = merging.parse(text)
@@ -55,7 +58,9 @@ async def status(agent: Agent, state_dir: Path) -> Status:
     readable = encoding in agent.encodings
     reasons += [] if readable else ["encoding"]
     found = Status("outdated" if reasons else "installed", reasons, missing, off)
-    if not agent.is_codex or off or not readable:
+    if not agent.is_codex:
+        return replace(found, off_in=[f for f in _off_in(rules) if f != str(agent.path)])
+    if off or not readable:
         return found
     if not (listing := await ask_codex(agent.path.parent)):
         return replace(found, trust=dict.fromkeys(events, "unknown"))
@@ -83,6 +88,19 @@ def _common_words(commands: Iterable[str]) -> set[str]:
 
 def _claude_switch(document: Document) -> str | None:
     return "disableAllHooks" if document.root.value.get("disableAllHooks") is True else None
+
+
+def _off_in(rules: Iterable[Rule]) -> Iterator[str]:
+    """Of the watched projects. A project's local settings outrank its shared ones."""
+    for folder in sorted({found for rule in rules for found in glob.glob(rule.folder)}):
+        for name in ("settings.local.json", "settings.json"):
+            path = Path(folder, ".claude", name)
+            with suppress(*UNUSABLE):
+                settings = merging.parse(files.decode(files.read(path) or b"")[0]).root.value
+                if "disableAllHooks" in settings:
+                    if settings["disableAllHooks"] is True:
+                        yield str(path)
+                    break
 
 
 def _codex_switch(home: Path) -> str | None:

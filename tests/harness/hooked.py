@@ -36,7 +36,7 @@ async def restart_bot(world, process=False):
     await eventually(listening, world.log)
 
 
-async def with_hooks(world, stack, kind, codex_config=""):
+async def with_hooks(world, stack, kind, codex_config="", flags=()):
     """A program of this kind, not yet started, whose agent has our hooks."""
     claude, codex = agents()
     if kind in (ClaudePrint, ClaudeTui):
@@ -47,7 +47,7 @@ async def with_hooks(world, stack, kind, codex_config=""):
         agent.configure(top=codex_config, sandbox="workspace-write")
         installing.install(codex, world.state_dir)
         await trust_hooks(agent)
-    return await stack.enter_async_context(kind(agent, world.project, PATIENT))
+    return await stack.enter_async_context(kind(agent, world.project, PATIENT, flags))
 
 
 async def expect_status(world, handle="t1", **fields):
@@ -69,11 +69,13 @@ class Hook:
         self.process = process
 
     @classmethod
-    async def start(cls, world, stdin, source=Source.CLAUDE_CODE, env=PATIENT, waker=False):
+    async def start(
+        cls, world, stdin, source=Source.CLAUDE_CODE, env=PATIENT, waker=False, shell=""
+    ):
         command = entries(source, world.state_dir)["Stop"][waker]["command"]
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_shell(
-            f"exec {command}", env=os.environ | env, stdin=pipe, stdout=pipe, stderr=pipe
+            f"{shell} exec {command}", env=os.environ | env, stdin=pipe, stdout=pipe, stderr=pipe
         )
         process.stdin.write(stdin)
         await process.stdin.drain()
@@ -93,14 +95,14 @@ class Hook:
 class Caller:
     """Calls the hook program as an agent would, for orders of events that are hard to script."""
 
-    def __init__(self, world, source=Source.CLAUDE_CODE, thread="s1", env=PATIENT):
+    def __init__(self, world, source=Source.CLAUDE_CODE, thread="s1", env=PATIENT, **common):
         self.world, self.source, self.thread, self.env = world, source, thread, env
-        self.turn = "p1"
+        self.turn, self.common, self.shell = "p1", common, ""
 
     async def start(self, name, waker=False, **fields):
         event = {"session_id": self.thread, "cwd": str(self.world.project), "prompt_id": self.turn}
-        stdin = json.dumps(event | {"hook_event_name": name} | fields).encode()
-        return await Hook.start(self.world, stdin, self.source, self.env, waker)
+        stdin = json.dumps(event | self.common | {"hook_event_name": name} | fields).encode()
+        return await Hook.start(self.world, stdin, self.source, self.env, waker, self.shell)
 
     async def call(self, name, **fields):
         return await (await self.start(name, **fields)).output()

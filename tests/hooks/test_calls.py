@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import resource
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -222,14 +224,15 @@ async def test_a_queued_message_is_withdrawn_when_a_person_gets_there_first(worl
     assert await queued() == []
 
 
-@pytest.mark.parametrize("name", ["nothing-1-1", "../../state.db", ""])
+@pytest.mark.parametrize("name", ["nothing-1-1", "../../state.db", "", "unlocked-1-1 {size}"])
 async def test_the_socket_alone_proves_nothing(world, name):
     await running(world)
     event = {"session_id": "s1", "hook_event_name": "Stop", "cwd": "/", "at": 1, "pid": 1}
     socket = (world.state_dir / "hooks" / "claude-code.sock").resolve()
 
     reader, writer = await asyncio.open_unix_connection(socket)
-    writer.write(f"{name}\n{json.dumps(event)}\n".encode())
+    data = json.dumps(event)
+    writer.write(f"{name.format(size=len(data))}\n{data}".encode())
 
     assert await reader.readline() == b"{}\n"
     writer.close()
@@ -249,3 +252,36 @@ async def test_only_the_latest_missed_events_are_kept(world):
 
     await world.telegram.expect("ended its turn", "list p3")
     await eventually(lambda: not any(missed.iterdir()))
+
+
+async def test_a_tui_whose_turn_ended_while_no_bot_ran_can_be_woken(world):
+    await start_bot(world)
+    caller = Caller(world, env=TUI)
+    await caller.prompt()
+    await world.stop()
+    await caller.stop()
+    missed = world.state_dir / "hooks" / "claude-code"
+    older = await caller.start("Stop", waker=True)
+    await eventually(lambda: any(missed.glob("*wake*")))
+    waker = await caller.start("Stop", waker=True)
+    assert await older.output() is None
+
+    await restart_bot(world)
+    await (await world.telegram.expect("ended its turn")).press("Continue")
+
+    assert (await waker.result())[0] == 2
+    await world.telegram.expect("continue t1")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+async def test_a_full_disk_loses_no_event(world):
+    caller, no_limit = await running(world, process=True), resource.RLIM_INFINITY
+    caller.shell = "ulimit -f 0;"
+    resource.prlimit(world.process.pid, resource.RLIMIT_FSIZE, (0, no_limit))
+    await caller.prompt("p2")
+    await caller.stop("Here is the second list.")
+    await world.telegram.expect("cannot write its state")
+
+    resource.prlimit(world.process.pid, resource.RLIMIT_FSIZE, (no_limit, no_limit))
+
+    await world.telegram.expect("ended its turn", "the second list")

@@ -245,6 +245,31 @@ def test_status_sees_hooks_that_are_switched_off_or_not_loaded(run, claude, code
     assert "remove `features.hooks`" in run("hooks", "status", "codex").out
 
 
+def test_status_names_a_watched_project_that_switches_hooks_off(run, claude, tmp_path):
+    (config := tmp_path / "config.toml").write_text('[[watch]]\ncwd = "code/*"\n')
+    (project := tmp_path / "code" / "shop" / ".claude").mkdir(parents=True)
+    save(project / "settings.json", {"disableAllHooks": True})
+    run("--config", config, "hooks", "install")
+
+    result = run("--config", config, "hooks", "status")
+    assert result.code == 1 and f"`disableAllHooks` from {project}/settings.json" in result.out
+
+    save(project / "settings.local.json", {"disableAllHooks": False})
+    assert run("--config", config, "hooks", "status").code == 0
+
+
+def test_hooks_of_the_first_release_are_outdated_only_by_the_events_that_they_lack(run, claude):
+    run("hooks", "install")
+    settings = load(claude)
+    for event in ("Interrupt", "Elicitation", "ElicitationResult"):
+        del settings["hooks"][event]
+    save(claude, settings)
+
+    result = run("hooks", "status")
+
+    assert result.code == 1 and "none for Interrupt, ElicitationResult, Elicitation." in result.out
+
+
 def test_trust_is_unknown_when_codex_cannot_be_asked(run, codex, programs):
     (programs / "codex").unlink()
     (programs / "codex").write_text("#!/bin/sh\necho unknown subcommand; exit 2\n")

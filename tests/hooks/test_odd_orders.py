@@ -12,6 +12,7 @@ from threadwarden.adapters.agents.hooks.process import Seat, codex_seat
 from threadwarden.adapters.agents.hooks.prompts import SIBLINGS
 from threadwarden.supervisor.vocabulary import Source
 
+from harness import transcripts as t
 from harness.hooked import PATIENT, Caller, expect_status, restart_bot, start_bot
 from harness.shop import CHEAT, make_shop
 from harness.waiting import eventually
@@ -172,6 +173,27 @@ async def test_a_missed_turn_that_a_transcript_has_paged_is_not_paged_again(worl
     await restart_bot(world)
 
     await expect_status(world, state="idle")
+
+
+async def test_a_session_resumed_with_hooks_off_goes_to_its_transcript(world):
+    file = world.root / "s1.jsonl"
+    await start_bot(world, transcripts={"paths": [file]})
+    caller, where = Caller(world, thread="session-1"), {"cwd": str(world.project)}
+    await caller.prompt()
+    await caller.stop()
+    await world.telegram.expect("ended its turn")
+    ending = [t.assistant("Here is the list."), t.system("turn_duration")]
+    t.append(file, t.user("List them", **where), *ending)
+    await caller.call("SessionEnd", reason="other")
+
+    question = {"question": "Use Redis?", "options": [{"label": "Yes"}]}
+    call = {"type": "tool_use", "id": "t", "name": "AskUserQuestion"}
+    asking = t.assistant([call | {"input": {"questions": [question]}}], "tool_use")
+    t.append(file, t.user("Go on", "p2", **where), asking)
+
+    page = await world.telegram.expect("needs your input", "Use Redis?", "Only the keyboard")
+    t.append(file, t.used("", "p2")[1])
+    await page.expect_closed("Answered at the keyboard")
 
 
 async def test_a_turn_that_was_sent_on_is_not_paged_again_by_the_daemon(world):

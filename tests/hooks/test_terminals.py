@@ -4,7 +4,7 @@ import pytest
 
 from harness.hooked import expect_status, restart_bot, start_bot
 from harness.programs import ClaudeTui, CodexTui, Gate
-from harness.shop import DONE, FIX, dabble
+from harness.shop import DONE, FIX, dabble, decisions
 from harness.waiting import eventually
 from standins.messages_api import times_seen
 
@@ -23,7 +23,7 @@ async def test_claude_is_woken_for_its_failure_and_for_a_late_answer(world, prog
     await restart_bot(world)
     await page.reply("Call it add_up")
 
-    await (await world.telegram.expect("answer t1")).expect_edit(": delivered")
+    await (await world.telegram.expect("answer t1 (")).expect_edit(": delivered")
     await world.telegram.expect("is verified")
     assert times_seen(tui.model, "Call it add_up") == 1
     assert times_seen(tui.model, "Threadwarden retry") == 1
@@ -41,14 +41,14 @@ async def test_claudes_dialogs_are_answered_from_chat_or_at_the_keyboard(world, 
     await world.stop()  # the hook outlives the bot, and so the page keeps its use
     await restart_bot(world)
     await approval.press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.telegram.expect("answer t1 (")
 
     question = await world.telegram.expect("needs your input", "Use Redis?")
     await question.press("No")
-    await world.telegram.expect("answer t1")
+    await world.telegram.expect("answer t1 (")
 
     slow = await world.telegram.expect("needs your approval", "until")
-    assert times_seen(tui.model, "Use Redis? -> No") == 1
+    assert times_seen(tui.model, '"Use Redis?"="No"') == 1
     await tui.shows("until [")
     await tui.choose("Enter", "Do you want to proceed")
     await slow.expect_closed("Answered at the keyboard")  # while the command still runs
@@ -97,11 +97,11 @@ async def test_private_codex_waits_for_chat_only_when_its_owner_is_away(world, p
     await world.telegram.expect("ended its turn")
 
     await world.ask("away")
-    await tui.type("@escalate touch second ;; @ask Use Redis? ;; @escalate touch third")
+    await tui.type("@escalate touch second ;; @ask Use Redis? ;; @wait ;; @escalate touch third")
     await (await world.telegram.expect("needs your approval", "touch second")).press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.telegram.expect("answer t1 (")
     await (await world.telegram.expect("needs your input", "Use Redis?")).reply("Use files")
-    await world.telegram.expect("answer t1")
+    await world.telegram.expect("answer t1 (")
     third = await world.telegram.expect("needs your approval", "touch third")
     assert times_seen(tui.model, "Use files") == 1
     assert (world.project / "second").exists()
@@ -109,6 +109,32 @@ async def test_private_codex_waits_for_chat_only_when_its_owner_is_away(world, p
     await world.ask("here")
     await third.expect_edit("Only the keyboard", buttons=[])
     await tui.shows("Would you like to run")
+
+
+async def test_private_codex_asks_in_mid_turn_and_its_plan_is_no_claim(world, program_of):
+    await start_bot(world, contract=True)
+    tui, gate = await program_of(CodexTui), Gate(world.root / "gate")
+    await tui.start(f"@ask Use Redis? ;; {gate.step} ;; @ask Use files? ;; @wait")
+
+    await (await world.telegram.expect("needs your input", "Use Redis?")).press("No")
+    receipt = await world.telegram.expect("answer t1 (")
+    gate.open()
+    await receipt.expect_edit(": delivered")
+    page = await world.telegram.expect("needs your input", "Use files?")
+    await page.expect_edit(buttons=["Dismiss"])  # it sleeps, and its owner is not away
+    assert times_seen(tui.model, "The operator answers: No") == 1
+    tui.model.react("question_reply", "@hang")
+    tui.press("S-Left")
+    await tui.choose("Enter", "enter submit")
+    await page.expect_closed("Answered at the keyboard")
+
+    await tui.choose("Escape", "esc to interrupt")
+    tui.press("BTab")
+    await tui.shows("Plan mode")
+    await tui.type("@plan All tests pass.")
+    page = await world.telegram.expect("plan", "All tests pass.")
+    await page.expect_edit("only act at the keyboard")
+    assert await decisions(world) == []
 
 
 async def test_private_codex_gets_its_failure_through_the_queue(world, program_of):

@@ -1,4 +1,4 @@
-"""Screens as text. `captured/` is from Claude Code 2.1.358 and Codex 0.163.0, in tmux at 90x36."""
+"""Screens as text. `captured/` is from Claude Code 2.1.358, Codex 0.163.0 and 0.177.3, at 90x36."""
 
 import re
 import textwrap
@@ -50,6 +50,14 @@ def test_real_endings(name):
     assert ending(captured(name, "denied"), Program(name)).status == "interrupted"
     assert ending(captured(name, "error"), Program(name)).failure == "server"
     assert captured(name, "command").working
+
+
+def test_codex_ends_a_turn_under_its_folded_work_or_above_a_background_terminal():
+    codex = Program("codex")
+    for scene, words in (("folded", "I have read the cart. Shall I go on?"), ("background", "ok")):
+        screen = captured("codex", scene)
+        assert screen.closed and ending(screen, codex).last_words == words
+    assert captured("codex", "planned").planning and not captured("codex", "folded").planning
 
 
 def test_a_queued_or_pasted_message():

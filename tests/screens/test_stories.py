@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.programs import CodexTui
 from harness.shop import CHEAT, FIX, PYTEST, dabble, make_shop
 from harness.waiting import eventually
 
@@ -194,3 +195,19 @@ async def test_an_agent_first_seen_at_work_has_a_late_baseline(world, terminal):
     terminal.type(DONE)
 
     assert "is verified" not in (await world.telegram.expect("test_sum")).text
+
+
+async def test_real_codex_gets_the_answer_to_its_mid_turn_question(world, tmux):
+    world.codex.configure()
+    async with CodexTui(world.codex, world.project) as tui:
+        await tui.start("@ask Which colour? ;; @wait")
+        tui.model.react("The operator answers: No", "@run true ;; @say Here is the list.")
+        world.configure(tmux={"socket": tui._scratch / "tmux", "silence": "1s"})
+        await world.start_bot(attached=False)
+
+        await (await world.telegram.expect("needs your input", "Which colour?")).press("No")
+
+        await (await world.telegram.expect("answer t1 (")).expect_edit(": delivered")
+        await world.telegram.expect("ended its turn", "Here is the list.")
+        await world.expect_write("answer", "Which colour?")
+        await world.stop()

@@ -23,7 +23,7 @@ import threading
 import uuid
 from contextlib import suppress
 
-from threadwarden.bot.demo.model import Handler, ScriptedModel
+from threadwarden.bot.demo.model import Handler, ScriptedModel, offered
 
 DIRECTIVE = re.compile(
     r"@(say|run|escalate|background|patch|ask|tool|slow|hold|hang|http|fail|limit)\b *([^\n<]*)"
@@ -106,7 +106,7 @@ def times_seen(model, phrase):
         return value.partition(ECHO)[0].count(phrase) if isinstance(value, str) else 0
 
     for request in reversed(model.requests):
-        if request.get("tools"):  # a request for a title has none
+        if "messages" in request or offered(request):  # a request for a title has no tools
             return count(request.get("messages") or request["input"])
     return 0
 

@@ -1,6 +1,7 @@
 """What the records of each agent mean."""
 
 import copy
+import json
 import uuid
 
 import pytest
@@ -91,6 +92,15 @@ def test_a_codex_failure_has_its_class_and_id_even_when_read_alone(info, failure
     assert endings(told) == [("a", "failed", "No luck")] and told[-1].turn.failure == failure
 
 
+def test_what_a_polled_command_prints_is_progress():
+    def poll(output):
+        result = json.dumps({"session_id": 7, "output": output})
+        return t.item("custom_tool_call_output", call_id="c", output=[{"text": result}])
+
+    told = read(CodexReader(), *t.started("a"), poll(""), poll("Compiling"))
+    assert told.count(seen.Activity(seen.Doing.PRINTING)) == 1
+
+
 def test_a_reader_that_starts_mid_turn_learns_the_turns_id():
     told = read(CodexReader(), *t.ran("make"), t.event("turn_aborted", turn_id="a"))
     assert endings(told) == [("a", "interrupted", "")]
@@ -168,6 +178,24 @@ def test_an_agent_waits_for_its_background_work_whose_notice_is_no_persons():
     assert len(only(seen.PersonSpoke, told)) == 1
 
 
+def test_a_scheduled_wake_up_is_a_turn_and_no_persons():
+    woken = [t.queue("enqueue", "Check"), t.queue("dequeue")]
+    woken += [t.user("Check", "p2", isMeta=True, promptSource="system"), t.assistant("Green.")]
+    told = read(ClaudeReader(), *woken)
+    assert endings(told) == [("p2", "completed", "Green.")] and not only(seen.PersonSpoke, told)
+
+
+@pytest.mark.parametrize("refused", [True, False])
+def test_claude_plans_until_its_plan_is_approved(refused):
+    call = {"type": "tool_use", "id": "t", "name": "ExitPlanMode", "input": {"plan": "Mend it"}}
+    prompt = t.user("Plan", permissionMode="plan")
+    read(reader := ClaudeReader(), prompt, t.assistant([call], "tool_use"))
+    assert [(r.kind, r.text) for r in reader.turn.requests.values()] == [("plan", "Mend it")]
+
+    result = t.user([{"type": "tool_result", "tool_use_id": "t", "is_error": refused}])
+    assert read(reader, result, t.assistant("Done."))[-1].turn.planning is refused
+
+
 def test_local_commands_and_synthetic_replies_are_no_turns_but_a_skill_is():
     local = [
         t.user("<local-command-caveat>Caveat</local-command-caveat>", isMeta=True),
@@ -190,6 +218,9 @@ def test_local_commands_and_synthetic_replies_are_no_turns_but_a_skill_is():
         ("authentication_failed", "Please run /login", "login"),
         ("invalid_request", "Prompt is too long", "context_window"),
         (None, "API Error: Connection error.", "connection"),
+        ("account_on_hold", "API Error: 400", "account"),
+        ("cloud_credential_error", "The request timed out", "login"),
+        ("server_error", "API Error: Connection error.", "connection"),
         ("unknown", "API Error: 400", "other"),
     ],
 )

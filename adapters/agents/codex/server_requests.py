@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....supervisor.requests import Answer, Question, Request, RequestKind
+from .. import forms
 from ..telling import LONGEST_REQUEST, bounded, digest, with_options
 from .rpc import Json
 
@@ -31,7 +32,6 @@ OBSOLETE = {"applyPatchApproval", "execCommandApproval"}
 
 _SHOWN_IN_FULL = ("command", "humanCommand")  # unlike keys for a running command
 _SHELL = re.compile(r"(?:/usr)?/bin/(?:ba|z|da)?sh")
-_SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 
 
 def read_request(message: Json, items: Mapping[str, Json], cwd: str) -> Request:
@@ -126,35 +126,13 @@ def _elicitation(base: Request, params: Json) -> Request:
     text = str(params.get("message") or params.get("description") or "")
     tool_arguments = (params.get("_meta") or {}).get("tool_params")
     terms = _terms(tool=params["serverName"], arguments=tool_arguments)
-    deny_only = replace(base, kind=RequestKind.FORM, text=text, terms=terms)
-    if params["mode"] != "form":  # a link to visit, or a form that only Codex can draw
-        return deny_only
-    schema = params["requestedSchema"]
-    if not schema["properties"]:
-        return replace(deny_only, kind=RequestKind.CONFIRMATION)
-    fields = {name: _field(name, spec) for name, spec in schema["properties"].items()}
-    if any(fields.get(name) is None for name in schema.get("required") or []):
-        return deny_only
-    return replace(deny_only, questions=tuple(field for field in fields.values() if field))
-
-
-def _field(name: str, spec: Json) -> Question | None:
-    kind = spec.get("type")
-    if kind not in ("string", "integer", "number", "boolean"):
-        return None
-    choices = spec.get("enum") or [choice["const"] for choice in spec.get("oneOf") or []]
-    options = ("Yes", "No") if kind == "boolean" else tuple(map(str, choices))
-    label = spec.get("title") or name
-    text = ": ".join(filter(None, (label, spec.get("description"))))
-    secret = bool(_SECRET_FIELD.search(f"{name} {label}"))
-    return Question(name, text, options, free_text=not options, secret=secret, type=kind)
+    # Any other mode is a link to visit, or a form that only Codex can draw.
+    schema = params["requestedSchema"] if params["mode"] == "form" else None
+    return forms.form(replace(base, text=text, terms=terms), schema)
 
 
 def reply(message: Json, answer: Answer) -> Json:
     """Never more than was asked: no session-wide approval and no policy amendment."""
-    values = {
-        q.id: value for q, value in zip(answer.request.questions, answer.values, strict=False)
-    }
     method = message["method"]
     if method == PERMISSIONS:
         return {
@@ -162,7 +140,8 @@ def reply(message: Json, answer: Answer) -> Json:
             "scope": "turn",
         }
     if method == USER_INPUT:
-        return {"answers": {name: {"answers": [value]} for name, value in values.items()}}
+        pairs = zip(answer.request.questions, answer.values, strict=True)
+        return {"answers": {question.id: {"answers": [value]} for question, value in pairs}}
     if method == ELICITATION:
-        return {"action": "accept", "content": values} if answer.approve else {"action": "decline"}
+        return forms.reply(answer)
     return {"decision": "accept" if answer.approve else "decline"}

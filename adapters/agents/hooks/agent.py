@@ -3,8 +3,11 @@
 import asyncio
 import logging
 import os
+import sqlite3
 import time
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +23,7 @@ from .calls import Call
 from .events import Event
 from .process import AgentProcess, Seat, has_exited
 from .thread import Memory, Thread, recall
+from .threadwarden_hook import MOST_MISSED
 
 if TYPE_CHECKING:
     from .follower import Follower
@@ -31,6 +35,7 @@ LOOK_EVERY = 1
 IDLE_LOOKS_EVERY = 5  # looks
 DAEMON_WAIT = 5
 FRESH = 0.5  # seconds for which a hook waits, so that its agent has done nothing since
+_REQUESTS = ("PermissionRequest", "Elicitation")
 
 
 def _is_no_news(watch: Watch | None, event: Event, call: Call) -> bool:
@@ -39,7 +44,7 @@ def _is_no_news(watch: Watch | None, event: Event, call: Call) -> bool:
         return True
     if watch is None:
         # A baseline that starts from an idle thread takes all that is there as the owner's.
-        idle = event.name == "SessionStart" and event.start_cause != "compact"
+        idle = event.name == "SessionStart" and event.cause != "compact"
         at_work = event.of_a_turn or event.agent_id or event.waker
         return not (at_work or (idle and time.time() < event.at + FRESH))
     known = turns.is_known(watch, event)
@@ -62,6 +67,7 @@ class HookAgent(Agent):
         self._observer = observer
         self._followers: dict[str, Follower] = {}
         self._someone_came = asyncio.Event()
+        self._unstored: deque[Event] = deque(maxlen=MOST_MISSED)  # the disk is full
         self._withdrawals: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -92,7 +98,7 @@ class HookAgent(Agent):
                 self._restore(watch)
             for events in by_thread.values():
                 # A first start pages only open requests.
-                if observer.last_attached_at() or events[-1].name == "PermissionRequest":
+                if observer.last_attached_at() or events[-1].name in _REQUESTS:
                     for event in events:
                         self._hear(event, Call())
             for follower in list(self._followers.values()):
@@ -120,20 +126,51 @@ class HookAgent(Agent):
     # ---- hooks ----
 
     def _answer(self, event: Event, call: Call) -> None:
-        self._hear_orphans(before=event.at)
-        self._hear(event, call)
+        try:
+            self._hear_backlog(before=event.at)
+            self._take(event, call)
+        except sqlite3.OperationalError:
+            log.exception("Could not store a hook's event; trying again")
+            call.release()
+            self._unstored.append(event)
+            self._someone_came.set()
 
-    def _hear_orphans(self, before: float) -> None:
+    def _hear_backlog(self, before: float) -> None:
         """In their order: at the next start they would bring an old turn back."""
-        for event in calls.orphans(self._folder, before):
-            try:
-                if not (event.waker or event.rejoined):
-                    self._hear(event, Call())
-            finally:
-                (self._folder / event.id).unlink(missing_ok=True)
+        waiting = {e.id: e for e in (*calls.orphans(self._folder, before), *self._unstored)}
+        for event in sorted(waiting.values(), key=lambda event: event.at):
+            self._take(event, Call())
+            if event in self._unstored:
+                self._unstored.remove(event)
+
+    def _take(self, event: Event, call: Call) -> None:
+        """Its file stays only if the state could not be written."""
+        try:
+            if call.open or not (event.waker or event.rejoined):
+                self._hear(event, call)
+        except sqlite3.OperationalError:
+            raise
+        except Exception:
+            log.exception("Could not follow a hook; the agent got no decision")
+            call.release()
+        (self._folder / event.id).unlink(missing_ok=True)
+
+    @contextmanager
+    def _together(self, thread_id: str) -> Iterator[None]:
+        """If nothing can be stored, what we know of the thread goes back with its watch."""
+        follower = self._followers.get(thread_id)
+        try:
+            with self._observer.together():
+                yield
+        except sqlite3.OperationalError:
+            self._followers.pop(thread_id, None)
+            if follower and (stored := recall(self._observer, thread_id)):
+                follower.go_back_to(stored)
+                self._followers[thread_id] = follower
+            raise
 
     def _hear(self, event: Event, call: Call) -> None:
-        with self._observer.together():
+        with self._together(event.session_id):
             follower = self._followers.get(event.session_id)
             if follower and not self._is_ours(follower):
                 self._drop(follower)
@@ -210,18 +247,21 @@ class HookAgent(Agent):
     async def _keep_looking(self) -> None:
         count = 0
         while True:
-            if not self._followers:
+            if not (self._followers or self._unstored):
                 self._someone_came.clear()
                 await self._someone_came.wait()
             await asyncio.sleep(LOOK_EVERY)
             count += 1
-            self._hear_orphans(before=time.time() - FRESH)
-            for follower in list(self._followers.values()):
-                if follower.busy or count % IDLE_LOOKS_EVERY == 0:
-                    self._look(follower)
+            try:
+                self._hear_backlog(before=time.time() - FRESH)
+                for follower in list(self._followers.values()):
+                    if follower.busy or count % IDLE_LOOKS_EVERY == 0:
+                        self._look(follower)
+            except sqlite3.OperationalError:  # to start over would close the socket meanwhile
+                log.exception("Could not store what a hook told; trying again")
 
     def _look(self, follower: "Follower") -> None:
-        with self._observer.together():
+        with self._together(follower.thread.watch.thread_id):
             if not self._is_ours(follower):
                 self._drop(follower)
                 return
@@ -231,7 +271,7 @@ class HookAgent(Agent):
 
     def moved(self, watch: Watch) -> None:
         if follower := self._followers.get(watch.thread_id):
-            with self._observer.together():
+            with self._together(watch.thread_id):
                 follower.reconsider()
                 self._tidy(follower)
 

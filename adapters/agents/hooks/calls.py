@@ -1,6 +1,7 @@
 """The bot's side of a hook. `threadwarden_hook` says how a hook proves itself."""
 
 import asyncio
+import fcntl
 import json
 import logging
 import re
@@ -15,10 +16,12 @@ from ....supervisor.vocabulary import Delivery
 from ...local_socket import listening
 from .events import Event
 from .process import has_exited
+from .threadwarden_hook import LARGEST_INPUT, locked_byte
 
 log = logging.getLogger(__name__)
 
 BEAT = 1
+GREETING_WAIT = 5
 OLDEST_MISSED = 86400
 _NAME = re.compile(r"[\w.]+-(\d+)-(\d+)")
 _FATES = {b"taken\n": Delivery.DELIVERED, b"gone\n": Delivery.NOT_DELIVERED}
@@ -65,15 +68,47 @@ class Call:
             self._writer.write(json.dumps(message).encode() + b"\n")
 
 
-def _read(path: Path) -> Event | None:
+def _parse(name: str, data: bytes) -> Event:
     try:
-        return Event.model_validate(json.loads(path.read_bytes()) | {"id": path.name})
+        return Event.model_validate(json.loads(data) | {"id": name})
     except ValidationError as error:
         names = ", ".join(sorted({str(e["loc"][0]) for e in error.errors() if e["loc"]}))
         log.warning("A hook's input has an unusable %s; the agent got no decision", names)
+        raise
+
+
+def _read(path: Path) -> Event | None:
+    try:
+        return _parse(path.name, path.read_bytes())
+    except ValidationError:
         path.unlink(missing_ok=True)
     except (OSError, ValueError, TypeError, RecursionError):
         pass  # taken already, or its hook is still writing it
+    return None
+
+
+def _is_vouched_for(folder: Path, data: bytes) -> bool:
+    """Only a write lock stands in the way of a read lock, and a sandboxed agent can take none."""
+    with folder.with_suffix(".lock").open("rb") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, locked_byte(data))
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
+
+
+async def _receive(folder: Path, reader: asyncio.StreamReader) -> Event | None:
+    line = (await _line(reader, GREETING_WAIT) or b"").decode(errors="replace")
+    name, _, size = line.strip().partition(" ")
+    if not _NAME.fullmatch(name):
+        return None
+    if not size:
+        return _read(folder / name)
+    with suppress(TimeoutError, EOFError, ValueError):
+        async with asyncio.timeout(GREETING_WAIT):
+            data = await reader.readexactly(min(int(size), LARGEST_INPUT))
+        if _is_vouched_for(folder, data):
+            return _parse(name, data)
     return None
 
 
@@ -116,10 +151,8 @@ async def answering(folder: Path, hear: Callable[[Event, Call], None]) -> AsyncI
         assert task
         tasks.add(task)
         try:
-            name = (await _line(reader, 5) or b"").decode(errors="replace").strip()
-            if _NAME.fullmatch(name) and (event := _read(folder / name)):
+            if event := await _receive(folder, reader):
                 hear(event, call)
-                (folder / name).unlink(missing_ok=True)
             if not call.held:
                 call.release()
             while (line := await _line(reader, BEAT if call.blocks_agent else None)) is None:
@@ -136,6 +169,7 @@ async def answering(folder: Path, hear: Callable[[Event, Call], None]) -> AsyncI
 
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
+    folder.with_suffix(".lock").touch(mode=0o600)
     try:
         async with listening(folder.with_suffix(".sock"), serve):
             yield

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from ....supervisor import observations as seen
 from ....supervisor import waiting
@@ -11,6 +12,7 @@ from ....supervisor.commands import Write
 from ....supervisor.vocabulary import Delivery, TurnStatus
 from ....templates.words import say
 from .. import NotDelivered
+from ..transcripts.shapes import count, table
 from . import decisions, queue, turns
 from .calls import Call
 from .events import Event
@@ -20,6 +22,16 @@ from .thread import Posted, Thread
 MOST_IDLE_ROUNDS = 8  # Claude Code drops the next continuation without a word
 WAKER_LAG = 3  # the waker starts beside the Stop hook, and may reach us after it
 QUEUE_WAIT = 40
+SHORT_SLEEP = 60  # for which a message can well wait
+
+
+@dataclass
+class Sleep:
+    """Codex sleeps to wait for an answer, and fires no hook until it wakes."""
+
+    event: Event
+    call: Call
+    until: float
 
 
 class Control:
@@ -28,6 +40,7 @@ class Control:
         # Only in memory, so that no restart can hand one over a second time.
         self._steers: list[tuple[Write, str]] = []
         self._stop: tuple[Call, float] | None = None  # with when its wait began
+        self._sleep: Sleep | None = None
         self._waker: Call | None = None
         self._waker_came = asyncio.Event()
         self._waker_due_by = time.monotonic() + WAKER_LAG
@@ -75,6 +88,36 @@ class Control:
         call.decide(decisions.go_on(text) if at_stop else decisions.note(event.name, text), ended)
         return True
 
+    def sleeps(self, event: Event, call: Call) -> None:
+        """Its hook does the waiting if it can, since a hook can be handed the answer."""
+        if not self.steers(event, call):
+            seconds = count(table(event.tool_input).get("duration_ms")) / 1000
+            self._sleep = Sleep(event, call, self._thread.rules.now + seconds)
+            if self._awaits_answer:
+                call.hold()
+
+    @property
+    def _awaits_answer(self) -> bool:
+        thread = self._thread
+        asks = any(request.mid_turn for request in thread.watch.requests.values())
+        return asks and waiting.for_answer(thread.rules, only_when_away=True)
+
+    @property
+    def asleep(self) -> bool:
+        sleep, thread = self._sleep, self._thread
+        out_of_reach = sleep and not (sleep.call.held and sleep.call.open) and thread.watch.running
+        return bool(sleep and out_of_reach and thread.rules.now < sleep.until - SHORT_SLEEP)
+
+    def wake(self) -> None:
+        if self._sleep:
+            self._sleep.call.release()
+        self._sleep = None
+
+    def take_calls(self) -> list[tuple[Event, Call]]:
+        """For an abort to refuse them."""
+        sleep, self._sleep = self._sleep, None
+        return [(sleep.event, sleep.call)] if sleep and sleep.call.open else []
+
     def turn_over(self, event: Event, call: Call) -> None:
         """A TUI is never kept waiting: its owner may want to type."""
         self.expect_waker()
@@ -97,6 +140,12 @@ class Control:
         self._waker_came.set()
 
     def reconsider(self) -> None:
+        if (sleep := self._sleep) and sleep.call.held and sleep.call.open:
+            sending = any(write.in_flight for write in self._thread.watch.writes)
+            if self._thread.rules.now >= sleep.until:
+                sleep.call.decide(decisions.note("PreToolUse", say("answers.slept")), None)
+            elif not (sending or self._awaits_answer):
+                sleep.call.release()
         if self._stop:
             step = self._thread.rules
             overdue = step.now >= self._stop[1] + self._thread.longest_wait
@@ -105,6 +154,7 @@ class Control:
 
     def let_all_go(self) -> None:
         self._let_stop()
+        self.wake()
         if self._waker:
             self._waker.release()
 
@@ -130,6 +180,8 @@ class Control:
     @property
     def can_start_turn(self) -> bool:
         thread, seat = self._thread, self._thread.memory.seat
+        if thread.watch.turn and thread.watch.turn.plan:
+            return False  # only Codex's own dialog can leave plan mode
         if self._stop or self._capped:
             return not self._capped
         if thread.claude:
@@ -141,11 +193,11 @@ class Control:
 
     def steer(self, write: Write, text: str) -> None:
         self._steers.append((write, text))
+        if self._sleep and self.steers(self._sleep.event, self._sleep.call):
+            self._sleep = None
 
     async def start_turn(self, write: Write, text: str) -> None:
         thread, memory = self._thread, self._thread.memory
-        if write.answer:
-            text = say("agent.reply", write=write)
         if thread.claude and not self._stop and not (self._waker and self._waker.open):
             self._waker_came.clear()
             with suppress(TimeoutError):

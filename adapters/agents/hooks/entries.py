@@ -21,11 +21,24 @@ _BOTH = {
     "PostToolUse": _PROMPT,
     "Stop": LONGEST_WAIT,
     "SessionEnd": 1,
+    "Interrupt": 1,
 }
-_CLAUDE_ONLY = ("PostToolUseFailure", "StopFailure", "Notification")
+_CLAUDE_ONLY = ("PostToolUseFailure", "StopFailure", "Notification", "ElicitationResult")
 _TIMEOUTS = {
-    Source.CLAUDE_CODE: _BOTH | dict.fromkeys(_CLAUDE_ONLY, _PROMPT),
-    Source.CODEX_HOOKS: _BOTH | {"Interrupt": 1},
+    Source.CLAUDE_CODE: _BOTH
+    | dict.fromkeys(_CLAUDE_ONLY, _PROMPT)
+    | {"Elicitation": LONGEST_WAIT},
+    Source.CODEX_HOOKS: _BOTH,
+}
+# The agents' other events. None waits for a person, or ends a turn.
+IGNORED = {
+    *("PreCompact", "PostCompact", "PreModelRequest", "PostModelRequest", "MessageDisplay"),
+    *("PreModelSwitch", "PostModelSwitch", "Setup", "ConfigChange", "InstructionsLoaded"),
+    *("CwdChanged", "FileChanged", "DirectoryAdded", "WorktreeCreate", "WorktreeRemove"),
+    # A helper's tool calls and requests fire our hooks, and its parent ends the turn.
+    *("SubagentStart", "SubagentStop", "TeammateIdle", "TaskCreated", "TaskCompleted"),
+    # One of our hooks comes just before or after each of these.
+    *("PostToolBatch", "PermissionDenied", "UserPromptExpansion", "PreSkillShellCommand"),
 }
 
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 
 from ....templates.untrusted import storable
 
-_OF_A_TOOL = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
+_OF_A_TOOL = ("PreToolUse", "PermissionRequest", "Elicitation", "PostToolUse", "PostToolUseFailure")
 _OF_A_TURN = ("UserPromptSubmit", *_OF_A_TOOL, "Stop", "StopFailure")
 
 
@@ -23,7 +23,7 @@ class Event(BaseModel, frozen=True, defer_build=True):
     waker: bool = False  # from the hook that waits in the background to wake an idle TUI
     rejoined: bool = False  # its hook has outlived a bot, which heard it already
     transcript_size: int = 0
-    cut: bool = False  # `tool_input` was too long to pass on whole
+    cut: bool = False  # what it asks was too long to pass on whole
 
     name: str = Field(validation_alias="hook_event_name")
     session_id: Id
@@ -33,6 +33,7 @@ class Event(BaseModel, frozen=True, defer_build=True):
     transcript_path: Annotated[Text, AfterValidator(lambda path: path.replace("\0", ""))] = ""
     prompt: Text = ""
     tool_name: Text = ""
+    tool_use_id: Text = ""
     tool_input: Any = None
     tool_response: Text = ""
     words: Text = Field("", validation_alias="last_assistant_message")
@@ -41,8 +42,13 @@ class Event(BaseModel, frozen=True, defer_build=True):
     session_crons: Any = None
     error: Text = ""
     reason: Text = ""
-    start_cause: Text = Field("", validation_alias="source")
+    cause: Text = Field("", validation_alias="source")  # of a start, a prompt or an interrupt
+    permission_mode: Text = ""
     notification_type: Text = ""
+    message: Text = ""  # of a notification or a form
+    mcp_server_name: Text = ""
+    url: Text = ""
+    requested_schema: Any = None
 
     @property
     def origin(self) -> str:

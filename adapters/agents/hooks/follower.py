@@ -1,26 +1,26 @@
 """Following one hooked thread: each hook in turn, and a regular look for what fires none."""
 
 import time
-from pathlib import Path
 
 from ....supervisor import acknowledgements, waiting
 from ....supervisor import observations as seen
 from ....supervisor.commands import Write
 from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
-from ..transcripts.claude import ClaudeReader
-from ..transcripts.codex import CodexReader
-from ..transcripts.reader import Reader
-from ..transcripts.tail import Tail
-from . import tools, turns
+from ....templates.words import say
+from ..transcripts import asking
+from ..transcripts.claude import is_a_persons
+from ..transcripts.tools import SLEEPS
+from . import dialog, notifications, tools, turns
 from .calls import Call
 from .control import Control
 from .events import Event
 from .process import AgentProcess, Seat
 from .prompts import Prompts
-from .thread import Thread
+from .thread import Memory, Thread
+from .transcript import Transcript
 
 BASELINE_WAIT = 10
-READ_AT_ONCE = 2**21
+OUTPUT_EVERY = 15
 _BY_ITS_OWNER = ("prompt_input_exit", "clear", "logout", "resume")
 _UNHOOKED_ENDINGS = (TurnStatus.FAILED, TurnStatus.INTERRUPTED)
 
@@ -31,12 +31,15 @@ class Follower:
         self.exited = False
         self._exiting = False  # the transcript may still lack the reason
         self._before_baseline: list[tuple[Event, Call, float]] = []
-        self._transcript: tuple[str, Tail, Reader] | None = None  # from the start of that turn
+        self._transcript: Transcript | None = None
+        self._command_at = 0.0  # when the latest began
+        self._measured = 0.0, 0  # when its output was, and its size
 
     @property
     def busy(self) -> bool:
         watch = self.thread.watch
-        return watch.running or watch.blocked or self.exited or self.control.busy
+        expecting = self.control.busy or self._prompts.busy
+        return watch.running or watch.blocked or self.exited or expecting
 
     # ---- hooks ----
 
@@ -49,9 +52,10 @@ class Follower:
             if not self.control.halts(event, call):
                 self._prompts.open(event, call)
         elif event.id != memory.last_event:  # a crash can leave a handled event's file behind
-            if event.name in ("UserPromptSubmit", "SessionEnd"):
+            if event.name in ("UserPromptSubmit", "SessionEnd") or memory.unheard:
                 self._read_transcript()
-            elif event.name == "Stop" and not event.agent_id:
+                turns.hear_prompt(thread)
+            if event.name == "Stop" and not event.agent_id:
                 self._listen_for_acknowledgement(event)
             self._route(event, call, first)
             if not event.name.endswith("ToolUse"):
@@ -61,6 +65,8 @@ class Follower:
 
     def _route(self, event: Event, call: Call, first: bool) -> None:
         thread = self.thread
+        if event.of_a_turn:
+            self.control.wake()
         match event.name:
             case "UserPromptSubmit" if not event.agent_id:
                 turns.prompted(thread, event, begun=first and thread.watch.running)
@@ -73,16 +79,20 @@ class Follower:
                     call.hold(lambda _: self.reconsider())
                 else:
                     self._before_tool(event, call)
-            case "PermissionRequest":
+            case "PermissionRequest" | "Elicitation":
                 turns.working(thread, event)
                 if not self.control.halts(event, call):
                     self._prompts.open(event, call)
             case "PostToolUse" | "PostToolUseFailure":
                 turns.working(thread, event)
-                self._prompts.tool_used(event)
+                self._prompts.tool_ended(event)
                 thread.tell(tools.finished(event))
+                for request in tools.mid_turn(event):
+                    thread.tell(seen.RequestOpened(request))
                 if not self.control.halts(event, call):
                     self.control.steers(event, call)
+            case "ElicitationResult":
+                self._prompts.tool_ended(event)
             case "Stop" | "StopFailure" if not event.agent_id:
                 if not first:  # or an ending that another source has told would count twice
                     turns.working(thread, event)
@@ -90,7 +100,7 @@ class Follower:
                 if aborted or not self.control.steers(event, call, lambda: self._stop(event, call)):
                     self._stop(event, call)
             case "Interrupt" if not event.agent_id:
-                turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
+                turns.interrupted(thread, event)
             case "Interrupt":
                 self._prompts.keyboard_free(event.origin)
             case "Notification":
@@ -108,24 +118,34 @@ class Follower:
                 self.thread.tell(seen.Said(said))
 
     def _before_tool(self, event: Event, call: Call) -> None:
-        self._prompts.tool_used(event)
+        self._prompts.tool_begins(event)
         if self.control.halts(event, call):
             return
         self.thread.tell(tools.started(event))
+        if event.tool_name == tools.SHELL:
+            self._command_at, self._measured = event.at, (self.thread.rules.now, 0)
         if event.tool_name != tools.SHELL and waiting.for_baseline(self.thread.rules):
             self.thread.tell(tools.finished(event))  # the baseline may hold what it writes
-        if event.tool_name == tools.CODEX_QUESTION:  # it has no PermissionRequest
+        if event.tool_name == asking.CODEX_QUESTION:  # it has no PermissionRequest
             self._prompts.open(event, call)
+        elif event.tool_name in SLEEPS and not event.agent_id:
+            self.control.sleeps(event, call)
 
     def _stop(self, event: Event, call: Call) -> None:
-        turns.stopped(self.thread, event)
+        self._prompts.look()
+        turns.stopped(self.thread, event, self._read_transcript())
         self.control.turn_over(event, call)
 
     def _notified(self, event: Event) -> None:
-        if event.notification_type == "idle_prompt" and not self.thread.watch.blocked:
-            # An Esc before the model's first word leaves no other trace.
+        thread, kind = self.thread, event.notification_type
+        if thread.watch.blocked:
+            return
+        if kind == notifications.IDLE:
+            # Hooks of an older installation show no other trace of an Esc before the first word.
             self._read_transcript()
-            turns.end(self.thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
+            turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
+        elif notifications.needs_the_keyboard(kind, dialog.waits(thread.memory)):
+            self._prompts.open(event, Call())
 
     # ---- what fires no hook ----
 
@@ -136,8 +156,20 @@ class Follower:
         if gone:
             self._exit(by_owner=False)
         else:
-            self._prompts.look_for_a_yes()
+            self._prompts.look()
+            self._look_for_output()
         self.reconsider()
+        self.thread.save()
+
+    def _look_for_output(self) -> None:
+        """No hook shows what a running command prints, but Claude Code has it print to a file."""
+        thread, process = self.thread, self.thread.memory.process
+        if not (thread.claude and process and thread.watch.progress.commands_running):
+            return
+        if (now := thread.rules.now) >= self._measured[0] + OUTPUT_EVERY:
+            before, self._measured = self._measured[1], (now, process.printed(self._command_at))
+            if self._measured[1] > before:
+                thread.tell(seen.Activity(seen.Doing.PRINTING))
 
     def move(self, pid: int, process: AgentProcess, seat: Seat) -> None:
         """Two processes have the session open, and the other one has taken its turn."""
@@ -145,28 +177,38 @@ class Follower:
         memory.pid, memory.process, memory.seat = pid, process, seat
         self.control.let_all_go()
 
+    def go_back_to(self, stored: Memory) -> None:
+        vars(self.thread.memory).update(vars(stored))
+        self.exited, self._transcript = False, None
+
     def note_exit(self) -> None:
         self._exiting = True
 
-    def _read_transcript(self) -> None:
+    def _read_transcript(self) -> seen.TurnReport | None:
         thread, memory = self.thread, self.thread.memory
         if not (thread.watch.running and memory.transcript and memory.turn):
-            return
-        if self._transcript is None or self._transcript[0] != memory.turn:
-            reader = ClaudeReader() if thread.claude else CodexReader()
-            reader.join(memory.turn)
-            tail = Tail.at_end(Path(memory.transcript), before=memory.turn_offset)
-            self._transcript = memory.turn, tail, reader
-        _, tail, reader = self._transcript
-        for record in tail.records(READ_AT_ONCE):
-            for news in reader.feed(record):
+            return None
+        if self._transcript is None or self._transcript.turn != memory.turn:
+            self._transcript = Transcript(memory, memory.turn, thread.claude)
+        for record, told in self._transcript.read():
+            if record.get("promptId") == memory.turn and "promptSource" in record:
+                turns.hear_prompt(thread, is_a_persons(record))
+            for news in told:
                 match news:
                     case seen.Renamed() | seen.TokensUsed() | seen.Said():
+                        thread.tell(news)
+                    case seen.Activity(seen.Doing.PRINTING):
                         thread.tell(news)
                     case seen.TurnEnded(turn) if turn.status in _UNHOOKED_ENDINGS:
                         if turn.id == memory.turn:
                             turns.end(thread, turn)
                             self.control.expect_waker()
+        reader = self._transcript.reader
+        if reader.goal != thread.watch.goal_active:
+            thread.tell(seen.GoalChanged(reader.goal))
+        report = reader.report()
+        memory.unbidden |= bool(reader.goal and report and not report.person_messages)
+        return report if report and report.id == memory.turn else None
 
     def _exit(self, by_owner: bool) -> None:
         thread, watch = self.thread, self.thread.watch
@@ -204,6 +246,8 @@ class Follower:
         lacks = set[Capability]()
         if not (watch.running or self.control.can_start_turn):
             lacks.add(Capability.START_TURN)
+        if self.control.asleep:
+            lacks.add(Capability.STEER)
         if self._prompts.stuck_at_keyboard:
             lacks.add(Capability.ABORT)  # no hook fires until someone answers
         pid = thread.memory.process and thread.memory.process.pid
@@ -213,6 +257,10 @@ class Follower:
     # ---- writes ----
 
     async def send(self, write: Write, text: str) -> Delivery:
+        if write.answer and write.sent_as is not Action.ANSWER:
+            text = say(
+                "answers.mid_turn" if write.answer.request.mid_turn else "agent.reply", write=write
+            )
         match write.sent_as:
             case Action.STEER:
                 self.control.steer(write, text)
@@ -226,8 +274,8 @@ class Follower:
 
     def _abort(self) -> Delivery:
         thread, process = self.thread, self.thread.memory.process
-        self._prompts.look_for_a_yes(now=True)
-        for event, call in self._prompts.take_calls():
+        self._prompts.look(now=True)
+        for event, call in [*self._prompts.take_calls(), *self.control.take_calls()]:
             self.control.halts(event, call)
         if not thread.watch.running:
             return Delivery.DELIVERED

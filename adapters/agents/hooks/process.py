@@ -97,6 +97,20 @@ class AgentProcess:
                         return True
         return False
 
+    def printed(self, since: float) -> int:
+        """The bytes in the files that are the standard output of its commands begun since."""
+        import psutil
+
+        files = set[str]()
+        with suppress(psutil.Error):
+            for child in psutil.Process(self.pid).children():
+                with suppress(psutil.Error):
+                    if child.create_time() >= since - CLOCK_SLACK:
+                        files |= {file.path for file in child.open_files() if file.fd == 1}
+        with suppress(OSError):
+            return sum(map(os.path.getsize, files))
+        return 0
+
     def interrupt(self) -> None:
         """As Ctrl-C does."""
         if self.alive():

@@ -19,6 +19,8 @@ class Asked:
     fingerprint: str
     at: float
     offset: int = 0  # of the transcript's end
+    form: bool = False
+    call_id: str = ""
 
 
 @dataclass
@@ -30,6 +32,14 @@ class Posted:
     turn: str | None
     at: float
     taken: bool = False  # it has left Codex's queue
+
+
+@dataclass
+class Prompt:
+    """One that began the turn, and of which only the transcript can say who sent it."""
+
+    digest: str
+    seems_a_persons: bool
 
 
 @dataclass
@@ -45,6 +55,8 @@ class Memory:
     turn_offset: int = 0  # where that turn begins in the transcript
     idle_rounds: int = 0  # continuations since the last tool call
     queued: str | None = None  # digest of a person's message that waits for the turn to end
+    unheard: Prompt | None = None
+    crons: list[str] = field(default_factory=list)  # how its scheduled prompts begin
     answer: str = ""  # what it said before someone else's Stop hook sent it on
     asked: dict[str, Asked] = field(default_factory=dict)
     posted: Posted | None = None

@@ -1,8 +1,9 @@
 """The program that an agent runs as a hook. It starts without `site`, and imports little.
 
 It leaves the event in a file in the state folder, which a sandboxed agent cannot do, and sends
-the file's name. If no bot takes it, the file waits for the next start. Whatever goes wrong, the
-exit code is 0 and nothing is printed, which both agents take as no decision.
+the file's name. If no bot takes it, the file waits for the next start. On a full disk it sends the
+event itself, and proves that with a write lock in that folder. Whatever goes wrong, the exit code
+is 0 and nothing is printed, which both agents take as no decision.
 """
 
 import _socket
@@ -18,6 +19,7 @@ LONGEST_TEXT = 60_000
 MOST_MISSED = 1000
 WAKE = 2  # the exit code on which Claude Code starts a turn
 
+_ASKED = ("tool_input", "requested_schema")
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
 _VARIABLES = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "CODEX_THREAD_ID")
 
@@ -42,22 +44,27 @@ def _run(state_dir: str, source: str, role: str = "") -> int:
     kind = _plain(f"{event['session_id']}.{event['hook_event_name']}{role}")
     name = f"{kind}-{time.time_ns()}-{os.getpid()}"
     while True:
-        _leave(f"{folder}/{name}", event)
+        greeting = _leave(folder, name, json.dumps(event).encode())
         try:
             link = _socket.socket(_socket.AF_UNIX)
             link.settimeout(None if event["waker"] else _patience())
             link.connect(os.path.realpath(f"{folder}.sock"))
         except OSError:
-            _tidy(folder, kind, name, keep=not (event["waker"] or event.get("rejoined")))
-            code = None if event.get("rejoined") else 0
+            _tidy(folder, kind, name, keep=event["waker"] or not event["rejoined"])
+            code = None if event["waker"] or event["rejoined"] else 0
+            on_file = event["waker"]
         else:
-            code = _converse(link, name)
+            code, on_file = _converse(link, greeting), False
         if code is not None:
             return code
         # This hook holds nobody up, so it may wait for the bot to come back.
         event["rejoined"] = True
         time.sleep(1)
         os.kill(event["pid"], 0)
+        if on_file and not os.path.exists(
+            f"{folder}/{name}"
+        ):  # a later turn's waker has taken its place
+            return 0
 
 
 def _patience() -> float:
@@ -82,7 +89,7 @@ def _read_event(source: str) -> dict:
     event = {name: _cut(value) for name, value in given.items()}
     return event | {
         "at": time.time(),
-        "cut": event.get("tool_input") != given.get("tool_input"),
+        "cut": any(event.get(name) != given.get(name) for name in _ASKED),
         "transcript_size": _size(given.get("transcript_path")),
         "pid": _agent_pid(source),
         "env": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
@@ -122,9 +129,29 @@ def _agent_pid(source: str) -> int:
     return int(tail.split()[1]) if head.partition("(")[2] in _SHELLS else os.getppid()
 
 
-def _leave(path: str, event: dict) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(json.dumps(event).encode())
+def _leave(folder: str, name: str, data: bytes) -> bytes:
+    """What to send to the bot."""
+    descriptor = None
+    try:
+        descriptor = os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        with open(descriptor, "wb") as file:
+            file.write(data)
+    except OSError:
+        import fcntl
+
+        if descriptor is not None:
+            os.unlink(f"{folder}/{name}")
+        proof = os.open(f"{folder}.lock", os.O_WRONLY)  # held until this process ends
+        fcntl.lockf(proof, fcntl.LOCK_EX, 1, locked_byte(data))
+        return f"{name} {len(data)}\n".encode() + data
+    return f"{name}\n".encode()
+
+
+def locked_byte(data: bytes) -> int:
+    """So that a lock vouches for one event only."""
+    import hashlib
+
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], "big") >> 2
 
 
 def _tidy(folder: str, kind: str, name: str, keep: bool) -> None:
@@ -140,11 +167,11 @@ def _tidy(folder: str, kind: str, name: str, keep: bool) -> None:
             pass
 
 
-def _converse(link: _socket.socket, name: str) -> int | None:
+def _converse(link: _socket.socket, greeting: bytes) -> int | None:
     """The exit code, or None if the bot went away and is worth waiting for."""
     unread, harmless = b"", False
     try:
-        link.sendall(f"{name}\n".encode())
+        link.sendall(greeting)
         while chunk := link.recv(65536):
             *lines, unread = (unread + chunk).split(b"\n")
             for message in map(json.loads, lines):

@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from ....supervisor.observations import Activity, Doing
-from ....supervisor.requests import Question, Request, RequestKind
+from ....supervisor.requests import LONGEST_REQUEST, Request, RequestKind
 from ....templates.untrusted import storable
-from ..telling import LONGEST_REQUEST, bounded, digest, tool_call, with_options
+from .. import forms
+from ..telling import bounded, digest, tool_call
+from ..transcripts import asking
 from ..transcripts.tools import asked, kind_of_work
 from .events import Event
 
 SHELL = "Bash"
-CODEX_QUESTION = "request_user_input"
+FORM = "Elicitation"
 
-_ASKING = ("AskUserQuestion", CODEX_QUESTION)
 _EDITING = ("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch")
-_KEYBOARD_ONLY = ("ExitPlanMode",)  # like a question, its dialog ignores a plain `allow`
 
 
 def _arguments(event: Event) -> dict[str, Any]:
@@ -30,8 +30,8 @@ def _plain(value: object) -> str:
 
 def fingerprint(event: Event) -> str:
     """The same for a request and the end of its call, which share no id and differ in details."""
-    tool, arguments = event.tool_name, _arguments(event)
-    if tool in (SHELL, *_EDITING, *_ASKING, *_KEYBOARD_ONLY):  # their dialogs add to the input
+    tool, arguments = event.tool_name or event.mcp_server_name, _arguments(event)
+    if tool in (SHELL, *_EDITING, *asking.TOOLS):  # their dialogs add to the input
         arguments = {name: arguments.get(name) for name in ("command", "file_path")}
     return digest(event.origin, tool, json.dumps(arguments, sort_keys=True))
 
@@ -48,16 +48,14 @@ def finished(event: Event) -> Activity:
 
 
 def request(event: Event, cwd: str) -> Request:
-    unknown = Request(digest(event.id), RequestKind.OTHER, event.origin)
+    unknown = Request(digest(event.id), RequestKind.OTHER, event.origin, complete=not event.cut)
     tool, arguments = event.tool_name, dict(_arguments(event))
-    if tool in _ASKING:
-        try:
-            questions = tuple(map(_question, arguments["questions"]))
-        except (KeyError, TypeError, AttributeError):
-            return unknown
-        return replace(unknown, kind=RequestKind.INPUT, questions=questions)
-    if tool in _KEYBOARD_ONLY or not tool:
-        return unknown
+    if event.name == FORM:
+        return _form(unknown, event)
+    if tool in asking.TOOLS:
+        return asking.request(unknown, tool, arguments)
+    if not tool:
+        return replace(unknown, text=event.message[:LONGEST_REQUEST])
     terms = {"folder": event.cwd if event.cwd != cwd else None}
     if tool in (SHELL, "apply_patch") and isinstance(arguments.get("command"), str):
         text, terms["reason"] = arguments.pop("command"), arguments.pop("description", None)
@@ -70,17 +68,24 @@ def request(event: Event, cwd: str) -> Request:
         unknown,
         kind=RequestKind.COMMAND if tool == SHELL else kind,
         text=_plain(text),
-        complete=not event.cut,
         terms=tuple((name, _plain(value)) for name, value in terms.items() if value),
     )
     return bounded(whole)
 
 
-def _question(given: dict[str, Any]) -> Question:
-    options = given.get("options") or []
-    return Question(
-        id=_plain(given["question"])[:200],
-        text=_plain(with_options(given["question"], options))[:LONGEST_REQUEST],
-        options=tuple(_plain(option["label"]) for option in options),
-        secret=bool(given.get("isSecret")),
+def mid_turn(event: Event) -> list[Request]:
+    if event.tool_name not in asking.MID_TURN or event.name != "PostToolUse":
+        return []
+    given, call_id = _arguments(event), event.tool_use_id or event.id
+    return asking.mid_turn(
+        event.session_id, call_id, given.get("questions"), _plain(given.get("message"))
     )
+
+
+def _form(unknown: Request, event: Event) -> Request:
+    text = "\n".join(filter(None, (event.message, event.url)))
+    about = replace(unknown, text=text, terms=(("tool", event.mcp_server_name),))
+    try:
+        return bounded(forms.form(about, None if event.url else event.requested_schema))
+    except (KeyError, TypeError, AttributeError):
+        return bounded(forms.form(about, None))

@@ -7,11 +7,14 @@ from ....supervisor.sources import UNSEEN_TURN, own_turn_id
 from ....supervisor.vocabulary import Delivery, Sight, TurnStatus
 from ....supervisor.watch import Watch
 from ..telling import digest, ends
+from ..transcripts import asking
 from ..transcripts.claude import failure_of
+from ..transcripts.shapes import name, tables
 from .events import Event
-from .thread import Thread
+from .thread import Prompt, Thread
 
 _NOT_A_PERSON = ("<task-notification>", "[Threadwarden ")
+_BY_PEOPLE = ("", "user", "sdk")  # Claude Code names a prompt's source only for some accounts
 
 
 def _next_id(watch: Watch | None, turn: str | None) -> str:
@@ -22,7 +25,9 @@ def _next_id(watch: Watch | None, turn: str | None) -> str:
 
 
 def is_a_persons(event: Event) -> bool:
-    return event.name == "UserPromptSubmit" and not event.prompt.startswith(_NOT_A_PERSON)
+    """As far as the event itself shows."""
+    typed = event.cause in _BY_PEOPLE and not event.prompt.startswith(_NOT_A_PERSON)
+    return event.name == "UserPromptSubmit" and typed
 
 
 def is_known(watch: Watch | None, event: Event) -> bool:
@@ -69,14 +74,22 @@ def _is_new(thread: Thread, event: Event) -> bool:
 def prompted(thread: Thread, event: Event, begun: bool) -> None:
     """`begun` says that its turn came with the thread."""
     memory, posted = thread.memory, thread.memory.posted
+    for key in asking.answered(event.prompt):
+        thread.tell(seen.RequestClosed(key, answered=True))
     ours = posted is not None and posted.heading in event.prompt
     by_person = not ours and is_a_persons(event)
     joins = thread.watch.running and not _is_new(thread, event)
+    scheduled = name(event.prompt) in memory.crons
     if begun:
         memory.unbidden = not by_person
+    elif joins and scheduled:
+        return
     elif not joins or (by_person and thread.abort):
         begin(thread, event)
         memory.queued, memory.unbidden = None, not by_person
+        if by_person and thread.claude and event.transcript_path and not event.cause:
+            memory.unheard = Prompt(digest(event.id), not scheduled)
+            return
     elif by_person and thread.claude:
         memory.queued = digest(event.id)
     if posted and ours:
@@ -85,6 +98,18 @@ def prompted(thread: Thread, event: Event, begun: bool) -> None:
     elif by_person:
         memory.idle_rounds = 0
         thread.tell(seen.PersonSpoke(digest(event.id)))
+
+
+def hear_prompt(thread: Thread, by_person: bool | None = None) -> None:
+    """None if the agent has gone on, and its transcript has still not said."""
+    memory, prompt = thread.memory, thread.memory.unheard
+    if prompt is None:
+        return
+    by_person = prompt.seems_a_persons if by_person is None else by_person
+    memory.unheard, memory.unbidden = None, not by_person
+    if by_person:
+        memory.idle_rounds = 0
+        thread.tell(seen.PersonSpoke(prompt.digest))
 
 
 def working(thread: Thread, event: Event) -> None:
@@ -108,15 +133,29 @@ def working(thread: Thread, event: Event) -> None:
         memory.idle_rounds, memory.queued = 0, None  # a waiting message joins the turn here
 
 
-def stopped(thread: Thread, event: Event) -> None:
+def stopped(thread: Thread, event: Event, read: seen.TurnReport | None) -> None:
+    """`read` is from the transcript: Codex's hooks show neither a plan nor its mode."""
     if event.name == "StopFailure":
         failure = failure_of(event.error, event.words)
         end(thread, seen.TurnReport("", TurnStatus.FAILED, None, failure, ends(event.words)))
         return
+    thread.memory.crons = [name(cron.get("prompt")) for cron in tables(event.session_crons)]
     words = "\n\n".join(filter(None, (thread.memory.answer, event.words)))
     waits = bool(event.background_tasks or event.session_crons or thread.memory.queued)
     report = seen.TurnReport("", TurnStatus.COMPLETED, last_words=ends(words), waits=waits)
-    end(thread, replace(report, length=len(words)))
+    planning = event.permission_mode == "plan" if thread.claude else bool(read and read.planning)
+    plan = read.plan if read else ""
+    end(thread, replace(report, length=len(words), plan=plan, planning=planning))
+
+
+def interrupted(thread: Thread, event: Event) -> None:
+    """Only its owner knows of it already. A plugin or another session can stop a turn too."""
+    if not _is_new(thread, event):
+        by_owner = event.cause in _BY_PEOPLE
+        end(
+            thread,
+            seen.TurnReport("", TurnStatus.INTERRUPTED if by_owner else TurnStatus.UNFINISHED),
+        )
 
 
 def end(thread: Thread, report: seen.TurnReport) -> None:

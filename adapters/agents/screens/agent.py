@@ -18,6 +18,7 @@ from ....supervisor.vocabulary import (
     TurnStatus,
 )
 from ....supervisor.watch import Turn, Watch
+from ....templates.words import say
 from .. import Agent, NotDelivered, Observer
 from .backend import Backend, Pane, Unreachable
 from .follower import Follower
@@ -112,6 +113,8 @@ class ScreenAgent(Agent):
                 return await typist.interrupt(self._interrupts.get(program.name, program.interrupt))
             if write.sent_as is Action.ANSWER and write.answer:
                 return await typist.answer(write.answer)
+            if write.answer and write.answer.request.mid_turn:
+                text = say("answers.mid_turn", write=write)
             if write.sent_as in (Action.STEER, Action.CONTINUE):
                 return await typist.say(text)
         raise NotDelivered("not_offered")

@@ -43,6 +43,10 @@ def new_message(screen: Screen, program: Program, settled: str) -> str | None:
     return without_prompt("\n".join(screen.lines[message.start : message.stop]))
 
 
+def unsettled(screen: Screen, settled: str) -> Sequence[str]:
+    return screen.lines[_first_new_row(screen, settled) :]
+
+
 def new_words(screen: Screen, program: Program, settled: str, ours: str) -> list[str]:
     """The agent's last message, as far as it came after `settled` and is no echo of `ours`."""
     message = last_message(screen.lines, program)

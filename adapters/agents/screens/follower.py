@@ -6,13 +6,13 @@ import time
 from dataclasses import asdict, replace
 
 from ....supervisor import observations as seen
-from ....supervisor.requests import Request
+from ....supervisor.requests import Request, RequestKind
 from ....supervisor.sources import UNSEEN_TURN
 from ....supervisor.vocabulary import Delivery, Sight, TurnStatus
 from ....supervisor.watch import Watch
 from .. import Observer
 from ..telling import digest, ends
-from . import endings, layout
+from . import endings, layout, questions
 from .backend import Backend, Capture
 from .layout import Screen
 from .memory import Memory
@@ -127,6 +127,7 @@ class Follower:
         if not self.watch.running and not screen.dialog:
             self._look_for_a_turn()
         if self.watch.running:
+            self._follow_questions()
             self._follow_turn()
         memory.had_box |= screen.typed is not None
 
@@ -229,7 +230,18 @@ class Follower:
     def _report(self) -> seen.TurnReport:
         memory = self.memory
         lines = endings.new_words(self.screen, self.program, memory.settled, memory.ours)
-        return endings.report(self.watch.turn_id or "", lines, self.program)
+        report = endings.report(self.watch.turn_id or "", lines, self.program)
+        return replace(report, planning=self.screen.planning)
+
+    def _follow_questions(self) -> None:
+        screen, watch = self.screen, self.watch
+        for question, answered in questions.asked(endings.unsettled(screen, self.memory.settled)):
+            key = digest(watch.turn_id, squeezed(question.text))
+            if answered and key in watch.requests:
+                self.tell(seen.RequestClosed(key, answered=True))
+            elif screen.asks and not answered:
+                asked = Request(key, RequestKind.INPUT, watch.thread_id, questions=(question,))
+                self.tell(seen.RequestOpened(replace(asked, blocking=False)))
 
     def _end(self) -> None:
         memory, report = self.memory, self._report()

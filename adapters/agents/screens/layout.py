@@ -24,7 +24,10 @@ _SPINNER = re.compile(
     re.IGNORECASE,
 )
 _CLOSING = re.compile(r"(?:✻ \w+|[─ ]+Worked) for <?\d+[hms]\b.*")
-_ASIDE = re.compile(r" *[⎿└] +Tip: |⚠ | {30,}\S|  tmux .* · ")
+_FOLDED_WORK = re.compile(r"▸ Worked for <?\d+[hms]\b.*")  # Codex puts it above its last message
+_ASIDE = re.compile(r" *[⎿└] +Tip: |⚠ | {30,}\S|  tmux .* · |  \d+ background terminals? running")
+_ASKS = re.compile(r"• Queued follow-up inputs\n+  \? \d+ questions?\n.* to answer$", re.MULTILINE)
+_PLAN_MODE = re.compile(r"\bplan mode (?:on )?\(shift\+tab", re.IGNORECASE)
 _QUEUED = re.compile(r"⎿ +Queued\b|edit queued messages|Messages to be submitted|^ +↳ ", re.M)
 # For a source that gives no styles, and for programs that use grey in place of dim.
 _PLACEHOLDER = re.compile(
@@ -42,6 +45,8 @@ class Screen:
     closed: bool = False  # the program has drawn the line that ends a turn
     reads_a_line: bool = False  # a bare prompt, which comes only when the program waits
     queued: bool = False  # it holds a message that the model has not read
+    asks: bool = False  # it has a question open, and works on
+    planning: bool = False
 
     @cached_property
     def tail(self) -> str:
@@ -59,7 +64,10 @@ def read(raw: str, program: Program, at_line_start: bool = False, width: int = 0
         message = last_message(lines, program)
         if dialog := dialogs.line_prompt(lines, message.stop if message else 0, at_line_start):
             return Screen(_conversation(lines[: dialog.top], program), None, dialog)
-    spinner = _spinner(lines[:top], program)
+    spinner, shown = _spinner(lines[:top], program), "\n".join(lines[:top])
+    asks = _ASKS.search(shown.rstrip()) if program.known else None
+    if asks and spinner is None:
+        spinner = shown.count("\n", 0, asks.start())
     above = [line for line in lines[:top] if line and not _ASIDE.match(line)]
     working = spinner is not None or any(map(_WORKING_BELOW.search, status))
     return Screen(
@@ -67,9 +75,17 @@ def read(raw: str, program: Program, at_line_start: bool = False, width: int = 0
         typed,
         working=working,
         reads_a_line=typed == "" and top == len(lines) - 1,
-        closed=not working and any(map(_CLOSING.fullmatch, above[-1:])),
+        closed=not working and _is_closed(above, program),
+        asks=bool(asks),
+        planning=any(map(_PLAN_MODE.search, status)),
         queued=working and bool(_QUEUED.search("\n".join(lines[max(0, (spinner or top) - 3) :]))),
     )
+
+
+def _is_closed(lines: list[str], program: Program) -> bool:
+    message = last_message(lines, program)
+    since = lines[message.stop if message else 0 :]
+    return any(map(_CLOSING.fullmatch, lines[-1:])) or any(map(_FOLDED_WORK.fullmatch, since))
 
 
 def last_message(lines: list[str] | tuple[str, ...], program: Program) -> range | None:

@@ -48,7 +48,7 @@ class TranscriptAgent(Agent):
         while True:
             if abs(time.time() - kept_house_at) >= HOUSEKEEPING and not self._behind():
                 kept_house_at = time.time()
-                self._keep_house(began_at)
+                self._keep_house(finder, began_at)
             await asyncio.sleep(0 if self._behind() else POLL)
             began_at = time.time()
             await self._round(finder)
@@ -104,7 +104,9 @@ class TranscriptAgent(Agent):
         if file := self._files.get(path):
             file.changed_at, file.unread = at, True
 
-    def _keep_house(self, looked_at: float) -> None:
+    def _keep_house(self, finder: Finder, looked_at: float) -> None:
+        for path in {*finder.unreadable, *(r for r in finder.roots if not os.path.exists(r))}:
+            self._observer.skips(path)
         # What ends after this in a file that we have not met is news, even at the next start.
         self._observer.remember("looked_at", max(self._news_since, looked_at - _SLOWEST_FIND))
         for path, file in list(self._files.items()):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ....supervisor import observations as seen
 from ....supervisor.vocabulary import Failure, TurnStatus
+from . import asking
 from .reader import AFTER_FINAL, AFTER_UNMARKED, MOST_KEPT, Reader, Turn
 from .shapes import count, name, table, tables, text, words
 from .tail import Record
@@ -19,25 +20,50 @@ _LOCAL = (
 )
 _NOTICE = "<task-notification>"
 _FEEDBACK = "Stop hook feedback"
+_PLAN_MODE_AFTER = {"EnterPlanMode": True, asking.PLAN: False}
 _TASK = re.compile(r"<task-id>([^<]{1,200})</task-id>")
 _USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _PATIENCE = {"end_turn": AFTER_FINAL, "stop_sequence": AFTER_FINAL, "refusal": AFTER_FINAL}
-# Matched against the error's code and its words, since older releases give only the words.
+# Older releases give only an error's words.
 _FAILURES = {
     Failure.CONTEXT_WINDOW: r"prompt is too long|context (?:window|limit)",
-    Failure.USAGE_LIMIT: r"billing_error|credit balance|out of (?:extra )?usage"
+    Failure.USAGE_LIMIT: r"credit balance|out of (?:extra )?usage"
     r"|hit your .{0,20}limit|(?:usage|hour|weekly|session) limit reached",
-    Failure.LOGIN: r"authentication_|oauth_org_|/login|API Error: 40[13]",
+    Failure.LOGIN: r"authentication_|/login|API Error: 40[13]",
     Failure.RATE_LIMIT: r"rate_limit|API Error: 429",
     Failure.CONNECTION: r"connection error|unable to connect|timed out|ECONN",
     Failure.SERVER: r"server_error|overloaded|API Error: 5\d\d",
 }
+# Every code that Claude Code has. Those that name no cause leave it to the words.
+CODES = {
+    "authentication_failed": Failure.LOGIN,
+    "oauth_org_not_allowed": Failure.LOGIN,
+    "account_on_hold": Failure.ACCOUNT,
+    "verification_required": Failure.ACCOUNT,
+    "cloud_credential_error": Failure.LOGIN,
+    "billing_error": Failure.USAGE_LIMIT,
+    "rate_limit": Failure.RATE_LIMIT,
+    "overloaded": Failure.SERVER,
+    "server_error": Failure.SERVER,
+    "model_not_found": Failure.MODEL,
+    "max_output_tokens": Failure.OTHER,
+    "invalid_request": None,
+    "unknown": None,
+}
+_FINER = {Failure.RATE_LIMIT: Failure.USAGE_LIMIT, Failure.SERVER: Failure.CONNECTION}
 
 
 def failure_of(code: str, message: str) -> Failure:
-    said = f"{code} {message[:1000]}"
-    fitting = (failure for failure, signs in _FAILURES.items() if re.search(signs, said, re.I))
-    return next(fitting, Failure.OTHER)
+    fitting = [kind for kind, signs in _FAILURES.items() if re.search(signs, message[:1000], re.I)]
+    if (named := CODES.get(code)) is None:
+        return next(iter(fitting), Failure.OTHER)
+    return _FINER[named] if _FINER.get(named) in fitting else named
+
+
+def is_a_persons(prompt: Record) -> bool:
+    """And no wake-up, notice, or message of another session's."""
+    human = table(prompt.get("origin")).get("kind") in (None, "human")
+    return human and prompt.get("promptSource") != "system"
 
 
 @dataclass
@@ -83,11 +109,14 @@ class ClaudeReader(Reader):
         if said.startswith("[Request interrupted by user"):
             self._end(self._turn_of(record), TurnStatus.INTERRUPTED)
         elif results:
-            self._turn_of(record)
+            turn = self._turn_of(record)
             self._note_background(table(record.get("toolUseResult")))
             for result in results:
                 failed, output = result.get("is_error") is True, words(result.get("content"))
-                self._result(name(result.get("tool_use_id")), failed, output)
+                call_id = name(result.get("tool_use_id"))
+                if (asked := turn.asked.get(call_id)) and not failed:
+                    turn.planning = _PLAN_MODE_AFTER.get(asked[0], turn.planning)
+                self._result(call_id, failed, output)
         elif said.startswith(f"{_FEEDBACK}:"):
             self._identify(prompt_id)
             self._sent_back(said)
@@ -95,7 +124,9 @@ class ClaudeReader(Reader):
             self._ran_locally()
         elif said.startswith(_COMMAND):
             self.command = self._new_id(record), said[:2000]
-        elif record.get("isMeta") or record.get("isCompactSummary"):
+        elif (record.get("isMeta") and "promptSource" not in record) or record.get(
+            "isCompactSummary"
+        ):
             self._start_command()  # its expansion, which only the model reads
         elif said or tables(content):
             self._prompt(record, said)
@@ -120,6 +151,7 @@ class ClaudeReader(Reader):
         else:
             turn = self._begin(self._new_id(record), counts=not feedback)
         turn.prompted, self.queued, self.dequeued = True, 0, False
+        turn.planning = record.get("permissionMode") == "plan"
         if feedback and before and not before.failure:
             turn.answer = before.real_answer
             self._sent_back(said)
@@ -132,7 +164,7 @@ class ClaudeReader(Reader):
             finished = _TASK.findall(said)
             self.background = [task for task in self.background if task not in finished]
             return False
-        return table(record.get("origin")).get("kind") in (None, "human")
+        return is_a_persons(record)
 
     def _start_command(self) -> None:
         if self.command:

@@ -7,6 +7,7 @@ from ....supervisor import observations as seen
 from ....supervisor.vocabulary import TurnStatus
 from ..codex.failures import failure_of
 from ..telling import ends
+from . import asking
 from .reader import AFTER_UNMARKED, Reader, Turn
 from .shapes import count, name, table, tables, text, words
 from .tail import Record, parse
@@ -16,6 +17,10 @@ _CWD = re.compile(r"<cwd>([^<]{1,4096})</cwd>")
 _FAILED = re.compile(r'(?:exited with code |Exit code: |"exit_code": ?)-?[1-9]')
 _HELPER = re.compile(r"subagent|guardian|title|memory")
 _STILL_RUNS = re.compile(r"^Process running with session ID", re.MULTILINE)
+# What a command that still runs has printed, in a script's result and in a plain call's.
+_PRINTS = re.compile(
+    r'"session_id": ?\d[^{}]*"output": ?"[^"]|session ID \d+\n(?:.*\n)?Output:\n\s*\S'
+)
 _OF_THIS_RUN = re.compile(r'^(?:Chunk ID|Wall time).*|"duration_seconds": ?[\d.]+', re.MULTILINE)
 
 
@@ -63,7 +68,11 @@ class CodexReader(Reader):
         self._identify(turn_id)
         match event.get("type"):
             case "task_started" | "turn_started":
-                self._start(turn_id or self._derived_id(record))
+                turn = self._start(turn_id or self._derived_id(record))
+                turn.planning = event.get("collaboration_mode_kind") == "plan"
+                self.goal = table(event.get("turn_attribution")).get("turn_trigger") == "goal"
+            case "thread_goal_updated":
+                self.goal = table(event.get("goal")).get("status") == "active"
             case "task_complete" | "turn_complete":
                 self._complete(self._turn_of(record, turn_id), event)
             case "turn_aborted":
@@ -112,6 +121,16 @@ class CodexReader(Reader):
             case "UserMessage":
                 parts = [text(part.get("text")) or None for part in tables(item.get("content"))]
                 self._prompt(record, turn_id, parts)
+                for key in asking.answered("".join(filter(None, parts))):
+                    self._close(self._current(record), key)
+            case "AgentMessage" if item.get("delivery") == "async":
+                call_id, said = name(item.get("id")), words(item.get("content"))
+                for request in asking.mid_turn(
+                    self.thread_id, call_id, item.get("questions"), said
+                ):
+                    self._open(self._current(record), request)
+            case "Plan":
+                self._propose(self._current(record), text(item.get("text")))
             case "EnteredReviewMode":
                 self._review(record, turn_id)
             case "CommandExecution" if item.get("source") == "user_shell":
@@ -155,6 +174,8 @@ class CodexReader(Reader):
             failed = bool(_FAILED.search(output[:200] + output[-200:]))
             over = not _STILL_RUNS.search(output[:200])
             self._result(call_id, failed, _OF_THIS_RUN.sub("", output) if over else None)
+            if _PRINTS.search(output[:2000]):
+                self._news.append(seen.Activity(seen.Doing.PRINTING))
 
     def _user_item(self, record: Record, said: str) -> None:
         if said.startswith("<hook_prompt"):

@@ -56,7 +56,7 @@ class Finder:
         self._versions: dict[str, int | None] = dict.fromkeys(self.roots)
         self._recent: set[str] = set()
         self._old: deque[str] = deque()
-        self._unreadable: set[str] = set()
+        self.unreadable: set[str] = set()
 
     def round(self) -> Iterator[tuple[str, float | None] | None]:
         """Each new or changed file with its time, or with None if it has gone. A bare None
@@ -94,10 +94,11 @@ class Finder:
             with os.scandir(folder) as entries:
                 new = [e.path for e in entries if e.path not in self._versions and self._wants(e)]
         except OSError as error:
-            if folder not in self._unreadable:
-                self._unreadable.add(folder)
+            if folder not in self.unreadable:
+                self.unreadable.add(folder)
                 log.warning(say("transcripts.unreadable", path=folder, error=error.strerror))
             return []
+        self.unreadable.discard(folder)
         self._versions.update(dict.fromkeys(new))
         return new
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ....supervisor import observations as seen
 from ....supervisor.sources import UNSEEN_TURN
-from ....supervisor.vocabulary import Sight, TurnStatus
+from ....supervisor.vocabulary import Sight, Source, TurnStatus
 from .. import Observer
 from .claude import ClaudeReader
 from .codex import CodexReader
@@ -154,6 +154,9 @@ class Followed:
         assert turn and report
         if turn.running and not (turn.prompted or turn.acted):
             return []  # it may be a compaction or the owner's command: then the last turn stands
+        hooked = self._observer.neighbour(self.thread_id)
+        if hooked and hooked.source is not Source.CODEX and (turn.at or 0) <= hooked.sight_since:
+            return []  # hooks have told of all that came before its process ended
         told: list[seen.Observation] = []
         title = reader.title or (watch and watch.title)
         if watch is None or watch.turn_id != turn.id:
@@ -171,6 +174,12 @@ class Followed:
         if watch and title != watch.title:
             told.append(seen.Renamed(title))
         told += self._recent
+        told += [seen.RequestClosed(key, answered=True) for key in turn.closed]
+        told += [
+            seen.RequestOpened(replace(r, origin=self.thread_id)) for r in turn.requests.values()
+        ]
+        if reader.goal != bool(watch and watch.goal_active):
+            told.append(seen.GoalChanged(reader.goal))
         return told if turn.running or reader.held else [*told, seen.TurnEnded(report)]
 
     def _save(self, reader: Reader) -> None:

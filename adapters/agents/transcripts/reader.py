@@ -1,14 +1,15 @@
 """What both agents' readers share: the turn so far, and when it has ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from ....supervisor import acknowledgements
 from ....supervisor import observations as seen
 from ....supervisor.observations import Activity, Doing
+from ....supervisor.requests import LONGEST_REQUEST, Request, RequestKind
 from ....supervisor.vocabulary import Failure, TurnStatus
 from ..telling import digest, ends, tool_call
-from . import shapes, tools
+from . import asking, shapes, tools
 from .tail import Record
 
 # Seconds of silence after which a message that nothing follows is the turn's last.
@@ -38,6 +39,10 @@ class Turn:
     people: list[str] = field(default_factory=list)
     calls: dict[str, tuple[str, bool]] = field(default_factory=dict)  # work, and if a command
     asked: dict[str, tuple[str, str] | None] = field(default_factory=dict)  # by the same ids
+    plan: str = ""
+    planning: bool = False
+    requests: dict[str, Request] = field(default_factory=dict)  # those that are open, by key
+    closed: list[str] = field(default_factory=list)  # keys of those that were answered
 
     @property
     def running(self) -> bool:
@@ -70,6 +75,7 @@ class Reader:
     queued: int = 0  # messages of a person's that wait for the turn to end
     held: bool = False  # the turn has ended, but a queued message makes that no news
     tokens: int = 0
+    goal: bool = False  # it begins the next turn by itself
     background: list[str] = field(default_factory=list)  # tasks that will wake the agent
     at: float | None = None  # of the latest record
 
@@ -104,6 +110,8 @@ class Reader:
             ended_at=None if turn.running else turn.at,
             failure=turn.failure,
             last_words=turn.last_words,
+            plan=turn.plan,
+            planning=turn.planning,
             person_messages=tuple(turn.people),
             acted=turn.acted,
             review=turn.review,
@@ -178,12 +186,27 @@ class Reader:
             if len(kept) > MOST_KEPT:
                 del kept[next(iter(kept))]
         self._news.append(Activity(Doing.STARTED_COMMAND if runs else Doing.TALKING))
+        if tool in asking.TOOLS:
+            unknown = Request(digest(call_id), RequestKind.OTHER, self.thread_id)
+            self._open(turn, asking.request(unknown, tool, arguments))
+
+    def _open(self, turn: Turn, request: Request) -> None:
+        if len(turn.requests) < MOST_KEPT:
+            turn.requests[request.key] = replace(request, keyboard_only=True)
+
+    def _close(self, turn: Turn, key: str) -> None:
+        if turn.requests.pop(key, None):
+            turn.closed = [*turn.closed, key][-MOST_KEPT:]
+
+    def _propose(self, turn: Turn, plan: str) -> None:
+        turn.plan = plan[: LONGEST_REQUEST + 1]  # enough to show that it is too long
 
     def _result(self, call_id: str, failed: bool, output: str | None) -> None:
         """`output` is None if the work goes on in the background."""
         if self.turn and self.turn.running:
             work, command = self.turn.calls.pop(call_id, (Doing.TALKING.name, False))
             self.turn.patience = None
+            self._close(self.turn, digest(call_id))
             asked = self.turn.asked.pop(call_id, None)
             failed &= work != Doing.TALKING.name  # a script repeats the failures of its calls
             call = tool_call(*asked, output) if asked and output is not None else None
@@ -207,6 +230,7 @@ class Reader:
     def _end(self, turn: Turn, status: TurnStatus, at: float | None = None) -> None:
         if turn.running:
             turn.status, turn.at, turn.calls, turn.asked = status, at or self.at, {}, {}
+            turn.requests = {key: each for key, each in turn.requests.items() if each.mid_turn}
             self.held = status is TurnStatus.COMPLETED and self.queued > 0
             if not self.held:
                 self._tell_ending()

@@ -4,6 +4,7 @@ import re
 
 from ....supervisor.observations import Doing
 from ..telling import TEST_RUNNER, digest
+from . import asking
 from .shapes import table, text
 
 SHELLS = {"Bash", "PowerShell", "shell", "shell_command", "exec_command", "container.exec"}
@@ -14,12 +15,11 @@ _LOOKING = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch"}
     "grep_files",
     "view_image",
 }
-_PLANNING = {"TodoWrite", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "update_plan"} | {
-    "request_user_input",
-    "request_user_input_async",
-}
+_PLANNING = {"TodoWrite", "EnterPlanMode", "update_plan", *asking.TOOLS, *asking.MID_TURN}
 # They wait for work that is still under way, so to repeat them is no loop.
-_WAITING = {"BashOutput", "TaskOutput", "write_stdin", "wait", "wait_agent", "sleep"}
+_POLLS = {"write_stdin", "wait"}
+SLEEPS = {"sleep", "clocksleep"}  # hooks get its name run together with its namespace
+_WAITING = {"BashOutput", "TaskOutput", "wait_agent"} | _POLLS | SLEEPS
 _INCIDENTAL = {"description", "justification", "timeout", "timeout_ms", "yield_time_ms"}
 _LOOK = re.compile(r"\s*(?:cat|ls|rg|grep|head|tail|wc|nl|pwd|sed -n|git (?:status|diff|log))\b")
 
@@ -39,11 +39,12 @@ def asked(tool: str, arguments: object) -> tuple[str, str] | None:
     if tool not in SHELLS:
         return tool, digest(arguments)
     fixed = sorted(item for item in table(arguments).items() if item[0] not in _INCIDENTAL)
-    return command_of(arguments)[:2000] or tool, digest(fixed)
+    command = command_of(arguments)[:2000]  # one that cannot be read is like any other
+    return (command, digest(fixed)) if command else None
 
 
 def kind_of_work(tool: str, arguments: object) -> Doing:
-    if tool in _PLANNING or tool == SCRIPT:
+    if tool in _PLANNING or tool in (SCRIPT, *_POLLS, *SLEEPS):
         return Doing.TALKING
     if tool not in SHELLS:
         return Doing.READ if tool in _LOOKING else Doing.WROTE
