@@ -91,7 +91,10 @@ class Engine:
             watch = replace(remains, cwd=cwd, source=source, sight_since=now)
         else:
             watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
-        if self._before_restore(thread_id):
+        # An id without a date may be as old, until the grants of that time have run out.
+        lately = now < self._restored_at + self._terms(watch)[0].expires
+        undated = self._restored_at and made_at(thread_id) is None
+        if self._before_restore(thread_id) or (undated and lately):
             watch.grant.since = 0
         self._add(watch)
         # Or it would linger, and share its handle with the next thread that is made.

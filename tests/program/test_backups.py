@@ -2,10 +2,13 @@
 
 import asyncio
 import shutil
+from uuid import uuid4
 
 import pytest
 
 from threadwarden.bot.backup import backup, restore
+from threadwarden.supervisor import grants
+from threadwarden.supervisor.vocabulary import Action, Source
 
 from harness.shop import CHEAT, DONE, under_contract
 from harness.waiting import eventually
@@ -124,3 +127,20 @@ async def test_what_is_no_backup_changes_nothing_and_a_backup_is_no_state(world,
     state.write_bytes(b"what a failing disk has left")
     assert (await call(restore, file))[0] == 0
     assert (await world.ask("log"))["entries"] == []
+
+
+async def test_a_session_whose_id_has_no_date_brings_no_grant_after_a_restore(world, call):
+    world.configure()
+    await world.ask("log")
+    await call(backup, world.root / "backup.db")
+    await call(restore, world.root / "backup.db")
+    await world.start_bot(attached=False)
+    engine = world.daemon.bot.engine
+
+    def is_granted(session):
+        watch = engine.create("gateway:local", Source.CLAUDE_CODE, session, str(world.project))
+        return grants.lack(engine.peek(watch), Action.ANSWER) is None
+
+    assert not is_granted(str(uuid4()))
+    world.clock.skipped += 25 * 3600  # by when any grant of the replaced state has run out
+    assert is_granted(str(uuid4()))
