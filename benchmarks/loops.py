@@ -1,0 +1,39 @@
+"""Plays real transcripts to the loop rule: `python benchmarks/loops.py FILE...`."""
+
+import json
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from threadwarden.adapters.agents.transcripts.formats import reader_for
+from threadwarden.supervisor.observations import Activity
+from threadwarden.supervisor.policy import Policy, Rule
+from threadwarden.supervisor.step import Desk, Moment, Step
+from threadwarden.supervisor.transitions import observe
+from threadwarden.supervisor.watch import Grant, Watch
+
+
+def moment(now: float) -> Moment:
+    return Moment(
+        now, Policy(), Rule(), None, Desk(), frozenset(), True, None, bool, str, lambda *_: ""
+    )
+
+
+def play(file: Path) -> None:
+    records = [json.loads(line) for line in file.read_bytes().splitlines()]
+    reader = next(filter(None, map(reader_for, records)))
+    watch, now, calls, most, loops = Watch("t1", "", "", "", Grant(0)), 0.0, 0, 0, 0
+    for record in records:
+        now = datetime.fromisoformat(at).timestamp() if (at := record.get("timestamp")) else now
+        for observation in reader.feed(record):
+            before = watch.loop
+            observe(Step(watch, moment(now)), observation)
+            calls += isinstance(observation, Activity) and observation.call is not None
+            most = max(most, *watch.repeats.counts.values(), 0)
+            loops += watch.loop is not None and before is None
+    print(f"{file.name}: {calls} calls, at most {most} the same, {loops} loops")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        play(Path(name))
