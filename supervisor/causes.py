@@ -96,7 +96,7 @@ def _breaches(step: Step) -> Iterator[Cause]:
 
 def _turn(step: Step) -> Iterator[Cause]:
     watch, turn = step.watch, step.watch.turn
-    lost, host = f"lost:{watch.turn_id}", f"lost:{watch.link}"
+    lost, host = f"unseen:{watch.turn_id}", f"lost:{watch.link}"
     if watch.sight is Sight.UNRESPONSIVE:
         yield Cause(lost, PageKind.LOST, watch.sight_since, watch.sight)
     elif watch.sight is Sight.HOST_LOST and watch.running:
@@ -129,7 +129,7 @@ def _turn(step: Step) -> Iterator[Cause]:
             key, kind, turn.ended_at, why, turn.last_words, verification=receipt, grace=grace
         )
     elif turn.failure is Failure.CUT:
-        key, shared = f"cut:{turn.id}", f"cut:{watch.link}"
+        key, shared = f"lost:{turn.id}", f"cut:{watch.link}"
         yield Cause(
             key, PageKind.FAILED, turn.ended_at, Failure.CUT, grace=LOST_GRACE, shared=shared
         )

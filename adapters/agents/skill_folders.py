@@ -16,10 +16,10 @@ _FIELD = re.compile(r"^(?:name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 def installed_skills(projects: Iterable[str]) -> set[str]:
     """Each one's name and description. Copies of a skill count once."""
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    claude = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
     homes = (codex_home(), claude)
     roots = [home / part for home in homes for part in ("skills", "plugins/cache")]
-    roots.append(Path("~/.agents/skills").expanduser())
+    roots.append(Path(os.path.expanduser("~/.agents/skills")))
     above = {folder for cwd in projects for folder in (Path(cwd), *Path(cwd).parents)}
     roots += [folder / part for folder in sorted(above) for part in _IN_A_PROJECT]
     visited: set[str] = set()

@@ -9,7 +9,7 @@ from ...adapters.store.outbox import Entry, Priority, Row
 from ...templates.words import say
 from ..engine import Engine
 
-FIRST_PAUSE = 60  # lets the trouble pass
+FIRST_PAUSE = 15  # lets the trouble pass
 LONGEST_PAUSE = 3600  # a chat that keeps failing may still post every try
 MOST_NAMED = 100
 

@@ -124,3 +124,17 @@ async def test_a_message_pages_and_its_reply_goes_in_as_typed(world):
     await world.telegram.expect("answer t1", ": delivered")
     await world.telegram.expect("ended its turn")
     assert world.model.requests[-1]["input"][-1]["content"][0]["text"] == "It is in the vault"
+
+
+async def test_an_answer_does_not_cancel_an_approval_that_is_open(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.prompt("@ask Which store? ;; @escalate true ;; @wait")
+    question = await world.telegram.expect("Which store?")
+    approval = await world.telegram.expect("needs your approval")
+
+    await question.press("Yes")
+
+    await world.telegram.expect("WRONG_STATE", "first")
+    await thread.expect_state("attention")
+    assert approval.buttons and question.buttons

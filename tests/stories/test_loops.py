@@ -1,5 +1,14 @@
 """Busy is not progress."""
 
+from types import SimpleNamespace
+
+from threadwarden.adapters.agents.telling import tool_call
+from threadwarden.supervisor import loops
+from threadwarden.supervisor.observations import Activity, Doing
+from threadwarden.supervisor.policy import Policy
+from threadwarden.supervisor.step import Step
+from threadwarden.supervisor.watch import Grant, Turn, Watch
+
 from harness.waiting import eventually
 
 
@@ -52,3 +61,25 @@ async def test_polls_beside_a_build_that_prints_are_no_loop_until_it_falls_silen
     await world.owner.prompt(thread.id, f"{polls} ;; @hang")
 
     await world.telegram.expect("stuck in a loop", "echo building", "same result 20 times")
+
+
+def loops_in(calls, seconds_each):
+    """The rules alone, for sequences that would take real Codex minutes."""
+    watch, found = Watch("t1", "", "", "", Grant(0), turn=Turn("a")), []
+    for number, (command, output) in enumerate(calls, 1):
+        step = Step(watch, SimpleNamespace(now=number * seconds_each, policy=Policy(), new_id=str))
+        loops.record(step, Activity(Doing.WROTE, True, False, tool_call(command, (), output)))
+        found += [(watch.loop.text, watch.loop.times)] if watch.loop else []
+        assert len(watch.repeats.counts) <= loops.REMEMBERED
+    return set(found)
+
+
+def test_what_moves_is_no_loop_and_a_slow_poll_or_a_seesaw_is():
+    edits = [call for n in range(99) for call in ((f"edit {n}", ""), ("pytest", "1 failed"))]
+    progress = [("tail build.log", f"{n}% built") for n in range(99)]
+    polls = [("gh run view", f"12:{n:02}:07 queued for {n}m3s") for n in range(9)]
+    seesaw = [("edit a", ""), ("pytest", "1 failed"), ("edit b", ""), ("pytest", "2 failed")] * 25
+
+    assert loops_in(edits, 300) == loops_in(progress, 300) == loops_in(polls, 10) == set()
+    assert loops_in(polls, 300) == {("gh run view", 5)}
+    assert loops_in(seesaw, 1) == {("pytest", 20)}

@@ -8,6 +8,8 @@ import pytest
 from harness.waiting import eventually
 from harness.world import CODEX
 
+OPEN_QUESTION = "1 question"
+
 
 class Tui:
     def __init__(self, tmux, world):
@@ -84,3 +86,29 @@ async def test_a_night_from_the_tui_to_both_chats_and_back(world, tui):
     await world.slack.fake.slash("/abort t1 explicit_abort")
     await world.slack.expect("abort t1", "delivered")
     await tui.shows("interrupted")
+
+
+async def test_a_mid_turn_question_and_a_plan_are_answered_from_chat(world, tui):
+    async def everywhere(*phrases):
+        return [await chat.expect(*phrases) for chat in world.chats]
+
+    await tui.type("@ask Keep the old table? ;; @wait now")
+    question, _ = await everywhere("needs your input", "Keep the old table?")
+    await tui.shows(OPEN_QUESTION)
+    world.model.react("questionItemId", "@run until [ -e ../go ]; do sleep 0.05; done")
+
+    await question.press("No")
+    await world.telegram.expect("answer t1")
+    await eventually(lambda: OPEN_QUESTION not in tui.screen(), tui.screen)
+    (world.project.parent / "go").touch()
+    await everywhere("ended its turn")
+
+    await tui.type("/plan @plan Drop the old table")
+    _, plan = await everywhere("has a plan", "Drop the old table")
+    await plan.press("Approve")
+    await world.slack.expect("answer t1")
+    await everywhere("ended its turn")
+    mode = await world.owner.rpc.call(
+        "thread/resume", threadId=(await world.ask("status"))["threads"][0]["threadId"]
+    )
+    assert mode["collaborationMode"]["mode"] == "default"

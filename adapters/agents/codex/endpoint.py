@@ -8,7 +8,7 @@ UNIX = "unix://"
 
 
 def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+    return Path(os.path.expanduser(os.environ.get("CODEX_HOME") or "~/.codex"))
 
 
 def default_socket(home: Path) -> Path:
@@ -25,7 +25,7 @@ class Endpoint:
         if not self.url.startswith(UNIX):
             return None
         path = self.url.removeprefix(UNIX)
-        return Path(path).expanduser() if path else default_socket(codex_home())
+        return Path(os.path.expanduser(path)) if path else default_socket(codex_home())
 
     def __str__(self) -> str:
         return str(self.socket or self.url)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
+from ...network import certificates
 from .. import HostUnavailable
 from .endpoint import Endpoint
 from .rpc import Limits, Rpc, RpcError, TokenRefused, deadline_of
@@ -47,6 +48,7 @@ async def over_websocket(
                     "ws://localhost/" if path else endpoint.url,
                     max_msg_size=limits.frame if limits else 0,
                     heartbeat=30,
+                    ssl=certificates() if endpoint.url.startswith("wss") else True,
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),  # pyright: ignore[reportCallIssue]
                 )
                 rpc = Rpc(_WebSocket(socket), allowed, limits)
