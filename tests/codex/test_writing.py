@@ -144,11 +144,10 @@ async def test_continue_never_steers_a_turn_that_the_bot_had_not_heard_of(world,
 async def test_an_approval_that_lost_the_race_to_the_keyboard_is_not_called_delivered(world, tap):
     await tap.start()
     thread = await world.thread()
-    gate = Gate(world.root / "gate")
-    await thread.prompt(f"{gate.step} ;; @escalate touch pushed.txt ;; @hang")
-    await tap.subscribed(thread)  # Codex tells of a denial only to those who heard it ask
-    gate.open()
+    await thread.prompt("@escalate touch pushed.txt ;; @hang")
     page = await world.telegram.expect("needs your approval")
+    await world.stop()
+    await world.start_bot()
     tap.hold = lambda frame: "method" not in frame
     await page.press("Approve")
     await eventually(lambda: tap.held)
@@ -160,6 +159,17 @@ async def test_an_approval_that_lost_the_race_to_the_keyboard_is_not_called_deli
     await world.telegram.expect("did not get the answer", "got there first")
     await world.telegram.expect("answer t1", "not delivered")
     assert not (thread.cwd / "pushed.txt").exists()
+    entries = (await world.ask("log"))["entries"]
+    assert "delivered" not in [entry.get("delivery") for entry in entries]
+
+
+async def test_an_approval_is_delivered_once_its_command_is_seen_to_run(world, tap):
+    await tap.start()
+    await (await world.thread()).prompt(f"@escalate {Gate(world.root / 'gate').command}")
+
+    await (await world.telegram.expect("needs your approval")).press("Approve")
+
+    await world.telegram.expect("answer t1", ": delivered")
 
 
 async def test_an_interrupt_at_the_keyboard_withdraws_the_page_and_pages_nothing(world):
