@@ -42,7 +42,11 @@ TOKENS = {
 async def doctor(config: Config) -> int:
     tokens = secrets.Secrets(config.path)
     of_tokens = list(_tokens(config, tokens))  # first, or the wait would time other checks out
-    hooked = {agent: await status(agent, config.state_dir) for agent in agents() if agent.found}
+    hooked = {
+        agent: await status(agent, config.state_dir, config.policy.rules)
+        for agent in agents()
+        if agent.found
+    }
     is_node = bool(config.file.node and not config.file.fleet)  # which uses no chat
     codex, claude, fleet, *chats = await asyncio.gather(
         _codex(config, tokens, hooked),
