@@ -9,10 +9,14 @@ if TYPE_CHECKING:
     import httpx
 
 
+def system_has_certificates() -> bool:
+    """Some Pythons, such as python.org's for macOS, see none."""
+    return bool(ssl.get_default_verify_paths().cafile)
+
+
 def certificates() -> ssl.SSLContext:
-    """The system's; but some Pythons, such as python.org's for macOS, see none."""
     context = ssl.create_default_context()
-    if not ssl.get_default_verify_paths().cafile:
+    if not system_has_certificates():
         import certifi
 
         context.load_verify_locations(certifi.where())

@@ -32,5 +32,8 @@ def session() -> aiohttp.ClientSession:
             proxy = proxy_for(str(self.url.origin()))
             super().update_proxy(URL(proxy) if proxy else None, None, None)
 
-    connector = aiohttp.TCPConnector(ssl=network.certificates())
+    # aiohttp has the system's loaded already, and a second set would only take memory.
+    connector = aiohttp.TCPConnector(
+        ssl=network.system_has_certificates() or network.certificates()
+    )
     return aiohttp.ClientSession(connector=connector, timeout=timeout(), request_class=Request)
