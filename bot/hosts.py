@@ -64,13 +64,14 @@ class Host:
         return self._engine.peek(watch)
 
     def wants(self, thread_id: str, cwd: str) -> bool:
-        if watch := self._engine.find(self.id, thread_id):
-            return watch.binding in (Binding.RULE, Binding.MANUAL)
+        known = self._engine.find(self.id, thread_id)
+        if known and known.binding is not Binding.OUTSIDE:
+            return known.binding is not Binding.RELEASED
         remains = self._engine.store.checkpoints.remains(self.id, thread_id)
         if remains and remains.binding is not Binding.RULE:
             return remains.binding is Binding.MANUAL
         main_cwd = self._main_cwd(cwd)
-        if self._engine.policy.rule_for(cwd, main_cwd):
+        if not known and self._engine.policy.rule_for(cwd, main_cwd):
             return True
         skipped.note_thread(self._engine, self.id, thread_id, main_cwd or cwd)
         return False

@@ -35,11 +35,11 @@ def note_folder(engine: Engine, path: str) -> None:
 
 def lately(engine: Engine) -> Skipped:
     """Leaves out the threads that a new rule or `watch` has taken up since."""
-    threads = [
-        cwd
-        for key, (cwd, _) in _recent(engine, _THREADS).items()
-        if not (engine.policy.rule_for(cwd) or engine.find(*key.split(" ", 1)))
-    ]
+    threads = []
+    for key, (cwd, _) in _recent(engine, _THREADS).items():
+        watch = engine.find(*key.split(" ", 1))
+        if not (engine.policy.rule_for(cwd) or (watch and watch.watched)):
+            threads.append(cwd)
     return Skipped(threads, list(_recent(engine, _FOLDERS)))
 
 

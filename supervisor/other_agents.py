@@ -38,10 +38,12 @@ def settles_for_a_person(watch: Watch, command: Command) -> bool:
 
 def require_a_person_where_due(step: Step, command: Command, page: Page | None) -> None:
     """A yes to something risky is an approval by another name."""
-    cause = page and page.cause
-    deniable = bool(cause and cause.request and cause.request.deniable)
-    approves = command.verb is Verb.ANSWER and deniable
+    request = page and page.cause.request
     goes_on = command.verb in (Verb.ANSWER, Verb.CONTINUE)
+    has_a_plan = any(each.kind is RequestKind.PLAN for each in step.watch.requests.values())
+    approves = (command.verb is Verb.ANSWER and request and request.deniable) or (
+        goes_on and has_a_plan
+    )
     risky = goes_on and any(read_ending(text).danger for text in _put_to_us(step.watch))
     if approves or risky or command.renew or command.verb is Verb.APPROVE_HANDOFF:
         raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")

@@ -66,7 +66,8 @@ def _section(watch: Watch, since: float) -> str | None:
             return "out_of_sight"
         if state is State.ATTENTION:
             return None
-        return "stalled" if watch.stall or watch.loop else "running"
+        looping = any(page.cause.kind is PageKind.LOOP for page in watch.pages.values())
+        return "stalled" if watch.stall or looping else "running"
     if turn is None or watch.requests:
         return None
     recent = (turn.ended_at or 0) >= since

@@ -64,12 +64,12 @@ def _may_quote(page: Page, reader: Reader) -> bool:
 def readable(page: Page, reader: Reader) -> bool:
     """Whether the reader sees all that they would approve. A redaction could hide anything."""
     text, request = _asked(page), page.cause.request
+    fits = len(text) <= reader.room and weight(untrusted.visible(text)) <= reader.room
     return (
         _may_quote(page, reader)
         and (request is None or request.complete)
-        and (bool(parts(page, reader)) or len(text) <= reader.room)
+        and (fits or bool(parts(page, reader)))
         and untrusted.redact(text) == text
-        and (bool(parts(page, reader)) or weight(untrusted.visible(text)) <= reader.room)
     )
 
 

@@ -138,3 +138,18 @@ async def test_an_answer_does_not_cancel_an_approval_that_is_open(world):
     await world.telegram.expect("WRONG_STATE", "first")
     await thread.expect_state("attention")
     assert approval.buttons and question.buttons
+
+
+async def test_a_question_that_a_goal_has_moved_on_from_in_a_gap_is_paged(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.run("@say Ready.")
+    await world.telegram.expect("ended its turn")
+    await world.stop()
+    await thread.run("@ask Which region? ;; @say The build is ready.")
+    await thread.call("thread/goal/set", objective="@hang")
+    await world.expect_model_saw("@hang")
+
+    await world.start_bot()
+
+    await world.telegram.expect("needs your input", "Which region?")

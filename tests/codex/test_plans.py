@@ -2,6 +2,11 @@
 
 from codex.keyboard import leave
 
+from threadwarden.bot.commands import dispatch
+from threadwarden.bot.commands.context import Origin
+from threadwarden.supervisor.commands import Caller, Command, Verb
+from threadwarden.supervisor.vocabulary import Reason
+
 from harness.shop import DONE, FIX, decisions, under_contract
 
 PLAN = r"@plan # Fix the cart\n1. Sum the prices\n2. Check that all tests pass"
@@ -19,6 +24,12 @@ async def test_a_plan_is_sent_back_then_approved_and_only_the_work_is_verified(w
     await thread.run(PLAN, plan=True)
     first = await world.telegram.expect("has a plan that needs your approval", "Sum the prices")
     assert first.buttons == ["Approve", "Dismiss"]
+
+    agent = Origin(Caller("mcp", "t9", "an agent", person=False), world.clock.now())
+    for verb in (Verb.ANSWER, Verb.CONTINUE):
+        command = Command(verb, "t1", Reason.USER_REQUEST, text="approve")
+        refusal = await dispatch.execute(world.daemon.bot, command, agent)
+        assert "Only a person" in refusal.data["error"]["message"]
 
     await first.reply("Round them too")
     await first.expect_closed("Sent back by")

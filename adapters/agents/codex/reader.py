@@ -15,6 +15,7 @@ from .thread import SHAPE_ERRORS, Thread
 
 log = logging.getLogger(__name__)
 
+LOOKS_BACK = 20  # turns
 _SETTLING = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 0)  # pauses while a thread's record catches up
 _PROMPT_WAITS = (0.3, 2)
 _BEING_MADE = ("is empty", "is not supported yet", "missing source rollout")
@@ -33,6 +34,7 @@ class Reader:
         self._thread, self._rpc, self._observer = thread, thread.around.rpc, thread.around.observer
         self._news_since = news_since
         self._goal_known = False
+        self._first = True  # look on this connection, before which there may have been a gap
 
     async def read(self, unloaded: Sight, baseline: bool) -> bool:
         """False if the server did not tell, so that it is worth asking again later."""
@@ -90,9 +92,12 @@ class Reader:
         unended = report and report.status in (TurnStatus.RUNNING, TurnStatus.UNFINISHED)
         if loaded and unended and not thread.active and not last_try:
             return False
+        if report and thread.is_root and self._first and not report.person_messages:
+            report = await self._with_missed_questions(report)
         if turns:
             thread.stream.join(turns[0])
         await self._report(record, turns, report, Sight.LIVE if loaded else unloaded, baseline)
+        self._first = False
         if report and self._may_lack_its_prompt(report):
             thread.around.spawn(self._fetch_prompt(report.id))
         if loaded and not thread.is_root and not thread.subscribed:
@@ -108,6 +113,23 @@ class Reader:
         followed = thread.subscribed and loaded
         planning = thread.stream.planning if followed else thread_files.was_planning(record)
         return replace(report, planning=planning)
+
+    async def _with_missed_questions(self, report: seen.TurnReport) -> seen.TurnReport:
+        """In a gap, a goal may have moved on from the turn in which the agent asked."""
+        watch = self._observer.watch(self._thread.id)
+        if watch is None or watch.turn is None or watch.turn.id == report.id:
+            return report
+        page = await self._rpc.call(
+            "thread/turns/list", threadId=self._thread.id, limit=LOOKS_BACK, itemsView="full"
+        )
+        items: list[Json] = []
+        for turn in page["data"]:
+            items = [*turn["items"], *items]
+            if turn["id"] == watch.turn.id or wire.turn_report(turn).person_messages:
+                break
+        whole = wire.turn_report(page["data"][0] | {"items": items}, self._thread.id)
+        asked = tuple(each for each in whole.asked if each.key not in watch.turn.mid_turn)
+        return replace(report, asked=asked, answered=whole.answered)
 
     def _may_lack_its_prompt(self, report: seen.TurnReport) -> bool:
         just_begun = report.status is TurnStatus.RUNNING and not report.acted
@@ -138,7 +160,7 @@ class Reader:
         if not (wire.is_inner(turns[0]) or wire.is_aside(turns[0])):
             return turns
         page = await self._rpc.call(
-            "thread/turns/list", threadId=self._thread.id, limit=20, itemsView="full"
+            "thread/turns/list", threadId=self._thread.id, limit=LOOKS_BACK, itemsView="full"
         )
         listed = [turn for turn in page["data"] if not wire.is_aside(turn)]
         if not listed or wire.is_inner(listed[0]):
