@@ -157,6 +157,7 @@ async def test_an_approval_asked_in_every_thread_is_found_with_or_without_the_da
         await world.telegram.expect("delivered")
         await world.telegram.expect("ended its turn", "No ledger backs that")
 
+    shutil.rmtree(world.codex.home / "skills")  # Codex's own would overlap too
     running = await world.cli("mine", "--json")
     await world.stop()
     before = files(world.state_dir)
