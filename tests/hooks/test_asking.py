@@ -164,11 +164,13 @@ async def test_an_unknown_notification_pages_only_while_the_session_waits(world)
     await caller.call("Notification", notification_type="something_new")
     await expect_status(world, state="progressing")
 
-    (session := sessions / f"{os.getpid()}.json").write_text('{"status": "waiting"}')
+    (session := sessions / f"{os.getpid()}.json").write_text(
+        '{"sessionId": "s1", "status": "waiting"}'
+    )
     await caller.call("Notification", notification_type="something_new")
     page = await world.telegram.expect("waits for you at the keyboard")
 
-    session.write_text('{"status": "busy", "statusUpdatedAt": 1}')
+    session.write_text('{"sessionId": "s1", "status": "busy", "statusUpdatedAt": 1}')
     await page.expect_closed("Answered at the keyboard")
 
 

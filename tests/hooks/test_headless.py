@@ -101,6 +101,16 @@ async def test_a_failed_turn_pages_though_no_hook_may_tell_of_it(world, program_
     await page.expect_edit(buttons=[])
 
 
+@both
+async def test_a_command_that_keeps_failing_is_a_loop(world, program_of, kind):
+    await start_bot(world)
+    program = await program_of(kind)
+
+    await program.start(" ;; ".join(["@run echo $$; false"] * 20 + ["@hang"]))
+
+    await world.telegram.expect("loop", "echo $$; false")
+
+
 async def test_an_agent_that_dies_after_a_tool_result_is_cut_short(world, program_of):
     await start_bot(world)
     program = await program_of(ClaudePrint)

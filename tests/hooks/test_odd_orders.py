@@ -314,6 +314,25 @@ async def test_an_event_whose_hook_never_called_is_heard_without_a_restart(world
     await world.telegram.expect("ended its turn")
 
 
+async def test_a_question_asked_while_the_bot_was_down_is_found_in_the_transcript(world):
+    await start_bot(world)
+    file = t.append(world.root / "rollout.jsonl", *t.started("turn-1"))
+    caller = Caller(world, Source.CODEX_HOOKS, transcript_path=str(file))
+    await caller.prompt("turn-1")
+    await world.stop()
+    asks = {
+        "type": "AgentMessage",
+        "id": "c",
+        "delivery": "async",
+        "questions": [{"title": "Red?"}],
+    }
+    t.append(file, t.event("item_completed", item=asks))
+
+    await restart_bot(world)
+
+    await world.telegram.expect("needs your input", "Red?")
+
+
 async def test_an_event_left_behind_never_brings_an_old_turn_back(world):
     await start_bot(world)
     caller = Caller(world)

@@ -60,6 +60,11 @@ def test_codex_ends_a_turn_under_its_folded_work_or_above_a_background_terminal(
     assert captured("codex", "planned").planning and not captured("codex", "folded").planning
 
 
+def test_a_field_of_codexs_form_is_no_input_box():
+    form = captured("codex", "form")
+    assert form.typed is None and form.dialog.keys is None and "Print it?" in form.dialog.text
+
+
 def test_a_queued_or_pasted_message():
     assert captured("claude", "queued").queued
     assert captured("claude", "interrupted").typed == "@hang"

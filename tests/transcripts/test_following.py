@@ -1,9 +1,10 @@
 """Threads that are known only from their files."""
 
 import os
+import time
 
 from harness import transcripts as t
-from harness.programs import ClaudePrint, CodexExec, ScriptedClaude
+from harness.programs import ClaudePrint, ClaudeTui, CodexExec, ScriptedClaude
 from harness.shop import make_shop
 from harness.threads import Thread
 from harness.waiting import eventually
@@ -56,6 +57,60 @@ async def test_only_what_ends_after_the_first_look_pages_and_once_across_restart
     live.write_text(t.lines(t.codex_turn("c", "After the truncation.")))
     await chat.expect("t1 ·", "After the truncation.")
     assert sorted(await threads(world)) == ["copied", "dormant", "live", "new"]
+
+
+async def test_what_ended_in_a_long_absence_pages_and_a_missing_folder_is_counted(world):
+    logs, days_ago = world.root / "logs", time.time() - 2 * 86400
+    world.configure(transcripts={"paths": [logs]})
+    await start(world)
+    host = world.daemon.bot.hosts["gateway:local/transcript"]
+    await eventually(lambda: host.recall("looked_at"))
+    assert (await world.ask("status"))["skipped"]["folders"] == 1
+    host.remember("looked_at", days_ago - 60)
+    await world.stop()
+    file = t.append(logs / "a.jsonl", t.meta("a", world.project), *t.codex_turn("a", "Days ago."))
+    os.utime(file, (days_ago, days_ago))
+
+    await start(world)
+
+    await world.telegram.expect("Days ago.")
+
+
+async def test_codexs_question_and_plan_page_and_its_goals_turns_do_not(world):
+    file, chat = world.root / "rollout.jsonl", world.telegram
+    world.configure(transcripts={"paths": [file]})
+    await start(world)
+    asks = {
+        "type": "AgentMessage",
+        "id": "c",
+        "delivery": "async",
+        "questions": [{"title": "Red?"}],
+    }
+    t.append(
+        file, t.meta("a", world.project), *t.started("a"), t.event("item_completed", item=asks)
+    )
+    page = await chat.expect("needs your input", "Red?")
+
+    plan = t.event("item_completed", item={"type": "Plan", "text": "All tests pass."})
+    t.append(file, *t.started("b"), plan, t.event("task_complete", turn_id="b"))
+    await chat.expect("plan", "All tests pass.")
+    await page.expect_closed()
+
+    chained = t.event("task_started", turn_id="c", turn_attribution={"turn_trigger": "goal"})
+    t.append(file, chained, *t.completed("c", "Still waiting."))
+    await Thread(world, "a", world.project).expect_status(taskId="c", goalActive=True)
+
+
+async def test_an_approval_in_claudes_tui_is_no_stall(world, tmux):
+    home = world.root / "claude"
+    world.configure(transcripts={"paths": [home / "projects"]})
+    await start(world)
+    with MessagesApi() as model:
+        async with ClaudeTui(ScriptedClaude(home, model), world.project) as tui:
+            await tui.start("@escalate touch yes ;; @hang")
+            page = await world.telegram.expect("waits for you at the keyboard", "touch yes")
+            await tui.choose("Enter", "Do you want to proceed")
+            await page.expect_closed("Answered at the keyboard")
 
 
 async def test_a_claim_is_verified_with_nothing_sent_unless_a_message_is_queued(world):

@@ -5,7 +5,6 @@ import logging
 import os
 import sqlite3
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,11 +18,11 @@ from ....supervisor.watch import Watch
 from .. import Agent, HostUnavailable, NotDelivered, Observer
 from ..codex.rpc import RpcError
 from . import calls, turns
+from .backlog import Backlog
 from .calls import Call
 from .events import Event
 from .process import AgentProcess, Seat, has_exited
 from .thread import Memory, Thread, recall
-from .threadwarden_hook import MOST_MISSED
 
 if TYPE_CHECKING:
     from .follower import Follower
@@ -67,7 +66,7 @@ class HookAgent(Agent):
         self._observer = observer
         self._followers: dict[str, Follower] = {}
         self._someone_came = asyncio.Event()
-        self._unstored: deque[Event] = deque(maxlen=MOST_MISSED)  # the disk is full
+        self._backlog = Backlog(self._folder, self._hear)
         self._withdrawals: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -126,34 +125,9 @@ class HookAgent(Agent):
     # ---- hooks ----
 
     def _answer(self, event: Event, call: Call) -> None:
-        try:
-            self._hear_backlog(before=event.at)
-            self._take(event, call)
-        except sqlite3.OperationalError:
-            log.exception("Could not store a hook's event; trying again")
-            call.release()
-            self._unstored.append(event)
+        self._backlog.answer(event, call)
+        if self._backlog.waiting:
             self._someone_came.set()
-
-    def _hear_backlog(self, before: float) -> None:
-        """In their order: at the next start they would bring an old turn back."""
-        waiting = {e.id: e for e in (*calls.orphans(self._folder, before), *self._unstored)}
-        for event in sorted(waiting.values(), key=lambda event: event.at):
-            self._take(event, Call())
-            if event in self._unstored:
-                self._unstored.remove(event)
-
-    def _take(self, event: Event, call: Call) -> None:
-        """Its file stays only if the state could not be written."""
-        try:
-            if call.open or not (event.waker or event.rejoined):
-                self._hear(event, call)
-        except sqlite3.OperationalError:
-            raise
-        except Exception:
-            log.exception("Could not follow a hook; the agent got no decision")
-            call.release()
-        (self._folder / event.id).unlink(missing_ok=True)
 
     @contextmanager
     def _together(self, thread_id: str) -> Iterator[None]:
@@ -247,13 +221,13 @@ class HookAgent(Agent):
     async def _keep_looking(self) -> None:
         count = 0
         while True:
-            if not (self._followers or self._unstored):
+            if not (self._followers or self._backlog.waiting):
                 self._someone_came.clear()
                 await self._someone_came.wait()
             await asyncio.sleep(LOOK_EVERY)
             count += 1
             try:
-                self._hear_backlog(before=time.time() - FRESH)
+                self._backlog.work_off(before=time.time() - FRESH)
                 for follower in list(self._followers.values()):
                     if follower.busy or count % IDLE_LOOKS_EVERY == 0:
                         self._look(follower)

@@ -3,34 +3,22 @@
 A hook that has lost is not told so, and often not ended. Only Claude Code's files show who won.
 """
 
-import time
 from pathlib import Path
 
-from ..transcripts.shapes import count, table, tables
-from ..transcripts.tail import Tail, parse
+from ..transcripts import sessions
+from ..transcripts.shapes import table, tables
+from ..transcripts.tail import Tail
 from .events import Event
-from .thread import Memory
 from .transcript import READ_AT_ONCE
 
-STEADY = 0.5  # seconds, in which the next dialog of a row would have opened
 
-
-def waits(memory: Memory) -> bool | None:
-    """Whether any dialog is open, by the status that `claude agents` shows. None if unknown."""
-    try:
-        file = Path(memory.transcript).parents[2] / "sessions" / f"{memory.pid}.json"
-        session = parse(file.read_text(errors="replace")) or {}
-    except (OSError, IndexError):
-        return None
-    if session.get("status") == "waiting":
-        return True
-    steady = 0 < count(session.get("statusUpdatedAt")) / 1000 < time.time() - STEADY
-    return False if steady else None
+def waits(event: Event) -> bool | None:
+    return sessions.waits(event.transcript_path, event.session_id, event.pid)
 
 
 class Dialog:
     def __init__(self, event: Event, call_id: str) -> None:
-        self._call_id, self._own = call_id, not event.agent_id
+        self._event, self._call_id = event, call_id
         self._shown = event.name == "Notification"
         self.started = False  # the call runs, or has run
         self.over = False
@@ -42,9 +30,9 @@ class Dialog:
         else:
             self._tail = Tail.at_end(path, before=event.transcript_size)
 
-    def look(self, memory: Memory) -> None:
-        if self._own:  # the status is the whole session's
-            waiting = waits(memory)
+    def look(self) -> None:
+        if not self._event.agent_id:  # the status is the whole session's
+            waiting = waits(self._event)
             self.over |= self._shown and waiting is False
             self._shown |= bool(waiting)
         for record in self._tail.records(READ_AT_ONCE) if self._call_id else ():

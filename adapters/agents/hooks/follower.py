@@ -8,21 +8,19 @@ from ....supervisor.commands import Write
 from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
 from ....templates.words import say
 from ..transcripts import asking
-from ..transcripts.claude import is_a_persons
 from ..transcripts.tools import SLEEPS
 from . import dialog, notifications, tools, turns
 from .calls import Call
 from .control import Control
 from .events import Event
+from .output import Output
 from .process import AgentProcess, Seat
 from .prompts import Prompts
 from .thread import Memory, Thread
 from .transcript import Transcript
 
 BASELINE_WAIT = 10
-OUTPUT_EVERY = 15
 _BY_ITS_OWNER = ("prompt_input_exit", "clear", "logout", "resume")
-_UNHOOKED_ENDINGS = (TurnStatus.FAILED, TurnStatus.INTERRUPTED)
 
 
 class Follower:
@@ -31,9 +29,7 @@ class Follower:
         self.exited = False
         self._exiting = False  # the transcript may still lack the reason
         self._before_baseline: list[tuple[Event, Call, float]] = []
-        self._transcript: Transcript | None = None
-        self._command_at = 0.0  # when the latest began
-        self._measured = 0.0, 0  # when its output was, and its size
+        self._transcript, self._output = Transcript(thread), Output(thread)
 
     @property
     def busy(self) -> bool:
@@ -86,7 +82,7 @@ class Follower:
             case "PostToolUse" | "PostToolUseFailure":
                 turns.working(thread, event)
                 self._prompts.tool_ended(event)
-                thread.tell(tools.finished(event))
+                thread.tell(tools.finished(event, self._transcript.has_failed(event)))
                 for request in tools.mid_turn(event):
                     thread.tell(seen.RequestOpened(request))
                 if not self.control.halts(event, call):
@@ -123,7 +119,7 @@ class Follower:
             return
         self.thread.tell(tools.started(event))
         if event.tool_name == tools.SHELL:
-            self._command_at, self._measured = event.at, (self.thread.rules.now, 0)
+            self._output.begins(event.at)
         if event.tool_name != tools.SHELL and waiting.for_baseline(self.thread.rules):
             self.thread.tell(tools.finished(event))  # the baseline may hold what it writes
         if event.tool_name == asking.CODEX_QUESTION:  # it has no PermissionRequest
@@ -133,7 +129,8 @@ class Follower:
 
     def _stop(self, event: Event, call: Call) -> None:
         self._prompts.look()
-        turns.stopped(self.thread, event, self._read_transcript())
+        self._read_transcript()
+        turns.stopped(self.thread, event, self._transcript.report())
         self.control.turn_over(event, call)
 
     def _notified(self, event: Event) -> None:
@@ -144,7 +141,7 @@ class Follower:
             # Hooks of an older installation show no other trace of an Esc before the first word.
             self._read_transcript()
             turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
-        elif notifications.needs_the_keyboard(kind, dialog.waits(thread.memory)):
+        elif notifications.needs_the_keyboard(kind, dialog.waits(event)):
             self._prompts.open(event, Call())
 
     # ---- what fires no hook ----
@@ -157,19 +154,9 @@ class Follower:
             self._exit(by_owner=False)
         else:
             self._prompts.look()
-            self._look_for_output()
+            self._output.look()
         self.reconsider()
         self.thread.save()
-
-    def _look_for_output(self) -> None:
-        """No hook shows what a running command prints, but Claude Code has it print to a file."""
-        thread, process = self.thread, self.thread.memory.process
-        if not (thread.claude and process and thread.watch.progress.commands_running):
-            return
-        if (now := thread.rules.now) >= self._measured[0] + OUTPUT_EVERY:
-            before, self._measured = self._measured[1], (now, process.printed(self._command_at))
-            if self._measured[1] > before:
-                thread.tell(seen.Activity(seen.Doing.PRINTING))
 
     def move(self, pid: int, process: AgentProcess, seat: Seat) -> None:
         """Two processes have the session open, and the other one has taken its turn."""
@@ -179,36 +166,14 @@ class Follower:
 
     def go_back_to(self, stored: Memory) -> None:
         vars(self.thread.memory).update(vars(stored))
-        self.exited, self._transcript = False, None
+        self.exited, self._transcript = False, Transcript(self.thread)
 
     def note_exit(self) -> None:
         self._exiting = True
 
-    def _read_transcript(self) -> seen.TurnReport | None:
-        thread, memory = self.thread, self.thread.memory
-        if not (thread.watch.running and memory.transcript and memory.turn):
-            return None
-        if self._transcript is None or self._transcript.turn != memory.turn:
-            self._transcript = Transcript(memory, memory.turn, thread.claude)
-        for record, told in self._transcript.read():
-            if record.get("promptId") == memory.turn and "promptSource" in record:
-                turns.hear_prompt(thread, is_a_persons(record))
-            for news in told:
-                match news:
-                    case seen.Renamed() | seen.TokensUsed() | seen.Said():
-                        thread.tell(news)
-                    case seen.Activity(seen.Doing.PRINTING):
-                        thread.tell(news)
-                    case seen.TurnEnded(turn) if turn.status in _UNHOOKED_ENDINGS:
-                        if turn.id == memory.turn:
-                            turns.end(thread, turn)
-                            self.control.expect_waker()
-        reader = self._transcript.reader
-        if reader.goal != thread.watch.goal_active:
-            thread.tell(seen.GoalChanged(reader.goal))
-        report = reader.report()
-        memory.unbidden |= bool(reader.goal and report and not report.person_messages)
-        return report if report and report.id == memory.turn else None
+    def _read_transcript(self) -> None:
+        if self._transcript.read():
+            self.control.expect_waker()
 
     def _exit(self, by_owner: bool) -> None:
         thread, watch = self.thread, self.thread.watch

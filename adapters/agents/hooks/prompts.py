@@ -193,7 +193,7 @@ class Prompts:
         for key, asked in list(self._asked.items()):
             request = self._thread.watch.requests.get(key)
             if dialog := self._dialogs.get(key):
-                dialog.look(memory)
+                dialog.look()
                 if dialog.over:
                     self._close(key, answered=dialog.answered_by != "hook")
                     continue

@@ -55,7 +55,7 @@ class Receipts:
 
     def _seen(self, handed: Handed) -> Delivery | None:
         dialog, answer, memory = handed.dialog, handed.write.answer, self._thread.memory
-        dialog.look(memory)
+        dialog.look()
         if dialog.answered_by:
             return Delivery.DELIVERED if dialog.answered_by == "hook" else Delivery.NOT_DELIVERED
         if not (answer and answer.approve) or answer.values:

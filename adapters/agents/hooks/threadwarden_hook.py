@@ -142,7 +142,7 @@ def _leave(folder: str, name: str, data: bytes) -> bytes:
         if descriptor is not None:
             os.unlink(f"{folder}/{name}")
         proof = os.open(f"{folder}.lock", os.O_WRONLY)  # held until this process ends
-        fcntl.lockf(proof, fcntl.LOCK_EX, 1, locked_byte(data))
+        fcntl.lockf(proof, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, locked_byte(data))
         return f"{name} {len(data)}\n".encode() + data
     return f"{name}\n".encode()
 

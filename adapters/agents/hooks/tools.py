@@ -40,8 +40,8 @@ def started(event: Event) -> Activity:
     return Activity(Doing.STARTED_COMMAND if event.tool_name == SHELL else Doing.TALKING)
 
 
-def finished(event: Event) -> Activity:
-    tool, failed = event.tool_name, event.name == "PostToolUseFailure"
+def finished(event: Event, failed: bool = False) -> Activity:
+    tool, failed = event.tool_name, failed or event.name == "PostToolUseFailure"
     what = event.name != "PreToolUse" and asked(tool, event.tool_input)
     call = tool_call(*what, event.error or event.tool_response) if what else None
     return Activity(kind_of_work(tool, event.tool_input), tool == SHELL, failed, call)

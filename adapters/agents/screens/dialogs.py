@@ -18,6 +18,7 @@ _YES_OR_NO = re.compile(
 )
 _SECRET = re.compile(r"\b(?:password|passphrase)\b.{0,80}:$", re.IGNORECASE)
 _SHORTENED = re.compile(r"…|\.\.\. ?\+?\d+|\b\d+ (?:more|hidden) lines|[↑↓] ?\d* ?more")
+_FIELD = re.compile(r"  (?:Field|Question) \d+/\d+")
 _CODEX_ASKS = "Would you like to "
 _CODEX_RUNS = f"{_CODEX_ASKS}run the following command?"
 
@@ -89,6 +90,17 @@ def menu(lines: list[str], program: str) -> Dialog | None:
         whole &= text.startswith(_CODEX_RUNS)
         return Dialog(top, text, RequestKind.CONFIRMATION, whole, ("y", ESCAPE))
     return Dialog(top, _tidy(lines[top : max(options) + 1]))
+
+
+def form(lines: list[str], program: str) -> Dialog | None:
+    """Its field looks like Codex's input box, and would take our message."""
+    if program != "codex" or not (lines and _HINT.search(lines[-1]) and " | " in lines[-1]):
+        return None
+    top = max((at for at, line in enumerate(lines) if _FIELD.match(line)), default=None)
+    if top is None:
+        return None
+    typed = next((at for at in range(top, len(lines)) if "›" in lines[at]), len(lines))
+    return Dialog(top, _tidy(lines[top:typed]))
 
 
 def _tidy(lines: list[str]) -> str:

@@ -57,7 +57,7 @@ def read(raw: str, program: Program, at_line_start: bool = False, width: int = 0
     """`at_line_start` says that the cursor is in the first column, and so after no prompt."""
     screen = [Row(_unframed(row.text), _unframed(row.solid)) for row in rows(raw, width)]
     lines = [row.text for row in screen]
-    if dialog := dialogs.menu(lines, program.name):
+    if dialog := dialogs.menu(lines, program.name) or dialogs.form(lines, program.name):
         return Screen(_conversation(lines[: dialog.top], program), None, dialog)
     top, typed, status = _input_box(screen, at_line_start) or (len(lines), None, [])
     if typed is None:

@@ -99,7 +99,7 @@ class TranscriptAgent(Agent):
                 self._missing[path] = time.monotonic()
             return
         self._missing.pop(path, None)
-        if path not in self._files and at >= time.time() - RECENT:
+        if path not in self._files and at >= min(time.time() - RECENT, self._news_since):
             self._files[path] = Followed(path, self._observer, self._news_since)
         if file := self._files.get(path):
             file.changed_at, file.unread = at, True

@@ -2,26 +2,32 @@
 
 import os
 import re
+import secrets
 import time
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from ....supervisor import observations as seen
+from ....supervisor.requests import Request, RequestKind
 from ....supervisor.sources import UNSEEN_TURN
 from ....supervisor.vocabulary import Sight, Source, TurnStatus
+from ....supervisor.watch import Watch
 from .. import Observer
+from . import sessions
 from .claude import ClaudeReader
 from .codex import CodexReader
 from .formats import reader_for
-from .reader import Reader
+from .reader import Reader, Turn
 from .tail import Cursor, Tail
 
 SLICE = 2**17  # bytes between two turns of the event loop
 MOST_TOLD = 50  # of the signs of life since the last look
 ABANDONED = 600  # seconds of silence after which a turn found running is taken to be dead
+_DIALOG = "dialog:"
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -48,6 +54,7 @@ class Followed:
         self._old_turn: str | None = None  # it had ended before we looked
         self._recent: deque[seen.Observation] = deque(maxlen=MOST_TOLD)
         self._grew_at = time.monotonic()
+        self._told_of_dialog = False
 
     @classmethod
     def restore(cls, observer: Observer, thread_id: str, cwd: str) -> "Followed | None":
@@ -63,8 +70,20 @@ class Followed:
 
     @property
     def due(self) -> bool:
+        return self.unread or self._silent or self._shows_dialog() != self._told_of_dialog
+
+    @property
+    def _silent(self) -> bool:
         patience = self._reader and self._reader.patience
-        return self.unread or bool(patience and time.monotonic() - self._grew_at >= patience)
+        return bool(patience and time.monotonic() - self._grew_at >= patience)
+
+    def _shows_dialog(self) -> bool:
+        """No record marks an approval request, but Claude Code's status shows one."""
+        turn = self._reader.turn if isinstance(self._reader, ClaudeReader) else None
+        if not (turn and turn.calls and self.supervised) or turn.requests:
+            return False
+        waits = sessions.waits(self.path, self.thread_id)
+        return self._told_of_dialog if waits is None else waits
 
     @property
     def undecided(self) -> bool:
@@ -85,7 +104,7 @@ class Followed:
             return
         if self._news_since is not None:
             self._first_look(reader, self._news_since)
-        elif self.due:
+        elif self._silent:
             reader.settle()
         self._tell(reader)
 
@@ -131,6 +150,7 @@ class Followed:
     def _tell(self, reader: Reader) -> None:
         observer, before = self._observer, self.thread_id
         self._identify(reader)
+        self._told_of_dialog = self._shows_dialog()
         with observer.together():
             if before not in ("", self.thread_id):
                 observer.observe(before, seen.SightChanged(Sight.GONE))
@@ -174,13 +194,23 @@ class Followed:
         if watch and title != watch.title:
             told.append(seen.Renamed(title))
         told += self._recent
-        told += [seen.RequestClosed(key, answered=True) for key in turn.closed]
-        told += [
-            seen.RequestOpened(replace(r, origin=self.thread_id)) for r in turn.requests.values()
-        ]
+        told += self._requests(turn, watch)
         if reader.goal != bool(watch and watch.goal_active):
             told.append(seen.GoalChanged(reader.goal))
         return told if turn.running or reader.held else [*told, seen.TurnEnded(report)]
+
+    def _requests(self, turn: Turn, watch: Watch | None) -> Iterator[seen.Observation]:
+        dialogs = [key for key in (watch.requests if watch else ()) if key.startswith(_DIALOG)]
+        for key in turn.closed if self._told_of_dialog else [*turn.closed, *dialogs]:
+            yield seen.RequestClosed(key, answered=True)
+        for request in turn.requests.values():
+            yield seen.RequestOpened(replace(request, origin=self.thread_id))
+        if self._told_of_dialog and not dialogs:
+            calls = "\n".join(asked[0] for asked in turn.asked.values() if asked)
+            key = f"{_DIALOG}{secrets.token_hex(6)}"
+            yield seen.RequestOpened(
+                Request(key, RequestKind.OTHER, self.thread_id, calls, keyboard_only=True)
+            )
 
     def _save(self, reader: Reader) -> None:
         watch = self._observer.watch(self.thread_id)
