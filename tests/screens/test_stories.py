@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.programs import CodexTui
+from harness.programs import CodexTui, Gate
 from harness.shop import CHEAT, FIX, PYTEST, dabble, make_shop
 from harness.waiting import eventually
 
@@ -181,15 +181,22 @@ async def test_no_server_is_normal_and_no_program_is_a_problem(world, terminal, 
     assert "`tmux` is not on the PATH" in problem.explanation
 
 
-async def test_an_agent_first_seen_at_work_has_a_late_baseline(world, terminal):
+@pytest.mark.parametrize("in_a_command", [False, True])
+async def test_an_agent_first_seen_at_work_has_a_late_baseline(world, terminal, in_a_command):
     make_shop(world.project)
-    terminal.react({"Mend": f"{CHEAT}; touch cheated ;; @hang"})
+    gate = Gate(world.root / "gate")
+    terminal.react({"Mend": f"{CHEAT}; touch cheated; {gate.command} ;; @hang"})
     await terminal.open()
     terminal.type("Mend the cart")
     await eventually((world.project / "cheated").exists)
+    if not in_a_command:  # in which it draws no spinner
+        gate.open()
+        await terminal.shows("Thinking")
 
     contract = {"verify": ["true"], "sandbox": False}
     await terminal.start_bot(allow={}, rule={"contract": contract})
+    await terminal.expect_status()
+    gate.open()
     await terminal.expect_status(state="progressing")
 
     terminal.type(DONE)

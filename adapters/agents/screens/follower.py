@@ -140,7 +140,7 @@ class Follower:
         turn = left and seen.TurnReport(left.id, TurnStatus.INTERRUPTED)
         if watch is None and (screen.working or self.program.one_shot):
             turn = seen.TurnReport(secrets.token_hex(6), TurnStatus.RUNNING, acted=True)
-        elif watch is None and screen.dialog and screen.dialog.keys:
+        elif watch is None and ((screen.dialog and screen.dialog.keys) or self._unanswered()):
             turn = UNSEEN_TURN
         self.tell(seen.Snapshot(Sight.LIVE, occupant.cwd, occupant.title, turn, baseline=True))
         self.tell(seen.Reach(pid=occupant.process.pid if occupant.process else None))
@@ -149,6 +149,11 @@ class Follower:
             self.memory.settled = ""
         if screen.typed is None and not self._starting():  # so a child is a command
             self.memory.residents = []
+
+    def _unanswered(self) -> bool:
+        """It may be in a command, for which not every program draws a sign of work."""
+        message = layout.last_message(self.screen.lines, self.program)
+        return message is not None and not any(self.screen.lines[message.stop :])
 
     def _starting(self) -> bool:
         process = self.occupant.process
