@@ -115,7 +115,7 @@ def print_table(ours: Figures, peer: Figures, floor: Figures, start: dict[str, f
         "Event to page, median",
         *(f"{1000 * delay:.1f} ms" for delay in delays),
         ratio(delays[0] / delays[1], 1 / 30),
-        ratio(delays[0] / delays[2], 3),
+        ratio(delays[0] / delays[2], 2.5),
     )
     row(
         "Event to page, p99",

@@ -26,11 +26,11 @@ def play(file: Path) -> None:
     for record in records:
         now = datetime.fromisoformat(at).timestamp() if (at := record.get("timestamp")) else now
         for observation in reader.feed(record):
-            before = watch.loop
+            before = watch.repeats.loop
             observe(Step(watch, moment(now)), observation)
             calls += isinstance(observation, Activity) and observation.call is not None
             most = max(most, *watch.repeats.counts.values(), 0)
-            loops += watch.loop is not None and before is None
+            loops += watch.repeats.loop is not None and before is None
     print(f"{file.name}: {calls} calls, at most {most} the same, {loops} loops")
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import asdict
 
-from . import endings
+from . import asking
 from .commands import Caller
 from .contract import Reviewer
 from .course import Bounds, CheckpointEvent, Decision, Phase
@@ -89,7 +89,7 @@ def _finish_or_ask(step: Step, checkpoint: CheckpointEvent) -> None:
     checkpoint.phase, checkpoint.verdict = Phase.SETTLED, Verdict.VERIFIED
     checkpoint.why = "verified_late" if course.baseline and course.baseline.late else "verified"
     watch.verdict, watch.attempt.end = Verdict.VERIFIED, AttemptEnd.TERMINAL
-    endings.withdraw(watch)
+    asking.drop_paged(step)
     _move_baseline(step, checkpoint.verification.tree, checkpoint.verification.head)
     course.baseline_for = watch.turn_id
     course.began, course.stage, course.passed, course.bounds = False, None, [], Bounds()

@@ -41,18 +41,14 @@ def standing(step: Step) -> list[Cause]:
 def offers(step: Step, cause: Cause) -> tuple[Action, ...]:
     """What a person could do about it. A spent grant counts, since they can renew it."""
     request = cause.request
-    unanswerable = request and (
-        request.keyboard_only
-        or (request.secret and not request.deniable)
-        or not (request.deniable or request.questions or request.kind is RequestKind.PLAN)
-    )
+    answerable = request and (request.deniable or request.takes_words) and not request.keyboard_only
     return tuple(
         action
         for action in _fitting(step, cause)
         if grants.usable(step, action)
         and gates.NEEDS[cause.sent_as(action)] in step.capabilities
-        and (action is Action.CONTINUE or not step.watch.attempt.end)
-        and not (action is Action.ANSWER and unanswerable)
+        and (gates.opens_an_attempt(action, cause.sent_as(action)) or not step.watch.attempt.end)
+        and (action is not Action.ANSWER or answerable)
     )
 
 
@@ -60,6 +56,8 @@ def _fitting(step: Step, cause: Cause) -> tuple[Action, ...]:
     if cause.kind is PageKind.BREACH:
         steers = (Action.STEER,) if step.watch.state is State.PROGRESSING else ()
         return (*steers, Action.ABORT) if step.watch.running else ()
+    if cause.kind is PageKind.LOOP and not (step.watch.running or step.watch.goal_active):
+        return (Action.ABORT,)  # it is a sub-agent's, and no turn is there to steer
     if cause.request and not cause.request.blocking:
         return (Action.ANSWER,)
     if cause.hold and cause.hold.action is Action.CONTINUE:
@@ -105,7 +103,7 @@ def _turn(step: Step) -> Iterator[Cause]:
         )
     if turn is None:
         return
-    if loop := watch.loop:
+    if loop := watch.repeats.loop:
         yield Cause(loop.key, PageKind.LOOP, step.now, loop.kind, loop.text, count=loop.times)
     if (stall := watch.stall) and stall.exhausted and stall.cause != "aborted":
         key = f"stalled:{turn.id}:{stall.since}"

@@ -48,13 +48,17 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     supervised = step.moment.contract and watch.attempt.end is not AttemptEnd.ABORTED
     if review and not reviewed:  # the owner asked for it, so its words are no claim
         return
+    if watch.attempt.end is AttemptEnd.ABORTED and (watch.goal_active or watch.goal_paused):
+        turn.handled = True  # its goal began it just before the abort took hold
     if turn.handled or turn.status is TurnStatus.INTERRUPTED:
         return
     if turn.status is TurnStatus.FAILED:
         if supervised and not reviewed and not watch.attempt.end:
             _recover(step, turn)
         return
-    if turn.plan:
+    # Beside a question, a "yes" must not approve an old plan.
+    turn.offers_plan |= bool(turn.plan) and not endings.wants_a_reply(_read(turn))
+    if turn.offers_plan:
         endings.ask(watch, turn)
         return
     if not turn.last_words and watch.requests.keys() & turn.mid_turn:

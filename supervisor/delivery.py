@@ -1,6 +1,6 @@
 """What became of a write. Nothing here ever sends again or refunds a grant."""
 
-from . import paging
+from . import loops, paging
 from .commands import Write
 from .observations import Snapshot
 from .step import Receipt, Send, Step
@@ -20,6 +20,8 @@ def settle(step: Step, write: Write, delivery: Delivery, why: str = "") -> None:
         _reopen(step, write)
     if delivery is Delivery.DELIVERED and write.answer and write.answer.request.mid_turn:
         step.watch.requests.pop(write.answer.request.key, None)
+    if delivery is Delivery.DELIVERED and write.sent_as is Action.STEER and write.caller.person:
+        loops.reset(step)
     if delivery is Delivery.DELIVERED and write.hold and write.hold.skill:
         step.watch.attempt.skills.append(write.hold.skill.name.casefold())
     if delivery is Delivery.DELIVERED and write.action is Action.ABORT:

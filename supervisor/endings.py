@@ -18,10 +18,12 @@ def wants_a_reply(reading: Reading) -> bool:
 def ask(watch: Watch, turn: Turn) -> None:
     """Leave its plan or its last words open. The answer starts the next turn."""
     turn.asked, key = True, f"last-words:{turn.id}"
-    if turn.plan:
-        whole = len(turn.plan) <= LONGEST_REQUEST
-        text = turn.plan[:LONGEST_REQUEST]
-        request = Request(key, RequestKind.PLAN, watch.thread_id, text, whole, blocking=False)
+    if turn.offers_plan:
+        text, whole = turn.plan[:LONGEST_REQUEST], len(turn.plan) <= LONGEST_REQUEST
+        terms = (("last_words", turn.last_words),) if turn.last_words.strip() else ()
+        request = Request(
+            key, RequestKind.PLAN, watch.thread_id, text, whole, terms, blocking=False
+        )
     else:
         question = Question("reply", turn.last_words, _one_tap_answers(turn.last_words[-1000:]))
         request = Request(key, RequestKind.QUESTION, watch.thread_id, questions=(question,))

@@ -39,7 +39,7 @@ def missing_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -
     causes = {
         Gate.CAPABILITY: _incapable(step, sent_as),
         Gate.LEASE: None if step.moment.holds_lease() else "no_lease",
-        Gate.OPERATION: _settled(step, action, caller),
+        Gate.OPERATION: _settled(step, action, sent_as, caller),
         Gate.AUTHORIZATION: grants.lack(step, action),
     }
     if action is Action.SEND_DELTA and step.watch.source.inferred:
@@ -89,6 +89,11 @@ def require_news(step: Step) -> None:
         raise Refusal(ErrorCode.NOT_WARRANTED, "no_new_transition")
 
 
+def opens_an_attempt(action: Action, sent_as: Action) -> bool:
+    """If it is a person's, and the last attempt has ended."""
+    return sent_as is Action.CONTINUE and action in (Action.CONTINUE, Action.ANSWER)
+
+
 def out_of_reach(step: Step, action: Action) -> bool:
     """Whether waiting would not help: the source cannot do it, or the agent has exited."""
     return _incapable(step, action) in ("not_offered", "exited")
@@ -106,9 +111,9 @@ def _incapable(step: Step, action: Action) -> str | None:
     return None
 
 
-def _settled(step: Step, action: Action, caller: Caller) -> str | None:
+def _settled(step: Step, action: Action, sent_as: Action, caller: Caller) -> str | None:
     if not step.watch.watched:
         return "unwatched"
-    if action is Action.CONTINUE and caller.person:
-        return None  # it opens the next attempt
+    if opens_an_attempt(action, sent_as) and caller.person:
+        return None
     return step.watch.attempt.end

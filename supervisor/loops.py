@@ -1,5 +1,8 @@
 """Busy is not progress: calls that bring nothing new, and a goal's turns that change nothing."""
 
+import zlib
+from dataclasses import replace
+
 from .observations import Activity, Doing
 from .step import Step
 from .vocabulary import TurnStatus
@@ -8,7 +11,7 @@ from .watch import Loop, Repeats, Turn
 AT_ONCE = 20  # this many repeats are a loop, however quickly they came
 OVER_A_STALL = 5  # and so are this many, once they have taken as long as a stall does
 REMEMBERED = 16  # different calls, and so the longest cycle that is seen as one
-SHOWN = 300
+NOISY_FAILURES = 10  # of one command in a row, after which its output no longer counts as new
 
 
 def record(step: Step, activity: Activity) -> None:
@@ -17,16 +20,20 @@ def record(step: Step, activity: Activity) -> None:
         if activity.doing in (Doing.WROTE, Doing.TESTED):  # its source cannot tell calls apart
             _progress(step)
         return
-    # A command that fails again has got nowhere, whatever it printed this time.
-    key = (
-        f"failed:{call.text[-SHOWN:]}" if activity.failed and activity.ends_command else call.digest
-    )
+    key, counted = call.digest, activity.doing is not Doing.PRINTING
+    if counted:
+        failing = str(zlib.crc32(ascii(call.text).encode())) if activity.failed else ""
+        in_a_row = repeats.failures + 1 if failing == repeats.failing else 1
+        repeats.failing, repeats.failures = failing, in_a_row if failing else 0
+        key = failing if repeats.failures > NOISY_FAILURES and not repeats.counts.get(key) else key
     if key not in repeats.counts:
         _progress(step)
         repeats.counts = dict([*repeats.counts.items(), (key, 0)][-REMEMBERED:])
-    if activity.doing is not Doing.PRINTING:
+    if counted:
         repeats.counts[key] += 1
-        _judge(step, "failing" if activity.failed else "polling", call.text, repeats.counts[key])
+        times = repeats.counts[key]
+        shown = max(times, repeats.failures)
+        _judge(step, Loop("", "failing" if activity.failed else "polling", call.text, shown), times)
 
 
 def turn_ended(step: Step, turn: Turn) -> None:
@@ -35,7 +42,7 @@ def turn_ended(step: Step, turn: Turn) -> None:
         reset(step)
     elif repeats.progressed_in != turn.id:
         repeats.turns += 1
-        _judge(step, "goal", turn.last_words, repeats.turns)
+        _judge(step, Loop("", "goal", turn.last_words, repeats.turns), repeats.turns)
 
 
 def reset(step: Step) -> None:
@@ -48,13 +55,13 @@ def _progress(step: Step) -> None:
     repeats.since, repeats.progressed_in = step.now, step.watch.turn_id
 
 
-def _judge(step: Step, kind: str, text: str, times: int) -> None:
+def _judge(step: Step, loop: Loop, times: int) -> None:
     watch, repeats = step.watch, step.watch.repeats
     repeats.since = repeats.since or step.now
     lasted = step.now - repeats.since
     looping = times >= AT_ONCE or (times >= OVER_A_STALL and lasted >= step.moment.policy.stall)
     paged_as_a_stall = watch.stall and watch.stall.exhausted
     if looping and not (repeats.loop or paged_as_a_stall):
-        repeats.loop = Loop(step.moment.new_id(), kind, text, times)
+        repeats.loop = replace(loop, id=step.moment.new_id())
         watch.transitions += 1
         step.note("no_progress", cause="loop")

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from . import acceptance, endings, paging, watchdog
+from . import acceptance, endings, loops, paging
 from .commands import Caller
 from .course import Bounds, Phase
-from .pages import Outcome, Page, PageKind, Quiet
+from .pages import Outcome, Page, Quiet
 from .step import Step
 from .vocabulary import ErrorCode, Refusal, State
 from .watch import Binding, Grant, Guard
@@ -22,8 +22,6 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
         if page.outcome is None:
             page.outcome, page.quiet = Outcome("dismissed", caller.name), Quiet.DISMISSED
             paging.refresh(step, page)
-        if cause.request or cause.kind is PageKind.LOOP:  # these kept a stall from counting
-            watchdog.restart(step)
         if cause.hold in watch.holds:
             watch.holds.remove(cause.hold)
         if (request := cause.request) and not request.holds_turn:
@@ -87,6 +85,7 @@ def follow_config(step: Step, binding: Binding) -> None:
 def _lose_track(step: Step, binding: Binding) -> None:
     watch = step.watch
     watch.binding, watch.turn, watch.earlier, watch.stall = binding, None, None, None
+    loops.reset(step)
     watch.requests, watch.holds, watch.guard = {}, [], Guard(looks=watch.guard.looks)
     for write in watch.writes:
         write.dismissed = True

@@ -43,6 +43,7 @@ class Quiet(StrEnum):
     SUMMARISED = "in_summary"
     DISMISSED = "dismissed"
     DEALT_WITH = "dealt_with"
+    TOO_MANY = "too_many"
     BASELINE = "baseline"
     INTERRUPTED = "owner_interrupt"
     ABORTED = "aborted"

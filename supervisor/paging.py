@@ -14,7 +14,12 @@ SUMMARY_SOON = 3 * 3600
 
 _PAGES_A_PERSON_PRESENT = {PageKind.APPROVAL, PageKind.INPUT, PageKind.FAILED}
 _PAGES_IN_QUIET_HOURS = {*_PAGES_A_PERSON_PRESENT, PageKind.QUESTION}
-_OF_AN_ENDING = set(PageKind) - {PageKind.LOST, PageKind.STALLED, PageKind.UNDELIVERED}
+_OF_AN_ENDING = set(PageKind) - {
+    PageKind.LOST,
+    PageKind.STALLED,
+    PageKind.LOOP,
+    PageKind.UNDELIVERED,
+}
 _GOAL_CONTINUES = {PageKind.ENDED, PageKind.QUESTION}
 
 
@@ -146,12 +151,13 @@ def _how_it_ended(step: Step, page: Page) -> str:
         return "verifying"
     if kind is PageKind.LOST and watch.turn and watch.turn.failure is Failure.CUT:
         return "cut"
-    if kind in (PageKind.STALLED, PageKind.LOOP):
+    if kind is PageKind.STALLED:
         return "recovered" if watch.running else "turn_ended"
     if (hold := page.cause.hold) and hold.skill and watch.running and hold.turn == watch.turn_id:
         return "taken_up"
     own_words = {
         PageKind.LOST: "found",
+        PageKind.LOOP: "loop_ended",
         PageKind.HANDOFF: "lapsed",
         PageKind.BREACH: "undone",
         PageKind.UNDELIVERED: "settled",

@@ -71,6 +71,11 @@ class Request:
         return not self.blocking and self.kind in (RequestKind.INPUT, RequestKind.MESSAGE)
 
     @property
+    def takes_words(self) -> bool:
+        asks = bool(self.questions) or self.kind is RequestKind.PLAN
+        return asks and not (self.secret or self.keyboard_only)
+
+    @property
     def deniable(self) -> bool:
         return self.blocking and (self.kind in APPROVALS or self.kind is RequestKind.FORM)
 

@@ -68,7 +68,7 @@ def _section(watch: Watch, since: float) -> str | None:
             return None
         looping = any(page.cause.kind is PageKind.LOOP for page in watch.pages.values())
         return "stalled" if watch.stall or looping else "running"
-    if turn is None or watch.requests:
+    if turn is None or watch.waits:
         return None
     recent = (turn.ended_at or 0) >= since
     checkpoint = watch.checkpoint

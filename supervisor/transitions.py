@@ -56,6 +56,8 @@ def observe(step: Step, observation: seen.Observation) -> None:
             _close_request(step, key, answered)
         case seen.RequestsListed(origin, keys):
             _keep_requests(step, origin, keys)
+            if origin != watch.thread_id and not (keys or watch.running):
+                loops.reset(step)  # a sub-agent has ended, and only it was at work
         case seen.WriteSettled(write_id, result, why):
             for write in watch.writes:
                 if write.id == write_id:
@@ -64,6 +66,8 @@ def observe(step: Step, observation: seen.Observation) -> None:
             if active or watch.goal_active:  # a goal that was paused long ago says nothing
                 watch.goal_paused = paused
             watch.goal_active = active
+            if not (active or watch.running):
+                loops.reset(step)
         case seen.Renamed(title):
             watch.title = title
         case seen.TokensUsed(total, last):
@@ -170,7 +174,10 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
         return
     turn.status, turn.failure = report.status, report.failure
     turn.ended_at, turn.last_words = step.now, report.last_words
-    turn.plan, turn.length = report.plan, report.length
+    # A reply from chat that brought no new plan leaves the old one to be approved.
+    kept = watch.earlier if report.planning and not turn.person_messages else None
+    turn.plan, turn.offers_plan = report.plan or (kept.plan if kept else ""), bool(report.plan)
+    turn.length = report.length
     turn.stated, turn.waits = report.stated, report.waits
     turn.acted |= report.acted
     _keep_requests(step, watch.thread_id, frozenset())
@@ -223,7 +230,7 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     watch.turn.person_messages = [*watch.turn.person_messages, digest][-KEPT_MESSAGES:]
     if not (live or first_in_turn):
         return  # older messages of a turn found at a look say nothing of who is there now
-    asking.person_spoke(step, first_in_turn)
+    asking.person_spoke(step, first_in_turn and not (live and watch.turn.acted))
     loops.reset(step)
     recently = watch.person_spoke_at is not None and step.now - watch.person_spoke_at <= PRESENCE
     if recently and step.moment.policy.after > 0:

@@ -45,7 +45,8 @@ class Turn:
     length: int = 0  # of its final message
     stated: Label | None = None  # by the agent itself, in a checkpoint block
     waits: bool = False  # background work of its own may wake it
-    plan: str = ""  # that it ended with
+    plan: str = ""  # the latest that is not yet approved
+    offers_plan: bool = False
     tentative: bool = False  # it may yet prove to be the owner's own command, or a compaction
     mid_turn: list[str] = field(default_factory=list)  # keys of what it asked while it worked on
     asked: bool = False  # its last words were left open as a question
@@ -125,6 +126,8 @@ class Repeats:
 
     since: float = 0
     counts: dict[str, int] = field(default_factory=dict)  # of its latest calls
+    failing: str = ""  # a checksum of the last command, if it failed
+    failures: int = 0  # of that command, in a row
     turns: int = 0  # of its goal
     progressed_in: str | None = None  # a turn
     loop: Loop | None = None
@@ -138,6 +141,7 @@ class Progress:
     reads_in_a_row: int = 0
     commands_running: int = 0
     retrying: bool = False
+    waiting: bool = False  # for a person, which is no stall
     testing: bool = False  # the last productive work was a test run
     failed_tests_in_a_row: int = 0
     reads: int = 0
@@ -244,8 +248,9 @@ class Watch:
         return any(request.holds_turn for request in self.requests.values())
 
     @property
-    def loop(self) -> Loop | None:
-        return self.repeats.loop if self.running or self.goal_active else None
+    def waits(self) -> bool:
+        """For an answer, without which it does not go on."""
+        return any(not request.mid_turn for request in self.requests.values())
 
     @property
     def pending(self) -> Write | None:
@@ -270,7 +275,7 @@ class Watch:
 
     @property
     def state(self) -> State:
-        if self.attempt.end is AttemptEnd.TERMINAL and not (self.running or self.requests):
+        if self.attempt.end is AttemptEnd.TERMINAL and not (self.running or self.waits):
             return State.TERMINAL
         if not self.in_sight:
             return State.AMBIGUOUS

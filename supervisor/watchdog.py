@@ -52,7 +52,10 @@ def reset(step: Step) -> None:
 
 def check(step: Step) -> None:
     watch, policy = step.watch, step.moment.policy
-    if not (watch.running and watch.in_sight and step.moment.attached) or _has_a_page(watch):
+    waited, watch.progress.waiting = watch.progress.waiting, _has_a_page(watch)
+    if waited and not watch.progress.waiting:
+        restart(step)
+    if watch.progress.waiting or not (watch.running and watch.in_sight and step.moment.attached):
         return
     if watch.stall is None:
         if not step.reached(watch.progress.timed_from + policy.stall):
@@ -77,9 +80,10 @@ def check(step: Step) -> None:
 
 def _has_a_page(watch: Watch) -> bool:
     """It waits for an answer, or is in a loop, so a stall would tell of the same again."""
-    loop_page = watch.loop and watch.pages.get(watch.loop.key)
+    loop = watch.repeats.loop
+    page = loop and watch.pages.get(loop.key)
     asks = any(request.kind is not RequestKind.MESSAGE for request in watch.requests.values())
-    return asks or bool(watch.loop and not (loop_page and loop_page.quiet is Quiet.DISMISSED))
+    return asks or bool(loop and not (page and page.quiet is Quiet.DISMISSED))
 
 
 def _act(step: Step, stall: Stall, verb: Verb) -> bool:

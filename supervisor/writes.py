@@ -14,6 +14,7 @@ from .watch import AttemptEnd
 KEPT_WRITES = 4
 
 _SETTLES = {
+    Action.STEER: frozenset({PageKind.LOOP}),
     Action.ABORT: frozenset(PageKind) - {PageKind.UNDELIVERED},
     Action.CONTINUE: frozenset(
         {PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION, PageKind.REJECTED, PageKind.HANDOFF}
@@ -38,9 +39,8 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     gates.require_gates(step, action, sent_as, caller)
     if action in (Action.ANSWER, Action.APPROVE_HANDOFF) and not (page and page.takes(action)):
         raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
-    if (action, sent_as) == (Action.ANSWER, Action.STEER) and watch.blocked:
-        # Codex withdraws an open request when a message comes into its turn.
-        raise Refusal(ErrorCode.WRONG_STATE, "blocked_first", state=watch.state)
+    if (action, sent_as) == (Action.ANSWER, Action.STEER):
+        _require_a_listening_turn(step)
     gates.require_state(step, sent_as)
     gates.require_slot(step, action, caller)
     if caller.another_agent and step.person_present:
@@ -147,6 +147,14 @@ def _unsent_instruction(step: Step) -> HandoffInstruction | None:
     return None if sent else instruction
 
 
+def _require_a_listening_turn(step: Step) -> None:
+    watch = step.watch
+    if watch.blocked:  # Codex withdraws an open request when a message comes into its turn
+        raise Refusal(ErrorCode.WRONG_STATE, "blocked_first", state=watch.state)
+    if watch.turn and watch.turn.tentative and not watch.goal_active:
+        raise Refusal(ErrorCode.WRONG_STATE, "owners_command", state=watch.state)
+
+
 def _require_fresh(step: Step, command: Command, page: Page | None) -> None:
     overtaken = command.turn is not None and command.turn != step.watch.turn_id
     if command.page is not None:
@@ -160,7 +168,7 @@ def _commit(step: Step, write: Write, bound: Page | None) -> None:
     write.transitions = watch.transitions
     before = grants.remaining(step, write.action)
     grants.charge(step, write.action)
-    if write.action is Action.CONTINUE:
+    if gates.opens_an_attempt(write.action, write.sent_as):
         watch.open_attempt()
     for counts in (watch.tally.interventions, watch.attempt.interventions):
         counts[write.action] = counts.get(write.action, 0) + 1
@@ -235,7 +243,6 @@ def _end_attempt(step: Step) -> None:
     watch.attempt.end = AttemptEnd.ABORTED
     watch.holds.clear()
     endings.withdraw(watch)
-    watch.progress.timed_from = step.now  # or the wait for that answer would count as a stall
     for write in watch.writes:
         # The abort loses a waiting steer on purpose. Its receipt says so, and that is enough.
         write.dismissed |= write.in_flight and write.sent_as is Action.STEER

@@ -11,9 +11,11 @@ from ...supervisor.requests import LONGEST_REQUEST, Request
 
 KEPT_WORDS = 8000
 COMPARED = 20_000  # characters from the end of a call's result
-_TIMES = re.compile(
+_INCIDENTAL = re.compile(
     r"\d\d:\d\d(?::\d\d)?(?:[.,]\d{1,9})?"
-    r"|(?<![\w.])(?:\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]?s|secs?|seconds?|m|mins?|minutes?))+\b"
+    r"|(?<![\w.])(?:\d{1,9}(?:\.\d{1,9})? ?"
+    r"(?:[mµun]?s|secs?|seconds?|[mh]|mins?|minutes?|hours?))+\b"
+    r"|\b0x[0-9a-f]{6,16}\b|/tmp/\S{1,200}"
 )
 TEST_RUNNER = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|rspec|ctest|phpunit|test)\b")
 
@@ -23,8 +25,8 @@ def digest(*parts: object) -> str:
 
 
 def tool_call(text: str, arguments: object, result: str) -> ToolCall:
-    """Clock times and durations differ on every run, and are no sign of progress."""
-    outcome = _TIMES.sub("", result[-COMPARED:])
+    """Times, addresses and temporary files differ on every run, and are no sign of progress."""
+    outcome = _INCIDENTAL.sub("", result[-COMPARED:])
     return ToolCall(ends(text), digest(text, arguments, outcome))
 
 

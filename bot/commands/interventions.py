@@ -9,7 +9,8 @@ from ...supervisor.grants import RENEWABLE
 from ...supervisor.pages import Page
 from ...supervisor.vocabulary import Action, ErrorCode, Gate, Reason, Refusal
 from ...supervisor.watch import Watch
-from ..paging.cards import readable
+from ...templates.words import say
+from ..paging.cards import quote, readable
 from .acts import open_items, perform, require_new_key
 from .context import Bot, Origin, Reply, said
 from .corrections import sent_reply
@@ -63,6 +64,8 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     if command.reason is None and command.verb in _PICKED_REASON:
         return _reason_picker(bot, watch, command, origin)
     if command.verb in (Verb.ANSWER, Verb.APPROVE_HANDOFF) and command.page is None:
+        if picker := _page_picker(bot, watch, command, origin):
+            return picker
         _refuse_unbound(bot, watch, action, origin)
 
     page = watch.page(command.page)
@@ -92,6 +95,23 @@ def _refuse_unbound(bot: Bot, watch: Watch, action: Action, origin: Origin) -> N
         gates.require_gates(bot.engine.peek(watch), action, action, origin.caller)
         why = "several_open" if len(items) > 1 else "not_paged"
         raise Refusal(ErrorCode.NOT_WARRANTED, why, pages=[page.id for page in items])
+
+
+def _page_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Reply | None:
+    """For words that could answer several questions. An approval has buttons of its own."""
+    shown = [page for page in open_items(watch, command.verb) if _was_shown(bot, page, origin)]
+    asking = [page for page in shown if page.cause.request and page.cause.request.takes_words]
+    if not (origin.chat and asking):
+        return None
+    lines, buttons = [origin.say("replies.pick_page", handle=watch.handle)], []
+    for number, page in enumerate(asking, 1):
+        gist = " ".join(section.text for section in quote(page, origin.reader))
+        lines.append(say("replies.page_choice", number=number, cause=page.cause, gist=gist))
+        # As with the reasons, the typed message's key lets only one of them fire.
+        bound = replace(command, thread=watch.handle, page=page.id, revision=page.revision)
+        buttons.append(Button(str(number), bot.pager.key_for(bound)))
+    rows = tuple(tuple(buttons[at : at + 5]) for at in range(0, len(buttons), 5))
+    return Reply({"ok": True}, Card((Section("\n".join(lines)),), rows), handle=watch.handle)
 
 
 def _reason_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Reply:

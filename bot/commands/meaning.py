@@ -45,7 +45,9 @@ def _parse(bot: Bot, message: Incoming, handle: str | None) -> Command:
     words = grammar.split(message.text)
     watch = bot.engine.watches.get(handle or "")
     pages = watch.pages.values() if watch else ()
-    offered = {offer for page in pages if page.takes(Action.ANSWER) for offer in page.offers}
+    # In a Slack thread, nothing says which of the pages a reply is for.
+    meant = [page for page in pages if page.takes(Action.ANSWER) or message.to_thread]
+    offered = {Action.ABORT, *(offer for page in meant for offer in page.offers)}
     asks = any(page.takes(Action.ANSWER) for page in pages)
     if not asks or (message.text.lstrip().startswith("/") and verb_of(message)):
         return grammar.parse(words, in_reply=handle is not None)

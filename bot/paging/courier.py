@@ -104,6 +104,7 @@ class Courier:
             [row for row in work if row.state == state]
             for state in ("sending", "doubted", "queued", "sent")
         )
+        queued = _unless_a_part_is_missing(queued, [*doubted, *outdated])
         self._owed = bool(doubted)
         doubted = doubted if self._doubts.due else []
         if not (in_doubt or doubted or queued or outdated) or not self._engine.lease.held():
@@ -253,11 +254,21 @@ class Courier:
             self._edits.append((time.monotonic(), batch))
 
 
+def _unless_a_part_is_missing(queued: Sequence[Row], missing: Sequence[Row]) -> list[Row]:
+    """No Approve button may stand under a plan of which the chat lacks a part."""
+    held = {row.subject.rpartition(":")[0] for row in missing if _is_a_part(row)}
+    return [row for row in queued if held.isdisjoint((row.subject, row.subject.rpartition(":")[0]))]
+
+
+def _is_a_part(row: Row) -> bool:
+    return row.kind == "reply" and row.priority == Priority.URGENT
+
+
 def _together(queued: Sequence[Row]) -> list[Row]:
     """The first waiting message, and the pages that go with it."""
     first = queued[0]
     # A long page's parts stand just before it, and it must not overtake them.
-    ahead = takewhile(lambda row: row.kind != "reply" or row.priority != Priority.URGENT, queued)
+    ahead = takewhile(lambda row: not _is_a_part(row), queued)
     pages = [row for row in ahead if row.kind == first.kind and row.repeat == first.repeat]
     if first.kind not in _FOLDED:
         return [first]

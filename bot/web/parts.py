@@ -6,7 +6,6 @@ from dataclasses import replace
 from ...adapters.store.timeline import TimelineTable
 from ...supervisor.commands import Command, Verb
 from ...supervisor.pages import Page
-from ...supervisor.requests import RequestKind
 from ...supervisor.vocabulary import Action, Reason
 from ...supervisor.watch import Watch
 from ...templates.untrusted import label
@@ -80,8 +79,7 @@ class Parts:
         footer = cards.page_card(watch, page, reader, None).sections[-1]
         # With nothing on offer, the card does not tell how to reply in a chat.
         body = cards.page_card(watch, replace(page, offers=()), reader, None).sections[1:-1]
-        takes_words = request and (request.questions or request.kind is RequestKind.PLAN)
-        asks = request and takes_words and not (request.secret or request.keyboard_only)
+        asks = request and request.takes_words
         typed = (
             asks and reader.excerpts and not page.cause.withheld and Action.ANSWER in page.offers
         )

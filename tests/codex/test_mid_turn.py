@@ -153,3 +153,74 @@ async def test_a_question_that_a_goal_has_moved_on_from_in_a_gap_is_paged(world)
     await world.start_bot()
 
     await world.telegram.expect("needs your input", "Which region?")
+
+
+async def test_an_answer_is_not_sent_into_the_owners_own_command(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.run("@ask Which store? ;; @say Built.")
+    page = await world.telegram.expect("Which store?")
+    await world.telegram.expect("ended its turn")
+    await thread.call("thread/shellCommand", command=GATE.removeprefix("@run "))
+    await page.expect_edit("works on meanwhile")
+
+    await page.press("Yes")
+    await world.telegram.expect("WRONG_STATE", "Answer again in a moment")
+    (thread.cwd.parent / "go").touch()
+    await page.expect_edit("an answer starts the next")
+    await page.press("Yes")
+
+    await world.telegram.expect("answer t1", ": delivered")
+    await world.telegram.expect("ended its turn", "ok")
+
+
+async def test_what_was_not_yet_paged_outlasts_a_verdict(world):
+    thread = await under_contract(world, paging={"after": "1h"})
+    leak = '@tool send_message_to_user_async {"message": "The key has leaked."}'
+    await thread.run(f"{leak} ;; {FIX} ;; @say Done. All tests pass.")
+    await thread.expect_state("terminal")
+    world.model.react("Rotated", "@hang")
+
+    await world.advance(hours=2)
+
+    await world.telegram.expect("is verified")
+    await (await world.telegram.expect("The key has leaked.")).reply("Rotated")
+    await world.telegram.expect("answer t1", ": delivered")
+    await thread.expect_status(state="progressing", attempt=2)
+
+
+async def test_the_same_question_again_is_one_page_that_answers_the_latest(world):
+    await world.start()
+    thread = await world.thread()
+    await thread.prompt("@ask Where is the key? ;; " * 3 + "@wait")
+    page = await world.telegram.expect("Where is the key?")
+    await thread.event(lambda event: event["params"].get("item", {}).get("type") == "sleep")
+    await world.expect_silence()
+
+    await page.reply("In the vault")
+
+    await world.telegram.expect("answer t1", ": delivered")
+    await world.telegram.expect("ended its turn")
+    asked = [item["id"] for item in (await turns(thread))[0]["items"] if item.get("questions")]
+    assert [json.loads(each["questionItemId"])[1] for each in await answers(thread)] == asked[2:]
+
+
+async def test_in_a_slack_thread_words_pick_their_question_and_abort_is_no_answer(world):
+    await world.start(slack := world.slack)
+    thread = await world.thread()
+    world.model.react("8080", "@wait")
+    await thread.prompt(ask({"title": "Which host?"}, {"title": "Which port?"}) + " ;; @wait")
+    host, port = [await slack.expect(each) for each in ("Which host?", "Which port?")]
+
+    await port.reply("8080")
+    picker = await slack.expect("Which one is this for?", "1. Which host?", "2. Which port?")
+    await picker.press("2")
+    await slack.expect("answer t1", ": delivered")
+    await picker.press("1")
+    await slack.expect("IDEMPOTENCY_CONFLICT")
+    await host.reply("abort")
+
+    await slack.expect("Why abort t1?")
+    assert [(a["question"], a["answer"]) for a in await answers(thread)] == [
+        ("Which port?", "8080")
+    ]

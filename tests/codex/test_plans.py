@@ -8,6 +8,7 @@ from threadwarden.supervisor.commands import Caller, Command, Verb
 from threadwarden.supervisor.vocabulary import Reason
 
 from harness.shop import DONE, FIX, decisions, under_contract
+from harness.waiting import eventually
 
 PLAN = r"@plan # Fix the cart\n1. Sum the prices\n2. Check that all tests pass"
 
@@ -80,3 +81,35 @@ async def test_a_long_plan_comes_whole_in_parts_and_is_approved_after_an_unload(
     await world.telegram.expect("answer t1")
     await world.telegram.expect("ended its turn")
     assert tap.calls("turn/start")[0]["params"]["collaborationMode"]["mode"] == "default"
+
+
+async def test_a_plan_that_was_only_asked_about_can_still_be_approved(world):
+    await world.start()
+    world.model.react("Why step 2", "@say It guards against rounding errors.")
+    await (await world.thread()).run(PLAN, plan=True)
+
+    await (await world.telegram.expect("has a plan")).reply("Why step 2?")
+
+    await world.telegram.expect("answer t1")
+    again = await world.telegram.expect("has a plan", "Sum the prices", "also says: It guards")
+    assert again.buttons == ["Approve", "Dismiss"]
+
+
+async def test_no_page_stands_under_a_plan_of_which_a_part_is_in_doubt(world):
+    await world.start()
+    thread = await world.thread()
+    await world.telegram.fake.fault("late_502", times=2, if_taken=True)
+    await thread.run("@plan Drop the table" + "\\nMove one row" * 300, plan=True)
+
+    async def doubted():
+        return "unconfirmed" in [
+            entry["event"] for entry in (await world.ask("why", "t1"))["entries"]
+        ]
+
+    await eventually(doubted)
+    await world.settle()
+    assert [message.has("part 1 of 2") for message in world.telegram.take_all()] == [True, True]
+    await world.advance(minutes=1)
+
+    await world.telegram.expect("part 1 of 2", "Drop the table")
+    await world.telegram.expect("has a plan", "Part 2 of 2")

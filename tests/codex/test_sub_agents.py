@@ -5,6 +5,9 @@ import json
 
 from codex.keyboard import loaded, turns, watched
 
+from threadwarden.supervisor import loops
+
+from harness.programs import Gate
 from harness.threads import Thread
 from harness.waiting import PATIENCE, eventually
 
@@ -152,3 +155,15 @@ async def test_the_sub_agent_of_an_unwatched_thread_is_let_go_unanswered(world, 
     child = await asking_child(world)
     await eventually(lambda: tap.calls("thread/unsubscribe", child))
     assert (await watched(world), tap.answers) == ([], [])
+
+
+async def test_a_sub_agents_loop_is_paged_though_its_parent_is_idle(world, monkeypatch):
+    monkeypatch.setattr(loops, "AT_ONCE", 3)
+    await world.start()
+    parent, gate = await world.thread(), Gate(world.root / "gate")
+    await parent.run(spawn(" ;; ".join([gate.step, *["@run false"] * 3, "@hang"])))
+    await world.telegram.expect("ended its turn")
+
+    gate.open()
+
+    assert (await world.telegram.expect("stuck in a loop", "false")).buttons == ["Abort"]

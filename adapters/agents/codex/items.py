@@ -52,7 +52,8 @@ def finished(item: Json, was_open: bool) -> Activity:
     doing = Doing.READ if only_looks(item) else Doing.TESTED if tested else TOOLS[kind]
     output = item.get("aggregatedOutput") or json.dumps([item.get(name) for name in _GOT])
     failed = item.get("status") in ("failed", "declined")
-    return Activity(doing, was_open and kind == "commandExecution", failed, call(item, output))
+    made = call(item, output) if by_the_agent(item) else None  # the owner may repeat themselves
+    return Activity(doing, was_open and kind == "commandExecution", failed, made)
 
 
 def call(item: Json, output: str) -> ToolCall:

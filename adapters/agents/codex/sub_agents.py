@@ -13,8 +13,6 @@ def for_parent(thread_id: str, observation: seen.Observation) -> seen.Observatio
             return replace(observation, ends_command=False)
         case seen.TurnEnded() | seen.SightChanged(Sight.GONE):
             return seen.RequestsListed(thread_id)
-        case seen.RequestOpened(request) if request.mid_turn:  # no message of ours reaches it
-            return seen.RequestOpened(replace(request, keyboard_only=True))
         case seen.RequestOpened() | seen.RequestClosed() | seen.RequestsListed():
             return observation
         case seen.WriteSettled():
