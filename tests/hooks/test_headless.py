@@ -106,7 +106,7 @@ async def test_a_command_that_keeps_failing_is_a_loop(world, program_of, kind):
     await start_bot(world)
     program = await program_of(kind)
 
-    await program.start(" ;; ".join(["@run echo $$; false"] * 20 + ["@hang"]))
+    await program.start(" ;; ".join(["@run echo $$; false"] * 30 + ["@hang"]))
 
     await world.telegram.expect("loop", "echo $$; false")
 

@@ -92,8 +92,8 @@ async def test_a_mid_turn_question_and_a_plan_are_answered_from_chat(world, tui)
     async def everywhere(*phrases):
         return [await chat.expect(*phrases) for chat in world.chats]
 
-    await tui.type("@ask Keep the old table? ;; @wait now")
-    question, _ = await everywhere("needs your input", "Keep the old table?")
+    await tui.type("@ask Keep the old table ;; @wait now")
+    question, _ = await everywhere("needs your input", "Keep the old table")
     await tui.shows(OPEN_QUESTION)
     world.model.react("questionItemId", "@run until [ -e ../go ]; do sleep 0.05; done")
 
