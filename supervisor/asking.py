@@ -22,10 +22,8 @@ def open_once(step: Step, request: Request) -> None:
     if turn is None or request.key in turn.mid_turn or watch.attempt.end is AttemptEnd.ABORTED:
         return
     turn.mid_turn = [*turn.mid_turn, request.key][-REMEMBERED:]
-    pages = [page for page in _pages(step) if not page.outcome]
-    if same := next(
-        (page for page in pages if _words(page.cause.request) == _words(request)), None
-    ):
+    alike = (page for page in _pages(step) if _words(page.cause.request) == _words(request))
+    if same := next((page for page in alike if not page.outcome), None):
         # Asked again. The page stays, and its answer goes to the newer asking.
         assert same.cause.request
         watch.requests.pop(same.cause.request.key, None)

@@ -65,9 +65,9 @@ def observe(step: Step, observation: seen.Observation) -> None:
         case seen.GoalChanged(active, paused):
             if active or watch.goal_active:  # a goal that was paused long ago says nothing
                 watch.goal_paused = paused
-            watch.goal_active = active
-            if not (active or watch.running):
+            if active != watch.goal_active and not watch.running:
                 loops.reset(step)
+            watch.goal_active = active
         case seen.Renamed(title):
             watch.title = title
         case seen.TokensUsed(total, last):
