@@ -91,15 +91,18 @@ class Engine:
             watch = replace(remains, cwd=cwd, source=source, sight_since=now)
         else:
             watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
-        # An id without a date may be as old, until the grants of that time have run out.
-        lately = now < self._restored_at + self._terms(watch)[0].expires
-        undated = self._restored_at and made_at(thread_id) is None
-        if self._before_restore(thread_id) or (undated and lately):
+        if self._may_predate_restore(watch, now):
             watch.grant.since = 0
         self._add(watch)
         # Or it would linger, and share its handle with the next thread that is made.
         self.store.db.on_rollback(lambda: self._restore(watch))
         return watch
+
+    def _may_predate_restore(self, watch: Watch, now: float) -> bool:
+        if self._restored_at and made_at(watch.thread_id) is None:
+            # An id without a date may be as old, until the grants of that time have run out.
+            return now < self._restored_at + self._terms(watch)[0].expires
+        return self._before_restore(watch.thread_id)
 
     def _before_restore(self, id_: str) -> bool:
         """Then the state that was replaced may have written to this thread or turn."""

@@ -73,10 +73,10 @@ def _kind(request: Request) -> PageKind:
 
 
 def _requests(step: Step) -> Iterator[Cause]:
+    checkpoint = step.watch.checkpoint
     for request in step.watch.requests.values():
-        checkpoint, key = step.watch.checkpoint, f"request:{request.key}"
-        decided = checkpoint and request.kind is RequestKind.QUESTION
-        detail = checkpoint.why if checkpoint and decided else request.kind
+        key, asks = f"request:{request.key}", request.kind is RequestKind.QUESTION
+        detail = checkpoint.why if checkpoint and asks else request.kind
         ended = request.mid_turn and not step.watch.running
         yield Cause(key, _kind(request), step.now, detail, request=request, turn_ended=ended)
 

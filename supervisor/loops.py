@@ -1,7 +1,6 @@
 """Busy is not progress: calls that bring nothing new, and a goal's turns that change nothing."""
 
 import zlib
-from dataclasses import replace
 
 from .observations import Activity, Doing
 from .step import Step
@@ -32,8 +31,8 @@ def record(step: Step, activity: Activity) -> None:
     if counted:
         repeats.counts[key] += 1
         times = repeats.counts[key]
-        shown = max(times, repeats.failures)
-        _judge(step, Loop("", "failing" if activity.failed else "polling", call.text, shown), times)
+        kind = "failing" if activity.failed else "polling"
+        _judge(step, times, kind, call.text, shown=max(times, repeats.failures))
 
 
 def turn_ended(step: Step, turn: Turn) -> None:
@@ -42,7 +41,7 @@ def turn_ended(step: Step, turn: Turn) -> None:
         reset(step)
     elif repeats.progressed_in != turn.id:
         repeats.turns += 1
-        _judge(step, Loop("", "goal", turn.last_words, repeats.turns), repeats.turns)
+        _judge(step, repeats.turns, "goal", turn.last_words, shown=repeats.turns)
 
 
 def reset(step: Step) -> None:
@@ -55,13 +54,13 @@ def _progress(step: Step) -> None:
     repeats.since, repeats.progressed_in = step.now, step.watch.turn_id
 
 
-def _judge(step: Step, loop: Loop, times: int) -> None:
+def _judge(step: Step, times: int, kind: str, text: str, shown: int) -> None:
     watch, repeats = step.watch, step.watch.repeats
     repeats.since = repeats.since or step.now
     lasted = step.now - repeats.since
     looping = times >= AT_ONCE or (times >= OVER_A_STALL and lasted >= step.moment.policy.stall)
     paged_as_a_stall = watch.stall and watch.stall.exhausted
     if looping and not (repeats.loop or paged_as_a_stall):
-        repeats.loop = replace(loop, id=step.moment.new_id())
+        repeats.loop = Loop(step.moment.new_id(), kind, text, shown)
         watch.transitions += 1
         step.note("no_progress", cause="loop")

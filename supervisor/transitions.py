@@ -226,7 +226,8 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     watch = step.watch
     if watch.turn is None or digest in watch.turn.person_messages:
         return
-    first_in_turn, watch.turn.tentative = not watch.turn.person_messages, False
+    first_in_turn = not watch.turn.person_messages
+    watch.turn.tentative = False
     watch.turn.person_messages = [*watch.turn.person_messages, digest][-KEPT_MESSAGES:]
     if not (live or first_in_turn):
         return  # older messages of a turn found at a look say nothing of who is there now

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from .claude_home import claude_home
 from .codex.endpoint import codex_home
 
 HEAD = 8192
@@ -16,8 +17,7 @@ _FIELD = re.compile(r"^(?:name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 def installed_skills(projects: Iterable[str]) -> set[str]:
     """Each one's name and description. Copies of a skill count once."""
-    claude = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
-    homes = (codex_home(), claude)
+    homes = (codex_home(), claude_home())
     roots = [home / part for home in homes for part in ("skills", "plugins/cache")]
     roots.append(Path(os.path.expanduser("~/.agents/skills")))
     above = {folder for cwd in projects for folder in (Path(cwd), *Path(cwd).parents)}

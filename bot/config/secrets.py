@@ -52,6 +52,10 @@ def keyring_list(config: Path) -> Path:
     return config.with_name(f"{config.name}.keyring")
 
 
+def looks_like_a_token(value: str) -> bool:
+    return value.isascii() and value.isprintable() and " " not in value
+
+
 def keyring_service(config: Path) -> str:
     return f"threadwarden:{config.parent.resolve() / config.name}"
 
@@ -107,7 +111,7 @@ class Secrets:
             raise ConfigError(
                 say("problems.missing_secret", section=section, name=name, env_file=self._env_file)
             )
-        if not (value.isascii() and value.isprintable()) or " " in value:
+        if not looks_like_a_token(value):
             raise ConfigError(say("problems.garbled_secret", name=name, env_file=self._env_file))
         return value
 

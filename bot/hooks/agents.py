@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...adapters.agents.claude_home import claude_home
 from ...adapters.agents.codex.endpoint import codex_home
 from ...supervisor.vocabulary import Source
 
@@ -27,8 +28,7 @@ class Agent:
 
 
 def agents() -> list[Agent]:
-    claude_home = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
-    settings, hooks = claude_home / "settings.json", codex_home() / "hooks.json"
+    settings, hooks = claude_home() / "settings.json", codex_home() / "hooks.json"
     with_marks = ("utf-8", "utf-8 marked", "utf-16-le marked")
     return [
         Agent("claude", "Claude Code", Source.CLAUDE_CODE, settings.absolute(), with_marks),

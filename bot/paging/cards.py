@@ -90,11 +90,11 @@ def parts(page: Page, reader: Reader) -> list[str]:
 def part_cards(watch: Watch, page: Page, reader: Reader) -> list[Card]:
     """What goes ahead of the page."""
     texts = parts(page, reader)
-    return [
-        Card((Section(title, "title"), Section(text.strip("\n"), "quote")))
-        for number, text in enumerate(texts[:-1], 1)
-        for title in [say("pages.part", watch=watch, number=number, total=len(texts))]
-    ]
+    cards: list[Card] = []
+    for number, text in enumerate(texts[:-1], 1):
+        title = say("pages.part", watch=watch, number=number, total=len(texts))
+        cards.append(Card((Section(title, "title"), Section(text.strip("\n"), "quote"))))
+    return cards
 
 
 def clip(text: str, room: int, keep_end: bool = False) -> str:

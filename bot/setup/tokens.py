@@ -12,7 +12,7 @@ from ...templates.untrusted import safe
 from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.load import Config, load_config
-from ..config.secrets import Secrets, keyring_list, keyring_service
+from ..config.secrets import Secrets, keyring_list, keyring_service, looks_like_a_token
 from ..config.variables import named_by
 from . import saving
 
@@ -50,7 +50,7 @@ def _set(config: Config, name: str) -> str:
     with suppress(EOFError):
         value = getpass.getpass(prompt) if sys.stdin.isatty() else input()
     value = value.strip().strip("\"'")
-    if not (value and value.isascii() and value.isprintable()) or " " in value:
+    if not (value and looks_like_a_token(value)):
         raise ConfigError(say("tokens.not_a_token"))
     (to_keyring if in_keyring else to_env_file)(config.path, {name: value})
     return say("tokens.stored", name=name, env_file=None if in_keyring else config.env_file)

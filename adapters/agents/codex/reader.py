@@ -119,15 +119,13 @@ class Reader:
         watch = self._observer.watch(self._thread.id)
         if watch is None or watch.turn is None or watch.turn.id == report.id:
             return report
-        page = await self._rpc.call(
-            "thread/turns/list", threadId=self._thread.id, limit=LOOKS_BACK, itemsView="full"
-        )
+        turns = await self._last_turns(LOOKS_BACK)
         items: list[Json] = []
-        for turn in page["data"]:
+        for turn in turns:
             items = [*turn["items"], *items]
             if turn["id"] == watch.turn.id or wire.turn_report(turn).person_messages:
                 break
-        whole = wire.turn_report(page["data"][0] | {"items": items}, self._thread.id)
+        whole = wire.turn_report(turns[0] | {"items": items}, self._thread.id)
         asked = tuple(each for each in whole.asked if each.key not in watch.turn.mid_turn)
         return replace(report, asked=asked, answered=whole.answered)
 
@@ -146,10 +144,7 @@ class Reader:
             ):
                 return
             with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
-                page = await self._rpc.call(
-                    "thread/turns/list", threadId=self._thread.id, limit=1, itemsView="full"
-                )
-                report = wire.turn_report(page["data"][0])
+                report = wire.turn_report((await self._last_turns(1))[0])
                 if report.id == turn_id == watch.turn_id:
                     for digest in report.person_messages:
                         self._thread.emit(seen.PersonSpoke(digest))
@@ -159,15 +154,19 @@ class Reader:
         running even after the review has ended."""
         if not (wire.is_inner(turns[0]) or wire.is_aside(turns[0])):
             return turns
-        page = await self._rpc.call(
-            "thread/turns/list", threadId=self._thread.id, limit=LOOKS_BACK, itemsView="full"
-        )
-        listed = [turn for turn in page["data"] if not wire.is_aside(turn)]
+        listed = [turn for turn in await self._last_turns(LOOKS_BACK) if not wire.is_aside(turn)]
         if not listed or wire.is_inner(listed[0]):
             return turns
         if wire.is_inner(turns[0]):
             self._thread.active = listed[0]["status"] == "inProgress"
         return listed
+
+    async def _last_turns(self, limit: int) -> list[Json]:
+        """Newest first."""
+        page = await self._rpc.call(
+            "thread/turns/list", threadId=self._thread.id, limit=limit, itemsView="full"
+        )
+        return page["data"]
 
     async def _place(self, record: Json) -> None:
         thread = self._thread

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ....supervisor.requests import Answer, Question, Request, RequestKind
+from ....supervisor.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
 from .. import forms
-from ..telling import LONGEST_REQUEST, bounded, digest, with_options
+from ..telling import bounded, digest, with_options
 from .rpc import Json
 
 log = logging.getLogger(__name__)

@@ -61,10 +61,8 @@ def _run(state_dir: str, source: str, role: str = "") -> int:
         event["rejoined"] = True
         time.sleep(1)
         os.kill(event["pid"], 0)
-        if on_file and not os.path.exists(
-            f"{folder}/{name}"
-        ):  # a later turn's waker has taken its place
-            return 0
+        if on_file and not os.path.exists(f"{folder}/{name}"):
+            return 0  # a later turn's waker has taken its place
 
 
 def _patience() -> float:

@@ -39,7 +39,8 @@ def asked(tool: str, arguments: object) -> tuple[str, str] | None:
     if tool not in SHELLS:
         return tool, digest(arguments)
     fixed = sorted(item for item in table(arguments).items() if item[0] not in _INCIDENTAL)
-    command = command_of(arguments)[:2000]  # one that cannot be read is like any other
+    command = command_of(arguments)[:2000]
+    # Commands that cannot be read would all look like one repeated call.
     return (command, digest(fixed)) if command else None
 
 
