@@ -4,10 +4,10 @@ import json
 
 from codex.keyboard import turns
 
+from harness.programs import Gate
 from harness.shop import FIX, under_contract
 
 TAG = "send_user_message_question_reply"
-GATE = "@run until [ -e ../go ]; do sleep 0.05; done"
 
 
 def ask(*questions):
@@ -82,13 +82,14 @@ async def test_an_answer_after_the_turn_has_ended_starts_the_next(world, tap):
 
 async def test_a_question_outlasts_our_own_instruction_and_ends_with_the_attempt(world):
     thread = await under_contract(world)
-    world.model.react("Go on with", f"{GATE} ;; {FIX} ;; @say Done. All tests pass.")
+    gate = Gate(world.root / "gate")
+    world.model.react("Go on with", f"{gate.step} ;; {FIX} ;; @say Done. All tests pass.")
     await thread.run("@ask Round the total? ;; @say I have found the fault. Shall I go on?")
     page = await world.telegram.expect("Round the total?")
     await world.expect_write("Go on with")
     await page.expect_edit("works on meanwhile", buttons=["Yes", "No", "Dismiss"])
 
-    (thread.cwd.parent / "go").touch()
+    gate.open()
 
     await world.telegram.expect("is verified")
     await page.expect_closed("No longer asked")
@@ -161,12 +162,13 @@ async def test_an_answer_is_not_sent_into_the_owners_own_command(world):
     await thread.run("@ask Which store? ;; @say Built.")
     page = await world.telegram.expect("Which store?")
     await world.telegram.expect("ended its turn")
-    await thread.call("thread/shellCommand", command=GATE.removeprefix("@run "))
+    gate = Gate(world.root / "gate")
+    await thread.call("thread/shellCommand", command=gate.command)
     await page.expect_edit("works on meanwhile")
 
     await page.press("Yes")
     await world.telegram.expect("WRONG_STATE", "Answer again in a moment")
-    (thread.cwd.parent / "go").touch()
+    gate.open()
     await page.expect_edit("an answer starts the next")
     await page.press("Yes")
 

@@ -15,6 +15,7 @@ from harness.waiting import PATIENCE, eventually
 from standins.messages_api import MessagesApi
 
 PATIENT = {"THREADWARDEN_HOOK_PATIENCE": str(PATIENCE)}  # a loaded machine is no slow bot
+TUI = PATIENT | {"CLAUDE_CODE_ENTRYPOINT": "cli"}
 CONTRACT = {"contract": {"verify": [PYTEST], "sandbox": False}}
 
 

@@ -56,6 +56,12 @@ def ran(command, output="Process exited with code 0"):
     ]
 
 
+def asked(title):
+    """A question in mid-turn."""
+    asks = {"type": "AgentMessage", "id": "c", "delivery": "async", "questions": [{"title": title}]}
+    return event("item_completed", item=asks)
+
+
 def scripted(command, output="", code=0):
     """A command that the model runs from JavaScript."""
     source = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"

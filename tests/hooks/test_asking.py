@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 
 from harness import transcripts as t
-from harness.hooked import PATIENT, Caller, expect_status, restart_bot, start_bot
+from harness.hooked import TUI, Caller, expect_status, restart_bot, start_bot
 from harness.programs import ClaudePrint, ClaudeTui, Gate
 from harness.shop import DONE, decisions
 from harness.waiting import eventually
 from standins.messages_api import times_seen
 
-TUI = PATIENT | {"CLAUDE_CODE_ENTRYPOINT": "cli"}
 SERVER = {
     "command": sys.executable,
     "args": [str(Path(__file__).parents[1] / "codex/mcp_server.py")],

@@ -13,11 +13,10 @@ from threadwarden.adapters.agents.codex.stdio import private_server
 from threadwarden.adapters.agents.hooks.entries import entries
 from threadwarden.supervisor.vocabulary import Source
 
-from harness.hooked import PATIENT, Caller, Hook, expect_status, restart_bot, start_bot
+from harness.hooked import TUI, Caller, Hook, expect_status, restart_bot, start_bot
 from harness.shop import decisions
 from harness.waiting import eventually
 
-TUI = PATIENT | {"CLAUDE_CODE_ENTRYPOINT": "cli"}
 STEER = ("steer", "t1", "user_request", "steer-0001")
 
 

@@ -13,11 +13,10 @@ from threadwarden.adapters.agents.hooks.prompts import SIBLINGS
 from threadwarden.supervisor.vocabulary import Source
 
 from harness import transcripts as t
-from harness.hooked import PATIENT, Caller, expect_status, restart_bot, start_bot
+from harness.hooked import TUI, Caller, expect_status, restart_bot, start_bot
 from harness.shop import CHEAT, make_shop
 from harness.waiting import eventually
 
-TUI = PATIENT | {"CLAUDE_CODE_ENTRYPOINT": "cli"}
 DONE = "Done. All tests pass."
 
 
@@ -320,13 +319,7 @@ async def test_a_question_asked_while_the_bot_was_down_is_found_in_the_transcrip
     caller = Caller(world, Source.CODEX_HOOKS, transcript_path=str(file))
     await caller.prompt("turn-1")
     await world.stop()
-    asks = {
-        "type": "AgentMessage",
-        "id": "c",
-        "delivery": "async",
-        "questions": [{"title": "Red?"}],
-    }
-    t.append(file, t.event("item_completed", item=asks))
+    t.append(file, t.asked("Red?"))
 
     await restart_bot(world)
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.programs import Gate
 from harness.waiting import eventually
 from harness.world import CODEX
 
@@ -95,12 +96,13 @@ async def test_a_mid_turn_question_and_a_plan_are_answered_from_chat(world, tui)
     await tui.type("@ask Keep the old table ;; @wait now")
     question, _ = await everywhere("needs your input", "Keep the old table")
     await tui.shows(OPEN_QUESTION)
-    world.model.react("questionItemId", "@run until [ -e ../go ]; do sleep 0.05; done")
+    gate = Gate(world.root / "gate")
+    world.model.react("questionItemId", gate.step)
 
     await question.press("No")
     await world.telegram.expect("answer t1")
     await eventually(lambda: OPEN_QUESTION not in tui.screen(), tui.screen)
-    (world.project.parent / "go").touch()
+    gate.open()
     await everywhere("ended its turn")
 
     await tui.type("/plan @plan Drop the old table")

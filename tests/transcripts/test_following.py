@@ -80,15 +80,7 @@ async def test_codexs_question_and_plan_page_and_its_goals_turns_do_not(world):
     file, chat = world.root / "rollout.jsonl", world.telegram
     world.configure(transcripts={"paths": [file]})
     await start(world)
-    asks = {
-        "type": "AgentMessage",
-        "id": "c",
-        "delivery": "async",
-        "questions": [{"title": "Red?"}],
-    }
-    t.append(
-        file, t.meta("a", world.project), *t.started("a"), t.event("item_completed", item=asks)
-    )
+    t.append(file, t.meta("a", world.project), *t.started("a"), t.asked("Red?"))
     page = await chat.expect("needs your input", "Red?")
 
     plan = t.event("item_completed", item={"type": "Plan", "text": "All tests pass."})
