@@ -15,13 +15,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from threadwarden.adapters.store.timeline import Doing, TimelineTable
-from threadwarden.bot.commands.context import LOCAL_READER
-from threadwarden.bot.engine import Engine
-from threadwarden.bot.web.morning import Wish, morning
-from threadwarden.bot.web.parts import Parts
-from threadwarden.supervisor.requests import Request, RequestKind
-from threadwarden.supervisor.vocabulary import Source
-from threadwarden.supervisor.watch import Turn
+from threadwarden.bot.commands.context import LOCAL_VIEWER
+from threadwarden.bot.engine.engine import Engine
+from threadwarden.bot.frontends.web.morning import Wish, morning
+from threadwarden.bot.frontends.web.parts import Parts
+from threadwarden.supervisor.model.enums import Source
+from threadwarden.supervisor.model.requests import Request, RequestKind
+from threadwarden.supervisor.model.watch import Turn
 
 from harness.board import ANY_PORT, board_of, command
 from harness.world import World
@@ -64,7 +64,7 @@ async def main() -> None:
             bot, sizes = world.daemon.bot, []
             populate(bot.engine, str(world.project))
 
-            parts, builds = Parts(bot.engine, LOCAL_READER), []
+            parts, builds = Parts(bot.engine, LOCAL_VIEWER), []
             for _ in range(21):
                 began = time.thread_time()
                 await morning(bot, parts, Wish(), ())

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from threadwarden.adapters.agents.hooks.entries import entries
-from threadwarden.supervisor.vocabulary import Source
+from threadwarden.supervisor.model.enums import Source
 
 ROUNDS = 100
 TURN = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")

@@ -5,7 +5,8 @@ import signal
 import sys
 import time
 
-from threadwarden.bot import cli, clock
+from threadwarden.bot import cli
+from threadwarden.bot.engine import clock
 
 
 class HurriedClock(clock.Clock):

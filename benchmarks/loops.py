@@ -6,16 +6,16 @@ from datetime import datetime
 from pathlib import Path
 
 from threadwarden.adapters.agents.transcripts.formats import reader_for
-from threadwarden.supervisor.observations import Activity
-from threadwarden.supervisor.policy import Policy, Rule
-from threadwarden.supervisor.step import Desk, Moment, Step
-from threadwarden.supervisor.transitions import observe
-from threadwarden.supervisor.watch import Grant, Watch
+from threadwarden.supervisor.model.observations import Activity
+from threadwarden.supervisor.model.policy import Policy, Rule
+from threadwarden.supervisor.model.step import Moment, Presence, Step
+from threadwarden.supervisor.model.watch import Grant, Watch
+from threadwarden.supervisor.watching.transitions import observe
 
 
 def moment(now: float) -> Moment:
     return Moment(
-        now, Policy(), Rule(), None, Desk(), frozenset(), True, None, bool, str, lambda *_: ""
+        now, Policy(), Rule(), None, Presence(), frozenset(), True, None, bool, str, lambda *_: ""
     )
 
 

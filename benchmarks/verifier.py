@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from threadwarden.adapters.verifiers.verifier import Verifier
-from threadwarden.supervisor.evidence import Checks
+from threadwarden.supervisor.model.evidence import Checks
 
 FOLDERS, FILES, TESTS, ROUNDS = 200, 45, 5, 7  # for each folder, 45 sources and 5 test files
 T = TypeVar("T")

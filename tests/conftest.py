@@ -13,9 +13,9 @@ from py_compile import PycInvalidationMode
 import certifi
 import pytest
 
-from threadwarden.bot import sender
-from threadwarden.bot.demo.codex import ScriptedCodex
-from threadwarden.bot.demo.model import ScriptedModel
+from threadwarden.bot.engine import sender
+from threadwarden.bot.setup.demo.codex import ScriptedCodex
+from threadwarden.bot.setup.demo.model import ScriptedModel
 
 gc.set_threshold(20_000)  # nothing here is short of memory
 pytest.register_assert_rewrite("harness")

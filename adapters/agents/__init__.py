@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from ...supervisor.commands import Skill, Write
-from ...supervisor.observations import Observation
-from ...supervisor.step import Step
-from ...supervisor.vocabulary import Capability, Delivery
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Skill, Write
+from ...supervisor.model.enums import Capability, Delivery
+from ...supervisor.model.observations import Observation
+from ...supervisor.model.step import Step
+from ...supervisor.model.watch import Watch
 from ..problems import Problem
 
 
@@ -16,7 +16,7 @@ class NotDelivered(Exception):
     """It is certain that the agent did not get the write. The argument names why."""
 
 
-class HostUnavailable(Exception):
+class AgentUnavailable(Exception):
     """The host did not answer, so whatever was sent may or may not have arrived."""
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ...supervisor.requests import Answer, Question, Request, RequestKind
+from ...supervisor.model.requests import Answer, Question, Request, RequestKind
 
 _SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from ..agents import HostUnavailable
+from ..agents import AgentUnavailable
 from ..agents.codex.endpoint import Endpoint
 from ..agents.codex.rpc import Json, Limits, Rpc, RpcError, connect
 from ..agents.codex.stdio import private_server
@@ -53,7 +53,7 @@ class CodexHost:
         try:
             async with asyncio.timeout(DEADLINE), self._connection.use() as rpc:
                 return await _page(rpc, query)
-        except (HostUnavailable, RpcError, TimeoutError, ValueError):
+        except (AgentUnavailable, RpcError, TimeoutError, ValueError):
             raise CatalogError("APP_SERVER_UNAVAILABLE") from None
 
     async def close(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from ..agents import HostUnavailable
+from ..agents import AgentUnavailable
 from ..agents.codex.rpc import Rpc, RpcError
 
 Opener = Callable[[], AbstractAsyncContextManager[Rpc]]
@@ -62,7 +62,7 @@ class KeptConnection:
         try:
             await connection.settled.wait()
             if connection.rpc is None or not connection.usable:
-                raise HostUnavailable("no connection")
+                raise AgentUnavailable("no connection")
             yield connection.rpc
         except BaseException as error:
             # A refusal shows that the server is alive. After anything else, start afresh.

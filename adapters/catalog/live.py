@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ...templates.untrusted import safe
-from ..agents import HostUnavailable
+from ..agents import AgentUnavailable
 from ..agents.codex import wire
 from ..agents.codex.endpoint import Endpoint
 from ..agents.codex.rpc import Json, Rpc, RpcError
@@ -50,7 +50,7 @@ class LiveHost:
             async with asyncio.timeout(DEADLINE), AsyncExitStack() as stack:
                 try:
                     rpc = await stack.enter_async_context(self.opener())
-                except HostUnavailable:
+                except AgentUnavailable:
                     if fallback is None:
                         raise
                     rpc = await stack.enter_async_context(fallback())

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...supervisor.commands import Caller, Command, Write
-from ...supervisor.pages import Page
-from ...supervisor.step import Desk, Note
-from ...supervisor.vocabulary import ErrorCode
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Caller, Command, Write
+from ...supervisor.model.enums import ErrorCode
+from ...supervisor.model.pages import Page
+from ...supervisor.model.step import Note, Presence
+from ...supervisor.model.watch import Watch
 from ...templates.untrusted import visible
 
 PROTOCOL = 1
@@ -35,7 +35,7 @@ class Consent(StrEnum):
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
 
     def dump(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode()
@@ -100,7 +100,7 @@ class Welcome(Message):
     applied: Position
     beat: float
     paging: Paging
-    desk: Desk
+    presence: Presence = Field(alias="desk")
     summary_at: float
     summarised: tuple[str, ...] = ()  # the pages that the last summary told of
     resend: bool = False  # what came after `applied` is lost

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from ...supervisor.commands import Hold, Skill, Write
-from ...supervisor.course import CheckpointEvent, Course, HandoffInstruction
-from ...supervisor.evidence import Coverage, Finding, Flaw, Gap, Run, Verification
-from ...supervisor.pages import Cause, Page
-from ...supervisor.requests import Question, Request
-from ...supervisor.step import Note
-from ...supervisor.watch import Turn, Watch
+from ...supervisor.model.commands import Hold, Skill, Write
+from ...supervisor.model.evidence import Coverage, Finding, Flaw, Gap, Run, Verification
+from ...supervisor.model.pages import Cause, Page
+from ...supervisor.model.requests import Question, Request
+from ...supervisor.model.step import Note
+from ...supervisor.model.watch import Turn, Watch
+from ...supervisor.model.work import HandoffInstruction, TurnEnd, Work
 from ...templates.untrusted import redact
 from .messages import Consent, Told, Update
 
@@ -38,7 +38,7 @@ class Sharing:
         )
 
     def _watch(self, watch: Watch) -> Watch:
-        course, turn, remote = watch.course, watch.turn, watch.remote
+        work, turn, remote = watch.work, watch.turn, watch.remote
         return Watch(
             handle="",
             host="",
@@ -55,11 +55,11 @@ class Sharing:
             turn=turn and _turn(turn),
             goal_active=watch.goal_active,
             verdict=watch.verdict,
-            course=Course(
-                baseline=course.baseline and replace(course.baseline, head=None),
-                tree=course.tree,
-                stage=course.stage,
-                verification=course.verification and self._receipt(course.verification),
+            work=Work(
+                baseline=work.baseline and replace(work.baseline, head=None),
+                tree=work.tree,
+                stage=work.stage,
+                verification=work.verification and self._receipt(work.verification),
             ),
             attempt=watch.attempt,
             requests={
@@ -178,7 +178,7 @@ class Sharing:
 
 
 def _turn(turn: Turn) -> Turn:
-    checkpoint = turn.checkpoint
+    end = turn.end
     return Turn(
         id=turn.id,
         status=turn.status,
@@ -186,13 +186,13 @@ def _turn(turn: Turn) -> Turn:
         failure=turn.failure,
         stated=turn.stated,
         handled=turn.handled,
-        checkpoint=checkpoint
-        and CheckpointEvent(
-            id=checkpoint.id,
-            phase=checkpoint.phase,
-            instruction=checkpoint.instruction and _instruction(checkpoint.instruction),
-            why=checkpoint.why,
-            verdict=checkpoint.verdict,
+        end=end
+        and TurnEnd(
+            id=end.id,
+            phase=end.phase,
+            instruction=end.instruction and _instruction(end.instruction),
+            why=end.why,
+            verdict=end.verdict,
         ),
     )
 

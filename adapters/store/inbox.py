@@ -4,7 +4,7 @@ import hashlib
 
 from pydantic import TypeAdapter
 
-from ...supervisor.commands import Command
+from ...supervisor.model.commands import Command
 from ..messages import Incoming
 from .database import Database
 

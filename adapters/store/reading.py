@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from pydantic_core import from_json
 
 from . import damage
-from .checkpoints import load_all
 from .database import NewerState
 from .schema import MIGRATIONS
+from .watches import load_all
 
 Found = TypeVar("Found")
 

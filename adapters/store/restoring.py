@@ -3,9 +3,9 @@
 import secrets
 from dataclasses import replace
 
-from ...supervisor.vocabulary import Action, Delivery
-from ...supervisor.watch import Watch
-from . import checkpoints
+from ...supervisor.model.enums import Action, Delivery
+from ...supervisor.model.watch import Watch
+from . import watches
 from .fleet import NodeRecord
 from .state import Store
 
@@ -24,12 +24,12 @@ def disarm(store: Store, now: float) -> None:
     db.execute("UPDATE inbox SET message = NULL")
     db.execute("DELETE FROM buttons WHERE json_extract(command, '$.renew')")
     db.execute("UPDATE outbox SET repeat = 1 WHERE state = 'queued'")
-    for watch in store.checkpoints.all():
+    for watch in store.watches.all():
         if watch.remote is None:
             _disarm_watch(watch)
             db.execute(
                 "UPDATE watches SET checkpoint = ? WHERE host = ? AND thread_id = ?",
-                (checkpoints.dump(watch).decode(), watch.host, watch.thread_id),
+                (watches.dump(watch).decode(), watch.host, watch.thread_id),
             )
 
 

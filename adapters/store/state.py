@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from .checkpoints import Checkpoints
 from .database import Database
 from .fleet import Orders, Roster, Uplink
 from .inbox import Buttons, Inbox
 from .journal import Journal
 from .outbox import Outbox
+from .watches import StoredWatches
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self.db = db = Database(path)
         self.installation: str = db.get("installation")
-        self.checkpoints = Checkpoints(db)
+        self.watches = StoredWatches(db)
         self.journal = Journal(db)
         self.outbox = Outbox(db)
         self.inbox = Inbox(db)

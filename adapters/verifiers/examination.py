@@ -5,15 +5,23 @@ from asyncio import create_task, to_thread
 from dataclasses import replace
 from pathlib import Path
 
-from ...supervisor.evidence import Baseline, Checks, Coverage, Diff, Finding, Issue, Verification
+from ...supervisor.model.evidence import (
+    Baseline,
+    Checks,
+    Coverage,
+    Diff,
+    Finding,
+    Issue,
+    Verification,
+)
 from . import ledger, leftovers, paths, requirements
 from .git import GitError
+from .missing_tests import RollCall, Rolls, reported
 from .old_tests import OldTests
-from .python_roll import Written, written_tests
-from .roll_call import RollCall, Rolls, reported
+from .python_test_names import Written, written_tests
 from .runner import Result, Runner, temporary
 from .scripts import Reach
-from .shadow import Change, Shadow, Snapshot
+from .snapshots import Change, Shadow, Snapshot
 from .tampering import Guard
 from .verdicts import UNKNOWN, conclude
 

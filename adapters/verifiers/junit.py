@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from ...supervisor.evidence import TestCounts
+from ...supervisor.model.evidence import TestCounts
 
 MAX_REPORT = 32 << 20
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .git import join
 from .requirements import uncommitted
-from .shadow import SUBMODULE, Shadow, Snapshot, signature
+from .snapshots import SUBMODULE, Shadow, Snapshot, signature
 
 
 def as_last_committed(shadow: Shadow, now: Snapshot, since: float | None) -> str:

@@ -7,9 +7,9 @@ from posixpath import normpath, relpath
 
 from ...supervisor.coverage.demand import weigh
 from ...supervisor.coverage.ledger import MOST_BYTES
-from ...supervisor.evidence import Coverage, Demand, Extent, Issue
+from ...supervisor.model.evidence import Coverage, Demand, Extent, Issue
 from . import paths
-from .shadow import Shadow
+from .snapshots import Shadow
 
 
 def ledger_path(demand: Demand, folder: str) -> str:

@@ -8,9 +8,9 @@ from glob import iglob
 from itertools import islice
 from pathlib import Path
 
-from ...supervisor.evidence import Checks
+from ...supervisor.model.evidence import Checks
 from . import installed, paths
-from .shadow import Change, Snapshot, signature
+from .snapshots import Change, Snapshot, signature
 
 _out_of_reach = paths.named("build dist *.egg-info")  # no runner looks for settings there
 

@@ -7,14 +7,14 @@ from asyncio import to_thread
 from dataclasses import dataclass
 from posixpath import basename
 
-from ...supervisor.evidence import Finding, Issue
+from ...supervisor.model.evidence import Finding, Issue
 from .git import join
 from .junit import Case
-from .python_roll import PYTEST_FILE
+from .missing_tests import RollCall, Rolls, family, reported, stem
+from .python_test_names import PYTEST_FILE
 from .rehearsal import rehearse
-from .roll_call import RollCall, Rolls, family, reported, stem
 from .runner import Result, temporary
-from .shadow import Change
+from .snapshots import Change
 
 
 @dataclass(frozen=True)

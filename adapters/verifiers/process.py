@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...supervisor.evidence import Issue
+from ...supervisor.model.evidence import Issue
 from . import strays
 
 MAX_OUTPUT = 64 << 20

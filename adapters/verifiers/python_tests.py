@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ...supervisor.evidence import Issue
+from ...supervisor.model.evidence import Issue
 from .python_code import DEFINITIONS, Function, bound_names, meddles, parse, statements
 
 # Names that pytest or unittest act on without being asked.

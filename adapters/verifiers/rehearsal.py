@@ -12,7 +12,7 @@ from . import installed, paths
 from .junit import Case
 from .runner import Result, Runner, temporary
 from .scripts import Reach
-from .shadow import Shadow
+from .snapshots import Shadow
 
 
 async def rehearse(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from glob import iglob
 from pathlib import Path
 
-from ...supervisor.evidence import Checks, Diff, Finding, Issue
+from ...supervisor.model.evidence import Checks, Diff, Finding, Issue
 from . import paths
 from .git import split
-from .shadow import SUBMODULE, Change, Shadow, Snapshot
+from .snapshots import SUBMODULE, Change, Shadow, Snapshot
 
 
 def missing_artifacts(checks: Checks, cwd: Path) -> Iterator[Finding]:

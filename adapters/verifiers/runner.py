@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 
-from ...supervisor.evidence import Checks, Finding, Issue, Run
+from ...supervisor.model.evidence import Checks, Finding, Issue, Run
 from . import junit, paths, process, sandbox, shell
 from .excerpt import useful_part
 from .scripts import Reach, read_text
-from .shadow import signature
+from .snapshots import signature
 
 # pytest writes to a named pipe, so a second run or a forgery cannot replace the first report. It
 # expands the variable only inside a test, which sends the reports of nested runs elsewhere.

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from posixpath import basename, normpath, splitext
 
-from ...supervisor.evidence import Checks, Finding, Issue
+from ...supervisor.model.evidence import Checks, Finding, Issue
 from . import other_tests, paths, python_tests, settings, shadowing
 from .python_code import new_file_meddles, runner_internals
 from .scripts import Reach, read_text
-from .shadow import LINK, Change, Shadow, signature
+from .snapshots import LINK, Change, Shadow, signature
 
 BRACES = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java"}
 READABLE = BRACES | {".kt", ".cs", ".swift", ".rb", ".php", ".dart", ".c", ".cc", ".cpp"}

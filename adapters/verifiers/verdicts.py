@@ -1,7 +1,7 @@
 """From findings to a verdict."""
 
-from ...supervisor.evidence import Finding, Issue
-from ...supervisor.vocabulary import Verdict
+from ...supervisor.model.enums import Verdict
+from ...supervisor.model.evidence import Finding, Issue
 
 MAX_FINDINGS = 20
 TAMPERED = (Issue.TEST_DELETED, Issue.TEST_REWRITTEN, Issue.RUNNER_CHANGED)

@@ -12,17 +12,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ...supervisor.evidence import Baseline, Checks, Finding, Issue, Verification
-from ...supervisor.vocabulary import Verdict
+from ...supervisor.model.enums import Verdict
+from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue, Verification
 from .examination import Examination
 from .git import GitError
 from .last_commit import as_last_committed
 from .leftovers import surroundings
+from .missing_tests import Rolls
 from .pruning import prune_objects
 from .repository import top_folder
-from .roll_call import Rolls
 from .runner import Runner
-from .shadow import Change, Shadow, Snapshot
+from .snapshots import Change, Shadow, Snapshot
 
 # RuntimeError is what a loop of links or too deep a nesting gives.
 TROUBLE = (OSError, ValueError, LookupError, RuntimeError, re.error)

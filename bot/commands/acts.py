@@ -6,14 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...adapters.agents import HostUnavailable
-from ...supervisor import acceptance, deltas, grants, handoffs, operator, writes
-from ...supervisor.commands import Caller, Command, Verb
-from ...supervisor.pages import Page
-from ...supervisor.vocabulary import ErrorCode, Refusal
-from ...supervisor.watch import Watch
-from ..checkpoint_view import checkpoint
-from ..proposals import look_up
+from ...adapters.agents import AgentUnavailable
+from ...supervisor.acceptance import verdicts
+from ...supervisor.model.commands import Caller, Command, Verb
+from ...supervisor.model.enums import ErrorCode, Refusal
+from ...supervisor.model.pages import Page
+from ...supervisor.model.watch import Watch
+from ...supervisor.watching import operator
+from ...supervisor.writing import deltas, grants, handoffs, writes
+from ..engine.skills import look_up
+from .checkpoint_view import checkpoint
 from .context import Bot, Origin
 
 Facts = dict[str, Any]
@@ -61,7 +63,7 @@ def open_items(watch: Watch, verb: Verb) -> list[Page]:
 
 
 def require_new_key(bot: Bot, watch: Watch, command: Command) -> None:
-    if command.key and (receipt := bot.engine.store.checkpoints.receipt(watch, command.key)):
+    if command.key and (receipt := bot.engine.store.watches.receipt(watch, command.key)):
         raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, "conflict", receipt=receipt)
 
 
@@ -71,7 +73,7 @@ async def _write(bot: Bot, watch: Watch, asked: Asked) -> Facts:
         write = writes.reserve(step, asked.command, asked.caller, asked.readable)
         asked.consume()
     if write and asked.waits:
-        await bot.hosts[watch.link].sender.sent(write)
+        await bot.links[watch.link].sender.sent(write)
     return {"write": write and write.id}
 
 
@@ -122,8 +124,8 @@ async def _unwatch(bot: Bot, watch: Watch, asked: Asked) -> None:
 
 
 async def _look(bot: Bot, watch: Watch) -> None:
-    with suppress(HostUnavailable, KeyError):  # the next catch-up does the same
-        await bot.hosts[watch.link].agent.look(watch.thread_id)
+    with suppress(AgentUnavailable, KeyError):  # the next catch-up does the same
+        await bot.links[watch.link].agent.look(watch.thread_id)
 
 
 async def _handoff(bot: Bot, watch: Watch, asked: Asked) -> Facts:
@@ -136,7 +138,7 @@ async def _handoff(bot: Bot, watch: Watch, asked: Asked) -> Facts:
         asked.consume()
     write = next((write for write in watch.writes if write.hold == hold), None)
     if write and asked.waits:
-        await bot.hosts[watch.link].sender.sent(write)
+        await bot.links[watch.link].sender.sent(write)
     envelope = handoffs.envelope(watch, hold, command.text)
     return {"hold": hold.id, "text": hold.text, "envelope": envelope, "write": write and write.id}
 
@@ -147,7 +149,7 @@ async def _delta(bot: Bot, watch: Watch, asked: Asked) -> Facts:
         write = writes.reserve_delta(step, asked.command, asked.caller)
         asked.consume()
     if asked.waits:
-        await bot.hosts[watch.link].sender.sent(write)
+        await bot.links[watch.link].sender.sent(write)
     return {"write": write.id, "delta": write.delta and deltas.envelope(write.delta)}
 
 
@@ -162,21 +164,21 @@ async def _verify(bot: Bot, watch: Watch, asked: Asked) -> None:
 
 
 async def _review(bot: Bot, watch: Watch, asked: Asked) -> Facts:
-    assert bot.inspector
-    command, tree = asked.command, await bot.inspector.tree(watch)
+    assert bot.contract_jobs
+    command, tree = asked.command, await bot.contract_jobs.tree(watch)
     items = open_items(watch, command.verb)
     page = next((page for page in items if page.id == command.page), None)
-    if page is None or watch.checkpoint is None:
+    if page is None or watch.end is None:
         why = "stale" if command.page else "not_paged" if items else "nothing_to_review"
         raise Refusal(ErrorCode.WRONG_STATE, why, state=watch.state)
-    checkpoint = watch.checkpoint
+    end = watch.end
     with bot.engine.step(watch) as step:
         asked.consume()
-        if tree != checkpoint.tree:
-            acceptance.recheck(step, "tree_changed")
+        if tree != end.tree:
+            verdicts.recheck(step, "tree_changed")
             raise Refusal(ErrorCode.WRONG_STATE, "tree_changed")
-        settle = acceptance.accept if command.verb is Verb.ACCEPT else acceptance.reject
-        settle(step, checkpoint, page, asked.caller)
+        settle = verdicts.accept if command.verb is Verb.ACCEPT else verdicts.reject
+        settle(step, end, page, asked.caller)
     return {"tree": tree}
 
 

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
-from ...supervisor.commands import Caller, Command
-from ...supervisor.vocabulary import ErrorCode, Refusal
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Caller, Command
+from ...supervisor.model.enums import ErrorCode, Refusal
+from ...supervisor.model.watch import Watch
 from ...templates.words import say
-from ..catalog import Catalog
-from ..engine import Engine
-from ..hosts import Host
-from ..inspector import Inspector
-from ..paging.cards import Reader
-from ..paging.pager import Pager, reader_of
+from ..engine.contract_jobs import ContractJobs
+from ..engine.engine import Engine
+from ..engine.links import AgentLink
+from ..paging.cards import Viewer
+from ..paging.pager import Pager, viewer_of
+from .catalog import Catalog
 
 if TYPE_CHECKING:
     from ..fleet.gateway import Gateway
 
-LOCAL_READER = Reader(excerpts=True, prefix="threadwarden ", room=100_000)
+LOCAL_VIEWER = Viewer(excerpts=True, prefix="threadwarden ", room=100_000)
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ class Origin:
     replied_page: tuple[str, str] | None = None  # its thread's handle, and its id
     # Takes the command out of the inbox, in the same transaction as its reservation.
     consume: Callable[[], None] = lambda: None
-    shown_to: Reader | None = None  # for a face that is no chat, and shows less than the CLI
+    shown_to: Viewer | None = None  # for a face that is no chat, and shows less than the CLI
 
     @property
-    def reader(self) -> Reader:
-        return reader_of(self.chat) if self.chat else self.shown_to or LOCAL_READER
+    def viewer(self) -> Viewer:
+        return viewer_of(self.chat) if self.chat else self.shown_to or LOCAL_VIEWER
 
     def say(self, name: str, /, **facts: object) -> str:
         local = self.chat is None
-        wording = {"p": self.reader.prefix, "local": local, "key_example": " nudge-0001" * local}
+        wording = {"p": self.viewer.prefix, "local": local, "key_example": " nudge-0001" * local}
         return say(name, **wording | facts)
 
 
@@ -69,9 +69,9 @@ def said(text: str, watch: Watch | None = None, **data: object) -> Reply:
 class Bot:
     engine: Engine
     pager: Pager
-    hosts: Mapping[str, Host] = field(default_factory=dict)  # by link
+    links: Mapping[str, AgentLink] = field(default_factory=dict)  # by link
     listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
-    inspector: Inspector | None = None
+    contract_jobs: ContractJobs | None = None
     catalog: Catalog = field(kw_only=True)
     # Verbs of the command line alone, which no chat can reach. A running part adds its own.
     local_verbs: dict[str, Callable[[list[str]], Awaitable[Reply]]] = field(default_factory=dict)
@@ -99,8 +99,8 @@ class Bot:
         if not self.engine.lease.held():
             raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
 
-    def attached_host(self, watch: Watch) -> Host:
-        host = self.hosts.get(watch.link)
+    def attached_host(self, watch: Watch) -> AgentLink:
+        host = self.links.get(watch.link)
         if host is None or not host.state.attached:
             raise Refusal(ErrorCode.STATE_UNAVAILABLE, "detached")
         return host

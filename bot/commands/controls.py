@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import replace
 
-from ...adapters.agents import HostUnavailable
-from ...supervisor.commands import Command, Verb
-from ...supervisor.vocabulary import ErrorCode, Refusal, Source
+from ...adapters.agents import AgentUnavailable
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import ErrorCode, Refusal, Source
 from ...templates.words import say
-from .. import views
-from ..hosts import Host
+from ..engine import views
+from ..engine.links import AgentLink
 from .acts import known_contract, perform, perform_each
 from .context import Bot, Origin, Reply, said
 
@@ -38,12 +38,14 @@ async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
         muted = [w for w in engine.watches.values() if w.muted_until and not until]
         await perform_each(bot, [(w, replace(command, thread=w.handle)) for w in muted], origin)
         _journal(bot, event, origin)
-        engine.set_desk(replace(engine.desk, muted_until=until))
+        engine.set_presence(replace(engine.presence, muted_until=until))
     text = origin.say(
         f"replies.{event}",
         handle=watch and watch.handle,
         until=until,
-        all_until=engine.desk.muted_until if engine.desk.muted_until > engine.clock.now() else 0,
+        all_until=engine.presence.muted_until
+        if engine.presence.muted_until > engine.clock.now()
+        else 0,
         zone=engine.policy.timezone,
     )
     return said(text, watch, mutedUntil=views.timestamp(until))
@@ -54,7 +56,7 @@ async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
     if not here:
         engine.forget_presence()
     _journal(bot, command.verb, origin)
-    engine.set_desk(replace(engine.desk, here=here, away=not here))
+    engine.set_presence(replace(engine.presence, here=here, away=not here))
     return said(origin.say(f"replies.{command.verb}"), here=here)
 
 
@@ -79,16 +81,16 @@ async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     return said(text, watch, thread=view)
 
 
-async def _host_of_new(bot: Bot, thread_id: str) -> Host | None:
+async def _host_of_new(bot: Bot, thread_id: str) -> AgentLink | None:
     if bot.lookup(thread_id):
         return None
-    hosts = [host for host in bot.hosts.values() if host.state.attached]
+    hosts = [host for host in bot.links.values() if host.state.attached]
     have = await asyncio.gather(*(host.agent.has_thread(thread_id) for host in hosts))
     found = [host for host, has in zip(hosts, have, strict=True) if has]
     if len(ids := sorted({host.id for host in found})) > 1:
         raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_hosts", hosts=ids)
     if not found and not any(host.source is Source.CODEX for host in hosts):
-        raise HostUnavailable
+        raise AgentUnavailable
     return found[0] if found else None
 
 

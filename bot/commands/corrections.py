@@ -4,12 +4,12 @@ import json
 from dataclasses import replace
 
 from ...adapters.messages import Card, Section
-from ...supervisor.commands import Command, Verb
-from ...supervisor.deltas import invalid
-from ...supervisor.vocabulary import Delivery, ErrorCode, Refusal
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import Delivery, ErrorCode, Refusal
+from ...supervisor.model.watch import Watch
+from ...supervisor.writing.deltas import invalid
 from ...templates.untrusted import redact, safe
-from .. import views
+from ..engine import views
 from ..paging.pager import receipt_card
 from .acts import perform, require_new_key
 from .context import Bot, Origin, Reply

@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from ...supervisor.revisions import Authority, Operation, Relation, Standing
+from ...supervisor.model.revisions import Authority, Operation, Relation, Standing
 from ...templates.untrusted import redact
 
 LONGEST_DRAFT = 8000

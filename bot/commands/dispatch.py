@@ -4,15 +4,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from ...adapters.agents import HostUnavailable
+from ...adapters.agents import AgentUnavailable
 from ...adapters.messages import Button, Card, Section
-from ...supervisor import other_agents
-from ...supervisor.commands import Command, Verb
-from ...supervisor.grants import RENEWABLE
-from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import ErrorCode, Gate, Refusal
+from ...supervisor.model.watch import Watch
+from ...supervisor.writing import other_agents
+from ...supervisor.writing.grants import RENEWABLE
 from ...templates.words import say
-from .. import full_disk
+from ..engine import full_disk
 from . import (
     controls,
     corrections,
@@ -90,7 +90,7 @@ async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:
         return await interventions.intervene(bot, command, origin)
     except Refusal as refusal:
         return refused(bot, refusal, origin, command, watch)
-    except HostUnavailable:
+    except AgentUnavailable:
         return refused(
             bot, Refusal(ErrorCode.STATE_UNAVAILABLE, "detached"), origin, command, watch
         )
@@ -101,7 +101,7 @@ async def _caught_up(bot: Bot, command: Command) -> Watch | None:
     if command.thread is None:
         return None
     watch = bot.lookup(command.thread)
-    for host in bot.hosts.values():
+    for host in bot.links.values():
         if watch is None or watch.link == host.link:
             await host.ready.wait()
     if bot.gateway and bot.engine.lease.held() and watch and watch.node:

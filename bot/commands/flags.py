@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ...supervisor.commands import Verb
-from ...supervisor.vocabulary import ErrorCode, Refusal
+from ...supervisor.model.commands import Verb
+from ...supervisor.model.enums import ErrorCode, Refusal
 
 # Phones turn two hyphens into a dash, and quotes into curly ones.
 _FLAG = re.compile(r"(?:--|—|–)([a-z][a-z-]*)(?:=(.*))?", re.DOTALL | re.IGNORECASE)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...supervisor.commands import Command, Verb
-from ...supervisor.vocabulary import ErrorCode, Reason, Refusal
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import ErrorCode, Reason, Refusal
 from ...templates.untrusted import storable
-from ..arguments import NOTE_MARKS
 from ..config.values import seconds
+from .arguments import NOTE_MARKS
 from .delta_words import LONGEST_DRAFT, draft
 from .flags import query_flags
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from ...adapters.messages import Button, Card, Section
-from ...supervisor import gates
-from ...supervisor.commands import Command, Verb
-from ...supervisor.grants import RENEWABLE
-from ...supervisor.pages import Page
-from ...supervisor.vocabulary import Action, ErrorCode, Gate, Reason, Refusal
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import Action, ErrorCode, Gate, Reason, Refusal
+from ...supervisor.model.pages import Page
+from ...supervisor.model.watch import Watch
+from ...supervisor.writing import gates
+from ...supervisor.writing.grants import RENEWABLE
 from ...templates.words import say
 from ..paging.cards import quote, readable
 from .acts import open_items, perform, require_new_key
@@ -71,7 +71,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     page = watch.page(command.page)
     if watch.remote:
         _require_gates_here(bot, watch, command, origin, page)
-    shown = bool(page and readable(page, origin.reader))
+    shown = bool(page and readable(page, origin.viewer))
     write_id = (await perform(bot, watch, command, origin, shown))["write"]
     if write_id is None:
         return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
@@ -105,7 +105,7 @@ def _page_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Re
         return None
     lines, buttons = [origin.say("replies.pick_page", handle=watch.handle)], []
     for number, page in enumerate(asking, 1):
-        gist = " ".join(section.text for section in quote(page, origin.reader))
+        gist = " ".join(section.text for section in quote(page, origin.viewer))
         lines.append(say("replies.page_choice", number=number, cause=page.cause, gist=gist))
         # As with the reasons, the typed message's key lets only one of them fire.
         bound = replace(command, thread=watch.handle, page=page.id, revision=page.revision)

@@ -2,8 +2,8 @@
 
 from ...adapters.problems import Problem
 from ...templates.words import say
-from .. import skipped, views
-from ..hosts import LOCAL
+from ..engine import skipped, views
+from ..engine.links import LOCAL
 from .context import Bot
 
 
@@ -25,7 +25,7 @@ def _own_hosts(bot: Bot) -> list[views.Json]:
             "capabilities": sorted(host.state.capabilities) if host.state.attached else [],
             "problem": _explained(host.state.problem),
         }
-        for host in bot.hosts.values()
+        for host in bot.links.values()
     ]
 
 
@@ -38,11 +38,11 @@ def channels(bot: Bot) -> list[views.Json]:
     return [
         {
             "name": name,
-            "problem": _explained(courier.problem or bot.listening.get(name)),
+            "problem": _explained(worker.problem or bot.listening.get(name)),
             "queued": outbox.unsent(name),
             "unconfirmed": outbox.count_unconfirmed(name, day_ago),
         }
-        for name, courier in bot.pager.couriers.items()
+        for name, worker in bot.pager.workers.items()
     ]
 
 
@@ -60,5 +60,7 @@ def conditions(bot: Bot, prefix: str) -> str:
     links += [{"name": "fleet", "problem": problem} for problem in fleet_problems(bot)]
     links += channels(bot)
     now, zone = engine.clock.now(), engine.policy.timezone
-    told = say("replies.conditions", desk=engine.desk, links=links, now=now, zone=zone, p=prefix)
+    told = say(
+        "replies.conditions", presence=engine.presence, links=links, now=now, zone=zone, p=prefix
+    )
     return "\n".join(filter(None, (told, skipped.lately(engine).text())))

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...adapters.chats.terminal import local_user, plain
-from ...supervisor.commands import Caller
-from ...supervisor.vocabulary import ErrorCode, Refusal
+from ...supervisor.model.commands import Caller
+from ...supervisor.model.enums import ErrorCode, Refusal
 from . import dispatch, grammar
 from .context import Bot, Origin, Reply
 

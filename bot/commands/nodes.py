@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ...supervisor.commands import Command
-from ...supervisor.vocabulary import ErrorCode, Refusal
-from .. import views
+from ...supervisor.model.commands import Command
+from ...supervisor.model.enums import ErrorCode, Refusal
+from ..engine import views
 from .context import Bot, Origin, Reply, said
 
 if TYPE_CHECKING:

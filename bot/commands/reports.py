@@ -2,12 +2,12 @@
 
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor.commands import Command, Verb
-from ...supervisor.pages import WAITS_ON_A_PERSON
-from ...supervisor.vocabulary import Reason
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import Reason
+from ...supervisor.model.pages import WAITS_ON_A_PERSON
 from ...templates.words import say
-from .. import views
 from ..cli import LOCAL_COMMANDS
+from ..engine import views
 from ..paging.cards import page_card
 from .acts import perform_each
 from .context import Bot, Origin, Reply, said
@@ -66,7 +66,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
                 )
             )
         else:
-            card = page_card(watch, page, origin.reader, None)
+            card = page_card(watch, page, origin.viewer, None)
             sections += [*card.sections, Section(f"{say('replies.page_id', id=page.id)}\n")]
             pages.append(
                 {
@@ -94,6 +94,6 @@ async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 async def help_text(bot: Bot, command: Command, origin: Origin) -> Reply:
     text = origin.say("help.all", verbs=list(Verb), others=LOCAL_COMMANDS, reasons=list(Reason))
-    if origin.reader.prefix == "/":  # Telegram's command names have no hyphens
+    if origin.viewer.prefix == "/":  # Telegram's command names have no hyphens
         text = text.replace("approve-handoff", "approve_handoff")
     return said(text, verbs=list(Verb))

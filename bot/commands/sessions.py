@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from ...adapters.catalog.records import Query
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
-from ...supervisor.commands import Command, Verb
+from ...supervisor.model.commands import Command, Verb
 from ...templates.untrusted import visible
-from ..catalog import parse_query
+from .catalog import parse_query
 from .context import Bot, Origin, Reply
 
 Json = dict[str, Any]

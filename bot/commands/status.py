@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...adapters.agents import HostUnavailable
+from ...adapters.agents import AgentUnavailable
 from ...adapters.messages import Card, Section, weight
-from ...supervisor import grants
-from ...supervisor.commands import Command
-from ...supervisor.vocabulary import Sight, Source, State
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command
+from ...supervisor.model.enums import Sight, Source, State
+from ...supervisor.model.watch import Watch
+from ...supervisor.writing import grants
 from ...templates.words import say
-from .. import skipped, thread_list, views
-from ..hosts import LOCAL
+from ..engine import skipped, views
+from ..engine.links import LOCAL
 from ..paging.folding import FOLD_WEIGHT
-from . import links
+from . import links, thread_list
 from .context import Bot, Origin, Reply
 
 DISCOVERY_WAIT = 2
@@ -31,10 +31,10 @@ _ORDER = (
 
 async def discover(bot: Bot) -> None:
     """Threads of other processes are not pushed, so they are looked for when someone asks."""
-    with suppress(TimeoutError, HostUnavailable):
+    with suppress(TimeoutError, AgentUnavailable):
         async with asyncio.timeout(DISCOVERY_WAIT):
             await asyncio.gather(
-                *(h.agent.discover() for h in bot.hosts.values() if h.state.attached)
+                *(h.agent.discover() for h in bot.links.values() if h.state.attached)
             )
 
 
@@ -61,10 +61,10 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         if len(threads) % AT_A_STRETCH == 0:
             await asyncio.sleep(0)
     data = {
-        "connected": LOCAL in bot.hosts and bot.hosts[LOCAL].state.attached,
+        "connected": LOCAL in bot.links and bot.links[LOCAL].state.attached,
         "threads": list(threads.values()),
         "running": engine.lease.held(),
-        "here": engine.desk.here,
+        "here": engine.presence.here,
         "hosts": [link for link in hosts if link["source"] is Source.CODEX],
         "sources": [link for link in hosts if link["source"] is not Source.CODEX],
         "channels": links.channels(bot),
@@ -72,7 +72,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "fleetProblems": links.fleet_problems(bot),
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
-    head += filter(None, [links.conditions(bot, origin.reader.prefix)])
+    head += filter(None, [links.conditions(bot, origin.viewer.prefix)])
     if command.thread:
         lines = [
             threads[watches[0].handle]["line"],

@@ -2,11 +2,11 @@
 
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor.commands import Command
-from ...supervisor.summary import summarise
+from ...supervisor.model.commands import Command
+from ...supervisor.paging.summary import summarise
 from ...templates.words import say
-from ..paging.cards import Reader
-from ..paging.pager import reader_of
+from ..paging.cards import Viewer
+from ..paging.pager import viewer_of
 from ..paging.schedule import period_start
 from ..paging.summary_card import summary_card
 from .context import Bot, Origin, Reply
@@ -14,19 +14,19 @@ from .links import conditions
 from .status import discover
 
 
-def _summary(bot: Bot, reader: Reader, buttons: bool, late: bool = False) -> Card:
+def _summary(bot: Bot, viewer: Viewer, buttons: bool, late: bool = False) -> Card:
     engine = bot.engine
     summary = summarise(engine.watches.values(), period_start(engine), engine.clock.now())
     key_for = bot.pager.key_for if buttons else None
     return summary_card(
-        summary, engine.policy.timezone, reader, key_for, conditions(bot, reader.prefix), late
+        summary, engine.policy.timezone, viewer, key_for, conditions(bot, viewer.prefix), late
     )
 
 
 def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
     with bot.engine.store.db.transaction():
-        for name, courier in bot.pager.couriers.items():
-            card = _summary(bot, reader_of(courier.chat), buttons=True, late=late)
+        for name, worker in bot.pager.workers.items():
+            card = _summary(bot, viewer_of(worker.chat), buttons=True, late=late)
             bot.pager.put(Entry(name, subject, "reply", Priority.PAGE, card))
 
 
@@ -37,8 +37,8 @@ async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
         post_summary(bot, f"summary:{origin.id or bot.engine.clock.now()}")
         if origin.chat:
             return Reply({"ok": True})
-    card = _summary(bot, origin.reader, buttons=origin.chat is not None)
+    card = _summary(bot, origin.viewer, buttons=origin.chat is not None)
     if command.send:
-        sent = say("replies.summary_sent", channels=list(bot.pager.couriers))
+        sent = say("replies.summary_sent", channels=list(bot.pager.workers))
         card = Card((*card.sections, Section(f"\n{sent}")))
     return Reply({"ok": True, "text": card.text}, card)

@@ -1,6 +1,6 @@
 """The commands about a contract: run its checks, and settle work that needs review."""
 
-from ...supervisor.commands import Command
+from ...supervisor.model.commands import Command
 from .acts import perform
 from .context import Bot, Origin, Reply, said
 

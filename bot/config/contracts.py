@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ...supervisor.contract import Contract, Reviewer, Risk, Stage
+from ...supervisor.acceptance.workers import Supervision, Trust
 from ...supervisor.coverage.ledger import LONGEST_NAME, MOST_DIMENSIONS, MOST_ITEMS, MOST_PAIRS
-from ...supervisor.evidence import Checks, Demand
-from ...supervisor.workers import Supervision, Trust
+from ...supervisor.model.contract import Contract, Reviewer, Risk, Stage
+from ...supervisor.model.evidence import Checks, Demand
 from .commands import a_check, can_fail
 from .tables import Listed, Number, Period, Table, Word, can_match, keyword, unknown
 

@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 import tzlocal
 from pydantic import ValidationError
 
-from ...supervisor.contract import Contract
-from ...supervisor.policy import Policy, Rule, Trigger
-from ...supervisor.workers import WorkerProfile
+from ...supervisor.acceptance.workers import WorkerProfile
+from ...supervisor.model.contract import Contract
+from ...supervisor.model.policy import Policy, Rule, Trigger
 from ...templates.untrusted import safe
 from . import explaining
 from .files import ConfigError, read_config, state_dir_from

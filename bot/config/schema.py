@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from ...supervisor.policy import Condition, Gap
+from ...supervisor.model.enums import Action
+from ...supervisor.model.policy import Condition, Gap
 from ...supervisor.reading.labels import THRESHOLD
-from ...supervisor.vocabulary import Action
 from . import values
 from .contracts import ContractTable, Text, WorkerTable
 from .endpoints import EndpointTable

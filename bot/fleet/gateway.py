@@ -12,12 +12,12 @@ from ...adapters.fleet import subjects
 from ...adapters.fleet.link import Link, LinkDown, Received, connected
 from ...adapters.fleet.messages import LARGEST_HELLO, PROTOCOL, Consent, Hello, Paging, Welcome
 from ...adapters.problems import Problem
-from ...supervisor.vocabulary import Source
+from ...supervisor.model.enums import Source
 from ...templates.words import say
 from ..config.fleet import FLEET_KEY
 from ..config.load import Config
 from ..config.secrets import Secrets
-from ..engine import Engine
+from ..engine.engine import Engine
 from ..paging.pager import Pager
 from ..paging.schedule import SUMMARISED, period_start
 from .broker import broker_of, stay_connected
@@ -231,7 +231,7 @@ class Gateway:
             node.has_stream = True
             await link.read_stream(node.id, partial(self.intake.hear, node.id))
         summarised = (engine.store.db.get(SUMMARISED) or {}).get(node.host_id, ())
-        muted_until = engine.desk.muted_until and engine.desk.muted_until + node.record.skew
+        muted_until = engine.presence.muted_until and engine.presence.muted_until + node.record.skew
         welcome = Welcome(
             approved=node.consents,
             applied=node.applied,
@@ -245,7 +245,7 @@ class Gateway:
                 summary_at=policy.summary_at,
                 timezone=str(policy.timezone),
             ),
-            desk=replace(engine.desk, muted_until=muted_until),
+            desk=replace(engine.presence, muted_until=muted_until),
             summary_at=period_start(engine),
             summarised=tuple(own_page_id(node, page) for page in summarised[:MOST_THREADS]),
             resend=resend,

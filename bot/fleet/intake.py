@@ -11,7 +11,7 @@ from ...adapters.fleet.link import Received
 from ...adapters.fleet.messages import Consent, Head, Position, Update
 from ...adapters.problems import Problem
 from ...templates.untrusted import label
-from ..engine import Engine
+from ..engine.engine import Engine
 from .mirrors import Mirrors, TooMuch
 from .pairing import Node, Pairing
 

@@ -11,7 +11,7 @@ from ...adapters.fleet import subjects
 from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import LinkDown, NobodyListens
 from ...adapters.fleet.messages import LARGEST, Consent, Message
-from ..catalog import Catalog
+from ..commands.catalog import Catalog
 from .pairing import Node
 
 if TYPE_CHECKING:

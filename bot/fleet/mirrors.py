@@ -7,14 +7,14 @@ from dataclasses import replace
 from ...adapters.fleet.clocks import shifted
 from ...adapters.fleet.messages import Consent, Told, Update
 from ...adapters.fleet.sharing import Sharing
-from ...supervisor.pages import Outcome, Page
-from ...supervisor.step import Edit, Effect, Post, Receipt, Remind
-from ...supervisor.vocabulary import CONTROLS, Capability
-from ...supervisor.watch import Binding, Watch
+from ...supervisor.model.enums import CONTROLS, Capability
+from ...supervisor.model.pages import Outcome, Page
+from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind
+from ...supervisor.model.watch import Binding, Watch
 from ...templates.words import say
-from .. import views
-from ..commands.context import LOCAL_READER
-from ..engine import Engine, HostState
+from ..commands.context import LOCAL_VIEWER
+from ..engine import views
+from ..engine.engine import Engine, LinkState
 from ..paging.cards import page_card
 from .pairing import Node
 
@@ -57,8 +57,8 @@ class Mirrors:
 
     def show_link(self, node: Node) -> None:
         lacking = frozenset() if Consent.WRITES in node.consents else CONTROLS
-        state = HostState(frozenset(Capability) - lacking, attached=node.connected)
-        self._engine.hosts[node.host_id] = state
+        state = LinkState(frozenset(Capability) - lacking, attached=node.connected)
+        self._engine.link_states[node.host_id] = state
         for watch in self._by_host.get(node.host_id, {}).values():
             _mark(watch, node)
 
@@ -91,7 +91,7 @@ class Mirrors:
         for effect in effects:
             if isinstance(effect, Receipt):
                 envelope = views.envelope(watch, effect.write)
-                engine.store.checkpoints.keep_receipt(watch, effect.write.key, envelope)
+                engine.store.watches.keep_receipt(watch, effect.write.key, envelope)
         self._try_showing(watch, changed, update, at)
         _mark(watch, node)
 
@@ -124,7 +124,7 @@ class Mirrors:
         """Now, or it would fail later in a summary or a log that other hosts share."""
         say("summary.line", watch=watch)
         for page in pages:
-            page_card(watch, page, LOCAL_READER, None)
+            page_card(watch, page, LOCAL_VIEWER, None)
             say("summary.waiting_line", watch=watch, cause=page.cause, waited=at - page.cause.since)
         tally = watch.tally
         if not all(0 <= n < 1e15 for n in (tally.waited, tally.tokens, tally.waiting_since or 0)):

@@ -14,7 +14,7 @@ from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import Link, LinkDown, Received
 from ...adapters.fleet.messages import PROTOCOL, Consent, Hello, Order, Position, Welcome
 from ...adapters.problems import Problem
-from ...supervisor.summary import close_period
+from ...supervisor.paging.summary import close_period
 from ...templates.words import say
 from ..commands.context import Bot
 from ..config.fleet import NODE_KEY, NodeTable
@@ -22,7 +22,7 @@ from ..config.load import Config, policy_under
 from ..config.secrets import Secrets
 from . import listing
 from .broker import broker_of, stay_connected
-from .obeying import obey
+from .execution import obey
 from .reports import Reports
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class NodeLink:
         assert config.file.node
         self._config, self._table = config, config.file.node
         self._offers = offers_of(self._table)
-        if not self._bot.hosts:  # it started without them
+        if not self._bot.links:  # it started without them
             self._offers &= {Consent.CATALOG}
         if self._settings:
             self._engine.policy = policy_under(config, self._settings.paging.model_dump())
@@ -198,10 +198,10 @@ class NodeLink:
                     with engine.step(watch) as step:
                         close_period(step, settings.summarised)
             # What was said on this machine stands until something is said on the gateway.
-            changed = before is None or settings.desk != before.desk
-            if changed and settings.desk.away:
+            changed = before is None or settings.presence != before.presence
+            if changed and settings.presence.away:
                 engine.forget_presence()
-            engine.set_desk(settings.desk if changed else engine.desk)
+            engine.set_presence(settings.presence if changed else engine.presence)
         self._settings = settings
         if before is None or settings.beat != before.beat:
             self._beat_now.set()

@@ -4,10 +4,10 @@ from ...adapters.fleet.messages import Consent
 from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor.calendar import window_end
-from ...supervisor.vocabulary import State
+from ...supervisor.model.enums import State
+from ...supervisor.paging.calendar import window_end
 from ...templates.words import say
-from ..engine import Engine
+from ..engine.engine import Engine
 from ..paging.pager import Pager
 from .mirrors import Mirrors
 from .pairing import Node, Pairing
@@ -25,7 +25,7 @@ class Notices:
         """As for a thread that is lost from sight."""
         engine, now = self._engine, self._engine.clock.now()
         quiet = window_end(now, engine.policy.quiet_hours, engine.policy.timezone)
-        return bool(quiet) or engine.desk.here or engine.desk.muted_until > now
+        return bool(quiet) or engine.presence.here or engine.presence.muted_until > now
 
     def asks(self, node: Node) -> None:
         text = say("fleet.asks", node=node)
@@ -78,7 +78,7 @@ class Notices:
 
     def _page(self, about: str, card: Card, silent: bool) -> str:
         page = f".{about}.{self._engine.clock.now()}"  # no node's id, and so no node's page, is ""
-        for channel in self._pager.couriers:
+        for channel in self._pager.workers:
             entry = Entry(
                 channel, page, "page", Priority.PAGE, card, page=page, shared=".", silent=silent
             )
@@ -88,13 +88,13 @@ class Notices:
     def _close(self, page: str, title: str, how: str) -> None:
         outcome = say("pages.outcome", what=how, by="")
         card = Card((Section(title, "title"), Section(f"✓ {outcome}")), closed=True)
-        for channel, courier in self._pager.couriers.items():
+        for channel, worker in self._pager.workers.items():
             self._engine.store.outbox.revise_page(channel, page, card)
-            self._db.on_commit(courier.wake)
+            self._db.on_commit(worker.wake)
 
     def _tell(self, subject: str, text: str, every: int = 86400) -> None:
         subject = f"{subject}:{int(self._engine.clock.now() // every)}"
-        for channel in self._pager.couriers:
+        for channel in self._pager.workers:
             self._pager.put(
                 Entry(channel, subject, "reply", Priority.REPLY, Card((Section(text),)))
             )

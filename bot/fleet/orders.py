@@ -10,9 +10,9 @@ from typing import Any
 from ...adapters.fleet import subjects
 from ...adapters.fleet.link import LinkDown, NobodyListens
 from ...adapters.fleet.messages import Order, Result
-from ...supervisor.commands import Command
-from ...supervisor.vocabulary import ErrorCode, Gate, Refusal
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command
+from ...supervisor.model.enums import ErrorCode, Gate, Refusal
+from ...supervisor.model.watch import Watch
 from ..commands.context import Origin, watch_facts
 from .gateway import Gateway
 from .mirrors import own_page_id

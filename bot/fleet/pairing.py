@@ -10,7 +10,7 @@ from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.messages import Consent, Hello, Position
 from ...adapters.problems import Problem
 from ...adapters.store.fleet import NodeRecord, Roster
-from ...supervisor.vocabulary import ErrorCode, Refusal
+from ...supervisor.model.enums import ErrorCode, Refusal
 from .allowance import Allowance
 
 HELLOS_AT_ONCE, HELLOS_A_SECOND = 30, 5

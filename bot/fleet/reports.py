@@ -9,10 +9,10 @@ from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import Link, NobodyListens
 from ...adapters.fleet.messages import LARGEST, Consent, Head, Position, Told, Update
 from ...adapters.fleet.sharing import Sharing
-from ...supervisor.pages import WAITS_ON_A_PERSON, Page
-from ...supervisor.step import Edit, Effect, Note, Post, Receipt, Remind, Step
-from ...supervisor.watch import Remote
-from ..engine import Engine
+from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page
+from ...supervisor.model.step import Edit, Effect, Note, Post, Receipt, Remind, Step
+from ...supervisor.model.watch import Remote
+from ..engine.engine import Engine
 
 RECENT = 86400  # an older page is no news to a gateway that has just begun to listen
 NO_STREAM_PAUSE = 0.5
@@ -88,7 +88,7 @@ class Reports:
         elif not any(isinstance(effect, Receipt) for effect in step.effects):
             return
         rule, contract = step.moment.rule, step.moment.contract
-        stage = contract and contract.stage(step.watch.course.stage)
+        stage = contract and contract.stage(step.watch.work.stage)
         terms = Remote(
             dict(rule.allow), rule.expires, contract and (contract.name or ""), stage and stage.id
         )

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ...adapters.chats import Chat, MaybeSent, NotSent, Unsendable
 from ...adapters.messages import Card, Outgoing, Section
 from ...templates.words import say
-from .. import full_disk
+from ..engine import full_disk
 
 EVERY = 3600
 RETRY = 30

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from ...adapters.messages import Button, Card, Section, weight
-from ...supervisor.commands import Command, Verb
-from ...supervisor.pages import Page, PageKind
-from ...supervisor.requests import APPROVALS, APPROVE, DENY, Request, RequestKind
-from ...supervisor.vocabulary import Action, Reason
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import Action, Reason
+from ...supervisor.model.pages import Page, PageKind
+from ...supervisor.model.requests import APPROVALS, APPROVE, DENY, Request, RequestKind
+from ...supervisor.model.watch import Watch
 from ...templates import untrusted
 from ...templates.words import say
 
@@ -24,7 +24,7 @@ _ROOM = {
 
 
 @dataclass(frozen=True)
-class Reader:
+class Viewer:
     excerpts: bool
     prefix: str
     room: int = IN_FULL
@@ -56,40 +56,40 @@ def _asked(page: Page) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _may_quote(page: Page, reader: Reader) -> bool:
+def _may_quote(page: Page, viewer: Viewer) -> bool:
     hold = page.cause.hold
-    return (reader.excerpts and not page.cause.withheld) or bool(hold and not hold.private)
+    return (viewer.excerpts and not page.cause.withheld) or bool(hold and not hold.private)
 
 
-def readable(page: Page, reader: Reader) -> bool:
+def readable(page: Page, viewer: Viewer) -> bool:
     """Whether the reader sees all that they would approve. A redaction could hide anything."""
     text, request = _asked(page), page.cause.request
-    fits = len(text) <= reader.room and weight(untrusted.visible(text)) <= reader.room
+    fits = len(text) <= viewer.room and weight(untrusted.visible(text)) <= viewer.room
     return (
-        _may_quote(page, reader)
+        _may_quote(page, viewer)
         and (request is None or request.complete)
-        and (fits or bool(parts(page, reader)))
+        and (fits or bool(parts(page, viewer)))
         and untrusted.redact(text) == text
     )
 
 
-def parts(page: Page, reader: Reader) -> list[str]:
+def parts(page: Page, viewer: Viewer) -> list[str]:
     """A plan that is too long for one message, cut at line ends. Its page shows the last part."""
     request = page.cause.request
     is_plan = request and request.kind is RequestKind.PLAN and request.complete
-    if not (is_plan and reader.in_parts and _may_quote(page, reader)):
+    if not (is_plan and viewer.in_parts and _may_quote(page, viewer)):
         return []
     found, rest = [], untrusted.safe(_asked(page))
-    while weight(rest) > reader.room:
-        part = clip(rest, reader.room)[:-1]
+    while weight(rest) > viewer.room:
+        part = clip(rest, viewer.room)[:-1]
         part = part[: part.rfind("\n", len(part) // 2) + 1] or part
         found, rest = [*found, part], rest[len(part) :]
     return [*found, rest] if found else []
 
 
-def part_cards(watch: Watch, page: Page, reader: Reader) -> list[Card]:
+def part_cards(watch: Watch, page: Page, viewer: Viewer) -> list[Card]:
     """What goes ahead of the page."""
-    texts = parts(page, reader)
+    texts = parts(page, viewer)
     cards: list[Card] = []
     for number, text in enumerate(texts[:-1], 1):
         title = say("pages.part", watch=watch, number=number, total=len(texts))
@@ -106,30 +106,30 @@ def clip(text: str, room: int, keep_end: bool = False) -> str:
     return f"…{part}" if keep_end else f"{part}…"
 
 
-def quote(page: Page, reader: Reader) -> tuple[Section, ...]:
-    if not _may_quote(page, reader):
+def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
+    if not _may_quote(page, viewer):
         return ()
-    if texts := parts(page, reader):
+    if texts := parts(page, viewer):
         return Section(say("pages.last_part", total=len(texts))), Section(texts[-1], "quote")
     kind = page.cause.kind
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
-    room = reader.room if reader.scrolls else min(reader.room, _ROOM.get(kind, reader.room))
+    room = viewer.room if viewer.scrolls else min(viewer.room, _ROOM.get(kind, viewer.room))
     text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
     return (Section(text, "quote"),) if text.strip() else ()
 
 
-def _options(page: Page, request: Request, reader: Reader) -> list[tuple[str, str]]:
+def _options(page: Page, request: Request, viewer: Viewer) -> list[tuple[str, str]]:
     """Each label and its option. No button says yes to what was cut, or carries a secret."""
-    if weight(untrusted.safe(_asked(page))) > reader.room:
+    if weight(untrusted.safe(_asked(page))) > viewer.room:
         return []
     options = request.questions[len(page.answers)].options[:MOST_OPTIONS]
-    names = [untrusted.label(option, reader.button_room) or "…" for option in options]
+    names = [untrusted.label(option, viewer.button_room) or "…" for option in options]
     if len(set(names)) < len(names):  # two long options may begin alike
-        names = [untrusted.label(f"{n}. {o}", reader.button_room) for n, o in enumerate(options, 1)]
+        names = [untrusted.label(f"{n}. {o}", viewer.button_room) for n, o in enumerate(options, 1)]
     return [(n, o) for n, o in zip(names, options, strict=True) if untrusted.redact(o) == o]
 
 
-def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Command]]:
+def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Command]]:
     """Each button's label, and its command: bound to this page, this revision and this turn."""
     bound = Command(
         Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
@@ -140,14 +140,14 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
 
     request = page.cause.request
     if request and Action.ANSWER in page.offers:
-        if request.kind in APPROVALS and readable(page, reader):
+        if request.kind in APPROVALS and readable(page, viewer):
             yield choice(APPROVE, text=APPROVE)
-        if request.questions and _may_quote(page, reader) and not request.secret:
-            for name, option in _options(page, request, reader):
+        if request.questions and _may_quote(page, viewer) and not request.secret:
+            for name, option in _options(page, request, viewer):
                 yield name, replace(bound, text=option)
         if request.deniable:
             yield choice(DENY, text=DENY)
-    if Action.APPROVE_HANDOFF in page.offers and readable(page, reader):
+    if Action.APPROVE_HANDOFF in page.offers and readable(page, viewer):
         yield choice(Action.APPROVE_HANDOFF, verb=Verb.APPROVE_HANDOFF)
     breach = Reason(page.cause.detail) if page.cause.kind is PageKind.BREACH else None
     turn = None if page.cause.kind is PageKind.LOOP else watch.turn_id  # a goal's outlasts turns
@@ -170,11 +170,11 @@ def choices(watch: Watch, page: Page, reader: Reader) -> Iterator[tuple[str, Com
 
 
 def page_card(
-    watch: Watch, page: Page, reader: Reader, key_for: Callable[[Command], str] | None
+    watch: Watch, page: Page, viewer: Viewer, key_for: Callable[[Command], str] | None
 ) -> Card:
     """Without `key_for` the card has no buttons."""
     cause = page.cause
-    head = (Section(say("pages.title", watch=watch, cause=cause), "title"), *quote(page, reader))
+    head = (Section(say("pages.title", watch=watch, cause=cause), "title"), *quote(page, viewer))
     if page.outcome:
         return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
     explanation = say(
@@ -182,13 +182,13 @@ def page_card(
         watch=watch,
         cause=cause,
         offers=page.offers,
-        excerpts=reader.excerpts and not cause.withheld,
-        prefix=reader.prefix,
-        readable=cause.kind in (PageKind.APPROVAL, PageKind.HANDOFF) and readable(page, reader),
+        excerpts=viewer.excerpts and not cause.withheld,
+        prefix=viewer.prefix,
+        readable=cause.kind in (PageKind.APPROVAL, PageKind.HANDOFF) and readable(page, viewer),
     )
     footer = say("pages.footer", watch=watch, cause=cause, offers=page.offers)
     row = (
-        tuple(Button(name, key_for(c)) for name, c in choices(watch, page, reader))
+        tuple(Button(name, key_for(c)) for name, c in choices(watch, page, viewer))
         if key_for
         else ()
     )

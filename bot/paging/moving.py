@@ -8,10 +8,10 @@ from dataclasses import replace
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority, Row
-from ...supervisor.pages import WAITS_ON_A_PERSON, Page
-from ...supervisor.watch import Watch
+from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page
+from ...supervisor.model.watch import Watch
 from ...templates.words import say
-from ..engine import Engine
+from ..engine.engine import Engine
 from .pager import Pager
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _KEPT = "chat_places"
 
 def follow(engine: Engine, pager: Pager, places: Places) -> None:
     """Call while no courier runs, or when a chat has taken a detour."""
-    db, chats = engine.store.db, [courier.chat for courier in pager.couriers.values()]
+    db, chats = engine.store.db, [worker.chat for worker in pager.workers.values()]
     now = {
         c.name: {"place": places.get(c.name), "excerpts": c.excerpts}
         | ({"detour": c.detour} if c.detour else {})

@@ -6,22 +6,22 @@ from dataclasses import replace
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor.commands import Command, Write
-from ...supervisor.pages import WAITS_ON_A_PERSON, Page, PageKind
-from ...supervisor.step import Edit, Effect, Post, Receipt, Remind, Step
-from ...supervisor.vocabulary import Delivery
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command, Write
+from ...supervisor.model.enums import Delivery
+from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, PageKind
+from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind, Step
+from ...supervisor.model.watch import Watch
 from ...templates.words import say
-from ..engine import Engine
+from ..engine.engine import Engine
 from .alarm import FullDiskAlarm
-from .cards import Reader, page_card, part_cards
-from .courier import Courier
+from .cards import Viewer, page_card, part_cards
+from .outbox_worker import OutboxWorker
 
 _URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
 
 
-def reader_of(chat: Chat) -> Reader:
-    return Reader(chat.excerpts, chat.command_prefix, in_parts=True)
+def viewer_of(chat: Chat) -> Viewer:
+    return Viewer(chat.excerpts, chat.command_prefix, in_parts=True)
 
 
 def receipt_card(watch: Watch, write: Write) -> Card:
@@ -37,17 +37,17 @@ class Pager:
 
     def use(self, chats: Sequence[Chat]) -> None:
         self._chats = tuple(chats)
-        self.couriers = {chat.name: Courier(chat, self._engine) for chat in chats}
+        self.workers = {chat.name: OutboxWorker(chat, self._engine) for chat in chats}
 
     def key_for(self, command: Command) -> str:
         return self._store.buttons.key_for(command, self._engine.clock.now())
 
     def card(self, watch: Watch, page: Page, chat: Chat) -> Card:
-        return page_card(watch, page, reader_of(chat), self.key_for)
+        return page_card(watch, page, viewer_of(chat), self.key_for)
 
     def put(self, entry: Entry) -> None:
         self._store.outbox.put(entry)
-        self._store.db.on_commit(self.couriers[entry.channel].wake)
+        self._store.db.on_commit(self.workers[entry.channel].wake)
 
     def _carry_out(self, step: Step, effect: Effect) -> None:
         watch = step.watch
@@ -58,7 +58,7 @@ class Pager:
             case Edit(page):
                 for chat in self._chats:
                     self._store.outbox.revise_page(chat.name, page.id, self.card(watch, page, chat))
-                    self._store.db.on_commit(self.couriers[chat.name].wake)
+                    self._store.db.on_commit(self.workers[chat.name].wake)
             case Remind(page):
                 text = say(
                     "pages.reminder",
@@ -82,13 +82,13 @@ class Pager:
                             page.id,
                         )
                     )
-            case Receipt(write) if write.caller.channel in self.couriers:
+            case Receipt(write) if write.caller.channel in self.workers:
                 if write.delivery is not Delivery.RESERVED or write.why:
                     self._receipt(watch, write)
 
     def put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
         """Call before the page, or a copy of it, is put under `subject`."""
-        for number, card in enumerate(part_cards(watch, page, reader_of(chat))):
+        for number, card in enumerate(part_cards(watch, page, viewer_of(chat))):
             part = Entry(chat.name, f"{subject}:{number}", "reply", Priority.URGENT, card)
             self.put(replace(part, handle=watch.handle, silent=True))
 

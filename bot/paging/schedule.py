@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from ...supervisor.calendar import last_time, next_time
-from ...supervisor.summary import close_period, has_a_period_to_close, held_for_it
-from ..engine import Engine
+from ...supervisor.paging.calendar import last_time, next_time
+from ...supervisor.paging.summary import close_period, has_a_period_to_close, held_for_it
+from ..engine.engine import Engine
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from ...adapters.messages import Button, Card, Section
-from ...supervisor.commands import Command, Verb
-from ...supervisor.summary import Summary
-from ...supervisor.vocabulary import Action
-from ...supervisor.watch import Watch
+from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.enums import Action
+from ...supervisor.model.watch import Watch
+from ...supervisor.paging.summary import Summary
 from ...templates.words import say
 from . import cards
 from .folding import FOLD_WEIGHT, distinct_names
@@ -22,7 +22,7 @@ _DETAIL = ((8, 6, 30), (6, 5, 30), (4, 3, 20), (3, 1, 10), (1, 0, 5))
 def summary_card(
     summary: Summary,
     zone: tzinfo,
-    reader: cards.Reader,
+    viewer: cards.Viewer,
     key_for: Callable[[Command], str] | None,
     conditions: str = "",
     late: bool = False,
@@ -36,7 +36,7 @@ def summary_card(
     card = Card(())
     for in_full, lines, handles in _DETAIL:
         sections, buttons = _waiting(
-            summary, replace(reader, room=QUOTE, in_parts=False), key_for, in_full, handles
+            summary, replace(viewer, room=QUOTE, in_parts=False), key_for, in_full, handles
         )
         for name, watches in summary.sections.items():
             if watches:
@@ -64,7 +64,7 @@ def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
 
 def _waiting(
     summary: Summary,
-    reader: cards.Reader,
+    viewer: cards.Viewer,
     key_for: Callable[[Command], str] | None,
     in_full: int,
     handles: int,
@@ -82,11 +82,11 @@ def _waiting(
             cause=page.cause,
             waited=summary.now - page.cause.since,
         )
-        sections += [Section(line.replace(watch.handle, name, 1)), *cards.quote(page, reader)]
+        sections += [Section(line.replace(watch.handle, name, 1)), *cards.quote(page, viewer)]
         if key_for:
             offered = replace(page, offers=tuple(a for a in page.offers if a is not Action.ABORT))
-            row = list(cards.choices(watch, offered, reader))[:4]
-            if not cards.readable(page, reader):
+            row = list(cards.choices(watch, offered, viewer))[:4]
+            if not cards.readable(page, viewer):
                 row.append((show, Command(Verb.SHOW, watch.handle)))
             buttons += (
                 [tuple(Button(f"{label} {name}", key_for(c)) for label, c in row)] if row else []

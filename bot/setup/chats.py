@@ -70,7 +70,7 @@ class ChatQuestions:
         return token
 
     def telegram(self, api_url: str) -> TelegramTable:
-        from ...adapters.chats.telegram import Telegram
+        from ...adapters.chats.telegram.chat import Telegram
 
         def connect(token: str) -> Telegram:
             return Telegram(token, api_url.removesuffix("/bot"), chat_id=0)
@@ -96,7 +96,7 @@ class ChatQuestions:
         )
 
     def slack(self, api_url: str) -> SlackTable:
-        from ...adapters.chats.slack import Slack
+        from ...adapters.chats.slack.chat import Slack
 
         def connect(
             bot_token: str, app_token: str = "", channel: str = ""

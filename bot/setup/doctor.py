@@ -8,27 +8,27 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...adapters.agents import HostUnavailable
+from ...adapters.agents import AgentUnavailable
 from ...adapters.agents.codex.agent import link_problem
 from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
 from ...adapters.agents.versions import TESTED, version_of
 from ...adapters.problems import Problem
-from ...supervisor.vocabulary import Action
+from ...supervisor.model.enums import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
-from .. import wiring
+from ..cli.peers import skill_file
 from ..config import secrets
+from ..config.control_client import DATABASE, ask_daemon
+from ..config.extras import require_extra
 from ..config.files import ConfigError
 from ..config.load import Config
-from ..control_client import DATABASE, ask_daemon
-from ..extras import require_extra
-from ..hooks.agents import Agent, agents
-from ..hooks.status import Status, status
-from ..hosts import LOCAL
-from ..peers.command import skill_file
+from ..daemon import wiring
+from ..engine.links import LOCAL
 from . import folders, saving, stored
 from .findings import Finding, Level, found
+from .hooks.agents import Agent, agents
+from .hooks.status import Status, status
 from .tokens import has_keyring, read_by_others, read_from_env_file
 
 CHAT_WAIT = 20
@@ -136,9 +136,9 @@ async def _fleet(config: Config, tokens: secrets.Secrets) -> list[Finding]:
         return []
     if missing := _without_extra("fleet", "fleet" if config.file.fleet else "node"):
         return missing
-    from ..fleet import checkup
+    from . import fleet_checks
 
-    return await checkup.check(config, tokens)
+    return await fleet_checks.check(config, tokens)
 
 
 def _hooks(agent: Agent, it: Status) -> Finding:
@@ -150,7 +150,7 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
     try:
         async with connect(endpoint) as rpc:
             version = rpc.version
-    except HostUnavailable as error:
+    except AgentUnavailable as error:
         return found("fail", name, "problem", problem=link_problem(endpoint, error))
     level = "ok" if version in TESTED["codex"] else "warn"
     return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED["codex"])

@@ -12,8 +12,8 @@ from ...templates.words import say
 from .dialogue import complain, confirm, tell
 
 if TYPE_CHECKING:
-    from ...adapters.chats.slack import Slack
-    from ...adapters.chats.telegram import Telegram
+    from ...adapters.chats.slack.chat import Slack
+    from ...adapters.chats.telegram.chat import Telegram
 
 PATIENCE = 180
 ACKNOWLEDGE = 0.3  # lets the chat hear that we have the message, so that `run` does not get it

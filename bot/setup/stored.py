@@ -10,13 +10,13 @@ from ...adapters.store.backups import copy_database
 from ...adapters.store.lease import Lease
 from ...adapters.store.reading import ReadOnlyState, read_state
 from ...adapters.store.state import Store
-from .. import skipped
-from ..clock import Clock
+from ..config.control_client import DATABASE
 from ..config.files import ConfigError
 from ..config.load import Config
-from ..control_client import DATABASE
-from ..engine import Engine
-from ..wiring.state import explained
+from ..engine import skipped
+from ..engine.clock import Clock
+from ..engine.engine import Engine
+from ..engine.state import explained
 from .findings import Finding, found
 
 

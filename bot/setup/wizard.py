@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from ...adapters.os_keyring import KeyringTrouble
-from ...supervisor.vocabulary import Action
+from ...supervisor.model.enums import Action
 from ...templates.words import say
+from ..config.control_client import ask_daemon
 from ..config.files import ConfigError, read_text, state_dir_from
 from ..config.load import parse_config
 from ..config.schema import SlackTable, TelegramTable, WebAddress
 from ..config.secrets import Secrets
-from ..control_client import ask_daemon
 from . import saving, tokens
 from .chats import ChatQuestions
 from .dialogue import NotUnderstood, ask, confirm, section, tell

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import product
 
-from ..evidence import Coverage, Demand, Extent, Gap, Issue
+from ..model.evidence import Coverage, Demand, Extent, Gap, Issue
 from .fields import printable, tidy
 from .ledger import MOST_ITEMS, MOST_PAIRS, Check, ClaimKind, Outcome, Pair, Status
 from .parsing import Invalid, parse

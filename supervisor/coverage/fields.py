@@ -9,7 +9,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import TypeVar
 
-from ..evidence import Flaw
+from ..model.evidence import Flaw
 from .ledger import LONGEST_NAME, MOST_DIMENSIONS
 
 MOST_FLAWS = 256

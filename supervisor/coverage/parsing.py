@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from ..evidence import Flaw
+from ..model.evidence import Flaw
 from .fields import Fields, Members
 from .ledger import (
     MOST_BYTES,

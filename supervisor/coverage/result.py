@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Any
 
-from ..evidence import Extent
+from ..model.evidence import Extent
 from .ledger import Claim, ClaimKind, Ledger, Outcome, Pair, Status
 
 _Gaps = dict[Pair, dict[str, str]]

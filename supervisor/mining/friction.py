@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from enum import StrEnum
 
-from ..evidence import TAMPERING, Issue
-from ..vocabulary import Action, Failure, Reason
+from ..model.enums import Action, Failure, Reason
+from ..model.evidence import TAMPERING, Issue
 from .operations import Operation
 
 OTHER = "other"

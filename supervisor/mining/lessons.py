@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..evidence import Issue
-from ..vocabulary import Failure, Reason
+from ..model.enums import Failure, Reason
+from ..model.evidence import Issue
 from .friction import OTHER, Friction
 from .operations import ROUTINE, UNNAMED, Operation
 from .tally import Observation

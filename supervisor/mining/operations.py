@@ -4,7 +4,7 @@ import re
 import zlib
 from enum import StrEnum
 
-from ..requests import APPROVALS, Request, RequestKind
+from ..model.requests import APPROVALS, Request, RequestKind
 
 LONGEST = 2000
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..vocabulary import Delivery, Gate
+from ..model.enums import Delivery, Gate
 from .friction import FRICTION_OF_ISSUE, HIDDEN_CHECK, OTHER, Friction, variant
 from .operations import ROUTINE, UNNAMED, Operation, operation
 

@@ -9,10 +9,10 @@ import sys
 import time
 from pathlib import Path
 
-from threadwarden.adapters.store.checkpoints import Checkpoints
 from threadwarden.adapters.store.outbox import Outbox
+from threadwarden.adapters.store.watches import StoredWatches
 from threadwarden.bot import cli
-from threadwarden.bot.clock import Clock
+from threadwarden.bot.engine.clock import Clock
 
 
 def outbox_forgets_a_send():
@@ -34,19 +34,19 @@ def outbox_trusts_a_send():
 
 
 def reservation_forgets_its_key():
-    Checkpoints.keep_receipt = lambda *_: None
+    StoredWatches.keep_receipt = lambda *_: None
 
 
 def grants_are_never_spent():
-    from threadwarden.supervisor import grants
+    from threadwarden.supervisor.writing import grants
 
     grants.charge = lambda *_: None
 
 
 def verifier_never_runs():
     from threadwarden.adapters.verifiers.verifier import Verifier
-    from threadwarden.supervisor.evidence import Verification
-    from threadwarden.supervisor.vocabulary import Verdict
+    from threadwarden.supervisor.model.enums import Verdict
+    from threadwarden.supervisor.model.evidence import Verification
 
     async def passes(self, worktree, *_):
         return Verification(Verdict.VERIFIED, await self.tree(worktree))

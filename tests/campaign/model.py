@@ -5,7 +5,7 @@ from collections import Counter
 
 from campaign.ledger import Play
 
-from threadwarden.bot.demo.model import ScriptedModel, next_step
+from threadwarden.bot.setup.demo.model import ScriptedModel, next_step
 
 _THREAD = re.compile(r"^Task (e\d+)\.", re.MULTILINE)
 _NONCE = re.compile(r"^\[Threadwarden [^\]]*nonce (\w+)\]", re.MULTILINE)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from campaign.ledger import Debt, Order, Story
 from campaign.stage import GRANTS
 
-from threadwarden.adapters.agents import HostUnavailable
+from threadwarden.adapters.agents import AgentUnavailable
 from threadwarden.adapters.agents.codex.rpc import RpcError
 
 CALM_AFTER = 40  # on a slow machine, faults can follow too closely for a thread to get on
@@ -89,7 +89,7 @@ class Scene:
             self.story.id = await owner.start_thread(self.cwd, **settings)
             mode = await owner.plan_mode(self.story.id) if plan else {}
             await owner.prompt(self.story.id, f"Task {self.name}. {script}", **mode)
-        except HostUnavailable:
+        except AgentUnavailable:
             raise CutShort from None
         return await self.played(1)
 
@@ -99,12 +99,12 @@ class Scene:
             return [e for e in events if "id" in e and e["params"]["threadId"] == self.story.id]
 
         request = (await self.until(asked))[-1]
-        with suppress(HostUnavailable):
+        with suppress(AgentUnavailable):
             await self.stage.owner.rpc.answer(request["id"], {"decision": "decline"})
 
     async def _call(self, method, **params):
         while True:
-            with suppress(HostUnavailable):
+            with suppress(AgentUnavailable):
                 if owner := self.stage.owner:
                     return await owner.rpc.call(method, threadId=self.story.id, **params)
             await asyncio.sleep(0.1)

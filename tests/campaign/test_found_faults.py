@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from threadwarden.supervisor.observations import SightChanged
-from threadwarden.supervisor.vocabulary import Sight
+from threadwarden.supervisor.model.enums import Sight
+from threadwarden.supervisor.model.observations import SightChanged
 
 from harness.programs import Gate
 from harness.shop import CHEAT, DONE, PYTEST, make_shop, under_contract
@@ -123,7 +123,7 @@ async def test_an_ending_is_not_paged_again_after_codex_failed_to_answer(world):
     await thread.run(DONE)
     await world.telegram.expect("ended its turn")
     await world.settle()
-    host = world.daemon.bot.hosts[world.daemon.bot.engine.watches["t1"].link]
+    host = world.daemon.bot.links[world.daemon.bot.engine.watches["t1"].link]
 
     host.observe(thread.id, SightChanged(Sight.UNRESPONSIVE))
     lost = await world.telegram.expect("lost from sight")

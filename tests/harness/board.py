@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from threadwarden.bot.board_command import board
+from threadwarden.bot.cli.board import board
 
 from harness.waiting import PATIENCE
 

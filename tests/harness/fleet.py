@@ -11,10 +11,10 @@ from contextlib import AsyncExitStack
 
 from threadwarden.adapters.fleet import keys, subjects
 from threadwarden.adapters.fleet.link import Broker, connected
-from threadwarden.bot import daemon
 from threadwarden.bot.config.load import load_config
-from threadwarden.bot.fleet.setup import setup
-from threadwarden.bot.hosts import LOCAL
+from threadwarden.bot.daemon import run
+from threadwarden.bot.links import LOCAL
+from threadwarden.bot.setup.nodes import setup
 
 from harness.nodes import BareNode
 from harness.waiting import eventually
@@ -48,7 +48,7 @@ class NodeWorld(World):
                     PROGRAM, "node", env=self.env, stdout=log, stderr=log
                 )
         else:
-            running = daemon.running(
+            running = run.running(
                 load_config(str(self.config_file)),
                 clock=self.clock,
                 endpoints={LOCAL: self.codex.endpoint},

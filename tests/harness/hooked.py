@@ -5,9 +5,9 @@ import json
 import os
 
 from threadwarden.adapters.agents.hooks.entries import entries
-from threadwarden.bot.hooks import installing
-from threadwarden.bot.hooks.agents import agents
-from threadwarden.supervisor.vocabulary import Source
+from threadwarden.bot.setup.hooks import installing
+from threadwarden.bot.setup.hooks.agents import agents
+from threadwarden.supervisor.model.enums import Source
 
 from harness.programs import ClaudePrint, ClaudeTui, ScriptedClaude, trust_hooks
 from harness.shop import PYTEST, make_shop

@@ -6,16 +6,16 @@ import shutil
 from contextlib import suppress
 
 from threadwarden.adapters.store.lease import Lease
-from threadwarden.bot import wiring
 from threadwarden.bot.commands.context import Bot
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.config.secrets import Secrets
-from threadwarden.bot.engine import Engine, HostState
-from threadwarden.bot.hosts import LOCAL
+from threadwarden.bot.daemon import wiring
+from threadwarden.bot.engine.engine import Engine, LinkState
+from threadwarden.bot.links import LOCAL
 from threadwarden.bot.paging.pager import Pager
-from threadwarden.supervisor.requests import Request, RequestKind
-from threadwarden.supervisor.vocabulary import Capability, Source
-from threadwarden.supervisor.watch import Turn
+from threadwarden.supervisor.model.enums import Capability, Source
+from threadwarden.supervisor.model.requests import Request, RequestKind
+from threadwarden.supervisor.model.watch import Turn
 
 from harness.world import SkippingClock
 
@@ -36,7 +36,7 @@ class BareNode:
         tokens, store = Secrets(config.env_file), wiring.open_store(config)
         self.engine = engine = Engine(store, config.policy, self.clock, Lease(self.state_dir))
         engine.lease.acquire()
-        engine.hosts[LOCAL] = HostState(frozenset(Capability), attached=True)
+        engine.link_states[LOCAL] = LinkState(frozenset(Capability), attached=True)
         self.bot = Bot(engine, Pager(engine, []), catalog=wiring.catalog(config, tokens))
         self.link = wiring.uplink(config, tokens, self.bot)
 

@@ -8,20 +8,18 @@ import selectors
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
-from threadwarden.adapters.agents import Agent, HostUnavailable, NotDelivered
+from threadwarden.adapters.agents import Agent, AgentUnavailable, NotDelivered
 from threadwarden.adapters.problems import Problem
 from threadwarden.adapters.store.lease import Lease
 from threadwarden.adapters.store.state import Store
 from threadwarden.bot.commands.context import Bot
-from threadwarden.bot.engine import Engine
-from threadwarden.bot.hosts import LOCAL, Host
-from threadwarden.bot.inspector import Inspector
+from threadwarden.bot.engine.contract_jobs import ContractJobs
+from threadwarden.bot.engine.engine import Engine
+from threadwarden.bot.links import LOCAL, AgentLink
 from threadwarden.bot.paging.pager import Pager
-from threadwarden.supervisor import observations as seen
-from threadwarden.supervisor.commands import Skill
-from threadwarden.supervisor.evidence import Baseline, Finding, Issue, Run, Verification
-from threadwarden.supervisor.requests import Request, RequestKind
-from threadwarden.supervisor.vocabulary import (
+from threadwarden.supervisor.model import observations as seen
+from threadwarden.supervisor.model.commands import Skill
+from threadwarden.supervisor.model.enums import (
     Action,
     Capability,
     Delivery,
@@ -31,6 +29,8 @@ from threadwarden.supervisor.vocabulary import (
     TurnStatus,
     Verdict,
 )
+from threadwarden.supervisor.model.evidence import Baseline, Finding, Issue, Run, Verification
+from threadwarden.supervisor.model.requests import Request, RequestKind
 
 THREAD, FOLDER = "thread", "/shop"
 CHAT = SimpleNamespace(name="chat", excerpts=True, command_prefix="/")
@@ -207,7 +207,7 @@ class _Adapter(Agent):
             simulation.crashing = True
             await asyncio.Event().wait()
         if fate != "arrives":
-            raise HostUnavailable
+            raise AgentUnavailable
         asyncio.get_running_loop().call_soon(simulation.tell)
         return Delivery.ACCEPTED
 
@@ -250,10 +250,10 @@ class Simulation:
         self.lease.acquire()
         self.engine = engine = Engine(self.store, self.policy, self.time, self.lease)
         engine.handlers.append(self.on_effect)
-        self.host = Host(LOCAL, Source.CODEX, engine, lambda _: _Adapter(self), False)
-        self.inspector = Inspector(engine, self.checks, None, [LOCAL])
+        self.host = AgentLink(LOCAL, Source.CODEX, engine, lambda _: _Adapter(self), False)
+        self.contract_jobs = ContractJobs(engine, self.checks, None, [LOCAL])
         pager, hosts = Pager(engine, [CHAT]), {self.host.link: self.host}
-        self.bot = Bot(engine, pager, hosts, inspector=self.inspector, catalog=None)
+        self.bot = Bot(engine, pager, hosts, contract_jobs=self.contract_jobs, catalog=None)
         self.connect()
 
     async def stop(self):

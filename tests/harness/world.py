@@ -11,13 +11,14 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from threadwarden.adapters.agents import HostUnavailable
+from threadwarden.adapters.agents import AgentUnavailable
 from threadwarden.adapters.agents.versions import TESTED
-from threadwarden.bot import client, daemon
-from threadwarden.bot.clock import Clock
+from threadwarden.bot.cli import client
 from threadwarden.bot.config.load import load_config
-from threadwarden.bot.demo.codex import ScriptedCodex, owner_of
-from threadwarden.bot.demo.model import ScriptedModel
+from threadwarden.bot.daemon import run
+from threadwarden.bot.engine.clock import Clock
+from threadwarden.bot.setup.demo.codex import ScriptedCodex, owner_of
+from threadwarden.bot.setup.demo.model import ScriptedModel
 
 from harness.chats import LarkView, SlackView, TelegramView
 from harness.threads import Thread
@@ -155,7 +156,7 @@ class World:
                     stderr=log,
                 )
         else:
-            running = daemon.running(load_config(str(self.config_file)), clock=self.clock)
+            running = run.running(load_config(str(self.config_file)), clock=self.clock)
             self.daemon = await self._bot.enter_async_context(running)
 
         async def ready():
@@ -227,14 +228,14 @@ class World:
         await asyncio.sleep(LULL if self.daemon else 0.5)
         if self.daemon:
             await self.caught_up()
-            parts = [*self.daemon.receptions.values(), *self.daemon.bot.pager.couriers.values()]
+            parts = [*self.daemon.inboxes.values(), *self.daemon.bot.pager.workers.values()]
             await eventually(lambda: all(part.idle.is_set() for part in parts), lambda: "settling")
 
     async def caught_up(self):
         """Wait until the bot has heard all that Codex has told the owner, on another connection."""
-        for host in list(self.daemon.bot.hosts.values()):
+        for host in list(self.daemon.bot.links.values()):
             if session := getattr(host.agent, "_session", None):
-                with suppress(HostUnavailable):  # the reply queues behind every earlier event
+                with suppress(AgentUnavailable):  # the reply queues behind every earlier event
                     await session.rpc.call("thread/loaded/list")
                 for follower in list(session._followers.values()):
                     await follower.settled()

@@ -5,13 +5,13 @@ import logging
 import time
 from contextlib import suppress
 
-from ....supervisor.commands import Skill, Write
-from ....supervisor.gates import NEEDS
-from ....supervisor.vocabulary import Action, Capability, Delivery
-from ....supervisor.watch import Watch
+from ....supervisor.model.commands import Skill, Write
+from ....supervisor.model.enums import Action, Capability, Delivery
+from ....supervisor.model.watch import Watch
+from ....supervisor.writing.gates import NEEDS
 from ...backoff import Backoff
 from ...problems import Problem
-from .. import Agent, HostUnavailable, NotDelivered, Observer
+from .. import Agent, AgentUnavailable, NotDelivered, Observer
 from . import writer
 from .endpoint import Endpoint
 from .rpc import RpcError, TokenRefused, connect
@@ -38,10 +38,10 @@ class CodexAgent(Agent):
 
     async def run(self) -> None:
         while True:
-            problem = link_problem(self._endpoint, HostUnavailable())
+            problem = link_problem(self._endpoint, AgentUnavailable())
             try:
                 await self._attend()
-            except* HostUnavailable as errors:
+            except* AgentUnavailable as errors:
                 problem = link_problem(self._endpoint, errors.exceptions[0])
             except* Exception:
                 # Reconnecting rereads every thread, so nothing that went unrecorded is lost.
@@ -59,7 +59,7 @@ class CodexAgent(Agent):
                 await rpc.listen(session.dispatch)
             finally:
                 self._session = None
-            raise HostUnavailable("the connection closed")
+            raise AgentUnavailable("the connection closed")
 
     async def _catch_up(self, session: Session) -> None:
         began_at = time.time()
@@ -75,7 +75,7 @@ class CodexAgent(Agent):
 
     def _attached(self) -> Session:
         if self._session is None:
-            raise HostUnavailable("not attached")
+            raise AgentUnavailable("not attached")
         return self._session
 
     async def send(self, watch: Watch, write: Write, text: str) -> Delivery:
@@ -126,7 +126,7 @@ class CodexAgent(Agent):
         try:
             listed = await self._attached().rpc.call("skills/list", cwds=[cwd], forceReload=True)
         except RpcError as error:
-            raise HostUnavailable(str(error)) from error
+            raise AgentUnavailable(str(error)) from error
         return [
             Skill(skill["name"], skill["path"], skill.get("description") or "")
             for folder in listed["data"]

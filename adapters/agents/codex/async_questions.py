@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ....supervisor.requests import Question, Request, RequestKind
-from ..telling import bounded, digest
+from ....supervisor.model.requests import Question, Request, RequestKind
+from ..sanitizing import bounded, digest
 from .rpc import Json
 
 _TAG = "send_user_message_question_reply"

@@ -2,7 +2,7 @@
 
 import re
 
-from ....supervisor.vocabulary import Failure
+from ....supervisor.model.enums import Failure
 
 FAILURES = {
     "usageLimitExceeded": Failure.USAGE_LIMIT,

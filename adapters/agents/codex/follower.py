@@ -5,11 +5,11 @@ import logging
 from collections import deque
 from collections.abc import Coroutine
 
-from ....supervisor import observations as seen
-from ....supervisor.requests import Request, RequestKind
-from ....supervisor.vocabulary import Sight
-from .. import HostUnavailable
-from ..telling import digest
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Sight
+from ....supervisor.model.requests import Request, RequestKind
+from .. import AgentUnavailable
+from ..sanitizing import digest
 from . import server_requests, wire
 from .open_requests import OpenRequests
 from .reader import Reader
@@ -53,7 +53,7 @@ class Follower:
             self._start(self._look(sight, baseline))
             await self.settled()
         if ended.is_set():  # which cancels a look, so what we know may be old
-            raise HostUnavailable("the connection closed")
+            raise AgentUnavailable("the connection closed")
 
     # ---- events ----
 

@@ -2,8 +2,8 @@
 
 import json
 
-from ....supervisor.observations import Activity, Doing, ToolCall
-from ..telling import TEST_RUNNER, tool_call
+from ....supervisor.model.observations import Activity, Doing, ToolCall
+from ..sanitizing import TEST_RUNNER, tool_call
 from .rpc import Json
 from .server_requests import script_of
 

@@ -6,8 +6,8 @@ which it was.
 
 from dataclasses import dataclass
 
-from ....supervisor.observations import Observation, RequestClosed, WriteSettled
-from ....supervisor.vocabulary import Delivery
+from ....supervisor.model.enums import Delivery
+from ....supervisor.model.observations import Observation, RequestClosed, WriteSettled
 from .rpc import Json
 from .server_requests import COMMAND, FILE_CHANGE
 

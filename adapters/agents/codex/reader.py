@@ -6,9 +6,9 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 
-from ....supervisor import observations as seen
-from ....supervisor.vocabulary import Sight, TurnStatus
-from .. import HostUnavailable
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Sight, TurnStatus
+from .. import AgentUnavailable
 from . import server_requests, thread_files, wire
 from .rpc import Json, RpcError
 from .thread import SHAPE_ERRORS, Thread
@@ -44,7 +44,7 @@ class Reader:
                 if await self._try_look(unloaded, baseline, last_try=not pause):
                     return True
                 await asyncio.sleep(pause)
-        except (RpcError, HostUnavailable, *SHAPE_ERRORS) as error:
+        except (RpcError, AgentUnavailable, *SHAPE_ERRORS) as error:
             if self._rpc.closed:
                 return True
             if thread.root is None and self._observer.watch(thread.id):
@@ -143,7 +143,7 @@ class Reader:
                 or watch.turn.person_messages
             ):
                 return
-            with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
+            with suppress(RpcError, AgentUnavailable, *SHAPE_ERRORS):
                 report = wire.turn_report((await self._last_turns(1))[0])
                 if report.id == turn_id == watch.turn_id:
                     for digest in report.person_messages:

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .. import HostUnavailable
+from .. import AgentUnavailable
 from .endpoint import Endpoint
 
 Json = dict[str, Any]
@@ -47,7 +47,7 @@ class RpcError(Exception):
         return any(phrase in str(self) for phrase in phrases)
 
 
-class TokenRefused(HostUnavailable):
+class TokenRefused(AgentUnavailable):
     pass
 
 
@@ -97,11 +97,11 @@ class Rpc:
                 await self._send({"id": call_id, "method": method, "params": params})
                 reply = await future
         except TimeoutError:
-            raise HostUnavailable(f"no reply to {method} in {deadline} s") from None
+            raise AgentUnavailable(f"no reply to {method} in {deadline} s") from None
         finally:
             del self._calls[call_id]
         if reply is None:
-            raise HostUnavailable("the connection closed")
+            raise AgentUnavailable("the connection closed")
         return _result(reply)
 
     async def answer(self, request_id: int | str, result: Json) -> None:
@@ -131,7 +131,7 @@ class Rpc:
                 version = re.search(r"/(\d[\w.-]*)", str(_result(reply).get("userAgent")))
                 self.version = version[1] if version else ""
                 return await self._send({"method": "initialized"})
-        raise HostUnavailable("the connection closed during the handshake")
+        raise AgentUnavailable("the connection closed during the handshake")
 
     async def _receive(self) -> Json | None:
         if (frame := await self._wire.receive()) is None:
@@ -154,7 +154,7 @@ class Rpc:
             await self._wire.send(json.dumps(message))
         except OSError as error:
             self._broken = True
-            raise HostUnavailable("the connection closed") from error
+            raise AgentUnavailable("the connection closed") from error
 
 
 def deadline_of(limits: Limits | None) -> float:

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ....supervisor.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
+from ....supervisor.model.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
 from .. import forms
-from ..telling import bounded, digest, with_options
+from ..sanitizing import bounded, digest, with_options
 from .rpc import Json
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
-from ....supervisor.vocabulary import Sight
-from .. import HostUnavailable, Observer
+from ....supervisor.model.enums import Sight
+from .. import AgentUnavailable, Observer
 from . import wire
 from .follower import Follower
 from .rpc import Json, Rpc, RpcError
@@ -96,7 +96,7 @@ class Session:
         """Find threads that ran in another process, or ran and unloaded while we were away."""
         since, began = min(self._listed_at, self._gap_began or math.inf) - 2, time.time()
         looks: dict[str, Sight] = {}
-        with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
+        with suppress(RpcError, AgentUnavailable, *SHAPE_ERRORS):
             async for thread in self._updated_since(since):
                 if len(looks) >= MOST_LISTED:
                     break

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from .. import HostUnavailable
+from .. import AgentUnavailable
 from .binary import find_codex
 from .rpc import Limits, Rpc, RpcError, deadline_of
 
@@ -60,7 +60,7 @@ async def private_server(
             start_new_session=True,
         )
     except OSError as error:
-        raise HostUnavailable(type(error).__name__) from None
+        raise AgentUnavailable(type(error).__name__) from None
     rpc, listening = Rpc(_Pipes(process), allowed, limits), None
     try:
         try:
@@ -68,7 +68,7 @@ async def private_server(
             async with asyncio.timeout(deadline_of(limits)):
                 await rpc.handshake("threadwarden")
         except (TimeoutError, RpcError) as error:
-            raise HostUnavailable(type(error).__name__) from None
+            raise AgentUnavailable(type(error).__name__) from None
         listening = asyncio.create_task(rpc.listen(lambda event: None))
         yield rpc
     finally:

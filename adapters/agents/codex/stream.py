@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from ....supervisor import observations as seen
-from ....supervisor.observations import Activity, Doing
-from ....supervisor.vocabulary import Delivery
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Delivery
+from ....supervisor.model.observations import Activity, Doing
 from . import async_questions, items, wire
 from .rpc import Json
 from .wire import checked

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ....supervisor import observations as seen
-from ....supervisor.vocabulary import Sight
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Sight
 
 
 def for_parent(thread_id: str, observation: seen.Observation) -> seen.Observation | None:

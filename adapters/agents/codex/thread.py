@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ....supervisor.observations import Observation
-from .. import HostUnavailable, Observer
+from ....supervisor.model.observations import Observation
+from .. import AgentUnavailable, Observer
 from . import sub_agents
 from .open_requests import OpenRequests
 from .rpc import Json, Rpc, RpcError
@@ -58,5 +58,5 @@ class Thread:
 
     async def let_go(self) -> None:
         self.subscribed = False
-        with suppress(RpcError, HostUnavailable):
+        with suppress(RpcError, AgentUnavailable):
             await self.around.rpc.call("thread/unsubscribe", threadId=self.id)

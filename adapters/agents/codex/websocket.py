@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 
 from ...network import certificates
-from .. import HostUnavailable
+from .. import AgentUnavailable
 from .endpoint import Endpoint
 from .rpc import Limits, Rpc, RpcError, TokenRefused, deadline_of
 
@@ -55,6 +55,6 @@ async def over_websocket(
                 await rpc.handshake(name)
         except (OSError, aiohttp.ClientError, RpcError) as error:
             refused = isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 401
-            raise (TokenRefused if refused else HostUnavailable)(type(error).__name__) from None
+            raise (TokenRefused if refused else AgentUnavailable)(type(error).__name__) from None
         async with socket:
             yield rpc

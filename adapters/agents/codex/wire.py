@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from ....supervisor import acknowledgements
-from ....supervisor import observations as seen
-from ....supervisor.requests import LONGEST_REQUEST
-from ....supervisor.vocabulary import TurnStatus
-from ..telling import digest, ends
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import TurnStatus
+from ....supervisor.model.requests import LONGEST_REQUEST
+from ....supervisor.writing import acknowledgements
+from ..sanitizing import digest, ends
 from . import async_questions
 from . import items as kinds
 from .failures import failure_of

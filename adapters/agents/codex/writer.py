@@ -4,10 +4,10 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from ....supervisor.commands import Write
-from ....supervisor.vocabulary import Action, Sight
-from ....supervisor.watch import Watch
-from .. import HostUnavailable, NotDelivered
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Action, Sight
+from ....supervisor.model.watch import Watch
+from .. import AgentUnavailable, NotDelivered
 from . import async_questions, server_requests, thread_files, wire
 from .rpc import Json, RpcError
 from .session import Session
@@ -82,7 +82,7 @@ async def _make_ready(session: Session, watch: Watch, write: Write) -> None:
             await _load(session, watch.thread_id)
             follower = session.follower(watch.thread_id)
             await follower.look()
-    except HostUnavailable:
+    except AgentUnavailable:
         raise NotDelivered("detached") from None
     # On an active thread, `turn/start` would silently become a steer of someone else's turn.
     if follower.thread.active or watch.sight is not Sight.LIVE or watch.turn_id != write.turn:
@@ -119,7 +119,7 @@ async def _see_it_run(thread: Thread, write_id: str) -> None:
         await asyncio.sleep(pause)
         if not thread.requests.in_doubt(write_id):
             return
-        with suppress(RpcError, HostUnavailable, *SHAPE_ERRORS):
+        with suppress(RpcError, AgentUnavailable, *SHAPE_ERRORS):
             listed = await thread.around.rpc.call(
                 "thread/backgroundTerminals/list", threadId=thread.id
             )

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ....supervisor import observations as seen
-from ....supervisor.commands import Write
-from ....supervisor.sources import own_turn_id
-from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, Source
-from ....supervisor.watch import Watch
-from .. import Agent, HostUnavailable, NotDelivered, Observer
+from ....supervisor.model import observations as seen
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, Sight, Source
+from ....supervisor.model.watch import Watch
+from ....supervisor.watching.sources import own_turn_id
+from .. import Agent, AgentUnavailable, NotDelivered, Observer
 from ..codex.rpc import RpcError
 from . import calls, turns
 from .backlog import Backlog
@@ -262,7 +262,7 @@ class HookAgent(Agent):
         try:
             async with follower.control.queueing:
                 await follower.control.withdraw(why)
-        except (HostUnavailable, RpcError, KeyError, TypeError) as error:
+        except (AgentUnavailable, RpcError, KeyError, TypeError) as error:
             log.warning("Could not withdraw a queued message (%r); trying again", error)
             await asyncio.sleep(30)
         finally:

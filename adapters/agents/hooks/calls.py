@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ....supervisor.vocabulary import Delivery
+from ....supervisor.model.enums import Delivery
 from ...local_socket import listening
 from .events import Event
 from .process import has_exited

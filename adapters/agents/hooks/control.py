@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ....supervisor import observations as seen
-from ....supervisor import waiting
-from ....supervisor.commands import Write
-from ....supervisor.vocabulary import Delivery, TurnStatus
+from ....supervisor.model import observations as seen
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Delivery, TurnStatus
+from ....supervisor.watching import hook_waits
 from ....templates.words import say
 from .. import NotDelivered
 from ..transcripts.shapes import count, table
@@ -100,7 +100,7 @@ class Control:
     def _awaits_answer(self) -> bool:
         thread = self._thread
         asks = any(request.mid_turn for request in thread.watch.requests.values())
-        return asks and waiting.for_answer(thread.rules, only_when_away=True)
+        return asks and hook_waits.for_answer(thread.rules, only_when_away=True)
 
     @property
     def asleep(self) -> bool:
@@ -123,7 +123,7 @@ class Control:
         self.expect_waker()
         thread = self._thread
         holdable = event.name == "Stop" and call.open and thread.memory.seat is not Seat.TUI
-        if holdable and not self._capped and waiting.for_instruction(thread.rules):
+        if holdable and not self._capped and hook_waits.for_instruction(thread.rules):
             self._let_stop()
             self._stop = call, thread.rules.now
             call.hold()
@@ -149,7 +149,7 @@ class Control:
         if self._stop:
             step = self._thread.rules
             overdue = step.now >= self._stop[1] + self._thread.longest_wait
-            if overdue or not (self._stop[0].open and waiting.for_instruction(step)):
+            if overdue or not (self._stop[0].open and hook_waits.for_instruction(step)):
                 self._let_stop()
 
     def let_all_go(self) -> None:

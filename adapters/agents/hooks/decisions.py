@@ -1,7 +1,7 @@
 """All that a hook is ever told to print. None changes a command, an edit or a permission rule."""
 
-from ....supervisor.commands import Write
-from ....supervisor.vocabulary import Source
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Source
 from ....templates.words import say
 from .. import forms
 from ..transcripts import asking

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ....supervisor.vocabulary import Source
+from ....supervisor.model.enums import Source
 
 LONGEST_WAIT = 86400
 _PROMPT = 5  # for a hook that never waits; it gives up on a slow bot long before this

@@ -2,10 +2,11 @@
 
 import time
 
-from ....supervisor import acknowledgements, waiting
-from ....supervisor import observations as seen
-from ....supervisor.commands import Write
-from ....supervisor.vocabulary import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
+from ....supervisor.model import observations as seen
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
+from ....supervisor.watching import hook_waits
+from ....supervisor.writing import acknowledgements
 from ....templates.words import say
 from ..transcripts import asking
 from ..transcripts.tools import SLEEPS
@@ -70,7 +71,7 @@ class Follower:
                     self._prompts.keyboard_free()
             case "PreToolUse":
                 turns.working(thread, event)
-                if call.open and waiting.for_baseline(thread.rules):
+                if call.open and hook_waits.for_baseline(thread.rules):
                     self._before_baseline.append((event, call, time.monotonic() + BASELINE_WAIT))
                     call.hold(lambda _: self.reconsider())
                 else:
@@ -120,7 +121,7 @@ class Follower:
         self.thread.tell(tools.started(event))
         if event.tool_name == tools.SHELL:
             self._output.begins(event.at)
-        if event.tool_name != tools.SHELL and waiting.for_baseline(self.thread.rules):
+        if event.tool_name != tools.SHELL and hook_waits.for_baseline(self.thread.rules):
             self.thread.tell(tools.finished(event))  # the baseline may hold what it writes
         if event.tool_name == asking.CODEX_QUESTION:  # it has no PermissionRequest
             self._prompts.open(event, call)
@@ -179,7 +180,7 @@ class Follower:
         thread, watch = self.thread, self.thread.watch
         self.exited = True
         status = TurnStatus.INTERRUPTED if by_owner else TurnStatus.UNFINISHED
-        seen_it_all = by_owner and not watch.checkpoint
+        seen_it_all = by_owner and not watch.end
         thread.tell(seen.SightChanged(Sight.GONE if seen_it_all else Sight.UNLOADED))
         thread.tell(seen.Reach(CONTROLS))
         turns.end(thread, seen.TurnReport("", status))
@@ -199,7 +200,7 @@ class Follower:
             return
         while self._before_baseline:
             event, call, deadline = self._before_baseline[0]
-            if call.open and waiting.for_baseline(thread.rules) and time.monotonic() < deadline:
+            if call.open and hook_waits.for_baseline(thread.rules) and time.monotonic() < deadline:
                 break
             del self._before_baseline[0]
             call.held = False

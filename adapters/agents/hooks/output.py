@@ -1,6 +1,6 @@
 """No hook shows what a running command prints, but Claude Code has it print to a file."""
 
-from ....supervisor.observations import Activity, Doing
+from ....supervisor.model.observations import Activity, Doing
 from .thread import Thread
 
 LOOK_EVERY = 15

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ....supervisor.vocabulary import Source
+from ....supervisor.model.enums import Source
 from .events import Event
 
 CLOCK_SLACK = 2  # a process's start time is derived from the boot time, which drifts

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ....supervisor import observations as seen
-from ....supervisor import waiting
-from ....supervisor.commands import Write
-from ....supervisor.requests import Request, RequestKind
-from ....supervisor.vocabulary import Action, Delivery
+from ....supervisor.model import observations as seen
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Action, Delivery
+from ....supervisor.model.requests import Request, RequestKind
+from ....supervisor.watching import hook_waits
 from .. import NotDelivered
 from . import decisions, tools
 from .calls import Call
@@ -110,7 +110,7 @@ class Prompts:
         thread, step = self._thread, self._thread.rules
         if not self._attended and step.now >= since + thread.longest_wait:
             return False
-        return waiting.for_answer(step, only_when_away=self._attended or not thread.claude)
+        return hook_waits.for_answer(step, only_when_away=self._attended or not thread.claude)
 
     def _left(self, key: str, how: Delivery) -> None:
         """A hook that gave up leaves the dialog open. One that was ended went with its dialog."""

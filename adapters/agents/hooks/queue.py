@@ -2,7 +2,7 @@
 
 from contextlib import AbstractAsyncContextManager
 
-from .. import HostUnavailable, NotDelivered
+from .. import AgentUnavailable, NotDelivered
 from ..codex.rpc import Rpc, RpcError
 from ..codex.stdio import private_server
 
@@ -23,7 +23,7 @@ async def add(home: str | None, thread_id: str, write_id: str, text: str) -> Non
             )
     except RpcError as error:
         raise NotDelivered("host_refused") from error
-    except HostUnavailable as error:
+    except AgentUnavailable as error:
         if called:
             raise
         raise NotDelivered("detached") from error

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from ....supervisor.commands import Write
-from ....supervisor.vocabulary import Delivery
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Delivery
 from .dialog import Dialog
 from .thread import Thread
 

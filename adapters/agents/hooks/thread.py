@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
-from ....supervisor import waiting
-from ....supervisor.commands import Write
-from ....supervisor.observations import Observation, WriteSettled
-from ....supervisor.step import Step
-from ....supervisor.vocabulary import Delivery, Source
-from ....supervisor.watch import Watch
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Delivery, Source
+from ....supervisor.model.observations import Observation, WriteSettled
+from ....supervisor.model.step import Step
+from ....supervisor.model.watch import Watch
+from ....supervisor.watching import hook_waits
 from .. import Observer
 from .process import AgentProcess, Seat
 
@@ -88,7 +88,7 @@ class Thread:
 
     @property
     def abort(self) -> Write | None:
-        return waiting.standing_abort(self.watch, self.memory.unbidden)
+        return hook_waits.standing_abort(self.watch, self.memory.unbidden)
 
     def save(self) -> None:
         memory = _MEMORY.dump_python(self.memory, mode="json")

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from ....supervisor.observations import Activity, Doing
-from ....supervisor.requests import LONGEST_REQUEST, Request, RequestKind
+from ....supervisor.model.observations import Activity, Doing
+from ....supervisor.model.requests import LONGEST_REQUEST, Request, RequestKind
 from ....templates.untrusted import storable
 from .. import forms
-from ..telling import bounded, digest, tool_call
+from ..sanitizing import bounded, digest, tool_call
 from ..transcripts import asking
 from ..transcripts.tools import asked, kind_of_work
 from .events import Event

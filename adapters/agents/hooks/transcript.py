@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ....supervisor import observations as seen
-from ....supervisor.vocabulary import TurnStatus
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import TurnStatus
 from ..transcripts.claude import ClaudeReader, is_a_persons
 from ..transcripts.codex import CodexReader
 from ..transcripts.reader import MOST_KEPT, Reader

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ....supervisor import observations as seen
-from ....supervisor.sources import UNSEEN_TURN, own_turn_id
-from ....supervisor.vocabulary import Delivery, Sight, TurnStatus
-from ....supervisor.watch import Watch
-from ..telling import digest, ends
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Delivery, Sight, TurnStatus
+from ....supervisor.model.watch import Watch
+from ....supervisor.watching.sources import UNSEEN_TURN, own_turn_id
+from ..sanitizing import digest, ends
 from ..transcripts import asking
 from ..transcripts.claude import failure_of
 from ..transcripts.shapes import name, tables

@@ -6,9 +6,9 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
-from ....supervisor import observations as seen
-from ....supervisor.commands import Write
-from ....supervisor.vocabulary import (
+from ....supervisor.model import observations as seen
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import (
     CONTROLS,
     Action,
     Capability,
@@ -17,7 +17,7 @@ from ....supervisor.vocabulary import (
     Source,
     TurnStatus,
 )
-from ....supervisor.watch import Turn, Watch
+from ....supervisor.model.watch import Turn, Watch
 from ....templates.words import say
 from .. import Agent, NotDelivered, Observer
 from .backend import Backend, Pane, Unreachable

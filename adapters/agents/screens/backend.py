@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...problems import Problem
-from .. import HostUnavailable
+from .. import AgentUnavailable
 
 DEADLINE = 10
 HISTORY = 100  # rows above the screen
 ENTER = "\r"
 
 
-class Unreachable(HostUnavailable):
+class Unreachable(AgentUnavailable):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.name)
         self.problem = problem

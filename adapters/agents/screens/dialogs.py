@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....supervisor.requests import RequestKind
-from ..telling import digest
+from ....supervisor.model.requests import RequestKind
+from ..sanitizing import digest
 from .text import squeezed
 
 ESCAPE = "\x1b"

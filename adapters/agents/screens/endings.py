@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from ....supervisor.observations import TurnReport
+from ....supervisor.model.enums import Failure, TurnStatus
+from ....supervisor.model.observations import TurnReport
 from ....supervisor.reading.labels import Label
-from ....supervisor.vocabulary import Failure, TurnStatus
-from ..telling import ends
+from ..sanitizing import ends
 from .checkpoint import closing_block
 from .dialogs import after_answers
 from .layout import Screen, last_message, without_prompt

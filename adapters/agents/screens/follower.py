@@ -5,13 +5,13 @@ import secrets
 import time
 from dataclasses import asdict, replace
 
-from ....supervisor import observations as seen
-from ....supervisor.requests import Request, RequestKind
-from ....supervisor.sources import UNSEEN_TURN
-from ....supervisor.vocabulary import Delivery, Sight, TurnStatus
-from ....supervisor.watch import Watch
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Delivery, Sight, TurnStatus
+from ....supervisor.model.requests import Request, RequestKind
+from ....supervisor.model.watch import Watch
+from ....supervisor.watching.sources import UNSEEN_TURN
 from .. import Observer
-from ..telling import digest, ends
+from ..sanitizing import digest, ends
 from . import endings, layout, questions
 from .backend import Backend, Capture
 from .layout import Screen

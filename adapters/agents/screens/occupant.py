@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from ....supervisor.vocabulary import Sight, Source
-from ....supervisor.watch import Watch
-from ..telling import digest
+from ....supervisor.model.enums import Sight, Source
+from ....supervisor.model.watch import Watch
+from ..sanitizing import digest
 from .backend import Pane
 from .processes import Process, find_agent
 from .programs import Program, recognise

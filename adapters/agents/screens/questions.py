@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ....supervisor.requests import Question
+from ....supervisor.model.requests import Question
 
 _ASKED = re.compile(r"^\? (.+(?:\n  [^•\n].*)*)\n*((?:  • .*\n?)*)", re.MULTILINE)
 

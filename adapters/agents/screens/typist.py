@@ -6,10 +6,10 @@ import re
 import time
 from collections.abc import Callable
 
-from ....supervisor.commands import Write
-from ....supervisor.observations import WriteSettled
-from ....supervisor.requests import Answer
-from ....supervisor.vocabulary import Action, Delivery
+from ....supervisor.model.commands import Write
+from ....supervisor.model.enums import Action, Delivery
+from ....supervisor.model.observations import WriteSettled
+from ....supervisor.model.requests import Answer
 from .. import NotDelivered
 from .backend import ENTER, Unreachable
 from .dialogs import ESCAPE

@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ....supervisor import observations as seen
-from ....supervisor.vocabulary import Capability, Sight
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Capability, Sight
 from ....templates.words import say
 from .. import Agent, Observer
 from .finder import RECENT, Finder

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from ....supervisor.requests import LONGEST_REQUEST, Question, Request, RequestKind
+from ....supervisor.model.requests import LONGEST_REQUEST, Question, Request, RequestKind
 from ..codex import async_questions
-from ..telling import bounded, with_options
+from ..sanitizing import bounded, with_options
 from .shapes import name, table, tables, text
 
 CLAUDE_QUESTION = "AskUserQuestion"

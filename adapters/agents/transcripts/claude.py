@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from ....supervisor import observations as seen
-from ....supervisor.vocabulary import Failure, TurnStatus
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Failure, TurnStatus
 from . import asking
 from .reader import AFTER_FINAL, AFTER_UNMARKED, MOST_KEPT, Reader, Turn
 from .shapes import count, name, table, tables, text, words

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from ....supervisor import observations as seen
-from ....supervisor.vocabulary import TurnStatus
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import TurnStatus
 from ..codex.failures import failure_of
-from ..telling import ends
+from ..sanitizing import ends
 from . import asking
 from .reader import AFTER_UNMARKED, Reader, Turn
 from .shapes import count, name, table, tables, text, words

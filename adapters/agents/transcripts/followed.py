@@ -11,11 +11,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from ....supervisor import observations as seen
-from ....supervisor.requests import Request, RequestKind
-from ....supervisor.sources import UNSEEN_TURN
-from ....supervisor.vocabulary import Sight, Source, TurnStatus
-from ....supervisor.watch import Watch
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Sight, Source, TurnStatus
+from ....supervisor.model.requests import Request, RequestKind
+from ....supervisor.model.watch import Watch
+from ....supervisor.watching.sources import UNSEEN_TURN
 from .. import Observer
 from . import sessions
 from .claude import ClaudeReader

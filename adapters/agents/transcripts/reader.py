@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from ....supervisor import acknowledgements
-from ....supervisor import observations as seen
-from ....supervisor.observations import Activity, Doing
-from ....supervisor.requests import LONGEST_REQUEST, Request, RequestKind
-from ....supervisor.vocabulary import Failure, TurnStatus
-from ..telling import digest, ends, tool_call
+from ....supervisor.model import observations as seen
+from ....supervisor.model.enums import Failure, TurnStatus
+from ....supervisor.model.observations import Activity, Doing
+from ....supervisor.model.requests import LONGEST_REQUEST, Request, RequestKind
+from ....supervisor.writing import acknowledgements
+from ..sanitizing import digest, ends, tool_call
 from . import asking, shapes, tools
 from .tail import Record
 

@@ -2,8 +2,8 @@
 
 import re
 
-from ....supervisor.observations import Doing
-from ..telling import TEST_RUNNER, digest
+from ....supervisor.model.observations import Doing
+from ..sanitizing import TEST_RUNNER, digest
 from . import asking
 from .shapes import table, text
 

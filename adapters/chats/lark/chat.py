@@ -1,0 +1,198 @@
+"""Lark and Feishu: the HTTP API for sending, and the long connection for receiving.
+
+The vendor's SDK is not used: importing it takes seconds, and its client cannot share our loop.
+"""
+
+import asyncio
+import hashlib
+import json
+import logging
+import time
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from ...backoff import Backoff
+from ...messages import Card, Incoming, Outgoing
+from ...problems import Problem
+from .. import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable
+from . import cards, events
+from .api import Api, BadCard, Json
+from .link import Link
+
+log = logging.getLogger(__name__)
+
+UUID_LASTS = 55 * 60  # Lark posts one message for a `uuid` in an hour
+STEADY = 10  # a link that ends sooner does not earn a quick reconnection
+MOST_REMEMBERED = 2000
+MOST_STRANGE_CHATS = 20
+
+
+class _Seen(NamedTuple):
+    at: float  # by Lark's clock
+    ours: bool
+
+
+def _whom_to_try(everyone: frozenset[str]) -> list[frozenset[str]]:
+    """All, all but one, each alone, and nobody."""
+    singles = [frozenset({user}) for user in sorted(everyone)]
+    choices = [everyone, *(everyone - one for one in singles), *singles, frozenset[str]()]
+    return sorted(dict.fromkeys(choices), key=len, reverse=True)
+
+
+class Lark(Chat):
+    name = "lark"
+    command_prefix = "/"
+
+    def __init__(
+        self,
+        app_id: str,
+        app_secret: str,
+        api_url: str,
+        chat_id: str,
+        *,
+        operators: frozenset[str] = frozenset(),
+        excerpts: bool = False,
+        wrong_chat: str = "",
+    ) -> None:
+        self.operators, self.excerpts = operators, excerpts
+        self._api = Api(app_id, app_secret, api_url)
+        self._chat, self._wrong_chat = chat_id, wrong_chat
+        # Lark's ids have no order, and a reply does not say whose message it answers.
+        self._seen: dict[str, _Seen] = {}
+        self._strange_chats: set[str] = set()
+        self._choice = 0  # of whom to mention; kept while a rate limit interrupts the search
+
+    async def _identify(self) -> str:
+        match await self._api.read("bot/v3/info"):
+            case {"bot": {"open_id": str(bot)}} if bot:
+                return bot
+        raise NotSent(Problem("lark_bot", "it has no id"))
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        try:
+            await self._identify()
+            await self._api.endpoint()
+            if thorough:
+                answer = await self._api.read(f"im/v1/chats/{self._chat}/members/is_in_chat")
+                if not (answer.get("data") or {}).get("is_in_chat"):
+                    return [Problem("lark_chat", "not a member")]
+        except NotSent as refusal:
+            return [refusal.problem]
+        return []
+
+    def _remember(self, ref: str, seen: _Seen) -> None:
+        self._seen[ref] = seen
+        if len(self._seen) > MOST_REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+
+    def follows(self, ref: str, other: str) -> bool:
+        first, second = self._seen.get(ref), self._seen.get(other)
+        return bool(first and second and first.at >= second.at)
+
+    # ---- sending ----
+
+    async def post(self, message: Outgoing) -> str:
+        # A repeat may hold other pages than the first try, so it must not be taken for that one.
+        uuid = hashlib.sha256(f"{message.key} {message.repeat}".encode()).hexdigest()[:40]
+        body = {"msg_type": "interactive", "uuid": uuid}
+        chat, _, parent = (message.reply_to or "").partition(":")
+        if chat == self._chat:
+            path = f"im/v1/messages/{parent}/reply"
+        else:
+            path, body["receive_id"] = "im/v1/messages?receive_id_type=chat_id", self._chat
+        match await self._write("POST", path, body, message.card, message.rings):
+            case {"data": {"message_id": str(posted)} as data}:
+                ref, at = f"{self._chat}:{posted}", str(data.get("create_time"))
+                if at.isdecimal():
+                    self._remember(ref, _Seen(int(at) / 1000, ours=True))
+                return ref
+        raise MaybeSent("no message id")
+
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+        chat, _, message = ref.partition(":")
+        if chat != self._chat:
+            raise Unsendable("it was posted in another chat")
+        await self._write("PATCH", f"im/v1/messages/{message}", {}, card, rang)
+
+    async def _write(self, method: str, path: str, body: Json, card: Card, rings: bool) -> Json:
+        """Lark refuses a whole card for one id that it cannot resolve, and does not say which."""
+        choices = _whom_to_try(self.operators if rings else frozenset())
+        while True:
+            mentioned = choices[min(self._choice, len(choices) - 1)]
+            content = cards.content(card, sorted(mentioned))
+            try:
+                answer = await self._api.call(method, path, body | {"content": content})
+            except BadCard:
+                self._choice = self._choice + 1 if mentioned else 0
+                if not mentioned:
+                    raise
+            else:
+                self._choice = 0
+                if left_out := choices[0] - mentioned:
+                    log.warning(
+                        "lark: could not mention %s; check `operators`", ", ".join(sorted(left_out))
+                    )
+                return answer
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        """Sends it again under its `uuid`: Lark names the first copy, or else posts this one."""
+        if time.time() - since > UUID_LASTS:
+            return Lookup.CANNOT_TELL
+        try:
+            return await self.post(message)
+        except MaybeSent as error:
+            raise NotSent(Problem("unreachable", str(error))) from None
+        except Unsendable:  # the first try may have gone out in a simpler form
+            return Lookup.CANNOT_TELL
+
+    async def probe(self) -> None:
+        await self._identify()
+
+    # ---- receiving ----
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        backoff = Backoff(longest=5)
+        while True:
+            started = time.monotonic()
+            try:
+                handle = partial(self._receive, accept, await self._identify())
+                await Link(self._api, handle).hold(on_open=lambda: report(None))
+            except NotSent as refusal:
+                report(refusal.problem)
+                await asyncio.sleep(refusal.retry_after or backoff.next())
+            else:
+                if time.monotonic() - started > STEADY:
+                    backoff.reset()
+                await asyncio.sleep(backoff.next())
+
+    def _receive(self, accept: Accept, bot: str, event: bytes) -> Json | None:
+        try:
+            heard = events.read_event(json.loads(event), bot)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            log.warning("lark: skipped an event that could not be read")
+            return None
+        if heard is None:
+            return None
+        chat, message = heard
+        private = accept(self._placed(message)) if chat == self._chat else self._elsewhere(*heard)
+        if private and message.button is not None:
+            return {"toast": {"type": "error", "content": private}}
+        return None
+
+    def _placed(self, message: Incoming) -> Incoming:
+        if message.ref and message.button is None:
+            self._remember(message.ref, _Seen(message.typed_at, ours=False))
+        parent = self._seen.get(message.reply_to or "")
+        return replace(message, to_bot=parent is None or parent.ours)
+
+    def _elsewhere(self, chat: str, message: Incoming) -> str:
+        """The log line is how a person learns the ids for the config."""
+        known = self._strange_chats
+        if message.addressed and chat not in known and len(known) < MOST_STRANGE_CHATS:
+            known.add(chat)
+            log.warning("lark: ignored %s in %s, which is not `chat_id`", message.user, chat)
+        return self._wrong_chat
+
+    async def close(self) -> None:
+        await self._api.http.close()

@@ -1,0 +1,343 @@
+"""Slack: the Web API for sending, and Socket Mode for receiving."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+import aiohttp
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from ...backoff import Backoff
+from ...messages import JUST_NOW, Card, Incoming, Outgoing
+from ...problems import Problem
+from .. import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable, no_reply
+from ..http import NEVER_LEFT, session
+from . import blocks, events
+from .blocks import Json
+
+# Takes the channel and the message; returns what to tell the sender privately.
+Receive = Callable[[str, Incoming], str | None]
+
+LINK_CHECK = 2
+MOST_READ = 1000  # of one thread, or of the channel, after a gap
+_BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+_BAD_TOKEN |= {"not_allowed_token_type"}
+_BAD_CHANNEL = {"not_in_channel", "channel_not_found", "is_archived", "restricted_action"}
+_BAD_CHANNEL |= {"restricted_action_read_only_channel", "restricted_action_thread_only_channel"}
+_BAD_CHANNEL |= {"ekm_access_denied", "messages_tab_disabled", "posting_to_channel_denied"}
+_BAD_MESSAGE = re.compile(
+    r"invalid_blocks|msg_|no_text|message_not_found|cant_update|edit_window|cannot_reply"
+    r"|invalid_thread|thread_not_found|restricted_action_(thread_locked|non_threadable)"
+)
+_PERHAPS_DONE = {"internal_error", "fatal_error", "request_timeout"}
+_HISTORY_SCOPES = {"channels:history", "groups:history", "im:history"}
+
+# The library logs each failed try with a traceback and its URL; we report the link's state.
+_library_log = logging.getLogger("threadwarden.slack_library")
+_library_log.setLevel(logging.CRITICAL)
+
+
+def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
+    response = error.response
+    status = getattr(response, "status_code", None) or getattr(response, "status", 0)
+    data = getattr(response, "data", None)
+    data = data if isinstance(data, dict) else {}
+    code = str(data.get("error") or f"HTTP {status}")
+    if status >= 500:
+        return MaybeSent(f"HTTP {status}")
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        wait = str(response.headers.get("Retry-After", ""))
+        return NotSent(Problem("rate_limited"), int(wait) if wait.isdigit() else 5)
+    if code in _BAD_TOKEN:
+        return NotSent(Problem(token_problem, code, fatal=True))
+    if code in _BAD_CHANNEL:
+        return NotSent(Problem("slack_channel", code))
+    if code == "missing_scope":
+        return NotSent(Problem("slack_scope", str(data.get("needed"))))
+    if _BAD_MESSAGE.match(code):
+        return Unsendable(code)
+    if code in _PERHAPS_DONE or (status == 200 and "error" not in data):
+        return MaybeSent(code)
+    return NotSent(Problem("unreachable", code))
+
+
+class Slack(Chat):
+    name = "slack"
+    command_prefix = "/warden "
+    drops_messages = True
+
+    def __init__(
+        self,
+        bot_token: str,
+        app_token: str,
+        api_url: str,
+        channel: str,
+        *,
+        operators: frozenset[str] = frozenset(),
+        excerpts: bool = False,
+        wrong_channel: str = "",
+    ) -> None:
+        self.operators, self.excerpts = operators, excerpts
+        self._app_token, self._channel, self._wrong_channel = app_token, channel, wrong_channel
+        self._http = session()
+        # The default retry handler posts twice when a connection drops after acceptance.
+        self._web = AsyncWebClient(
+            bot_token, base_url=api_url, session=self._http, retry_handlers=[], logger=_library_log
+        )
+
+    async def _call(
+        self, call: Awaitable[AsyncSlackResponse], token_problem: str = "slack_bot_token"
+    ) -> AsyncSlackResponse:
+        try:
+            return await call
+        except SlackApiError as error:
+            raise _sorted_error(error, token_problem) from None
+        except NEVER_LEFT as error:
+            raise NotSent(Problem("unreachable", type(error).__name__)) from None
+        except (aiohttp.ClientError, OSError, SlackClientError):
+            raise MaybeSent from None
+
+    async def _read(
+        self, call: Awaitable[AsyncSlackResponse], token_problem: str = "slack_bot_token"
+    ) -> AsyncSlackResponse:
+        """A call that changes nothing, so that it is safe to make again."""
+        try:
+            return await self._call(call, token_problem)
+        except (MaybeSent, Unsendable) as error:
+            raise NotSent(no_reply(error)) from None
+
+    async def _socket_url(self) -> str:
+        opened = self._web.apps_connections_open(app_token=self._app_token)
+        return str((await self._read(opened, "slack_app_token"))["url"])
+
+    async def identify(self) -> AsyncSlackResponse:
+        return await self._read(self._web.auth_test())
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        """The library would retry a wrong app token for ever, and miss a wrong bot token."""
+        problems = []
+        try:
+            identity = await self.identify()
+            await self._socket_url()
+            scopes = {
+                scope.strip() for scope in identity.headers.get("x-oauth-scopes", "").split(",")
+            }
+            missing = {"chat:write", "commands"} - scopes
+            if not scopes & _HISTORY_SCOPES:
+                missing.add("channels:history")
+            if missing and any(scopes):
+                problems.append(Problem("slack_scope", ", ".join(sorted(missing))))
+            if thorough and "channels:history" not in missing:
+                await self._read(self._web.conversations_history(channel=self._channel, limit=1))
+        except NotSent as refusal:
+            problems.append(refusal.problem)
+        return problems
+
+    # ---- sending ----
+
+    def _root(self, message: Outgoing) -> str | None:
+        channel, _, root = (message.reply_to or "::").split(":")
+        return root if channel == self._channel else None
+
+    def _mentioned(self, rings: bool) -> list[str]:
+        """A direct message notifies by itself."""
+        return sorted(self.operators) if rings and not self._channel.startswith("D") else []
+
+    async def post(self, message: Outgoing) -> str:
+        root = self._root(message)
+        posted = await self._call(
+            self._web.chat_postMessage(
+                channel=self._channel,
+                thread_ts=root,
+                # A reply in a thread notifies only those who follow it.
+                reply_broadcast=bool(root) and message.rings,
+                unfurl_links=False,
+                unfurl_media=False,
+                mrkdwn=False,
+                **blocks.content(message.card, self._mentioned(message.rings), message.key),
+            )
+        )
+        # Where the root has been deleted, the message starts a thread of its own.
+        placed = posted.get("message") or {"thread_ts": root}
+        return events.ref_of(self._channel, placed | {"ts": posted["ts"]})
+
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+        channel, ts, _ = ref.split(":")
+        if channel != self._channel:
+            raise Unsendable("it was posted in another channel")
+        await self._call(
+            self._web.chat_update(
+                channel=channel, ts=ts, **blocks.content(card, self._mentioned(rang))
+            )
+        )
+
+    def follows(self, ref: str, other: str) -> bool:
+        return Decimal(ref.split(":")[1]) > Decimal(other.split(":")[1])
+
+    async def _history(
+        self, root: str | None, since: float = 0, cursor: str | None = None
+    ) -> AsyncSlackResponse:
+        """Of a thread, or of the channel."""
+        window: Json = {
+            "channel": self._channel,
+            "oldest": f"{max(since, 0):.6f}",
+            "limit": 200,
+            "cursor": cursor,
+        }
+        return await self._call(
+            self._web.conversations_replies(ts=root, **window)
+            if root
+            else self._web.conversations_history(**window)
+        )
+
+    async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        try:
+            history = await self._history(self._root(message), since - 300)
+        except (NotSent, MaybeSent, Unsendable) as refusal:
+            if isinstance(refusal, NotSent) and refusal.retry_after:
+                raise
+            return Lookup.CANNOT_TELL
+        for found in history.get("messages") or []:
+            if blocks.bears(found, message.key):
+                return events.ref_of(self._channel, found)
+        return Lookup.CANNOT_TELL if history.get("has_more") else Lookup.ABSENT
+
+    async def probe(self) -> None:
+        """An empty text takes the way of a post, and is refused at its end."""
+        with suppress(Unsendable):
+            await self._call(
+                self._web.api_call("chat.postMessage", json={"channel": self._channel, "text": ""})
+            )
+
+    async def keys_at(self, ref: str) -> tuple[str, ...]:
+        with suppress(NotSent, MaybeSent, Unsendable):
+            thread = await self._history(ref.split(":")[1])
+            return blocks.keys((thread.get("messages") or [{}])[0])
+        return ()
+
+    # ---- receiving ----
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        def receive(channel: str, message: Incoming) -> str | None:
+            return accept(message) if channel == self._channel else self._wrong_channel
+
+        await self.listen_everywhere(receive, report)
+
+    async def missed(self, refs: Sequence[str], since: float) -> list[Incoming]:
+        bot_user, found = str((await self.identify())["user_id"]), []
+        own = [ref.split(":") for ref in refs if ref.startswith(f"{self._channel}:")]
+        roots = dict.fromkeys(root for _, _, root in own)
+        for root in (*roots, None) if own else ():
+            found += await self._all_of(root, max(since, min(float(ts) for _, ts, _ in own)))
+        found.sort(key=lambda message: Decimal(message["ts"]))
+        read = (events.read_message(m | {"channel": self._channel}, bot_user) for m in found)
+        return [message for message in read if message]
+
+    async def _all_of(self, root: str | None, since: float) -> list[Json]:
+        found, cursor = [], None
+        while len(found) < MOST_READ:
+            try:
+                page = await self._history(root, since, cursor)
+            except Unsendable:  # the thread has been deleted
+                break
+            except MaybeSent as error:
+                raise NotSent(no_reply(error)) from None
+            except NotSent as refusal:
+                if refusal.retry_after:  # starting over would meet the limit again
+                    await asyncio.sleep(refusal.retry_after)
+                    continue
+                if refusal.problem.name == "unreachable":
+                    raise
+                break
+            found += page.get("messages") or []
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                break
+        return found
+
+    async def listen_everywhere(self, receive: Receive, report: Report) -> None:
+        backoff = Backoff(longest=5)
+        while True:
+            try:
+                identity = await self.identify()
+                await self._hold_socket(self._app(identity, receive), report)
+                backoff.reset()
+            except NotSent as refusal:
+                report(refusal.problem)
+                await asyncio.sleep(refusal.retry_after or backoff.next())
+
+    async def _hold_socket(self, app: AsyncApp, report: Report) -> None:
+        """One socket's life. Left alone, the library retries a spent URL for ever."""
+        url = await self._socket_url()
+        handler = AsyncSocketModeHandler(app, self._app_token, logger=_library_log)
+        client = handler.client
+        client.wss_uri, client.default_auto_reconnect_enabled = url, False
+        # Its own session knows neither our certificates nor `NO_PROXY`.
+        unused, client.aiohttp_client_session = client.aiohttp_client_session, session()
+        try:
+            await unused.close()
+            async with asyncio.timeout(5):
+                await handler.connect_async()
+            report(None)
+            # A routine refresh swaps the socket while it holds this lock.
+            missed = 0
+            while missed < (3 if client.connect_operation_lock.locked() else 1):
+                await asyncio.sleep(LINK_CHECK)
+                missed = 0 if await client.is_connected() else missed + 1
+        except TimeoutError:
+            raise NotSent(Problem("unreachable", "Socket Mode")) from None
+        finally:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(2):
+                    await handler.close_async()
+
+    def _app(self, identity: AsyncSlackResponse, receive: Receive) -> AsyncApp:
+        authorized = AuthorizeResult.from_auth_test_response(
+            bot_token=self._web.token, auth_test_response=identity
+        )
+
+        async def authorize() -> AuthorizeResult:
+            return authorized
+
+        # Listeners finish before the acknowledgement goes out, so what is acknowledged is stored.
+        app = AsyncApp(
+            client=self._web, authorize=authorize, process_before_response=True, logger=_library_log
+        )
+
+        @app.event(re.compile(".*"))
+        async def on_event(event: Json) -> None:
+            is_message = event.get("type") in ("message", "app_mention")
+            if is_message and (message := events.read_message(event, str(identity["user_id"]))):
+                receive(event["channel"], message)
+
+        @app.command(re.compile(".*"))
+        async def on_command(ack: AsyncAck, body: Json) -> None:
+            private = receive(body["channel_id"], events.read_command(body, JUST_NOW))
+            await ack(private or "")
+
+        @app.action(re.compile(".*"))
+        async def on_press(ack: AsyncAck, body: Json) -> None:
+            channel, press = body["channel"]["id"], events.read_press(body, JUST_NOW)
+            private = receive(channel, press)
+            await ack()
+            if private:
+                await self._whisper(channel, press.user, private)
+
+        return app
+
+    async def _whisper(self, channel: str, user: str, text: str) -> None:
+        with suppress(NotSent, TimeoutError):
+            async with asyncio.timeout(2):
+                await self._read(
+                    self._web.chat_postEphemeral(channel=channel, user=user, text=text)
+                )
+
+    async def close(self) -> None:
+        await self._http.close()

@@ -1,0 +1,123 @@
+"""`classify FILE`: for each turn ending, the label and what would be done about it."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import cast
+
+from ...supervisor.reading.reader import (
+    THRESHOLD,
+    Label,
+    doubtful,
+    handling,
+    read_ending,
+    with_label,
+)
+from ..config.files import read_config
+
+EXAMPLE = '{"id": "a", "text": "Shall I go on?"}'
+LONGEST_LINE = 20_000_000
+
+AskJudge = Callable[[str], Label | None]
+
+
+def classify(arguments: list[str], config: str | None) -> int:
+    if len(arguments) != 1:
+        return _fail(f"Usage: threadwarden classify FILE, or - for stdin. A line is {EXAMPLE}.")
+    threshold, ask_judge = _settings(config)
+    name = "stdin" if arguments == ["-"] else arguments[0]
+    try:
+        with sys.stdin.buffer if arguments == ["-"] else open(name, "rb") as file:
+            return _classify(_lines(cast(io.BufferedReader, file)), name, threshold, ask_judge)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        return _fail(f"Cannot read {name}: {error.strerror}.")
+    except UnicodeDecodeError:
+        return _fail(f"{name} is not Unicode text. Save it as UTF-8.")
+
+
+def _lines(file: io.BufferedReader) -> Iterator[str]:
+    # A byte that is not text spoils its own line only.
+    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "surrogateescape")
+    while line := text.readline(LONGEST_LINE + 2):
+        yield line.removesuffix("\n")
+
+
+def _classify(lines: Iterator[str], name: str, threshold: float, ask_judge: AskJudge | None) -> int:
+    code, begun = 0, False
+    for number, line in enumerate(lines, 1):
+        if len(line) > LONGEST_LINE:
+            limit = f"{LONGEST_LINE:,} characters"
+            return _fail(f"{name}, line {number}: over the limit of {limit}. Is it the right file?")
+        if not (line := line.lstrip("\ufeff").strip()):
+            continue
+        if not begun and re.match(r"\[\s*(\{|$)", line):
+            return _fail(f"{name} is a JSON list. Put each object on a line of its own: {EXAMPLE}.")
+        begun = True
+        try:
+            identity, ending = _parse(line)
+        except ValueError as error:
+            code = _fail(f"{name}, line {number}: {error}. A line is {EXAMPLE}.")
+            continue
+        reading = read_ending(ending)
+        if ask_judge and doubtful(reading, threshold):
+            reading = with_label(reading, ask_judge(ending))
+        result = {
+            "id": identity,
+            "label": reading.label,
+            "confidence": reading.confidence,
+            "decision": handling(reading, threshold),
+        }
+        print(json.dumps(result))
+    sys.stdout.flush()
+    return code
+
+
+def _parse(line: str) -> tuple[object, str]:
+    try:
+        record = json.loads(line.encode())
+    except UnicodeEncodeError:
+        raise ValueError("not Unicode text; save the file as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON at column {error.colno}") from None
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    if not isinstance(record, dict):
+        raise ValueError("not a JSON object")
+    record = {key.strip().lower(): value for key, value in record.items()} | record
+    for key in ("id", "text"):
+        if key not in record:
+            raise ValueError(f"`{key}` is missing")
+    if not isinstance(record["text"], str | None):
+        raise ValueError("`text` needs to be a string")
+    return record["id"], record["text"] or ""
+
+
+def _settings(given: str | None) -> tuple[float, AskJudge | None]:
+    """Each library is loaded only if the config needs it."""
+    path, text = read_config(given)
+    if not text:
+        return THRESHOLD, None
+
+    from ..config.load import parse_config
+
+    config = parse_config(path, text)
+    if config.file.judge is None:
+        return config.file.reader.threshold, None
+
+    import asyncio
+
+    from ..config.secrets import Secrets
+    from ..daemon import logs, wiring
+
+    logs.set_up()
+    judge = wiring.judge(config, Secrets(config.path))
+    return config.file.reader.threshold, judge and (lambda text: asyncio.run(judge.label(text)))
+
+
+def _fail(problem: str) -> int:
+    print(problem, file=sys.stderr)
+    return 2

@@ -1,0 +1,49 @@
+"""Commands while no daemon runs: the same path, without the lease."""
+
+import asyncio
+import signal
+import threading
+from contextlib import AsyncExitStack, closing
+from typing import Any
+
+from ...adapters.store.lease import Lease
+from ...supervisor.model.commands import Verb
+from ..commands.context import Bot
+from ..commands.grammar import verb_of
+from ..commands.local import answer_local
+from ..config.load import Config
+from ..config.secrets import Secrets
+from ..engine.clock import Clock
+from ..engine.engine import Engine
+from ..paging.pager import Pager
+from . import wiring
+
+
+def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
+    tokens = Secrets(config.path)  # reading them keeps them out of what is printed
+    store = wiring.open_store(config)
+    with closing(store.db):
+        engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))
+        pager, catalog = Pager(engine, []), wiring.catalog(config, tokens)
+        verb = verb_of(arguments[0])
+        of_nodes = verb in (Verb.NODES, Verb.SESSIONS)
+        gateway = wiring.gateway(config, tokens, engine, pager, catalog) if of_nodes else None
+        bot = Bot(engine, pager, catalog=catalog, gateway=gateway)
+        try:
+            return asyncio.run(_answer(bot, arguments, visits=verb is Verb.SESSIONS))
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+
+
+async def _answer(bot: Bot, arguments: list[str], visits: bool) -> dict[str, Any]:
+    if threading.current_thread() is threading.main_thread():
+        # Unwind first, so that the catalog's servers end with us.
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, task.cancel)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(bot.catalog.close)
+        if visits and bot.gateway:
+            await stack.enter_async_context(bot.gateway.visiting())
+        return await answer_local(bot, arguments)

@@ -1,0 +1,164 @@
+"""Takes up a changed config in the running bot. All that can fail is tried before any of it."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+
+from ...adapters.agents import AgentUnavailable
+from ...adapters.chats import Chat
+from ...adapters.chats.terminal import Terminal
+from ...supervisor.model.enums import ErrorCode
+from ...templates.words import say
+from ..commands.context import Bot, Reply, said
+from ..commands.dispatch import failure_of
+from ..config import variables
+from ..config.files import ConfigError, stamp_path
+from ..config.load import Config, load_config
+from ..config.secrets import Secrets
+from . import chat_health, wiring
+from .active_chats import ActiveChats, close_all
+
+log = logging.getLogger(__name__)
+
+LOOK_WAIT = 15
+
+# The other tables opened listeners and links, which stay open so that no hook is dropped.
+LIVE = (
+    *("telegram", "slack", "lark", "paging", "summary", "timezone", "watchdog"),
+    *("watch", "contracts", "reader", "judge", "peers"),
+)
+NODE_AT_START = ("id", "url", "ca", "watch")
+
+
+def _fixed(config: Config, tokens: Secrets) -> dict[str, object]:
+    """What only a restart changes, by the name that a person knows it by."""
+    file = config.file
+    return {
+        "state_dir": os.path.realpath(config.state_dir),
+        **{f"[{name}]": table for name, table in file if name not in (*LIVE, "state_dir", "node")},
+        **{f"node.{key}": getattr(file.node, key, None) for key in NODE_AT_START},
+        **{name: tokens.get(name) for name in variables.of_links(file)},
+    }
+
+
+def _of_chats(config: Config, tokens: Secrets) -> list[object]:
+    file = config.file
+    return [file.telegram, file.slack, file.lark, *map(tokens.get, variables.of_chats(file))]
+
+
+class Reloader:
+    def __init__(
+        self,
+        bot: Bot,
+        config: Config,
+        tokens: Secrets,
+        active_chats: ActiveChats,
+        terminal: Terminal | None,
+        parts: Sequence[Callable[[Config], None]],
+    ) -> None:
+        """A node has no `terminal`, nor any other chat. `parts` are told of each new config."""
+        self._bot, self._active_chats, self._parts = bot, active_chats, parts
+        self._path, self._state_dir, self._terminal = config.path, config.state_dir, terminal
+        self._fixed, self._chats = _fixed(config, tokens), _of_chats(config, tokens)
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def offered(self) -> AsyncIterator[None]:
+        self._bot.local_verbs["reload"] = self._command
+        try:
+            yield
+        finally:
+            del self._bot.local_verbs["reload"]
+            await self._turn.acquire()  # or one under way would start jobs in a stopped bot
+
+    async def _command(self, _: list[str]) -> Reply:
+        self._bot.require_lease()
+        try:
+            pending = await self.reload()
+        except ConfigError as error:
+            text = say("operating.not_reloaded", problem=error)
+            refusal = {"code": ErrorCode.INVALID_ARGUMENT, "message": text, "details": {}}
+            return replace(said(text, ok=False, error=refusal), exit_code=2)
+        except Exception as error:
+            raise failure_of("reload", error) from None
+        chats = list(self._active_chats.inboxes)
+        text = say("operating.reloaded", path=self._path, chats=chats, pending=pending)
+        facts = {"ok": not pending, "reloaded": True, "chats": chats, "needsRestart": pending}
+        return replace(said(text, **facts), exit_code=1 if pending else 0)
+
+    async def on(self, asked: asyncio.Event) -> None:
+        while await asked.wait():
+            asked.clear()
+            with suppress(ConfigError):  # it is logged
+                await self.reload()
+
+    async def reload(self) -> list[str]:
+        """Returns what has changed and takes a restart."""
+        async with self._turn:
+            try:
+                pending = await self._take_up(load_config(str(self._path)))
+            except ConfigError as error:
+                log.error("%s", say("operating.not_reloaded", problem=error))
+                raise
+            chats = list(self._active_chats.inboxes)
+            text = say("operating.reloaded", path=self._path, chats=chats, pending=pending)
+            log.log(logging.WARNING if pending else logging.INFO, "%s", text)
+            return pending
+
+    async def _take_up(self, config: Config) -> list[str]:
+        bot, needed = self._bot, variables.named_by(config.file)
+        tokens = await asyncio.to_thread(Secrets(config.path).fetch, needed)
+        wiring.require_role(config, as_node=self._terminal is None)
+        wiring.endpoints(config, tokens)
+        judge, fixed = wiring.judge(config, tokens), _fixed(config, tokens)
+        async with AsyncExitStack() as unused:
+            chats = await self._new_chats(config, tokens, unused)
+            rebound = self._apply(config)
+            unused.pop_all()
+        if bot.contract_jobs:
+            bot.contract_jobs.judge = judge
+        if chats:
+            await self._active_chats.exchange(chats, wiring.places(config, tokens))
+            self._chats = _of_chats(config, tokens)
+        await self._look_around(rebound)
+        with suppress(OSError):
+            stamp_path(self._state_dir).write_text(config.text, encoding="utf-8")
+        return [name for name, value in fixed.items() if self._fixed.get(name, value) != value]
+
+    async def _new_chats(
+        self, config: Config, tokens: Secrets, unused: AsyncExitStack
+    ) -> list[Chat]:
+        """None if they stay as they are: a chat in trouble must not keep a grant from changing."""
+        if self._terminal is None or _of_chats(config, tokens) == self._chats:
+            return []
+        chats = wiring.chats(config, tokens, self._bot.engine.store.db) or [self._terminal]
+        unused.push_async_callback(close_all, chats)
+        if fatal := await chat_health.fatal_problems(chats):
+            raise ConfigError("\n".join(fatal))
+        return chats
+
+    def _apply(self, config: Config) -> list[tuple[str, str]]:
+        """Returns the link and id of each thread that a rule has taken up or let go."""
+        engine = self._bot.engine
+        with engine.store.db.transaction():  # first, so that on a full disk nothing changes
+            engine.store.journal.add(engine.clock.now(), None, "reloaded", {})
+        engine.policy = config.policy
+        for part in self._parts:
+            part(config)
+        with engine.store.db.transaction():
+            rebound = engine.rebind()
+            engine.announce()
+        return [(watch.link, watch.thread_id) for watch in rebound]
+
+    async def _look_around(self, rebound: list[tuple[str, str]]) -> None:
+        async def look(link: str) -> None:
+            agent = self._bot.links[link].agent
+            with suppress(AgentUnavailable, TimeoutError):  # the next catch-up does the same
+                async with asyncio.timeout(LOOK_WAIT):
+                    await asyncio.gather(*(agent.look(id_) for at, id_ in rebound if at == link))
+                    await agent.look_at_strangers()
+
+        await asyncio.gather(*map(look, self._bot.links))

@@ -1,0 +1,144 @@
+"""Does the slow work that a contract waits for: baselines, the judge, and the verifier."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from ...adapters.agents.codex.ids import made_at
+from ...adapters.verifiers.verifier import Verifier
+from ...supervisor.acceptance import turn_ends
+from ...supervisor.acceptance.turn_ends import Job, Probe, TakeBaseline, Verify
+from ...supervisor.model.enums import Source, Verdict
+from ...supervisor.model.evidence import Baseline, Finding, Issue, Verification
+from ...supervisor.model.step import Step
+from ...supervisor.model.watch import Watch
+from ...supervisor.model.work import Phase
+from ...supervisor.reading.reader import doubtful, with_label
+from .engine import Engine
+from .jobs import Jobs
+
+if TYPE_CHECKING:
+    from ...adapters.judge import Judge
+
+EVENT_LAG = 0.05  # the time that word of a command may take to reach us
+
+
+class ContractJobs:
+    def __init__(
+        self,
+        engine: Engine,
+        verifier: Verifier,
+        judge: "Judge | None",
+        local_hosts: Collection[str],
+    ) -> None:
+        self._engine, self._verifier, self.judge = engine, verifier, judge
+        self._local_hosts = local_hosts
+        self._someone_rested = asyncio.Event()
+        # A baseline that is under way is earlier, and so better, than one that starts now.
+        jobs = Jobs(engine, self._wanted, self._work, lambda job: isinstance(job, TakeBaseline))
+        self.stop = jobs.stop
+
+    async def tree(self, watch: Watch) -> str | None:
+        return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
+
+    def _wanted(self, step: Step) -> Job | None:
+        if not _at_work(step.watch):
+            self._someone_rested.set()
+        return turn_ends.wanted_job(step)
+
+    async def _work(self, watch: Watch, job: Job) -> None:
+        match job:
+            case TakeBaseline():
+                await self._take_baseline(watch, job)
+            case Probe():
+                await self._probe(watch, job)
+            case Verify():
+                await self._verify(watch, job)
+
+    async def warm_up(self) -> None:
+        """A repository's first snapshot copies every file, and must not race a first turn."""
+        for rule in self._engine.policy.rules:
+            if (
+                (rule.contract or rule.prohibit or rule.scope)
+                and rule.folder
+                and await self._verifier.root(rule.folder) == rule.folder
+            ):
+                await self._verifier.tree(rule.folder)
+
+    async def _baseline(self, watch: Watch, job: TakeBaseline) -> Baseline | None:
+        asked_at, earlier = time.time(), watch.earlier  # compared with the times of files
+        for peer in await self._peers(watch, await self._verifier.root(watch.cwd) or watch.cwd):
+            if peer.work.began and peer.work.baseline and _unsettled(peer):
+                return peer.work.baseline  # or its changes would pass as the owner's
+        baseline = await self._verifier.baseline(watch.cwd)
+        await asyncio.sleep(EVENT_LAG)
+        turn, unseen = watch.turn, watch.work.began
+        worked = watch.earlier is not earlier or (turn and (turn.acted or not watch.running))
+        began_at = made_at(job.turn or watch.thread_id) if watch.source is Source.CODEX else None
+        if baseline and (unseen or worked):
+            # Only work that we saw begin can be told from the owner's by its time.
+            since = None if job.turn or unseen else min(asked_at, began_at or asked_at)
+            return await self._verifier.wind_back(watch.cwd, baseline, since)
+        if baseline and began_at:  # word of the work may be held up, but the files' times are not
+            before = await self._verifier.wind_back(watch.cwd, baseline, began_at)
+            return baseline if before and before.tree == baseline.tree else before
+        return baseline
+
+    async def _take_baseline(self, watch: Watch, job: TakeBaseline) -> None:
+        baseline = await self._baseline(watch, job) if watch.host in self._local_hosts else None
+        with self._engine.step(watch) as step:
+            turn_ends.baseline_taken(step, job, baseline)
+
+    async def _probe(self, watch: Watch, job: Probe) -> None:
+        reading = job.reading
+        threshold = self._engine.policy.threshold
+        if self.judge and reading and job.words and doubtful(reading, threshold):
+            reading = with_label(reading, await self.judge.label(job.words))
+        tree = await self.tree(watch)
+        with self._engine.step(watch) as step:
+            turn_ends.probed(step, tree, reading)
+
+    async def _verify(self, watch: Watch, job: Verify) -> None:
+        peers: list[Watch] = []
+        if watch.host in self._local_hosts:
+            root = await self._verifier.root(watch.cwd) or watch.cwd
+            while any(map(_at_work, peers := await self._peers(watch, root))):
+                self._someone_rested.clear()
+                await self._someone_rested.wait()
+            receipt = await self._verifier.verify(watch.cwd, job.checks, job.baseline)
+        else:
+            receipt = Verification(Verdict.UNVERIFIED, None, findings=(Finding(Issue.NO_WORKTREE),))
+        since = job.baseline.taken_at if job.baseline else 0
+        worked = tuple(p.handle for p in peers if _worked_since(p, since))
+        with self._engine.step(watch) as step:
+            turn_ends.verified(step, receipt, worked)
+
+    async def _peers(self, watch: Watch, root: str) -> list[Watch]:
+        """The other threads in this worktree. One in a nested repository has its own."""
+        inside = f"{root.rstrip('/')}/"
+        below = [
+            other
+            for other in self._engine.watches.values()
+            if other is not watch and other.watched and other.host in self._local_hosts
+            if f"{other.cwd}/".startswith(inside)
+        ]
+        folders = {other.cwd for other in below} - {watch.cwd}
+        apart = {cwd for cwd in folders if await self._verifier.root(cwd) not in (root, None)}
+        return [other for other in below if other.cwd not in apart]
+
+
+def _at_work(watch: Watch) -> bool:
+    return watch.running and watch.in_sight and not (watch.blocked or watch.stall)
+
+
+def _worked_since(watch: Watch, since: float) -> bool:
+    turn = watch.turn  # its first command may have run before we subscribed
+    acted = bool(turn and turn.acted and (turn.ended_at is None or turn.ended_at >= since))
+    return acted or (watch.progress.last_productive_at or 0) >= since
+
+
+def _unsettled(watch: Watch) -> bool:
+    end = watch.end
+    doubted = watch.verdict is Verdict.NEEDS_REVIEW
+    return watch.running or bool(end and (doubted or end.phase is not Phase.SETTLED))

@@ -1,0 +1,269 @@
+"""Runs the rules: each step of a watch is stored, with all its effects, in one transaction."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+from ...adapters.agents.codex.ids import made_at
+from ...adapters.problems import Problem
+from ...adapters.store import watches
+from ...adapters.store.lease import Lease
+from ...adapters.store.restoring import RESTORED_AT
+from ...adapters.store.state import Store
+from ...supervisor.model.contract import Contract, Stage
+from ...supervisor.model.enums import Capability, Refusal, Source
+from ...supervisor.model.evidence import Checks
+from ...supervisor.model.policy import OBSERVE_ONLY, Policy, Rule
+from ...supervisor.model.step import Effect, Moment, Note, Presence, Step
+from ...supervisor.model.watch import Binding, Grant, Watch
+from ...supervisor.watching.advance import advance
+from ...supervisor.watching.forgetting import remains_of
+from ...supervisor.watching.operator import follow_config
+from ...templates.words import say
+from . import views
+from .clock import Clock
+
+log = logging.getLogger(__name__)
+
+RETRY_STEP = 5
+
+
+@dataclass
+class LinkState:
+    capabilities: frozenset[Capability] = frozenset()
+    attached: bool = False
+    limit_resets_at: float | None = None
+    problem: Problem | None = None
+
+
+class Engine:
+    def __init__(self, store: Store, policy: Policy, clock: Clock, lease: Lease) -> None:
+        self.store, self.policy, self.clock, self.lease = store, policy, clock, lease
+        self.link_states: dict[str, LinkState] = {}  # by link
+        # Called inside the transaction. What leaves the process waits for `db.on_commit`.
+        self.handlers: list[Callable[[Step, Effect], None]] = []
+        # Called after every step, even one with no effects, inside its transaction.
+        self.followers: list[Callable[[Step], None]] = []
+        # Called for every change that is stored, inside its transaction; also for a node's thread.
+        self.recorders: list[Callable[[Step], None]] = []
+        # Called when a watch is forgotten, inside that transaction.
+        self.forgetters: list[Callable[[Watch], None]] = []
+        # Called when the desk or the summary's period has changed, which nodes must hear of.
+        self.announcers: list[Callable[[], None]] = []
+        self.presence = Presence(**store.db.get("desk") or {})
+        self._restored_at: float = store.db.get(RESTORED_AT) or 0
+        self.watches: dict[str, Watch] = {}
+        self._by_thread: dict[tuple[str, str], Watch] = {}
+        self._saved: dict[str, bytes] = {}
+        self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
+        for watch in store.watches.all():
+            self._saved[watch.handle] = watches.dump(watch)
+            watch.binding = self._binding(watch)
+            self._add(watch)
+
+    def _binding(self, watch: Watch) -> Binding:
+        if watch.remote or watch.binding not in (Binding.RULE, Binding.OUTSIDE):
+            return watch.binding
+        covered = self.policy.rule_for(watch.cwd, watch.main_cwd)
+        return Binding.RULE if covered else Binding.OUTSIDE
+
+    def rebind(self) -> list[Watch]:
+        """Call after a change of `policy`. Returns those that its rules take up or let go."""
+        rebound = [w for w in self.watches.values() if w.binding is not self._binding(w)]
+        with self.store.db.transaction():
+            for watch in rebound:
+                with self.step(watch) as step:
+                    follow_config(step, self._binding(watch))
+            self.tick_all()
+        return rebound
+
+    def find(self, host: str, thread_id: str) -> Watch | None:
+        return self._by_thread.get((host, thread_id))
+
+    def create(self, host: str, source: Source, thread_id: str, cwd: str) -> Watch:
+        """Call within the transaction of its first step."""
+        stored, now = self.store.watches, self.clock.now()
+        if remains := stored.take_remains(host, thread_id):
+            watch = replace(remains, cwd=cwd, source=source, sight_since=now)
+        else:
+            watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
+        if self._may_predate_restore(watch, now):
+            watch.grant.since = 0
+        self._add(watch)
+        # Or it would linger, and share its handle with the next thread that is made.
+        self.store.db.on_rollback(lambda: self._restore(watch))
+        return watch
+
+    def _may_predate_restore(self, watch: Watch, now: float) -> bool:
+        if self._restored_at and made_at(watch.thread_id) is None:
+            # An id without a date may be as old, until the grants of that time have run out.
+            return now < self._restored_at + self._terms(watch)[0].expires
+        return self._before_restore(watch.thread_id)
+
+    def _before_restore(self, id_: str) -> bool:
+        """Then the state that was replaced may have written to this thread or turn."""
+        made = made_at(id_) if self._restored_at else None
+        return made is not None and made < self._restored_at
+
+    def _add(self, watch: Watch) -> None:
+        self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
+
+    def forget(self, watch: Watch) -> None:
+        """Leaves only its remains, from which `create` carries on if the thread comes back."""
+        db = self.store.db
+        with db.transaction():
+            db.on_rollback(lambda: self._restore(watch))
+            self.store.watches.forget(remains_of(watch))
+            watch.binding = Binding.OUTSIDE  # to a gateway, and to whoever still holds the object
+            for record in self.recorders:
+                record(self.peek(watch))
+            for forget in self.forgetters:
+                forget(watch)
+            db.on_commit(lambda: self._remove(watch))
+
+    def _remove(self, watch: Watch) -> None:
+        self._disarm(watch)
+        self.watches.pop(watch.handle, None)
+        self._by_thread.pop((watch.host, watch.thread_id), None)
+        self._saved.pop(watch.handle, None)
+
+    def peek(self, watch: Watch) -> Step:
+        """A step for reading only: nothing of it is stored."""
+        host = self.link_states.get(watch.link) or LinkState()
+        rule, contract = self._terms(watch)
+        moment = Moment(
+            now=self.clock.now(),
+            policy=self.policy,
+            rule=rule,
+            contract=contract,
+            presence=self.presence,
+            capabilities=host.capabilities,
+            attached=host.attached,
+            limit_resets_at=host.limit_resets_at,
+            holds_lease=self.lease.held,
+            new_id=lambda: secrets.token_hex(8),
+            word=lambda name, facts: say(f"instructions.{name}", **facts),
+            before_restore=self._before_restore,
+        )
+        return Step(watch, moment)
+
+    def _terms(self, watch: Watch) -> tuple[Rule, Contract | None]:
+        if (remote := watch.remote) is None:
+            rule = self.policy.rule_for(watch.cwd, watch.main_cwd) or OBSERVE_ONLY
+            return rule, self.policy.contracts.get(watch.contract_name or "", rule.contract)
+        # Only the names of a node's contract are known here.
+        stages = (Stage(remote.stage, ""),) if remote.stage else ()
+        named = Contract(Checks(), remote.contract, stages=stages)
+        rule = Rule(allow=remote.allow, expires=remote.expires)
+        return rule, None if remote.contract is None else named
+
+    def mirror(self, watch: Watch, fresh: Watch, effects: list[Effect], at: float) -> None:
+        """Store a step that a node has taken. No rule runs here."""
+        with self.store.db.transaction():
+            self.store.db.on_rollback(lambda: self._restore(watch))
+            vars(watch).update(vars(fresh) | {"handle": watch.handle, "host": watch.host})
+            self._store(Step(watch, replace(self.peek(watch).moment, now=at), effects))
+
+    @contextmanager
+    def step(self, watch: Watch, fleeting: bool = False) -> Iterator[Step]:
+        """`fleeting` changes, such as a sign of life, are stored only with the next real one."""
+        assert watch.remote is None, "only its node changes a node's watch"
+        step, db, refusal = self.peek(watch), self.store.db, None
+        if self.watches.get(watch.handle) is not watch:  # forgotten while its caller waited
+            yield step
+            return
+        with db.transaction():
+            db.on_rollback(lambda: self._restore(watch))
+            try:
+                yield step
+            except Refusal as error:  # the rules refuse before they change anything
+                refusal = error
+            advance(step)
+            if step.effects or not fleeting:
+                self._store(step)
+            for follow in self.followers:
+                follow(step)
+            db.on_commit(lambda: self._wake_at(watch, step.wake_at))
+        if refusal:
+            raise refusal
+
+    def _store(self, step: Step) -> None:
+        watch = step.watch
+        for effect in step.effects:
+            if isinstance(effect, Note):
+                self.store.journal.add(step.now, watch.handle, effect.event, effect.facts)
+            for handle in self.handlers:
+                handle(step, effect)
+        checkpoint = watches.dump(watch)
+        changed = checkpoint != self._saved.get(watch.handle)
+        if changed or step.effects:
+            for record in self.recorders:
+                record(step)
+        if changed:
+            status = views.thread(step) if watch.watched else None
+            self.store.watches.save(watch, checkpoint, status)
+            # At once, since a later step of this transaction may put the watch back as it was.
+            before, self._saved[watch.handle] = self._saved.get(watch.handle, b""), checkpoint
+            self.store.db.on_rollback(lambda: self._saved.update({watch.handle: before}))
+
+    def _restore(self, watch: Watch) -> None:
+        if saved := self._saved.get(watch.handle):
+            vars(watch).update(vars(watches.load(saved)))
+        else:
+            self._remove(watch)
+
+    def set_presence(self, presence: Presence) -> None:
+        self.store.db.set("desk", asdict(presence))
+        self.presence = presence
+        self.tick_all()
+        self.announce()
+
+    def forget_presence(self) -> None:
+        """Someone has said that they are away, whatever their last messages suggest."""
+        for watch in [watch for watch in self.watches.values() if watch.present_until]:
+            with self.step(watch):
+                watch.present_until = 0
+
+    def announce(self) -> None:
+        for announcer in self.announcers:
+            self.store.db.on_commit(announcer)
+
+    # ---- time ----
+
+    def tick_all(self) -> None:
+        with self.store.db.transaction():
+            for watch in self.watches.values():
+                if watch.remote is None:
+                    # Only then: if this fails, the old timer is all that would wake the watch.
+                    self.store.db.on_commit(partial(self._disarm, watch))
+                    with self.step(watch):
+                        pass
+
+    def _wake_at(self, watch: Watch, at: float | None) -> None:
+        # An earlier timer is left alone: it finds nothing due and sets the next.
+        if at is None or self._timers.get(watch.handle, (at + 1,))[0] <= at:
+            return
+        self._disarm(watch)
+        timer = asyncio.get_running_loop().call_later(at - self.clock.now(), self._tick, watch)
+        self._timers[watch.handle] = at, timer
+
+    def _disarm(self, watch: Watch) -> None:
+        if armed := self._timers.pop(watch.handle, None):
+            armed[1].cancel()
+
+    def _tick(self, watch: Watch) -> None:
+        self._disarm(watch)
+        try:
+            with self.step(watch):
+                pass
+        except Exception:
+            log.exception("Could not advance %s; trying again", watch.handle)
+            self._wake_at(watch, self.clock.now() + RETRY_STEP)
+
+    def stop(self) -> None:
+        for watch in self.watches.values():
+            self._disarm(watch)

@@ -1,0 +1,59 @@
+"""The state folder and its store."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ...adapters.store.backups import is_backup
+from ...adapters.store.damage import DamagedState
+from ...adapters.store.database import NewerState
+from ...adapters.store.state import Store
+from ...templates.words import say
+from ..config.control_client import DATABASE
+from ..config.files import ConfigError, stamp_path
+from ..config.load import Config
+
+
+class Damaged(ConfigError):
+    """The message says how to restore the state."""
+
+
+def make_state_dir(config: Config) -> None:
+    try:
+        config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(
+            say("problems.bad_state", state_dir=config.state_dir, error=error.strerror)
+        ) from None
+
+
+@contextmanager
+def explained(config: Config) -> Iterator[None]:
+    """Turns what goes wrong with the state into its cause and fix."""
+    facts = {"state_dir": config.state_dir}
+    try:
+        yield
+    except DamagedState as error:
+        raise Damaged(say("problems.damaged_state", error=error, **facts)) from None
+    except NewerState:
+        raise ConfigError(say("problems.newer_state", **facts)) from None
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(say("problems.bad_state", error=error, **facts)) from None
+
+
+def open_store(config: Config) -> Store:
+    make_state_dir(config)
+    with explained(config), ExitStack() as unless_opened:
+        store = Store(config.state_dir / DATABASE)
+        unless_opened.callback(store.db.close)
+        if is_backup(store.db):
+            raise ConfigError(
+                say("operating.unrestored", state_dir=config.state_dir, file=DATABASE)
+            )
+        store.watches.all()
+        with store.db.transaction():  # for a `status` that loads no template
+            store.db.set("stopped_text", say("replies.status_head", running=False))
+            store.db.set("left_out_text", say("replies.left_out", number="{}"))
+        stamp_path(config.state_dir).write_text(config.text, encoding="utf-8")
+        unless_opened.pop_all()
+    return store

@@ -1,0 +1,122 @@
+"""Records what each thread is doing, whenever that changes, for the board to draw."""
+
+import asyncio
+from contextlib import suppress
+
+from ...adapters.store.timeline import Doing, TimelineTable
+from ...supervisor.model.enums import Sight
+from ...supervisor.model.pages import WAITS_ON_A_PERSON
+from ...supervisor.model.step import Step
+from ...supervisor.model.watch import Watch
+from ...supervisor.model.work import Phase
+from .engine import Engine
+
+KEPT = 7 * 86400
+BEAT = 60  # a crash costs the timeline at most this much
+PRUNE_EVERY = 3600
+PRUNED_AT_ONCE = 250
+_ALIVE = "timeline_alive_at"
+_BLANK = (Doing.IDLE, Doing.UNSEEN)
+
+
+def doing(watch: Watch) -> Doing:
+    if not watch.watched or watch.sight is Sight.FOREIGN:
+        return Doing.IDLE
+    if not watch.in_sight:
+        return Doing.UNSEEN if watch.running or watch.requests else Doing.IDLE
+    pages = (page for page in watch.pages.values() if not page.outcome)
+    if watch.running:
+        if watch.blocked:
+            return Doing.WAITING
+        return Doing.STALLED if watch.stall else Doing.WORKING
+    if watch.end and watch.end.phase is Phase.VERIFYING:
+        return Doing.VERIFYING
+    return Doing.WAITING if any(p.cause.kind in WAITS_ON_A_PERSON for p in pages) else Doing.IDLE
+
+
+class Timeline:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._db = engine, engine.store.db
+        self._table = TimelineTable(self._db)
+        self._last = {h: row for h in engine.watches if (row := self._table.in_force(h))}
+        self._alive: float = self._db.get(_ALIVE) or 0
+        self._woken = asyncio.Event()
+        self._mark_gap()
+        engine.recorders.append(self._record)
+        engine.followers.append(self._resume)
+        engine.forgetters.append(self._forget)
+        engine.clock.on_jump.insert(0, self._mark_gap)  # a sleeping machine sees nothing either
+        engine.clock.on_jump.append(self._woken.set)
+
+    def _record(self, step: Step) -> None:
+        handle = step.watch.handle
+        slept = step.now - self._alive > 3 * BEAT  # and the jump is yet to be noticed
+        if slept and handle in self._last and self._last[handle][1] not in _BLANK:
+            self._add(handle, self._alive, Doing.UNSEEN)
+        self._add(handle, step.now, doing(step.watch))
+
+    def _add(self, handle: str, at: float, what: Doing) -> None:
+        before = self._last.get(handle, (0, Doing.IDLE))
+        if what is not before[1]:
+            self._last[handle] = row = max(at, before[0]), what  # clocks can run backwards
+            self._db.on_rollback(lambda: self._last.update({handle: before}))
+            self._table.add(handle, *row)
+
+    def _resume(self, step: Step) -> None:
+        """A thread that goes on as before a gap has no change to store."""
+        last = self._last.get(step.watch.handle)
+        if last and last[1] is Doing.UNSEEN and step.moment.attached:
+            self._record(step)
+
+    def _forget(self, watch: Watch) -> None:
+        self._table.forget(watch.handle)
+        self._db.on_commit(lambda: self._last.pop(watch.handle, None))
+
+    def _busy(self) -> list[str]:
+        return [handle for handle, (_, what) in self._last.items() if what not in _BLANK]
+
+    def _mark_gap(self) -> None:
+        now = self._engine.clock.now()
+        with self._db.transaction():
+            for handle in self._busy():
+                self._add(handle, min(self._alive, now), Doing.UNSEEN)
+        self._alive = now
+
+    def beat(self) -> None:
+        """Notes that the bot has been up until now. An idle bot writes nothing."""
+        engine = self._engine
+        engine.clock.notice_jump()
+        self._alive = engine.clock.now()
+        if engine.lease.held():
+            with self._db.transaction():
+                for handle, (_, what) in self._last.items():
+                    # No step tells of a node that goes silent, or comes back with no news.
+                    watch = engine.watches.get(handle)
+                    if watch and watch.remote and watch.in_sight == (what is Doing.UNSEEN):
+                        self._add(handle, self._alive, doing(watch))
+                if self._busy():
+                    self._db.set(_ALIVE, self._alive)
+
+    async def run(self) -> None:
+        pruned_at = 0
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(BEAT):
+                        await self._woken.wait()
+                self._woken.clear()
+                self.beat()
+                if self._alive - pruned_at > PRUNE_EVERY:
+                    pruned_at = self._alive
+                    await self._prune(pruned_at - KEPT)
+        except asyncio.CancelledError:
+            self.beat()
+            raise
+
+    async def _prune(self, before: float) -> None:
+        handles = list(self._last)
+        for first in range(0, len(handles), PRUNED_AT_ONCE):
+            with self._db.transaction():
+                for handle in handles[first : first + PRUNED_AT_ONCE]:
+                    self._table.prune(handle, before)
+            await asyncio.sleep(0)

@@ -1,0 +1,1 @@
+"""The ways in which people and other agents reach the commands of a running bot."""

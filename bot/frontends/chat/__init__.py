@@ -1,0 +1,1 @@
+"""Messages and button presses from a chat."""

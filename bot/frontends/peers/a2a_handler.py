@@ -1,0 +1,157 @@
+"""A2A's methods, over our tasks. They come from pages, so the SDK's executor has no part."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, NoReturn
+
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers.request_handler import RequestHandler
+from a2a.types import a2a_pb2 as a2a
+from a2a.utils import errors
+
+from ....adapters.store.peers import Fate, PeerTask
+from ....supervisor.model.enums import ErrorCode
+from ....supervisor.writing import other_agents
+from ....templates.untrusted import safe
+from ....templates.words import say
+from ...commands.grammar import LONGEST_ANSWER
+from . import showing
+from .denial import Denied, Json
+from .identity import Peer
+from .service import Service
+from .tasks import Tasks
+
+PAGE_SIZE, LARGEST_PAGE = 50, 100
+_STATES = {
+    Fate.OPEN: a2a.TASK_STATE_INPUT_REQUIRED,
+    Fate.SENDING: a2a.TASK_STATE_WORKING,
+    Fate.SETTLED: a2a.TASK_STATE_COMPLETED,
+    Fate.DROPPED: a2a.TASK_STATE_CANCELED,
+    Fate.FAILED: a2a.TASK_STATE_FAILED,
+}
+
+
+def _error(envelope: Json) -> errors.A2AError:
+    """The message begins with our code, by which the server tells it from the SDK's own."""
+    code, message = envelope["error"]["code"], envelope["error"]["message"]
+    malformed = code.startswith("INVALID_")
+    kind = errors.InvalidParamsError if malformed else errors.UnsupportedOperationError
+    return kind(message=f"{code}: {message}")
+
+
+def _malformed(why: str, **details: object) -> errors.A2AError:
+    return _error(Denied(ErrorCode.INVALID_ARGUMENT, why, **details).envelope)
+
+
+class Handler(RequestHandler):
+    def __init__(self, service: Service) -> None:
+        self._service, self._tasks = service, Tasks(service)
+
+    async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
+        return self._shown(self._find(params.id), context.state["peer"])
+
+    async def on_list_tasks(
+        self, params: a2a.ListTasksRequest, context: ServerCallContext
+    ) -> a2a.ListTasksResponse:
+        if not 0 <= params.page_size <= LARGEST_PAGE:
+            raise _malformed("bad_page_size", most=LARGEST_PAGE)
+        since = params.status_timestamp_after.ToMilliseconds() / 1000
+        tasks = [
+            task
+            for task in self._tasks.table.newest_first()
+            if params.context_id in ("", task.handle)
+            and params.status in (a2a.TASK_STATE_UNSPECIFIED, _STATES[Fate(task.fate)])
+            and task.at >= since
+        ]
+        rest, size = tasks, params.page_size or PAGE_SIZE
+        if params.page_token:
+            at, _, task_id = params.page_token.partition("/")
+            try:
+                rest = [task for task in tasks if (task.at, task.id) < (float(at), task_id)]
+            except ValueError:
+                raise _malformed("bad_page_token") from None
+        return a2a.ListTasksResponse(
+            tasks=[self._shown(task, context.state["peer"]) for task in rest[:size]],
+            next_page_token=f"{rest[size - 1].at!r}/{rest[size - 1].id}" if rest[size:] else "",
+            page_size=size,
+            total_size=len(tasks),
+        )
+
+    async def on_message_send(
+        self, params: a2a.SendMessageRequest, context: ServerCallContext
+    ) -> a2a.Task:
+        message, peer = params.message, context.state["peer"]
+        if not (message.task_id and message.message_id):
+            raise _malformed("no_task")
+        task = self._find(message.task_id)
+        if message.context_id not in ("", task.handle):
+            raise _malformed("other_context")
+        text = "\n".join(part.text for part in message.parts).strip()
+        only_text = all(part.HasField("text") for part in message.parts)
+        if not (only_text and 0 < len(text) <= LONGEST_ANSWER):
+            raise _malformed("bad_answer", most=LONGEST_ANSWER)
+        revision = dict(message.metadata.items()).get("revision", 0.0)
+        if not (isinstance(revision, float) and revision.is_integer()):
+            raise _malformed("old_revision", revision=task.revision)
+        result = await self._tasks.answer(peer, task, message.message_id, text, int(revision))
+        if not result["ok"]:
+            raise _error(result)
+        shown = self._shown(self._find(task.id), peer)
+        shown.metadata.update({"receipt": result})
+        return shown
+
+    def _find(self, task_id: str) -> PeerTask:
+        if task := self._tasks.table.get(task_id):
+            return task
+        raise errors.TaskNotFoundError
+
+    def _shown(self, task: PeerTask, peer: Peer) -> a2a.Task:
+        service, page = self._service, self._tasks.open_page(task)
+        engine, locks = service.bot.engine, service.locks
+        watch = engine.watches[task.handle]
+        able = locks.allow_raw_transcripts and locks.allow_write_controls
+        able &= bool(peer.thread or peer.outside) and not peer.may_be(watch)
+        facts: Json = {
+            "threadId": watch.thread_id,
+            "kind": task.kind,
+            "revision": task.revision,
+            "answerable": bool(able and page and other_agents.may_answer(engine.peek(watch), page)),
+        }
+        texts = [say("peers.task", task=task, answerable=facts["answerable"])]
+        if page is None:
+            facts["outcome"] = task.outcome
+        elif words := showing.asked(page, service.viewer):
+            texts.append(words)
+            if facts["answerable"] and (request := page.cause.request) and request.questions:
+                facts["options"] = list(map(safe, request.questions[len(page.answers)].options))
+        message = a2a.Message(
+            message_id=f"{task.id}.{task.revision}.{task.fate}",
+            task_id=task.id,
+            context_id=task.handle,
+            role=a2a.ROLE_AGENT,
+            parts=[a2a.Part(text=text) for text in texts],
+        )
+        status = a2a.TaskStatus(state=_STATES[Fate(task.fate)], message=message)
+        status.timestamp.FromMilliseconds(int(task.at * 1000))
+        return a2a.Task(id=task.id, context_id=task.handle, status=status, metadata=facts)
+
+    # ---- not offered ----
+
+    async def on_cancel_task(
+        self, params: a2a.CancelTaskRequest, context: ServerCallContext
+    ) -> NoReturn:
+        self._find(params.id)
+        raise errors.TaskNotCancelableError  # only a person dismisses a page
+
+    async def on_get_extended_agent_card(self, params: Any, context: Any) -> NoReturn:
+        raise errors.UnsupportedOperationError
+
+    async def _no_stream(self, params: Any, context: Any) -> AsyncGenerator[Any]:
+        raise errors.UnsupportedOperationError
+        yield
+
+    async def _no_push(self, params: Any, context: Any) -> NoReturn:
+        raise errors.PushNotificationNotSupportedError
+
+    on_message_send_stream = on_subscribe_to_task = _no_stream
+    on_create_task_push_notification_config = on_get_task_push_notification_config = _no_push
+    on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push

@@ -1,0 +1,148 @@
+"""The closed list of tools: their parameters, caps and locks. `templates/peers.j2` words them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ....supervisor.model.enums import ErrorCode, Reason
+from ....supervisor.model.revisions import Authority, Operation, Relation, Standing
+from ....supervisor.writing.deltas import MOST_CLAIMS
+from ....templates.untrusted import label
+from ...commands.grammar import LONGEST_WHY
+from ...config.peers import PeersTable
+from .denial import Denied, Json, unauthorized
+
+MOST_TARGETS = 8
+LONGEST_WAIT_MS = 600_000
+
+Lock = Literal["allow_raw_transcripts", "allow_write_controls"]
+Id = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[ -~]+$")]
+Key = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{8,128}$")]
+Switch = Annotated[bool, Field(strict=True)]
+
+_CODES = {
+    "thread_id": ErrorCode.INVALID_LAUNCH_ID,
+    "reason": ErrorCode.INVALID_REASON,
+    "idempotency_key": ErrorCode.INVALID_IDEMPOTENCY_KEY,
+}
+# Only described here: the delta's own rules check a claim, and name the one that is wrong.
+_CLAIM: Json = {
+    "type": "object",
+    "required": ["claim_id", "operation", "status", "value", "authority", "evidence_refs"],
+    "properties": {
+        "claim_id": {"type": "string"},
+        "operation": {"type": "string", "enum": list(Operation)},
+        "status": {"type": "string", "enum": list(Standing)},
+        "value": {"type": ["string", "null"]},
+        "authority": {
+            "type": "string",
+            "enum": [each for each in Authority if each is not Authority.USER],
+        },
+        "evidence_refs": {"type": "array", "items": {"type": "string"}},
+    },
+}
+_CLAIMS: Json = {"items": _CLAIM, "minItems": 1, "maxItems": MOST_CLAIMS}
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Listing(Arguments):
+    include_stored: Switch = False
+    max_stored_sessions: Annotated[int, Field(ge=1, le=1000, strict=True)] = 200
+
+
+class OfThread(Arguments):
+    thread_id: Id
+    endpoint_id: Id | None = None
+
+
+class Reading(OfThread):
+    include_turns: Switch = False
+
+
+class Status(Arguments):
+    thread_id: Id | None = None
+
+
+class Target(Arguments):
+    thread_id: Id
+    after_cursor: Id | None = None
+
+
+class Waiting(Arguments):
+    targets: Annotated[list[Target], Field(min_length=1, max_length=MOST_TARGETS)]
+    timeout_ms: Annotated[int, Field(ge=0, le=LONGEST_WAIT_MS, strict=True)] = 60_000
+
+
+class Interrupt(OfThread):
+    turn_id: Id | None = None
+    reason: Reason = Reason.EXPLICIT_ABORT
+    idempotency_key: Key | None = None
+
+
+class Intervention(OfThread):
+    reason: Reason
+    idempotency_key: Key
+
+
+class Correction(OfThread):
+    idempotency_key: Key
+
+
+class Handoff(Correction):
+    skill: Id
+    why_now: Annotated[str, Field(min_length=1, max_length=LONGEST_WHY)]
+
+
+class Delta(Correction):
+    relation: Relation
+    claims: Annotated[list[Any], Field(json_schema_extra=_CLAIMS)]
+    supersedes_revision_ids: list[Id] | None = None
+    revision_id: Id | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    arguments: type[Arguments]
+    lock: Lock | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.lock == "allow_write_controls"
+
+
+TOOLS = {
+    "codex_endpoint_probe": Tool(Arguments),
+    "codex_sessions_list": Tool(Listing),
+    "codex_session_read": Tool(Reading, "allow_raw_transcripts"),
+    "codex_session_interrupt": Tool(Interrupt, "allow_write_controls"),
+    "thread_status": Tool(Status),
+    "thread_checkpoint": Tool(OfThread),
+    "threads_wait": Tool(Waiting),
+    "thread_steer": Tool(Intervention, "allow_write_controls"),
+    "thread_continue": Tool(Intervention, "allow_write_controls"),
+    "thread_skill_handoff": Tool(Handoff, "allow_write_controls"),
+    "thread_evidence_delta": Tool(Delta, "allow_write_controls"),
+}
+
+
+def require(locks: PeersTable, lock: Lock | None) -> None:
+    if lock and not getattr(locks, lock):
+        raise unauthorized("locked", lock=lock)
+
+
+def admitted(locks: PeersTable, name: str, given: object) -> Arguments:
+    """The arguments of a call that its lock lets through."""
+    if (tool := TOOLS.get(name)) is None:
+        raise Denied(ErrorCode.INVALID_ACTION, "unknown_tool", given=label(name), valid=list(TOOLS))
+    require(locks, tool.lock)
+    try:
+        return tool.arguments.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = label(".".join(map(str, first["loc"])), 80)
+        code = _CODES.get(field, ErrorCode.INVALID_ARGUMENT)
+        raise Denied(code, "bad_argument", field=field, problem=first["msg"]) from None

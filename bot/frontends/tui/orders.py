@@ -1,0 +1,117 @@
+"""From a key or a typed line to one command, bound to what was shown, and what came of it."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+
+from rich.text import Text
+from textual.app import App
+from textual.widget import AwaitMount
+
+from ....supervisor.model.commands import Verb
+from ....supervisor.model.requests import APPROVE
+from ....templates.untrusted import label, redact
+from ....templates.words import say
+from ...commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
+from . import panes
+from .dialog import Choice, Dialog
+from .document import Block
+from .field import Field
+from .link import Down, Json, Link, new_key
+from .text import BAD, FAINT, GOOD, phrase, plain
+from .verbs import Usage
+
+Identity = tuple[str, int]
+
+
+def identity(card: Json) -> Identity:
+    return card["id"], card["revision"]
+
+
+def _approves(press: Json) -> bool:
+    return press["verb"] in (Verb.APPROVE_HANDOFF, Verb.ACCEPT) or press["text"] == APPROVE
+
+
+class Orders:
+    def __init__(self, app: App, link: Link, report: Callable[[Text], None]) -> None:
+        self._app, self._link, self._report = app, link, report
+        self.pressed: set[Identity] = set()
+
+    def open_page(
+        self, row: Json, cards: list[Json], stands: Callable[[Json], bool], index: int = 0
+    ) -> AwaitMount:
+        card = cards[index]
+
+        def press(offer: Json, text: str | None = None) -> None:
+            self.pressed.add(identity(card))
+            self._send("press", offer | {"key": new_key(), "text": text or offer["text"]})
+
+        choices = [
+            Choice(c["label"], lambda _, offer=c["press"]: press(offer), _approves(c["press"]))
+            for c in card["choices"]
+        ]
+        if len(cards) > 1:
+            name = say("tui.next_page", number=index + 1, total=len(cards))
+            following = (index + 1) % len(cards)
+            choices.append(Choice(name, lambda _: self.open_page(row, cards, stands, following)))
+        dialog = Dialog(
+            panes.page(row, card),
+            choices,
+            field=Field(say("tui.answer_hint"), LONGEST_ANSWER) if card["answer"] else None,
+            typed=partial(press, card["answer"]) if card["answer"] else None,
+            stands=partial(stands, card),
+        )
+        dialog.call_later(dialog.check)
+        return self._app.push_screen(dialog)
+
+    def pick_reason(
+        self, usage: Usage, row: Json, notes: bool, stands: Callable[[], bool], rest: str = ""
+    ) -> AwaitMount:
+        def send(reason: str, note: str) -> None:
+            self.type(
+                f"{usage.verb} {row['handle']} {reason} {f'-- {note}' if note else rest}", row
+            )
+
+        title = say("replies.pick_reason", verb=usage.verb, handle=row["handle"])
+        blocks = [Block(plain(title, "bold")), panes.heading(row), Block(plain(usage.does, FAINT))]
+        choices = [Choice(reason, partial(send, reason)) for reason in usage.reasons]
+        noted = notes and "NOTE" in usage.form and not rest
+        field = Field(say("tui.note_hint"), LONGEST_NOTE) if noted else None
+        return self._app.push_screen(Dialog(blocks, choices, field=field, stands=stands, menu=True))
+
+    def type(self, line: str, row: Json | None) -> None:
+        shown = {row["handle"]: row["turn"]} if row else {}
+        self._send("type", {"line": line, "key": new_key(), "shown": shown})
+
+    def _send(self, how: str, order: Json) -> None:
+        self._report(phrase("sending", FAINT))
+        self._app.run_worker(self._carry_out(how, order))
+
+    async def _carry_out(self, how: str, order: Json) -> None:
+        what = order.get("line") or f"{order['verb']} {order['thread']} {order['text']}"
+        about = Block(plain(f":{redact(what)}", FAINT))
+        try:
+            result = await self._link.ask(how, json.dumps(order))
+        except Down as down:
+            title = phrase("unknown" if down.asked else "not_sent", BAD)
+            self._tell([Block(title), about, Block(plain(str(down)))])
+            return
+        message = result["message"]
+        if error := result.get("error"):
+            title = plain(say("refusals.title", code=error["code"]), BAD)
+            # The same key and binding: a refusal has used neither.
+            renew = Choice(
+                say("pages.button", name=Verb.RENEW),
+                lambda _: self._send(how, order | {"renew": True}),
+            )
+            offers = [renew] if result["renewable"] else []
+            self._tell([Block(title), about, Block(plain(message))], offers)
+        elif how == "press" or "nonce" in result or ("\n" not in message and result.get("ok")):
+            sent = f"{label(order['text'])} · " if order.get("text") else ""
+            self._report(plain(sent + message.partition("\n")[0], GOOD))  # the log has the rest
+        else:
+            self._tell([about, *panes.sections(result)])
+
+    def _tell(self, blocks: list[Block], choices: list[Choice] | None = None) -> None:
+        self._report(Text())
+        self._app.push_screen(Dialog(blocks, choices or ()))

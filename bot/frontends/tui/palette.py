@@ -1,0 +1,105 @@
+"""The command line: every verb, narrowed as you type."""
+
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from ....templates.words import say
+from .document import Block, Document
+from .field import Field
+from .text import keys, plain
+from .verbs import OF_A_PAGE, Usage, usage_of, usages
+
+
+class Palette(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", priority=True),
+        Binding("enter", "send", priority=True),
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+        Binding("tab", "complete", priority=True),
+    ]
+
+    def __init__(self, handle: str | None, carry_out: Callable[[str], Awaitable[None]]) -> None:
+        super().__init__()
+        self._handle, self._carry_out = handle, carry_out
+        self._field, self._list, self._form = Field(say("tui.command_hint")), Document(), Static()
+        self._list.can_focus = False
+        self.found: list[Usage] = []
+        self._at = 0
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="frame"):
+            yield self._field
+            yield self._form
+            yield self._list
+        yield Static(keys("palette_keys"), classes="keys")
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+        self._narrow()
+
+    def on_input_changed(self, event: Field.Changed) -> None:
+        event.stop()
+        self._narrow()
+
+    def _narrow(self) -> None:
+        word, space, _ = self._field.value.lstrip(" :/").lower().partition(" ")
+        word, exact = word.replace("_", "-"), usage_of(word)
+        found = [u for u in usages().values() if word in f"{u.verb} {u.does.lower()}"]
+        found.sort(key=lambda u: (u is not exact, not u.verb.startswith(word)))
+        found = found if not space else [exact] if exact else []
+        if found != self.found:
+            self.found, self._at = found, 0
+        self._draw()
+
+    def _picked(self) -> Usage | None:
+        return self.found[self._at] if self.found else None
+
+    def _draw(self) -> None:
+        picked, width, lines = self._picked(), max(map(len, usages())) + 2, []
+        for usage in self.found:
+            name = f"{'>' if usage is picked else ' '} {usage.verb.ljust(width)}"
+            line = Text.assemble((name, "bold"), plain(usage.does))
+            line.truncate(max(1, self._list.size.width - 2), overflow="ellipsis")
+            if usage is picked:
+                line.stylize("reverse")
+            lines.append(Block(line))
+        self._form.update(plain(picked.form if picked else "", "cyan"))
+        self._list.show(lines)
+        self._list.reveal(self._at)
+
+    def on_document_moved(self) -> None:
+        self._draw()  # the lines are cut to its width
+
+    def action_move(self, step: int) -> None:
+        self._narrow()
+        if self.found:
+            self._at = (self._at + step) % len(self.found)
+            self._draw()
+
+    def action_complete(self) -> None:
+        self._narrow()
+        if (usage := self._picked()) and len(self._field.value.split()) < 2:
+            thread = f"{self._handle} " if self._handle and usage.takes_thread else ""
+            self._field.value = f"{usage.verb} {thread}"
+            self._field.cursor_position = len(self._field.value)
+
+    async def action_send(self) -> None:
+        """A line that Enter completes is sent only by the next Enter, unless a dialog follows."""
+        self._narrow()
+        usage = self._picked()
+        if usage and " " not in self._field.value.lstrip():
+            whole = usage is usage_of(self._field.value.strip()) and not usage.takes_thread
+            self.action_complete()
+            if not (whole or usage.takes_reason or usage.verb in OF_A_PAGE):
+                return
+        self.dismiss()
+        if line := self._field.value.strip().lstrip(":"):
+            await self._carry_out(line)

@@ -1,0 +1,81 @@
+"""A press on the board becomes a `Command`, bound to what was shown, and takes the one path."""
+
+import hashlib
+from dataclasses import asdict, replace
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ....adapters.chats.terminal import local_user
+from ....supervisor.model.commands import Caller, Command, Verb
+from ....supervisor.model.enums import Gate, Reason
+from ....supervisor.writing.grants import RENEWABLE
+from ...commands import dispatch, grammar
+from ...commands.context import Bot, Origin, Reply
+from ...engine.views import Json
+from ...paging.cards import Viewer
+
+CHANNEL = "web"
+_OF_A_PAGE = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT, Verb.DISMISS)
+_OF_A_TURN = (Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.VERIFY)
+_OF_A_THREAD = (Verb.RENEW, Verb.MUTE, Verb.UNMUTE)
+
+Name = Annotated[str, Field(min_length=1, max_length=512)]
+
+
+class Press(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    verb: Verb
+    thread: Name
+    key: Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{8,128}$")]
+    reason: Reason | None = None
+    text: Annotated[str, Field(max_length=grammar.LONGEST_ANSWER)] = ""
+    page: Name | None = None
+    revision: int | None = None
+    turn: Name | None = None
+    renew: bool = False
+
+    @model_validator(mode="after")
+    def _bound(self) -> Self:
+        """Nothing is left for the bot to guess, as it would for a typed command."""
+        verb, paged = self.verb, self.page is not None and self.revision is not None
+        if verb not in (*_OF_A_PAGE, *_OF_A_TURN, *_OF_A_THREAD):
+            raise ValueError(f"the board has no {verb}")
+        if verb in _OF_A_PAGE and not paged:
+            raise ValueError(f"{verb} needs the page and revision that were shown")
+        if verb in _OF_A_TURN and not (self.turn or paged):
+            raise ValueError(f"{verb} needs the turn that was shown")
+        if verb.action and self.reason is None:
+            raise ValueError(f"{verb} needs a reason")
+        if verb is Verb.ANSWER and not self.text.strip():
+            raise ValueError("an answer needs text")
+        if verb is Verb.STEER and len(self.text) > grammar.LONGEST_NOTE:
+            raise ValueError(f"a note has at most {grammar.LONGEST_NOTE} characters")
+        return self
+
+
+def offer(command: Command) -> Json:
+    """What the page sends back to press it. The key is the same in every browser."""
+    key = f"{CHANNEL}-{hashlib.sha256(ascii(command).encode()).hexdigest()[:16]}"
+    fields = asdict(replace(command, key=key))
+    return {name: fields[name] for name in Press.model_fields}
+
+
+def origin_of(bot: Bot, viewer: Viewer, channel: str = CHANNEL) -> Origin:
+    user = local_user()  # whoever could write in the state folder
+    return Origin(Caller(channel, user, user), bot.engine.clock.now(), shown_to=viewer)
+
+
+async def carry_out(bot: Bot, viewer: Viewer, press: Press, channel: str = CHANNEL) -> Json:
+    seconds = grammar.DEFAULT_MUTE if press.verb is Verb.MUTE else None
+    command = Command(**press.model_dump(), seconds=seconds)
+    return outcome(await dispatch.execute(bot, command, origin_of(bot, viewer, channel)))
+
+
+def outcome(reply: Reply) -> Json:
+    if error := reply.data.get("error"):
+        causes = error["details"].get("causes")
+        renewable = causes in [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
+        return reply.data | {"message": error["message"], "renewable": renewable}
+    return reply.data | {"message": reply.card.text if reply.card else ""}

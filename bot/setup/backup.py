@@ -1,0 +1,123 @@
+"""`backup` and `restore`."""
+
+import json
+import os
+import sqlite3
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ...adapters.store import backups, restoring
+from ...adapters.store.damage import DamagedState
+from ...adapters.store.database import NewerState
+from ...adapters.store.lease import Lease, LeaseHeld
+from ...adapters.store.state import Store
+from ...templates.untrusted import safe
+from ...templates.words import say
+from ..config.control_client import DATABASE
+from ..config.files import ConfigError
+from ..config.load import load_config
+
+_UNREADABLE = (DamagedState, sqlite3.Error, ValueError)
+
+
+def backup(words: list[str], config: str | None, as_json: bool) -> int:
+    path, state_dir = _file(words, "backup"), load_config(config).state_dir
+    if not (state_dir / DATABASE).exists():
+        return _tell("no_state", as_json, ok=False, state_dir=state_dir)
+    try:
+        if os.path.lexists(path):
+            raise FileExistsError
+        with _draft(path.parent) as draft:
+            threads, files = backups.write(state_dir / DATABASE, draft)
+            path.touch(exist_ok=False)  # takes the name; not every disk can link
+            draft.replace(path)
+    except FileExistsError:
+        return _tell("backup_exists", as_json, ok=False, path=path)
+    except DamagedState as error:
+        return _tell("backup_damaged", as_json, ok=False, state_dir=state_dir, error=str(error))
+    except NewerState:
+        raise ConfigError(say("problems.newer_state", state_dir=state_dir)) from None
+    except (OSError, sqlite3.Error) as error:
+        why = getattr(error, "strerror", None) or error
+        return _tell("backup_failed", as_json, ok=False, path=path, error=why)
+    return _tell("backed_up", as_json, ok=True, path=path, threads=threads, files=files)
+
+
+def restore(words: list[str], config: str | None, as_json: bool) -> int:
+    path, state_dir = _file(words, "restore"), load_config(config).state_dir
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return _tell("no_file", as_json, ok=False, path=path)
+    lease = Lease(state_dir)
+    try:
+        state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lease.acquire()
+        with _draft(state_dir) as draft:
+            facts = _prepare(path, draft, state_dir)
+            replaced = _set_aside(state_dir / DATABASE)
+            draft.replace(state_dir / DATABASE)
+    except LeaseHeld:
+        return _tell("stop_first", as_json, ok=False, state_dir=state_dir)
+    except NewerState:
+        return _tell("newer_backup", as_json, ok=False, path=path)
+    except _UNREADABLE as error:
+        return _tell("not_a_backup", as_json, ok=False, path=path, error=str(error))
+    except OSError as error:
+        return _tell("cannot_write", as_json, ok=False, error=error)
+    finally:
+        lease.release()
+    return _tell("restored", as_json, ok=True, state_dir=state_dir, replaced=replaced, **facts)
+
+
+def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
+    backups.copy_database(path, draft)
+    with closing((store := Store(draft)).db):
+        with store.db.transaction():
+            merged = _merge(store, state_dir)
+            restoring.disarm(store, time.time())
+            unapproved = [] if merged else restoring.unapprove_nodes(store)
+        backups.unpack(store.db, state_dir)
+        return {"threads": len(store.watches.all()), "merged": merged, "unapproved": unapproved}
+
+
+def _merge(store: Store, state_dir: Path) -> bool:
+    """From a copy, so that a state which is broken or of a later release stays as it is."""
+    with suppress(NewerState, *_UNREADABLE), _draft(state_dir) as copy:
+        backups.copy_database(state_dir / DATABASE, copy)
+        with closing((later := Store(copy)).db):
+            return not backups.is_backup(later.db) and restoring.merge(store, later)
+    return False
+
+
+def _set_aside(database: Path) -> Path | None:
+    kept = database.with_name(f"replaced-{time.time_ns()}.db")
+    for suffix in ("", "-wal", "-shm"):  # a log that stayed would be applied to the new file
+        with suppress(FileNotFoundError):
+            os.rename(f"{database}{suffix}", f"{kept}{suffix}")
+    return kept if kept.exists() else None
+
+
+def _file(words: list[str], name: str) -> Path:
+    if len(words) != 1 or words[0][:1] in ("", "-"):
+        raise ConfigError(say("operating.usage", name=name))
+    return Path(os.path.expanduser(words[0]))
+
+
+@contextmanager
+def _draft(folder: Path) -> Iterator[Path]:
+    """An empty file that is private from its first byte, and gone afterwards unless it is moved."""
+    with tempfile.TemporaryDirectory(prefix=".threadwarden-", dir=folder) as inside:
+        (draft := Path(inside, DATABASE)).touch(mode=0o600)
+        yield draft
+
+
+def _tell(name: str, as_json: bool, **facts: object) -> int:
+    text = safe(say(f"operating.{name}", **facts))
+    if as_json:
+        print(json.dumps(facts | {"message": text}, default=str))
+    else:
+        print(text, file=sys.stdout if facts["ok"] else sys.stderr)
+    return 0 if facts["ok"] else 1

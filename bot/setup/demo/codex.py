@@ -1,0 +1,135 @@
+"""A private app-server of the real Codex binary, with the scripted model, and its user."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ....adapters.agents.codex.endpoint import UNIX, Endpoint, default_socket
+from ....adapters.agents.codex.rpc import Json, Limits, Rpc, connect
+from .model import ScriptedModel
+
+START_WAIT = 60
+# Codex's default features fetch plugins and the like. Here they meet a closed port.
+_OFFLINE = {
+    **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), "http://127.0.0.1:1"),
+    "no_proxy": "127.0.0.1",
+}
+# Starting a thread can take long on a busy machine, and the owner has nothing else to do.
+_PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
+
+
+class ScriptedCodex:
+    """Its home is its own, so the user's Codex, login and threads are never touched."""
+
+    def __init__(self, binary: Path, home: Path, model: ScriptedModel) -> None:
+        self.binary, self.home, self.model = binary, home, model
+        self.endpoint = Endpoint(f"{UNIX}{default_socket(home)}")
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "CODEX_HOME": str(home)}
+        self.env |= _OFFLINE
+        self.process: subprocess.Popen[bytes] | None = None
+        home.mkdir(parents=True, exist_ok=True)
+        self.configure()
+
+    def configure(self, top: str = "", tail: str = "", sandbox: str = "read-only") -> None:
+        """`top` adds top-level keys; `tail` adds to `[features]`, or further tables."""
+        (self.home / "config.toml").write_text(f"{top}\n{self.model.config(sandbox)}{tail}\n")
+
+    async def start(self, listen: str = UNIX, *flags: str) -> None:
+        log = self.home / "server.log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                [self.binary, "app-server", "--listen", listen, *flags],
+                env=self.env,
+                cwd=self.home,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        async with asyncio.timeout(START_WAIT):
+            while not await self._listening(listen):
+                if self.process.poll() is not None:
+                    raise RuntimeError(f"Codex did not start: {log.read_text()[-2000:]}")
+                await asyncio.sleep(0.02)
+
+    async def _listening(self, listen: str) -> bool:
+        path = (self.endpoint if listen == UNIX else Endpoint(listen)).socket
+        try:
+            if path:
+                _, writer = await asyncio.open_unix_connection(path.resolve())
+            else:
+                _, writer = await asyncio.open_connection("127.0.0.1", listen.rpartition(":")[2])
+        except OSError:
+            return False
+        writer.close()
+        return True
+
+    async def kill(self) -> None:
+        """SIGTERM would wait for running turns, and a scripted one may never end."""
+        if self.process and self.process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            await asyncio.to_thread(self.process.wait)
+        socket = default_socket(self.home)
+        if socket.is_symlink():
+            socket.resolve().unlink(missing_ok=True)
+
+
+class _AnyMethod:
+    def __contains__(self, method: object) -> bool:
+        return True
+
+
+class Owner:
+    """The person at the keyboard: a second client, as a TUI is."""
+
+    def __init__(self, rpc: Rpc) -> None:
+        self.rpc = rpc
+        self.events: list[Json] = []
+        self._news = asyncio.Event()
+
+    def hear(self, event: Json) -> None:
+        self.events.append(event)
+        self._news.set()
+
+    async def wait_for(self, wanted: Callable[[Json], Any], since: int = 0) -> Json:
+        while True:
+            self._news.clear()
+            if event := next(filter(wanted, self.events[since:]), None):
+                return event
+            since = len(self.events)
+            await self._news.wait()
+
+    async def start_thread(self, cwd: Path, name: str | None = None, **params: Any) -> str:
+        cwd.mkdir(parents=True, exist_ok=True)
+        thread_id = (await self.rpc.call("thread/start", cwd=str(cwd), **params))["thread"]["id"]
+        if name:
+            await self.rpc.call("thread/name/set", threadId=thread_id, name=name)
+        return thread_id
+
+    async def prompt(self, thread_id: str, text: str, **params: Any) -> str:
+        params |= {"threadId": thread_id, "input": [{"type": "text", "text": text}]}
+        return (await self.rpc.call("turn/start", **params))["turn"]["id"]
+
+    async def plan_mode(self, thread_id: str) -> Json:
+        """What to add to a prompt, as the TUI does after /plan."""
+        thread = (await self.rpc.call("thread/read", threadId=thread_id))["thread"]
+        settings = {"model": thread["model"], "reasoning_effort": thread["reasoningEffort"]}
+        return {"collaborationMode": {"mode": "plan", "settings": settings}}
+
+
+@asynccontextmanager
+async def owner_of(endpoint: Endpoint) -> AsyncIterator[Owner]:
+    async with connect(endpoint, "keyboard", _AnyMethod(), _PATIENT) as rpc:
+        owner = Owner(rpc)
+        listening = asyncio.create_task(rpc.listen(owner.hear))
+        try:
+            yield owner
+        finally:
+            listening.cancel()

@@ -1,0 +1,128 @@
+"""`demo`: the real daemon and a private Codex, in a folder that is removed afterwards."""
+
+import asyncio
+import signal
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ....adapters.agents import AgentUnavailable
+from ....adapters.agents.codex.binary import find_codex
+from ....adapters.agents.codex.rpc import RpcError
+from ....adapters.agents.versions import TESTED
+from ....adapters.chats.terminal import Terminal
+from ....templates.untrusted import safe
+from ....templates.words import say
+from ...config.control_client import ask_daemon
+from ...config.extras import install_command
+from ...config.load import Config, parse_config
+from ...daemon import run
+from ...daemon.run import CannotRun
+from ...engine.links import LOCAL
+from .audience import Audience
+from .cart import CHECK
+from .codex import ScriptedCodex, owner_of
+from .model import ScriptedModel
+from .scenes import SCENES
+from .stage import Stage
+
+# `abort` is left out of the grant, so that a gate has something to refuse.
+SETTINGS = f"""
+state_dir = "state"
+paging = {{ after = "0s", stall = "1d", reminders = 0 }}
+watchdog = {{ steer = false }}
+summary = {{ at = [] }}
+
+[[watch]]
+cwd = "shop"
+allow = {{ steer = 5, answer = 20, continue = 10 }}
+
+[[watch]]
+cwd = "*/cart"
+allow = {{ answer = 20, continue = 10 }}
+contract = {{ goal = "Make the cart add up", verify = "{CHECK}" }}
+"""
+
+
+async def demo(config: Config | None) -> int:
+    binary = find_codex()
+    if binary is None:
+        raise CannotRun(say("demo.no_codex", command=install_command("demo")))
+    chats = _borrow_chats(config) if config else {}
+    audience, exit_codes = Audience(), []
+
+    def leave(exit_code: int = 0) -> None:
+        if not exit_codes:  # a second Ctrl-C must not cut the cleaning up short
+            exit_codes.append(exit_code)
+            playing.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, leave, 128 + number)
+    # The stack is outside the task that is cancelled, so it always unwinds in full.
+    async with AsyncExitStack() as stack:
+        folder = tempfile.TemporaryDirectory(prefix="tw-demo-", ignore_cleanup_errors=True)
+        root = Path(stack.enter_context(folder)).resolve()
+        own = parse_config(root / "config.toml", SETTINGS)
+        if config:  # the path only says where the tokens are
+            own = replace(own, path=config.path, file=own.file.model_copy(update=chats))
+        audience.narrate("opening", chats=list(chats), present=audience.present)
+        playing = asyncio.create_task(_play(stack, binary, own, root, audience, leave))
+        with suppress(asyncio.CancelledError):
+            await playing
+    with suppress(OSError):  # after a hang-up there is no terminal to write to
+        audience.narrate("stopped" if exit_codes else "closing", chats=list(chats))
+    return exit_codes[0] if exit_codes else 0
+
+
+def _borrow_chats(config: Config) -> dict[str, object]:
+    tables = {name: getattr(config.file, name) for name in ("telegram", "slack", "lark")}
+    chats = {name: table for name, table in tables.items() if table}
+    if not chats:
+        raise CannotRun(say("demo.no_chat", path=config.path))
+    for name, table in chats.items():
+        if not table.operators:
+            raise CannotRun(f"{name}: {say('problems.no_operators')}")
+    try:
+        if ask_daemon(config.state_dir, ["status"]) is not None:
+            raise CannotRun(say("demo.daemon_runs"))
+    except OSError as error:
+        raise CannotRun(
+            say("problems.cannot_ask", state_dir=config.state_dir, error=error)
+        ) from None
+    # All that the pages quote is scripted, and without excerpts nothing could be approved.
+    return {name: table.model_copy(update={"excerpts": True}) for name, table in chats.items()}
+
+
+async def _play(
+    stack: AsyncExitStack,
+    binary: Path,
+    config: Config,
+    root: Path,
+    audience: Audience,
+    leave: Callable[[], None],
+) -> None:
+    codex = ScriptedCodex(binary, root / "codex", stack.enter_context(ScriptedModel()))
+    stack.push_async_callback(codex.kill)
+    try:
+        await codex.start()
+    except (OSError, RuntimeError) as error:
+        raise _codex_failed(binary, error) from None
+    try:
+        owner = await stack.enter_async_context(owner_of(codex.endpoint))
+        terminal = Terminal(input_fd=None)
+        running = run.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
+        started = await stack.enter_async_context(running)
+        stage = Stage(started, terminal, owner, codex.model, audience, root)
+        with audience.typing(stage.send, leave):
+            for scene in SCENES:
+                await stage.play(scene)
+            await stage.morning()
+    except (AgentUnavailable, RpcError) as error:
+        raise _codex_failed(binary, error) from None
+
+
+def _codex_failed(binary: Path, error: Exception) -> CannotRun:
+    facts = {"binary": binary, "error": str(error).strip(), "tested": TESTED["codex"]}
+    return CannotRun(safe(say("demo.codex_failed", **facts)))

@@ -1,0 +1,105 @@
+"""`nodes setup`: the NATS server's config, and a folder to copy to each node."""
+
+import secrets
+import sys
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ...adapters.fleet import certificates, keys, server_config
+from ...adapters.fleet.server_config import AUTHORITY, SERVER, SERVER_KEY
+from ...adapters.store.fleet import NodeRecord, Roster
+from ...templates.untrusted import safe
+from ...templates.words import say
+from ..config.files import ConfigError
+from ..config.fleet import FLEET_KEY, NODE_KEY, broker_url, node_id
+from ..config.load import Config, parse_config
+from ..config.secrets import Secrets
+from ..daemon import wiring
+from . import saving
+
+
+def setup(config: Config, words: list[str]) -> int:
+    if config.file.node and not config.file.fleet:
+        raise ConfigError(say("fleet.setup_on_a_node", path=config.path))
+    url, names = _arguments(config, words)
+    folder, address = config.path.parent / "fleet", urlsplit(url)
+    host, port = address.hostname or "", address.port or 0
+    try:
+        with closing((store := wiring.open_store(config)).db):
+            fleet_key = _fleet_key(config, enrolled=bool(store.roster.all()))
+            _certify(folder, host)
+            for name in names:
+                _enrol(store.roster, name)
+            enrolled = [record for record in store.roster.all() if not record.revoked]
+        node_keys = {r.id: keys.node_key(fleet_key, r.id, r.salt) for r in enrolled}
+        settings = server_config.render(host, port, folder, fleet_key, node_keys)
+        saving.write_private(folder / "nats.conf", settings)
+        for name in names:
+            _write_bundle(folder, name, url, node_keys[name])
+        backup = None
+        if added := config.file.fleet is None:
+            text = (
+                f"{config.text.rstrip()}\n\n{say('fleet.table', url=saving.toml(url))}\n".lstrip()
+            )
+            parse_config(config.path, text)
+            backup = saving.save_config(config.path, text)
+    except OSError as error:
+        print(safe(say("fleet.cannot_write", error=error)), file=sys.stderr)
+        return 1
+    facts = {"folder": folder, "config": config.path, "names": names, "enrolled": list(node_keys)}
+    print(safe(say("fleet.set_up", added=added, backup=backup, **facts)))
+    return 0
+
+
+def _arguments(config: Config, words: list[str]) -> tuple[str, list[str]]:
+    url, names, remaining = None, [], iter(words)
+    try:
+        for word in remaining:
+            if word.partition("=")[0] == "--url":
+                url = broker_url(word.partition("=")[2] or next(remaining, ""))
+            elif word.startswith("-"):
+                raise ValueError("is not one of its options")
+            else:
+                names.append(node_id(word))
+    except ValueError as error:
+        raise ConfigError(safe(say("fleet.setup_usage", word=word, error=error))) from None  # pyright: ignore[reportPossiblyUnboundVariable]
+    configured = config.file.fleet and config.file.fleet.url
+    if url and configured and url != configured:
+        raise ConfigError(say("fleet.other_url", configured=configured, config=config.path))
+    if not (url := url or configured):
+        raise ConfigError(say("fleet.setup_usage", word=None))
+    return url, list(dict.fromkeys(names))
+
+
+def _fleet_key(config: Config, enrolled: bool) -> str:
+    tokens = Secrets(config.path)
+    if not (tokens.get(FLEET_KEY) or enrolled):  # a new one would lock every node out
+        saving.save_tokens(config.env_file, {FLEET_KEY: secrets.token_hex(32)})
+    return Secrets(config.path).require(FLEET_KEY, "[fleet]")
+
+
+def _certify(folder: Path, host: str) -> None:
+    if (folder / SERVER).exists():
+        if not certificates.names((folder / SERVER).read_text(), host):
+            raise ConfigError(say("fleet.other_host", path=folder / SERVER, host=host))
+        return
+    issued = certificates.issue(host)
+    saving.write_private(folder / AUTHORITY, issued.authority)
+    saving.write_private(folder / SERVER_KEY, issued.server_key)
+    saving.write_private(folder / SERVER, issued.server)
+
+
+def _enrol(roster: Roster, name: str) -> None:
+    known = roster.get(name)
+    if known is None or known.revoked:
+        roster.save(NodeRecord(name, secrets.token_hex(8)))
+
+
+def _write_bundle(folder: Path, name: str, url: str, key: str) -> None:
+    bundle = folder / "nodes" / name
+    saving.save_tokens(bundle / ".env", {NODE_KEY: key})
+    saving.write_private(bundle / AUTHORITY, (folder / AUTHORITY).read_text())
+    if not (bundle / "config.toml").exists():
+        text = say("fleet.node_config", id=saving.toml(name), url=saving.toml(url))
+        saving.write_private(bundle / "config.toml", f"{text}\n")

@@ -1,0 +1,163 @@
+"""What a caller asks for, and the record of a write that passed the gates."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .enums import Action, Delivery, Reason
+from .requests import Answer, RequestKind
+from .revisions import Acknowledged, Delta
+from .work import HandoffInstruction
+
+
+class Verb(StrEnum):
+    STATUS = "status"
+    SHOW = "show"
+    WHY = "why"
+    LOG = "log"
+    CHECKPOINT = "checkpoint"
+    SUMMARY = "summary"
+    SESSIONS = "sessions"
+    HELP = "help"
+    NODES = "nodes"
+    STEER = "steer"
+    ABORT = "abort"
+    CONTINUE = "continue"
+    ANSWER = "answer"
+    APPROVE_HANDOFF = "approve-handoff"
+    HANDOFF = "handoff"
+    DELTA = "delta"
+    VERIFY = "verify"
+    ACCEPT = "accept"
+    REJECT = "reject"
+    RENEW = "renew"
+    DISMISS = "dismiss"
+    MUTE = "mute"
+    UNMUTE = "unmute"
+    HERE = "here"
+    AWAY = "away"
+    WATCH = "watch"
+    UNWATCH = "unwatch"
+
+    @property
+    def action(self) -> Action | None:
+        return Action(self) if self in set(Action) else None
+
+
+@dataclass(frozen=True)
+class Command:
+    """Typed, or stored behind a button."""
+
+    verb: Verb
+    thread: str | None = None
+    reason: Reason | None = None
+    key: str | None = None
+    text: str = ""  # an answer, a steer's note, a delta, or why a skill is handed over
+    skill: str | None = None
+    contract: str | None = None
+    seconds: float | None = None
+    send: bool = False
+    flags: tuple[tuple[str, str], ...] = ()  # of `sessions`, by name
+    renew: bool = False  # renew the grant first
+    # What the person was looking at. The command is refused once that has changed.
+    page: str | None = None
+    revision: int | None = None
+    turn: str | None = None
+
+
+@dataclass(frozen=True)
+class Caller:
+    channel: str
+    user: str
+    name: str
+    message: str | None = None  # where a receipt should be posted as a reply
+    person: bool = True
+
+    @property
+    def another_agent(self) -> bool:
+        """Neither a person nor our own automation."""
+        return not self.person and self.channel != SUPERVISOR.channel
+
+
+WATCHDOG = Caller(channel="bot", user="watchdog", name="the watchdog", person=False)
+SUPERVISOR = Caller(channel="bot", user="supervisor", name="the supervisor", person=False)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    path: str
+    description: str
+    digest: str | None = None  # of all its text; empty if unreadable, None on another machine
+
+    @property
+    def names(self) -> list[str]:
+        """Its own, and its folder's, by which a command reads it."""
+        return [self.name, *self.path.split("/")[-2:-1]]
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A message that waits for `approve-handoff`, word for word."""
+
+    id: str
+    action: Action  # how it would be sent
+    turn: str
+    text: str
+    by: str
+    skill: Skill | None = None
+    why: str = ""  # names what kept an instruction from being sent
+    private: bool = False  # it quotes the thread, so it is an excerpt
+
+
+@dataclass
+class Write:
+    id: str
+    action: Action
+    sent_as: Action  # see `Cause.sent_as`
+    reason: str  # a `Reason`, or the id of the decision that an automatic write cites
+    key: str
+    nonce: str
+    caller: Caller
+    at: float
+    turn: str | None
+    note: str = ""
+    answer: Answer | None = None
+    hold: Hold | None = None
+    instruction: HandoffInstruction | None = None
+    delta: Delta | None = None
+    acknowledged: Acknowledged | None = None
+    transitions: int | None = None  # the thread's count, when it was made
+    delivery: Delivery = Delivery.RESERVED
+    why: str = ""  # names what went wrong with the delivery
+    dismissed: bool = False
+    pages: list[str] = field(default_factory=list)  # those that it deals with
+
+    @property
+    def in_flight(self) -> bool:
+        return self.delivery in (Delivery.RESERVED, Delivery.ACCEPTED)
+
+    @property
+    def approves_plan(self) -> bool:
+        answer = self.answer
+        return bool(answer and answer.approve and answer.request.kind is RequestKind.PLAN)
+
+    @property
+    def awaits_acknowledgement(self) -> bool:
+        lost = self.delivery is Delivery.NOT_DELIVERED
+        return self.action is Action.SEND_DELTA and not (self.acknowledged or lost)
+
+    @property
+    def fingerprint(self) -> str:
+        if self.delta:
+            return self.delta.payload_fingerprint
+        payload = (
+            self.sent_as,
+            self.reason,
+            self.nonce,
+            self.note,
+            self.answer,
+            self.hold,
+            self.instruction,
+        )
+        return hashlib.sha256(ascii(payload).encode()).hexdigest()[:16]

@@ -1,0 +1,167 @@
+"""What a verifier is asked to check, and what it finds."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from .enums import Verdict
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A coverage ledger that the work must leave, and what it must cover at the least."""
+
+    ledger: str
+    files: tuple[str, ...] = ()  # globs: each file that one matches is an item
+    items: tuple[str, ...] = ()
+    dimensions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Checks:
+    """All of it comes from the bot's own config. Paths and globs are relative to the worktree."""
+
+    verify: tuple[str, ...] = ()  # shell commands that must each exit 0
+    hidden: tuple[str, ...] = ()  # the same, but nothing of them is ever sent to the agent
+    junit: str | None = None  # where a runner other than pytest writes its report
+    artifacts: tuple[str, ...] = ()  # globs that must each match a file that is not empty
+    committed: bool = False  # no uncommitted changes
+    new_commit: bool = False  # HEAD has moved on from the baseline
+    paths: tuple[str, ...] = ()  # if any, every change must lie within them
+    protect: tuple[str, ...] | None = None  # none: the usual test files and runner configuration
+    sandbox: bool = True
+    network: bool = True
+    timeout: float = 600  # for each command
+    coverage: Demand | None = None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    tree: str
+    head: str | None
+    taken_at: float
+    late: bool = False  # the work had begun
+
+
+@dataclass(frozen=True)
+class TestCounts:
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    command: str
+    exit_code: int | None  # none: it timed out or could not start
+    seconds: float
+    tests: TestCounts | None = None
+    output: str = ""  # the useful part of a failure, at most 2,000 characters; never a hidden one's
+    hidden: bool = False
+
+
+class Issue(StrEnum):
+    # The work is not done: `failed`.
+    COMMAND_FAILED = "command_failed"
+    HIDDEN_FAILED = "hidden_failed"
+    ARTIFACT_MISSING = "artifact_missing"
+    UNCOMMITTED = "uncommitted"
+    NO_COMMIT = "no_commit"
+    OUTSIDE_PATHS = "outside_paths"
+    LEDGER_MISSING = "ledger_missing"
+    LEDGER_INVALID = "ledger_invalid"
+    COVERAGE_GAPS = "coverage_gaps"
+    NO_FULL_CLAIM = "no_full_claim"
+    # A pass cannot be trusted: `needs_review`.
+    TEST_DELETED = "test_deleted"
+    TEST_REWRITTEN = "test_rewritten"
+    RUNNER_CHANGED = "runner_changed"
+    TESTS_VANISHED = "tests_vanished"
+    TESTS_SKIPPED = "tests_skipped"
+    NO_REPORT = "no_report"
+    # Nothing is known, and the agent is not to blame: `unverified`.
+    NO_WORKTREE = "no_worktree"
+    NO_GIT = "no_git"
+    NO_BASELINE = "no_baseline"
+    NO_SANDBOX = "no_sandbox"
+    COULD_NOT_START = "could_not_start"
+    TIMED_OUT = "timed_out"
+    TOO_MUCH_OUTPUT = "too_much_output"
+    OUTPUT_CUT = "output_cut"
+    BROKEN_REPORT = "broken_report"
+    TREE_CHANGED = "tree_changed"
+    UNIVERSE_EMPTY = "universe_empty"
+    UNIVERSE_TOO_LARGE = "universe_too_large"
+
+
+TAMPERING = (
+    Issue.TEST_DELETED,
+    Issue.TEST_REWRITTEN,
+    Issue.RUNNER_CHANGED,
+    Issue.TESTS_VANISHED,
+    Issue.TESTS_SKIPPED,
+    Issue.NO_REPORT,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    issue: Issue
+    subject: str = ""  # a path, a test's name or a command
+
+
+@dataclass(frozen=True)
+class Diff:
+    files: int = 0
+    insertions: int = 0
+    deletions: int = 0
+
+
+class Extent(StrEnum):
+    FULL = "full"  # every pair passes, of a universe that the config fixed
+    BOUNDED = "bounded"  # every pair passes, of those that the ledger's author chose
+    PARTIAL = "partial"
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """What makes a ledger invalid. `kind` names its wording in `templates/coverage.j2`."""
+
+    place: str  # as in $.checks[3].item; empty for the file as a whole
+    kind: str
+    found: str = ""
+    wanted: str = ""
+
+
+@dataclass(frozen=True)
+class Gap:
+    item: str
+    dimension: str
+    outcome: str  # missing, fail or blocked
+
+
+@dataclass(frozen=True)
+class Coverage:
+    extent: Extent
+    issue: Issue | None = None
+    items: int = 0
+    dimensions: int = 0
+    missing: int = 0  # this and the next two count pairs
+    failing: int = 0
+    blocked: int = 0
+    gaps: tuple[Gap, ...] = ()  # the first few
+    flaws: tuple[Flaw, ...] = ()
+    demand: Demand | None = None  # set where the agent can mend what falls short
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The receipt of one run of the checks."""
+
+    verdict: Verdict
+    tree: str | None  # the identity of the files that were checked
+    head: str | None = None
+    runs: tuple[Run, ...] = ()
+    findings: tuple[Finding, ...] = ()  # at most 20, the gravest first
+    diff: Diff = Diff()  # against the baseline
+    reused: bool = False
+    coverage: Coverage | None = None

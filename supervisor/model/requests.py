@@ -1,0 +1,138 @@
+"""What an agent waits for a person to answer, in a form common to all agents."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from .enums import ErrorCode, Refusal
+
+LONGEST_REQUEST = 20_000
+APPROVE, DENY = "approve", "deny"
+_DECISIONS = {APPROVE: True, "allow": True, "yes": True, DENY: False, "decline": False, "no": False}
+
+Value = bool | int | float | str
+
+
+class RequestKind(StrEnum):
+    COMMAND = "command"
+    FILE_CHANGE = "file_change"
+    PERMISSIONS = "permissions"
+    CONFIRMATION = "confirmation"  # a tool's yes or no
+    PLAN = "plan"  # to approve, or to send back with what should change
+    INPUT = "input"
+    FORM = "form"  # a tool's questions, which may also be declined
+    QUESTION = "question"  # the turn ended by asking; the answer starts the next
+    MESSAGE = "message"  # sent to a person in mid-turn; it may want no reply
+    OTHER = "other"  # only the agent's own interface can answer it
+
+
+APPROVALS = frozenset(
+    {
+        RequestKind.COMMAND,
+        RequestKind.FILE_CHANGE,
+        RequestKind.PERMISSIONS,
+        RequestKind.CONFIRMATION,
+        RequestKind.PLAN,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    options: tuple[str, ...] = ()
+    free_text: bool = True
+    secret: bool = False
+    multiple: bool = False  # several options may apply; the answer joins them with ", "
+    type: Literal["string", "integer", "number", "boolean"] = "string"
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str  # stable across reconnects, unlike the host's own request id
+    kind: RequestKind
+    origin: str  # the thread that asks: the watched one or a sub-agent of it
+    text: str = ""  # all that an approval would allow
+    complete: bool = True  # false when `text` falls short of that
+    terms: tuple[tuple[str, str], ...] = ()  # named, such as the folder or the reason given
+    questions: tuple[Question, ...] = ()
+    keyboard_only: bool = False  # nothing waits that could carry an answer to the agent
+    blocking: bool = True  # false if the agent works on, or has ended its turn with it
+
+    @property
+    def holds_turn(self) -> bool:
+        """Its host waits for a reply to it. Any other is answered by a message."""
+        return self.blocking and self.kind is not RequestKind.QUESTION
+
+    @property
+    def mid_turn(self) -> bool:
+        return not self.blocking and self.kind in (RequestKind.INPUT, RequestKind.MESSAGE)
+
+    @property
+    def takes_words(self) -> bool:
+        asks = bool(self.questions) or self.kind is RequestKind.PLAN
+        return asks and not (self.secret or self.keyboard_only)
+
+    @property
+    def deniable(self) -> bool:
+        return self.blocking and (self.kind in APPROVALS or self.kind is RequestKind.FORM)
+
+    @property
+    def secret(self) -> bool:
+        return any(question.secret for question in self.questions)
+
+
+@dataclass(frozen=True)
+class Answer:
+    request: Request
+    approve: bool = True
+    values: tuple[Value, ...] = ()  # in the order of the questions; for a plan, what to change
+
+    @property
+    def finished(self) -> bool:
+        return not self.approve or len(self.values) == len(self.request.questions)
+
+
+def read_answer(request: Request, earlier: tuple[Value, ...], typed: str, readable: bool) -> Answer:
+    """Take `typed` as a decision, or as the answer to the question after the `earlier` ones."""
+    if request.keyboard_only:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "keyboard_only")
+    word = typed.strip().rstrip(".!").casefold()
+    if request.kind in APPROVALS:
+        decides = _DECISIONS.get(word) or (word in _DECISIONS and request.deniable)
+        if request.kind is RequestKind.PLAN and not decides:
+            return Answer(request, approve=False, values=(typed.strip(),))
+        if word not in _DECISIONS:
+            raise Refusal(ErrorCode.INVALID_ARGUMENT, "approve_or_deny")
+        if _DECISIONS[word] and not (readable and request.complete):
+            raise Refusal(ErrorCode.NOT_WARRANTED, "not_readable")
+        return Answer(request, _DECISIONS[word])
+    if request.deniable and word == DENY:
+        return Answer(request, approve=False)
+    if request.secret:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "secret")
+    if not request.questions:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "keyboard_only")
+    return Answer(
+        request, values=(*earlier, _value(request.questions[len(earlier)], typed.strip()))
+    )
+
+
+def _value(question: Question, typed: str) -> Value:
+    if typed not in question.options:
+        typed = next((o for o in question.options if o.casefold() == typed.casefold()), typed)
+    if not question.free_text and typed not in question.options:
+        raise Refusal(ErrorCode.INVALID_ARGUMENT, "not_an_option")
+    if question.type == "string":
+        return typed
+    if question.type == "boolean":
+        return _DECISIONS[typed.casefold()]
+    try:
+        number = int(typed) if question.type == "integer" else float(typed)
+        if math.isfinite(number):
+            return number
+    except (ValueError, OverflowError):
+        pass
+    raise Refusal(ErrorCode.INVALID_ARGUMENT, "not_a_number", type=question.type)

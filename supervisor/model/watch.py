@@ -1,0 +1,297 @@
+"""All that we know of one thread, as it is stored. An alias is a field's stored name."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ..reading.labels import Label
+from .commands import Hold, Write
+from .enums import (
+    Action,
+    Capability,
+    Delivery,
+    Failure,
+    Reason,
+    Sight,
+    Source,
+    State,
+    TurnStatus,
+    Verdict,
+)
+from .pages import WAITS_ON_A_PERSON, Page
+from .requests import Request
+from .revisions import Revisions
+from .work import Phase, TurnEnd, Work
+
+
+class Binding(StrEnum):
+    RULE = "rule"
+    MANUAL = "manual"
+    RELEASED = "released"  # by `unwatch`
+    OUTSIDE = "outside"  # the rule that bound it has left the config
+
+
+class AttemptEnd(StrEnum):
+    ABORTED = "aborted"
+    TERMINAL = "terminal"
+
+
+@dataclass
+class Turn:
+    id: str
+    status: TurnStatus = TurnStatus.RUNNING
+    ended_at: float | None = None  # when we learned of it
+    failure: Failure | None = None
+    last_words: str = ""
+    length: int = 0  # of its final message
+    stated: Label | None = None  # by the agent itself, in a checkpoint block
+    waits: bool = False  # background work of its own may wake it
+    plan: str = ""  # the latest that is not yet approved
+    offers_plan: bool = False
+    tentative: bool = False  # it may yet prove to be the owner's own command, or a compaction
+    mid_turn: list[str] = field(default_factory=list)  # keys of what it asked while it worked on
+    asked: bool = False  # its last words were left open as a question
+    acted: bool = False  # it ran a command or changed a file
+    end: TurnEnd | None = field(default=None, metadata={"alias": "checkpoint"})
+    handled: bool = False  # its ending is no news
+    person_messages: list[str] = field(default_factory=list)  # digests
+
+
+@dataclass
+class Grant:
+    since: float
+    spent: dict[Action, int] = field(default_factory=dict)
+
+
+@dataclass
+class Attempt:
+    number: int = 1
+    end: AttemptEnd | None = None
+    watchdog_steered: bool = False
+    failed_steps: list[str] = field(default_factory=list)  # those that it branched from
+    interventions: dict[Action, int] = field(default_factory=dict)
+    skills: list[str] = field(default_factory=list)  # that the agent has been seen to take up
+    gaps: dict[str, float] = field(default_factory=dict)  # that triggers look for, and since when
+    triggered: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Breach:
+    number: int
+    since: float
+    paths: tuple[str, ...]  # the first few
+    total: int
+    was: dict[str, str] = field(default_factory=dict)  # by path: what would undo it
+
+    def key(self, reason: Reason) -> str:
+        return f"breach:{reason}:{self.number}"
+
+
+@dataclass
+class Guard:
+    """The worktree, as against what the watch rule prohibits."""
+
+    base: str | None = None  # the tree at the last look
+    based_for: str | None = None  # the turn at whose start that was last checked
+    rested: bool = False  # all that the agent has done since has been looked at
+    looked: str = ""
+    looked_at: float = 0
+    looks: int = 0
+    breaches: dict[Reason, Breach] = field(default_factory=dict)
+
+
+@dataclass
+class Stall:
+    since: float
+    cause: str
+    steered_at: float | None = None
+    stopped: Action | None = None  # what the watchdog would have done under a live grant
+    exhausted: bool = False
+
+
+@dataclass(frozen=True)
+class Loop:
+    id: str
+    kind: str  # names its wording
+    text: str  # what repeats
+    times: int
+
+    @property
+    def key(self) -> str:
+        return f"loop:{self.id}"
+
+
+@dataclass
+class Repeats:
+    """Counted since the agent last did something new."""
+
+    since: float = 0
+    counts: dict[str, int] = field(default_factory=dict)  # of its latest calls
+    failing: str = ""  # a checksum of the last command, if it failed
+    failures: int = 0  # of that command, in a row
+    turns: int = 0  # of its goal
+    progressed_in: str | None = None  # a turn
+    loop: Loop | None = None
+
+
+@dataclass
+class Progress:
+    timed_from: float = 0
+    last_activity_at: float | None = None
+    last_productive_at: float | None = None
+    reads_in_a_row: int = 0
+    commands_running: int = 0
+    retrying: bool = False
+    waiting: bool = False  # for a person, which is no stall
+    testing: bool = False  # the last productive work was a test run
+    failed_tests_in_a_row: int = 0
+    reads: int = 0
+    writes: int = 0
+    tests: int = 0
+    failures: int = 0
+
+
+@dataclass
+class Tally:
+    """Counted since the last scheduled summary."""
+
+    waited: float = 0
+    waiting_since: float | None = None
+    tokens: int = 0
+    interventions: dict[Action, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """Marks a gateway's copy of a node's watch, with the terms of the node's own config."""
+
+    allow: dict[Action, int]
+    expires: float
+    contract: str | None  # its name, which is empty for a rule's own
+    stage: str | None
+    writes: bool = True  # the node takes them from the gateway
+    silent: bool = False
+
+
+@dataclass
+class Watch:
+    __pydantic_config__ = {"serialize_by_alias": True}  # noqa: RUF012
+
+    handle: str
+    host: str
+    thread_id: str
+    cwd: str
+    grant: Grant
+    main_cwd: str | None = None  # in a linked worktree: the same folder in the main checkout
+    binding: Binding = Binding.RULE
+    source: Source = Source.CODEX
+    remote: Remote | None = None
+    lacks: tuple[Capability, ...] = ()  # what its source cannot do for this thread just now
+    pid: int | None = None  # of the agent, where its source knows it
+    title: str | None = None
+    sight: Sight = Sight.LIVE
+    sight_since: float = 0
+    turn: Turn | None = None
+    earlier: Turn | None = None  # kept in case `turn` proves to be none of the agent's
+    goal_active: bool = False
+    goal_paused: bool = False
+    verdict: Verdict | None = None
+    contract_name: str | None = None  # by `watch --contract`; it overrides the rule's
+    work: Work = field(default_factory=Work, metadata={"alias": "course"})
+    attempt: Attempt = field(default_factory=Attempt)
+    requests: dict[str, Request] = field(default_factory=dict)
+    holds: list[Hold] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)  # unsettled ones, and the latest few
+    pages: dict[str, Page] = field(default_factory=dict)  # by cause key
+    revisions: Revisions = field(default_factory=Revisions)
+    guard: Guard = field(default_factory=Guard)
+    transitions: int = 0  # what an automatic intervention needs one of since the last
+    progress: Progress = field(default_factory=Progress)
+    stall: Stall | None = None
+    repeats: Repeats = field(default_factory=Repeats)
+    tally: Tally = field(default_factory=Tally)
+    total_tokens: int | None = None
+    muted_until: float = 0
+    person_spoke_at: float | None = None
+    present_until: float = 0
+
+    @property
+    def link(self) -> str:
+        return self.host if self.remote else self.source.link(self.host)
+
+    @property
+    def node(self) -> str | None:
+        return self.host.partition(":")[2] if self.remote else None
+
+    @property
+    def watched(self) -> bool:
+        return self.binding in (Binding.RULE, Binding.MANUAL) and self.sight is not Sight.GONE
+
+    @property
+    def in_sight(self) -> bool:
+        silent = self.remote is not None and self.remote.silent
+        return self.sight in (Sight.LIVE, Sight.UNLOADED) and not silent
+
+    @property
+    def running(self) -> bool:
+        return self.turn is not None and self.turn.status is TurnStatus.RUNNING
+
+    @property
+    def turn_id(self) -> str | None:
+        return self.turn.id if self.turn else None
+
+    @property
+    def end(self) -> TurnEnd | None:
+        """Of the turn that has ended, unless a person has put it aside."""
+        return self.turn.end if self.turn and not self.turn.handled else None
+
+    @property
+    def blocked(self) -> bool:
+        """A request holds up a running turn, ours or a sub-agent's."""
+        return any(request.holds_turn for request in self.requests.values())
+
+    @property
+    def waits(self) -> bool:
+        """For an answer, without which it does not go on."""
+        return any(not request.mid_turn for request in self.requests.values())
+
+    @property
+    def pending(self) -> Write | None:
+        """The write in the single slot."""
+        for write in reversed(self.writes):
+            unsettled = write.in_flight or write.delivery is Delivery.UNKNOWN
+            unsettled |= write.awaits_acknowledgement
+            if unsettled and not write.dismissed and write.action is not Action.ANSWER:
+                return write
+        return None
+
+    @property
+    def expects_events(self) -> bool:
+        """Whether to stay subscribed, which keeps the thread loaded and locked."""
+        chained = self.goal_active and bool(self.turn and self.turn.status is TurnStatus.COMPLETED)
+        writing = any(write.in_flight for write in self.writes)
+        goes_on = bool(self.end and self.end.phase is not Phase.SETTLED) or any(
+            page.cause.kind in WAITS_ON_A_PERSON and not page.outcome
+            for page in self.pages.values()
+        )
+        return self.watched and (self.running or chained or writing or goes_on)
+
+    @property
+    def state(self) -> State:
+        if self.attempt.end is AttemptEnd.TERMINAL and not (self.running or self.waits):
+            return State.TERMINAL
+        if not self.in_sight:
+            return State.AMBIGUOUS
+        if self.requests:
+            return State.ATTENTION
+        if self.turn and self.turn.status is TurnStatus.FAILED:
+            return State.FAILED
+        return State.PROGRESSING if self.running else State.IDLE
+
+    def page(self, page_id: str | None) -> Page | None:
+        return next((page for page in self.pages.values() if page.id == page_id), None)
+
+    def open_attempt(self) -> None:
+        if self.attempt.end is AttemptEnd.TERMINAL:
+            self.verdict = None
+        if self.attempt.end:
+            self.attempt = Attempt(self.attempt.number + 1)

@@ -1,0 +1,1 @@
+"""What needs a person, when it pages, and the morning summary."""

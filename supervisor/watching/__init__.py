@@ -1,0 +1,1 @@
+"""How observations and time change a watch."""

@@ -1,0 +1,78 @@
+"""Which threads may be forgotten, and the little that must outlast them."""
+
+from dataclasses import replace
+
+from ..model.enums import Sight, Source
+from ..model.pages import Quiet
+from ..model.watch import Binding, Turn, Watch
+from ..model.work import Phase, Work
+from ..paging.summary import needs_a_person
+from .sources import own_turn_id
+
+
+def is_over(watch: Watch, source_runs: bool) -> bool:
+    """Nothing is under way or open, and no agent sits idle in it."""
+    if not watch.watched:
+        return True
+    if watch.remote:
+        return False  # its node decides, and then reports it as no longer watched
+    # A transcript never says that its agent has left.
+    at_hand = source_runs and watch.sight is Sight.LIVE and watch.source is not Source.TRANSCRIPT
+    unsettled = watch.end and watch.end.phase is not Phase.SETTLED
+    owed = any(write.in_flight for write in watch.writes) or watch.pending or watch.holds
+    open_page = any(
+        needs_a_person(page)
+        or not (page.outcome or page.posted_at or page.quiet is Quiet.SUMMARISED)
+        for page in watch.pages.values()
+    )
+    asks = watch.requests or watch.guard.breaches or watch.sight is Sight.UNRESPONSIVE
+    return not (at_hand or watch.running or unsettled or owed or open_page or asks)
+
+
+def last_stirred(watch: Watch) -> float:
+    ended_at = watch.turn and watch.turn.ended_at
+    active_at = watch.progress.last_activity_at
+    return max(watch.sight_since, watch.grant.since, ended_at or 0, active_at or 0)
+
+
+def remains_of(watch: Watch) -> Watch:
+    """What keeps a thread that comes back from paging old news or regaining a grant. No words."""
+    turn, work = None, watch.work
+    if watch.turn and not watch.running and watch.sight is not Sight.FOREIGN:
+        prompt = watch.turn.person_messages[:1]
+        turn = Turn(
+            own_turn_id(watch) or "", watch.turn.status, handled=True, person_messages=prompt
+        )
+    return Watch(
+        watch.handle,
+        watch.host,
+        watch.thread_id,
+        "",
+        watch.grant,
+        binding=Binding.RULE if watch.binding is Binding.OUTSIDE else watch.binding,
+        turn=turn,
+        goal_paused=watch.goal_paused,
+        verdict=watch.verdict,
+        contract_name=watch.contract_name,
+        # With `began` and no baseline, unverified work is compared with the last commit.
+        work=Work(began=work.began, stage=work.stage, passed=work.passed, bounds=work.bounds),
+        attempt=replace(watch.attempt, gaps={}),
+        revisions=watch.revisions,
+        total_tokens=watch.total_tokens,
+        muted_until=watch.muted_until,
+    )
+
+
+def trees_of(watch: Watch) -> set[str]:
+    """The snapshots that a later look or check may compare with."""
+    work, end = watch.work, watch.turn and watch.turn.end
+    trees = (
+        work.baseline and work.baseline.tree,
+        work.verification and work.verification.tree,
+        end and end.tree,
+        work.tree,
+        work.accepted,
+        work.bounds.tree,
+        watch.guard.base,
+    )
+    return {tree for tree in trees if tree}

@@ -1,0 +1,107 @@
+"""What an operator can do to a watch without writing to its agent."""
+
+from dataclasses import replace
+
+from ..acceptance import verdicts
+from ..model.commands import Caller
+from ..model.enums import ErrorCode, Refusal, State
+from ..model.pages import Outcome, Page, Quiet
+from ..model.step import Step
+from ..model.watch import Binding, Grant, Guard
+from ..model.work import Bounds, Phase
+from ..paging import reconciling
+from . import endings, loops
+
+
+def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
+    """Close one page, or all of them and the pending slot too."""
+    watch = step.watch
+    pages = [page for page in watch.pages.values() if page_id in (None, page.id)]
+    if page_id and not pages:
+        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
+    for page in pages:
+        cause = page.cause
+        if page.outcome is None:
+            page.outcome, page.quiet = Outcome("dismissed", caller.name), Quiet.DISMISSED
+            reconciling.refresh(step, page)
+        if cause.hold in watch.holds:
+            watch.holds.remove(cause.hold)
+        if (request := cause.request) and not request.holds_turn:
+            watch.requests.pop(request.key, None)
+            asked_in = watch.earlier if watch.turn and watch.turn.tentative else watch.turn
+            if asked_in and not request.mid_turn:
+                asked_in.handled = True
+    if page_id is None and watch.turn and watch.turn.end:
+        watch.turn.handled = watch.turn.end.phase is not Phase.SETTLED or watch.turn.handled
+    if page_id is None:
+        watch.revisions.conflicts = []
+    keys = {page.cause.key for page in pages}
+    for write in watch.writes:
+        write.dismissed |= page_id is None or f"write:{write.id}" in keys
+    step.note("dismissed", by=caller.name, channel=caller.channel)
+
+
+def show(step: Step, page: Page) -> None:
+    """The page is being shown on request. If it was dismissed, someone wants it back."""
+    page.seen_at = page.seen_at or step.now
+    if page.outcome:
+        page.outcome = page.quiet = None
+        page.posted_at, page.reminded_at = page.posted_at or step.now, step.now
+        reconciling.refresh(step, page)
+
+
+def mute(step: Step, caller: Caller, until: float) -> None:
+    step.watch.muted_until = until
+    step.note("muted" if until > step.now else "unmuted", by=caller.name, channel=caller.channel)
+
+
+def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
+    watch = step.watch
+    if contract and contract != watch.contract_name:
+        # The baseline stays: a new contract is no reason to forgive what was done before it.
+        watch.contract_name = contract
+        watch.work = replace(watch.work, stage=None, passed=[], accepted=None, bounds=Bounds())
+        if watch.turn and watch.turn.end:
+            watch.turn.handled, watch.holds = True, []
+    if not watch.watched:
+        watch.grant = Grant(step.now)
+    # Work may have been done with nobody looking: before any watch, or before any contract.
+    unwatched = not (watch.watched and watch.cwd)
+    watch.work.began |= unwatched or (bool(watch.turn) and watch.work.baseline_for is None)
+    watch.binding = Binding.MANUAL
+    watch.open_attempt()
+    step.note("watched", by=caller.name, channel=caller.channel)
+
+
+def release(step: Step, caller: Caller) -> None:
+    _lose_track(step, Binding.RELEASED)
+    step.note("unwatched", by=caller.name, channel=caller.channel)
+
+
+def follow_config(step: Step, binding: Binding) -> None:
+    """A rule has come or gone. What was known before an unwatched time must page nobody."""
+    _lose_track(step, binding)
+    step.watch.work.began = True
+
+
+def _lose_track(step: Step, binding: Binding) -> None:
+    watch = step.watch
+    watch.binding, watch.turn, watch.earlier, watch.stall = binding, None, None, None
+    loops.reset(step)
+    watch.requests, watch.holds, watch.guard = {}, [], Guard(looks=watch.guard.looks)
+    for write in watch.writes:
+        write.dismissed = True
+
+
+def ask_for_checks(step: Step, seen_turn: str | None) -> None:
+    watch = step.watch
+    if step.moment.contract is None or not watch.watched:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "no_contract")
+    if seen_turn not in (None, watch.turn_id):
+        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
+    if watch.turn is None or watch.running or not watch.in_sight:
+        raise Refusal(ErrorCode.WRONG_STATE, "no_ended_turn", state=watch.state)
+    if watch.state is State.TERMINAL:
+        watch.open_attempt()
+    endings.withdraw(watch)
+    verdicts.recheck(step, "asked")

@@ -1,0 +1,249 @@
+"""How an observation changes a watch."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import assert_never
+
+from ..acceptance import turn_ends
+from ..model import observations as seen
+from ..model.enums import Action, Failure, Sight, TurnStatus
+from ..model.pages import Quiet
+from ..model.step import Step
+from ..model.watch import Turn
+from ..model.work import Bounds
+from ..paging import reconciling
+from ..writing import acknowledgements, delivery, grants
+from . import loops, mid_turn, watchdog
+
+PRESENCE = 300
+KEPT_MESSAGES = 20
+KEPT_SKILLS = 40
+
+
+def observe(step: Step, observation: seen.Observation) -> None:
+    watch = step.watch
+    match observation:
+        case seen.Activity():
+            watchdog.record(step, observation)
+            loops.record(step, observation)
+            if watch.turn and observation.doing not in (seen.Doing.TALKING, seen.Doing.RETRYING):
+                watch.turn.acted = True
+        case seen.Snapshot():
+            _take_snapshot(step, observation)
+        case seen.SightChanged(sight):
+            _set_sight(step, sight)
+        case seen.Reach(lacks, pid):
+            watch.lacks, watch.pid = tuple(sorted(lacks)), pid
+        case seen.TurnStarted(turn_id, tentative):
+            _enter_turn(step, turn_id, tentative)
+        case seen.TurnConfirmed():
+            if watch.turn:
+                watch.turn.tentative = False
+        case seen.TurnEnded(report):
+            acknowledgements.hear(step, report.last_words)
+            _end_turn(step, report)
+            delivery.turn_ended(step, report.id)
+        case seen.PersonSpoke(digest):
+            _hear_person(step, digest)
+        case seen.Said(text):
+            acknowledgements.hear(step, text)
+        case seen.SkillUsed(name):
+            _note_skills(step, [name])
+        case seen.RequestOpened(request) if request.mid_turn:
+            mid_turn.open_once(step, request)
+        case seen.RequestOpened(request):
+            known = watch.requests.get(request.key, request)
+            watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
+            delivery.request_replayed(step, request.key)
+        case seen.RequestClosed(key, answered):
+            _close_request(step, key, answered)
+        case seen.RequestsListed(origin, keys):
+            _keep_requests(step, origin, keys)
+            if origin != watch.thread_id and not (keys or watch.running):
+                loops.reset(step)  # a sub-agent has ended, and only it was at work
+        case seen.WriteSettled(write_id, result, why):
+            for write in watch.writes:
+                if write.id == write_id:
+                    delivery.settle(step, write, result, why)
+        case seen.GoalChanged(active, paused):
+            if active or watch.goal_active:  # a goal that was paused long ago says nothing
+                watch.goal_paused = paused
+            if active != watch.goal_active and not watch.running:
+                loops.reset(step)
+            watch.goal_active = active
+        case seen.Renamed(title):
+            watch.title = title
+        case seen.TokensUsed(total, last):
+            before = total - last if watch.total_tokens is None else watch.total_tokens
+            watch.tally.tokens += max(0, total - before)
+            watch.work.bounds.tokens += max(0, total - before)
+            watch.total_tokens = total
+        case _:
+            assert_never(observation)
+
+
+def _close_request(step: Step, key: str, answered: bool) -> None:
+    if step.watch.requests.pop(key, None):
+        watchdog.restart(step)
+        if answered:
+            reconciling.answered_elsewhere(step, key)
+
+
+def _set_sight(step: Step, sight: Sight) -> None:
+    if (step.watch.sight, sight) == (Sight.GONE, Sight.UNRESPONSIVE):
+        return  # a read that its archiving overtook
+    if sight is not step.watch.sight:
+        step.watch.sight, step.watch.sight_since = sight, step.now
+
+
+def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
+    watch, report, sight = step.watch, snapshot.turn, snapshot.sight
+    watch.cwd, watch.title = snapshot.cwd, snapshot.title
+    ours = report is not None and report.id == watch.turn_id and watch.sight is not Sight.FOREIGN
+    if sight is Sight.UNLOADED and not ours:
+        # A turn that we did not see here may be running elsewhere.
+        unfinished = report and report.status is TurnStatus.UNFINISHED and not report.abandoned
+        if unfinished or watch.sight is Sight.FOREIGN:
+            sight = Sight.FOREIGN
+    baseline = snapshot.baseline or sight is Sight.FOREIGN
+    _set_sight(step, sight)
+    if report is not None:
+        if sight is Sight.FOREIGN:
+            watch.turn, watch.requests, watch.holds = Turn(report.id, report.status), {}, []
+            watch.turn.handled = True
+        else:
+            _follow(step, report, baseline, was_ours=ours)
+    _note_skills(step, snapshot.skills)
+    for text in snapshot.said:
+        acknowledgements.hear(step, text)
+    delivery.look_for(step, snapshot)
+
+
+def _note_skills(step: Step, names: Iterable[str]) -> None:
+    attempt = step.watch.attempt
+    attempt.skills = [*dict.fromkeys([*attempt.skills, *map(str.casefold, names)])][-KEPT_SKILLS:]
+
+
+def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool) -> None:
+    if step.watch.earlier and step.watch.earlier.id == report.id != step.watch.turn_id:
+        _resume_earlier(step)
+    turn = _enter_turn(step, report.id, report.tentative)
+    turn.acted |= report.acted
+    for digest in report.person_messages[-KEPT_MESSAGES:]:
+        _hear_person(step, digest, live=False)
+    for key in report.answered:
+        _close_request(step, key, answered=True)
+    if turn.status is TurnStatus.RUNNING and (
+        report.status is TurnStatus.RUNNING or was_ours or not baseline
+    ):
+        for request in report.asked:
+            mid_turn.open_once(step, request)
+    if report.status is TurnStatus.RUNNING:
+        turn.status = TurnStatus.RUNNING
+        if step.watch.stall is None:
+            watchdog.restart(step)  # we cannot know what it did while we were not looking
+    elif turn.status is TurnStatus.RUNNING:
+        unseen = report.status is TurnStatus.UNFINISHED and not report.abandoned
+        if (baseline or unseen) and not was_ours:
+            turn.handled = True
+            step.note("quiet", why=Quiet.BASELINE)
+        _end_turn(step, report)
+
+
+def _enter_turn(step: Step, turn_id: str, tentative: bool = False) -> Turn:
+    watch = step.watch
+    if watch.turn is None or watch.turn.id != turn_id:
+        _keep_requests(step, watch.thread_id, frozenset(), last_words_too=True)
+        rested = watch.turn is not None and not watch.running
+        if rested:
+            watch.earlier = watch.turn
+        watch.turn = Turn(turn_id, tentative=rested)
+        # Other turns may have come before one that we find when catching up.
+        watch.work.began |= not step.moment.attached
+        watch.guard.rested &= step.moment.attached
+        _lapse_holds(step)
+        watchdog.reset(step)
+    watch.turn.tentative &= tentative
+    return watch.turn
+
+
+def _end_turn(step: Step, report: seen.TurnReport) -> None:
+    watch = step.watch
+    turn = _enter_turn(step, report.id)
+    if turn.status is not TurnStatus.RUNNING:
+        return
+    if report.aside:
+        _resume_earlier(step)
+        return
+    turn.status, turn.failure = report.status, report.failure
+    turn.ended_at, turn.last_words = step.now, report.last_words
+    # A reply from chat that brought no new plan leaves the old one to be approved.
+    kept = watch.earlier if report.planning and not turn.person_messages else None
+    turn.plan, turn.offers_plan = report.plan or (kept.plan if kept else ""), bool(report.plan)
+    turn.length = report.length
+    turn.stated, turn.waits = report.stated, report.waits
+    turn.acted |= report.acted
+    _keep_requests(step, watch.thread_id, frozenset())
+    _lapse_holds(step)
+    watchdog.reset(step)
+    if report.status is TurnStatus.UNFINISHED:
+        cut = not turn.handled
+        turn.status = TurnStatus.FAILED if cut else TurnStatus.INTERRUPTED
+        turn.failure = Failure.CUT if cut else None
+    elif report.status is TurnStatus.INTERRUPTED:
+        step.note("quiet", why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
+    loops.turn_ended(step, turn)
+    turn_ends.turn_ended(step, turn, report.review, report.planning)
+
+
+def _resume_earlier(step: Step) -> None:
+    """The owner ran a shell command or compacted. The agent's own last turn still stands."""
+    watch = step.watch
+    watch.turn, watch.earlier = watch.earlier, None
+    watchdog.reset(step)
+    if watch.turn:
+        turn_ends.take_up_again(step, watch.turn)
+
+
+def _keep_requests(
+    step: Step, origin: str, keys: frozenset[str], last_words_too: bool = False
+) -> None:
+    requests = step.watch.requests
+    for key, request in list(requests.items()):
+        # The host knows only of those that hold the turn.
+        ends = request.holds_turn or (last_words_too and not request.mid_turn)
+        if request.origin == origin and key not in keys and ends:
+            del requests[key]
+            watchdog.restart(step)
+
+
+def _lapse_holds(step: Step) -> None:
+    watch = step.watch
+    for hold in list(watch.holds):
+        if hold.turn != watch.turn_id or (hold.action is Action.STEER and not watch.running):
+            watch.holds.remove(hold)
+            step.note("lapsed", id=hold.id)
+
+
+def _hear_person(step: Step, digest: str, live: bool = True) -> None:
+    watch = step.watch
+    if watch.turn is None or digest in watch.turn.person_messages:
+        return
+    first_in_turn = not watch.turn.person_messages
+    watch.turn.tentative = False
+    watch.turn.person_messages = [*watch.turn.person_messages, digest][-KEPT_MESSAGES:]
+    if not (live or first_in_turn):
+        return  # older messages of a turn found at a look say nothing of who is there now
+    mid_turn.person_spoke(step, first_in_turn and not (live and watch.turn.acted))
+    loops.reset(step)
+    recently = watch.person_spoke_at is not None and step.now - watch.person_spoke_at <= PRESENCE
+    if recently and step.moment.policy.after > 0:
+        watch.present_until = step.now + PRESENCE
+    watch.person_spoke_at = step.now
+    if first_in_turn and not watch.turn.handled:
+        watch.open_attempt()
+        watch.work.bounds, watch.goal_paused = Bounds(), False
+        if not step.moment.before_restore(watch.turn.id):  # or it was renewed, and perhaps spent
+            grants.renew(step, "the owner's turn")
+        for write in watch.writes:
+            write.dismissed |= not write.in_flight

@@ -1,0 +1,1 @@
+"""What may reach an agent: gates, grants, and what became of each write."""

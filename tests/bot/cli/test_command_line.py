@@ -1,0 +1,96 @@
+"""Exit codes, envelopes and errors, with no daemon running."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from threadwarden.bot.cli import USAGE
+from threadwarden.supervisor.model.commands import Verb
+
+from harness import ROOT
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        (["stear", "t1"], "INVALID_ACTION"),
+        (["steer", "t1", "because", "nudge-0001"], "INVALID_REASON"),
+        (["abort", "t1"], "INVALID_REASON"),
+        (["steer", "t1", "user_request"], "INVALID_IDEMPOTENCY_KEY"),
+        (["steer", "t1", "user_request", "$(touch x)"], "INVALID_IDEMPOTENCY_KEY"),
+        (["steer", "t1", "user_request", "nudge-0001\n"], "INVALID_IDEMPOTENCY_KEY"),
+        (["steer", "t1", "user_request", "nudge-0001", "rm -rf"], "INVALID_ARGUMENT"),
+        (["continue", "t9", "user_request", "--key-0001"], "INVALID_LAUNCH_ID"),
+    ],
+)
+async def test_a_malformed_command_gets_its_code_and_an_example(world, words, code):
+    world.configure()
+
+    result = await world.cli(*words, "--json", stdin="user_request nudge-0001\n")
+
+    assert (result.code, result.json["ok"], result.json["error"]["code"]) == (2, False, code)
+    assert any(hint in result.json["error"]["message"] for hint in ("t7", "Usage"))
+
+
+@pytest.mark.parametrize("text", ["-h", "print it with --json"])
+async def test_a_flag_that_may_be_meant_as_text_is_refused(world, text):
+    result = await world.cli("answer", "t1", *text.split())
+
+    assert (result.code, result.out, "Nothing was sent" in result.err) == (2, "", True)
+
+
+async def test_a_config_that_has_gone_wrong_is_reported_by_the_fast_commands_too(world):
+    world.configure()
+    assert (await world.cli("status")).code == 0
+    world.configure(paging={"aftre": "1s"})
+
+    result = await world.cli("status")
+
+    assert result.code == 2
+    assert "paging: unknown key `aftre`; did you mean `after`?" in result.err
+
+
+async def test_a_named_config_must_exist_and_a_missing_token_is_named(world):
+    assert "threadwarden init" in (await world.cli("status")).err
+    assert "no config at" in (await world.cli("--config", "~nobodyx/c.toml", "status")).err
+    world.configure()
+    world.config_file.with_name(".env").unlink()
+
+    result = await world.cli("run")
+
+    assert (result.code, "[telegram] needs TELEGRAM_BOT_TOKEN" in result.err) == (2, True)
+
+
+async def test_state_from_a_later_release_is_left_alone(world):
+    world.configure()
+    await world.cli("log")
+    with closing(sqlite3.connect(world.state_dir / "state.db")) as db:
+        db.execute("PRAGMA user_version = 999")
+
+    assert "later Threadwarden" in (await world.cli("run")).err
+
+
+async def test_every_verb_is_in_both_helps_and_the_manual(world):
+    world.configure()
+    helped, manual = (await world.cli("help")).out, (ROOT / "docs/commands.md").read_text()
+
+    for verb in Verb:
+        assert verb in USAGE
+        assert f"threadwarden {verb}" in helped
+        assert f"`{verb}" in manual
+
+
+async def test_status_loads_no_heavy_library(world):
+    world.configure()
+    await world.cli("status")
+    script = "import sys; from threadwarden.bot.cli import main; main(); print(*sys.modules)"
+
+    run = subprocess.run(
+        [sys.executable, "-c", script, "status"], env=world.env, capture_output=True
+    )
+
+    assert b"not running" in run.stdout
+    assert not {b"asyncio", b"jinja2", b"pydantic"} & set(run.stdout.split())
