@@ -1,12 +1,12 @@
 """The chats in use: their jobs, and exchanging them for others while the bot runs."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 
 from ...adapters.chats import Chat
 from ...adapters.problems import Problem
+from ...adapters.waiting import at_most
 from ..commands.context import Bot
 from ..engine.background import in_background
 from ..frontends.chat.inbox_worker import InboxWorker
@@ -53,10 +53,9 @@ class ActiveChats:
 
     async def exchange(self, chats: Sequence[Chat], places: moving.Places) -> None:
         """Pages that arise meanwhile wait in the outbox."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(DRAIN_WAIT):
-                for inbox in self.inboxes.values():
-                    await inbox.idle.wait()
+        async with at_most(DRAIN_WAIT):
+            for inbox in self.inboxes.values():
+                await inbox.idle.wait()
         await self.hearing.aclose()
         await self.let_posts_end()
         await self.sending.aclose()
@@ -67,7 +66,6 @@ class ActiveChats:
 
     async def let_posts_end(self) -> None:
         """And lets no other begin, so that stopping the couriers leaves no result unknown."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(DRAIN_WAIT):
-                for worker in self._bot.pager.workers.values():
-                    await worker.posting.acquire()
+        async with at_most(DRAIN_WAIT):
+            for worker in self._bot.pager.workers.values():
+                await worker.posting.acquire()

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
 from ...adapters.chats import Chat
 from ...adapters.problems import Problem
+from ...adapters.waiting import at_most
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +18,8 @@ async def fatal_problems(chats: Sequence[Chat]) -> list[str]:
 
     async def problems_of(chat: Chat) -> list[Problem]:
         found = [] if chat.operators else [Problem("no_operators")]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(CHECK_WAIT):
-                found += await chat.check()
+        async with at_most(CHECK_WAIT):
+            found += await chat.check()
         return found
 
     fatal = []

@@ -4,12 +4,12 @@ import asyncio
 import math
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 
 from ...adapters.store.history import History, Mark
 from ...adapters.store.peers import PeerTasks
 from ...adapters.verifiers.verifier import Verifier
+from ...adapters.waiting import at_most
 from ...supervisor.watching import forgetting
 from ..commands.context import Bot
 
@@ -32,9 +32,8 @@ class Retention:
         while True:
             self._woken.clear()
             await self.prune()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(EVERY):
-                    await self._woken.wait()
+            async with at_most(EVERY):
+                await self._woken.wait()
 
     async def prune(self) -> None:
         async with self._one_round:

@@ -15,6 +15,7 @@ from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.chats.terminal import Terminal
 from ...adapters.store import damage
 from ...adapters.store.lease import Lease, LeaseHeld
+from ...adapters.waiting import at_most
 from ...templates import words
 from ...templates.words import say
 from ..commands import summaries
@@ -253,9 +254,8 @@ async def _summarise(bot: Bot, schedule: SummarySchedule) -> None:
 
 async def _drain(bot: Bot) -> None:
     """Let calls that are under way end, so that a clean stop leaves no result unknown."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(DRAIN_WAIT):
-            for host in bot.links.values():
-                await host.sender.drain()
+    async with at_most(DRAIN_WAIT):
+        for host in bot.links.values():
+            await host.sender.drain()
     for host in bot.links.values():
         host.sender.stop()

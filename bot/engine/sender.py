@@ -5,9 +5,9 @@ import json
 import logging
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
 
 from ...adapters.agents import Agent, AgentUnavailable, NotDelivered
+from ...adapters.waiting import at_most
 from ...supervisor.model import observations as seen
 from ...supervisor.model.commands import Write
 from ...supervisor.model.enums import Action, Delivery
@@ -79,9 +79,8 @@ class Sender:
             async with self._in_order.setdefault(watch.handle, asyncio.Lock()):
                 result = await self._agent.send(watch, write, text_for_agent(write))
             if result is Delivery.ACCEPTED:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(PROOF_WAIT):
-                        await self._proofs[write.id].wait()
+                async with at_most(PROOF_WAIT):
+                    await self._proofs[write.id].wait()
         except NotDelivered as refusal:
             result, why = Delivery.NOT_DELIVERED, str(refusal)
         except Exception as error:

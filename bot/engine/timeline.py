@@ -1,9 +1,9 @@
 """Records what each thread is doing, whenever that changes, for the board to draw."""
 
 import asyncio
-from contextlib import suppress
 
 from ...adapters.store.timeline import Doing, TimelineTable
+from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Sight
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
 from ...supervisor.model.step import Step
@@ -101,9 +101,8 @@ class Timeline:
         pruned_at = 0
         try:
             while True:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(BEAT):
-                        await self._woken.wait()
+                async with at_most(BEAT):
+                    await self._woken.wait()
                 self._woken.clear()
                 self.beat()
                 if self._alive - pruned_at > PRUNE_EVERY:

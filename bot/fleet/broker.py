@@ -6,10 +6,10 @@ import os
 import ssl
 from collections.abc import Awaitable, Callable
 
-from ...adapters.backoff import Backoff
 from ...adapters.fleet import keys
 from ...adapters.fleet.link import Broker, Link, LinkDown, NobodyListens, connected
 from ...adapters.problems import Problem
+from ...adapters.waiting import Backoff
 from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.fleet import LinkTable

@@ -14,6 +14,7 @@ from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import Link, LinkDown, Received
 from ...adapters.fleet.messages import PROTOCOL, Consent, Hello, Order, Position, Welcome
 from ...adapters.problems import Problem
+from ...adapters.waiting import at_most
 from ...supervisor.paging.summary import close_period
 from ...templates.words import say
 from ..commands.context import Bot
@@ -115,9 +116,8 @@ class NodeLink:
             if time.monotonic() - self._welcomed_at > UNANSWERED * beat:
                 self._suffer(Problem("gateway_silent"))
             await self._say_hello(link)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(beat):
-                    await self._beat_now.wait()
+            async with at_most(beat):
+                await self._beat_now.wait()
 
     def _suffer(self, problem: Problem) -> None:
         if problem != self._logged:

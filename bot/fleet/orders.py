@@ -1,15 +1,14 @@
 """A command for a node's thread, from the gateway's side. The node has the last word."""
 
-import asyncio
 import hashlib
 import secrets
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ...adapters.fleet import subjects
 from ...adapters.fleet.link import LinkDown, NobodyListens
 from ...adapters.fleet.messages import Order, Result
+from ...adapters.waiting import at_most
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Gate, Refusal
 from ...supervisor.model.watch import Watch
@@ -61,9 +60,8 @@ async def send(
         raise _unavailable("node_no_result") from None
     except (LinkDown, ValueError, RecursionError):
         raise _unavailable("node_no_result") from None
-    with suppress(TimeoutError):
-        async with asyncio.timeout(EFFECTS_WAIT):
-            await gateway.intake.reached(node, result.logged)
+    async with at_most(EFFECTS_WAIT):
+        await gateway.intake.reached(node, result.logged)
     if result.refused:
         raise _refusal(watch, command, origin, result)
     return result.facts

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
-from ...adapters.backoff import Backoff
 from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable, no_reply
 from ...adapters.messages import Card, Outgoing, Section
 from ...adapters.problems import Problem
 from ...adapters.store.outbox import Priority, Row
+from ...adapters.waiting import Backoff, at_most
 from ...templates.untrusted import label
 from ...templates.words import say
 from ..engine.engine import Engine
@@ -89,9 +89,8 @@ class OutboxWorker:
 
     async def _rest(self, seconds: float | None) -> None:
         """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._wake.wait()
+        async with at_most(seconds):
+            await self._wake.wait()
 
     def _report(self, problem: Problem) -> None:
         if problem != self.problem and problem.name != "rate_limited":

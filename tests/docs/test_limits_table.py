@@ -1,18 +1,21 @@
-"""Every number in docs/limits.md is the one that the code uses."""
+"""Every number in docs/limits.md is the one that the code uses.
+
+A `limits.txt` beside each area's tests says where the numbers of a row are set, in their order.
+"""
 
 import re
 from importlib import import_module
-from pathlib import Path
 
 from pydantic import BaseModel
 
-HERE = Path(__file__).parent
+from harness import ROOT
+
 UNITS = {"kB": 10**3, "MB": 10**6, "KiB": 2**10, "MiB": 2**20, "min": 60, "h": 3600, "days": 86400}
 NUMBER = re.compile(rf"(\d+(?:,\d{{3}})*(?:\.\d+)?)(?: ({'|'.join(UNITS)})\b)?")
 
 
 def documented():
-    lines = (HERE.parents[1] / "docs/limits.md").read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / "docs/limits.md").read_text(encoding="utf-8").splitlines()
     rows = [line.split("|")[1:3] for line in lines if line.startswith("|")][2:]
     return {
         what.strip(): [
@@ -36,7 +39,8 @@ def value(module, name):
 
 
 def in_the_code():
-    lines = (HERE / "limits.txt").read_text(encoding="utf-8").splitlines()[1:]
+    files = (ROOT / "tests").rglob("limits.txt")
+    lines = [line for file in files for line in file.read_text(encoding="utf-8").splitlines()]
     return {
         what: [
             value(module, name)

@@ -13,7 +13,7 @@ from threadwarden.adapters.fleet import keys, subjects
 from threadwarden.adapters.fleet.link import Broker, connected
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.daemon import run
-from threadwarden.bot.links import LOCAL
+from threadwarden.bot.engine.links import LOCAL
 from threadwarden.bot.setup.nodes import setup
 
 from harness.nodes import BareNode

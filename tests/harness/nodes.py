@@ -11,7 +11,7 @@ from threadwarden.bot.config.load import load_config
 from threadwarden.bot.config.secrets import Secrets
 from threadwarden.bot.daemon import wiring
 from threadwarden.bot.engine.engine import Engine, LinkState
-from threadwarden.bot.links import LOCAL
+from threadwarden.bot.engine.links import LOCAL
 from threadwarden.bot.paging.pager import Pager
 from threadwarden.supervisor.model.enums import Capability, Source
 from threadwarden.supervisor.model.requests import Request, RequestKind

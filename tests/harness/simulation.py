@@ -15,7 +15,7 @@ from threadwarden.adapters.store.state import Store
 from threadwarden.bot.commands.context import Bot
 from threadwarden.bot.engine.contract_jobs import ContractJobs
 from threadwarden.bot.engine.engine import Engine
-from threadwarden.bot.links import LOCAL, AgentLink
+from threadwarden.bot.engine.links import LOCAL, AgentLink
 from threadwarden.bot.paging.pager import Pager
 from threadwarden.supervisor.model import observations as seen
 from threadwarden.supervisor.model.commands import Skill

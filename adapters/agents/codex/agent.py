@@ -9,8 +9,8 @@ from ....supervisor.model.commands import Skill, Write
 from ....supervisor.model.enums import Action, Capability, Delivery
 from ....supervisor.model.watch import Watch
 from ....supervisor.writing.gates import NEEDS
-from ...backoff import Backoff
 from ...problems import Problem
+from ...waiting import Backoff
 from .. import Agent, AgentUnavailable, NotDelivered, Observer
 from . import writer
 from .endpoint import Endpoint

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from ...waiting import at_most
 from .. import AgentUnavailable
 from .binary import find_codex
 from .rpc import Limits, Rpc, RpcError, deadline_of
@@ -88,8 +89,7 @@ async def _end(process: asyncio.subprocess.Process) -> None:
         # The whole group: npm's `codex` is a wrapper, and a proxy's children may outlive it.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(REAPING):
-                while await process.stdout.read(LONGEST_LINE):
-                    pass  # a pipe with unread output is never closed
-                await process.wait()
+        async with at_most(REAPING):
+            while await process.stdout.read(LONGEST_LINE):
+                pass  # a pipe with unread output is never closed
+            await process.wait()

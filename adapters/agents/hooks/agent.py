@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from ....supervisor.model.commands import Write
 from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, Sight, Source
 from ....supervisor.model.watch import Watch
 from ....supervisor.watching.sources import own_turn_id
+from ...waiting import at_most
 from .. import Agent, AgentUnavailable, NotDelivered, Observer
 from ..codex.rpc import RpcError
 from . import calls, turns
@@ -72,9 +73,8 @@ class HookAgent(Agent):
     async def run(self) -> None:
         self._observer.offers(CAPABILITIES)
         if self._daemon_ready:  # the daemon's threads fire hooks too, and it has the better claim
-            with suppress(TimeoutError):
-                async with asyncio.timeout(DAEMON_WAIT):
-                    await self._daemon_ready.wait()
+            async with at_most(DAEMON_WAIT):
+                await self._daemon_ready.wait()
         try:
             async with calls.answering(self._folder, self._answer):
                 self._catch_up()

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from ....supervisor.model import observations as seen
@@ -11,6 +10,7 @@ from ....supervisor.model.commands import Write
 from ....supervisor.model.enums import Delivery, TurnStatus
 from ....supervisor.watching import hook_waits
 from ....templates.words import say
+from ...waiting import at_most
 from .. import NotDelivered
 from ..transcripts.shapes import count, table
 from . import decisions, queue, turns
@@ -200,9 +200,8 @@ class Control:
         thread, memory = self._thread, self._thread.memory
         if thread.claude and not self._stop and not (self._waker and self._waker.open):
             self._waker_came.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(WAKER_LAG):
-                    await self._waker_came.wait()
+            async with at_most(WAKER_LAG):
+                await self._waker_came.wait()
         if thread.watch.running or thread.watch.turn_id != write.turn or thread.abort:
             raise NotDelivered("overtaken")
         if self._stop:

@@ -12,9 +12,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from ...backoff import Backoff
 from ...messages import Card, Incoming, Outgoing
 from ...problems import Problem
+from ...waiting import Backoff
 from .. import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable
 from . import cards, events
 from .api import Api, BadCard, Json

@@ -15,9 +15,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from ...backoff import Backoff
 from ...messages import JUST_NOW, Card, Incoming, Outgoing
 from ...problems import Problem
+from ...waiting import Backoff, at_most
 from .. import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable, no_reply
 from ..http import NEVER_LEFT, session
 from . import blocks, events
@@ -294,9 +294,8 @@ class Slack(Chat):
         except TimeoutError:
             raise NotSent(Problem("unreachable", "Socket Mode")) from None
         finally:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(2):
-                    await handler.close_async()
+            async with at_most(2):
+                await handler.close_async()
 
     def _app(self, identity: AsyncSlackResponse, receive: Receive) -> AsyncApp:
         authorized = AuthorizeResult.from_auth_test_response(

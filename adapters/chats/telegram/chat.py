@@ -14,9 +14,9 @@ import aiohttp
 import telegram
 from telegram import error as errors
 
-from ...backoff import Backoff
 from ...messages import JUST_NOW, Card, Outgoing
 from ...problems import Problem
+from ...waiting import Backoff
 from .. import Accept, Chat, MaybeSent, NotSent, Report, Unsendable, no_reply
 from ..http import NEVER_LEFT
 from .http import Carrier

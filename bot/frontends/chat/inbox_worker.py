@@ -7,11 +7,11 @@ import sqlite3
 import time
 from dataclasses import replace
 
-from ....adapters.backoff import Backoff
 from ....adapters.chats import Chat, NotSent
 from ....adapters.messages import Card, Incoming, Section
 from ....adapters.store.outbox import Entry, Priority
 from ....adapters.store.restoring import RESTORED_AT
+from ....adapters.waiting import Backoff
 from ....supervisor.model.commands import Caller, Command, Verb
 from ....supervisor.model.enums import ErrorCode, Refusal
 from ....templates.untrusted import label, storable

@@ -3,8 +3,8 @@
 import asyncio
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 
+from ....adapters.waiting import at_most
 from ....supervisor.model.enums import ErrorCode
 from ....supervisor.model.step import Step
 from ....supervisor.model.watch import Watch
@@ -65,10 +65,9 @@ class Waits:
         stirred = asyncio.Event()
         self._waiting[stirred] = {watch.handle for watch, _ in targets}
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while all(cursor(watch) == after for watch, after in targets):
-                        await stirred.wait()
-                        stirred.clear()
+            async with at_most(seconds):
+                while all(cursor(watch) == after for watch, after in targets):
+                    await stirred.wait()
+                    stirred.clear()
         finally:
             del self._waiting[stirred]

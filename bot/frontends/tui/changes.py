@@ -2,9 +2,9 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
 from itertools import takewhile
 
+from ....adapters.waiting import at_most
 from ....supervisor.model.enums import ErrorCode, Refusal, Sight, State
 from ....supervisor.model.step import Step
 from ....supervisor.model.watch import Watch
@@ -71,9 +71,8 @@ class Changes:
         engine, (run, _, count) = self._bot.engine, cursor.partition(":")
         seen = int(count) if run == self._run else None
         if seen == self._count:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(HEARTBEAT):
-                    await self._alarm.wait()
+            async with at_most(HEARTBEAT):
+                await self._alarm.wait()
         await self._pause(0 if seen is None else GATHER)
         self._notice_links()
         seen = seen if run == self._run else None

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 
+from ....adapters.waiting import at_most
 from ....supervisor.model.step import Step
 from ...commands.context import Bot
 from ...engine.views import Json
@@ -62,8 +62,7 @@ class Feed:
                 yield {"now": self._bot.engine.clock.now(), "changed": changed, "gone": gone}
                 rest = min(HEARTBEAT, max(GATHER, cost * len(self._open) / MOST_OF_A_CORE))
                 await asyncio.sleep(rest)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(HEARTBEAT - rest):
-                        await alarm.wait()
+                async with at_most(HEARTBEAT - rest):
+                    await alarm.wait()
         finally:
             del self._open[alarm]
