@@ -40,7 +40,7 @@ async def test_only_its_own_pages_with_a_token_are_served(world, board):
     ):
         assert (await board.post("press", press, **foreign))[0] == 403
     for path in ("/", "/healthz"):
-        assert (await board.get(path, AgentLink="evil.example"))[0] == 403
+        assert (await board.get(path, Host="evil.example"))[0] == 403
     for tunnelled in ({"Origin": TUNNEL}, {"Origin": TUNNEL, "Host": "box.example.net"}):
         _, reply = await board.post("press", press, **tunnelled)
         assert reply["error"]["code"] == "INVALID_LAUNCH_ID"
