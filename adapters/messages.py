@@ -1,10 +1,11 @@
 """Chat messages in no chat's markup. All text is plain; each chat escapes it for itself."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
 MESSAGE_WEIGHT = 3900  # under Telegram's 4,096 characters and Slack's 4,000
-JUST_NOW = float("inf")  # the `typed_at` of what has no date: it is dated when it is stored
+JUST_NOW = float("inf")  # as `typed_at`: the message has no date, and gets one when stored
 
 
 def weight(text: str) -> int:
@@ -18,11 +19,15 @@ class Section:
     text: str
     style: Literal["title", "quote", "plain"] = "plain"
 
+    def marked(self, bar: str = "│ ") -> str:
+        """The text, with a bar before a quote so that an agent's words cannot pass for ours."""
+        return textwrap.indent(self.text, bar if self.style == "quote" else "", lambda _: True)
+
 
 @dataclass(frozen=True)
 class Button:
     label: str
-    key: str  # of a stored command
+    key: str  # names the stored command that a press runs
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Outgoing:
-    key: str  # lets a chat that keeps history find it again
+    key: str  # lets a chat that keeps history find the message again
     card: Card
     reply_to: str | None = None
     silent: bool = False
@@ -60,7 +65,7 @@ class Incoming:
     id: str  # the same for every delivery of one message or press
     user: str
     name: str
-    typed_at: float  # no later than this
+    typed_at: float  # the latest moment at which it can have been typed
     text: str = ""
     button: str | None = None
     ref: str | None = None  # the message itself, or the one whose button was pressed
@@ -69,7 +74,7 @@ class Incoming:
     to_bot: bool = True  # `reply_to` is, or may be, a message of this bot
     addressed: bool = True  # false for what may be talk among people
     unsafe: Literal["edited", "forwarded", "anonymous"] | None = None
-    keys: tuple[str, ...] = ()  # of the buttons on what was pressed or replied to, if it is told
+    keys: tuple[str, ...] = ()  # the buttons of the message pressed or replied to, if known
     attached: bool = False  # it carries a picture, a file or the like, and `text` is its caption
-    hides_more: bool = False  # had the app cut it in two, the chat would not show us the rest
+    hides_more: bool = False  # if the app split the text, the bot would not get the rest
     missed: bool = False  # the chat never delivered it; it was read from its history

@@ -10,6 +10,7 @@ class Problem:
     name: str  # names the cause and the fix in `templates/problems.j2`
     detail: str = ""
     fatal: bool = False  # found at start, it stops `run`
+    harmless: bool = False  # pages still go out, so the bot counts as healthy
 
     @property
     def explanation(self) -> str:

@@ -1,11 +1,18 @@
-"""What the bot needs of a chat adapter."""
+"""The chats that pages go to and commands come from. `registry.py` says how to add one."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol
+from typing import Any
 
 from ..messages import Card, Incoming, Outgoing
 from ..problems import Problem
+
+Json = dict[str, Any]
+RATE_LIMITED = Problem("rate_limited", harmless=True)
+_ADDED_TO_A_LINK = re.compile(r"^(?:https?://|mailto:)|/$")
 
 
 class NotSent(Exception):
@@ -28,47 +35,73 @@ def no_reply(error: Exception) -> Problem:
     return Problem("unreachable", str(error) or "no reply")
 
 
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Wraps a call that is safe to make again, so that every failure becomes `NotSent`."""
+    try:
+        yield
+    except (MaybeSent, Unsendable) as error:
+        raise NotSent(no_reply(error)) from None
+
+
+def link_as_text(label: str, target: str) -> str:
+    """Keeps a link's address beside its label, unless the app made the one from the other."""
+    if not label:
+        return target
+    same = _ADDED_TO_A_LINK.sub("", target) == _ADDED_TO_A_LINK.sub("", label)
+    return label if same or target.startswith("tel:") else f"{label} ({target})"
+
+
 class Lookup(Enum):
     ABSENT = auto()
     CANNOT_TELL = auto()
 
 
+@dataclass(frozen=True)
+class Sender:
+    """Someone who wrote to the bot during `init`, and where."""
+
+    user: str
+    name: str
+    chat: str
+    text: str
+    title: str | None = None
+    topic: int | None = None
+    in_person: bool = True  # false for a forwarded or anonymous message
+
+
 # Stores a message, durably, before it returns. The result is for the sender's eyes only.
 Accept = Callable[[Incoming], str | None]
+# Takes what is wrong with the connection, or None when it works.
 Report = Callable[[Problem | None], None]
 
 
-class Chat(Protocol):
+class Chat:
+    """A chat that only sends needs nothing but `post`. The first four fields come from its table.
+
+    Calls that write raise `NotSent`, `MaybeSent` or `Unsendable`. The difference decides whether
+    a page is sent again, so raise `NotSent` only when it is certain.
+    """
+
     name: str
-    excerpts: bool
-    operators: frozenset[str]
-    command_prefix: str  # what a person types before a verb
-    drops_messages: bool = False  # that it could not deliver within minutes; see `missed`
+    excerpts: bool = False
+    operators: frozenset[str] = frozenset()
+    takes_commands: bool = True
+    command_prefix: str = "threadwarden "  # what a person types before a verb
+    drops_messages: bool = False  # it gives up on delivering within minutes; see `missed`
     detour: str = ""  # where pages go now, if the configured place has moved or gone
     on_detour: Callable[[], None] | None = None
 
-    async def check(self, thorough: bool = False) -> list[Problem]:
-        """Try the tokens, without posting; and when `thorough`, the channel too."""
-        ...
-
-    async def listen(self, accept: Accept, report: Report) -> None:
-        """Receive for ever, reconnecting as needed."""
-        ...
-
     async def post(self, message: Outgoing) -> str:
-        """Returns a reference to the message, by which replies and edits name it."""
-        ...
+        """Returns a reference by which replies and edits name the message. Its key will do."""
+        raise NotImplementedError
 
     async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
-        """With `rang` it keeps its mentions, and so its place among what a person has to read."""
-        ...
-
-    def follows(self, ref: str, other: str) -> bool:
-        """Whether the first message is known to have come after the other."""
-        ...
+        """With `rang`, the message keeps its mentions, and so stays among a person's unread."""
+        raise Unsendable("this chat cannot edit")
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
-        """After `MaybeSent`: look for the message. `NotSent` means to look again later.
+        """Looks for a message after `MaybeSent`. `NotSent` means to look again later.
 
         A chat that posts a key only once may simply send it again.
         """
@@ -77,15 +110,35 @@ class Chat(Protocol):
     async def probe(self) -> None:
         """Raises `NotSent` or `MaybeSent` while a post would. Posts nothing."""
 
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        """Tries the tokens without posting, and when `thorough` the channel too."""
+        return []
+
+    async def close(self) -> None:
+        """Closes the connections."""
+
+    # ---- for a chat that takes commands ----
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        """Receives for ever, and reconnects as needed."""
+
+    def follows(self, ref: str, other: str) -> bool:
+        """Whether the first message is known to have come after the other."""
+        return False
+
     async def keys_at(self, ref: str) -> tuple[str, ...]:
-        """Of the buttons on one of our messages, in a chat that lets it be read back."""
+        """The keys of the buttons on one of our messages, if the chat lets it be read back."""
         return ()
 
     async def missed(self, refs: Sequence[str], since: float) -> list[Incoming]:
-        """What people wrote, in reply to these messages or, after them, to none.
-
-        Raises `NotSent` while the chat is down.
-        """
+        """What people wrote after these messages. Raises `NotSent` while the chat is down."""
         return []
 
-    async def close(self) -> None: ...
+    # ---- for a chat that `init` sets up ----
+
+    async def check_latest_token(self) -> list[Problem]:
+        """Tries the token that was just typed. Those listed after it are still empty."""
+        return await self.check()
+
+    async def find_senders(self, heard: Callable[[Sender], None], report: Report) -> None:
+        """Passes on, for ever, who writes to the bot from now on, in whichever channel."""

@@ -7,7 +7,6 @@ import os
 import secrets
 import signal
 import sys
-import textwrap
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,15 +18,12 @@ from . import Accept, Chat, NotSent, Report
 
 
 def plain(card: Card, bold: bool = False) -> str:
-    lines = []
-    for section in card.sections:
-        if section.style == "quote":
-            lines.append(textwrap.indent(section.text, "  │ ", lambda _: True))
-        elif section.style == "title" and bold:
-            lines.append(f"\x1b[1m{section.text}\x1b[0m")
-        else:
-            lines.append(section.text)
-    return "\n".join(lines)
+    return "\n".join(
+        f"\x1b[1m{section.text}\x1b[0m"
+        if bold and section.style == "title"
+        else section.marked("  │ ")
+        for section in card.sections
+    )
 
 
 def local_user() -> str:
@@ -47,9 +43,6 @@ class Terminal(Chat):
         self._output, self._input_fd = output or sys.stdout, input_fd
         self._numbers = itertools.count(1)
         self._buttons: dict[str, str] = {}
-
-    async def check(self, thorough: bool = False) -> list[Problem]:
-        return []
 
     async def listen(self, accept: Accept, report: Report) -> None:
         loop, self._lines = asyncio.get_running_loop(), asyncio.Queue[str]()
@@ -77,12 +70,6 @@ class Terminal(Chat):
     async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         unquoted = tuple(section for section in card.sections if section.style != "quote")
         self._print(Card(unquoted) if card.closed else card)
-
-    def follows(self, ref: str, other: str) -> bool:
-        return False  # typed lines have no reference, and their times are exact
-
-    async def close(self) -> None:
-        pass
 
     def _print(self, card: Card) -> None:
         lines = [plain(card, bold=self._output.isatty())]

@@ -1,29 +1,73 @@
-"""The config's contracts. `docs/contracts.md` says what each key means."""
+"""The config's contracts: the checks that decide when a thread is done."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from ...adapters.settings import Listed, Number, Period, Table, Word, keyword, unknown
 from ...supervisor.acceptance.workers import Supervision, Trust
 from ...supervisor.coverage.ledger import LONGEST_NAME, MOST_DIMENSIONS, MOST_ITEMS, MOST_PAIRS
 from ...supervisor.model.contract import Contract, Reviewer, Risk, Stage
 from ...supervisor.model.evidence import Checks, Demand
-from .commands import a_check, can_fail
-from .tables import Listed, Number, Period, Table, Word, can_match, keyword, unknown
 
 FINISH = "finish"
 LONGEST_TEXT = 4000
 LONGEST_GOAL = 500
 MOST_COMMANDS = 20
 MOST_STEPS = 12
+_QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|])#[^\n]*""", re.S)
+_BACKGROUND = r"(?<![&>|<])&(?![&>])"
+_HARMLESS = r"(?:true|:|exit 0|wait|(?:echo|printf)(?: [^;&|]*)?)"
 
 
-def _inside_the_worktree(glob: str) -> str:
-    path = PurePosixPath(glob)
-    if path.is_absolute() or ".." in path.parts or glob.startswith("~"):
-        raise ValueError(f'"{glob}" must be relative to the thread\'s folder, and inside it')
-    return glob.removeprefix("./")
+def inside(root: str) -> AfterValidator:
+    def check(glob: str) -> str:
+        if glob.startswith(("/", "~")) or ".." in glob.split("/"):
+            raise ValueError(f'"{glob}" must be relative to {root}, and inside it')
+        return glob.removeprefix("./")
+
+    return AfterValidator(check)
+
+
+def can_match(glob: str) -> str:
+    """A glob that never matches would silently leave its files unguarded."""
+    if re.search(r"\\|^!|\{.*,.*\}|, ", glob):
+        raise ValueError(f'"{glob}" would match nothing; list globs singly, with "/" and no "!"')
+    return glob
+
+
+def _statements(command: str) -> list[str]:
+    """Reads only as much of the shell's grammar as it takes to spot a check that cannot fail."""
+    bare = _QUOTED_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else "_", command)
+    bare = re.sub(r"(&&|\|\|?)\s*", r"\1 ", bare)
+    parts = re.split(r"[;\n]", re.sub(_BACKGROUND, "&;", bare))
+    return [" ".join(part.split()) for part in parts if part.strip()]
+
+
+def _hides_its_result(statement: str) -> bool:
+    return bool(re.search(rf"(?:&|\|\| {_HARMLESS})$", statement))
+
+
+def _only_hides(statements: list[str]) -> bool:
+    others = [each for each in statements if not _hides_its_result(each)]
+    return others != statements and all(re.fullmatch(_HARMLESS, each) for each in others)
+
+
+def _a_check(command: str) -> str:
+    if not (statements := _statements(command)):
+        raise ValueError("holds only a comment, and would always pass; write a command")
+    if _only_hides(statements) and any(each.endswith("&") for each in statements):
+        raise ValueError("nothing sees a failure in the background; remove the `&`")
+    return command
+
+
+def _can_fail(commands: tuple[str, ...]) -> tuple[str, ...]:
+    """Looks at the commands together, since one may only prepare: `rm -r build || true`."""
+    if _only_hides([each for command in commands for each in _statements(command)]):
+        raise ValueError("would always pass; remove the `||` that hides a failure")
+    return commands
 
 
 def _reviewer(value: object) -> object:
@@ -42,10 +86,10 @@ def _ledger_alone(value: object) -> object:
 
 Text = Annotated[str, Field(min_length=1, max_length=LONGEST_TEXT)]
 Goal = Annotated[str, Field(max_length=LONGEST_GOAL)]
-Glob = Annotated[Text, AfterValidator(_inside_the_worktree)]
-Check = Annotated[Text, AfterValidator(a_check)]
+Glob = Annotated[Text, inside("the thread's folder")]
+Check = Annotated[Text, AfterValidator(_a_check)]
 Commands = Annotated[
-    tuple[Check, ...], Listed, Field(max_length=MOST_COMMANDS), AfterValidator(can_fail)
+    tuple[Check, ...], Listed, Field(max_length=MOST_COMMANDS), AfterValidator(_can_fail)
 ]
 Globs = Annotated[tuple[Annotated[Glob, AfterValidator(can_match)], ...], Listed]
 Names = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)], ...], Listed]

@@ -11,7 +11,6 @@ from .files import ConfigError
 # The modules that each needs, and the templates that name its install command.
 _EXTRAS = {
     "fleet": (("nats", "cryptography"), "fleet"),
-    "lark": (("google.protobuf",), "problems"),
     "mcp": (("mcp", "mcp_types"), "peers"),
     "a2a": (("a2a", "starlette", "sse_starlette", "uvicorn"), "peers"),
     "tui": (("textual",), "tui"),
@@ -26,7 +25,7 @@ def _installed(module: str) -> bool:
 
 
 def install_command(extra: str) -> str:
-    """It names the extra's packages, so it needs no clone and leaves our own version alone."""
+    """Names the extra's packages, so that it needs no clone and leaves our own version alone."""
     from importlib.metadata import requires
 
     marked = (line.partition(";") for line in requires("threadwarden") or ())
@@ -38,9 +37,9 @@ def install_command(extra: str) -> str:
     return shlex.join(["uv", "pip", "install", "--python", sys.executable, *packages])
 
 
-def require_extra(name: str) -> None:
-    modules, wording = _EXTRAS[name]
+def require_extra(name: str, modules: tuple[str, ...] = ()) -> None:
+    """A chat names the `modules` of its extra itself."""
+    modules, wording = _EXTRAS.get(name, (modules, "problems"))
     if not all(map(_installed, modules)):
-        raise ConfigError(
-            say(f"{wording}.missing_extra", extra=name, command=install_command(name))
-        )
+        command = install_command(name)
+        raise ConfigError(say(f"{wording}.missing_extra", extra=name, command=command))

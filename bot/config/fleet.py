@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from ...adapters.fleet.subjects import NODE_ID
-from .tables import Period, Table
+from ...adapters.settings import Period, Table
 
 FLEET_KEY = "THREADWARDEN_FLEET_KEY"
 NODE_KEY = "THREADWARDEN_NODE_KEY"

@@ -1,9 +1,12 @@
-"""The config's keys. `docs/config.md` says what each means."""
+"""The config's keys. Those of a chat are in the chat's own folder."""
 
 import difflib
+import math
+import os
 import re
 import zoneinfo
 from datetime import time
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -11,22 +14,17 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    StringConstraints,
     WrapValidator,
+    create_model,
     model_validator,
 )
 
-from ...supervisor.model.enums import Action
-from ...supervisor.model.policy import Condition, Gap
-from ...supervisor.reading.labels import THRESHOLD
-from . import values
-from .contracts import ContractTable, Text, WorkerTable
-from .endpoints import EndpointTable
-from .fleet import FleetTable, NodeTable
-from .history import HistoryTable
-from .monitoring import DeadmanTable, WebTable
-from .peers import A2aTable, PeersTable
-from .screens import OlyTable, TmuxTable
-from .tables import (
+from ...adapters import values
+from ...adapters.catalog.records import host_id
+from ...adapters.chats.registry import CHATS
+from ...adapters.chats.table import ChatTable
+from ...adapters.settings import (
     ByName,
     Count,
     Duration,
@@ -35,29 +33,41 @@ from .tables import (
     Number,
     Period,
     Table,
+    WebAddress,
     Word,
-    can_match,
     keyword,
     respelled,
     unknown,
 )
-from .transcripts import TranscriptsTable
-
-# Telegram sends these for every anonymous admin, and for every post made as a channel.
-_ANONYMOUS = {1087968824, 136817688}
-
+from ...supervisor.model.enums import Action
+from ...supervisor.model.policy import Condition, Gap
+from ...supervisor.reading.labels import THRESHOLD
+from .contracts import ContractTable, Text, WorkerTable, can_match, inside
+from .fleet import FLEET_KEY, NODE_KEY, FleetTable, NodeTable
 
 LONGEST_WAIT = 23 * 3600  # an agent gives its hook a day
+SHORTEST_HISTORY = 7 * 86400  # the board shows a week, and a chat may repeat an event for a day
+PROGRAMS = (
+    *("claude", "codex", "aider", "gemini", "opencode", "goose"),
+    *("amp", "copilot", "crush", "cursor-agent", "droid", "qwen"),
+)
 _SHORT_NAMES = {"handoff": Action.SEND_HANDOFF, "delta": Action.SEND_DELTA}
+_SERVER = ("app-server", "--listen", "stdio://")
+
+Filled = Annotated[str, Field(min_length=1)]
+Port = Annotated[Number, Field(ge=0, le=65535)]  # 0 takes any that is free
 
 
-def _actions(value: object) -> object:
-    if not isinstance(value, dict):
-        raise ValueError("needs a value for each action, as in { steer = 5, abort = 3 }")
-    counts = {_SHORT_NAMES.get(name, name): n for name, n in respelled(value, "-").items()}
-    for name in counts.keys() - set(Action):
-        raise unknown("action", name, list(Action))
-    return counts
+def _variable(example: str, secret: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z]\w*", name):
+            raise ValueError(f'needs a variable\'s name, such as "{example}", not {secret} itself')
+        return name
+
+    return AfterValidator(check)
+
+
+# ---- when to page ----
 
 
 def _zone(name: str) -> str:
@@ -69,74 +79,6 @@ def _zone(name: str) -> str:
         return known
     guess = difflib.get_close_matches(name, list(names.values()), n=1) or ["Europe/Berlin"]
     raise ValueError(f'unknown time zone "{name}"; use a name such as "{guess[0]}"')
-
-
-def _web_address(url: str) -> str:
-    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
-        raise ValueError("needs an address that starts with https://")
-    return url.rstrip("/")
-
-
-def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z]\w*", name):
-        raise ValueError('needs a variable\'s name, such as "JUDGE_API_KEY", not the key itself')
-    return name
-
-
-def _person(user: int) -> int:
-    if user in _ANONYMOUS or user <= 0:
-        raise ValueError(f"{user} is not one person's id; `threadwarden init` finds yours")
-    return user
-
-
-def _slack_id(kind: str, first: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(f"[{first}][A-Z0-9]+", value.upper()) or (
-            value.isalpha() and value.islower()
-        ):
-            raise ValueError(
-                f'needs the {kind}\'s id, such as "{first[0]}012AB3CD", not its name;'
-                " `threadwarden init` finds it"
-            )
-        return value.upper()
-
-    return AfterValidator(check)
-
-
-def _lark_id(kind: str, prefix: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(f"{prefix}[A-Za-z0-9_-]+", value):
-            raise ValueError(
-                f'needs the {kind}, which starts with "{prefix}"; docs/setup.md says how to find it'
-            )
-        return value
-
-    return AfterValidator(check)
-
-
-WebAddress = Annotated[str, AfterValidator(_web_address)]
-
-
-class TelegramTable(Table):
-    chat_id: Number
-    topic: Number | None = None
-    operators: Annotated[list[Annotated[Number, AfterValidator(_person)]], Listed] = []
-    excerpts: bool = False
-    api_url: WebAddress = "https://api.telegram.org"
-
-
-class SlackTable(Table):
-    channel: Annotated[str, _slack_id("channel", "CDG")]
-    operators: Annotated[list[Annotated[str, _slack_id("member", "UW")]], Listed] = []
-    excerpts: bool = False
-    api_url: WebAddress = "https://slack.com/api"
-
-
-class LarkTable(Table):
-    chat_id: Annotated[str, _lark_id("chat's id", "oc_")]
-    operators: Annotated[list[Annotated[str, _lark_id("person's open id", "ou_")]], Listed] = []
-    excerpts: bool = False
-    api_url: WebAddress = "https://open.larksuite.com"
 
 
 class PagingTable(Table):
@@ -153,45 +95,50 @@ class WatchdogTable(Table):
     on_exhausted: Annotated[Literal["notify", "abort"], Word] = "notify"
 
 
-def _short_enough_to_wait(seconds: float) -> float:
-    if seconds > LONGEST_WAIT:
-        raise ValueError(f'needs at most "{LONGEST_WAIT // 3600}h"')
-    return seconds
-
-
-class HooksTable(Table):
-    wait: Annotated[Duration, AfterValidator(_short_enough_to_wait)] = 3600
-
-
 class SummaryTable(Table):
     at: Annotated[list[Annotated[time, BeforeValidator(values.time_of_day)]], Listed] = [time(8)]
 
 
+class ReaderTable(Table):
+    threshold: Annotated[float, NoSwitch, Field(ge=0, le=1)] = THRESHOLD
+
+
+class JudgeTable(Table):
+    url: WebAddress
+    model: Filled
+    api_key_env: Annotated[str, _variable("JUDGE_API_KEY", "the key")] | None = None
+    timeout: Period = 20
+
+
+# ---- what is watched, and what may be done to it ----
+
+
+def _actions(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("needs a value for each action, as in { steer = 5, abort = 3 }")
+    counts = {_SHORT_NAMES.get(name, name): n for name, n in respelled(value, "-").items()}
+    for name in counts.keys() - set(Action):
+        raise unknown("action", name, list(Action))
+    return counts
+
+
 def _inline_or_named(value: object, _: object) -> ContractTable | str:
-    """Picked by hand, since a union's error would speak of both forms."""
+    """Chooses the form by hand, since a union's error would speak of both."""
     return value.strip().lower() if isinstance(value, str) else ContractTable.model_validate(value)
 
 
 class TriggerTable(Table):
-    skill: Annotated[str, Field(min_length=1)]
+    skill: Filled
     when: Annotated[Gap, keyword()]
 
 
 Conditions = Annotated[list[Annotated[Condition, keyword()]], Listed]
-
-
-def _in_the_repository(glob: str) -> str:
-    if glob.startswith(("/", "~")) or ".." in glob.split("/"):
-        raise ValueError(f'"{glob}" must be relative to the top of the repository, and inside it')
-    return glob.removeprefix("./")
-
-
-_Guard = Annotated[Text, AfterValidator(can_match), AfterValidator(_in_the_repository)]
+_Guard = Annotated[Text, AfterValidator(can_match), inside("the top of the repository")]
 Guarded = Annotated[tuple[_Guard, ...], Listed]
 
 
 class WatchTable(Table):
-    cwd: Annotated[str, Field(min_length=1)]
+    cwd: Filled
     allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
     expires: Period = 86400
     steer_notes: bool = False
@@ -207,23 +154,161 @@ class VerifierTable(Table):
     at_once: Annotated[Number, Field(ge=1, le=64)] = 2
 
 
-class ReaderTable(Table):
-    threshold: Annotated[float, NoSwitch, Field(ge=0, le=1)] = THRESHOLD
+# ---- where agents are found ----
 
 
-class JudgeTable(Table):
-    url: WebAddress
-    model: Annotated[str, Field(min_length=1)]
-    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
-    timeout: Period = 20
+class EndpointTable(Table):
+    """A Codex app-server at a URL, or one behind a command."""
+
+    id: Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=4096)]
+    label: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    transport: Annotated[Literal["stdio-proxy", "websocket"] | None, keyword("-")] = None
+    url: str | None = None
+    auth_token_env: str | None = None
+    command: Filled | None = None
+    args: list[Annotated[str, StringConstraints(strip_whitespace=False)]] | None = None
+    cwd: Filled | None = None
+
+    @property
+    def host_id(self) -> str:
+        return host_id("gateway", self.id)
+
+    def program(self, folder: Path) -> tuple[list[str], Path]:
+        """A stdio-proxy's command line, and where it runs. `folder` is the config's."""
+        arguments = _SERVER if self.args is None else self.args
+        command = [os.path.expanduser(self.command or ""), *arguments]
+        return command, Path(values.written_folder(self.cwd or ".", folder))
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if (self.url is None) == (self.command is None):
+            raise ValueError("needs either `url` or `command`, and not both")
+        kind, key, others = (
+            ("stdio-proxy", "command", ["auth_token_env"])
+            if self.url is None
+            else ("websocket", "url", ["args", "cwd"])
+        )
+        if self.transport not in (None, kind):
+            raise ValueError(f'`{key}` goes with transport = "{kind}"')
+        for other in others:
+            if getattr(self, other) is not None:
+                raise ValueError(f"`{other}` does not go with `{key}`; remove it")
+        if self.url is None:
+            return self
+        if not self.url.startswith(("unix://", "ws://", "wss://")):
+            raise ValueError("`url` needs to start with unix://, ws:// or wss://")
+        if urlsplit(self.url).password:
+            raise ValueError("`url` holds a secret; name its variable in `auth_token_env` instead")
+        return self
 
 
-class ConfigFile(Table):
+def _short_enough_to_wait(seconds: float) -> float:
+    if seconds > LONGEST_WAIT:
+        raise ValueError(f'needs at most "{LONGEST_WAIT // 3600}h"')
+    return seconds
+
+
+class HooksTable(Table):
+    wait: Annotated[Duration, AfterValidator(_short_enough_to_wait)] = 3600
+
+
+def _character(key: str) -> str:
+    if key in ("esc", "escape"):
+        return "\x1b"
+    # The other letters suspend, end the input, or are Backspace, Tab and Enter.
+    if control := re.fullmatch(r"(?:ctrl|control|c)[+-]([abce-gklnopqrt-y])|\^(c)", key):
+        return chr(ord(control[1] or control[2]) - 96)
+    raise ValueError(f'"{key}" is no key that interrupts; use one such as "esc" or "ctrl+c"')
+
+
+def _socket(socket: str) -> str:
+    if "/" in socket and not socket.startswith(("/", "~")):
+        raise ValueError("needs a name, as for `tmux -L`, or a full path, as for `tmux -S`")
+    return socket
+
+
+Name = Annotated[str, Word, Field(pattern=r"^[\w.+-]+$")]
+
+
+class ScreensTable(Table):
+    programs: Annotated[list[Name], Listed, Field(min_length=1)] = [*PROGRAMS]
+    silence: Period = 10
+    interrupt: dict[Name, Annotated[str, Word, AfterValidator(_character)]] = {}
+
+
+class TmuxTable(ScreensTable):
+    socket: Annotated[str, AfterValidator(_socket)] | None = None
+    sessions: Annotated[list[str], Listed] = []
+
+
+class OlyTable(ScreensTable):
+    node: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None
+
+
+class TranscriptsTable(Table):
+    paths: Annotated[list[Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]], Listed]
+
+    def patterns(self, relative_to: Path) -> list[Path]:
+        return [Path(values.written_folder(path, relative_to)).absolute() for path in self.paths]
+
+
+# ---- running the bot, and who else may use it ----
+
+
+def _keep(value: object) -> float:
+    if re.fullmatch(r"for[-_ ]?ever|always", str(value).strip().lower()):
+        return math.inf
+    try:
+        seconds = values.seconds(value)
+    except ValueError:
+        seconds = 0
+    if seconds < SHORTEST_HISTORY:
+        raise ValueError('needs a duration from "7d" to "366d", or "forever"')
+    return seconds
+
+
+class HistoryTable(Table):
+    keep: Annotated[float, BeforeValidator(_keep)] = 30 * 86400
+
+
+def _origin(url: str) -> str:
+    """The address as a browser names it in the `Origin` header."""
+    parts = urlsplit(url.lower())
+    extra = parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc
+    if parts.scheme != "https" or not parts.hostname or extra or parts.port == 0:
+        raise ValueError(
+            'needs the tunnel\'s address with no path, as in "https://box.example.net"'
+        )
+    return f"https://{parts.netloc.removesuffix(':443')}"
+
+
+class WebTable(Table):
+    port: Port = 8737
+    url: Annotated[str, AfterValidator(_origin)] | None = None
+    excerpts: bool = True
+
+
+class DeadmanTable(Table):
+    url_env: Annotated[str, _variable("DEADMAN_URL", "the address")] = "DEADMAN_URL"
+    every: Period = 60
+
+
+class PeersTable(Table):
+    allow_raw_transcripts: bool = False
+    allow_write_controls: bool = False
+
+
+class A2aTable(Table):
+    port: Port = 8738
+
+
+_chat_keys: dict = {name: (table | None, None) for name, table in CHATS.items()}
+_ChatSections = create_model("ChatSections", __base__=Table, **_chat_keys)
+
+
+class ConfigFile(_ChatSections):
     state_dir: str | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
-    telegram: TelegramTable | None = None
-    slack: SlackTable | None = None
-    lark: LarkTable | None = None
     paging: PagingTable = PagingTable()
     watchdog: WatchdogTable = WatchdogTable()
     fleet: FleetTable | None = None
@@ -244,6 +329,29 @@ class ConfigFile(Table):
     deadman: DeadmanTable | None = None
     peers: PeersTable = PeersTable()
     a2a: A2aTable | None = None
+
+    @property
+    def chats(self) -> dict[str, ChatTable]:
+        """The configured chats, by name."""
+        return {name: table for name in CHATS if (table := getattr(self, name))}
+
+    @property
+    def chat_secrets(self) -> list[str]:
+        return [name for table in self.chats.values() for name in table.tokens]
+
+    @property
+    def link_secrets(self) -> list[str]:
+        """The secrets that are read only at the start."""
+        names = [self.fleet and FLEET_KEY, self.node and NODE_KEY]
+        names += [self.deadman and self.deadman.url_env]
+        names += [endpoint.auth_token_env for endpoint in self.endpoints]
+        return [name for name in names if name]
+
+    @property
+    def secrets(self) -> list[str]:
+        """The names of all the variables that this config takes a secret from."""
+        judge = self.judge and self.judge.api_key_env
+        return [*self.chat_secrets, *self.link_secrets, *([judge] if judge else [])]
 
     @model_validator(mode="after")
     def _distinct_endpoints(self) -> Self:

@@ -3,38 +3,22 @@
 import io
 import os
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from dotenv.parser import Binding, parse_stream
-from pydantic import SecretStr, create_model
-from pydantic_settings import BaseSettings
 
 from ...adapters import os_keyring
+from ...adapters.chats.registry import CHATS
 from ...templates import untrusted
 from ...templates.words import say
 from .files import ConfigError, read_text
 
-TELEGRAM_TOKEN = "TELEGRAM_BOT_TOKEN"
-SLACK_BOT_TOKEN = "SLACK_BOT_TOKEN"
-SLACK_APP_TOKEN = "SLACK_APP_TOKEN"
-LARK_APP_ID = "LARK_APP_ID"
-LARK_APP_SECRET = "LARK_APP_SECRET"
-
-
-class _Environment(BaseSettings, env_ignore_empty=True):
-    """Fields are read from variables of the same name, in any letter case."""
-
-
-@cache
-def _variable(name: str) -> type[_Environment]:
-    return create_model("Secret", __base__=_Environment, **{name: (SecretStr | None, None)})  # pyright: ignore[reportCallIssue, reportArgumentType]
-
 
 def _exported(name: str) -> str | None:
-    value: SecretStr | None = getattr(_variable(name)(), name)
-    return value.get_secret_value() if value else None
+    """The variable's value, whatever the letter case of its name."""
+    return {key.upper(): value for key, value in os.environ.items() if value}.get(name.upper())
 
 
 def _is_garbled(entry: Binding) -> bool:
@@ -44,11 +28,11 @@ def _is_garbled(entry: Binding) -> bool:
 
 
 class KeyringError(ConfigError):
-    """It may pass, as when the user logs in."""
+    """The keyring cannot be read now. That may change, as when the user logs in."""
 
 
 def keyring_list(config: Path) -> Path:
-    """Names the tokens that the keyring holds, so that it is asked for no other."""
+    """The file that names the tokens in the keyring, so that it is asked for no other."""
     return config.with_name(f"{config.name}.keyring")
 
 
@@ -70,7 +54,7 @@ class Secrets:
         # An empty line of the example file must not undo a filled one above it.
         self.in_env_file = {e.key.upper(): e.value for e in entries if e.key and e.value}
         self._skipped = [entry.original for entry in entries if _is_garbled(entry)]
-        for name in (TELEGRAM_TOKEN, SLACK_BOT_TOKEN, SLACK_APP_TOKEN, LARK_APP_SECRET):
+        for name in (name for chat in CHATS.values() for name in chat.tokens):
             # So that they are redacted even where their chat is not configured.
             untrusted.protect((_exported(name) or self.in_env_file.get(name, "")).strip())
 
@@ -104,19 +88,17 @@ class Secrets:
 
     def require(self, name: str, section: str) -> str:
         value = self.get(name)
+        facts = {"name": name, "section": section, "env_file": self._env_file}
         if value is None and (line := self._skipped_line(name)):
-            facts = {"name": name, "line": line, "env_file": self._env_file}
-            raise ConfigError(say("problems.unread_secret", **facts))
+            raise ConfigError(say("problems.unread_secret", line=line, **facts))
         if value is None:
-            raise ConfigError(
-                say("problems.missing_secret", section=section, name=name, env_file=self._env_file)
-            )
+            raise ConfigError(say("problems.missing_secret", **facts))
         if not looks_like_a_token(value):
-            raise ConfigError(say("problems.garbled_secret", name=name, env_file=self._env_file))
+            raise ConfigError(say("problems.garbled_secret", **facts))
         return value
 
     def _skipped_line(self, name: str) -> int | None:
-        """Where the name stands in a form that is no assignment, or after an unclosed quote."""
+        """The line where the name stands in no valid assignment, or after an unclosed quote."""
         for text, first in self._skipped:
             if name.upper() in text.upper():
                 return first + text[: len(text) - len(text.lstrip())].count("\n")

@@ -4,7 +4,9 @@ import asyncio
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,50 +15,52 @@ from ...adapters.agents.codex.agent import link_problem
 from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
 from ...adapters.agents.versions import TESTED, version_of
+from ...adapters.chats import RATE_LIMITED, Chat
+from ...adapters.chats.table import ChatTable
 from ...adapters.problems import Problem
+from ...adapters.store.backups import copy_database
+from ...adapters.store.lease import Lease
+from ...adapters.store.reading import ReadOnlyState, read_state
+from ...adapters.store.state import Store
+from ...adapters.values import folder_exists
 from ...supervisor.model.enums import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..cli.peers import skill_file
-from ..config import secrets
 from ..config.control_client import DATABASE, ask_daemon
 from ..config.extras import require_extra
 from ..config.files import ConfigError
 from ..config.load import Config
+from ..config.secrets import Secrets
 from ..daemon import wiring
+from ..engine import skipped
+from ..engine.clock import Clock
+from ..engine.engine import Engine
 from ..engine.links import LOCAL
-from . import folders, saving, stored
+from ..engine.state import explained
+from . import saving
 from .findings import Finding, Level, found
 from .hooks.agents import Agent, agents
 from .hooks.status import Status, status
 from .tokens import has_keyring, read_by_others, read_from_env_file
 
 CHAT_WAIT = 20
-TOKENS = {
-    "telegram": [secrets.TELEGRAM_TOKEN],
-    "slack": [secrets.SLACK_BOT_TOKEN, secrets.SLACK_APP_TOKEN],
-    "lark": [secrets.LARK_APP_ID, secrets.LARK_APP_SECRET],
-}
 
 
 async def doctor(config: Config) -> int:
-    tokens = secrets.Secrets(config.path)
-    of_tokens = list(_tokens(config, tokens))  # first, or the wait would time other checks out
+    tokens = Secrets(config.path)
+    of_tokens = list(_tokens(config, tokens))  # first, as a slow keyring would time others out
     hooked = {
         agent: await status(agent, config.state_dir, config.policy.rules)
         for agent in agents()
         if agent.found
     }
-    is_node = bool(config.file.node and not config.file.fleet)  # which uses no chat
+    is_node = bool(config.file.node and not config.file.fleet)  # a node uses no chat
     codex, claude, fleet, *chats = await asyncio.gather(
         _codex(config, tokens, hooked),
         _claude(),
         _fleet(config, tokens),
-        *(
-            _chat(config, tokens, name)
-            for name in TOKENS
-            if getattr(config.file, name) and not is_node
-        ),
+        *(_chat(table, tokens) for table in config.file.chats.values() if not is_node),
     )
     findings = [
         found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
@@ -68,7 +72,7 @@ async def doctor(config: Config) -> int:
         *fleet,
         *_peers(config),
         *_watches(config),
-        *stored.findings(config),
+        *_state(config),
         *_files(config),
         *of_tokens,
         *_daemon(config, is_node),
@@ -78,18 +82,12 @@ async def doctor(config: Config) -> int:
     return int(any(finding.level == "fail" for finding in findings))
 
 
-def _with(config: Config, **tables: object) -> Config:
-    """One part at a time, so that a missing token hides no other part's result."""
-    return replace(config, file=config.file.model_copy(update=tables))
-
-
-async def _codex(
-    config: Config, tokens: secrets.Secrets, hooked: dict[Agent, Status]
-) -> list[Finding]:
+async def _codex(config: Config, tokens: Secrets, hooked: dict[Agent, Status]) -> list[Finding]:
     endpoints, findings = {LOCAL: Endpoint()}, []
-    for table in config.file.endpoints:
+    for table in config.file.endpoints:  # one at a time, so that a missing token hides no other
+        alone = config.file.model_copy(update={"endpoints": [table]})
         try:
-            endpoints |= wiring.endpoints(_with(config, endpoints=[table]), tokens)
+            endpoints |= wiring.endpoints(replace(config, file=alone), tokens)
         except ConfigError as error:
             findings.append(Finding("fail", table.host_id, str(error)))
     local, *others = await asyncio.gather(*(_endpoint(*named) for named in endpoints.items()))
@@ -114,9 +112,11 @@ async def _program(name: str, path: str) -> Finding:
     return found(level, name, "program", name=name, path=path, version=version, tested=tested)
 
 
-def _without_extra(extra: str, subject: str, level: Level = "fail") -> list[Finding]:
+def _without_extra(
+    extra: str, subject: str, level: Level = "fail", modules: tuple[str, ...] = ()
+) -> list[Finding]:
     try:
-        require_extra(extra)
+        require_extra(extra, modules)
     except ConfigError as error:
         return [Finding(level, subject, str(error))]
     return []
@@ -131,7 +131,7 @@ def _peers(config: Config) -> Iterator[Finding]:
         yield from _without_extra("mcp", "mcp", "warn")
 
 
-async def _fleet(config: Config, tokens: secrets.Secrets) -> list[Finding]:
+async def _fleet(config: Config, tokens: Secrets) -> list[Finding]:
     if not (config.file.fleet or config.file.node):
         return []
     if missing := _without_extra("fleet", "fleet" if config.file.fleet else "node"):
@@ -151,41 +151,37 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
         async with connect(endpoint) as rpc:
             version = rpc.version
     except AgentUnavailable as error:
-        return found("fail", name, "problem", problem=link_problem(endpoint, error))
+        return Finding("fail", name, link_problem(endpoint, error).explanation)
     level = "ok" if version in TESTED["codex"] else "warn"
     return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED["codex"])
 
 
-async def _chat(config: Config, tokens: secrets.Secrets, name: str) -> list[Finding]:
-    table = getattr(config.file, name)
-    findings = _without_extra(name, name) if name == "lark" else []
-    for token in TOKENS[name]:
+async def _chat(table: ChatTable, tokens: Secrets) -> list[Finding]:
+    name, values = table.name, {}
+    findings = _without_extra(name, name, modules=table.extra_modules)
+    for token in table.tokens:
         try:
-            tokens.require(token, f"[{name}]")
+            values[token] = tokens.require(token, f"[{name}]")
         except ConfigError as error:
             findings.append(Finding("fail", name, str(error)))
     if not findings:
-        alone = _with(config, **{other: None for other in TOKENS if other != name})
         findings = [
-            found("warn" if p.name == "rate_limited" else "fail", name, "problem", problem=p)
-            for p in await _problems(alone, tokens)
-        ] or [found("ok", name, f"{name}_works", table=table)]
-    if not table.operators:
-        findings.append(found("warn", name, "problem", problem=Problem("no_operators")))
-    if not table.excerpts:
+            Finding("warn" if problem == RATE_LIMITED else "fail", name, problem.explanation)
+            for problem in await _problems(table.open(values))
+        ] or [Finding("ok", name, say(table.works, table=table))]
+    if table.takes_commands and not table.operators:
+        findings.append(Finding("warn", name, say("problems.no_operators")))
+    if table.takes_commands and not table.excerpts:
         findings.append(found("warn", name, "no_excerpts", chat=name))
     return findings
 
 
-async def _problems(config: Config, tokens: secrets.Secrets) -> list[Problem]:
-    (chat,) = wiring.chats(config, tokens)
+async def _problems(chat: Chat) -> list[Problem]:
     try:
         async with asyncio.timeout(CHAT_WAIT):
             problems = await chat.check(thorough=True)
             # This is also how a group that has become a supergroup shows, once.
-            if Problem("rate_limited") in problems:
-                problems = await chat.check(thorough=True)
-            return problems
+            return await chat.check(thorough=True) if RATE_LIMITED in problems else problems
     except TimeoutError:
         return [Problem("unreachable", "no reply")]
     finally:
@@ -197,10 +193,35 @@ def _watches(config: Config) -> Iterator[Finding]:
         yield found("warn", "watch", "no_rules")
     for rule in config.file.watch:
         granted = [action for action, count in rule.allow.items() if count]
-        if not folders.exists(rule.cwd, config.path.parent):
+        if not folder_exists(rule.cwd, config.path.parent):
             yield found("warn", "watch", "no_folder", cwd=rule.cwd)
         level = "ok" if Action.ANSWER in granted else "warn"
         yield found(level, "watch", "grant", cwd=rule.cwd, granted=granted)
+
+
+def _state(config: Config) -> Iterator[Finding]:
+    if not (database := config.state_dir / DATABASE).exists():
+        return
+    try:
+        with explained(config):
+            read_state(database, ReadOnlyState.check)
+            left_out = _skipped(config, database)
+    except ConfigError as error:
+        yield Finding("fail", "state", str(error))
+        return
+    if threads := left_out.threads:
+        folders = [folder for folder, _ in Counter(threads).most_common()]
+        yield found("warn", "skipped", "skipped_threads", threads=len(threads), folders=folders)
+    if left_out.folders:
+        yield found("warn", "skipped", "skipped_folders", folders=left_out.folders)
+
+
+def _skipped(config: Config, database: Path) -> skipped.Skipped:
+    """Works on a copy, since opening the state may migrate it."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy_database(database, copy := Path(folder, DATABASE))
+        with closing((store := Store(copy)).db):
+            return skipped.lately(Engine(store, config.policy, Clock(), Lease(Path(folder))))
 
 
 def _files(config: Config) -> Iterator[Finding]:
@@ -220,7 +241,7 @@ def _files(config: Config) -> Iterator[Finding]:
             yield found("ok", subject, "state", path=path)
 
 
-def _tokens(config: Config, known: secrets.Secrets) -> Iterator[Finding]:
+def _tokens(config: Config, known: Secrets) -> Iterator[Finding]:
     if known.in_keyring:
         try:
             known.fetch(known.in_keyring)

@@ -1,8 +1,10 @@
-"""`doctor`'s lines for a gateway and for a node, after the extra: key, server and pairing."""
+"""`doctor`'s checks of a gateway and of a node. They need the `fleet` extra."""
 
 import json
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from ...adapters.fleet import subjects
 from ...adapters.fleet.link import LinkDown, connected
@@ -17,6 +19,8 @@ from ..config.secrets import Secrets
 from ..fleet.broker import broker_of
 from ..fleet.node import WELCOME, offers_of, pairing_problem
 from .findings import Finding, found
+
+T = TypeVar("T")
 
 
 async def check(config: Config, tokens: Secrets) -> list[Finding]:
@@ -38,22 +42,21 @@ async def _broker(config: Config, tokens: Secrets, table: LinkTable, subject: st
     except ConfigError as error:
         return Finding("fail", subject, str(error))
     except LinkDown as error:
-        return found("fail", subject, "problem", problem=error.problem)
+        return Finding("fail", subject, error.problem.explanation)
 
 
-def _stored(config: Config, query: str, *values: str) -> list[str]:
-    """Opening the store would make or migrate it. A state that is broken has its own line."""
+def _stored(config: Config, read: Callable[[Any], T], query: str, *values: str) -> list[T]:
+    """Reads without the store, which would make or migrate the state. Damage has its own line."""
     with (
-        suppress(damage.DamagedState, sqlite3.Error),
+        suppress(damage.DamagedState, sqlite3.Error, ValueError, TypeError),
         damage.opened(config.state_dir / DATABASE) as db,
     ):
-        damage.check(db)
-        return [row[0] for row in db.execute(query, values)]
+        return [read(json.loads(text)) for (text,) in db.execute(query, values)]
     return []
 
 
 def _nodes(config: Config) -> list[Finding]:
-    records = [NodeRecord(**json.loads(r)) for r in _stored(config, "SELECT record FROM nodes")]
+    records = _stored(config, lambda fields: NodeRecord(**fields), "SELECT record FROM nodes")
     nodes = [record for record in records if not record.revoked]
     groups = {
         "nodes_paired": [n.id for n in nodes if n.approved],
@@ -70,12 +73,12 @@ def _nodes(config: Config) -> list[Finding]:
 
 
 def _pairing(config: Config, table: NodeTable) -> Finding:
-    stored = _stored(config, "SELECT value FROM meta WHERE key = ?", WELCOME)
-    last = Welcome.model_validate_json(json.loads(stored[0])) if stored else None
+    query = "SELECT value FROM meta WHERE key = ?"
+    last = next(iter(_stored(config, Welcome.model_validate_json, query, WELCOME)), None)
     if not offers_of(table):
         return found("warn", "pairing", "offers_nothing")
     if last is None:
         return found("warn", "pairing", "never_welcomed", id=table.id)
     if problem := pairing_problem(table, last):
-        return found("fail" if last.revoked else "warn", "pairing", "problem", problem=problem)
+        return Finding("fail" if last.revoked else "warn", "pairing", problem.explanation)
     return found("ok", "pairing", "paired", id=table.id, shared=sorted(offers_of(table)))

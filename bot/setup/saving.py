@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import json
 import os
 import shutil
 import tempfile
@@ -12,11 +11,6 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from ..config.files import read_text
-
-
-def toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for DEL and surrogate pairs."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def can_write(path: Path) -> bool:
@@ -36,7 +30,7 @@ def save_config(path: Path, text: str) -> Path | None:
 
 
 def save_tokens(path: Path, tokens: Mapping[str, str | None]) -> None:
-    """None removes a name."""
+    """A value of None removes that name from the file."""
     entries = parse_stream(io.StringIO(read_text(path) if path.exists() else ""))
     kept = "".join(e.original.string for e in entries if (e.key or "").upper() not in tokens)
     if kept and not kept.endswith("\n"):
@@ -47,7 +41,7 @@ def save_tokens(path: Path, tokens: Mapping[str, str | None]) -> None:
 
 
 def write_private(path: Path, text: str) -> None:
-    """All or nothing, and private from its first byte. A link stays a link."""
+    """Writes atomically, and privately from the first byte. A symbolic link stays one."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")

@@ -13,7 +13,6 @@ from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets, keyring_list, keyring_service, looks_like_a_token
-from ..config.variables import named_by
 from . import saving
 
 
@@ -65,7 +64,7 @@ def has_keyring() -> bool:
 
 
 def _needed(config: Config) -> list[str]:
-    return [name.upper() for name in named_by(config.file)]
+    return [name.upper() for name in config.file.secrets]
 
 
 def read_from_env_file(config: Config) -> dict[str, str]:
@@ -85,7 +84,7 @@ def read_by_others(config: Path) -> dict[str, Path]:
 
 
 def to_keyring(config: Path, values: Mapping[str, str]) -> dict[str, Path]:
-    """Takes them out of the `.env`. Returns those that stay there for another config."""
+    """Moves tokens from the `.env`. Returns those that stay there for another config."""
     known, others = Secrets(config), read_by_others(config)
     os_keyring.write(keyring_service(config), values)
     _list(config, {*known.in_keyring, *values})

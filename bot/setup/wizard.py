@@ -1,29 +1,43 @@
-"""`init`: asks, and writes nothing until every answer is in."""
+"""`init` asks its questions, and writes nothing until every answer is in.
+
+Questions and remarks are named by their blocks in `setup.j2`.
+"""
 
 import asyncio
+import getpass
+import json
 import os
 import re
 import sys
 import tomllib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from ...adapters.chats import Chat, Sender
+from ...adapters.chats.registry import CHATS
+from ...adapters.chats.table import ChatTable
 from ...adapters.os_keyring import KeyringTrouble
+from ...adapters.problems import Problem
+from ...adapters.settings import WebAddress, spelled
+from ...adapters.values import folder_exists
+from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Action
+from ...templates import untrusted
 from ...templates.words import say
 from ..config.control_client import ask_daemon
 from ..config.files import ConfigError, read_text, state_dir_from
 from ..config.load import parse_config
-from ..config.schema import SlackTable, TelegramTable, WebAddress
 from ..config.secrets import Secrets
 from . import saving, tokens
-from .chats import ChatQuestions
-from .dialogue import NotUnderstood, ask, confirm, section, tell
-from .folders import exists
 
-TABLES = {"telegram": TelegramTable, "slack": SlackTable}
+T = TypeVar("T")
+PATIENCE = 180  # for the first message
+ACKNOWLEDGE = 0.3  # lets the chat hear that we have the message, so that `run` does not get it
+OFFERED = [name for name, table in CHATS.items() if table.init_key]
 USUAL_GRANT = {
     Action.STEER: 5,
     Action.ABORT: 3,
@@ -31,6 +45,8 @@ USUAL_GRANT = {
     Action.CONTINUE: 10,
     Action.APPROVE_HANDOFF: 3,
 }
+_YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
+_TOKEN = re.compile(r"[\w:.-]+", re.ASCII)
 
 
 def init(path: Path) -> int:
@@ -74,53 +90,52 @@ def _stored_in_keyring(path: Path, values: dict[str, str]) -> bool:
 
 
 def _interview(path: Path, earlier: dict[str, Any]) -> tuple[str, dict[str, str], bool]:
-    """The config, its tokens, and whether there is a keyring for them."""
+    """Returns the config, its tokens, and whether there is a keyring for them."""
     state_dir = str(earlier.get("state_dir") or "")
-    chosen = ask("which_chats", _read_chats)
-    addresses = {name: _api_url(path, name, earlier.get(name)) for name in chosen}
+    by_hand = [name for name in CHATS if name not in OFFERED]
+    chosen = ask("which_chats", _read_chats, offered=OFFERED, by_hand=by_hand)
+    kept = {name: _own_address(path, name, earlier.get(name)) for name in chosen}
     if chosen and _daemon_runs(state_dir_from(state_dir, path)):
         raise ConfigError(say("setup.stop_the_daemon"))
     in_keyring = bool(chosen) and tokens.has_keyring()
     if chosen and not in_keyring:
         section("no_keyring", env_file=path.with_name(".env"))
+    chats, values, known = {}, {}, Secrets(path)
     with asyncio.Runner() as runner:
-        questions = ChatQuestions(runner, Secrets(path))
-        telegram = questions.telegram(addresses["telegram"]) if "telegram" in chosen else None
-        slack = questions.slack(addresses["slack"]) if "slack" in chosen else None
-    text = say(
-        "config_toml.file",
-        toml=saving.toml,
-        state_dir=state_dir,
-        telegram=telegram,
-        slack=slack,
-        own_address={name: url != _usual_url(name) for name, url in addresses.items()},
-        watches=_ask_watches(path),
-    )
-    return f"{text}\n", questions.tokens, in_keyring
+        for name in chosen:
+            questions = _ChatQuestions(runner, CHATS[name], kept[name])
+            chats[name] = questions.ask_all(known)
+            values |= questions.tokens
+    facts = {"state_dir": state_dir, "chats": chats, "watches": _ask_watches(path)}
+    return say("config_toml.file", toml=_toml, **facts) + "\n", values, in_keyring
+
+
+def _toml(value: object) -> str:
+    """JSON's strings, numbers and lists are TOML's too, but for DEL and surrogate pairs."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _earlier_settings(path: Path) -> dict[str, Any]:
-    """Not validated, since `init` is also the way out of a broken config."""
+    """The old config is not validated, since `init` is also the way out of a broken config."""
     try:
         return _respelled(tomllib.loads(read_text(path)))
     except (ConfigError, tomllib.TOMLDecodeError):
         return {}
 
 
-def _respelled(table: dict[str, Any]) -> dict[str, Any]:
-    return {re.sub(r"[- ]", "_", key.strip().lower()): value for key, value in table.items()}
+def _respelled(table: object) -> dict[str, Any]:
+    return {spelled(key): value for key, value in table.items()} if isinstance(table, dict) else {}
 
 
-def _usual_url(chat: str) -> str:
-    return TABLES[chat].model_fields["api_url"].default
-
-
-def _api_url(path: Path, chat: str, table: object) -> str:
-    earlier = _respelled(table) if isinstance(table, dict) else {}
+def _own_address(path: Path, chat: str, earlier: object) -> dict[str, str]:
+    """The chat's `api_url` in the earlier config, unless it is the usual one."""
+    if (given := _respelled(earlier).get("api_url")) is None:
+        return {}
     try:
-        return TypeAdapter(WebAddress).validate_python(earlier.get("api_url", _usual_url(chat)))
+        url = TypeAdapter(WebAddress).validate_python(given)
     except ValidationError:
         raise ConfigError(say("setup.bad_api_url", path=path, chat=chat)) from None
+    return {} if url == CHATS[chat].model_fields["api_url"].default else {"api_url": url}
 
 
 def _daemon_runs(state_dir: Path) -> bool:
@@ -130,28 +145,138 @@ def _daemon_runs(state_dir: Path) -> bool:
         return False
 
 
-def _read_chats(answer: str) -> set[str]:
-    named = set(re.findall(r"\w+", answer.lower())) - {"and"} if answer else {"telegram"}
-    if named == {"both"}:
-        return set(TABLES)
+# ---- chats ----
+
+
+def _read_chats(answer: str) -> list[str]:
+    named = set(re.findall(r"\w+", answer.lower())) - {"and"} if answer else {OFFERED[0]}
+    if named in ({"both"}, {"all"}):
+        return OFFERED
     if named in ({"none"}, {"terminal"}):
-        return set()
-    if not named or named - TABLES.keys():
-        raise NotUnderstood("not_a_chat")
-    return named
+        return []
+    if not named or not named.issubset(OFFERED):
+        raise NotUnderstood("not_a_chat", offered=OFFERED)
+    return [name for name in OFFERED if name in named]
+
+
+def _read_token(answer: str) -> str:
+    token = answer.strip("\"'")
+    if not _TOKEN.fullmatch(token):
+        raise NotUnderstood("not_a_token")
+    untrusted.protect(token)
+    return token
+
+
+class _ChatQuestions:
+    """Asks for one chat's tokens, and learns its ids from a first message.
+
+    The event loop runs only between questions, so that Ctrl-C at a prompt ends `init` at once.
+    """
+
+    def __init__(self, runner: asyncio.Runner, table: type[ChatTable], kept: dict) -> None:
+        self.tokens = dict.fromkeys(table.tokens, "")
+        self._runner, self._table, self._name, self._kept = runner, table, table.name, kept
+        self._settings = table.model_construct(None, **{table.init_key: ""} | kept)
+        self._senders = asyncio.Queue[Sender]()
+
+    def ask_all(self, known: Secrets) -> dict[str, object]:
+        """Returns the keys of the chat's section."""
+        section(f"{self._name}_intro")
+        for name in self.tokens:
+            self._ask_token(name, known)
+        sender = self._find_operator()
+        keys = {self._table.init_key: sender.chat} | (
+            {"topic": sender.topic} if sender.topic else {}
+        )
+        keys |= {"operators": [sender.user]}
+        self._settings = self._table.model_validate(keys | self._kept)
+        for problem in self._runner.run(self._using(lambda chat: chat.check(thorough=True))):
+            tell("chat_problem", chat=self._name, problem=problem)
+        section("excerpts_intro", chat=self._name)
+        excerpts = {"excerpts": confirm("excerpts", default=False, chat=self._name)}
+        return {key: getattr(self._settings, key) for key in keys} | excerpts | self._kept
+
+    async def _using(self, call: Callable[[Chat], Awaitable[T]]) -> T:
+        chat = self._settings.open(self.tokens)
+        try:
+            return await call(chat)
+        finally:
+            await chat.close()
+
+    def _ask_token(self, name: str, known: Secrets) -> None:
+        stored, exported = None, bool(os.environ.get(name))
+        with suppress(ConfigError):  # the keyring's trouble is told when it is written to
+            stored = known.get(name)
+        token = stored if stored and _TOKEN.fullmatch(stored) else None
+        if token and not confirm("use_known_token", default=True, name=name, exported=exported):
+            token = None
+        while True:
+            token = self.tokens[name] = token or ask("token", _read_token, hidden=True, name=name)
+            problems = self._runner.run(self._using(lambda chat: chat.check_latest_token()))
+            if not problems:
+                break
+            tell("token_failed", chat=self._name, name=name, problem=problems[0])
+            if problems[0].fatal or not confirm("try_again", default=True):
+                token = None
+        tell("token_works", name=name, shadowed=exported and token != stored)
+
+    def _find_operator(self) -> Sender:
+        """Anyone can write to a bot, so only a sender whom the person confirms is taken."""
+        hearing = self._runner.get_loop().create_task(self._using(self._hear))
+        try:
+            while True:
+                sender = self._runner.run(self._next_sender())
+                if hearing.done():
+                    hearing.result()
+                if sender is None:
+                    if not confirm("keep_waiting", default=True):
+                        raise EOFError
+                elif not sender.in_person:
+                    tell("not_a_person")
+                elif confirm("is_this_you", default=False, sender=sender):
+                    return sender
+                else:
+                    tell("still_waiting")
+        finally:
+            # A library that is cancelled mid-call can swallow it.
+            while hearing.cancel():
+                self._runner.run(asyncio.wait([hearing], timeout=1))
+
+    async def _hear(self, chat: Chat) -> None:
+        invited, told = False, None
+
+        def report(problem: Problem | None) -> None:
+            nonlocal invited, told
+            if problem is None and not invited:
+                tell(f"{self._name}_write_now", chat=chat)
+                invited = True
+            elif problem and problem != told:
+                tell("chat_problem", chat=self._name, problem=(told := problem))
+
+        await chat.find_senders(self._senders.put_nowait, report)
+
+    async def _next_sender(self) -> Sender | None:
+        sender = None
+        async with at_most(PATIENCE):
+            sender = await self._senders.get()
+            await asyncio.sleep(ACKNOWLEDGE)
+        return sender
+
+
+# ---- folders and their grants ----
 
 
 def _ask_watches(path: Path) -> dict[str, dict[Action, int]]:
     section("watch_intro")
     watches: dict[str, dict[Action, int]] = {}
     while folder := ask("folder", _read_folder, first=not watches):
-        if exists(folder, path.parent) or confirm("folder_missing", default=False):
+        if folder_exists(folder, path.parent) or confirm("folder_missing", default=False):
             watches[folder] = ask("allow", _read_grant, usual=USUAL_GRANT)
     return watches
 
 
 def _read_folder(answer: str) -> str:
-    """In the config a relative folder would count from the config's, not from here."""
+    """Makes the path absolute, since in the config it would count from the config's folder."""
     if len(answer) > 1 and answer[0] == answer[-1] and answer[0] in "\"'":
         answer = answer[1:-1]
     if "\0" in answer:
@@ -172,3 +297,46 @@ def _read_grant(answer: str) -> dict[Action, int]:
             raise NotUnderstood("not_a_grant")
         grant[Action(match[1])] = int(match[2] or USUAL_GRANT[Action(match[1])])
     return grant
+
+
+# ---- questions on standard input, at a terminal or from a pipe ----
+
+
+class NotUnderstood(Exception):
+    """Says which answers would be understood."""
+
+    def __init__(self, name: str, /, **facts: object) -> None:
+        super().__init__(say(f"setup.{name}", **facts))
+
+
+def tell(name: str, /, **facts: object) -> None:
+    print(say(f"setup.{name}", **facts), flush=True)
+
+
+def section(name: str, /, **facts: object) -> None:
+    print()
+    tell(name, **facts)
+
+
+def ask(name: str, /, read: Callable[[str], T], *, hidden: bool = False, **facts: object) -> T:
+    """Asks until `read` takes the answer. No answer is ever printed: any could be a token."""
+    prompt = say(f"setup.{name}", **facts) + " "
+    while True:
+        at_terminal = sys.stdin.isatty()
+        answer = getpass.getpass(prompt) if hidden and at_terminal else input(prompt)
+        if not at_terminal:
+            print()
+        try:
+            return read(answer.strip())
+        except NotUnderstood as error:
+            print(error, flush=True)
+
+
+def confirm(name: str, /, default: bool, **facts: object) -> bool:
+    def read(answer: str) -> bool:
+        if answer and answer.lower() not in _YES_OR_NO:
+            raise NotUnderstood("not_yes_or_no")
+        return _YES_OR_NO.get(answer.lower(), default)
+
+    question = say(f"setup.{name}", **facts)
+    return ask("yes_or_no", read, question=question, default=default)

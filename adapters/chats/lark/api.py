@@ -1,7 +1,6 @@
 """Lark's HTTP API: the tenant token, and what each failure says about a send.
 
-Lark's own error texts can quote a token, and aiohttp's quote the address, so a problem carries
-only a code or the name of an exception.
+Lark's own error texts can quote a token, so a problem carries only the code.
 """
 
 import asyncio
@@ -9,15 +8,9 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from typing import Any
-
-import aiohttp
 
 from ...problems import Problem
-from .. import MaybeSent, NotSent, Unsendable
-from ..http import NEVER_LEFT, session
-
-Json = dict[str, Any]
+from .. import RATE_LIMITED, Json, MaybeSent, NotSent, Unsendable, http, repeatable
 
 RENEW_EARLY = 600  # in a token's last half hour, Lark hands out the next
 _STILL_SENDING = 230049
@@ -38,11 +31,15 @@ class _StaleToken(NotSent):
 
 
 class BadCard(Unsendable):
-    """Among its causes is a mention of someone whom the app does not know."""
+    """Lark refused the card, perhaps for a mention of someone whom the app does not know."""
+
+
+def link_problem(detail: str) -> Problem:
+    return Problem("lark_link", detail, harmless=True)
 
 
 def as_json(value: object) -> str:
-    """Compact and unescaped, since Lark's limits count the bytes of the request."""
+    """Writes compact, unescaped JSON, since Lark's limits count the bytes of the request."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -51,7 +48,7 @@ def _sorted_error(status: int, headers: Mapping[str, str], body: Json, path: str
     detail = f"code {code}" if code else f"HTTP {status}"
     if status == 429 or code in _TOO_FAST:
         wait = headers.get("x-ogw-ratelimit-reset", "")
-        return NotSent(Problem("rate_limited"), max(int(wait), 1) if wait.isdecimal() else 1)
+        return NotSent(RATE_LIMITED, max(int(wait), 1) if wait.isdecimal() else 1)
     if status >= 500 or code == _STILL_SENDING or (status == 200 and not code):
         return MaybeSent(detail)
     if not code:
@@ -79,7 +76,7 @@ def _sorted_error(status: int, headers: Mapping[str, str], body: Json, path: str
 class Api:
     def __init__(self, app_id: str, app_secret: str, url: str) -> None:
         self._app_id, self._app_secret, self._url = app_id, app_secret, url
-        self.http = session()
+        self.session = http.session()
         self._token, self._good_until = "", 0.0
         self._renewing = asyncio.Lock()
 
@@ -92,11 +89,8 @@ class Api:
             return await self._request(method, path, body, await self._tenant_token())
 
     async def read(self, path: str) -> Json:
-        """A call that changes nothing, so that it is safe to make again."""
-        try:
+        with repeatable():
             return await self.call("GET", path)
-        except (MaybeSent, Unsendable) as error:
-            raise NotSent(Problem("unreachable", str(error))) from None
 
     async def endpoint(self) -> Json:
         """Where to open the long connection. Its `URL` holds a ticket."""
@@ -109,9 +103,9 @@ class Api:
             # Here a wrong secret is only an "internal error". Asking for a token names it.
             self._good_until = 0
             await self._tenant_token()
-            raise NotSent(Problem("lark_link", refusal.problem.detail)) from None
+            raise NotSent(link_problem(refusal.problem.detail)) from None
         if not (isinstance(data, dict) and isinstance(data.get("URL"), str)):
-            raise NotSent(Problem("lark_link", "no address"))
+            raise NotSent(link_problem("no address"))
         return data
 
     async def _tenant_token(self) -> str:
@@ -127,32 +121,25 @@ class Api:
             return self._token
 
     async def _log_in(self, path: str, credentials: Json) -> Json:
-        """However this fails, no message has gone out."""
-        try:
+        with repeatable():
             return await self._request("POST", path, credentials)
-        except (MaybeSent, Unsendable) as error:
-            raise NotSent(Problem("unreachable", str(error))) from None
 
     async def _request(self, method: str, path: str, body: Json | None, token: str = "") -> Json:
         headers = {"Content-Type": "application/json; charset=utf-8"}
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
         data = None if body is None else as_json(body).encode(errors="replace")
-        try:
-            async with self.http.request(
+        with http.failures():
+            async with self.session.request(
                 method, self._url + path, data=data, headers=headers, allow_redirects=False
             ) as response:
                 answer = _parsed(await response.read())
-        except NEVER_LEFT as error:
-            raise NotSent(Problem("unreachable", type(error).__name__)) from None
-        except (aiohttp.ClientError, OSError):
-            raise MaybeSent("no reply") from None
         if response.status != 200 or answer.get("code") != 0:
             raise _sorted_error(response.status, response.headers, answer, path)
         return answer
 
 
 def _parsed(raw: bytes) -> Json:
-    """Empty for what is not Lark's, such as a gateway's error page."""
+    """Returns nothing for a reply that is not Lark's, such as a gateway's error page."""
     try:
         answer = json.loads(raw)
     except ValueError:

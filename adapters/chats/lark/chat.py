@@ -1,6 +1,7 @@
 """Lark and Feishu: the HTTP API for sending, and the long connection for receiving.
 
-The vendor's SDK is not used: importing it takes seconds, and its client cannot share our loop.
+The vendor's SDK, lark-oapi 1.7.5, is not used. Importing it takes 2.5 s and 140 MiB, and its client
+blocks on a global event loop, cannot be stopped, and logs the connection's ticket.
 """
 
 import asyncio
@@ -12,12 +13,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from ....templates.words import say
 from ...messages import Card, Incoming, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff
-from .. import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable
-from . import cards, events
-from .api import Api, BadCard, Json
+from .. import Accept, Chat, Json, Lookup, MaybeSent, NotSent, Report, Unsendable, no_reply
+from . import markup
+from .api import Api, BadCard
 from .link import Link
 
 log = logging.getLogger(__name__)
@@ -34,34 +36,21 @@ class _Seen(NamedTuple):
 
 
 def _whom_to_try(everyone: frozenset[str]) -> list[frozenset[str]]:
-    """All, all but one, each alone, and nobody."""
+    """The sets of people to try mentioning: all, all but one, each alone, and nobody."""
     singles = [frozenset({user}) for user in sorted(everyone)]
     choices = [everyone, *(everyone - one for one in singles), *singles, frozenset[str]()]
     return sorted(dict.fromkeys(choices), key=len, reverse=True)
 
 
 class Lark(Chat):
-    name = "lark"
     command_prefix = "/"
 
-    def __init__(
-        self,
-        app_id: str,
-        app_secret: str,
-        api_url: str,
-        chat_id: str,
-        *,
-        operators: frozenset[str] = frozenset(),
-        excerpts: bool = False,
-        wrong_chat: str = "",
-    ) -> None:
-        self.operators, self.excerpts = operators, excerpts
-        self._api = Api(app_id, app_secret, api_url)
-        self._chat, self._wrong_chat = chat_id, wrong_chat
+    def __init__(self, app_id: str, app_secret: str, api_url: str, chat_id: str) -> None:
+        self._api, self._chat = Api(app_id, app_secret, api_url), chat_id
         # Lark's ids have no order, and a reply does not say whose message it answers.
         self._seen: dict[str, _Seen] = {}
         self._strange_chats: set[str] = set()
-        self._choice = 0  # of whom to mention; kept while a rate limit interrupts the search
+        self._choice = 0  # an index into `_whom_to_try`, kept when a rate limit interrupts
 
     async def _identify(self) -> str:
         match await self._api.read("bot/v3/info"):
@@ -120,7 +109,7 @@ class Lark(Chat):
         choices = _whom_to_try(self.operators if rings else frozenset())
         while True:
             mentioned = choices[min(self._choice, len(choices) - 1)]
-            content = cards.content(card, sorted(mentioned))
+            content = markup.content(card, sorted(mentioned))
             try:
                 answer = await self._api.call(method, path, body | {"content": content})
             except BadCard:
@@ -142,7 +131,7 @@ class Lark(Chat):
         try:
             return await self.post(message)
         except MaybeSent as error:
-            raise NotSent(Problem("unreachable", str(error))) from None
+            raise NotSent(no_reply(error)) from None
         except Unsendable:  # the first try may have gone out in a simpler form
             return Lookup.CANNOT_TELL
 
@@ -168,7 +157,7 @@ class Lark(Chat):
 
     def _receive(self, accept: Accept, bot: str, event: bytes) -> Json | None:
         try:
-            heard = events.read_event(json.loads(event), bot)
+            heard = markup.read_event(json.loads(event), bot)
         except (AttributeError, LookupError, TypeError, ValueError):
             log.warning("lark: skipped an event that could not be read")
             return None
@@ -192,7 +181,7 @@ class Lark(Chat):
         if message.addressed and chat not in known and len(known) < MOST_STRANGE_CHATS:
             known.add(chat)
             log.warning("lark: ignored %s in %s, which is not `chat_id`", message.user, chat)
-        return self._wrong_chat
+        return say("refusals.wrong_channel")
 
     async def close(self) -> None:
-        await self._api.http.close()
+        await self._api.session.close()

@@ -1,4 +1,4 @@
-"""One life of Lark's long connection: pings, events and their acknowledgements."""
+"""Lark's long connection: protobuf frames that carry pings, events and acknowledgements."""
 
 import asyncio
 import base64
@@ -7,28 +7,56 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import aiohttp
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
 
-from ...problems import Problem
-from .. import NotSent
-from . import frames
-from .api import Api, Json, as_json
-from .frames import Frame
+from .. import Json, NotSent
+from .api import Api, as_json, link_problem
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT = 20  # Lark's own pings are minutes apart, too far to notice a dead link by
+CONTROL, DATA = 0, 1
+MOST_PARTS = 1000
+MOST_UNFINISHED = 20
 
 # Takes an event's JSON, and returns once it is stored. The result goes back with the answer.
 Handle = Callable[[bytes], Json | None]
+_Field = descriptor_pb2.FieldDescriptorProto
+
+
+def _frame_class() -> Any:
+    """Declares only the fields that we use. Protobuf keeps the rest, and an answer returns them."""
+    file = descriptor_pb2.FileDescriptorProto(name="lark.proto", syntax="proto2")
+    header, frame = file.message_type.add(name="Header"), file.message_type.add(name="Frame")
+    for owner, number, name, kind in (
+        (header, 1, "key", _Field.TYPE_STRING),
+        (header, 2, "value", _Field.TYPE_STRING),
+        (frame, 1, "seq_id", _Field.TYPE_UINT64),
+        (frame, 2, "log_id", _Field.TYPE_UINT64),
+        (frame, 3, "service", _Field.TYPE_INT32),
+        (frame, 4, "method", _Field.TYPE_INT32),
+        (frame, 8, "payload", _Field.TYPE_BYTES),
+    ):
+        owner.field.add(name=name, number=number, type=kind, label=_Field.LABEL_OPTIONAL)
+    headers = frame.field.add(name="headers", number=5, type_name="Header")
+    headers.type, headers.label = _Field.TYPE_MESSAGE, _Field.LABEL_REPEATED
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Frame"))
+
+
+Frame = _frame_class()
 
 
 class Link:
     def __init__(self, api: Api, handle: Handle) -> None:
         self._api, self._handle = api, handle
-        self._joiner = frames.Joiner()
+        self._unfinished: dict[tuple[str, int], dict[int, bytes]] = {}
         self._ping_every = 120.0
 
     async def hold(self, on_open: Callable[[], None]) -> None:
@@ -52,40 +80,62 @@ class Link:
         timeout = aiohttp.ClientWSTimeout(ws_close=2)  # pyright: ignore[reportCallIssue]
         try:
             service = int(parse_qs(urlsplit(url).query)["service_id"][0])
-            socket = await self._api.http.ws_connect(url, heartbeat=HEARTBEAT, timeout=timeout)
+            socket = await self._api.session.ws_connect(url, heartbeat=HEARTBEAT, timeout=timeout)
         except aiohttp.WSServerHandshakeError as error:
             said = error.headers or {}
             code = said.get("Handshake-Autherrcode") or said.get("Handshake-Status")
-            raise NotSent(Problem("lark_link", f"code {code or error.status}")) from None
+            raise NotSent(link_problem(f"code {code or error.status}")) from None
         except (aiohttp.ClientError, OSError, KeyError, ValueError) as error:
-            raise NotSent(Problem("lark_link", type(error).__name__)) from None
+            raise NotSent(link_problem(type(error).__name__)) from None
         return socket, service
 
     def _configure(self, settings: object) -> None:
-        """Its pauses between reconnections are ignored: they would lose minutes of presses."""
+        """Ignores Lark's pauses between reconnections, which would lose minutes of presses."""
         match settings:
             case {"PingInterval": int(seconds)} if seconds > 0:
                 self._ping_every = seconds
 
     async def _ping(self, socket: aiohttp.ClientWebSocketResponse, service: int) -> None:
+        ping = Frame(seq_id=0, log_id=0, service=service, method=CONTROL)
+        ping.headers.add(key="type", value="ping")
         with suppress(aiohttp.ClientError, OSError):
             while True:
-                await socket.send_bytes(frames.ping(service))
+                await socket.send_bytes(ping.SerializeToString())
                 await asyncio.sleep(self._ping_every)
 
     def _take(self, data: bytes) -> bytes | None:
+        """Returns the acknowledgement, if the frame completes an event."""
         try:
-            frame = Frame(data)
-            kind = frame.method, frame.headers.get("type")
-            if kind == (frames.CONTROL, "pong") and frame.payload:
+            frame = Frame.FromString(data)
+            headers = {header.key: header.value for header in frame.headers}
+            kind = frame.method, headers.get("type")
+            if kind == (CONTROL, "pong") and frame.payload:
                 self._configure(json.loads(frame.payload))
-            event = self._joiner.whole(frame) if kind == (frames.DATA, "event") else None
-        except ValueError:
+            event = self._joined(headers, frame.payload) if kind == (DATA, "event") else None
+        except (DecodeError, ValueError):
             log.warning("lark: skipped a frame that could not be read")
             return None
-        return None if event is None else self._answer(frame, event)
+        return None if event is None else self._acknowledgement(frame, event)
 
-    def _answer(self, frame: Frame, event: bytes) -> bytes:
+    def _joined(self, headers: dict[str, str], payload: bytes) -> bytes | None:
+        """A large event comes in several frames, in any order."""
+        total, at = int(headers.get("sum", 1)), int(headers.get("seq", 0))
+        if total <= 1:
+            return payload
+        if not 0 <= at < total <= MOST_PARTS:
+            raise ValueError("no such part")
+        event = headers.get("message_id", ""), total
+        parts = self._unfinished.setdefault(event, {})
+        parts[at] = payload
+        if len(parts) == total:
+            del self._unfinished[event]
+            return b"".join(parts[number] for number in range(total))
+        if len(self._unfinished) > MOST_UNFINISHED:  # unacknowledged, it will come again
+            del self._unfinished[next(iter(self._unfinished))]
+        return None
+
+    def _acknowledgement(self, frame: Any, event: bytes) -> bytes:
+        """Handles the event. Lark wants the same frame back, with another payload."""
         started = time.monotonic()
         answer: Json = {"code": 200}
         try:
@@ -94,4 +144,6 @@ class Link:
         except Exception as error:
             log.error("lark: could not store a command (%r); Lark is told that it failed", error)
             answer = {"code": 500}
-        return frame.answer(as_json(answer).encode(), int(1000 * (time.monotonic() - started)))
+        frame.payload = as_json(answer).encode()
+        frame.headers.add(key="biz_rt", value=str(int(1000 * (time.monotonic() - started))))
+        return frame.SerializeToString()

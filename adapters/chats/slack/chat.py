@@ -3,31 +3,48 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 
-import aiohttp
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncAck, AsyncApp
-from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from ...messages import JUST_NOW, Card, Incoming, Outgoing
+from ....templates.words import say
+from ...messages import Card, Incoming, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff, at_most
-from .. import Accept, Chat, Lookup, MaybeSent, NotSent, Report, Unsendable, no_reply
-from ..http import NEVER_LEFT, session
-from . import blocks, events
-from .blocks import Json
+from .. import (
+    RATE_LIMITED,
+    Accept,
+    Chat,
+    Json,
+    Lookup,
+    MaybeSent,
+    NotSent,
+    Report,
+    Sender,
+    Unsendable,
+    http,
+    no_reply,
+    repeatable,
+)
+from . import markup
 
 # Takes the channel and the message; returns what to tell the sender privately.
 Receive = Callable[[str, Incoming], str | None]
+Call = Awaitable[AsyncSlackResponse]
 
 LINK_CHECK = 2
-MOST_READ = 1000  # of one thread, or of the channel, after a gap
+CLOCK_SKEW = 60
+MOST_READ = 1000  # messages of one thread, or of the channel, after a gap
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _BAD_TOKEN |= {"not_allowed_token_type"}
 _BAD_CHANNEL = {"not_in_channel", "channel_not_found", "is_archived", "restricted_action"}
@@ -45,7 +62,7 @@ _library_log = logging.getLogger("threadwarden.slack_library")
 _library_log.setLevel(logging.CRITICAL)
 
 
-def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
+def _sorted_error(error: SlackApiError, with_app_token: bool) -> Exception:
     response = error.response
     status = getattr(response, "status_code", None) or getattr(response, "status", 0)
     data = getattr(response, "data", None)
@@ -55,9 +72,10 @@ def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
         return MaybeSent(f"HTTP {status}")
     if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = str(response.headers.get("Retry-After", ""))
-        return NotSent(Problem("rate_limited"), int(wait) if wait.isdigit() else 5)
+        return NotSent(RATE_LIMITED, int(wait) if wait.isdigit() else 5)
     if code in _BAD_TOKEN:
-        return NotSent(Problem(token_problem, code, fatal=True))
+        name = "slack_app_token" if with_app_token else "slack_bot_token"
+        return NotSent(Problem(name, code, fatal=True, harmless=with_app_token))
     if code in _BAD_CHANNEL:
         return NotSent(Problem("slack_channel", code))
     if code == "missing_scope":
@@ -70,62 +88,49 @@ def _sorted_error(error: SlackApiError, token_problem: str) -> Exception:
 
 
 class Slack(Chat):
-    name = "slack"
     command_prefix = "/warden "
     drops_messages = True
 
-    def __init__(
-        self,
-        bot_token: str,
-        app_token: str,
-        api_url: str,
-        channel: str,
-        *,
-        operators: frozenset[str] = frozenset(),
-        excerpts: bool = False,
-        wrong_channel: str = "",
-    ) -> None:
-        self.operators, self.excerpts = operators, excerpts
-        self._app_token, self._channel, self._wrong_channel = app_token, channel, wrong_channel
-        self._http = session()
+    def __init__(self, bot_token: str, app_token: str, api_url: str, channel: str) -> None:
+        self._app_token, self._channel = app_token, channel
+        self._http = http.session()
         # The default retry handler posts twice when a connection drops after acceptance.
         self._web = AsyncWebClient(
             bot_token, base_url=api_url, session=self._http, retry_handlers=[], logger=_library_log
         )
 
-    async def _call(
-        self, call: Awaitable[AsyncSlackResponse], token_problem: str = "slack_bot_token"
-    ) -> AsyncSlackResponse:
+    async def _call(self, call: Call, with_app_token: bool = False) -> AsyncSlackResponse:
         try:
-            return await call
+            with http.failures():
+                return await call
         except SlackApiError as error:
-            raise _sorted_error(error, token_problem) from None
-        except NEVER_LEFT as error:
-            raise NotSent(Problem("unreachable", type(error).__name__)) from None
-        except (aiohttp.ClientError, OSError, SlackClientError):
+            raise _sorted_error(error, with_app_token) from None
+        except SlackClientError:
             raise MaybeSent from None
 
-    async def _read(
-        self, call: Awaitable[AsyncSlackResponse], token_problem: str = "slack_bot_token"
-    ) -> AsyncSlackResponse:
-        """A call that changes nothing, so that it is safe to make again."""
-        try:
-            return await self._call(call, token_problem)
-        except (MaybeSent, Unsendable) as error:
-            raise NotSent(no_reply(error)) from None
+    async def _read(self, call: Call, with_app_token: bool = False) -> AsyncSlackResponse:
+        with repeatable():
+            return await self._call(call, with_app_token)
 
     async def _socket_url(self) -> str:
         opened = self._web.apps_connections_open(app_token=self._app_token)
-        return str((await self._read(opened, "slack_app_token"))["url"])
+        return str((await self._read(opened, with_app_token=True))["url"])
 
-    async def identify(self) -> AsyncSlackResponse:
-        return await self._read(self._web.auth_test())
+    async def _bot_user(self) -> str:
+        return str((await self._read(self._web.auth_test()))["user_id"])
+
+    async def check_latest_token(self) -> list[Problem]:
+        try:
+            await (self._socket_url() if self._app_token else self._bot_user())
+        except NotSent as refusal:
+            return [refusal.problem]
+        return []
 
     async def check(self, thorough: bool = False) -> list[Problem]:
         """The library would retry a wrong app token for ever, and miss a wrong bot token."""
         problems = []
         try:
-            identity = await self.identify()
+            identity = await self._read(self._web.auth_test())
             await self._socket_url()
             scopes = {
                 scope.strip() for scope in identity.headers.get("x-oauth-scopes", "").split(",")
@@ -162,12 +167,12 @@ class Slack(Chat):
                 unfurl_links=False,
                 unfurl_media=False,
                 mrkdwn=False,
-                **blocks.content(message.card, self._mentioned(message.rings), message.key),
+                **markup.content(message.card, self._mentioned(message.rings), message.key),
             )
         )
         # Where the root has been deleted, the message starts a thread of its own.
         placed = posted.get("message") or {"thread_ts": root}
-        return events.ref_of(self._channel, placed | {"ts": posted["ts"]})
+        return markup.ref_of(self._channel, placed | {"ts": posted["ts"]})
 
     async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         channel, ts, _ = ref.split(":")
@@ -175,7 +180,7 @@ class Slack(Chat):
             raise Unsendable("it was posted in another channel")
         await self._call(
             self._web.chat_update(
-                channel=channel, ts=ts, **blocks.content(card, self._mentioned(rang))
+                channel=channel, ts=ts, **markup.content(card, self._mentioned(rang))
             )
         )
 
@@ -185,7 +190,7 @@ class Slack(Chat):
     async def _history(
         self, root: str | None, since: float = 0, cursor: str | None = None
     ) -> AsyncSlackResponse:
-        """Of a thread, or of the channel."""
+        """Reads one page of a thread, or without a `root` of the channel."""
         window: Json = {
             "channel": self._channel,
             "oldest": f"{max(since, 0):.6f}",
@@ -206,12 +211,12 @@ class Slack(Chat):
                 raise
             return Lookup.CANNOT_TELL
         for found in history.get("messages") or []:
-            if blocks.bears(found, message.key):
-                return events.ref_of(self._channel, found)
+            if markup.has_key(found, message.key):
+                return markup.ref_of(self._channel, found)
         return Lookup.CANNOT_TELL if history.get("has_more") else Lookup.ABSENT
 
     async def probe(self) -> None:
-        """An empty text takes the way of a post, and is refused at its end."""
+        """An empty text goes the whole way that a post does, and only then is refused."""
         with suppress(Unsendable):
             await self._call(
                 self._web.api_call("chat.postMessage", json={"channel": self._channel, "text": ""})
@@ -220,25 +225,25 @@ class Slack(Chat):
     async def keys_at(self, ref: str) -> tuple[str, ...]:
         with suppress(NotSent, MaybeSent, Unsendable):
             thread = await self._history(ref.split(":")[1])
-            return blocks.keys((thread.get("messages") or [{}])[0])
+            return markup.keys((thread.get("messages") or [{}])[0])
         return ()
 
     # ---- receiving ----
 
     async def listen(self, accept: Accept, report: Report) -> None:
         def receive(channel: str, message: Incoming) -> str | None:
-            return accept(message) if channel == self._channel else self._wrong_channel
+            return accept(message) if channel == self._channel else say("refusals.wrong_channel")
 
-        await self.listen_everywhere(receive, report)
+        await self._listen_everywhere(receive, report)
 
     async def missed(self, refs: Sequence[str], since: float) -> list[Incoming]:
-        bot_user, found = str((await self.identify())["user_id"]), []
+        bot_user, found = await self._bot_user(), []
         own = [ref.split(":") for ref in refs if ref.startswith(f"{self._channel}:")]
         roots = dict.fromkeys(root for _, _, root in own)
         for root in (*roots, None) if own else ():
             found += await self._all_of(root, max(since, min(float(ts) for _, ts, _ in own)))
         found.sort(key=lambda message: Decimal(message["ts"]))
-        read = (events.read_message(m | {"channel": self._channel}, bot_user) for m in found)
+        read = (markup.read_message(m | {"channel": self._channel}, bot_user) for m in found)
         return [message for message in read if message]
 
     async def _all_of(self, root: str | None, since: float) -> list[Json]:
@@ -262,29 +267,43 @@ class Slack(Chat):
                 break
         return found
 
-    async def listen_everywhere(self, receive: Receive, report: Report) -> None:
+    async def find_senders(self, heard: Callable[[Sender], None], report: Report) -> None:
+        began, seen = time.time(), set[str]()
+
+        def receive(channel: str, message: Incoming) -> str | None:
+            fresh = message.typed_at > began - CLOCK_SKEW and message.id not in seen
+            if not (fresh and message.addressed and message.button is None and not message.unsafe):
+                return None
+            seen.add(message.id)
+            heard(Sender(message.user, message.name, channel, message.text))
+            return say("setup.heard_you")
+
+        await self._listen_everywhere(receive, report)
+
+    async def _listen_everywhere(self, receive: Receive, report: Report) -> None:
         backoff = Backoff(longest=5)
         while True:
             try:
-                identity = await self.identify()
-                await self._hold_socket(self._app(identity, receive), report)
+                await self._hold_socket(receive, report)
                 backoff.reset()
             except NotSent as refusal:
                 report(refusal.problem)
                 await asyncio.sleep(refusal.retry_after or backoff.next())
 
-    async def _hold_socket(self, app: AsyncApp, report: Report) -> None:
-        """One socket's life. Left alone, the library retries a spent URL for ever."""
-        url = await self._socket_url()
-        handler = AsyncSocketModeHandler(app, self._app_token, logger=_library_log)
-        client = handler.client
-        client.wss_uri, client.default_auto_reconnect_enabled = url, False
-        # Its own session knows neither our certificates nor `NO_PROXY`.
-        unused, client.aiohttp_client_session = client.aiohttp_client_session, session()
+    async def _hold_socket(self, receive: Receive, report: Report) -> None:
+        """Returns when the socket is lost. The library would retry its spent URL for ever."""
+        bot_user, url = await self._bot_user(), await self._socket_url()
+        client = SocketModeClient(
+            self._app_token, _library_log, self._web, auto_reconnect_enabled=False, ping_interval=10
+        )
+        client.wss_uri = url
+        client.socket_mode_request_listeners.append(partial(self._on_request, receive, bot_user))
+        # The client's own session knows neither our certificates nor `NO_PROXY`.
+        unused, client.aiohttp_client_session = client.aiohttp_client_session, http.session()
         try:
             await unused.close()
             async with asyncio.timeout(5):
-                await handler.connect_async()
+                await client.connect()
             report(None)
             # A routine refresh swaps the socket while it holds this lock.
             missed = 0
@@ -295,45 +314,32 @@ class Slack(Chat):
             raise NotSent(Problem("unreachable", "Socket Mode")) from None
         finally:
             async with at_most(2):
-                await handler.close_async()
+                await client.close()
 
-    def _app(self, identity: AsyncSlackResponse, receive: Receive) -> AsyncApp:
-        authorized = AuthorizeResult.from_auth_test_response(
-            bot_token=self._web.token, auth_test_response=identity
-        )
+    async def _on_request(
+        self,
+        receive: Receive,
+        bot_user: str,
+        client: AsyncBaseSocketModeClient,
+        request: SocketModeRequest,
+    ) -> None:
+        """Acknowledges last, so that Slack sends again an event that could not be stored."""
+        answer = None
+        match request.type, request.payload:
+            case "events_api", {"event": {"type": "message" | "app_mention"} as event}:
+                if message := markup.read_message(event, bot_user):
+                    receive(event["channel"], message)
+            case "slash_commands", body:
+                answer = receive(body["channel_id"], markup.read_command(body)) or None
+            case "interactive", {"type": "block_actions"} as body:
+                channel, press = body["channel"]["id"], markup.read_press(body)
+                if private := receive(channel, press):
+                    await self._tell_privately(channel, press.user, private)
+        await client.send_socket_mode_response(SocketModeResponse(request.envelope_id, answer))
 
-        async def authorize() -> AuthorizeResult:
-            return authorized
-
-        # Listeners finish before the acknowledgement goes out, so what is acknowledged is stored.
-        app = AsyncApp(
-            client=self._web, authorize=authorize, process_before_response=True, logger=_library_log
-        )
-
-        @app.event(re.compile(".*"))
-        async def on_event(event: Json) -> None:
-            is_message = event.get("type") in ("message", "app_mention")
-            if is_message and (message := events.read_message(event, str(identity["user_id"]))):
-                receive(event["channel"], message)
-
-        @app.command(re.compile(".*"))
-        async def on_command(ack: AsyncAck, body: Json) -> None:
-            private = receive(body["channel_id"], events.read_command(body, JUST_NOW))
-            await ack(private or "")
-
-        @app.action(re.compile(".*"))
-        async def on_press(ack: AsyncAck, body: Json) -> None:
-            channel, press = body["channel"]["id"], events.read_press(body, JUST_NOW)
-            private = receive(channel, press)
-            await ack()
-            if private:
-                await self._whisper(channel, press.user, private)
-
-        return app
-
-    async def _whisper(self, channel: str, user: str, text: str) -> None:
-        with suppress(NotSent, TimeoutError):
-            async with asyncio.timeout(2):
+    async def _tell_privately(self, channel: str, user: str, text: str) -> None:
+        with suppress(NotSent):
+            async with at_most(2):
                 await self._read(
                     self._web.chat_postEphemeral(channel=channel, user=user, text=text)
                 )

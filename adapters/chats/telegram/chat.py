@@ -4,25 +4,40 @@ import asyncio
 import html
 import logging
 import re
+import time
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-import aiohttp
 import telegram
 from telegram import error as errors
+from telegram.request import BaseRequest, RequestData
 
-from ...messages import JUST_NOW, Card, Outgoing
+from ....supervisor.model.commands import Verb
+from ....templates.words import say
+from ...messages import JUST_NOW, Card, Incoming, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff
-from .. import Accept, Chat, MaybeSent, NotSent, Report, Unsendable, no_reply
-from ..http import NEVER_LEFT
-from .http import Carrier
-from .updates import read_update
+from .. import (
+    RATE_LIMITED,
+    Accept,
+    Chat,
+    MaybeSent,
+    NotSent,
+    Report,
+    Sender,
+    Unsendable,
+    http,
+    link_as_text,
+    repeatable,
+)
+from ..table import Memory
 
 POLL_SECONDS = 45
+BACKLOG_AGE = 600  # `init` takes an older message for backlog, even if the clocks differ
 GENERAL_TOPIC = 1  # its id in a link; the API takes it only by leaving the topic out
 T = TypeVar("T")
 # Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
@@ -32,10 +47,305 @@ _NO_TOPIC = re.compile(r"thread not found|topic_(closed|deleted)", re.IGNORECASE
 # Telegram turns these into pings, and into commands that one tap sends.
 _LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
 _COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
+_TYPED_COMMAND = re.compile(r"\s*/([\w-]+)(?:@(\w+))?")
+_MARKS = {"bold": "**", "italic": "__", "strikethrough": "~~", "spoiler": "||", "code": "`"}
+# What is copied from a page keeps its formatting, and must still be read as a command.
+_HEAD = re.compile(r"(?:\s*/[\w-]+(?:@\w+)?(?![\w/])(?:\s+t\d+\b)?)?")
+_ADDRESS_WITH_A_TOKEN = re.compile(r"/bot\d+:[^/]+/\w+$")
+_SECOND_POLLER = Problem("telegram_poller", harmless=True)
+_WEBHOOK = Problem("telegram_webhook", harmless=True)
 
 # The library logs a traceback for each gateway's error page; we report the link's state.
 logging.getLogger("telegram.request.BaseRequest").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", ".*`retry_after` will be of type")  # we take either type
+
+
+class _Place(NamedTuple):
+    chat: int
+    topic: int | None
+
+
+class Telegram(Chat):
+    command_prefix = "/"
+
+    def __init__(
+        self,
+        token: str,
+        api_url: str,
+        chat_id: int,
+        topic: int | None = None,
+        memory: Memory | None = None,
+    ) -> None:
+        """`memory` keeps where the configured place has moved to."""
+        self._configured = _Place(chat_id, None if topic == GENERAL_TOPIC else topic)
+        self._topic, self._memory, self._key = topic, memory, f"telegram_place:{chat_id}:{topic}"
+        self._known_as = {chat_id}  # commands typed before a migration may arrive after it
+        moved_to = memory.get(self._key) if memory else None
+        self._settle(_Place(**moved_to) if moved_to else self._configured)
+        self._http = _Transport()
+        self._bot = telegram.Bot(
+            token, base_url=f"{api_url}/bot", request=self._http, get_updates_request=self._http
+        )
+        self.me: telegram.User | None = None
+        self._courtesies: set[asyncio.Task[None]] = set()
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """Turns the library's errors into ours, none of which quotes the token."""
+        try:
+            yield
+        except errors.RetryAfter as error:
+            wait = error.retry_after
+            seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+            raise NotSent(RATE_LIMITED, seconds) from None
+        except errors.ChatMigrated as error:
+            self._move(chat=error.new_chat_id)
+            raise NotSent(RATE_LIMITED, 0) from None
+        except errors.InvalidToken:
+            raise NotSent(Problem("telegram_token", fatal=True)) from None
+        except errors.Forbidden as error:
+            raise NotSent(Problem("telegram_blocked", error.message)) from None
+        except errors.Conflict as error:
+            webhook = "webhook" in error.message.lower()
+            raise NotSent(_WEBHOOK if webhook else _SECOND_POLLER) from None
+        except errors.BadRequest as error:  # before NetworkError, of which it is a kind
+            if _BAD_CHAT.search(error.message) or not _BAD_MESSAGE.search(error.message):
+                raise NotSent(Problem("telegram_chat", error.message)) from None
+            raise Unsendable(error.message) from None
+        except errors.TelegramError as error:
+            cause = error.__cause__
+            if isinstance(cause, MaybeSent | NotSent):  # raised by the transport
+                raise cause from None
+            if type(error) is errors.TelegramError:  # the reply could not be read
+                raise MaybeSent from None
+            raise NotSent(Problem("unreachable", type(cause or error).__name__)) from None
+        except KeyError:  # HTTP 200 with `ok: false` has no result
+            raise NotSent(Problem("unreachable", "ok: false")) from None
+
+    async def _read(self, call: Awaitable[T]) -> T:
+        with repeatable(), self._calling():
+            return await call
+
+    def _settle(self, place: _Place) -> None:
+        self._place = place
+        self._known_as.add(place.chat)
+        self.detour = "" if place == self._configured else f"{place.chat} {place.topic}"
+
+    def _move(self, **changes: int | None) -> None:
+        if (place := self._place._replace(**changes)) != self._place:
+            if self._memory:
+                self._memory.set(self._key, place._asdict())
+            self._settle(place)
+            if self.on_detour:
+                self.on_detour()
+
+    async def check(self, thorough: bool = False) -> list[Problem]:
+        try:
+            self.me = await self._read(self._bot.get_me())
+        except NotSent as refusal:
+            return [refusal.problem]
+        try:
+            if thorough:
+                await self._read(self._bot.get_chat(self._place.chat))
+        except NotSent as refusal:
+            # With a good token, a 404 says only that this server lacks the method.
+            return [] if refusal.problem.detail == "HTTP 404" else [refusal.problem]
+        return []
+
+    # ---- sending ----
+
+    async def post(self, message: Outgoing) -> str:
+        chat, _, parent = (message.reply_to or "").partition(":")
+        reply = None
+        if chat == str(self._place.chat):
+            reply = telegram.ReplyParameters(int(parent), allow_sending_without_reply=True)
+        try:
+            sent = await self._write(
+                self._bot.send_message,
+                message.card,
+                chat_id=self._place.chat,
+                message_thread_id=self._place.topic,
+                reply_parameters=reply,
+                disable_notification=message.silent,
+            )
+        except NotSent as refusal:
+            if not (_NO_TOPIC.search(refusal.problem.detail) and (reply or self._place.topic)):
+                raise
+            if reply:  # a reply goes to its parent's topic, so it can be sent without one
+                raise Unsendable(refusal.problem.detail) from None
+            self._move(topic=None)  # to General, where the same people are
+            raise NotSent(RATE_LIMITED, 0) from None
+        return f"{sent.chat_id}:{sent.message_id}"
+
+    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+        chat, _, message_id = ref.partition(":")
+        if chat != str(self._place.chat):
+            raise Unsendable("it was posted in another chat")
+        try:
+            await self._write(
+                self._bot.edit_message_text, card, chat_id=chat, message_id=int(message_id)
+            )
+        except Unsendable as refusal:
+            if "not modified" not in str(refusal):
+                raise
+
+    async def _write(self, method: Callable[..., Awaitable[Any]], card: Card, **params: Any) -> Any:
+        params |= {
+            "reply_markup": _keyboard(card),
+            "link_preview_options": telegram.LinkPreviewOptions(is_disabled=True),
+        }
+        try:
+            with self._calling():
+                return await method(text=_markup(card), parse_mode="HTML", **params)
+        except Unsendable as refusal:
+            if "entities" not in str(refusal).lower():
+                raise
+        with self._calling():
+            return await method(text=_defused(card.text), **params)
+
+    def follows(self, ref: str, other: str) -> bool:
+        (chat, number), (other_chat, other_number) = ref.split(":"), other.split(":")
+        return chat == other_chat and int(number) > int(other_number)
+
+    async def probe(self) -> None:
+        """An empty text goes the whole way that a post does, and only then is refused."""
+        with suppress(Unsendable), self._calling():
+            await self._bot.send_message(self._place.chat, "")
+
+    # ---- receiving ----
+
+    async def _updates(self, report: Report) -> AsyncIterator[telegram.Update]:
+        """An update is confirmed only by the poll after the consumer has dealt with it.
+
+        The library's own updater confirms before handlers run, so a crash would lose commands.
+        """
+        offset, backoff, timeout = None, Backoff(longest=5), 0
+        while True:
+            try:
+                self.me = self.me or await self._read(self._bot.get_me())
+                kinds = ("message", "edited_message", "callback_query")
+                batch = await self._read(
+                    self._bot.get_updates(offset, timeout=timeout, allowed_updates=kinds)
+                )
+            except NotSent as refusal:
+                report(refusal.problem)
+                # A short poll shows that the link is back, but would hide a second poller.
+                timeout = POLL_SECONDS if refusal.problem == _SECOND_POLLER else 0
+                await asyncio.sleep(refusal.retry_after or backoff.next())
+                continue
+            report(None)
+            backoff.reset()
+            timeout = POLL_SECONDS
+            for update in batch:
+                yield update
+            # The highest id is not remembered, since after a quiet week the next one is random.
+            offset = batch[-1].update_id + 1 if batch else None
+
+    async def listen(self, accept: Accept, report: Report) -> None:
+        menu = [(v.replace("-", "_"), say(f"help.{v}", local=False).splitlines()[1]) for v in Verb]
+
+        def on_poll(problem: Problem | None) -> None:
+            if menu and not problem:  # not sooner, since Telegram may be down at the start
+                self._later(self._bot.set_my_commands(menu.copy()))
+                menu.clear()
+            report(problem)
+
+        async for update in self._updates(on_poll):
+            assert self.me
+            if message := update.message:
+                if message.chat_id == self._place.chat and message.migrate_to_chat_id:
+                    self._move(chat=message.migrate_to_chat_id)
+                elif message.migrate_from_chat_id == self._place.chat:
+                    self._move(chat=message.chat_id)
+                elif message.forum_topic_reopened and self._configured == (
+                    message.chat_id,
+                    message.message_thread_id,
+                ):
+                    self._move(topic=self._configured.topic)
+            chat = update.effective_chat
+            chat_id = chat.id if chat and chat.id in self._known_as else self._place.chat
+            incoming = _read_update(update, self.me, chat_id, self._topic)
+            private = accept(incoming) if incoming else None
+            if query := update.callback_query:
+                self._later(self._bot.answer_callback_query(query.id, private and private[:200]))
+
+    async def find_senders(self, heard: Callable[[Sender], None], report: Report) -> None:
+        began, polls = time.time(), 0
+
+        def on_poll(problem: Problem | None) -> None:
+            nonlocal polls
+            polls += problem is None
+            report(problem)
+
+        async for update in self._updates(on_poll):
+            message = update.message
+            if not (message and message.text and (user := message.from_user)):
+                continue
+            # The first poll returns what was waiting. The date catches the rest of a long backlog.
+            if polls > 1 and message.date.timestamp() >= began - BACKLOG_AGE:
+                name = f"{user.full_name} @{user.username}" if user.username else user.full_name
+                topic = message.message_thread_id if message.is_topic_message else None
+                said = str(message.chat_id), message.text, message.chat.title, topic
+                in_person = not (_unsafe(update, message) or user.is_bot)
+                heard(Sender(str(user.id), name, *said, in_person))
+
+    def _later(self, call: Awaitable[object]) -> None:
+        """Makes a call in the background, since its failure must not undo or delay a command."""
+
+        async def attempt() -> None:
+            with suppress(NotSent):
+                await self._read(call)
+
+        task = asyncio.create_task(attempt())
+        self._courtesies.add(task)
+        task.add_done_callback(self._courtesies.discard)
+
+    async def close(self) -> None:
+        for task in self._courtesies:
+            task.cancel()
+        await self._http.shutdown()
+
+
+class _Transport(BaseRequest):
+    """Makes the library's requests with aiohttp. Its own client doubles the time of a page."""
+
+    def __init__(self) -> None:
+        self._session = http.session()
+
+    @property
+    def read_timeout(self) -> float:
+        return http.PATIENCE
+
+    async def initialize(self) -> None:
+        """The session is open already."""
+
+    async def shutdown(self) -> None:
+        await self._session.close()
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **waits: Any
+    ) -> tuple[int, bytes]:
+        seconds = waits.get("read_timeout")
+        timeout = http.timeout(seconds if isinstance(seconds, int | float) else http.PATIENCE)
+        params = request_data.parameters if request_data else {}
+        with http.failures():
+            async with self._session.request(
+                method, url, json=params, timeout=timeout, allow_redirects=False
+            ) as response:
+                status, body = response.status, await response.read()
+        if status >= 500:
+            raise MaybeSent(f"HTTP {status}")
+        # The library takes any 401 or 404 for a wrong token, and any 400 for Telegram's own.
+        # Telegram itself answers 404 only to what has not the shape of a token.
+        of_a_gateway = b'"error_code"' not in body or (
+            status == 404 and _ADDRESS_WITH_A_TOKEN.search(url)
+        )
+        if status >= 300 and of_a_gateway:
+            raise NotSent(Problem("unreachable", f"HTTP {status}"))
+        return status, body
+
+
+# ---- from a card to Telegram's markup ----
 
 
 def _markup(card: Card) -> str:
@@ -68,247 +378,100 @@ def _keyboard(card: Card) -> telegram.InlineKeyboardMarkup | None:
     return telegram.InlineKeyboardMarkup(rows) if rows else None
 
 
-def _seconds(error: errors.RetryAfter) -> float:
-    wait = error.retry_after
-    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+# ---- from an update to an incoming message ----
 
 
-class _Place(NamedTuple):
-    chat: int
-    topic: int | None
-
-
-class Telegram(Chat):
-    name = "telegram"
-    command_prefix = "/"
-
-    def __init__(
-        self,
-        token: str,
-        api_url: str,
-        chat_id: int,
-        *,
-        topic: int | None = None,
-        operators: frozenset[str] = frozenset(),
-        excerpts: bool = False,
-        menu: Mapping[str, str] | None = None,
-        kept: Mapping[str, Any] | None = None,
-        keep: Callable[[Mapping[str, Any]], None] = lambda _: None,
-    ) -> None:
-        """`kept` is what `keep` was last given: where the configured place has moved to."""
-        self.operators, self.excerpts, self._menu = operators, excerpts, menu or {}
-        self._configured = _Place(chat_id, None if topic == GENERAL_TOPIC else topic)
-        self._topic, self._keep = topic, keep
-        self._known_as = {chat_id}  # commands typed before a migration may arrive after it
-        self._settle(_Place(**kept) if kept else self._configured)
-        self._http = Carrier()
-        self._bot = telegram.Bot(
-            token, base_url=f"{api_url}/bot", request=self._http, get_updates_request=self._http
+def _read_update(
+    update: telegram.Update, me: telegram.User, chat_id: int, topic: int | None
+) -> Incoming | None:
+    """Returns None for an update that is not meant for this bot in this chat."""
+    if query := update.callback_query:
+        if not (query.message and query.data and query.message.chat.id == chat_id):
+            return None
+        user, ref = query.from_user, f"{chat_id}:{query.message.message_id}"
+        return Incoming(
+            f"press:{query.id}",
+            str(user.id),
+            user.full_name,
+            JUST_NOW,
+            button=query.data,
+            ref=ref,
+            keys=_keys(query.message) or (query.data,),
         )
-        self._me: telegram.User | None = None
-        self._toasts: set[asyncio.Task[None]] = set()
 
-    @asynccontextmanager
-    async def _calling(self) -> AsyncIterator[None]:
-        """Sorts the library's errors into sent, not sent and unknown. None quotes the token."""
-        try:
-            yield
-        except errors.RetryAfter as error:
-            raise NotSent(Problem("rate_limited"), _seconds(error)) from None
-        except errors.ChatMigrated as error:
-            self._move(chat=error.new_chat_id)
-            raise NotSent(Problem("rate_limited"), 0) from None
-        except errors.InvalidToken:
-            raise NotSent(Problem("telegram_token", fatal=True)) from None
-        except errors.Forbidden as error:
-            raise NotSent(Problem("telegram_blocked", error.message)) from None
-        except errors.Conflict as error:
-            webhook = "webhook" in error.message.lower()
-            raise NotSent(Problem("telegram_webhook" if webhook else "telegram_poller")) from None
-        except errors.BadRequest as error:  # before NetworkError, of which it is a kind
-            if _BAD_CHAT.search(error.message) or not _BAD_MESSAGE.search(error.message):
-                raise NotSent(Problem("telegram_chat", error.message)) from None
-            raise Unsendable(error.message) from None
-        except errors.TelegramError as error:
-            cause = error.__cause__
-            if isinstance(cause, MaybeSent | NotSent):  # the carrier's verdict
-                raise cause from None
-            of_the_link = isinstance(cause, aiohttp.ClientError | OSError)
-            broke_off = of_the_link and not isinstance(cause, NEVER_LEFT)
-            if broke_off or type(error) is errors.TelegramError:
-                raise MaybeSent from None
-            raise NotSent(Problem("unreachable", type(cause or error).__name__)) from None
-        except KeyError:  # HTTP 200 with `ok: false` has no result
-            raise NotSent(Problem("unreachable", "ok: false")) from None
+    message = update.message or update.edited_message
+    if not (message and message.from_user and message.chat_id == chat_id):
+        return None
+    text, attached = as_typed(message), bool(message.effective_attachment)
+    if not (text or attached):
+        return None
+    if command := _TYPED_COMMAND.match(text):
+        if command[2] and command[2].casefold() != (me.username or "").casefold():
+            return None
+        text = f"/{command[1]}{text[command.end() :]}"
+    parent = message.reply_to_message
+    if parent and parent.forum_topic_created:  # every message in a topic "replies" to its opener
+        parent = None
+    to_bot = bool(parent and parent.from_user and parent.from_user.id == me.id)
+    in_our_topic = topic is not None and message.message_thread_id == topic
+    ref = f"{chat_id}:{message.message_id}"
+    album = message.media_group_id and f"album:{message.media_group_id}"  # one message a picture
+    return Incoming(
+        id=f"edit:{ref}" if update.edited_message else album or ref,
+        user=str(message.from_user.id),
+        name=message.from_user.full_name,
+        typed_at=message.date.timestamp() + 1,  # dates are rounded down to a second
+        text=text,
+        ref=ref,
+        reply_to=f"{chat_id}:{parent.message_id}" if parent and to_bot else None,
+        addressed=bool(command) or to_bot or in_our_topic or message.chat.type == "private",
+        unsafe=_unsafe(update, message),
+        keys=_keys(parent) if to_bot else (),
+        attached=attached,
+        hides_more=not (to_bot or message.chat.type == "private" or me.can_read_all_group_messages),
+    )
 
-    async def _read(self, call: Awaitable[T]) -> T:
-        """A call that changes nothing, so that it is safe to make again."""
-        try:
-            async with self._calling():
-                return await call
-        except (MaybeSent, Unsendable) as error:
-            raise NotSent(no_reply(error)) from None
 
-    def _settle(self, place: _Place) -> None:
-        self._place = place
-        self._known_as.add(place.chat)
-        self.detour = "" if place == self._configured else f"{place.chat} {place.topic}"
+def _keys(message: telegram.MaybeInaccessibleMessage | None) -> tuple[str, ...]:
+    markup = message.reply_markup if isinstance(message, telegram.Message) else None
+    rows = markup.inline_keyboard if markup else ()
+    return tuple(str(button.callback_data) for row in rows for button in row)
 
-    def _move(self, **changes: int | None) -> None:
-        if (place := self._place._replace(**changes)) != self._place:
-            self._keep(place._asdict())
-            self._settle(place)
-            if self.on_detour:
-                self.on_detour()
 
-    async def identify(self) -> telegram.User:
-        self._me = await self._read(self._bot.get_me())
-        return self._me
+def _unsafe(
+    update: telegram.Update, message: telegram.Message
+) -> Literal["edited", "forwarded", "anonymous"] | None:
+    if update.edited_message:
+        return "edited"
+    if message.forward_origin or message.via_bot:
+        return "forwarded"
+    return "anonymous" if message.sender_chat else None
 
-    async def check(self, thorough: bool = False) -> list[Problem]:
-        try:
-            await self.identify()
-        except NotSent as refusal:
-            return [refusal.problem]
-        try:
-            if thorough:
-                await self._read(self._bot.get_chat(self._place.chat))
-        except NotSent as refusal:
-            # With a good token, a 404 says only that this server lacks the method.
-            return [] if refusal.problem.detail == "HTTP 404" else [refusal.problem]
-        return []
 
-    # ---- sending ----
+def as_typed(message: telegram.Message) -> str:
+    """Puts back the marks and addresses that the app took out of the text."""
+    text = message.text or message.caption or ""
+    wide = text.encode("utf-16-le", "surrogatepass")
 
-    async def post(self, message: Outgoing) -> str:
-        chat, _, parent = (message.reply_to or "").partition(":")
-        reply = None
-        if chat == str(self._place.chat):
-            reply = telegram.ReplyParameters(int(parent), allow_sending_without_reply=True)
-        try:
-            sent = await self._write(
-                self._bot.send_message,
-                message.card,
-                chat_id=self._place.chat,
-                message_thread_id=self._place.topic,
-                reply_parameters=reply,
-                disable_notification=message.silent,
-            )
-        except NotSent as refusal:
-            if not (_NO_TOPIC.search(refusal.problem.detail) and (reply or self._place.topic)):
-                raise
-            if reply:  # which goes to the topic of what it replies to
-                raise Unsendable(refusal.problem.detail) from None
-            self._move(topic=None)  # to General, where the same people are
-            raise NotSent(Problem("rate_limited"), 0) from None
-        return f"{sent.chat_id}:{sent.message_id}"
+    def index(offset: int) -> int:  # offsets count UTF-16 units
+        return len(wide[: 2 * offset].decode("utf-16-le", "surrogatepass"))
 
-    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
-        chat, _, message_id = ref.partition(":")
-        if chat != str(self._place.chat):
-            raise Unsendable("it was posted in another chat")
-        try:
-            await self._write(
-                self._bot.edit_message_text, card, chat_id=chat, message_id=int(message_id)
-            )
-        except Unsendable as refusal:
-            if "not modified" not in str(refusal):
-                raise
-
-    async def _write(self, method: Callable[..., Awaitable[Any]], card: Card, **params: Any) -> Any:
-        params |= {
-            "reply_markup": _keyboard(card),
-            "link_preview_options": telegram.LinkPreviewOptions(is_disabled=True),
-        }
-        try:
-            async with self._calling():
-                return await method(text=_markup(card), parse_mode="HTML", **params)
-        except Unsendable as refusal:
-            if "entities" not in str(refusal).lower():
-                raise
-        async with self._calling():
-            return await method(text=_defused(card.text), **params)
-
-    def follows(self, ref: str, other: str) -> bool:
-        (chat, number), (other_chat, other_number) = ref.split(":"), other.split(":")
-        return chat == other_chat and int(number) > int(other_number)
-
-    async def probe(self) -> None:
-        """An empty text takes the way of a post, and is refused at its end."""
-        with suppress(Unsendable):
-            async with self._calling():
-                await self._bot.send_message(self._place.chat, "")
-
-    # ---- receiving ----
-
-    async def updates(self, report: Report) -> AsyncIterator[telegram.Update]:
-        """An update is confirmed only by the poll after the consumer has dealt with it.
-
-        The library's own updater confirms before handlers run, so a crash would lose commands.
-        """
-        offset, backoff, timeout = None, Backoff(longest=5), 0
-        while True:
-            try:
-                if self._me is None:
-                    await self.identify()
-                kinds = ("message", "edited_message", "callback_query")
-                batch = await self._read(
-                    self._bot.get_updates(offset, timeout=timeout, allowed_updates=kinds)
-                )
-            except NotSent as refusal:
-                report(refusal.problem)
-                # A short poll shows that the link is back, but would hide a second poller.
-                timeout = POLL_SECONDS if refusal.problem.name == "telegram_poller" else 0
-                await asyncio.sleep(refusal.retry_after or backoff.next())
-                continue
-            report(None)
-            backoff.reset()
-            timeout = POLL_SECONDS
-            for update in batch:
-                yield update
-            # Never a remembered highest id: after a quiet week the next one is random.
-            offset = batch[-1].update_id + 1 if batch else None
-
-    async def listen(self, accept: Accept, report: Report) -> None:
-        menu = list(self._menu.items())
-
-        def on_poll(problem: Problem | None) -> None:
-            if menu and not problem:  # not sooner, since Telegram may be down at the start
-                self._later(self._bot.set_my_commands(menu.copy()))
-                menu.clear()
-            report(problem)
-
-        async for update in self.updates(on_poll):
-            assert self._me
-            if message := update.message:
-                if message.chat_id == self._place.chat and message.migrate_to_chat_id:
-                    self._move(chat=message.migrate_to_chat_id)
-                elif message.migrate_from_chat_id == self._place.chat:
-                    self._move(chat=message.chat_id)
-                elif message.forum_topic_reopened and self._configured == (
-                    message.chat_id,
-                    message.message_thread_id,
-                ):
-                    self._move(topic=self._configured.topic)
-            chat = update.effective_chat
-            chat_id = chat.id if chat and chat.id in self._known_as else self._place.chat
-            incoming = read_update(update, self._me, chat_id, self._topic, JUST_NOW)
-            private = accept(incoming) if incoming else None
-            if query := update.callback_query:
-                self._later(self._bot.answer_callback_query(query.id, private and private[:200]))
-
-    def _later(self, call: Awaitable[object]) -> None:
-        """A courtesy whose failure must neither undo nor hold up a command."""
-
-        async def attempt() -> None:
-            with suppress(NotSent):
-                await self._read(call)
-
-        task = asyncio.create_task(attempt())
-        self._toasts.add(task)
-        task.add_done_callback(self._toasts.discard)
-
-    async def close(self) -> None:
-        for task in self._toasts:
-            task.cancel()
-        await self._http.shutdown()
+    head = _HEAD.match(text)
+    opening, closing = defaultdict[int, str](str), defaultdict[int, str](str)
+    for entity in sorted(message.entities or message.caption_entities, key=lambda e: -e.length):
+        start, end = index(entity.offset), index(entity.offset + entity.length)
+        before = after = ""
+        if entity.url:
+            after = link_as_text(text[start:end], entity.url)[end - start :]
+        elif head and start < head.end():
+            continue
+        elif entity.type == "pre":
+            before, after = f"```{entity.language or ''}\n", "\n```"
+        elif entity.type.endswith("blockquote"):
+            for at in range(start, end):
+                opening[at] = "> " * (at == start or text[at - 1] == "\n") + opening[at]
+        else:
+            before = after = _MARKS.get(entity.type, "")
+        opening[start] += before
+        closing[end] = after + closing[end]
+    return "".join(opening[at] + char + closing[at + 1] for at, char in enumerate(text))

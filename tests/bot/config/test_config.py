@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from threadwarden.adapters.values import daily_window, folder_pattern, seconds, time_of_day
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import load_config, parse_config
 from threadwarden.bot.config.secrets import Secrets
-from threadwarden.bot.config.values import daily_window, folder_pattern, seconds, time_of_day
 
 SAMPLE = """\
 timezone = "europe/berlin"

@@ -7,10 +7,10 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from threadwarden.adapters.values import daily_window, seconds
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import load_config, parse_config
 from threadwarden.bot.config.secrets import Secrets
-from threadwarden.bot.config.values import daily_window, seconds
 
 from harness.properties import damaged, harmless, in_any_case, seeded, texts
 

@@ -5,9 +5,9 @@ import json
 import pytest
 import telegram
 
-from threadwarden.adapters.chats.lark import events
-from threadwarden.adapters.chats.slack import text as slack_text
-from threadwarden.adapters.chats.telegram import text as telegram_text
+from threadwarden.adapters.chats.lark import markup as lark_markup
+from threadwarden.adapters.chats.slack import markup as slack_markup
+from threadwarden.adapters.chats.telegram import chat as telegram_chat
 
 from harness.chats import only_on
 from harness.waiting import eventually
@@ -48,7 +48,7 @@ def entity(kind, offset, length, **more):
 def test_what_telegram_took_out_of_the_text_is_put_back(text, entities, typed):
     message = {"message_id": 1, "date": 1, "chat": {"id": 1, "type": "private"}, "text": text}
     assert (
-        telegram_text.as_typed(telegram.Message.de_json(message | {"entities": entities})) == typed
+        telegram_chat.as_typed(telegram.Message.de_json(message | {"entities": entities})) == typed
     )
 
 
@@ -70,7 +70,7 @@ def test_what_telegram_took_out_of_the_text_is_put_back(text, entities, typed):
     ],
 )
 def test_what_slack_made_of_the_text_is_undone(text, typed):
-    assert slack_text.as_typed(text) == (typed or text)
+    assert slack_markup.as_typed(text) == (typed or text)
 
 
 def test_slacks_blocks_say_which_names_are_emoji():
@@ -86,7 +86,7 @@ def test_slacks_blocks_say_which_names_are_emoji():
         {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": leaves}]}
     ]
 
-    typed = slack_text.as_typed(":x: stays, ok:x: a:b:c :+1::skin-tone-4:", blocks)
+    typed = slack_markup.as_typed(":x: stays, ok:x: a:b:c :+1::skin-tone-4:", blocks)
 
     assert typed == ":x: stays, ok❌ a:b:c 👍🏽"
 
@@ -101,7 +101,7 @@ def test_larks_rich_text_loses_nothing():
     sender = {"sender_type": "user", "sender_id": {"open_id": "ou_1"}}
     event = {"header": {"event_type": "im.message.receive_v1"}}
 
-    _, read = events.read_event(event | {"event": {"message": message, "sender": sender}}, "")
+    _, read = lark_markup.read_event(event | {"event": {"message": message, "sender": sender}}, "")
 
     assert read.text == "~~drop~~[OK]b.pdf (https://a.example/b.pdf)\n```go\nx := 1\n```"
 

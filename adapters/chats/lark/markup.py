@@ -1,15 +1,75 @@
-"""Lark's messages and presses as incoming messages. A reference is `chat:message`."""
+"""Translates between Lark's JSON and our cards and incoming messages.
+
+A reference is `chat:message`.
+"""
 
 import hashlib
+import itertools
 import json
 import re
+from collections.abc import Sequence
 
-from ...messages import JUST_NOW, Incoming
-from ..links import spelled
-from .api import Json
+from ...messages import JUST_NOW, Button, Card, Incoming
+from .. import Json, link_as_text
+from .api import as_json
 
+MOST_ELEMENTS = 200  # every object with a `tag` counts
+MOST_BYTES = 28_000  # of a request's 30 kB
+# In case some view of a card does parse tags, a word joiner disarms these.
+_LIVE_TAG = re.compile(r"<(?=\s*(?:at|a|link|person)\b)", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"@_user_\d+")
 _MARKS = {"bold": "**", "italic": "*", "lineThrough": "~~"}
+
+
+# ---- sending ----
+
+
+def content(card: Card, mentioned: Sequence[str]) -> str:
+    """Renders card JSON 2.0. Buttons stand in their rows if there is room, or else in a column."""
+    in_rows = _with_buttons(card, mentioned, [_row(row) for row in card.buttons if row])
+    size = len(as_json(in_rows).encode(errors="replace"))
+    if in_rows.count('"tag":') <= MOST_ELEMENTS and size <= MOST_BYTES:
+        return in_rows
+    return _with_buttons(
+        card, mentioned, [_button(button) for button in itertools.chain(*card.buttons)]
+    )
+
+
+def _with_buttons(card: Card, mentioned: Sequence[str], buttons: list[Json]) -> str:
+    sections = list(card.sections)
+    preview = _inert(card.text.partition("\n")[0][:100])  # what a notification shows
+    # Without `update_multi` a card cannot be edited.
+    config = {"update_multi": True, "enable_forward": False, "summary": {"content": preview}}
+    whole: Json = {"schema": "2.0", "config": config}
+    if len(sections) > 1 and sections[0].style == "title":
+        colour = "grey" if card.closed else "orange" if buttons else "blue"
+        whole["header"] = {"title": _text(sections.pop(0).text), "template": colour}
+    text = {"tag": "div", "text": _text("\n".join(section.marked() for section in sections))}
+    mentions = " ".join(f"<at id={user}></at>" for user in mentioned)
+    call = [{"tag": "markdown", "content": mentions}] if mentions else []
+    return as_json(whole | {"body": {"elements": [text, *call, *buttons]}})
+
+
+def _inert(text: str) -> str:
+    return _LIVE_TAG.sub("<\u2060", text)
+
+
+def _text(text: str) -> Json:
+    """Lark parses nothing in `plain_text`."""
+    return {"tag": "plain_text", "content": _inert(text)}
+
+
+def _button(button: Button) -> Json:
+    callback = {"type": "callback", "value": {"key": button.key}}
+    return {"tag": "button", "text": _text(button.label), "behaviors": [callback]}
+
+
+def _row(buttons: tuple[Button, ...]) -> Json:
+    columns = [{"tag": "column", "width": "auto", "elements": [_button(b)]} for b in buttons]
+    return {"tag": "column_set", "flex_mode": "flow", "columns": columns}
+
+
+# ---- receiving ----
 
 
 def read_event(envelope: Json, bot: str) -> tuple[str, Incoming] | None:
@@ -89,7 +149,7 @@ def _piece(node: Json) -> str:
             return "---"
         case "code_block":
             return f"```{(node.get('language') or '').lower()}\n{text.rstrip()}\n```"
-    text = spelled(text, node["href"]) if node.get("href") else text
+    text = link_as_text(text, node["href"]) if node.get("href") else text
     marks = "".join(_MARKS.get(style, "") for style in node.get("style") or ())
     # A command that is copied from a page may keep its formatting.
     return f"{marks}{text}{marks[::-1]}" if text.strip()[:1] not in ("", "/") else text

@@ -1,9 +1,10 @@
-"""What all of the config's tables share: forgiving spelling, and strict keys."""
+"""The base class and value types of the config's tables: forgiving spelling, and strict keys."""
 
 import difflib
 import re
 from collections.abc import Callable, Collection
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -16,17 +17,22 @@ def unknown(what: str, given: str, known: Collection[str]) -> ValueError:
     return ValueError(f"unknown {what} `{given}`; {hint}")
 
 
+def spelled(word: str, joiner: str = "_") -> str:
+    """A key or keyword in lower case, however its parts were joined."""
+    return re.sub(r"[-_\s]", joiner, word.strip().lower())
+
+
 def respelled(table: dict[str, Any], joiner: str) -> dict[str, Any]:
-    return _once_each(table, lambda key: re.sub(r"[-_ ]", joiner, key.strip().lower()))
+    return _once_each(table, lambda key: spelled(key, joiner))
 
 
 def _once_each(table: dict[str, Any], spell: Callable[[str], str]) -> dict[str, Any]:
-    spelled = {}
+    result = {}
     for key, value in table.items():
-        if spell(key) in spelled:
+        if spell(key) in result:
             raise ValueError(f"`{key}` is given twice, in different spellings; keep one")
-        spelled[spell(key)] = value
-    return spelled
+        result[spell(key)] = value
+    return result
 
 
 def _names(value: object) -> object:
@@ -34,27 +40,7 @@ def _names(value: object) -> object:
 
 
 def keyword(joiner: str = "_") -> BeforeValidator:
-    """One of a closed list, whose parts may be joined in any way."""
-    return BeforeValidator(
-        lambda given: (
-            re.sub(r"[-_\s]", joiner, given.strip().lower()) if isinstance(given, str) else given
-        )
-    )
-
-
-def can_match(glob: str) -> str:
-    """One that never matches would leave its files unguarded, without a word."""
-    if re.search(r"\\|^!|\{.*,.*\}|, ", glob):
-        raise ValueError(f'"{glob}" would match nothing; list globs singly, with "/" and no "!"')
-    return glob
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-def _word(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+    return BeforeValidator(lambda word: spelled(word, joiner) if isinstance(word, str) else word)
 
 
 def _no_switch(value: object) -> object:
@@ -69,13 +55,20 @@ def _at_least_a_second(seconds: float) -> float:
     return seconds
 
 
+def _web_address(url: str) -> str:
+    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+        raise ValueError("needs an address that starts with https://")
+    return url.rstrip("/")
+
+
 Duration = Annotated[float, BeforeValidator(values.seconds)]
 Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
 NoSwitch = BeforeValidator(_no_switch)
 Number = Annotated[int, NoSwitch]
 Count = Annotated[Number, Field(ge=0)]
-Word = BeforeValidator(_word)
-Listed = BeforeValidator(_listed)
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 ByName = BeforeValidator(_names)
 
 

@@ -1,0 +1,14 @@
+"""The chats that a config can name. The schema, the tokens, `init` and `doctor` follow from here.
+
+To add one, make a folder with a `ChatTable` in its `__init__.py` and a `Chat` in its `chat.py`,
+and list the table below. The table needs `name` and `build`, and the chat needs `post`.
+"""
+
+from .lark import LarkTable
+from .slack import SlackTable
+from .table import ChatTable
+from .telegram import TelegramTable
+
+CHATS: dict[str, type[ChatTable]] = {
+    table.name: table for table in (TelegramTable, SlackTable, LarkTable)
+}
