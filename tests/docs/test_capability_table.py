@@ -17,7 +17,7 @@ ADAPTERS = {
 
 
 def test_the_manual_says_of_each_source_what_its_adapter_declares():
-    page = (Path(__file__).parents[2] / "docs" / "sources.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/sources.md").read_text()
     table = page.partition("| Capability ")[2].partition("\n\n")[0].replace("`", "")
     head, _, *rows = ([cell.strip() for cell in line.split("|")] for line in table.splitlines())
     sources = head[1:-1]

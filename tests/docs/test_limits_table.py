@@ -1,4 +1,4 @@
-"""Every number in docs/limits.md is the one that the code uses.
+"""Every number in docs/reference/limits.md is the one that the code uses.
 
 A `limits.txt` beside each area's tests says where the numbers of a row are set, in their order.
 """
@@ -15,7 +15,7 @@ NUMBER = re.compile(rf"(\d+(?:,\d{{3}})*(?:\.\d+)?)(?: ({'|'.join(UNITS)})\b)?")
 
 
 def documented():
-    lines = (ROOT / "docs/limits.md").read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / "docs/reference/limits.md").read_text(encoding="utf-8").splitlines()
     rows = [line.split("|")[1:3] for line in lines if line.startswith("|")][2:]
     return {
         what.strip(): [
