@@ -1,4 +1,4 @@
-"""What the bot needs of an agent adapter, and what it offers one."""
+"""One folder for each way to follow an agent, and here the interface that they all share."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -21,12 +21,12 @@ class AgentUnavailable(Exception):
 
 
 class Observer(Protocol):
-    """The bot's side, for one source on one host. Adapters read watches and never change them."""
+    """The bot, as one source on one host sees it. Adapters read watches and never change them."""
 
     def watches(self) -> Iterable[Watch]: ...
 
     def watch(self, thread_id: str) -> Watch | None:
-        """None also while another source has the thread."""
+        """The thread's watch, unless another source has the thread."""
 
     def neighbours(self) -> Iterable[Watch]:
         """The watches of this host's other sources."""
@@ -36,19 +36,19 @@ class Observer(Protocol):
         """The thread's watch, while another source has it."""
 
     def peek(self, watch: Watch) -> Step:
-        """For asking the rules a question."""
+        """A step that is never stored, with which to ask the rules a question."""
         ...
 
     def wants(self, thread_id: str, cwd: str) -> bool: ...
 
     def skips(self, folder: str) -> None:
-        """It should be followed, and cannot be. Tell it again for as long as that lasts."""
+        """Report a folder that cannot be followed, and repeat that for as long as it lasts."""
 
     def observe(self, thread_id: str, observation: Observation) -> None:
         """A `Snapshot` makes the watch, or takes it over from a source that it outranks."""
 
     def together(self) -> AbstractContextManager[None]:
-        """What is observed and remembered within is stored whole or not at all. No `await`."""
+        """Store all that is observed and remembered inside, or none. Do not `await` inside."""
         ...
 
     def recall(self, key: str) -> Any: ...
@@ -56,16 +56,16 @@ class Observer(Protocol):
     def remember(self, key: str, value: object) -> None:
         """Store JSON of the adapter's own, such as a cursor. None forgets it.
 
-        The keys `ID` and `thread:ID` go when the thread with that id is forgotten.
+        The keys `ID` and `thread:ID` are deleted when the thread with that id is forgotten.
         """
 
     def last_attached_at(self) -> float | None: ...
 
     def offers(self, capabilities: frozenset[Capability]) -> None:
-        """The handshake is done, or the host turned out to lack something."""
+        """Declare what the source can do: after the handshake, and when it proves to do less."""
 
     def limit_resets(self, at: float | None) -> None:
-        """When the account's usage limit ends, or None while it is not exhausted."""
+        """Report when the account's usage limit ends, or None while it is not exhausted."""
 
     def caught_up(self, began_at: float) -> None: ...
 
@@ -73,7 +73,7 @@ class Observer(Protocol):
 
 
 class Agent:
-    """An adapter implements `run`, and of the rest what its source can do."""
+    """An adapter overrides `run`, and whichever other methods its source can support."""
 
     async def run(self) -> None:
         """Stay attached for ever, reconnecting and catching up as needed."""
@@ -84,10 +84,10 @@ class Agent:
         raise NotDelivered("not_offered")
 
     async def look(self, thread_id: str) -> None:
-        """Take a baseline of a thread that was just bound, or let go of a released one."""
+        """Take a snapshot of a thread that was just watched, or let go of a released one."""
 
     async def look_at_strangers(self) -> None:
-        """The rules have changed, and may want threads that they did not want before."""
+        """Look at the unwatched threads again, since the rules have changed."""
 
     def moved(self, watch: Watch) -> None:
         """The rules have taken a step, after which the watch may need less of its source."""

@@ -10,7 +10,7 @@ _SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential",
 
 
 def form(request: Request, schema: dict[str, Any] | None) -> Request:
-    """With no schema, or a required field that no chat can fill in, it can only be declined."""
+    """A form with no schema, or a required field unfit for a chat, can only be declined."""
     deny_only = replace(request, kind=RequestKind.FORM)
     if schema is None:
         return deny_only

@@ -25,12 +25,13 @@ def digest(*parts: object) -> str:
 
 
 def tool_call(text: str, arguments: object, result: str) -> ToolCall:
-    """Times, addresses and temporary files differ on every run, and are no sign of progress."""
+    """Leave out times, addresses and temporary files, which differ on every run."""
     outcome = _INCIDENTAL.sub("", result[-COMPARED:])
     return ToolCall(ends(text), digest(text, arguments, outcome))
 
 
 def ends(text: str) -> str:
+    """Shorten a long text to its beginning and its end."""
     if len(text) <= KEPT_WORDS:
         return text
     # Cutting at spaces never leaves half a secret, which redaction would not recognise.
@@ -39,7 +40,7 @@ def ends(text: str) -> str:
 
 
 def bounded(request: Request) -> Request:
-    """What has been cut anywhere is not complete, and so cannot be approved."""
+    """Cut a long request. One that was cut is not complete, and so cannot be approved."""
     parts = (request.text, *(value for _, value in request.terms))
     return replace(
         request,

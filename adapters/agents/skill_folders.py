@@ -16,7 +16,7 @@ _FIELD = re.compile(r"^(?:name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 
 def installed_skills(projects: Iterable[str]) -> set[str]:
-    """Each one's name and description. Copies of a skill count once."""
+    """The name and description of each skill. Copies of a skill count once."""
     homes = (codex_home(), claude_home())
     roots = [home / part for home in homes for part in ("skills", "plugins/cache")]
     roots.append(Path(os.path.expanduser("~/.agents/skills")))

@@ -4,13 +4,13 @@ import asyncio
 import re
 import subprocess
 
-# By program, the pinned one first.
+# The versions of each program that the tests have passed on, the pinned one first.
 TESTED = {"codex": ("0.177.3", "0.163.0"), "claude": ("2.1.358",)}
 PATIENCE = 10
 
 
 async def version_of(program: str) -> str:
-    """Empty if it does not tell."""
+    """The version that the program prints, or an empty string."""
     try:
         done = await asyncio.to_thread(
             subprocess.run,

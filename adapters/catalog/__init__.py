@@ -1,1 +1,1 @@
-"""The session catalog: what a host may tell of its threads, and how Codex is asked."""
+"""Lists the threads that a Codex host has stored, for the `sessions` command."""

@@ -1,9 +1,9 @@
-"""A Codex endpoint's stored threads, read on a connection that can do nothing else."""
+"""Lists a Codex endpoint's stored threads, on a connection that can do nothing else."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Container, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Container, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,6 @@ from ..agents import AgentUnavailable
 from ..agents.codex.endpoint import Endpoint
 from ..agents.codex.rpc import Json, Limits, Rpc, RpcError, connect
 from ..agents.codex.stdio import private_server
-from .kept import KeptConnection, Opener
 from .records import DEADLINE, MOST_SESSIONS, CatalogError, Kind, Page, Query, Session, host_id
 
 IDLE = 30
@@ -30,65 +29,107 @@ _EVERY_THREAD = {
 # Codex's cursors do not say which way they lead, so ours start with one of these.
 _OLDER, _NEWER = "o", "n"
 
+Opener = Callable[[], AbstractAsyncContextManager[Rpc]]
+
+
+@asynccontextmanager
+async def over_websocket(endpoint: Endpoint, allowed: Container[str]) -> AsyncIterator[Rpc]:
+    async with connect(endpoint, allowed=allowed, limits=LIMITS) as rpc, rpc.listening():
+        yield rpc
+
+
+class _SharedConnection:
+    """Closes once no query has used it for a while. It has a task, so no query waits for that."""
+
+    def __init__(self, opener: Opener) -> None:
+        self._rpc: Rpc | None = None
+        self._settled = asyncio.Event()  # it has opened, or failed to
+        self._users = 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._suspect = self._ending = False
+        self.task = asyncio.create_task(self._hold(opener))
+
+    @property
+    def reusable(self) -> bool:
+        return not (self._suspect or self._ending or (self._rpc and self._rpc.closed))
+
+    @asynccontextmanager
+    async def use(self) -> AsyncIterator[Rpc]:
+        self._users += 1
+        if self._timer:
+            self._timer.cancel()
+        try:
+            await self._settled.wait()
+            if self._rpc is None or self._ending or self._rpc.closed:
+                raise AgentUnavailable("no connection")
+            yield self._rpc
+        except BaseException as error:
+            # A refusal shows that the server is alive. After anything else, start afresh.
+            self._suspect |= not isinstance(error, RpcError)
+            raise
+        finally:
+            self._users -= 1
+            if not self._users:
+                idle = IDLE if self.reusable else 0
+                self._timer = asyncio.get_running_loop().call_later(idle, self.end)
+
+    def end(self) -> None:
+        if not self._ending:  # a second cancel would cut the clean-up short
+            self._ending = True
+            self.task.cancel()
+
+    async def _hold(self, opener: Opener) -> None:
+        try:
+            with suppress(Exception):  # whatever it was, the queries find no connection
+                async with opener() as self._rpc:
+                    self._settled.set()
+                    await self._rpc.ended.wait()
+                    self._ending = True
+        finally:
+            self._ending = True
+            self._settled.set()
+
 
 class CodexHost:
     kind: Kind = "gateway"
 
     def __init__(self, own_id: str, label: str, opener: Opener) -> None:
         self.own_id, self.host_id, self.label = own_id, host_id("gateway", own_id), label
-        self._connection = KeptConnection(opener, IDLE)
+        self._opener = opener
+        self._connections: list[_SharedConnection] = []  # all but the last are on their way out
 
     @classmethod
     def stdio(
         cls, own_id: str, label: str, command: Sequence[str] = (), cwd: Path | None = None
     ) -> Self:
-        """With no command, a private server of the local Codex."""
+        """With no command, this starts a private server of the local Codex."""
         return cls(own_id, label, partial(private_server, _ALLOWED, command, cwd, limits=LIMITS))
 
     @classmethod
     def websocket(cls, own_id: str, label: str, endpoint: Endpoint) -> Self:
-        return cls(own_id, label, partial(listening, endpoint))
+        return cls(own_id, label, partial(over_websocket, endpoint, _ALLOWED))
 
     async def list(self, query: Query) -> Page:
+        self._connections = [each for each in self._connections if not each.task.done()]
+        if not (self._connections and self._connections[-1].reusable):
+            self._connections.append(_SharedConnection(self._opener))
         try:
-            async with asyncio.timeout(DEADLINE), self._connection.use() as rpc:
-                return await _page(rpc, query)
+            async with asyncio.timeout(DEADLINE), self._connections[-1].use() as rpc:
+                return await _search(rpc, query)
         except (AgentUnavailable, RpcError, TimeoutError, ValueError):
             raise CatalogError("APP_SERVER_UNAVAILABLE") from None
 
     async def close(self) -> None:
-        await self._connection.close()
+        for connection in self._connections:
+            connection.end()
+        if self._connections:
+            await asyncio.wait([connection.task for connection in self._connections])
 
 
-@asynccontextmanager
-async def listening(endpoint: Endpoint, allowed: Container[str] = _ALLOWED) -> AsyncIterator[Rpc]:
-    async with connect(endpoint, allowed=allowed, limits=LIMITS) as rpc:
-        hearing = asyncio.create_task(rpc.listen(lambda event: None))
-        try:
-            yield rpc
-        finally:
-            hearing.cancel()
-
-
-async def _page(rpc: Rpc, query: Query) -> Page:
+async def _search(rpc: Rpc, query: Query) -> Page:
+    """We search ourselves: Codex also matches prompts, which its cursors would then give away."""
     given = query.cursor or _OLDER
     newer, cursor = given[0] == _NEWER, given[1:] or None
-    found, onward, back = await _collect(rpc, query, cursor, newer)
-    if newer:
-        found, onward, back = found[::-1], back, onward
-    return Page.model_validate(
-        {
-            "sessions": found,
-            "nextCursor": onward and _OLDER + onward,
-            "backwardsCursor": back and _NEWER + back,
-        }
-    )
-
-
-async def _collect(
-    rpc: Rpc, query: Query, cursor: str | None, newer: bool
-) -> tuple[list[Session], str | None, str | None]:
-    """The search is ours: Codex's also matches prompts, which its cursors would then betray."""
     found: list[Session] = []
     back, until = None, time.monotonic() + SEARCH_TIME
     for _ in range(SEARCH_PAGES):
@@ -102,7 +143,11 @@ async def _collect(
         cursor, back = page.next_cursor, back or page.backwards_cursor
         if not (cursor and query.search) or len(found) >= query.limit or time.monotonic() > until:
             break
-    return found[: query.limit], cursor, back
+    found = found[: query.limit]
+    if newer:
+        found, cursor, back = found[::-1], back, cursor
+    older, back = cursor and _OLDER + cursor, back and _NEWER + back
+    return Page(sessions=found, next_cursor=older, backwards_cursor=back)
 
 
 async def _read(rpc: Rpc, archived: bool, cursor: str | None, newer: bool, limit: int) -> Page:
@@ -117,12 +162,10 @@ async def _read(rpc: Rpc, archived: bool, cursor: str | None, newer: bool, limit
     threads = _object(reply).get("data")
     if not isinstance(threads, list) or len(threads) > limit:
         raise ValueError("not a page of threads")
-    return Page.model_validate(
-        {
-            "sessions": [session_fields(_object(thread), archived) for thread in threads],
-            "nextCursor": reply.get("nextCursor"),
-            "backwardsCursor": reply.get("backwardsCursor"),
-        }
+    return Page(
+        sessions=[session_of(_object(thread), archived) for thread in threads],
+        next_cursor=reply.get("nextCursor"),
+        backwards_cursor=reply.get("backwardsCursor"),
     )
 
 
@@ -132,21 +175,17 @@ def _object(value: object) -> Json:
     return value
 
 
-def session_fields(thread: Json, archived: bool) -> Json:
-    status = _object(thread.get("status") or {})
+def session_of(thread: Json, archived: bool = False) -> Session:
+    status, source = _object(thread.get("status") or {}), thread.get("source")
+    if isinstance(source, dict):  # keep only its kind: a sub-agent's holds a path and free text
+        source = next((kind for kind in ("subAgent", "custom") if kind in source), "unknown")
     kept = ("sessionId", "name", "cwd", "createdAt", "updatedAt", "recencyAt")
-    return {key: thread.get(key) for key in (*kept, "modelProvider", "cliVersion")} | {
+    fields = {key: thread.get(key) for key in (*kept, "modelProvider", "cliVersion")} | {
         "threadId": thread.get("id"),
         "status": status.get("type") or "notLoaded",
         "activeFlags": status.get("activeFlags") or [],
         "archived": archived,
-        "source": _source(thread.get("source")),
+        "source": source,
         "gitBranch": _object(thread.get("gitInfo") or {}).get("branch"),
     }
-
-
-def _source(source: object) -> object:
-    """Of an object only the kind: a sub-agent's holds its path, its role and free text."""
-    if isinstance(source, dict):
-        return next((kind for kind in ("subAgent", "custom") if kind in source), "unknown")
-    return source
+    return Session.model_validate(fields)

@@ -1,4 +1,4 @@
-"""A Codex endpoint's loaded threads and their turns, on a connection that can only read."""
+"""Reads a Codex endpoint's loaded threads and their turns, on a connection that can only read."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -14,8 +14,7 @@ from ..agents.codex import wire
 from ..agents.codex.endpoint import Endpoint
 from ..agents.codex.rpc import Json, Rpc, RpcError
 from ..agents.codex.stdio import private_server
-from .codex import LIMITS, listening, session_fields
-from .kept import Opener
+from .codex import LIMITS, Opener, over_websocket, session_of
 from .records import DEADLINE, CatalogError, Session
 
 MOST_LOADED = 1000
@@ -28,7 +27,7 @@ _ALLOWED = frozenset({"thread/loaded/list", "thread/read", "thread/turns/list"})
 
 @dataclass(frozen=True)
 class LiveHost:
-    """Each method raises `CatalogError` when the endpoint fails."""
+    """Reads loaded threads and their turns. Each method raises `CatalogError` on a failure."""
 
     transport: str
     opener: Opener
@@ -41,7 +40,7 @@ class LiveHost:
     @classmethod
     def websocket(cls, endpoint: Endpoint) -> Self:
         private = partial(private_server, _ALLOWED, limits=LIMITS)
-        opener = partial(listening, endpoint, _ALLOWED)
+        opener = partial(over_websocket, endpoint, _ALLOWED)
         return cls("websocket", opener, private if endpoint == Endpoint() else None)
 
     @asynccontextmanager
@@ -69,19 +68,15 @@ class LiveHost:
             for thread_id in listed["data"][:MOST_LOADED]:
                 thread = await _thread(rpc, thread_id)
                 if thread and not wire.is_hidden(thread):
-                    found.append(_session(thread))
+                    found.append(session_of(thread))
         return found
 
     async def read(self, thread_id: str, with_turns: bool) -> Json | None:
         async with self._open(self.fallback) as rpc:
             if (thread := await _thread(rpc, thread_id)) is None:
                 return None
-            found = _session(thread).as_json() | {"preview": _text(thread.get("preview"))}
+            found = session_of(thread).as_json() | {"preview": _text(thread.get("preview"))}
             return found | (await _turns(rpc, thread_id) if with_turns else {})
-
-
-def _session(thread: Json) -> Session:
-    return Session.model_validate(session_fields(thread, archived=False))
 
 
 async def _thread(rpc: Rpc, thread_id: str) -> Json | None:
@@ -91,7 +86,7 @@ async def _thread(rpc: Rpc, thread_id: str) -> Json | None:
 
 
 async def _turns(rpc: Rpc, thread_id: str) -> Json:
-    """The latest that fit, oldest first."""
+    """Read the latest turns that fit in `ROOM`, and list them oldest first."""
     page: Json = {"data": []}
     with suppress(RpcError):  # as before a thread's first message
         page = await rpc.call(
@@ -112,7 +107,7 @@ async def _turns(rpc: Rpc, thread_id: str) -> Json:
 
 
 def _item(item: Json) -> Json:
-    """Messages and command lines. A tool's output and the model's reasoning stay behind."""
+    """Show messages and command lines, but not a tool's output or the model's reasoning."""
     shown = {name: _text(item[name]) for name in ("type", "status", "exitCode") if name in item}
     match item.get("type"):
         case "userMessage":

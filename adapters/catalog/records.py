@@ -1,4 +1,4 @@
-"""What is asked of a host, and all that may leave it."""
+"""A catalog query, and the only fields that a host may give in reply."""
 
 import hashlib
 from typing import Annotated, Any, Literal, Protocol
@@ -40,7 +40,7 @@ def _first_flags(value: object) -> object:
     return value[:16] if isinstance(value, list) else value
 
 
-def _no_switch(value: object) -> object:
+def _no_bool(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("needs a number")
     return value
@@ -57,7 +57,7 @@ class Query(BaseModel):
 
     search: Annotated[str, Field(max_length=LONGEST_SEARCH)] | None = None
     archived: bool = False
-    limit: Annotated[int, Field(ge=1, le=MOST_SESSIONS), BeforeValidator(_no_switch)] = 50
+    limit: Annotated[int, Field(ge=1, le=MOST_SESSIONS), BeforeValidator(_no_bool)] = 50
     cursor: Annotated[str, Field(min_length=1, max_length=LONGEST_CURSOR)] | None = None
     host: Annotated[str, Field(min_length=1, max_length=LONGEST_HOST_ID)] | None = None
 
@@ -66,7 +66,7 @@ class Query(BaseModel):
 
 
 class _Record(BaseModel):
-    """Read by either spelling. Unknown fields are dropped."""
+    """Fields are read in snake case or camel case, and unknown ones are dropped."""
 
     model_config = ConfigDict(
         frozen=True, defer_build=True, alias_generator=to_camel, populate_by_name=True
@@ -77,7 +77,7 @@ class _Record(BaseModel):
 
 
 class Session(_Record):
-    """The allow-list."""
+    """All that is told of a thread. No other field leaves its host."""
 
     thread_id: Annotated[str, Field(min_length=1), _cut(256)]
     session_id: Annotated[str | None, _cut(256)] = None
@@ -104,7 +104,7 @@ class Page(_Record):
 
 
 class CatalogError(Exception):
-    """Only a code, since a server's own words may hold anything."""
+    """It carries only a code, since a server's own words may hold anything."""
 
     def __init__(self, code: Code) -> None:
         super().__init__(code)

@@ -1,1 +1,1 @@
-"""Codex, through the app-server that its TUIs share."""
+"""Follows Codex threads, and writes to them, through the app-server that Codex's TUIs share."""

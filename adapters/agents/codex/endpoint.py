@@ -17,7 +17,7 @@ def default_socket(home: Path) -> Path:
 
 @dataclass(frozen=True)
 class Endpoint:
-    url: str = UNIX  # alone, the user's daemon
+    url: str = UNIX  # with no path, it means the user's own daemon
     token: str | None = field(default=None, repr=False)
 
     @property

@@ -4,7 +4,7 @@ from uuid import UUID
 
 
 def made_at(codex_id: str) -> float | None:
-    """To the millisecond, on the clock of Codex's machine. Its own stamps are whole seconds."""
+    """The time in the id, by Codex's clock. It has the milliseconds that Codex's stamps lack."""
     try:
         uuid = UUID(codex_id)
     except ValueError:

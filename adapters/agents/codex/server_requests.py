@@ -1,17 +1,19 @@
-"""Codex's approval requests and questions, and the replies that they take."""
+"""Codex's approval requests and questions, our replies, and what becomes of those."""
 
 import json
 import logging
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ....supervisor.model.enums import Delivery
+from ....supervisor.model.observations import Observation, RequestClosed, WriteSettled
 from ....supervisor.model.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
 from .. import forms
 from ..sanitizing import bounded, digest, with_options
-from .rpc import Json
+from .rpc import SHAPE_ERRORS, Json
 
 log = logging.getLogger(__name__)
 
@@ -20,31 +22,31 @@ FILE_CHANGE = "item/fileChange/requestApproval"
 PERMISSIONS = "item/permissions/requestApproval"
 USER_INPUT = "item/tool/requestUserInput"
 ELICITATION = "mcpServer/elicitation/request"
-# The thread's owner answers these by itself; no person waits.
+# The client that owns the thread answers these by itself, so no person is needed.
 FOR_THE_OWNER = {
     "item/tool/call",
     "account/chatgptAuthTokens/refresh",
     "attestation/generate",
     "currentTime/read",
 }
-# Of Codex's first protocol, which only threads that were started through it speak.
-OBSOLETE = {"applyPatchApproval", "execCommandApproval"}
-
-_SHOWN_IN_FULL = ("command", "humanCommand")  # unlike keys for a running command
+_APPROVALS = (COMMAND, FILE_CHANGE)
+_SHOWN_IN_FULL = ("command", "humanCommand")  # unlike keystrokes for a running command
 _SHELL = re.compile(r"(?:/usr)?/bin/(?:ba|z|da)?sh")
+
+
+def request_key(message: Json) -> str:
+    """The server's ids restart at 0 with it, so alone they could name another command."""
+    params = message["params"]
+    return digest(params["threadId"], params.get("turnId"), params.get("itemId"), message["id"])
 
 
 def read_request(message: Json, items: Mapping[str, Json], cwd: str) -> Request:
     params, method = message["params"], message["method"]
-    # The server's ids restart at 0 with it, so alone they could name another command.
-    key = digest(params["threadId"], params.get("turnId"), params.get("itemId"), message["id"])
-    unknown = Request(key, RequestKind.OTHER, params["threadId"])
+    unknown = Request(request_key(message), RequestKind.OTHER, params["threadId"])
     try:
         request = _read(unknown, method, params, items, cwd)
-    except (KeyError, TypeError, AttributeError, ValueError):
-        log.warning(
-            "Codex sent a %r request in an unknown shape; it is paged, not answered", method
-        )
+    except (*SHAPE_ERRORS, ValueError):
+        log.warning("Codex sent %r in an unknown shape; it is paged, not answered", method)
         return unknown
     return bounded(request)
 
@@ -91,7 +93,7 @@ def _terms(**terms: Any) -> tuple[tuple[str, str], ...]:
 
 
 def script_of(command: str) -> str:
-    """What runs, without the system shell that Codex wraps around everything."""
+    """The command without the system shell that Codex wraps around everything."""
     try:
         shell, flag, script = shlex.split(command if len(command) <= LONGEST_REQUEST else "")
     except ValueError:
@@ -132,7 +134,7 @@ def _elicitation(base: Request, params: Json) -> Request:
 
 
 def reply(message: Json, answer: Answer) -> Json:
-    """Never more than was asked: no session-wide approval and no policy amendment."""
+    """Grant no more than was asked: no session-wide approval and no policy amendment."""
     method = message["method"]
     if method == PERMISSIONS:
         return {
@@ -145,3 +147,81 @@ def reply(message: Json, answer: Answer) -> Json:
     if method == ELICITATION:
         return forms.reply(answer)
     return {"decision": "accept" if answer.approve else "decline"}
+
+
+@dataclass(frozen=True)
+class _Answered:
+    write_id: str
+    item_id: str | None  # if it is an approval
+    approved: bool
+
+
+class OpenRequests:
+    """One thread's unanswered requests on this connection, and the answers that we have sent.
+
+    Codex takes the first answer from any client, and drops a late one in silence. For an approval,
+    its item shows which answer won.
+    """
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, Json] = {}
+        self.gone: list[str] = []  # questions that were answered, unless an interrupt follows
+        self._unresolved: dict[str, _Answered] = {}  # by key
+        self._resolved: dict[str, _Answered] = {}  # by item, until the item tells who won
+
+    @property
+    def unproven(self) -> list[str]:
+        """The ids of our writes that may or may not have won."""
+        return [each.write_id for each in (*self._unresolved.values(), *self._resolved.values())]
+
+    def claim(self, key: str, write_id: str, approved: bool) -> Json | None:
+        """Return the request to reply to, or None if it is closed or we have replied before."""
+        message = self.by_key.get(key)
+        if message is None or key in self._unresolved:
+            return None
+        item_id = message["params"].get("itemId") if message["method"] in _APPROVALS else None
+        self._unresolved[key] = _Answered(write_id, item_id, approved)
+        return message
+
+    def follow(self, method: str, params: Json) -> list[Observation]:
+        if method == "serverRequest/resolved":
+            return self._resolve(params["requestId"])
+        if method == "turn/completed":
+            if params["turn"]["status"] == "interrupted":
+                self.gone = []
+            lost = [WriteSettled(each, Delivery.UNKNOWN, "turn_ended") for each in self.unproven]
+            self.by_key, self._unresolved, self._resolved = {}, {}, {}
+            return [*self.were_answered(), *lost]
+        if method == "item/completed":
+            item = params["item"]
+            return self.were_answered() + self._settle(item["id"], item.get("status") != "declined")
+        return self.were_answered() if method.startswith("item/") else []
+
+    def were_answered(self) -> list[Observation]:
+        keys, self.gone = self.gone, []
+        return [RequestClosed(key, answered=True) for key in keys]
+
+    def running(self, item_id: str) -> list[Observation]:
+        """The item's command has started, so it was approved."""
+        answered = self._resolved.get(item_id)
+        return self._settle(item_id, ran=True) if answered and answered.approved else []
+
+    def _resolve(self, request_id: int | str) -> list[Observation]:
+        key = next((key for key, asked in self.by_key.items() if asked["id"] == request_id), None)
+        if key is None:
+            return []
+        is_approval = self.by_key.pop(key)["method"] in _APPROVALS
+        if (answered := self._unresolved.pop(key, None)) is None:
+            self.gone.append(key)
+            return self.were_answered() if is_approval else []
+        if answered.item_id is None:
+            return [RequestClosed(key), WriteSettled(answered.write_id, Delivery.DELIVERED)]
+        self._resolved[answered.item_id] = answered
+        return [RequestClosed(key)]
+
+    def _settle(self, item_id: str, ran: bool) -> list[Observation]:
+        if (answered := self._resolved.pop(item_id, None)) is None:
+            return []
+        if answered.approved == ran:
+            return [WriteSettled(answered.write_id, Delivery.DELIVERED)]
+        return [WriteSettled(answered.write_id, Delivery.NOT_DELIVERED, "overtaken")]

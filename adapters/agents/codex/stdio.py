@@ -10,34 +10,14 @@ from pathlib import Path
 from ...waiting import at_most
 from .. import AgentUnavailable
 from .binary import find_codex
-from .rpc import Limits, Rpc, RpcError, deadline_of
+from .rpc import Limits, Rpc, RpcError, Transport, deadline_of
 
 LONGEST_LINE = 16_000_000
-LEAVING = 0.2
-REAPING = 1
-# Else it would also sync its plugins and send analytics.
+EXIT_WAIT = 0.2
+KILL_WAIT = 1
+# Without these it would also sync its plugins and send analytics.
 _QUIET = ("-c", "features.plugins=false", "-c", "analytics.enabled=false")
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "TMPDIR", "CODEX_HOME", "SSH_AUTH_SOCK")
-
-
-class _Pipes:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin and process.stdout
-        self._stdin, self._stdout = process.stdin, process.stdout
-
-    @property
-    def closed(self) -> bool:
-        return self._stdout.at_eof()
-
-    async def send(self, text: str) -> None:
-        self._stdin.write(text.encode() + b"\n")
-        await self._stdin.drain()
-
-    async def receive(self) -> bytes | None:
-        try:
-            return await self._stdout.readline() or None
-        except ValueError:  # a line over the limit
-            return None
 
 
 @asynccontextmanager
@@ -48,7 +28,7 @@ async def private_server(
     env: Mapping[str, str] = {},
     limits: Limits | None = None,
 ) -> AsyncIterator[Rpc]:
-    """`command` replaces the local Codex. Neither inherits our tokens."""
+    """Start the local Codex, or `command` in its place. Neither inherits our tokens."""
     try:
         process = await asyncio.create_subprocess_exec(
             *(command or [find_codex() or "codex", "app-server", "--listen", "stdio://", *_QUIET]),
@@ -62,7 +42,18 @@ async def private_server(
         )
     except OSError as error:
         raise AgentUnavailable(type(error).__name__) from None
-    rpc, listening = Rpc(_Pipes(process), allowed, limits), None
+    stdin, stdout = process.stdin, process.stdout
+    assert stdin and stdout
+
+    async def send(text: str) -> None:
+        stdin.write(text.encode() + b"\n")
+        await stdin.drain()
+
+    async def receive() -> bytes | None:
+        with suppress(ValueError):  # a line over the limit
+            return await stdout.readline() or None
+
+    rpc = Rpc(Transport(send, receive, stdout.at_eof), allowed, limits)
     try:
         try:
             # Not `wait_for`: on 3.11 it loses a cancel that comes as its call returns.
@@ -70,26 +61,22 @@ async def private_server(
                 await rpc.handshake("threadwarden")
         except (TimeoutError, RpcError) as error:
             raise AgentUnavailable(type(error).__name__) from None
-        listening = asyncio.create_task(rpc.listen(lambda event: None))
-        yield rpc
+        async with rpc.listening():
+            yield rpc
     finally:
-        if listening:
-            listening.cancel()
-        await _end(process)
+        stdin.close()  # at which the server tidies up and exits
+        await _end(process, stdout)
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
-    """It leaves by itself, and tidily, when its input ends."""
-    assert process.stdin and process.stdout
-    process.stdin.close()
+async def _end(process: asyncio.subprocess.Process, stdout: asyncio.StreamReader) -> None:
     try:
         with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), LEAVING)
+            await asyncio.wait_for(process.wait(), EXIT_WAIT)
     finally:
         # The whole group: npm's `codex` is a wrapper, and a proxy's children may outlive it.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        async with at_most(REAPING):
-            while await process.stdout.read(LONGEST_LINE):
+        async with at_most(KILL_WAIT):
+            while await stdout.read(LONGEST_LINE):
                 pass  # a pipe with unread output is never closed
             await process.wait()

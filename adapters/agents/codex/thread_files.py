@@ -1,17 +1,19 @@
-"""What Codex's server does not tell of a thread that it has not loaded, but its files do."""
+"""Reads from a thread's files what the server does not tell while the thread is unloaded."""
 
 import fcntl
 import json
 import mmap
+from contextlib import suppress
 from pathlib import Path
 
 from .rpc import Json
 
+_MODE = "collaboration_mode_kind"
 _SANDBOX_RECORDS = ("turn_context", "thread_settings_applied")
 
 
 def runs_nowhere(record: Json) -> bool:
-    """Whichever process has a thread loaded holds its lock. False if that cannot be seen."""
+    """Whether no process holds the thread's lock. False if the lock cannot be seen."""
     for home in Path(record.get("path") or "").parents:
         if (locks := home / "thread-writer-locks").is_dir():
             try:
@@ -23,13 +25,16 @@ def runs_nowhere(record: Json) -> bool:
     return False
 
 
+def in_plan_mode(task_started: Json) -> bool:
+    return task_started.get(_MODE) == "plan"
+
+
 def was_planning(record: Json) -> bool:
-    started = _last(record, "collaboration_mode_kind", ("task_started",))
-    return started is not None and started["collaboration_mode_kind"] == "plan"
+    return in_plan_mode(_last(record, _MODE, ("task_started",)) or {})
 
 
 def own_sandbox(record: Json) -> Json | None:
-    """What `thread/resume` needs to bring it back. None if it is not known, or cannot be said.
+    """The parameters with which `thread/resume` restores the sandbox, or None if it cannot.
 
     Codex restores a thread's approval policy and its named profile. Of any other sandbox it
     keeps at most the mode, and takes the rest from the config, which may allow more.
@@ -62,19 +67,17 @@ def own_sandbox(record: Json) -> Json | None:
 
 
 def _last(record: Json, field: str, kinds: tuple[str, ...]) -> Json | None:
-    """The last payload of these kinds with this field. From the end, as a rollout can be huge."""
-    try:
-        with (
-            open(record.get("path") or "", "rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
-        ):
-            end = text.rfind(b"\n")
-            while (found := text.rfind(f'"{field}":'.encode(), 0, max(end, 0))) >= 0:
-                end = text.rfind(b"\n", 0, found) + 1
-                line = json.loads(text[end : text.find(b"\n", found)])
-                payload = line["payload"]
-                if (payload["type"] if line["type"] == "event_msg" else line["type"]) in kinds:
-                    return payload.get("thread_settings", payload)
-    except (OSError, ValueError):
-        pass
+    """Find the last payload of these kinds with this field. A rollout can be huge to parse."""
+    with (
+        suppress(OSError, ValueError),
+        open(record.get("path") or "", "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
+    ):
+        end = text.rfind(b"\n")
+        while (found := text.rfind(f'"{field}":'.encode(), 0, max(end, 0))) >= 0:
+            end = text.rfind(b"\n", 0, found) + 1
+            line = json.loads(text[end : text.find(b"\n", found)])
+            payload = line["payload"]
+            if (payload["type"] if line["type"] == "event_msg" else line["type"]) in kinds:
+                return payload.get("thread_settings", payload)
     return None

@@ -1,1 +1,1 @@
-"""The JSONL transcripts of Codex and Claude Code, read only."""
+"""Follows Codex and Claude Code by reading the JSONL transcripts that they write."""

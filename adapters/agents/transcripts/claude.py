@@ -1,4 +1,4 @@
-"""Claude Code's transcripts, as observations."""
+"""Parses Claude Code's transcripts."""
 
 import re
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ def failure_of(code: str, message: str) -> Failure:
 
 
 def is_a_persons(prompt: Record) -> bool:
-    """And no wake-up, notice, or message of another session's."""
+    """Whether a person wrote it. It may also be a wake-up, a notice or another session's."""
     human = table(prompt.get("origin")).get("kind") in (None, "human")
     return human and prompt.get("promptSource") != "system"
 
@@ -71,10 +71,10 @@ class ClaudeReader(Reader):
     agent = "claude-code"
 
     command: tuple[str, str] | None = None  # a slash command's id and words: it may be only local
-    dequeued: bool = False
+    dequeued: bool = False  # a queued message was taken, and has yet to appear
     named: bool = False  # by its owner, whose title outranks a generated one
     counted: tuple[str, int] = ("", 0)  # each part of a message repeats the message's usage
-    has_main: bool = False
+    has_main: bool = False  # the file has a record that is no sub-agent's
 
     def _read(self, record: Record) -> None:
         self.thread_id = name(record.get("sessionId")) or self.thread_id
@@ -106,6 +106,7 @@ class ClaudeReader(Reader):
     def _user(self, record: Record, content: object) -> None:
         said, prompt_id = words(content).lstrip(), name(record.get("promptId"))
         results = [part for part in tables(content) if part.get("type") == "tool_result"]
+        expansion = record.get("isMeta") and "promptSource" not in record  # of a slash command
         if said.startswith("[Request interrupted by user"):
             self._end(self._turn_of(record), TurnStatus.INTERRUPTED)
         elif results:
@@ -124,10 +125,8 @@ class ClaudeReader(Reader):
             self._ran_locally()
         elif said.startswith(_COMMAND):
             self.command = self._new_id(record), said[:2000]
-        elif (record.get("isMeta") and "promptSource" not in record) or record.get(
-            "isCompactSummary"
-        ):
-            self._start_command()  # its expansion, which only the model reads
+        elif expansion or record.get("isCompactSummary"):
+            self._start_command()
         elif said or tables(content):
             self._prompt(record, said)
 

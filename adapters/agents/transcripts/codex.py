@@ -1,11 +1,13 @@
-"""Codex's rollout files, from the first format to the present one, as observations."""
+"""Parses Codex's rollout files, from the first format to the present one."""
 
 import re
 from dataclasses import dataclass
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import TurnStatus
-from ..codex.failures import failure_of
+from ....supervisor.model.requests import LONGEST_REQUEST
+from ..codex.thread_files import in_plan_mode
+from ..codex.wire import failure_of
 from ..sanitizing import ends
 from . import asking
 from .reader import AFTER_UNMARKED, Reader, Turn
@@ -29,8 +31,8 @@ class CodexReader(Reader):
     agent = "codex"
 
     introduced: bool = False
-    has_events: bool = False  # they tell a person's message from an injected one
-    has_turns: bool = False  # it marks where each starts and ends
+    has_events: bool = False  # events tell a person's message from an injected one
+    has_turns: bool = False  # the file marks where each turn starts and ends
     earlier: Turn | None = None  # kept in case `turn` proves to be none of the agent's
     aside: bool = False  # the owner ran a shell command or compacted, which Codex runs as a turn
 
@@ -69,7 +71,7 @@ class CodexReader(Reader):
         match event.get("type"):
             case "task_started" | "turn_started":
                 turn = self._start(turn_id or self._derived_id(record))
-                turn.planning = event.get("collaboration_mode_kind") == "plan"
+                turn.planning = in_plan_mode(event)
                 self.goal = table(event.get("turn_attribution")).get("turn_trigger") == "goal"
             case "thread_goal_updated":
                 self.goal = table(event.get("goal")).get("status") == "active"
@@ -124,13 +126,12 @@ class CodexReader(Reader):
                 for key in asking.answered("".join(filter(None, parts))):
                     self._close(self._current(record), key)
             case "AgentMessage" if item.get("delivery") == "async":
-                call_id, said = name(item.get("id")), words(item.get("content"))
-                for request in asking.mid_turn(
-                    self.thread_id, call_id, item.get("questions"), said
-                ):
+                asked = name(item.get("id")), item.get("questions"), words(item.get("content"))
+                for request in asking.mid_turn(self.thread_id, *asked):
                     self._open(self._current(record), request)
             case "Plan":
-                self._propose(self._current(record), text(item.get("text")))
+                # One more than is shown, which tells that it is too long.
+                self._current(record).plan = text(item.get("text"))[: LONGEST_REQUEST + 1]
             case "EnteredReviewMode":
                 self._review(record, turn_id)
             case "CommandExecution" if item.get("source") == "user_shell":
@@ -146,7 +147,7 @@ class CodexReader(Reader):
                 self._work(record, item, name(item.get("tool")), item.get("arguments"), output)
 
     def _work(self, record: Record, item: Record, tool: str, given: object, output: str) -> None:
-        """All that shows of a script's calls, and of the end of a command in the background."""
+        """Only a completed item shows a script's call, or the end of a background command."""
         call_id, turn = name(item.get("id")), self.turn
         if turn and turn.running:
             if call_id not in turn.calls:

@@ -1,4 +1,4 @@
-"""Which agent wrote a file, told from any one of its records."""
+"""Tells from any one record which agent wrote a transcript."""
 
 from .claude import ClaudeReader
 from .codex import CodexReader
@@ -9,12 +9,9 @@ _ENVELOPES = ("session_meta", "event_msg", "response_item", "turn_context")
 
 def reader_for(record: Record) -> CodexReader | ClaudeReader | None:
     kind = record.get("type")
-    if kind in _ENVELOPES and isinstance(record.get("payload"), dict):
+    enveloped = kind in _ENVELOPES and isinstance(record.get("payload"), dict)
+    first_format = kind is None and record.keys() >= {"id", "timestamp", "instructions"}
+    if enveloped or first_format or record.get("record_type") == "state":
         return CodexReader()
-    if kind is None and (record.keys() >= {"id", "timestamp", "instructions"}):
-        return CodexReader()
-    if record.get("record_type") == "state":
-        return CodexReader()
-    if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
-        return ClaudeReader()
-    return ClaudeReader() if isinstance(kind, str) and "sessionId" in record else None
+    message = kind in ("user", "assistant") and isinstance(record.get("message"), dict)
+    return ClaudeReader() if message or (isinstance(kind, str) and "sessionId" in record) else None

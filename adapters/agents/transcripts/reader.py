@@ -1,4 +1,4 @@
-"""What both agents' readers share: the turn so far, and when it has ended."""
+"""What the parsers of both agents share: the turn so far, and the rules for its end."""
 
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
@@ -6,7 +6,7 @@ from typing import ClassVar
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import Activity, Doing
-from ....supervisor.model.requests import LONGEST_REQUEST, Request, RequestKind
+from ....supervisor.model.requests import Request, RequestKind
 from ....supervisor.writing import acknowledgements
 from ..sanitizing import digest, ends, tool_call
 from . import asking, shapes, tools
@@ -36,9 +36,10 @@ class Turn:
     answer: str | None = None  # its words before a Stop hook sent it back
     acted_since: bool = False  # the hook made it do more than remark
     patience: float | None = None  # set while it seems to have ended
-    people: list[str] = field(default_factory=list)
-    calls: dict[str, tuple[str, bool]] = field(default_factory=dict)  # work, and if a command
-    asked: dict[str, tuple[str, str] | None] = field(default_factory=dict)  # by the same ids
+    people: list[str] = field(default_factory=list)  # digests of their messages
+    # The open calls by id: their work and whether they are commands, then their text and digest.
+    calls: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    asked: dict[str, tuple[str, str] | None] = field(default_factory=dict)
     plan: str = ""
     planning: bool = False
     requests: dict[str, Request] = field(default_factory=dict)  # those that are open, by key
@@ -61,7 +62,10 @@ class Turn:
 
 @dataclass
 class Reader:
-    """Its fields are all of its state, and stay small however long the file is."""
+    """Turns a transcript's records into observations.
+
+    Its fields are stored between runs, and stay small however long the file is.
+    """
 
     agent: ClassVar[str]
 
@@ -75,7 +79,7 @@ class Reader:
     queued: int = 0  # messages of a person's that wait for the turn to end
     held: bool = False  # the turn has ended, but a queued message makes that no news
     tokens: int = 0
-    goal: bool = False  # it begins the next turn by itself
+    goal: bool = False  # a goal is active, so the agent begins its next turn by itself
     background: list[str] = field(default_factory=list)  # tasks that will wake the agent
     at: float | None = None  # of the latest record
 
@@ -88,7 +92,7 @@ class Reader:
         return self._take_news()
 
     def join(self, turn_id: str) -> None:
-        """Name the running turn, for a reader that starts after its prompt."""
+        """Name the running turn, for a parser that starts after its prompt."""
         self._begin(turn_id).prompted = True
         self._take_news()
 
@@ -198,9 +202,6 @@ class Reader:
         if turn.requests.pop(key, None):
             turn.closed = [*turn.closed, key][-MOST_KEPT:]
 
-    def _propose(self, turn: Turn, plan: str) -> None:
-        turn.plan = plan[: LONGEST_REQUEST + 1]  # enough to show that it is too long
-
     def _result(self, call_id: str, failed: bool, output: str | None) -> None:
         """`output` is None if the work goes on in the background."""
         if self.turn and self.turn.running:
@@ -213,7 +214,7 @@ class Reader:
             self._news.append(Activity(Doing[work], command, failed, call))
 
     def _sent_back(self, feedback: str) -> None:
-        """By a Stop hook. What the agent remarks on that must not replace its answer."""
+        """A Stop hook sent the agent back. Its remark on that must not replace its answer."""
         if turn := self.turn:
             turn.answer = None if OURS in feedback else turn.real_answer
             turn.acted_since, turn.patience = False, None

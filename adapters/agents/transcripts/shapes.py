@@ -27,7 +27,7 @@ def count(value: object) -> int:
 
 
 def words(content: object) -> str:
-    """Of a message, whose content is a string or a list of parts."""
+    """The text of a message, whose content is a string or a list of parts."""
     parts = (text(part.get("text")) for part in tables(content))
     return text(content) or "\n".join(filter(None, parts))
 

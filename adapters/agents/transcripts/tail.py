@@ -1,4 +1,4 @@
-"""The new lines of a JSONL file that another process writes."""
+"""Reads the new lines of a JSONL file that another process writes."""
 
 import json
 import logging
@@ -23,7 +23,7 @@ _MARKED = 512
 
 
 class Cursor(NamedTuple):
-    """As JSON it is a list, which `Tail` takes too."""
+    """A position in a file. As JSON it is a list, which `Tail` takes too."""
 
     offset: int = 0
     mark: int = 0  # a checksum of the file's first bytes and of those before `offset`
@@ -44,7 +44,7 @@ def _mark(file: BinaryIO, offset: int) -> int:
 
 
 class Tail:
-    """A file is known by its content, since an inode is reused and a truncated file regrows."""
+    """It knows a file by its content, since an inode is reused and a truncated file regrows."""
 
     def __init__(self, path: Path, cursor: Cursor | None = None) -> None:
         self.path = path
@@ -56,7 +56,7 @@ class Tail:
 
     @classmethod
     def at_end(cls, path: Path, before: float = math.inf) -> Self:
-        """After the last whole line, so that one being written is not lost."""
+        """Start after the last whole line, so that one being written is not lost."""
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
@@ -70,7 +70,7 @@ class Tail:
         return cls(path)
 
     def records(self, budget: float = math.inf) -> Iterator[Record]:
-        """Those written since the last call, or about `budget` bytes of them."""
+        """Yield the records written since the last call, or about `budget` bytes of them."""
         self.behind = False
         try:
             found = os.stat(self.path)

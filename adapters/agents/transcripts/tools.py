@@ -16,7 +16,7 @@ _LOOKING = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch"}
     "view_image",
 }
 _PLANNING = {"TodoWrite", "EnterPlanMode", "update_plan", *asking.TOOLS, *asking.MID_TURN}
-# They wait for work that is still under way, so to repeat them is no loop.
+# These tools wait for work that is still under way, so repeating them is no loop.
 _POLLS = {"write_stdin", "wait"}
 SLEEPS = {"sleep", "clocksleep"}  # hooks get its name run together with its namespace
 _WAITING = {"BashOutput", "TaskOutput", "wait_agent"} | _POLLS | SLEEPS
@@ -33,7 +33,7 @@ def command_of(arguments: object) -> str:
 
 
 def asked(tool: str, arguments: object) -> tuple[str, str] | None:
-    """A call's text and a digest of its input. None if its return is not the end of any work."""
+    """A call's text and a digest of its input, or None if its return ends no work."""
     if tool in _WAITING or tool == SCRIPT or table(arguments).get("run_in_background"):
         return None
     if tool not in SHELLS:

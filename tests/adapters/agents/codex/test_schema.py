@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from threadwarden.adapters.agents import codex as adapter
-from threadwarden.adapters.agents.codex import failures, items, server_requests, wire
+from threadwarden.adapters.agents.codex import server_requests, wire
 from threadwarden.adapters.agents.codex.rpc import ALLOWED_METHODS
 from threadwarden.adapters.agents.hooks import queue
 from threadwarden.adapters.catalog import codex as catalog
@@ -24,6 +24,18 @@ from harness.world import CODEX, EVERYTHING
 
 OPTIONAL = {"currentTime/read"}  # only an older Codex has it
 OUR_OWN = {"gitBranch", "questionItemId"}
+# Of Codex's first protocol, which only threads that were started through it speak.
+OBSOLETE = {"applyPatchApproval", "execCommandApproval"}
+# These items are no work. A sub-agent's work is followed in its own thread.
+SIGNS_OF_LIFE = {
+    "collabAgentToolCall",
+    "subAgentActivity",
+    "functionCallOutput",
+    "sleep",
+    "contextCompaction",
+    "enteredReviewMode",
+    "exitedReviewMode",
+}
 
 
 def test_every_method_field_and_value_that_we_name_exists(protocol):
@@ -43,13 +55,13 @@ def test_all_that_codex_can_emit_is_handled_or_ignored_by_name(protocol):
         *(getattr(server_requests, name) for name in ("COMMAND", "FILE_CHANGE", "PERMISSIONS")),
         *(server_requests.USER_INPUT, server_requests.ELICITATION),
         *server_requests.FOR_THE_OWNER,
-        *server_requests.OBSOLETE,
+        *OBSOLETE,
     }
     known = {
         "ServerRequest": (set(protocol.methods("ServerRequest")), requests),
-        "ThreadItem": (protocol.kinds("ThreadItem"), {*items.WORDS, *items.TOOLS, *items.IGNORED}),
+        "ThreadItem": (protocol.kinds("ThreadItem"), {*wire.WORDS, *wire.TOOLS, *SIGNS_OF_LIFE}),
         "TurnStatus": (protocol.kinds("TurnStatus"), set(wire.STATUSES)),
-        "CodexErrorInfo": (protocol.kinds("CodexErrorInfo"), set(failures.FAILURES)),
+        "CodexErrorInfo": (protocol.kinds("CodexErrorInfo"), set(wire.FAILURES)),
         "AgentMessageDelivery": (protocol.kinds("AgentMessageDelivery"), {"async"}),
     }
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from threadwarden.adapters.agents.transcripts.finder import OLD_EACH_ROUND, Finder
+from threadwarden.adapters.agents.transcripts.agent import OLD_EACH_ROUND, Finder
 from threadwarden.bot.config.transcripts import TranscriptsTable
 
 from harness.transcripts import append, meta

@@ -1,4 +1,4 @@
-"""One followed file. It is read to its end, and then the rules hear how its last turn stands."""
+"""Follows one transcript: reads it to its end, then tells the rules how its last turn stands."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -25,7 +26,7 @@ from .reader import Reader, Turn
 from .tail import Cursor, Tail
 
 SLICE = 2**17  # bytes between two turns of the event loop
-MOST_TOLD = 50  # of the signs of life since the last look
+MOST_TOLD = 50  # signs of life that are kept until the file has been read to its end
 ABANDONED = 600  # seconds of silence after which a turn found running is taken to be dead
 _DIALOG = "dialog:"
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -43,27 +44,29 @@ class Saved:
 _SAVED = TypeAdapter(Saved)
 
 
-class Followed:
-    def __init__(self, path: str, observer: Observer, news_since: float) -> None:
+class Follower:
+    def __init__(self, path: str, observer: Observer, news_since: float | None) -> None:
         self.path, self.thread_id, self.cwd = path, "", ""
         self.changed_at = 0.0
+        self.missing_since: float | None = None
         self.unread = True
         self._observer, self._tail = observer, Tail(Path(path))
         self._reader: Reader | None = None
-        self._news_since: float | None = news_since  # until its first look is over
-        self._old_turn: str | None = None  # it had ended before we looked
+        self._news_since = news_since  # None once the first look is over
+        self._old_turn: str | None = None  # the turn that had ended before our first look
         self._recent: deque[seen.Observation] = deque(maxlen=MOST_TOLD)
         self._grew_at = time.monotonic()
         self._told_of_dialog = False
 
     @classmethod
-    def restore(cls, observer: Observer, thread_id: str, cwd: str) -> "Followed | None":
+    def restore(cls, observer: Observer, watch: Watch) -> Self | None:
         try:
-            saved = _SAVED.validate_python(observer.recall(f"thread:{thread_id}"))
-        except ValidationError:  # none, or another release's: a first look mends that
+            saved = _SAVED.validate_python(observer.recall(f"thread:{watch.thread_id}"))
+        except ValidationError:  # there is none, or another release wrote it: we read afresh
             return None
-        file = cls(saved.path, observer, 0)
-        file.thread_id, file.cwd, file._news_since = thread_id, cwd, None
+        file = cls(saved.path, observer, None)
+        file.thread_id, file.cwd = watch.thread_id, watch.cwd
+        file.missing_since = time.monotonic()  # until it is found
         file._tail.cursor, file._old_turn = saved.cursor, saved.old_turn
         file._reader = saved.codex or saved.claude
         return file
@@ -73,9 +76,16 @@ class Followed:
         return self.unread or self._silent or self._shows_dialog() != self._told_of_dialog
 
     @property
+    def patience(self) -> float | None:
+        return self._reader and self._reader.patience
+
+    @property
+    def supervised(self) -> bool:
+        return bool(self.thread_id) and (self._reader is None or self._reader.supervised)
+
+    @property
     def _silent(self) -> bool:
-        patience = self._reader and self._reader.patience
-        return bool(patience and time.monotonic() - self._grew_at >= patience)
+        return bool(self.patience and time.monotonic() - self._grew_at >= self.patience)
 
     def _shows_dialog(self) -> bool:
         """No record marks an approval request, but Claude Code's status shows one."""
@@ -84,14 +94,6 @@ class Followed:
             return False
         waits = sessions.waits(self.path, self.thread_id)
         return self._told_of_dialog if waits is None else waits
-
-    @property
-    def undecided(self) -> bool:
-        return self.unread or bool(self._reader and self._reader.patience)
-
-    @property
-    def supervised(self) -> bool:
-        return bool(self.thread_id) and (self._reader is None or self._reader.supervised)
 
     def step(self) -> None:
         """Read one slice, and if that was the last, tell the rules."""
@@ -109,7 +111,7 @@ class Followed:
         self._tell(reader)
 
     def look(self) -> None:
-        """The thread was just bound, so what has ended is no news."""
+        """A person has just asked to watch the thread, so what has ended is no news."""
         if self._reader and self._news_since is None:
             self._news_since = time.time()
         self.step()
@@ -169,7 +171,7 @@ class Followed:
         self.cwd = os.path.realpath(reader.cwd) if os.path.isabs(reader.cwd) else self.cwd
 
     def _observations(self, reader: Reader) -> list[seen.Observation]:
-        """They follow from how the turn stands, so telling them twice changes nothing."""
+        """Describe how the turn stands. Telling the rules this twice changes nothing."""
         turn, report, watch = reader.turn, reader.report(), self._observer.watch(self.thread_id)
         assert turn and report
         if turn.running and not (turn.prompted or turn.acted):
@@ -217,7 +219,7 @@ class Followed:
         if not reader.supervised:
             return  # a sub-agent's file bears its parent's id
         if not (watch and watch.watched):
-            self.forget()  # no words are kept of a thread that is not ours
+            self.forget()  # we store no words of a thread that we do not watch
             return
         codex = reader if isinstance(reader, CodexReader) else None
         claude = reader if isinstance(reader, ClaudeReader) else None
