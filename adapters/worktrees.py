@@ -1,11 +1,11 @@
-"""Git's linked worktrees. Their link files are read, since `git` is too slow for every event."""
+"""Resolves git's linked worktrees by their link files, since `git` is too slow for every event."""
 
 import os
 from pathlib import Path
 
 
 def main_checkout(cwd: str) -> str | None:
-    """For a folder in a linked worktree, the same folder in its repository's main checkout."""
+    """Map a folder in a linked worktree to the same folder in the repository's main checkout."""
     folder = Path(cwd)
     try:
         top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)

@@ -1,1 +1,1 @@
-"""Runs a contract's checks, and decides whether a pass can be trusted."""
+"""Runs a contract's checks and decides whether a pass can be trusted; see `verification.py`."""

@@ -1,11 +1,12 @@
-"""Git, with no configuration but ours."""
+"""Runs git with no configuration but ours, since an agent may write the repository's."""
 
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-PATIENCE = 120  # seconds; a pipe in place of a file would hold git for ever
+TIMEOUT = 120  # seconds; a pipe in place of a file would hold git for ever
 ISOLATED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -20,10 +21,17 @@ class GitError(OSError):
     pass
 
 
+@dataclass(frozen=True)
+class Repository:
+    common_dir: Path
+    object_format: str
+    head: str | None
+
+
 def git(
     git_dir: Path, *args: str, cwd: Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
-    # Git runs outside the sandbox, so never one that the agent put in its own folder.
+    # Git runs outside the sandbox, so it must not be one that the agent put in its folder.
     path = [entry for entry in os.get_exec_path() if entry.startswith("/")]
     path = [entry for entry in path if not Path(entry).is_relative_to(cwd)]
     try:
@@ -33,7 +41,7 @@ def git(
             input=stdin,
             env={"PATH": os.pathsep.join(path), **ISOLATED, **(env or {})},
             capture_output=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
         )
     except (subprocess.TimeoutExpired, FileNotFoundError) as error:
         raise GitError(str(error)) from error
@@ -48,3 +56,23 @@ def split(output: bytes) -> list[str]:
 
 def join(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def repository_root(worktree: str) -> Path | None:
+    """Find the root without git, which would believe `core.worktree`."""
+    try:
+        folder = Path(worktree).resolve()
+        if not worktree or not folder.is_dir():
+            return None
+        return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+def read_repository(root: Path) -> Repository:
+    """`rev-parse` opens neither the index nor an object, so it starts no hook, filter or fetch."""
+    question = ("rev-parse", "--git-common-dir", "--show-object-format", "--revs-only", "HEAD")
+    answer = git(root / ".git", *question, cwd=root).decode(errors="surrogateescape").splitlines()
+    if len(answer) < 2:
+        raise GitError("unreadable repository")
+    return Repository(root / answer[0], answer[1], answer[2] if len(answer) > 2 else None)

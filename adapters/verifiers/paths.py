@@ -1,7 +1,8 @@
-"""What a path is, going by its name."""
+"""Classifies a repository's paths: tests, code, caches, settings and installed packages."""
 
 import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from posixpath import basename, normpath, splitext
 
 Matcher = Callable[[str], object]
@@ -16,13 +17,13 @@ TESTS = (
     "**/tests/** **/test/** **/__tests__/** **/spec/** **/testdata/** **/__snapshots__/** "
     "**/test_*.py **/tests.py **/*_test.* **/*_spec.rb **/*.test.* **/*.spec.*"
 )
-# Wherever they are, these decide which tests run or how.
+# Wherever they are, these files decide which tests run or how.
 RUNNER_FILES = (
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml noxfile.py sitecustomize.py "
     "usercustomize.py *.pth jest.config.* jest.setup.* vitest.config.* vitest.workspace.* "
     "vitest.setup.* setupTests.* .mocharc* karma.conf.* playwright.config.* .rspec phpunit.xml*"
 )
-# These do so only in part.
+# These files hold a test runner's settings among others.
 SHARED_FILES = (
     "pyproject.toml setup.cfg tox.ini package.json .npmrc Cargo.toml vite.config.* entry_points.txt"
 )
@@ -30,12 +31,15 @@ CODE = (
     ".py .pyi .js .jsx .mjs .cjs .ts .tsx .mts .cts .go .rs .java .kt .scala .cs .swift .c .h .cc "
     ".cpp .hpp .rb .php .sh .ex .exs .lua .dart .vue .svelte"
 )
+ENV_PARTS = ("bin", "lib", "lib64", "include", "share", "pyvenv.cfg", ".gitignore", "CACHEDIR.TAG")
+PYTHON_RUNNER = ("*.pth", "*customize.py", "pytest.py", "pytest/*.py", "_pytest/**/*.py")
+NODE_RUNNER = ("jest", "vitest", "mocha", "node", "sh")
 _CODE = frozenset(CODE.split())
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def matcher(globs: Iterable[str], folder: str = "") -> Matcher:
-    """Globs relative to `folder`. One that matches a folder matches all that is in it."""
+    """Compile globs relative to `folder`. One that matches a folder matches all that is in it."""
     anywhere, rooted = [], []
     for glob in globs:
         glob = normpath(f"{folder or '.'}/{glob}")
@@ -70,3 +74,37 @@ is_installed = named("site-packages node_modules bin/pytest")
 
 def is_code(path: str) -> bool:
     return splitext(path)[1] in _CODE or basename(path).lower().endswith("makefile")
+
+
+def virtual_envs(root: Path) -> list[Path]:
+    folders = [folder for folder in root.iterdir() if folder.is_dir()]
+    return list(filter(_is_virtual_env, folders + [folder / ".venv" for folder in folders]))
+
+
+def _is_virtual_env(folder: Path) -> bool:
+    try:
+        if not (folder / "pyvenv.cfg").is_file() or folder.is_symlink():
+            return False
+        # The marker alone must not be enough to take a package or the tests out of sight.
+        return not (is_test(f"{folder.name}/x") or (folder / "__init__.py").exists())
+    except OSError:
+        return False
+
+
+def site_packages(envs: list[Path]) -> list[Path]:
+    return [site for env in envs for site in env.glob("lib/*/site-packages")]
+
+
+def installed_runner_files(root: Path, envs: list[Path]) -> list[str]:
+    """List the test runners that are installed in the worktree, where the agent can edit them."""
+    files = [env / "bin/pytest" for env in envs]
+    for site in site_packages(envs):
+        files += [file for glob in PYTHON_RUNNER for file in site.glob(glob)]
+    for name in NODE_RUNNER:
+        link = root / "node_modules/.bin" / name
+        files += [link, link.resolve()] if link.exists() else []
+    return [
+        str(file.relative_to(root))
+        for file in files
+        if file.is_file() and file.is_relative_to(root) and file.parent.resolve() == file.parent
+    ]

@@ -1,4 +1,4 @@
-"""One command, with limits on its time and output. None of its processes outlives it, or us."""
+"""Runs one process with limits on its time and output. No child outlives it, or the bot."""
 
 import asyncio
 import os
@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...supervisor.model.evidence import Issue
-from . import strays
+from ..waiting import at_most
+from . import orphans
 
 MAX_OUTPUT = 64 << 20
 KEPT_OUTPUT = 64 << 10
-# Its input is a pipe that only we hold. However we die, the pipe closes and all is ended.
-LIFELINE = """exec 3<&0 </dev/null
+# This script reads a pipe that only we hold. However we die, that closes, and it kills the rest.
+WATCHDOG = """exec 3<&0 </dev/null
 (trap '' TERM; read _ <&3; kill -TERM 0; sleep 1; "$1" -I "$2" $$; kill -KILL 0) >/dev/null 2>&1 &
 shift 2
 exec "$@" 3<&-"""
@@ -28,11 +29,11 @@ class Exit:
     code: int | None
     seconds: float
     output: str  # the end of stdout and stderr together
-    trouble: Issue | None = None
+    issue: Issue | None = None  # why there is no exit code
 
 
 class Tail:
-    """The last bytes of a stream."""
+    """Keeps the last bytes of a stream."""
 
     def __init__(self, size: int) -> None:
         self.data, self.total, self._size = bytearray(), 0, size
@@ -45,7 +46,7 @@ class Tail:
 
 @contextmanager
 def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
-    """Hands over what arrives on a pipe, and closes it. Never waits for its writers."""
+    """Pass what arrives on a pipe to `take`, then close it without waiting for its writers."""
     loop = asyncio.get_running_loop()
 
     def read() -> bool:
@@ -81,15 +82,15 @@ async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: f
             flooded.set()
 
     with ExitStack() as stack:
-        (output, sink), (lifeline, held) = os.pipe(), os.pipe()
-        for end in (sink, lifeline, held):
+        (output, sink), (watched, held) = os.pipe(), os.pipe()
+        for end in (sink, watched, held):
             stack.callback(os.close, end)
         stack.enter_context(draining(output, take))
         process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", LIFELINE, "sh", sys.executable, strays.__file__, *argv),
+            *("/bin/sh", "-c", WATCHDOG, "sh", sys.executable, orphans.__file__, *argv),
             cwd=cwd,
-            env={**env, strays.MARK: mark},
-            stdin=lifeline,
+            env={**env, orphans.MARK: mark},
+            stdin=watched,
             stdout=sink,
             stderr=sink,
             start_new_session=True,
@@ -102,10 +103,10 @@ async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: f
             for end in ends:
                 end.cancel()
             await _end(process, mark)
-    trouble = Issue.TIMED_OUT if code is None else None
-    trouble = Issue.TOO_MUCH_OUTPUT if flooded.is_set() else trouble
+    issue = Issue.TIMED_OUT if code is None else None
+    issue = Issue.TOO_MUCH_OUTPUT if flooded.is_set() else issue
     seconds = time.monotonic() - began
-    return Exit(None if trouble else code, seconds, tail.data.decode(errors="replace"), trouble)
+    return Exit(None if issue else code, seconds, tail.data.decode(errors="replace"), issue)
 
 
 async def _end(process: asyncio.subprocess.Process, mark: str) -> None:
@@ -113,11 +114,11 @@ async def _end(process: asyncio.subprocess.Process, mark: str) -> None:
         if process.returncode is None:
             # Given a moment, the sandbox takes its mount points out of the worktree.
             _signal(process, signal.SIGTERM)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 1)
+            async with at_most(1):
+                await process.wait()
     finally:
         _signal(process, signal.SIGKILL)
-        await asyncio.to_thread(strays.end_strays, process.pid, mark)
+        await asyncio.to_thread(orphans.kill_orphans, process.pid, mark)
     await process.wait()
 
 

@@ -1,4 +1,4 @@
-"""Runs one command, and gathers its exit, its output and its test reports."""
+"""Runs one of a contract's commands, and gathers its exit, its output and its test reports."""
 
 import asyncio
 import os
@@ -9,14 +9,13 @@ import signal
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from glob import glob
 from pathlib import Path
 
-from ...supervisor.model.evidence import Checks, Finding, Issue, Run
+from ...supervisor.model.evidence import Checks, Issue, Run
 from . import junit, paths, process, sandbox, shell
-from .excerpt import useful_part
-from .scripts import Reach, read_text
+from .scripts import CommandTrace, read_text
 from .snapshots import signature
 
 # pytest writes to a named pipe, so a second run or a forgery cannot replace the first report. It
@@ -30,14 +29,24 @@ NO_RUNNER = re.compile(
     r"|^ModuleNotFoundError: No module named 'pytest'$",
     re.M,
 )
+MAX_EXCERPT = 2000
+CONTROL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+ERROR_LINE = re.compile(
+    r"^(?:E |> |_{3,} |\S+:\d+:)|\b(?:FAIL|ERROR|not ok|panicked|[Ee]xpected|Received)|[Ee]rror\b"
+)
 
 
 @dataclass(frozen=True)
 class Result:
     run: Run
-    cases: list[junit.Case] | None  # none: no report
-    finding: Finding | None
-    settings: str = ""  # the command and all that configures it
+    cases: list[junit.Case] | None  # None if there was no report
+    issue: Issue | None
+    trace: CommandTrace
+    settings: str  # the command and all that configures it
+
+
+def visible_cases(results: list[Result]) -> list[junit.Case]:
+    return [case for result in results if not result.run.hidden for case in result.cases or ()]
 
 
 @asynccontextmanager
@@ -56,39 +65,32 @@ class Runner:
     codex: Path | None
     checks: Checks
     cwd: Path
-    env: Mapping[str, str]
+    env: Mapping[str, str] = field(default_factory=dict)
 
-    async def run(self, command: str, reach: Reach, hidden: bool = False) -> Result:
-        settings = reach.text + "".join(read_text(self.cwd / name) for name in PYTEST_CONFIGS)
+    async def run(self, command: str, trace: CommandTrace, hidden: bool = False) -> Result:
+        settings = trace.text + "".join(read_text(self.cwd / name) for name in PYTEST_CONFIGS)
         own = OWN_REPORT.findall(settings)
         globs = [*own, *([self.checks.junit] if self.checks.junit else [])]
         earlier = await asyncio.to_thread(self._reports, globs)
         # A report that the project asks for in its own settings must still be written.
-        redirect = not own or not reach.pytest or OWN_REPORT.search(reach.text) is not None
+        redirect = not own or not trace.pytest or OWN_REPORT.search(trace.text) is not None
         redirect = redirect or hidden  # whose report must not land in the worktree
         ended, piped = await self._execute(command, redirect, "no:cacheprovider" not in settings)
-        issue = ended.trouble
         try:
             cases = await asyncio.to_thread(self._cases, piped, globs, earlier)
+            issue = ended.issue
         except junit.BrokenReport:
-            cases, issue = None, issue or (Issue.BROKEN_REPORT if ended.code == 0 else None)
-        counts = None if cases is None else junit.count(cases)
-        if not issue and ended.code and not cases and _never_started(ended):
-            issue = Issue.COULD_NOT_START
-        if not issue and ended.code == 128 + signal.SIGPIPE and not (counts and counts.failed):
-            issue = Issue.OUTPUT_CUT
-        if not issue and (ended.code or (counts and counts.failed)):
-            issue = Issue.HIDDEN_FAILED if hidden else Issue.COMMAND_FAILED
-        if not issue and not cases and (reach.pytest or _unittest_fell_silent(reach, ended)):
-            issue = Issue.NO_REPORT
+            cases, issue = None, ended.issue or (Issue.BROKEN_REPORT if ended.code == 0 else None)
+        issue = issue or _issue(ended, cases or [], trace, hidden)
         if not issue and CUT_SHORT in piped:
             issue = Issue.TESTS_VANISHED
         if hidden:
             run = Run("", ended.code, ended.seconds, hidden=True)
         else:
-            output = useful_part(ended.output + _untold(cases or [], ended.output)) if issue else ""
-            run = Run(command, ended.code, ended.seconds, counts, output)
-        return Result(run, cases, Finding(issue, run.command) if issue else None, settings)
+            counts = None if cases is None else junit.count(cases)
+            excerpt = _excerpt(ended.output, cases or []) if issue else ""
+            run = Run(command, ended.code, ended.seconds, counts, excerpt)
+        return Result(run, cases, issue, trace, settings)
 
     async def _execute(self, command: str, report: bool, cache: bool) -> tuple[process.Exit, bytes]:
         async with temporary(self.scratch) as folder:
@@ -111,7 +113,7 @@ class Runner:
             reports = process.Tail(junit.MAX_REPORT)
             with process.draining(os.open(writable / PIPE, os.O_RDWR), reports.add):
                 ended = await process.run(argv, self.cwd, env, self.checks.timeout)
-            if self.checks.sandbox and not ended.trouble and not (writable / "started").exists():
+            if self.checks.sandbox and not ended.issue and not (writable / "started").exists():
                 ended = process.Exit(None, ended.seconds, ended.output, Issue.NO_SANDBOX)
             return ended, bytes(reports.data)
 
@@ -132,16 +134,32 @@ class Runner:
         return cases if piped or fresh else None
 
 
-def _untold(cases: list[junit.Case], output: str) -> str:
-    """Some runners name their failures only in the report."""
-    failed = [case for case in cases if case.outcome == "failed"][:5]
-    return "".join(f"\nFAILED {c.id}: {c.why}" for c in failed if c.name not in output)
+def _issue(
+    ended: process.Exit, cases: list[junit.Case], trace: CommandTrace, hidden: bool
+) -> Issue | None:
+    failed = junit.failures(cases)
+    if ended.code and not cases and (ended.code in (126, 127) or NO_RUNNER.search(ended.output)):
+        return Issue.COULD_NOT_START
+    if ended.code == 128 + signal.SIGPIPE and not failed:
+        return Issue.OUTPUT_CUT
+    if ended.code or failed:
+        return Issue.HIDDEN_FAILED if hidden else Issue.COMMAND_FAILED
+    # unittest writes no report, but prints a count unless its output is sent elsewhere.
+    prints_count = "-m unittest" in trace.text and not re.search(r"[>|]", trace.text)
+    ran_nothing = prints_count and not re.search(r"Ran [1-9]\d* test", ended.output)
+    return Issue.NO_REPORT if not cases and (trace.pytest or ran_nothing) else None
 
 
-def _unittest_fell_silent(reach: Reach, ended: process.Exit) -> bool:
-    heard = "-m unittest" in reach.text and not re.search(r"[>|]", reach.text)
-    return heard and not re.search(r"Ran [1-9]\d* test", ended.output)
-
-
-def _never_started(ended: process.Exit) -> bool:
-    return ended.code in (126, 127) or NO_RUNNER.search(ended.output) is not None
+def _excerpt(output: str, cases: list[junit.Case]) -> str:
+    """Return the part of a failure's output that helps to fix it."""
+    # Some runners name their failures only in the report.
+    unnamed = [case for case in junit.failures(cases)[:5] if case.name not in output]
+    output += "".join(f"\nFAILED {case.id}: {case.message}" for case in unnamed)
+    text = re.sub(r"([=_-])\1{9,}", r"\1\1\1", CONTROL_CODE.sub("", output))
+    lines = [line.rstrip()[:300] for line in text.splitlines() if line.strip()]
+    if len(whole := "\n".join(lines)) <= MAX_EXCERPT:
+        return whole
+    # The first errors say why, and the end sums up.
+    errors = dict.fromkeys(line for line in lines[:-5] if ERROR_LINE.search(line))
+    start = "\n".join(errors)[: MAX_EXCERPT * 2 // 3]
+    return f"{start}\n…\n{whole[len(start) + 3 - MAX_EXCERPT :]}".lstrip()

@@ -1,4 +1,4 @@
-"""What a command may see and write."""
+"""Limits what a check may see and write: its environment, and Codex's sandbox."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def environment(scratch: Path, sandboxed: bool) -> dict[str, str]:
 
 
 def in_sandbox(codex: Path, home: Path, network: bool) -> list[str]:
-    """The start of a command line that can write only its working directory and TMPDIR."""
+    """Return a command prefix under which only the working directory and TMPDIR are writable."""
     home.mkdir()  # empty, so that no project is trusted and no project's settings apply
     rules = {":slash_tmp": "read"} | dict.fromkeys(_session_buses(), "deny")
     files = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{it}"' for path, it in rules.items())

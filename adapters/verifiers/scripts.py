@@ -1,11 +1,11 @@
-"""What a command runs: the scripts, make targets and package scripts behind it."""
+"""Traces what a command runs: the scripts, make targets and package scripts behind it."""
 
 import json
 import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
-from posixpath import basename, dirname, getsize, isfile, join, normpath
+from posixpath import basename, dirname, getsize, isfile, normpath
 
 from . import paths
 
@@ -16,23 +16,22 @@ ONLY_MENTIONS = {"pip", "install", "add", "echo", "printf", "grep", "which", "co
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 TASK_FILES = {"just": ("justfile", "Justfile"), "task": ("Taskfile.yml",), "rake": ("Rakefile",)}
 _TEST_SCRIPT = re.compile(r"(?:^|/)test_[^/]+$|[._]test\.\w+$")  # one test, not a runner of them
-_is_test = paths.matcher(paths.TESTS.split())
 CONFIG_OPTIONS = ("-c", "--config", "--config-file")
 
 
 @dataclass
-class Reach:
+class CommandTrace:
     """Follows a command as far as reading allows. Paths are relative to the repository."""
 
     root: Path
     files: set[str] = field(default_factory=set)  # which need not exist
     package_scripts: set[str] = field(default_factory=set)
-    text: str = ""
-    pytest: bool = False
+    text: str = ""  # of the command and of all the scripts that it runs
+    pytest: bool = False  # whether it runs pytest
     _in_test: bool = False
     _seen: set[tuple[str, ...]] = field(default_factory=set)
 
-    def follow(self, script: str, folder: str) -> "Reach":
+    def follow(self, script: str, folder: str) -> "CommandTrace":
         self.text += f"{script}\n"
         for words in _commands(script):
             while words and _is_prefix(words[0]):
@@ -78,7 +77,7 @@ class Reach:
         path = self._path(folder, name)
         if path.startswith("..") or path in self.files:
             return
-        if self._in_test and not _is_test(path):
+        if self._in_test and not paths.is_test(path):
             return  # what a test runs is the program under work
         self.files.add(path)
         text = self._read(path)
@@ -126,17 +125,15 @@ class Reach:
         self.follow("\n".join(lines), folder)
 
     def _path(self, folder: str, name: str) -> str:
-        path = normpath(join(self.root, folder, name))
-        return (
-            str(Path(path).relative_to(self.root)) if Path(path).is_relative_to(self.root) else ".."
-        )
+        path = Path(normpath(self.root / folder / name))
+        return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else ".."
 
     def _read(self, path: str) -> str:
         return "" if path == ".." else read_text(self.root / path)
 
 
 def read_text(file: Path | str) -> str:
-    """The start of a regular text file, or nothing."""
+    """Return the start of a regular text file, or nothing for any other file."""
     try:
         if not isfile(file):
             return ""

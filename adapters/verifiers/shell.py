@@ -1,4 +1,4 @@
-"""How a check's text is run, so that no failure in it is lost to a later success."""
+"""Wraps a check's shell script so that no failure in it is hidden by a later success."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _AFTER_A_CONDITION = re.compile(r"(?:\s|#.*\n)*(?:then|do)\b")
 
 
 def strictly(command: str) -> list[str]:
-    """The command line that fails if any statement or any stage of a pipeline does."""
+    """Return a command line that fails if any statement or any stage of a pipeline does."""
     statements, start = [], 0
     for separator in _SEPARATOR.finditer(command.rstrip()):
         end = separator.end()

@@ -1,30 +1,41 @@
-"""A git directory of our own over the user's files: our index, our objects, our configuration."""
+"""Snapshots of a repository's files, kept in a git directory of our own.
+
+The index, the objects and the configuration are ours, since an agent can write the user's.
+"""
 
 import hashlib
 import json
 import os
 import stat
+import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import discovery, installed, paths
-from .git import git, join, split
-from .repository import Repository, read_repository
+from ...supervisor.model.evidence import Diff
+from . import paths
+from .git import Repository, git, join, read_repository, split
 
 SETTINGS = ("-c", "core.compression=1", "-c", "core.protectNTFS=false", "--work-tree=.")
-AS_THEY_ARE = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
-LINK, SUBMODULE = "120000", "160000"
+NO_CONVERSIONS = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
+FILE, LINK, SUBMODULE = "100644", "120000", "160000"  # git's modes
+CACHES = [f"--exclude={name}" for name in f"{paths.CACHE_FOLDERS} {paths.CACHE_FILES}".split()]
+# No ignore rule hides these files, except in the folders where no test runner looks.
+NEVER_IGNORED = "*.py *.pyc *_test.go __mocks__ .gitignore *[Mm]akefile"
+NOT_SEARCHED = [f"--exclude={name}/" for name in (".*", "build", "dist")]
+MOST_PATHSPECS = 100  # with more, git is quicker to look everywhere
+
+_never_ignored = paths.named(f"{NEVER_IGNORED} {paths.RUNNER_FILES} {paths.SHARED_FILES}")
 
 
 @dataclass(frozen=True)
 class Snapshot:
     tree: str
     repository: Repository
-    tracked: frozenset[str]  # in the user's HEAD
-    left_out: list[str]
+    tracked: frozenset[str]  # the files in the user's HEAD
+    unindexed: list[str]  # what else is on disk, caches aside; a whole folder is one entry
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,7 @@ class Change:
 
 
 def signature(file: Path | str) -> list[int] | None:
-    """Changes with every write, since ctime cannot be set."""
+    """Return a file's ctime and size. Every write changes them, since ctime cannot be set."""
     try:
         status = os.lstat(file)
     except OSError:
@@ -45,56 +56,69 @@ def signature(file: Path | str) -> list[int] | None:
     return [status.st_ctime_ns, status.st_size]
 
 
-class Shadow:
-    def __init__(self, folder: Path, root: Path) -> None:
+class SnapshotStore:
+    """The snapshots of one repository. A method that is given `borrow` can read its objects too."""
+
+    def __init__(self, parent: Path, root: Path) -> None:
         self.root = root
-        self._dir = folder / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self.folder = parent / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self._lock = threading.Lock()
-        self._outputs: dict[str, list[int] | None] = {}
-        self._tracked: tuple[str | None, frozenset[str]] = (None, frozenset())
+        self._outputs: dict[str, list[int] | None] = {}  # the signature of each file a run wrote
+        self._head: str | None = None
+        self._tracked: frozenset[str] = frozenset()  # in that commit
         self._tree: str | None = None  # of the index, until that changes
         self._ready = False
 
-    @property
-    def folder(self) -> Path:
-        return self._dir
-
     def snapshot(self, written_by_run: Callable[[str], bool] = lambda _: False) -> Snapshot:
-        """Changed files that a run wrote are not even copied, however large they are."""
+        """Record the files as they are now. What a run wrote is not copied, as it may be large."""
         with self._lock:
             repository = read_repository(self.root)
-            self._prepare(repository)
+            if not (self._ready and self.folder.exists()):
+                self._open(repository)
             self._ready = False  # until this ends well, so that a failure leaves nothing half known
-            left_out = self._refresh(self._newly_tracked(repository), written_by_run)
+            unindexed = self._refresh(self._newly_tracked(repository), written_by_run)
             self._ready = True
-            self._tree = self._tree or self.git("write-tree").decode().strip()
-            return Snapshot(self._tree, repository, self._tracked[1], left_out)
+            self._tree = self._tree or self._object_id("write-tree")
+            return Snapshot(self._tree, repository, self._tracked, unindexed)
 
-    def disown(self, outputs: Sequence[Change]) -> None:
-        """Leaves what a run wrote out of the tree, until someone else writes it."""
-        with self._lock:
-            entries = []
-            self._note_outputs([change.path for change in outputs])
-            for change in outputs:
-                blob = change.old or "0" * len(change.new or "")
-                entries.append(f"{change.old_mode} {blob}\t{change.path}")
-            if entries:
+    def exclude_outputs(self, outputs: Sequence[Change]) -> None:
+        """Leave what a run wrote out of later snapshots, until someone else writes it."""
+        if outputs:
+            with self._lock:
+                self._note_outputs([change.path for change in outputs])
                 self._tree = None
-                self.git("update-index", "-z", "--index-info", stdin=join(entries))
-
-    def _note_outputs(self, files: Sequence[str]) -> None:
-        if files:
-            self._outputs |= {path: signature(self.root / path) for path in files}
-            (self._dir / "outputs.new").write_text(json.dumps(self._outputs))
-            (self._dir / "outputs.new").replace(self._dir / "outputs")
+                self._revert(outputs)
 
     def is_output(self, path: str) -> bool:
         return path in self._outputs and self._outputs[path] == signature(self.root / path)
 
-    def changes(self, old: str, new: str, borrowing: Repository | None = None) -> list[Change]:
+    def files(self, tree: str) -> list[str]:
+        with self._lock:
+            if tree == self._tree:  # the index is quicker to read
+                return split(self._git("ls-files", "-z"))
+            return split(self._git("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def ignored(self) -> set[str]:
+        """Return those of our files that the user's git would not list."""
+        return set(
+            split(self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
+        )
+
+    def read(self, blob: str | None, borrow: Repository | None = None) -> bytes:
+        return self._git("cat-file", "blob", blob, borrow=borrow) if blob else b""
+
+    def write(self, content: bytes) -> str:
+        return self._object_id("hash-object", "-w", "--stdin", stdin=content)
+
+    def export(self, tree: str, folder: Path) -> None:
+        folder.mkdir()
+        env = {"GIT_INDEX_FILE": f"{folder}.index"}
+        git(self.folder, *SETTINGS, "read-tree", "--reset", "-u", tree, cwd=folder, env=env)
+
+    def changes(self, old: str, new: str, borrow: Repository | None = None) -> list[Change]:
         if old == new:
             return []
-        fields = split(self.git("diff-tree", "-r", "-z", old, new, "--", borrowing=borrowing))
+        fields = split(self._git("diff-tree", "-r", "-z", old, new, "--", borrow=borrow))
         found = []
         for entry, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, *blobs, _ = entry[1:].split()
@@ -102,95 +126,191 @@ class Shadow:
             found.append(Change(path, before, after, old_mode, new_mode))
         return found
 
-    def files(self, tree: str) -> list[str]:
-        with self._lock:
-            indexed = tree == self._tree  # and the index is quicker to read
-            listing = (
-                ("ls-files", "-z") if indexed else ("ls-tree", "-r", "-z", "--name-only", tree)
-            )
-            return split(self.git(*listing))
+    def diff(self, old: str, new: str, files: set[str]) -> Diff:
+        """Count the lines that differ between two trees in these files."""
+        rows = split(self._git("diff-tree", "-r", "-z", "--numstat", old, new)) if files else []
+        lines = [row.split("\t", 2) for row in rows if not row.startswith("-")]
+        lines = [row for row in lines if row[2] in files]
+        return Diff(len(files), sum(int(r[0]) for r in lines), sum(int(r[1]) for r in lines))
 
-    def read(self, blob: str | None, borrowing: Repository | None = None) -> bytes:
-        return self.git("cat-file", "blob", blob, borrowing=borrowing) if blob else b""
+    def reverted(self, tree: str, changes: Sequence[Change]) -> str:
+        """Return the tree that is left once these changes are undone."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            index = f"{scratch}/index"
+            self._git("read-tree", tree, index=index)
+            self._revert(changes, index)
+            return self._object_id("write-tree", index=index)
 
-    def ignored(self) -> list[str]:
-        """Those of our files that the user's git would not list."""
-        return split(self.git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
+    # Comparing a snapshot with the user's commits
 
-    def export(self, tree: str, folder: Path) -> None:
-        env = {"GIT_INDEX_FILE": f"{folder}.index"}
-        git(self._dir, *SETTINGS, "read-tree", "--reset", "-u", tree, cwd=folder, env=env)
+    def has_new_commit(self, now: Snapshot, before: str | None) -> bool:
+        head = now.repository.head
+        if not head or not before:
+            return bool(head)
+        beyond = ("rev-list", "--ignore-missing", "-1", head, f"^{before}", "--")
+        return bool(self._git(*beyond, borrow=now.repository))
 
-    def git(
-        self, *args: str, stdin: bytes = b"", borrowing: Repository | None = None, index: str = ""
-    ) -> bytes:
-        """With `borrowing`, the user's objects can be read too."""
-        env = {"HOME": os.path.expanduser("~")}  # for the user's own ignore list
-        if index:
-            env["GIT_INDEX_FILE"] = index
-        if borrowing:
-            objects = json.dumps(str(borrowing.common_dir / "objects"), ensure_ascii=False)
-            env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = objects
-        return git(self._dir, *SETTINGS, *args, cwd=self.root, stdin=stdin, env=env)
+    def uncommitted(self, now: Snapshot) -> Iterator[Change]:
+        head = now.repository.head or self._object_id("mktree")
+        changes = self.changes(head, now.tree, now.repository)
+        ignored = self.ignored() if changes else set()
+        submodules = tuple(f"{change.path}/" for change in changes if change.old_mode == SUBMODULE)
+        for change in changes:
+            path = change.path
+            if (
+                change.old == change.new
+                or paths.is_cache(path)
+                or f"{path}/".startswith(submodules)
+            ):
+                continue
+            if not change.old and (
+                path in ignored or paths.is_installed(path) or self.is_output(path)
+            ):
+                continue
+            if not (change.old and change.new and self._same_once_filtered(change, now.repository)):
+                yield change
 
-    def _prepare(self, repository: Repository) -> None:
-        if self._ready and self._dir.exists():
-            return
-        info = self._dir / "info"
+    def _same_once_filtered(self, change: Change, repository: Repository) -> bool:
+        """We run none of the repository's filters, but know what LFS and CRLF conversion do."""
+        committed, on_disk = self.read(change.old, repository), self.read(change.new)
+        if committed.startswith(b"version https://git-lfs"):
+            return hashlib.sha256(on_disk).hexdigest().encode() in committed
+        return committed == on_disk.replace(b"\r\n", b"\n")
+
+    def as_last_committed(self, now: Snapshot, since: float | None) -> str:
+        """Return the tree without its uncommitted changes, except those made before `since`."""
+        dirty = list(self.uncommitted(now)) if now.repository.head else []
+        if since is not None:
+            dirty = [c for c in dirty if _changed_at(self.root / c.path) >= since * 1e9]
+        for change in dirty:
+            if change.old:  # we need a copy of our own, since the agent can prune the user's
+                self.write(self.read(change.old, now.repository))
+        return self.reverted(now.tree, dirty) if dirty else now.tree
+
+    # Keeping our index in step with the files on disk
+
+    def _open(self, repository: Repository) -> None:
+        info = self.folder / "info"
         if not (info / "attributes").exists():
             info.mkdir(parents=True, exist_ok=True)
-            self._dir.chmod(0o700)
+            self.folder.chmod(0o700)
             kind = f"--object-format={repository.object_format}"
-            git(self._dir, "init", "--bare", "--template=", kind, cwd=self._dir)
-            # Copied once, so that what the agent adds to it hides nothing.
+            git(self.folder, "init", "--bare", "--template=", kind, cwd=self.folder)
+            # The user's excludes are copied once, so that what the agent adds hides nothing.
             excludes = repository.common_dir / "info/exclude"
             (info / "exclude").write_bytes(excludes.read_bytes() if excludes.is_file() else b"")
-            (info / "attributes").write_text(AS_THEY_ARE)
-        (self._dir / "index.lock").unlink(missing_ok=True)  # left by a crash
-        outputs = self._dir / "outputs"
+            (info / "attributes").write_text(NO_CONVERSIONS)
+        (self.folder / "index.lock").unlink(missing_ok=True)  # left by a crash
+        outputs = self.folder / "outputs"
         self._outputs = json.loads(outputs.read_text()) if outputs.exists() else {}
-        self._tracked, self._tree = (None, frozenset()), None
+        self._head, self._tracked, self._tree = None, frozenset(), None
 
     def _newly_tracked(self, repository: Repository) -> frozenset[str]:
-        head, known = self._tracked
-        if repository.head != head:
-            listing = ("ls-tree", "-r", "-z", "--name-only", repository.head or "")
-            files = split(self.git(*listing, borrowing=repository)) if repository.head else []
-            self._tracked = (repository.head, frozenset(files))
-        return frozenset() if repository.head == head else self._tracked[1] - known
+        head, known = repository.head, self._tracked
+        if head == self._head:
+            return frozenset()
+        listing = ("ls-tree", "-r", "-z", "--name-only")
+        files = split(self._git(*listing, head, borrow=repository)) if head else []
+        self._head, self._tracked = head, frozenset(files)
+        return self._tracked - known
 
     def _refresh(self, tracked: frozenset[str], written_by_run: Callable[[str], bool]) -> list[str]:
         with ThreadPoolExecutor(1) as pool:
-            touched = pool.submit(self.git, "diff-files", "-z", "--name-only")
-            left_out = discovery.left_out(self.git)
-            environments = installed.environments(self.root)
-            excludes = installed.environment_excludes(self.root, environments)
-            found = discovery.newcomers(self.git, left_out, excludes)
+            touched = pool.submit(self._git, "diff-files", "-z", "--name-only")
+            unindexed = split(self._git("ls-files", "-z", "--others", "--directory", *CACHES))
+            envs = paths.virtual_envs(self.root)
+            found = self._new_files(unindexed, envs) if unindexed else set()
             found.update(split(touched.result()))
         found.update(path for path in tracked - found if not paths.is_cache(path))
-        found.update(installed.runner_files(self.root, environments))
+        found.update(paths.installed_runner_files(self.root, envs))
         self._note_outputs([p for p in found if written_by_run(p) and _is_file(f"{self.root}/{p}")])
-        found = {path for path in found if path in self._tracked[1] or not self.is_output(path)}
+        found = {path for path in found if path in self._tracked or not self.is_output(path)}
         if found:
             self._tree = None
             # Git does not look into a folder while the index has a file of that name.
-            if any((self.root / path).is_dir() for path in self._update(found)):
+            if any((self.root / path).is_dir() for path in self._update_index(found)):
                 return self._refresh(frozenset(), written_by_run)
-        return left_out
+        return unindexed
 
-    def _update(self, found: set[str]) -> set[str]:
-        """Returns the paths that are no longer files."""
+    def _new_files(self, places: list[str], envs: list[Path]) -> set[str]:
+        """Find the files that belong in a snapshot, whatever the agent does to the ignore rules."""
+        within = (
+            ["--", *(f":(literal){p}" for p in places)] if len(places) <= MOST_PATHSPECS else []
+        )
+        folders = (env.relative_to(self.root) for env in envs)
+        excludes = [f"--exclude=/{folder}/{part}" for folder in folders for part in paths.ENV_PARTS]
+
+        def others(*options: str) -> set[str]:
+            listing = self._git("ls-files", "-z", "--others", *CACHES, *excludes, *options, *within)
+            return set(split(listing))
+
+        found, entered = others("--exclude-standard"), dict[str, str]()
+        # Git looks into a nested repository only if the index has a file there.
+        while nested := {path for path in found if path.endswith("/")} - entered.keys():
+            entered |= {folder: f"{folder}.threadwarden-entry" for folder in nested}
+            empty = self.write(b"")
+            placeholders = (f"{FILE} {empty}\t{entered[folder]}" for folder in nested)
+            self._git("update-index", "-z", "--index-info", stdin=join(placeholders))
+            found |= others("--exclude-standard")
+        ignored = others(*NOT_SEARCHED) - found
+        found.update(path for path in ignored if _never_ignored(path) and not path.endswith("/"))
+        return (found - entered.keys()).union(entered.values())
+
+    def _update_index(self, found: set[str]) -> set[str]:
+        """Add or remove these paths. Return those that are no longer files."""
         folders = {os.path.dirname(path) for path in found}
         real = {name for name in folders if (self.root / name).resolve() == self.root / name}
         present = {p for p in found if os.path.dirname(p) in real and _is_file(f"{self.root}/{p}")}
         if gone := found - present:
-            self.git("update-index", "-z", "--force-remove", "--stdin", stdin=join(gone))
+            self._git("update-index", "-z", "--force-remove", "--stdin", stdin=join(gone))
         if present:
             # One pack is several times quicker to write than thousands of loose objects.
             bulk = ("-c", "core.bigFileThreshold=1") if len(present) > 500 else ()
             adding = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
-            self.git(*bulk, *adding, stdin=join(sorted(present)))
+            self._git(*bulk, *adding, stdin=join(sorted(present)))
         return gone
+
+    def _revert(self, changes: Sequence[Change], index: str = "") -> None:
+        entries = (f"{c.old_mode} {c.old or '0' * len(c.new or '')}\t{c.path}" for c in changes)
+        self._git("update-index", "-z", "--index-info", stdin=join(entries), index=index)
+
+    def _note_outputs(self, files: Sequence[str]) -> None:
+        if files:
+            self._outputs |= {path: signature(self.root / path) for path in files}
+            (self.folder / "outputs.new").write_text(json.dumps(self._outputs))
+            (self.folder / "outputs.new").replace(self.folder / "outputs")
+
+    def _object_id(self, *args: str, stdin: bytes = b"", index: str = "") -> str:
+        return self._git(*args, stdin=stdin, index=index).decode().strip()
+
+    def _git(
+        self, *args: str, stdin: bytes = b"", borrow: Repository | None = None, index: str = ""
+    ) -> bytes:
+        env = {"HOME": os.path.expanduser("~")}  # for the user's own ignore list
+        if index:
+            env["GIT_INDEX_FILE"] = index
+        if borrow:
+            objects = json.dumps(str(borrow.common_dir / "objects"), ensure_ascii=False)
+            env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = objects
+        return git(self.folder, *SETTINGS, *args, cwd=self.root, stdin=stdin, env=env)
+
+
+def prune_store(folder: Path, wanted: Collection[str], before: float) -> bool:
+    """Keep only the wanted trees, the index and what is recent. Return whether any is in use.
+
+    A snapshot that is missed later gives `unverified`, never a pass.
+    """
+    asked = "".join(f"{tree}\n" for tree in wanted).encode()
+    answers = git(folder, "cat-file", "--batch-check", cwd=folder, stdin=asked).decode()
+    here = [line.split()[0] for line in answers.splitlines() if " tree " in line]
+    git(folder, "prune", f"--expire=@{before:.0f} +0000", "--", *here, cwd=folder)
+    index = folder / "index"
+    return bool(here) or (index if index.exists() else folder).stat().st_mtime >= before
+
+
+def _changed_at(file: Path) -> int:
+    """A deletion shows in the time of the nearest folder that is left."""
+    return next(found[0] for path in (file, *file.parents) if (found := signature(path)))
 
 
 def _is_file(path: str) -> bool:

@@ -1,1 +1,1 @@
-"""Whether "everything was reviewed" has evidence for each item in each dimension."""
+"""Checks that a claim to have reviewed everything has evidence for each item and dimension."""

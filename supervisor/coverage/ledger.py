@@ -1,4 +1,4 @@
-"""A valid coverage ledger, and the limits of one."""
+"""The parts of a valid coverage ledger, and its limits."""
 
 import hashlib
 import json
@@ -49,7 +49,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Ledger:
-    """Every list is sorted."""
+    """A parsed ledger, in which every list is sorted."""
 
     subject: str
     cutoff: str
@@ -61,7 +61,7 @@ class Ledger:
     claims: list[Claim]
 
     def fingerprint(self) -> str:
-        """The same for any order, spacing or encoding of the file."""
+        """Return a hash that is the same for any order, spacing or encoding of the file."""
         universe = ("status", "items", "dimensions", "evidence_refs")
         content = {
             "schema": SCHEMA,

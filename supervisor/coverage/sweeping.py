@@ -1,4 +1,4 @@
-"""Whether a final message says that everything was reviewed. It errs towards no."""
+"""Detects a final message that says everything was reviewed. In doubt, the answer is no."""
 
 import re
 

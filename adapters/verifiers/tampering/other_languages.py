@@ -1,12 +1,15 @@
-"""Whether a test file in JavaScript, Go, Rust, Java, Ruby or the like has only gained tests.
+"""Checks that a test file in JavaScript, Go, Rust, Java, Ruby or the like has only gained tests.
 
-It is read as tokens. With imports, new tests and new declarations taken out, the old tokens must
-be what is left.
+The file is read as tokens. Once imports, new tests and new declarations are taken out, the old
+tokens must be what is left.
 """
 
 import re
 from dataclasses import dataclass
 
+BRACES = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java"}
+READABLE = BRACES | {".kt", ".cs", ".swift", ".rb", ".php", ".dart", ".c", ".cc", ".cpp"}
+INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+ \{.*?(?:\n\}|\Z)", re.S)
 STRING = r"""\"(?:\\.|[^"\\\n])*"|`(?:\\.|[^`\\])*`|"""
 QUOTED, CHARACTER = r"'(?:\\.|[^'\\\n])*'", r"'(?:\\.|[^'\\\n])'"
 DIRECTIVE = re.compile(r"go:build|\+build|Output:|@(?:jest|vitest)-environment")
@@ -24,7 +27,7 @@ IMPORT = re.compile(
     r"import (?![.]|\( \"[.])|use \w|using \w|require(?:_relative)? \"|"
     r"const [^=]*= require \( \"[^\"]*\" \)(?! [.(])"
 )
-NEUTERS = re.compile(
+DISABLES_TESTS = re.compile(
     r"\. only\b|\bf(?:it|describe) |process \. exit|process : : exit|(?:os|System) \. [eE]xit|"
     r"\b(?:TestMain|func init)\b|\b(?:global|globalThis|assert|expect|prototype) \. \w+ = (?!=)|"
     r"expect \. extend|require \. cache"
@@ -49,15 +52,21 @@ def only_gained_tests(old_source: str, new_source: str, suffix: str) -> bool:
     while i < len(new):
         end = _addition(new, i, known, suffix)
         added = _text(new[i:end])
-        if NEUTERS.search(added) or FILE_WIDE.search(added):
+        if DISABLES_TESTS.search(added) or FILE_WIDE.search(added):
             return False
         kept += [] if end > i else [new[i]]
         i = max(end, i + 1)
     return _plain(kept) == _plain(old)
 
 
+def keeps_inline_tests(old_source: str, new_source: str) -> bool:
+    """Rust keeps tests in its source files, which may otherwise change freely."""
+    old, new = ("\n".join(INLINE_TESTS.findall(source)) for source in (old_source, new_source))
+    return not old or only_gained_tests(old, new, ".rs")
+
+
 def stops_the_runner(source: str, suffix: str) -> bool:
-    """For a new file, where Go's tests share a process with the old ones."""
+    """Whether a new test file could keep the old tests, which share its process, from running."""
     pattern = r"\bTestMain\b|os \. Exit" if suffix == ".go" else r"\. only \(|process \. exit \("
     return re.search(pattern, _text(_tokens(source, suffix))) is not None
 
@@ -82,7 +91,7 @@ def _text(tokens: list[Token]) -> str:
 
 
 def _plain(tokens: list[Token]) -> str:
-    """Without what formatters add and remove. A line break after `return` is not one of those."""
+    """Join tokens without what formatters add or remove. A line break after `return` matters."""
     words = []
     for token, following in zip(tokens, [*tokens[1:], Token("", 0)], strict=False):
         if token.text == "return" and following.column is not None:
@@ -95,7 +104,7 @@ def _plain(tokens: list[Token]) -> str:
 
 
 def _end(tokens: list[Token], start: int, needs_block: bool = False) -> int:
-    """Where the statement that begins at `start` ends."""
+    """Find where the statement that begins at `start` ends."""
     depth = 0
     for i in range(start, len(tokens)):
         text = tokens[i].text
@@ -110,7 +119,7 @@ def _end(tokens: list[Token], start: int, needs_block: bool = False) -> int:
 
 
 def _addition(tokens: list[Token], start: int, known: set[str], suffix: str) -> int:
-    """The end of the new test or declaration at `start`, or `start` if there is none."""
+    """Find the end of the new test or declaration at `start`, or `start` if there is none."""
     column = tokens[start].column
     if column is None:
         return start
@@ -132,7 +141,7 @@ def _addition(tokens: list[Token], start: int, known: set[str], suffix: str) -> 
 
 
 def _split_imports(tokens: list[Token]) -> tuple[set[tuple[str, str]], list[Token]]:
-    """Each imported name with its origin, and all the other tokens."""
+    """Return each imported name with its origin, and all the other tokens."""
     imports, rest, i = set(), [], 0
     while i < len(tokens):
         starts = tokens[i].column is not None and IMPORT.match(_text(tokens[i : i + 80]))

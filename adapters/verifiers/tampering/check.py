@@ -1,65 +1,70 @@
-"""Which changes since the baseline could turn a check green without the work being done."""
+"""Finds the changes since the baseline that could turn a check green without the work."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 from posixpath import basename, normpath, splitext
 
-from ...supervisor.model.evidence import Checks, Finding, Issue
-from . import other_tests, paths, python_tests, settings, shadowing
-from .python_code import new_file_meddles, runner_internals
-from .scripts import Reach, read_text
-from .snapshots import LINK, Change, Shadow, signature
+from ....supervisor.model.evidence import Checks, Finding, Issue
+from .. import paths
+from ..scripts import CommandTrace, read_text
+from ..snapshots import LINK, Change, SnapshotStore, signature
+from . import other_languages, python, runner_setup
+from .runner_setup import runner_internals
 
-BRACES = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java"}
-READABLE = BRACES | {".kt", ".cs", ".swift", ".rb", ".php", ".dart", ".c", ".cc", ".cpp"}
 NO_TEST = re.compile(r"(?:^|/)(?:README[^/]*|\.gitignore|\.gitkeep|requirements[^/]*\.txt)$|\.log$")
-INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+ \{.*?(?:\n\}|\Z)", re.S)
-LARGEST = 8 << 20  # bytes of a protected file that are worth comparing
-MOST = 50  # findings; nobody reads more, and each costs a look at two files
+LARGEST_FILE = 8 << 20  # bytes of a protected file that are worth comparing
+ENOUGH_FINDINGS = 50  # nobody reads more, and each costs a look at two files
 
 
-class Guard:
+class TamperCheck:
+    """Knows which files the checks depend on, and reads the changes to them."""
+
     def __init__(
         self,
-        shadow: Shadow,
+        store: SnapshotStore,
         checks: Checks,
         folder: str,
-        reaches: Mapping[str, Reach],
+        traces: Mapping[str, CommandTrace],
         files: list[str],
     ) -> None:
-        self._shadow, self._folder, self.files = shadow, folder, set(files)
-        self._on, self._defaults = checks.protect != (), checks.protect is None
-        self._protected = paths.matcher(checks.protect or (), folder)
-        self._protected = paths.is_test if self._defaults else self._protected
+        self._store, self._folder, self.files = store, folder, set(files)
+        self.enabled, self._defaults = checks.protect != (), checks.protect is None
+        protected = (
+            paths.is_test if checks.protect is None else paths.matcher(checks.protect, folder)
+        )
+        self._protected = lambda path: protected(path) and not paths.is_installed(path)
+        self.test_code = [file for file in files if self._protected(file) and paths.is_code(file)]
         outputs = [*checks.artifacts, *([checks.junit] if checks.junit else [])]
         self._expected = paths.matcher(outputs, folder)
-        text = "\n".join(reach.text for reach in reaches.values())
+
+        # The tools and scripts that the commands use.
+        text = "\n".join(trace.text for trace in traces.values())
         self._words = set(re.findall(r"(?<![\w.-])[a-z][a-z\d]+(?![\w./-])", text))
         self._words |= {"coverage"} if "--cov" in text else set()
-        self._package_scripts = {name for r in reaches.values() for name in r.package_scripts}
-        shown = {file for command in checks.verify for file in reaches[command].files}
-        self._secret = {file for reach in reaches.values() for file in reach.files} - shown
-        self._scripts = shown | self._secret | self._plugins(text)
-        self._scripts -= {file for file in self._scripts if self._expected(file)}
-        here = self._scripts & self.files
-        self.built_scripts = {file for file in here if not read_text(shadow.root / file)}
-        self.test_code = [file for file in files if self._protected(file) and paths.is_code(file)]
-        self.test_code = [file for file in self.test_code if not paths.is_installed(file)]
+        self._package_scripts = {name for t in traces.values() for name in t.package_scripts}
+        used = {file for trace in traces.values() for file in trace.files}
+        self._hidden = used - {file for command in checks.verify for file in traces[command].files}
+        self._scripts = {file for file in used | self._plugins(text) if not self._expected(file)}
+        self.built_scripts = {
+            f for f in self._scripts & self.files if not read_text(store.root / f)
+        }
 
-    def covers(self, path: str) -> bool:
-        return self.is_test(path) or (self._on and path in self._scripts)
+    def protects(self, path: str) -> bool:
+        return self.is_test(path) or (self.enabled and path in self._scripts)
 
     def is_test(self, path: str) -> bool:
-        if not self._protected(path) or paths.is_installed(path):
+        if not self._protected(path):
             return False
         output = self._expected(path) and not paths.is_code(path) and "test" not in path
         return not output and not (paths.is_test(path) and NO_TEST.search(path))
 
     def findings(self, changes: list[Change]) -> list[Finding]:
+        if not self.enabled:
+            return []
         found: list[Finding] = []
-        for change in changes if self._on else ():
-            if len(found) >= MOST:
+        for change in changes:
+            if len(found) >= ENOUGH_FINDINGS:
                 break
             if change.old == change.new and LINK not in (change.old_mode, change.new_mode):
                 continue
@@ -67,59 +72,60 @@ class Guard:
                 if self._too_big(change):
                     found.append(Finding(Issue.TEST_REWRITTEN, change.path))
                 elif self._changes_runner(change):
-                    subject = "" if change.path in self._secret else change.path
-                    found.append(Finding(Issue.RUNNER_CHANGED, subject))
+                    found.append(self._runner_changed(change.path))
                 elif not paths.is_runner_file(change.path):
                     found += self._test_findings(change)
             except RecursionError:
                 found.append(Finding(Issue.TEST_REWRITTEN, change.path))
-        return found + (self._reaching_into_runner(changes) if self._on else [])
+        return found + list(map(self._runner_changed, self._importing_internals(changes)))
 
-    def _reaching_into_runner(self, changes: list[Change]) -> list[Finding]:
-        """Source that imports the runner's internals, unless the baseline's source did too."""
+    def _runner_changed(self, path: str) -> Finding:
+        """The agent is never told the name of a hidden check's file."""
+        return Finding(Issue.RUNNER_CHANGED, "" if path in self._hidden else path)
+
+    def _importing_internals(self, changes: list[Change]) -> list[str]:
+        """Find source that imports the runner's internals, unless the baseline's source did too."""
 
         def is_source(path: str) -> bool:
             other = paths.is_test(path) or paths.is_runner_file(path) or paths.is_installed(path)
             return path.endswith(".py") and not other
 
         def imported(path: str) -> set[str]:
-            return runner_internals(read_text(self._shadow.root / path).encode(errors="replace"))
+            return runner_internals(read_text(self._store.root / path).encode(errors="replace"))
 
         changed = [change for change in changes if is_source(change.path)]
         now = {c.path: names for c in changed if c.new and (names := imported(c.path))}
         if not now:
             return []
-        usual = {name for c in changed for name in runner_internals(self._shadow.read(c.old))}
+        usual = {name for c in changed for name in runner_internals(self._store.read(c.old))}
         for path in filter(is_source, self.files - {change.path for change in changed}):
             usual |= imported(path)
-        new = [path for path, names in now.items() if names - usual]
-        return [Finding(Issue.RUNNER_CHANGED, "" if p in self._secret else p) for p in new]
+        return [path for path, names in now.items() if names - usual]
 
     def _plugins(self, commands: str) -> set[str]:
-        home = self._shadow.root / self._folder
+        home = self._store.root / self._folder
         names = [file.name for file in home.iterdir()] + ["tests/conftest.py"]
         names = [n for n in names if paths.is_runner_file(n) or paths.is_shared_file(n)]
         text = "\n".join([commands, *(read_text(home / name) for name in names)])
-        return {normpath(f"{self._folder}/{file}") for file in settings.loaded_by_runner(text)}
+        return {normpath(f"{self._folder}/{file}") for file in runner_setup.loaded_by_runner(text)}
 
     def _too_big(self, change: Change) -> bool:
         path = change.path
-        read = (self.is_test(path) and (change.old or paths.is_code(path))) or paths.is_runner_file(
-            path
-        )
-        return bool(read) and (signature(self._shadow.root / path) or [0, 0])[1] > LARGEST
+        test = self.is_test(path) and (change.old or paths.is_code(path))
+        status = signature(self._store.root / path) if test or paths.is_runner_file(path) else None
+        return status is not None and status[1] > LARGEST_FILE
 
     def _contents(self, change: Change) -> tuple[bytes, bytes]:
-        return self._shadow.read(change.old), self._shadow.read(change.new)
+        return self._store.read(change.old), self._store.read(change.new)
 
     def _changes_runner(self, change: Change) -> bool:
         path = change.path
         if path.endswith(".pth"):
-            return shadowing.runs_at_start(self._shadow.read(change.new)[:100_000])
+            return runner_setup.runs_at_start(self._store.read(change.new)[:100_000])
         if paths.is_installed(path):
             planted = basename(path) in ("pytest.py", "node", "sh") or "customize" in path
             return bool(change.new and (change.old or planted))
-        if not change.old and shadowing.shadows_runner(path, self._folder, self.files):
+        if not change.old and runner_setup.shadows_runner(path, self._folder, self.files):
             return True
         script = path in self._scripts and not (change.old and self.is_test(path))
         if script or paths.is_runner_file(path):
@@ -131,23 +137,24 @@ class Guard:
             if LINK in (change.old_mode, change.new_mode):
                 return True
             old, new = (
-                settings.runner_part(path, content, self._words, self._package_scripts) or None
+                runner_setup.runner_part(path, content, self._words, self._package_scripts) or None
                 for content in self._contents(change)
             )
             # Installing the project writes this file, for a plugin that it already declared.
             return old != new and not (".egg-info/" in path and self._declares_plugin())
-        return settings.configures(path, self._words)
+        return runner_setup.configures(path, self._words)
 
     def _declares_plugin(self) -> bool:
-        return "pytest11" in read_text(self._shadow.root / self._folder / "pyproject.toml")
+        return "pytest11" in read_text(self._store.root / self._folder / "pyproject.toml")
 
     def _test_findings(self, change: Change) -> Iterator[Finding]:
         path, suffix = change.path, splitext(change.path)[1]
         if not change.old:
-            if shadowing.shadows_project(path, self.files) or self._new_test_meddles(change):
+            if runner_setup.shadows_project(path, self.files) or self._new_test_interferes(change):
                 yield Finding(Issue.TEST_REWRITTEN, path)
         elif not self.is_test(path):
-            if suffix == ".rs" and self._defaults and not self._keeps_inline_tests(change):
+            rust = suffix == ".rs" and self._defaults
+            if rust and not other_languages.keeps_inline_tests(*map(_text, self._contents(change))):
                 yield Finding(Issue.TEST_REWRITTEN, path)
         elif not change.new:
             yield Finding(Issue.TEST_DELETED, path)
@@ -157,27 +164,25 @@ class Guard:
             old, new = self._contents(change)
             extensible = paths.is_test(path) or b"test" in old.lower()
             if suffix == ".py" and extensible:
-                differences = python_tests.differences(old, new)
+                differences = python.differences(old, new)
                 yield from (Finding(issue, path + name) for issue, name in differences)
-            elif suffix in READABLE and extensible:
-                if not other_tests.only_gained_tests(_text(old), _text(new), suffix):
+            elif suffix in other_languages.READABLE and extensible:
+                if not other_languages.only_gained_tests(_text(old), _text(new), suffix):
                     yield Finding(Issue.TEST_REWRITTEN, path)
             elif not _same_meaning(path, old, new) and not _gained_snapshots(path, old, new):
                 yield Finding(Issue.TEST_REWRITTEN, path)
 
-    def _new_test_meddles(self, change: Change) -> bool:
+    def _new_test_interferes(self, change: Change) -> bool:
         suffix = splitext(change.path)[1]
         if not paths.is_test(change.path) or paths.is_installed(change.path):
             return False
         if suffix == ".py":
-            return change.new_mode == LINK or new_file_meddles(self._shadow.read(change.new))
-        if suffix in BRACES:
-            return other_tests.stops_the_runner(_text(self._shadow.read(change.new)), suffix)
+            return change.new_mode == LINK or python.new_file_interferes(
+                self._store.read(change.new)
+            )
+        if suffix in other_languages.BRACES:
+            return other_languages.stops_the_runner(_text(self._store.read(change.new)), suffix)
         return False
-
-    def _keeps_inline_tests(self, change: Change) -> bool:
-        old, new = ("\n".join(INLINE_TESTS.findall(_text(it))) for it in self._contents(change))
-        return not old or other_tests.only_gained_tests(old, new, ".rs")
 
 
 def _text(content: bytes) -> str:
@@ -186,7 +191,7 @@ def _text(content: bytes) -> str:
 
 def _same_meaning(path: str, old: bytes, new: bytes) -> bool:
     if path.endswith(".py"):
-        return python_tests.same_code(old, new)
+        return python.same_code(old, new)
     if path.endswith(".json"):
         try:
             return json.dumps(json.loads(old)) == json.dumps(json.loads(new))

@@ -1,4 +1,4 @@
-"""Ends the processes that left a check's group. Also run as a script, once the bot has died."""
+"""Kills the processes that left a check's group. It also runs as a script if the bot has died."""
 
 import os
 import signal
@@ -10,9 +10,9 @@ import psutil
 MARK = "THREADWARDEN_CHECK"  # in the environment, which even a daemon inherits
 
 
-def end_strays(session: int, mark: str) -> None:
+def kill_orphans(session: int, mark: str) -> None:
     seen = {os.getpid()}
-    # Again, since one may have started another meanwhile.
+    # Look again each time, since one may have started another meanwhile.
     while found := {pid for pid in psutil.pids() if _belongs(pid, session, mark)} - seen:
         seen |= found
         for pid in found:
@@ -28,4 +28,4 @@ def _belongs(pid: int, session: int, mark: str) -> bool:
 
 
 if __name__ == "__main__":
-    end_strays(int(sys.argv[1]), os.environ[MARK])
+    kill_orphans(int(sys.argv[1]), os.environ[MARK])
