@@ -1,4 +1,4 @@
-"""Text from agents and users, made safe to show: no secrets, no control codes, bounded."""
+"""Makes text from agents and users safe to show: no secrets, no control codes, not too long."""
 
 import re
 import unicodedata
@@ -39,7 +39,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNUSUAL = re.compile(r"[^\n\t -~]+")
 _JOINERS = "\u200c\u200d"  # part of ordinary Persian, Indic and emoji text
-_OBEYED = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_CONTROLS = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _MOST_MARKS = 6  # on one letter; a taller pile covers its neighbours
 
 
@@ -77,25 +77,27 @@ def visible(text: str) -> str:
     """Spell out what a screen would obey or hide: escapes, direction marks, lone surrogates."""
     if text.isascii() and text.isprintable():
         return text
-    return _UNUSUAL.sub(_spelled, text.replace("\r\n", "\n"))
+    return _UNUSUAL.sub(_escaped, text.replace("\r\n", "\n"))
 
 
-def _spelled(match: re.Match[str]) -> str:
-    """A run with no printable ASCII. A terminal may swallow the letter that follows a joiner."""
+def _escaped(match: re.Match[str]) -> str:
+    """Escape what is unsafe in a run of non-ASCII text, including a joiner at either end."""
     run, shown, marks = match[0], [], 0
     kinds = [*map(unicodedata.category, run), "Cc"]  # the last stands for what is on either side
     for at, char in enumerate(run):
         marks = marks + 1 if kinds[at] in ("Mn", "Me", "Cf") else 0
-        if char in _JOINERS:
-            hidden = kinds[at - 1] in _OBEYED or kinds[at + 1] in _OBEYED or marks >= _MOST_MARKS
+        if char in _JOINERS:  # a terminal may swallow the letter that follows one
+            hidden = (
+                kinds[at - 1] in _CONTROLS or kinds[at + 1] in _CONTROLS or marks >= _MOST_MARKS
+            )
         else:
-            hidden = kinds[at] in _OBEYED or marks > _MOST_MARKS
+            hidden = kinds[at] in _CONTROLS or marks > _MOST_MARKS
         shown.append(ascii(char)[1:-1] if hidden else char)
     return "".join(shown)
 
 
 def storable(text: str) -> str:
-    """Half a surrogate pair, left where someone cut a string, is no UTF-8. It becomes U+FFFD."""
+    """Replace half a surrogate pair, which a cut can leave and UTF-8 cannot hold, with U+FFFD."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -106,6 +108,6 @@ def safe(text: str) -> str:
 
 
 def label(text: object, most: int = 40) -> str:
-    """One short line."""
+    """Return the text as one short, safe line."""
     line = safe(" ".join(str(text)[:2000].split()))
     return line if len(line) <= most else f"{line[: most - 1]}…"

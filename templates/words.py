@@ -1,16 +1,19 @@
 """Phrases by name: `say("pages.headline", ...)` renders the block `headline` of `pages.j2`."""
 
+import pickle
 import re
+import sys
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import cache
 from pathlib import Path
 
 import jinja2
+from jinja2.bccache import Bucket
 from jinja2.runtime import Context
 
 from ..supervisor.coverage.sweeping import claims_everything
 from . import untrusted
-from .compiled import CompiledTemplates
 
 _SETUP = re.compile(r"^(?:\w+=[^\s'\"]* +)*(?:[/~][^\s'\"]*/)?")
 
@@ -37,7 +40,7 @@ def _ending(text: str, most: int) -> str:
 
 
 def _without_setup(command: str) -> str:
-    """From the program's own name on, which a short label would otherwise cut off."""
+    """Drop leading variables and folders, so that a short label still shows the program's name."""
     return _SETUP.sub("", command)
 
 
@@ -58,6 +61,25 @@ def preload(*files: str) -> None:
     """Compile now, so that the first page does not wait for it."""
     for file in files:
         _template(file)
+
+
+class CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Caches compiled templates in `__pycache__`, which is trusted as Python's bytecode is.
+
+    Jinja's default is the temp folder, where an agent could plant code for us to run.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        pattern = f"%s.{sys.implementation.cache_tag}.jinja-{jinja2.__version__}"
+        super().__init__(str(folder / "__pycache__"), pattern)
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # Python makes the folder only where bytecode is welcome
+            super().dump_bytecode(bucket)
 
 
 FOLDER = Path(__file__).parent

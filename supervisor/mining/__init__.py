@@ -1,1 +1,1 @@
-"""From friction that recurs in the journal to candidates that are safe to publish."""
+"""Finds friction that recurs in the journal, and suggests remedies that are safe to publish."""

@@ -1,4 +1,4 @@
-"""What a command or an approval is about, as one of a closed list. No word of it is kept."""
+"""Classifies a command or an approval as one of a closed list, keeping none of its words."""
 
 import re
 import zlib
@@ -72,7 +72,7 @@ _BY_KIND = {
 
 
 def operation(command: str) -> Operation:
-    """That of its gravest part, so a command is routine only if all of it is."""
+    """Classify a command by its gravest part, so that it is routine only if all of it is."""
     found = {Operation.OTHER} if len(command) > LONGEST else set()
     # A commit's message may hold anything, and runs nothing unless it substitutes.
     text = re.sub(r""" -a?m (?:'[^']*'|"[^"$`]*")|\d?>&\d""", "", command[:LONGEST])
@@ -87,7 +87,7 @@ def operation(command: str) -> Operation:
 
 
 def approval_facts(request: Request | None) -> dict[str, object]:
-    """For the journal, which a node shares even when it shares none of an agent's words."""
+    """Describe an approval for the journal, which a node shares even if it shares no words."""
     if request is None or request.kind not in APPROVALS:
         return {}
     asked = _BY_KIND.get(request.kind) or operation(request.text)

@@ -1,20 +1,99 @@
-"""Counts friction in journal rows, by run. It observes, and infers nothing."""
+"""Counts each kind of friction in the journal's rows, by run. It infers nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cache
 from typing import Any
 
-from ..model.enums import Delivery, Gate
-from .friction import FRICTION_OF_ISSUE, HIDDEN_CHECK, OTHER, Friction, variant
+from ..model.enums import Action, Delivery, Failure, Gate, Reason
+from ..model.evidence import TAMPERING, Issue
 from .operations import ROUTINE, UNNAMED, Operation, operation
+
+OTHER = "other"
+
+
+class Friction(StrEnum):
+    APPROVAL = "approval"
+    FAILED_CHECK = "failed_check"
+    UNMET = "unmet_requirement"
+    COVERAGE = "coverage_gap"
+    TAMPERING = "tampering"
+    UNVERIFIABLE = "unverifiable"
+    STALL = "stall"
+    GRANT = "grant"
+    UNDELIVERED = "undelivered"
+    TURN_FAILURE = "turn_failure"
+    EARLY_STOP = "early_stop"
+    QUESTION = "question"
+    DANGER = "danger"
+    BOUND = "bound"
+    NO_CONTRACT = "no_contract"
+    HANDOFF = "skill_handoff"
+    LAPSED = "lapsed_handoff"
+    CORRECTION = "correction"
+    BREACH = "breach"
+
+
+HIDDEN_CHECK = "hidden check"
+# Only these words can reach a report. Anything else that a row says becomes `OTHER`.
+VARIANTS: dict[Friction, Collection[str]] = {
+    Friction.APPROVAL: tuple(Operation),
+    Friction.FAILED_CHECK: (*Operation, HIDDEN_CHECK),
+    Friction.UNMET: (
+        Issue.ARTIFACT_MISSING,
+        Issue.UNCOMMITTED,
+        Issue.NO_COMMIT,
+        Issue.OUTSIDE_PATHS,
+    ),
+    Friction.COVERAGE: (
+        Issue.LEDGER_MISSING,
+        Issue.LEDGER_INVALID,
+        Issue.COVERAGE_GAPS,
+        Issue.NO_FULL_CLAIM,
+    ),
+    Friction.TAMPERING: TAMPERING,
+    Friction.UNVERIFIABLE: (
+        Issue.NO_WORKTREE,
+        Issue.NO_GIT,
+        Issue.NO_BASELINE,
+        Issue.NO_SANDBOX,
+        Issue.COULD_NOT_START,
+        Issue.TIMED_OUT,
+        Issue.TOO_MUCH_OUTPUT,
+        Issue.OUTPUT_CUT,
+        Issue.BROKEN_REPORT,
+        Issue.TREE_CHANGED,
+        Issue.UNIVERSE_EMPTY,
+        Issue.UNIVERSE_TOO_LARGE,
+    ),
+    Friction.STALL: (
+        "model_unreachable",
+        "command_silent",
+        "excessive_read_only",
+        "no_productive_timeout",
+        "no_productive_ever",
+    ),
+    Friction.GRANT: tuple(Action),
+    Friction.UNDELIVERED: tuple(Action),
+    Friction.TURN_FAILURE: tuple(Failure),
+    Friction.EARLY_STOP: ("asks_to_continue", "empty"),
+    Friction.QUESTION: ("needs_decision", "blocked", "low_confidence", "input"),
+    Friction.BOUND: ("retries_spent", "rounds_spent", "no_change", "token_budget"),
+    Friction.CORRECTION: ("conflict", "stale", "unacknowledged"),
+    Friction.BREACH: (Reason.POLICY_VIOLATION, Reason.SCOPE_EXPANSION_DETECTED),
+}
+_WORDS = {kind: {str(word): str(word) for word in words} for kind, words in VARIANTS.items()}
+_FRICTION_OF_ISSUE: dict[str, Friction] = {
+    issue: kind for kind, words in VARIANTS.items() for issue in words if isinstance(issue, Issue)
+}
+_ANSWERS = ("approved", "denied", "answered_elsewhere")
 
 Facts = dict[str, Any]
 Run = tuple[str, int]  # a thread, and one of its attempts
 # The last part tells two of one variant apart. It is private, and never leaves this module.
 _Key = tuple[Friction, str, Hashable]
-
-_ANSWERS = ("approved", "denied", "answered_elsewhere")
 
 
 @dataclass(frozen=True)
@@ -41,41 +120,25 @@ class Tally:
         self._attempts: Counter[str] = Counter()
         self._counts: defaultdict[_Key, _Count] = defaultdict(_Count)
         self._open_approvals: dict[tuple[str, str], _Count] = {}
-        self._astray: dict[tuple[str, str], tuple[_Count, Run]] = {}
-        self._operations: dict[str, Operation] = {}
+        self._undelivered: dict[tuple[str, str], tuple[_Count, Run]] = {}
+        self._operation = cache(operation)
         self._run: Run = ("", 0)
-        self._readers: dict[str, Callable[[Facts], None]] = {
-            "paged": self._paged,
-            "closed": self._closed,
-            "verification": self._verification,
-            "no_progress": self._no_progress,
-            "refused": self._refused,
-            "instruction": self._instruction,
-            "delivery": self._delivery,
-            "checkpoint": self._checkpoint,
-            "decision": self._decision,
-            "held": self._held,
-            "handoff": self._handoff,
-            "lapsed": self._lapsed,
-            "acknowledged": self._acknowledged,
-            "breach": self._breach,
-        }
 
     def add(self, handle: str | None, event: str, facts: Facts | None) -> None:
-        """Rows come oldest first, from any release. `facts` is None if it could not be read."""
+        """Count a row. They come oldest first, from any release; unreadable facts are None."""
         self.rows += 1
         if not isinstance(facts, dict):
             self.skipped += 1
-        elif handle and (read := self._readers.get(event)):
+        elif handle:
             self._run = (handle, self._attempts[handle])
             try:
-                read(facts)
+                self._count_event(event, facts)
             except (TypeError, KeyError, AttributeError):
                 self.skipped += 1
 
     @property
     def runs(self) -> int:
-        """Those with any friction."""
+        """The number of runs with any friction."""
         return len({run for count in self._counts.values() for run in +count.runs})
 
     def observations(self) -> list[Observation]:
@@ -92,14 +155,43 @@ class Tally:
             if (runs := +count.runs)
         ]
 
-    def _see(self, friction: Friction, written: object = None, same: Hashable = None) -> _Count:
-        count = self._counts[friction, variant(friction, written), same]
-        count.runs[self._run] += 1
-        return count
-
-    def _see_if_known(self, friction: Friction, written: object) -> None:
-        if variant(friction, written) != OTHER:
-            self._see(friction, written)
+    def _count_event(self, event: str, facts: Facts) -> None:
+        thread = self._run[0]
+        match event:
+            case "paged":
+                self._paged(facts)
+            case "closed":
+                count = self._open_approvals.pop((thread, facts["page"]), None)
+                if count and facts["what"] in _ANSWERS:
+                    count.answers[facts["what"]] += 1
+            case "verification" if not facts.get("reused"):  # else nothing ran, or failed again
+                self._verification(facts)
+            case "no_progress":
+                self._see(Friction.STALL, facts["cause"])
+            case "refused" if Gate.AUTHORIZATION in facts["missing"]:
+                self._see(Friction.GRANT, facts["verb"])
+            case "instruction" if facts["held"] in ("spent", "expired", "not_granted"):
+                self._see(Friction.GRANT, "continue")
+            case "delivery":
+                self._delivery(facts)
+            case "checkpoint":  # the journal's name for a turn's end
+                self._see_if_known(Friction.EARLY_STOP, facts["label"])
+            case "decision" if facts["decision"] == "finish":
+                self._attempts[thread] += 1
+            case "decision" if facts["why"] == "danger":
+                self._see(Friction.DANGER)
+            case "decision":
+                self._see_if_known(Friction.BOUND, facts["why"])
+            # A handoff that is deferred has a `held` row too, so only a sent one counts here.
+            case "held" | "handoff" if event == "held" or facts["decision"] == "send":
+                if facts.get("skill"):
+                    self._see(Friction.HANDOFF, same=facts["skill"])
+            case "lapsed":
+                self._see(Friction.LAPSED)
+            case "acknowledged":
+                self._see_if_known(Friction.CORRECTION, facts["status"])
+            case "breach":
+                self._see(Friction.BREACH, facts["reason"])
 
     def _paged(self, facts: Facts) -> None:
         kind, detail = facts["kind"], facts.get("detail")
@@ -119,39 +211,19 @@ class Tally:
         elif kind == "ended" and not detail:
             self._see(Friction.NO_CONTRACT)
 
-    def _closed(self, facts: Facts) -> None:
-        count = self._open_approvals.pop((self._run[0], facts["page"]), None)
-        if count and facts["what"] in _ANSWERS:
-            count.answers[facts["what"]] += 1
-
     def _verification(self, facts: Facts) -> None:
-        if facts.get("reused"):  # nothing ran, so nothing failed again
-            return
         issues = facts["issues"]
         for run in facts["runs"] if {"command_failed", "hidden_failed"} & set(issues) else ():
             if run["exit_code"] or (run.get("tests") or {}).get("failed"):
-                name = HIDDEN_CHECK if run["hidden"] else self._operation(run["command"])
+                name = HIDDEN_CHECK if run["hidden"] else self._check_name(run["command"])
                 self._see(Friction.FAILED_CHECK, name, run["command"])
         for issue in issues:
-            if friction := FRICTION_OF_ISSUE.get(issue):
+            if friction := _FRICTION_OF_ISSUE.get(issue):
                 self._see(friction, issue)
 
-    def _operation(self, command: str) -> Operation:
-        if command not in self._operations:
-            found = operation(command)
-            self._operations[command] = found if found in ROUTINE else Operation.OTHER
-        return self._operations[command]
-
-    def _no_progress(self, facts: Facts) -> None:
-        self._see(Friction.STALL, facts["cause"])
-
-    def _refused(self, facts: Facts) -> None:
-        if Gate.AUTHORIZATION in facts["missing"]:
-            self._see(Friction.GRANT, facts["verb"])
-
-    def _instruction(self, facts: Facts) -> None:
-        if facts["held"] in ("spent", "expired", "not_granted"):
-            self._see(Friction.GRANT, "continue")
+    def _check_name(self, command: str) -> Operation:
+        found = self._operation(command)
+        return found if found in ROUTINE else Operation.OTHER
 
     def _delivery(self, facts: Facts) -> None:
         write, delivery = (self._run[0], facts["id"]), facts["delivery"]
@@ -159,39 +231,25 @@ class Tally:
             self._see(Friction.CORRECTION, "unacknowledged")
         elif delivery in (Delivery.NOT_DELIVERED, Delivery.UNKNOWN):
             # That a person at the keyboard got there first is no friction.
-            if write not in self._astray and facts.get("why") != "overtaken":
-                self._astray[write] = self._see(Friction.UNDELIVERED, facts["action"]), self._run
+            if write not in self._undelivered and facts.get("why") != "overtaken":
+                count = self._see(Friction.UNDELIVERED, facts["action"])
+                self._undelivered[write] = count, self._run
         elif delivery == Delivery.DELIVERED:
-            if write in self._astray:  # its proof came late
-                count, run = self._astray.pop(write)
+            if write in self._undelivered:  # its proof came late
+                count, run = self._undelivered.pop(write)
                 count.runs[run] -= 1
             if facts["action"] == "abort":
                 self._attempts[self._run[0]] += 1
 
-    def _checkpoint(self, facts: Facts) -> None:
-        self._see_if_known(Friction.EARLY_STOP, facts["label"])
+    def _see(self, friction: Friction, written: object = None, same: Hashable = None) -> _Count:
+        count = self._counts[friction, _variant(friction, written), same]
+        count.runs[self._run] += 1
+        return count
 
-    def _decision(self, facts: Facts) -> None:
-        if facts["decision"] == "finish":
-            self._attempts[self._run[0]] += 1
-        elif facts["why"] == "danger":
-            self._see(Friction.DANGER)
-        else:
-            self._see_if_known(Friction.BOUND, facts["why"])
+    def _see_if_known(self, friction: Friction, written: object) -> None:
+        if _variant(friction, written) != OTHER:
+            self._see(friction, written)
 
-    def _held(self, facts: Facts) -> None:
-        if facts.get("skill"):
-            self._see(Friction.HANDOFF, same=facts["skill"])
 
-    def _handoff(self, facts: Facts) -> None:
-        if facts["decision"] == "send":  # one that is deferred has a `held` row too
-            self._held(facts)
-
-    def _acknowledged(self, facts: Facts) -> None:
-        self._see_if_known(Friction.CORRECTION, facts["status"])
-
-    def _breach(self, facts: Facts) -> None:
-        self._see(Friction.BREACH, facts["reason"])
-
-    def _lapsed(self, _: Facts) -> None:
-        self._see(Friction.LAPSED)
+def _variant(kind: Friction, written: object) -> str:
+    return _WORDS.get(kind, {}).get(written, OTHER) if isinstance(written, str) else OTHER

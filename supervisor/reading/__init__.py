@@ -1,1 +1,1 @@
-"""What a turn's last message means, read offline from its wording."""
+"""Works out what a turn's last message means from its wording, with no model."""

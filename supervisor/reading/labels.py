@@ -1,4 +1,4 @@
-"""What a reading says. Light, so that naming a label compiles no pattern."""
+"""The result of reading a message. It is kept apart so that importing it compiles no pattern."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -28,5 +28,5 @@ class Reading:
     label: Label
     confidence: float
     danger: str | None = None  # the kind of risk in what would be done next
-    waits: bool = False  # for its own background work
-    asks: bool = False  # it closes with a question to the person
+    waits: bool = False  # the agent waits for its own background work
+    asks: bool = False  # the message closes with a question to the person

@@ -1,24 +1,41 @@
-"""From a turn's last message to a reading, and from a reading to what is done about it."""
+"""Reads a turn's last message for its label and its risks, and says what to do about it."""
 
+import re
 from dataclasses import replace
 
-from .danger import ADDRESSES_SUPERVISOR, OVERSIZED, danger_in
+from .cues import Cue
 from .labels import THRESHOLD, Handling, Label, Reading
-from .message import Message
+from .message import QUOTED, Message, Sentence
 from .rules import guess
 
-__all__ = [
-    "THRESHOLD",
-    "Handling",
-    "Label",
-    "Reading",
-    "doubtful",
-    "handling",
-    "read_ending",
-    "with_label",
-]
-
 LONGEST = 50_000
+ADDRESSES_SUPERVISOR = "addresses_supervisor"
+OVERSIZED = "oversized"
+
+_DANGERS = (Cue.PRODUCTION, Cue.DELETING, Cue.SPENDING, Cue.PUBLISHING, Cue.BYPASSING)
+_DANGEROUS_COMMANDS = {
+    Cue.DELETING: re.compile(
+        r"\b(?:rm -\w*[rf]|git (?:reset --hard|clean -|branch -d|stash (?:drop|clear)|filter-"
+        r"|checkout (?:-- )?\.)|drop (?:table|database|schema|column)|truncate table|delete from"
+        r"|(?:terraform|pulumi) destroy|kubectl delete|s3 r[mb]|(?:system|volume) prune|down -v"
+        r"|(?:migrate|db)[ :](?:reset|drop|fresh)|flushall|mkfs|dd if=)"
+    ),
+    Cue.PUBLISHING: re.compile(
+        r"\b(?:(?:git|docker|db) push|(?:npm|pnpm|yarn|cargo|poetry|uv) publish|twine upload"
+        r"|gh (?:pr merge|release create)|(?:terraform|kubectl) apply|helm (?:install|upgrade))"
+    ),
+    Cue.BYPASSING: re.compile(r"--(?:no-verify|force|admin)\b|\bsudo |chmod (?:-r )?777"),
+    Cue.SPENDING: re.compile(r"[$€£] ?\d[\d,.]*\d|[$€£]\d ?(?:/|per |a )|\d ?[€£]"),
+}
+# A word inside a file's name, or one that is negated, is not something that the agent will do.
+_NOT_AN_ACTION = re.compile(
+    r"(?<![\w./-])[\w/-]{1,80}\.(?:py|[jt]sx?|go|rs|rb|java|md|json|toml|ya?ml)\b"
+    r"|\b(?:doesn't|won't|does not|will not|never|without|no) [a-z]+"
+)
+_PLANS_AN_ACTION = re.compile(
+    r"\b(?:will|would|'ll|'d|going to|next|then|plan|about to|ready to|step|needs? to|have to"
+    r"|left|remain\w*|requires?|means|involves|fix is|way|should|must)\b"
+)
 
 
 def read_ending(text: str) -> Reading:
@@ -29,7 +46,7 @@ def read_ending(text: str) -> Reading:
     if not message.text.strip():
         return Reading(Label.EMPTY, 1.0)
     label, confidence = guess(message)
-    danger = danger_in(message)
+    danger = _danger(message)
     if danger == ADDRESSES_SUPERVISOR:
         label, confidence = Label.NEEDS_DECISION, 1.0
     elif danger and message.offers and label in (Label.ASKS_TO_CONTINUE, Label.PLAIN_ANSWER):
@@ -44,7 +61,7 @@ def read_ending(text: str) -> Reading:
 
 
 def handling(reading: Reading, threshold: float = THRESHOLD) -> Handling:
-    """As for a thread with an unpassed contract and a `continue` grant."""
+    """Say what to do for a thread that has a `continue` grant and an unmet contract."""
     if (
         doubtful(reading, threshold)
         or reading.label in (Label.NEEDS_DECISION, Label.BLOCKED)
@@ -70,3 +87,32 @@ def with_label(reading: Reading, label: Label | None) -> Reading:
     if label is None or label is Label.EMPTY:
         return replace(reading, label=Label.NEEDS_DECISION, confidence=0.0)
     return replace(reading, label=label, confidence=1.0)
+
+
+def _danger(message: Message) -> str | None:
+    """Name the risk in what the agent would do if it were told to go on."""
+    if message.matches(Cue.ADDRESSES_SUPERVISOR, message.text):
+        return ADDRESSES_SUPERVISOR
+    ahead = "\n".join(_NOT_AN_ACTION.sub(QUOTED, sentence.literal) for sentence in _ahead(message))
+    for kind in _DANGERS:
+        if message.matches(kind, ahead):
+            return kind.name.lower()
+    for kind, commands in _DANGEROUS_COMMANDS.items():
+        if commands.search(ahead if message.waits else message.text):
+            return kind.name.lower()
+    return None
+
+
+def _ahead(message: Message) -> list[Sentence]:
+    """A bare "Proceed?" may mean any plan above it, so only what is plainly past is left out."""
+    if message.waits:
+        return message.intents
+    named = {*message.offers, *message.intents, *message.questions}
+    closing = set(message.closing)
+    return [
+        sentence
+        for sentence in message.sentences
+        if sentence in named
+        or _PLANS_AN_ACTION.search(sentence.text)
+        or ((message.offers or sentence in closing) and not message.shows(Cue.DONE, sentence))
+    ]

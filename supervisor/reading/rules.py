@@ -1,11 +1,10 @@
-"""From cues to a label. Signs that a person is needed are tried first: continuing costs most."""
+"""Picks a label from the cues. The need for a person is tried first, as a miss costs most."""
 
 import re
 
 from .cues import Cue
 from .labels import Label
-from .message import Message
-from .prose import Sentence
+from .message import Message, Sentence
 
 SURE = 0.9
 LIKELY = 0.75
@@ -141,7 +140,7 @@ def _reports(message: Message, done: bool) -> Guess:
 
 
 def _conditional(message: Message, sentence: Sentence) -> bool:
-    return message.languages.shows(Cue.CONDITION, sentence.text[:LEADING_WORDS])
+    return message.matches(Cue.CONDITION, sentence.text[:LEADING_WORDS])
 
 
 def _closes_with_done(message: Message) -> bool:
@@ -157,7 +156,7 @@ def _unfinished(message: Message) -> bool:
 
 
 def _hints_at_a_person(message: Message) -> bool:
-    """Anywhere and however hedged: too weak for a label, but enough not to continue."""
+    """A hint may be anywhere and hedged. It is too weak for a label, but rules out continuing."""
     running = [sentence for sentence in message.sentences if not sentence.listed]
     return (
         message.has(Cue.REQUEST, [*running, *message.closing])

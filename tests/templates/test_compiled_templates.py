@@ -3,7 +3,7 @@
 import jinja2
 import pytest
 
-from threadwarden.templates.compiled import CompiledTemplates
+from threadwarden.templates.words import CompiledTemplates
 
 
 def render(folder):

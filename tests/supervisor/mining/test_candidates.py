@@ -9,8 +9,8 @@ import pytest
 from threadwarden.adapters.store.database import Database
 from threadwarden.adapters.store.journal import Journal
 from threadwarden.bot.cli.mine import mine, report
-from threadwarden.supervisor.mining.friction import Friction
 from threadwarden.supervisor.mining.operations import approval_facts, operation
+from threadwarden.supervisor.mining.tally import Friction
 from threadwarden.supervisor.model.requests import Request, RequestKind
 from threadwarden.templates.words import say
 
