@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from ..commands import arguments
+from . import arguments
 
 USAGE = """\
 usage: threadwarden [--config FILE] COMMAND [--json]

@@ -1,1 +1,1 @@
-"""From typed words or a button to a reply, the same for every face."""
+"""Parses and carries out the verbs, in the same way for every front end."""

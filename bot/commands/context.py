@@ -1,31 +1,42 @@
-"""Who asks, what they are answered, and the parts that a command may use."""
+"""What a verb's handler is given and returns, and how it is registered."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
+from ...adapters.catalog.hosts import Catalog
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
 from ...supervisor.model.commands import Caller, Command
-from ...supervisor.model.enums import ErrorCode, Refusal
+from ...supervisor.model.enums import (
+    Action,
+    ErrorCode,
+    Gate,
+    Refusal,
+)
+from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
+from ..engine import views
+from ..engine.changes import Changes
 from ..engine.contract_jobs import ContractJobs
 from ..engine.engine import Engine
 from ..engine.links import AgentLink
-from ..paging.cards import Viewer
+from ..paging.cards import LOCAL_VIEWER, Viewer
 from ..paging.pager import Pager, viewer_of
-from .catalog import Catalog
 
 if TYPE_CHECKING:
     from ..fleet.gateway import Gateway
-
-LOCAL_VIEWER = Viewer(excerpts=True, prefix="threadwarden ", room=100_000)
+    from ..fleet.node import NodeLink
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a command comes from."""
+
     caller: Caller
     typed_at: float
     chat: Chat | None = None  # none on the command line
@@ -33,7 +44,9 @@ class Origin:
     replied_page: tuple[str, str] | None = None  # its thread's handle, and its id
     # Takes the command out of the inbox, in the same transaction as its reservation.
     consume: Callable[[], None] = lambda: None
-    shown_to: Viewer | None = None  # for a face that is no chat, and shows less than the CLI
+    shown_to: Viewer | None = None  # for a front end that shows less than the command line
+    readable: bool = False  # the caller was shown all that the command's page asks for
+    waits: bool = True  # for a write to be sent; a chat gets a receipt later instead
 
     @property
     def viewer(self) -> Viewer:
@@ -42,7 +55,7 @@ class Origin:
     def say(self, name: str, /, **facts: object) -> str:
         local = self.chat is None
         wording = {"p": self.viewer.prefix, "local": local, "key_example": " nudge-0001" * local}
-        return say(name, **wording | facts)
+        return say(name, usage=lambda verb: Verb(verb).usage(local), **wording | facts)
 
 
 @dataclass(frozen=True)
@@ -59,24 +72,25 @@ def watch_facts(watch: Watch) -> dict[str, object]:
     return names | {"source": watch.source, "node": watch.node}
 
 
-def said(text: str, watch: Watch | None = None, **data: object) -> Reply:
+def said(text: str, watch: Watch | None = None, /, **data: object) -> Reply:
     handle = watch and watch.handle
     named = {"handle": handle} if handle else {}
     return Reply({"ok": True, **named, **data}, Card((Section(text),)), handle=handle)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bot:
+    """The parts that a command may use. Those with defaults are absent while no daemon runs."""
+
     engine: Engine
     pager: Pager
-    links: Mapping[str, AgentLink] = field(default_factory=dict)  # by link
-    listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
+    catalog: Catalog
+    changes: Changes
+    links: Mapping[str, AgentLink] = field(default_factory=dict)  # by name
     contract_jobs: ContractJobs | None = None
-    catalog: Catalog = field(kw_only=True)
-    # Verbs of the command line alone, which no chat can reach. A running part adds its own.
-    local_verbs: dict[str, Callable[[list[str]], Awaitable[Reply]]] = field(default_factory=dict)
-    gateway: "Gateway | None" = field(default=None, kw_only=True)
-    troubles: dict[str, Problem | None] = field(default_factory=dict)  # of a node's link
+    gateway: "Gateway | None" = None
+    node: "NodeLink | None" = None
+    listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
 
     def lookup(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()):
@@ -99,8 +113,88 @@ class Bot:
         if not self.engine.lease.held():
             raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
 
-    def attached_host(self, watch: Watch) -> AgentLink:
-        host = self.links.get(watch.link)
-        if host is None or not host.state.attached:
-            raise Refusal(ErrorCode.STATE_UNAVAILABLE, "detached")
-        return host
+
+class Facts(TypedDict, total=False):
+    """What came of a command on its thread's machine. A node sends these to its gateway."""
+
+    write: str | None  # its id
+    renewed: list[Action]
+    tree: str | None
+    hold: str  # its id
+    text: str  # of the hold
+    envelope: views.Json  # of the handoff
+    delta: views.Json | None
+
+
+Handler = Callable[[Bot, Command, Origin], Awaitable[Reply]]
+ThreadWork = Callable[[Bot, Watch, Command, Origin], Awaitable[Facts | None]]
+HANDLERS: dict[Verb, Handler] = {}
+THREAD_WORK: dict[Verb, ThreadWork] = {}
+
+
+def handler(*verbs: Verb) -> Callable[[Handler], Handler]:
+    """Marks the function that answers these verbs."""
+
+    def register(function: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(verbs, function))
+        return function
+
+    return register
+
+
+def on_its_machine(*verbs: Verb) -> Callable[[ThreadWork], ThreadWork]:
+    """Marks what these verbs do to a thread, which for a node's thread runs on that node.
+
+    A verb with no handler of its own is answered by its block of `templates/replies.j2`.
+    """
+
+    def register(function: ThreadWork) -> ThreadWork:
+        THREAD_WORK.update(dict.fromkeys(verbs, function))
+        for verb in verbs:
+            HANDLERS.setdefault(verb, _perform_and_say)
+        return function
+
+    return register
+
+
+async def _perform_and_say(bot: Bot, command: Command, origin: Origin) -> Reply:
+    watch = bot.target(command)
+    facts = await perform(bot, watch, command, origin)
+    return said(origin.say(f"replies.{command.verb}", handle=watch.handle, **facts), watch, **facts)
+
+
+async def perform(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
+    """Runs the verb's `on_its_machine` function, here or on the thread's node."""
+    if watch.remote is None:
+        return await THREAD_WORK[command.verb](bot, watch, command, origin) or {}
+    if bot.gateway is None:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_offline")
+    from ..fleet import orders
+
+    sender = orders.Sender(origin.caller, origin.id, origin.readable, origin.waits)
+    try:
+        return cast(Facts, await orders.send(bot.gateway, watch, command, sender))
+    except Refusal as refusal:
+        raise _if_it_can_be_worded(refusal, watch, command, origin) from None
+
+
+def _if_it_can_be_worded(
+    refusal: Refusal, watch: Watch, command: Command, origin: Origin
+) -> Refusal:
+    """Whatever a node has sent, the caller gets an answer."""
+    with suppress(Exception):
+        facts = watch_facts(watch) | {"verb": command.verb} | refusal.details
+        origin.say(f"refusals.{refusal.why}", **facts)
+        if set(cast(list[str], refusal.details.get("missing", ()))) <= set(Gate):
+            return refusal
+    return Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result")
+
+
+async def perform_each(bot: Bot, jobs: list[tuple[Watch, Command]], origin: Origin) -> None:
+    """For a command about many threads, which one machine that is away must not fail."""
+
+    async def attempt(watch: Watch, command: Command) -> None:
+        with suppress(Refusal):
+            await perform(bot, watch, command, origin)
+
+    await asyncio.gather(*(attempt(*job) for job in jobs))

@@ -1,32 +1,79 @@
-"""The commands that change what the bot does, and reach no agent."""
+"""The verbs that change what the bot does, and reach no agent."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from ...adapters.agents import AgentUnavailable
-from ...supervisor.model.commands import Command, Verb
-from ...supervisor.model.enums import ErrorCode, Refusal, Source
+from ...supervisor.acceptance import verdicts
+from ...supervisor.model.commands import Command
+from ...supervisor.model.enums import (
+    ErrorCode,
+    Refusal,
+    Source,
+)
+from ...supervisor.model.verbs import Verb
+from ...supervisor.model.watch import Watch
+from ...supervisor.watching import operator
+from ...supervisor.writing import grants
 from ...templates.words import say
 from ..engine import views
 from ..engine.links import AgentLink
-from .acts import known_contract, perform, perform_each
-from .context import Bot, Origin, Reply, said
+from .context import (
+    Bot,
+    Facts,
+    Origin,
+    Reply,
+    handler,
+    on_its_machine,
+    perform,
+    perform_each,
+    said,
+)
+from .writes import open_items
 
 
-async def renew(bot: Bot, command: Command, origin: Origin) -> Reply:
-    watch = bot.target(command)
-    actions = (await perform(bot, watch, command, origin))["renewed"]
-    return said(
-        origin.say("replies.renewed", handle=watch.handle, actions=actions), watch, renewed=actions
-    )
+@on_its_machine(Verb.RENEW)
+async def _renew(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
+    with bot.engine.step(watch) as step:
+        return {"renewed": grants.renew(step, origin.caller.name)}
 
 
-async def dismiss(bot: Bot, command: Command, origin: Origin) -> Reply:
-    watch = bot.target(command)
-    await perform(bot, watch, command, origin)
-    return said(origin.say("replies.dismissed", handle=watch.handle), watch)
+@on_its_machine(Verb.DISMISS)
+async def _dismiss(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
+    with bot.engine.step(watch) as step:
+        operator.dismiss(step, origin.caller, command.page)
+        origin.consume()
 
 
+@on_its_machine(Verb.VERIFY)
+async def _verify(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
+    with bot.engine.step(watch) as step:
+        operator.ask_for_checks(step, command.turn)
+        origin.consume()
+
+
+@on_its_machine(Verb.ACCEPT, Verb.REJECT)
+async def _review(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
+    assert bot.contract_jobs
+    tree = await bot.contract_jobs.tree(watch)
+    items = open_items(watch, command.verb)
+    page = next((page for page in items if page.id == command.page), None)
+    if page is None or watch.end is None:
+        why = "stale" if command.page else "not_paged" if items else "nothing_to_review"
+        raise Refusal(ErrorCode.WRONG_STATE, why, state=watch.state)
+    end = watch.end
+    with bot.engine.step(watch) as step:
+        origin.consume()
+        if tree != end.tree:
+            verdicts.recheck(step, "tree_changed")
+            raise Refusal(ErrorCode.WRONG_STATE, "tree_changed")
+        settle = verdicts.accept if command.verb is Verb.ACCEPT else verdicts.reject
+        settle(step, end, page, origin.caller)
+    return {"tree": tree}
+
+
+@handler(Verb.MUTE, Verb.UNMUTE)
 async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine = bot.engine
     until = engine.clock.now() + command.seconds if command.seconds else 0
@@ -51,6 +98,14 @@ async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
     return said(text, watch, mutedUntil=views.timestamp(until))
 
 
+@on_its_machine(Verb.MUTE, Verb.UNMUTE)
+async def _mute(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
+    with bot.engine.step(watch) as step:
+        seconds = command.seconds
+        operator.mute(step, origin.caller, step.now + seconds if seconds else 0)
+
+
+@handler(Verb.HERE, Verb.AWAY)
 async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, here = bot.engine, command.verb is Verb.HERE
     if not here:
@@ -65,14 +120,14 @@ def _journal(bot: Bot, event: str, origin: Origin) -> None:
     bot.engine.store.journal.add(bot.engine.clock.now(), None, event, facts)
 
 
+@handler(Verb.WATCH)
 async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine = bot.engine
-    if command.thread and (host := await _host_of_new(bot, command.thread)):
-        known_contract(bot, command)
+    if command.thread and (link := await _link_of_new(bot, command.thread)):
+        _known_contract(bot, command)
         with engine.store.db.transaction():
             if not bot.lookup(command.thread):
-                with engine.step(engine.create(host.id, host.source, command.thread.lower(), "")):
-                    pass
+                engine.advance(engine.create(link.id, link.source, command.thread.lower(), ""))
     watch = bot.target(command)
     await perform(bot, watch, command, origin)
     step = engine.peek(watch)
@@ -81,21 +136,51 @@ async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     return said(text, watch, thread=view)
 
 
-async def _host_of_new(bot: Bot, thread_id: str) -> AgentLink | None:
+async def _link_of_new(bot: Bot, thread_id: str) -> AgentLink | None:
     if bot.lookup(thread_id):
         return None
-    hosts = [host for host in bot.links.values() if host.state.attached]
-    have = await asyncio.gather(*(host.agent.has_thread(thread_id) for host in hosts))
-    found = [host for host, has in zip(hosts, have, strict=True) if has]
-    if len(ids := sorted({host.id for host in found})) > 1:
+    links = [link for link in bot.links.values() if link.state.attached]
+    have = await asyncio.gather(*(link.agent.has_thread(thread_id) for link in links))
+    found = [link for link, has in zip(links, have, strict=True) if has]
+    if len(ids := sorted({link.id for link in found})) > 1:
         raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_hosts", hosts=ids)
-    if not found and not any(host.source is Source.CODEX for host in hosts):
+    if not found and not any(link.source is Source.CODEX for link in links):
         raise AgentUnavailable
     return found[0] if found else None
 
 
+def _known_contract(bot: Bot, command: Command) -> str | None:
+    contract, known = command.contract and command.contract.lower(), bot.engine.policy.contracts
+    if contract and contract not in known:
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=list(known)
+        )
+    return contract
+
+
+@on_its_machine(Verb.WATCH)
+async def _watch(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
+    contract = _known_contract(bot, command)
+    with bot.engine.step(watch) as step:
+        operator.bind(step, origin.caller, contract)
+    await _look(bot, watch)
+
+
+@handler(Verb.UNWATCH)
 async def unwatch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = bot.target(command)
     report = say("verdicts.report", watch=watch)
     await perform(bot, watch, command, origin)
     return said(origin.say("replies.unwatched", handle=watch.handle, report=report), watch)
+
+
+@on_its_machine(Verb.UNWATCH)
+async def _unwatch(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
+    with bot.engine.step(watch) as step:
+        operator.release(step, origin.caller)
+    await _look(bot, watch)
+
+
+async def _look(bot: Bot, watch: Watch) -> None:
+    with suppress(AgentUnavailable, KeyError):  # the next catch-up does the same
+        await bot.links[watch.link].agent.look(watch.thread_id)

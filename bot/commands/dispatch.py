@@ -1,61 +1,21 @@
-"""Carries out one command, from whichever face, and turns every refusal into a reply."""
+"""Carries out one command, from whichever front end, and turns every refusal into a reply."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from ...adapters.agents import AgentUnavailable
 from ...adapters.messages import Button, Card, Section
-from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Gate, Refusal
+from ...supervisor.model.verbs import Effect, Verb
 from ...supervisor.model.watch import Watch
-from ...supervisor.writing import other_agents
 from ...supervisor.writing.grants import RENEWABLE
 from ...templates.words import say
 from ..engine import full_disk
-from . import (
-    controls,
-    corrections,
-    interventions,
-    nodes,
-    reports,
-    sessions,
-    status,
-    summaries,
-    verdicts,
-)
-from .context import Bot, Origin, Reply, watch_facts
+from . import controls, nodes, reports, sessions, status, writes  # noqa: F401  (they register)
+from .context import HANDLERS, Bot, Origin, Reply, watch_facts
 
 log = logging.getLogger(__name__)
-
-Handler = Callable[[Bot, Command, Origin], Awaitable[Reply]]
-
-_REPORTS: dict[Verb, Handler] = {
-    Verb.STATUS: status.status,
-    Verb.SHOW: reports.show,
-    Verb.WHY: reports.history,
-    Verb.LOG: reports.history,
-    Verb.SUMMARY: summaries.summary,
-    Verb.SESSIONS: sessions.sessions,
-    Verb.NODES: nodes.nodes,
-    Verb.CHECKPOINT: corrections.checkpoint,
-    Verb.HELP: reports.help_text,
-}
-_CONTROLS: dict[Verb, Handler] = {
-    Verb.HANDOFF: corrections.handoff,
-    Verb.DELTA: corrections.delta,
-    Verb.VERIFY: verdicts.verify,
-    Verb.ACCEPT: verdicts.review,
-    Verb.REJECT: verdicts.review,
-    Verb.RENEW: controls.renew,
-    Verb.DISMISS: controls.dismiss,
-    Verb.MUTE: controls.mute,
-    Verb.UNMUTE: controls.mute,
-    Verb.HERE: controls.presence,
-    Verb.AWAY: controls.presence,
-    Verb.WATCH: controls.watch_thread,
-    Verb.UNWATCH: controls.unwatch_thread,
-}
 
 
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
@@ -75,25 +35,23 @@ def failure_of(verb: str, error: Exception) -> Refusal:
 
 
 async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:
-    watch = None
+    watch, spec = None, command.verb.spec
     try:
-        if not (origin.caller.person or other_agents.may_use(command.verb)):
+        if not (origin.caller.person or spec.agents):
             raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-        if command.verb in _REPORTS:
+        if spec.effect is Effect.READS:
             watch = bot.lookup(command.thread) if command.thread else None
-            return await _REPORTS[command.verb](bot, command, origin)
-        watch = await _caught_up(bot, command)
-        command = interventions.bind(bot, command, origin)
-        if command.verb in _CONTROLS:
-            bot.require_lease()
-            return await _CONTROLS[command.verb](bot, command, origin)
-        return await interventions.intervene(bot, command, origin)
+        else:
+            watch = await _caught_up(bot, command)
+            command = writes.bind(bot, command, origin)
+            if not command.verb.action:  # for an action, the gates name all that is missing
+                bot.require_lease()
+        return await HANDLERS[command.verb](bot, command, origin)
     except Refusal as refusal:
         return refused(bot, refusal, origin, command, watch)
     except AgentUnavailable:
-        return refused(
-            bot, Refusal(ErrorCode.STATE_UNAVAILABLE, "detached"), origin, command, watch
-        )
+        detached = Refusal(ErrorCode.STATE_UNAVAILABLE, "detached")
+        return refused(bot, detached, origin, command, watch)
 
 
 async def _caught_up(bot: Bot, command: Command) -> Watch | None:
@@ -101,9 +59,9 @@ async def _caught_up(bot: Bot, command: Command) -> Watch | None:
     if command.thread is None:
         return None
     watch = bot.lookup(command.thread)
-    for host in bot.links.values():
-        if watch is None or watch.link == host.link:
-            await host.ready.wait()
+    for link in bot.links.values():
+        if watch is None or watch.link == link.link:
+            await link.ready.wait()
     if bot.gateway and bot.engine.lease.held() and watch and watch.node:
         await bot.gateway.heard_from(watch.node)
     if watch is None and command.verb is not Verb.WATCH:
@@ -115,7 +73,7 @@ def refused(
     bot: Bot, refusal: Refusal, origin: Origin, command: Command, watch: Watch | None
 ) -> Reply:
     details = refusal.details
-    if watch and command.verb not in _REPORTS and refusal.why != "not_delivered":
+    if watch and command.verb.spec.effect is not Effect.READS and refusal.why != "not_delivered":
         caller = origin.caller
         facts = {"verb": command.verb, "code": refusal.code, "missing": details.get("missing", [])}
         facts |= {
@@ -129,7 +87,7 @@ def refused(
     reply = refusal_reply(refusal, origin, verb=command.verb, **about)
     renewable = [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
     offered = origin.chat and details.get("causes") in renewable
-    if watch and reply.card and offered and (again := interventions.pinned(command, watch)):
+    if watch and reply.card and offered and (again := writes.pinned(command, watch)):
         key = bot.pager.key_for(replace(again, renew=True))
         button = Button(say("pages.button", name=Verb.RENEW), key)
         reply = replace(reply, card=replace(reply.card, buttons=((button,),)))

@@ -1,35 +1,32 @@
 """The one grammar: words from a chat or the command line become a `Command`, or a refusal."""
 
 import difflib
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Reason, Refusal
+from ...supervisor.model.revisions import Authority, Operation, Relation, Standing
+from ...supervisor.model.verbs import KEY_OPTION, NOTE_MARKS, PAGE_OPTION, Arg, Effect, Type, Verb
 from ...templates.untrusted import storable
 from ..config.values import seconds
-from .arguments import NOTE_MARKS
-from .delta_words import LONGEST_DRAFT, draft
-from .flags import query_flags
 
 LONGEST_NOTE = 500
 LONGEST_WHY = 300
 LONGEST_ANSWER = 4000
+LONGEST_DRAFT = 8000
 SHORTEST_KEY, LONGEST_KEY = 8, 128
 DEFAULT_MUTE = 3600
 
 _KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
 _THREAD = re.compile(r"t\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
-_ALIASES = {"start": Verb.HELP}  # what Telegram's Start button sends
-_WITH_REASON = (Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.APPROVE_HANDOFF)
-_WITHOUT_THREAD = (Verb.SUMMARY, Verb.HELP, Verb.HERE, Verb.AWAY)
-_NODES_WORDS = {"list": 1, "pending": 1, "approve": 2, "revoke": 2}
-_OPTIONS = {
-    Verb.ANSWER: ("--key", "--page"),
-    Verb.APPROVE_HANDOFF: ("--page",),
-    Verb.DELTA: ("--key",),
-}
+# Phones turn two hyphens into a dash, and quotes into curly ones.
+_FLAG = re.compile(r"(?:--|—|–)([a-z][a-z-]*)(?:=(.*))?", re.DOTALL | re.IGNORECASE)
+_OPENING, _CLOSING = "\"'“„‘«", "\"'”“’»"
+_STRAIGHT = str.maketrans("“”", '""')
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,62 +39,15 @@ def split(line: str) -> list[Word]:
     return [Word(*parts) for parts in re.findall(r"(\S+)(\s*)", line)]
 
 
-def verb_of(word: str) -> Verb | None:
-    name = word.lstrip("/").lower().replace("_", "-")
-    return Verb(name) if name in set(Verb) else _ALIASES.get(name)
-
-
 def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False) -> Command:
     """The command line (`local`) needs a write's reason and key; a reply may omit the thread."""
     words = [Word(storable(word.text), word.gap) for word in words]
     given = words[0].text.lstrip("/") if words else ""
-    if (verb := verb_of(given)) is None:
-        guess = difflib.get_close_matches(given[:40].lower(), list(Verb), n=1)
-        raise Refusal(
-            ErrorCode.INVALID_ACTION,
-            "unknown_verb",
-            given=given[:80],
-            guess=guess and guess[0],
-            valid=list(Verb),
-        )
-    command, rest = Command(verb), list(words[1:])
-    if verb is Verb.SESSIONS:
-        return replace(command, flags=query_flags([(w.text, w.gap) for w in rest], local))
-    if verb is Verb.NODES:
-        return _nodes(command, [word.text.lower() for word in rest] or ["list"])
-    if local:
-        command, rest = _options(command, rest)
-    # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
-    optional = verb is Verb.MUTE or (
-        in_reply and (verb.action or verb in (Verb.HANDOFF, Verb.DELTA))
-    )
-    if rest and verb not in _WITHOUT_THREAD and (not optional or _THREAD.fullmatch(rest[0].text)):
-        command = replace(command, thread=rest.pop(0).text)
-
-    if verb in _WITH_REASON:
-        return _write(command, rest, local)
-    if verb is Verb.ANSWER:
-        return answer(command, _text(rest[1:] if local and rest[:1] == [Word("--")] else rest))
-    if verb is Verb.HANDOFF:
-        if not rest:
-            raise _usage(verb)
-        why = _text(rest[2:] if rest[1:] and rest[1].text in NOTE_MARKS else rest[1:])
-        return replace(command, skill=rest[0].text, text=_bounded(why, "reason", LONGEST_WHY))
-    if verb is Verb.DELTA:
-        if local and rest[2:3] == [Word("--")]:
-            del rest[2]
-        if (text := draft(_bounded(_text(rest), "delta", LONGEST_DRAFT))) is None:
-            raise _usage(verb)
-        return replace(command, text=text)
-    if verb is Verb.WATCH and len(rest) == 2 and rest[0].text in ("--contract", "—contract"):
-        return replace(command, contract=rest[1].text)
-    if verb is Verb.MUTE:
-        return _mute(command, _text(rest))
-    if verb is Verb.SUMMARY and rest and rest[0].text in ("--send", "—send"):
-        command, rest = replace(command, send=True), rest[1:]
-    if rest:
-        raise _usage(verb, rest[0].text)
-    return command
+    if verb := Verb.named(given):
+        return _Parser(verb, words[1:], local, in_reply).parse()
+    guess = difflib.get_close_matches(given[:40].lower(), list(Verb), n=1)
+    facts = {"given": given[:80], "guess": guess and guess[0], "valid": list(Verb)}
+    raise Refusal(ErrorCode.INVALID_ACTION, "unknown_verb", **facts)
 
 
 def answer(command: Command, text: str) -> Command:
@@ -106,11 +56,191 @@ def answer(command: Command, text: str) -> Command:
     return replace(command, text=_bounded(text, "answer", LONGEST_ANSWER))
 
 
+class _Parser:
+    """Takes a verb's arguments off the front of `rest`, in the order of its table."""
+
+    def __init__(self, verb: Verb, rest: list[Word], local: bool, in_reply: bool) -> None:
+        self.verb, self.rest, self.local, self.in_reply = verb, rest, local, in_reply
+        self.command = Command(verb)
+
+    def parse(self) -> Command:
+        args = self.verb.spec.args
+        if self.local:
+            self._local_options([arg for arg in args if arg in (KEY_OPTION, PAGE_OPTION)])
+        for arg in args:
+            self._positional(arg)
+        options = [arg for arg in args if arg.type in (Type.OPTION, Type.SWITCH)]
+        self._options({arg.name: arg for arg in options if arg not in (KEY_OPTION, PAGE_OPTION)})
+        return self.command
+
+    def _set(self, **fields: object) -> None:
+        self.command = replace(self.command, **fields)
+
+    def _word(self) -> str | None:
+        return self.rest.pop(0).text if self.rest else None
+
+    def _text(self, marks: Sequence[str] = ()) -> str:
+        """All that is left, without any of the `marks` that may begin it."""
+        words, self.rest = self.rest, []
+        return _joined(words[1:] if words and words[0].text in marks else words)
+
+    def _positional(self, arg: Arg) -> None:
+        match arg.type:
+            case Type.THREAD:
+                self._thread()
+            case Type.REASON:
+                self._note()  # first, since a chat may leave out what stands before it
+                self._reason(self._word())
+            case Type.KEY:
+                self._last_key(self._word())
+            case Type.WORD:
+                if (word := self._word()) is None:
+                    raise _usage(self.verb)
+                self._set(**{arg.name: word})
+            case Type.DURATION:
+                self._duration(self._text())
+            case Type.CHOICE:
+                self._choice(arg)
+            case Type.ANSWER:
+                self.command = answer(self.command, self._text(("--",) if self.local else ()))
+            case Type.WHY:
+                self._set(text=_bounded(self._text(NOTE_MARKS), "reason", LONGEST_WHY))
+            case Type.DELTA:
+                self._delta()
+
+    def _thread(self) -> None:
+        # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
+        writes = self.verb.spec.effect is Effect.WRITES
+        optional = self.verb.takes(Type.DURATION) or (self.in_reply and writes)
+        if self.rest and (not optional or _THREAD.fullmatch(self.rest[0].text)):
+            self._set(thread=self._word())
+
+    def _note(self) -> None:
+        at = next((at for at, word in enumerate(self.rest) if word.text in NOTE_MARKS), None)
+        if at is not None and self.verb.takes(Type.NOTE):
+            self._set(text=_bounded(_joined(self.rest[at + 1 :]), "note", LONGEST_NOTE))
+            del self.rest[at:]
+
+    def _reason(self, given: str | None) -> None:
+        name = (given or "").lower().replace("-", "_")
+        if name in set(Reason):
+            self._set(reason=Reason(name))
+        elif given is not None or self.local:
+            facts = {"verb": self.verb, "given": (given or "")[:80], "valid": list(Reason)}
+            raise Refusal(ErrorCode.INVALID_REASON, "bad_reason", **facts)
+
+    def _last_key(self, given: str | None) -> None:
+        if self.rest:
+            raise _usage(self.verb, self.rest[0].text)
+        if given and given.startswith("--") and self.verb.takes(Type.NOTE) and not self.local:
+            raise _usage(self.verb, given)  # a note that lacks its space, and would be dropped
+        if given is not None or self.local:
+            self._key(given or "")
+
+    def _key(self, given: str) -> None:
+        if not _KEY.fullmatch(given):
+            facts = {"verb": self.verb, "pattern": _KEY.pattern}
+            raise Refusal(ErrorCode.INVALID_IDEMPOTENCY_KEY, "bad_key", **facts)
+        self._set(key=given)
+
+    def _duration(self, given: str) -> None:
+        if given.lower() == "off":
+            return self._set(verb=Verb.UNMUTE)
+        try:
+            return self._set(seconds=seconds(given) if given else DEFAULT_MUTE)
+        except ValueError:
+            raise Refusal(ErrorCode.INVALID_ARGUMENT, "bad_duration", given=given[:80]) from None
+
+    def _choice(self, arg: Arg) -> None:
+        """The first choice is the default."""
+        words, self.rest = [word.text.lower() for word in self.rest] or [arg.choices[0]], []
+        length = next((len(c) for c in map(str.split, arg.choices) if c[0] == words[0]), None)
+        if len(words) != length:
+            raise _usage(self.verb, words[-1] if length is None or words[1:] else "")
+        self._set(**{arg.name: _bounded(" ".join(words), "name", 100)})
+
+    def _delta(self) -> None:
+        if self.local and self.rest[2:3] == [Word("--")]:
+            del self.rest[2]
+        if (text := _delta_draft(_bounded(self._text(), "delta", LONGEST_DRAFT))) is None:
+            raise _usage(self.verb)
+        self._set(text=text)
+
+    def _local_options(self, args: Sequence[Arg]) -> None:
+        """On the command line these may stand anywhere before a `--`."""
+        remaining, self.rest = iter(self.rest), []
+        for word in remaining:
+            if word.text == "--":
+                self.rest += [word, *remaining]
+            elif word.text not in (f"--{arg.name}" for arg in args):
+                self.rest.append(word)
+            elif (value := next(remaining, None)) is None:
+                raise _usage(self.verb)
+            elif word.text == "--key":
+                self._key(value.text)
+            else:
+                self._set(page=value.text)
+
+    def _options(self, unused: dict[str, Arg]) -> None:
+        while self.rest:
+            word = self.rest.pop(0)
+            flag = _FLAG.fullmatch(word.text)
+            if not (flag and (arg := unused.pop(flag[1].lower(), None))):
+                raise _usage(self.verb, word.text)
+            is_field, value = hasattr(self.command, arg.name), flag[2]
+            if arg.type is Type.OPTION:
+                value = self._value(arg, None if value is None else Word(value, word.gap))
+            elif is_field and value is not None:
+                raise _usage(self.verb, word.text)
+            if is_field:
+                self._set(**{arg.name: True if value is None else value})
+            else:
+                self._set(
+                    flags=(*self.command.flags, (arg.name, "true" if value is None else value))
+                )
+
+    def _value(self, arg: Arg, word: Word | None) -> str:
+        if word is None:
+            if not self.rest or _FLAG.fullmatch(self.rest[0].text):
+                raise _usage(self.verb)
+            word = self.rest.pop(0)
+        if self.local or "TEXT" not in arg.usage:
+            return word.text
+        # No shell has joined a chat's words: take them up to the closing quote, or the next flag.
+        text, quoted = word.text, word.text.startswith(tuple(_OPENING))
+        while self.rest and not (_closed(text) if quoted else _FLAG.fullmatch(self.rest[0].text)):
+            gap, word = word.gap, self.rest.pop(0)
+            text += gap + word.text
+        return text[1:-1] if quoted and _closed(text) else text
+
+
+def _closed(text: str) -> bool:
+    return len(text) > 1 and text[-1] in _CLOSING
+
+
+def _delta_draft(text: str) -> str | None:
+    """From JSON, or one claim in a few words; else None. The rules say whether it is valid."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1].strip()
+    if text.startswith(("{", "[", "/", "#")):  # the others are JSON gone wrong, and are told so
+        return text if '"' in text else text.translate(_STRAIGHT)  # phones curl every quote
+    relation, claim_id, value = [*text.split(maxsplit=2), "", "", ""][:3]
+    relation = f"{relation.lower().removesuffix('s')}s"
+    if relation == Relation.AMENDS and value:
+        claim = {"operation": Operation.REPLACE, "status": Standing.VERIFIED, "value": value}
+    elif relation == Relation.RETRACTS and claim_id and not value:
+        claim = {"operation": Operation.WITHDRAW, "status": Standing.WITHDRAWN, "value": None}
+    else:
+        return None
+    claim |= {"claim_id": claim_id, "authority": Authority.USER, "evidence_refs": ["operator"]}
+    return json.dumps({"relation": relation, "claims": [claim]}, ensure_ascii=False)
+
+
 def _usage(verb: Verb, given: str = "") -> Refusal:
     return Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=verb, given=given[:80])
 
 
-def _text(words: Sequence[Word]) -> str:
+def _joined(words: Sequence[Word]) -> str:
     return "".join(word.text + word.gap for word in words).strip()
 
 
@@ -120,67 +250,3 @@ def _bounded(text: str, what: str, most: int) -> str:
             ErrorCode.INVALID_ARGUMENT, "too_long", what=what, length=len(text), most=most
         )
     return storable(text)
-
-
-def _options(command: Command, words: list[Word]) -> tuple[Command, list[Word]]:
-    rest, remaining = [], iter(words)
-    for word in remaining:
-        if word.text == "--":
-            return command, [*rest, word, *remaining]
-        if word.text not in _OPTIONS.get(command.verb, ()):
-            rest.append(word)
-        elif (value := next(remaining, None)) is None:
-            raise _usage(command.verb)
-        elif word.text == "--key":
-            command = replace(command, key=_key(command.verb, value.text))
-        else:
-            command = replace(command, page=value.text)
-    return command, rest
-
-
-def _key(verb: Verb, given: str) -> str:
-    if not _KEY.fullmatch(given):
-        raise Refusal(ErrorCode.INVALID_IDEMPOTENCY_KEY, "bad_key", verb=verb, pattern=_KEY.pattern)
-    return given
-
-
-def _write(command: Command, rest: list[Word], local: bool) -> Command:
-    verb = command.verb
-    mark = next((at for at, word in enumerate(rest) if word.text in NOTE_MARKS), None)
-    if verb is Verb.STEER and mark is not None:
-        command = replace(command, text=_bounded(_text(rest[mark + 1 :]), "note", LONGEST_NOTE))
-        rest = rest[:mark]
-    reason, key, *extra = [*(word.text for word in rest), None, None]
-    if reason is not None or local:
-        name = (reason or "").lower().replace("-", "_")
-        if name not in set(Reason):
-            raise Refusal(
-                ErrorCode.INVALID_REASON,
-                "bad_reason",
-                verb=verb,
-                given=(reason or "")[:80],
-                valid=list(Reason),
-            )
-        command = replace(command, reason=Reason(name))
-    if extra and extra[0] is not None:
-        raise _usage(verb, extra[0])
-    if key and key.startswith("--") and verb is Verb.STEER and not local:
-        raise _usage(verb, key)  # a note that lacks its space, and would be dropped
-    if key is not None or local:
-        command = replace(command, key=_key(verb, key or ""))
-    return command
-
-
-def _nodes(command: Command, words: list[str]) -> Command:
-    if len(words) != _NODES_WORDS.get(words[0]):
-        raise _usage(command.verb, words[-1] if words[0] not in _NODES_WORDS or words[1:] else "")
-    return replace(command, text=_bounded(" ".join(words), "name", 100))
-
-
-def _mute(command: Command, duration: str) -> Command:
-    if duration.lower() == "off":
-        return replace(command, verb=Verb.UNMUTE)
-    try:
-        return replace(command, seconds=seconds(duration) if duration else DEFAULT_MUTE)
-    except ValueError:
-        raise Refusal(ErrorCode.INVALID_ARGUMENT, "bad_duration", given=duration[:80]) from None

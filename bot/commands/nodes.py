@@ -1,13 +1,17 @@
-"""`nodes`: list, approve and revoke the machines that report to this one."""
+"""`nodes` on a gateway, and on a node the commands that its gateway sends."""
 
 from typing import TYPE_CHECKING
 
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import ErrorCode, Refusal
+from ...supervisor.model.enums import ErrorCode, Gate, Refusal
+from ...supervisor.model.verbs import Effect, Verb
+from ...supervisor.writing import gates
 from ..engine import views
-from .context import Bot, Origin, Reply, said
+from ..paging.cards import LOCAL_VIEWER, Viewer, readable
+from .context import Bot, Facts, Origin, Reply, handler, perform, said
 
 if TYPE_CHECKING:
+    from ...adapters.fleet.messages import Consent, Order
     from ..fleet.gateway import Gateway
     from ..fleet.pairing import Node
 
@@ -30,6 +34,7 @@ def _view(gateway: "Gateway", node: "Node") -> views.Json:
     }
 
 
+@handler(Verb.NODES)
 async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
     gateway, (action, _, name) = bot.gateway, command.text.partition(" ")
     if gateway is None:
@@ -51,3 +56,22 @@ async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
     most = MOST_IN_CHAT if origin.chat else len(shown)
     text = origin.say(f"fleet.{action}", nodes=shown[:most], more=len(shown[most:]))
     return said(text, nodes=shown)
+
+
+async def carry_out_order(bot: Bot, order: "Order", consents: "frozenset[Consent]") -> Facts:
+    """Only within this node's consent, in time, and through its own gates."""
+    command = order.command
+    harmless = command.verb.spec.effect in (Effect.READS, Effect.QUIETS)
+    if ("watch" if harmless else "writes") not in consents:
+        gates.refuse_for({Gate.CAPABILITY: "not_offered"})
+    watch = bot.target(command)
+    if link := bot.links.get(watch.link):
+        await link.ready.wait()
+    if bot.engine.clock.now() > order.expires_at:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "order_expired")
+    bot.require_lease()
+    page = watch.page(command.page)
+    shared = Viewer("excerpts" in consents, "", LOCAL_VIEWER.room)
+    shown = order.readable and page is not None and readable(page, shared)
+    origin = Origin(order.caller, bot.engine.clock.now(), readable=shown, waits=order.waits)
+    return await perform(bot, watch, command, origin)

@@ -1,16 +1,27 @@
-"""`show`, `why`, `log` and `help`."""
+"""The verbs that only read: `show`, `why`, `log`, `checkpoint`, `summary` and `help`."""
+
+import json
+from typing import cast
 
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Priority
-from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Reason
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
+from ...supervisor.model.verbs import Verb
+from ...supervisor.model.watch import Watch
+from ...supervisor.paging.summary import summarise
+from ...supervisor.watching import operator
+from ...templates.untrusted import safe
 from ...templates.words import say
-from ..cli import LOCAL_COMMANDS
 from ..engine import views
-from ..paging.cards import page_card
-from .acts import perform_each
-from .context import Bot, Origin, Reply, said
+from ..paging.cards import Viewer, page_card
+from ..paging.pager import viewer_of
+from ..paging.schedule import period_start
+from ..paging.summary_card import summary_card
+from . import checkpoint_view
+from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, perform_each, said
+from .status import conditions, discover
 
 MOST_SHOWN = 10
 MOST_ENTRIES = 200
@@ -28,6 +39,7 @@ _LOG_EVENTS = (
 )
 
 
+@handler(Verb.SHOW)
 async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, chat = bot.engine, origin.chat
     watches = [bot.target(command)] if command.thread else list(engine.watches.values())
@@ -50,21 +62,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     for watch, listed in shown:
         page = watch.pages.get(listed.cause.key, listed)  # a node's report replaces the object
         if chat:
-            subject, card = f"copy:{origin.id}:{page.id}", bot.pager.card(watch, page, chat)
-            reply_to = origin.caller.message
-            bot.pager.put_parts(watch, page, chat, subject)
-            bot.pager.put(
-                Entry(
-                    chat.name,
-                    subject,
-                    "copy",
-                    Priority.PAGE,
-                    card,
-                    watch.handle,
-                    page.id,
-                    reply_to=reply_to,
-                )
-            )
+            bot.pager.put_copy(watch, page, chat, origin.id, origin.caller.message)
         else:
             card = page_card(watch, page, origin.viewer, None)
             sections += [*card.sections, Section(f"{say('replies.page_id', id=page.id)}\n")]
@@ -81,6 +79,15 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     return Reply({"ok": True, "pages": pages}, Card(tuple(sections)) if sections else None)
 
 
+@on_its_machine(Verb.SHOW)
+async def _show(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
+    with bot.engine.step(watch) as step:
+        for page in watch.pages.values():
+            if page.id == command.page and not page.settled:
+                operator.show(step, page)
+
+
+@handler(Verb.WHY, Verb.LOG)
 async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
     why = command.verb is Verb.WHY
     handle = bot.target(command).handle if why or command.thread else None
@@ -92,8 +99,56 @@ async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
     return Reply(data, Card((Section(text),)), handle=handle)
 
 
+@handler(Verb.CHECKPOINT)
+async def checkpoint(bot: Bot, command: Command, origin: Origin) -> Reply:
+    watch = bot.target(command)
+    data = json.loads(json.dumps(await perform(bot, watch, command, origin)))
+    (target,) = data["targets"]
+    target |= {"host_id": watch.host, "handle": watch.handle}  # a node knows it by other names
+    text = safe(origin.say("corrections.checkpoint", watch=watch, target=target, whole=data))
+    return Reply(data, Card((Section(text),)), handle=watch.handle)
+
+
+@on_its_machine(Verb.CHECKPOINT)
+async def _checkpoint(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
+    whole = checkpoint_view.checkpoint(bot.engine.peek(watch), bot.engine.store.installation)
+    return cast(Facts, whole)
+
+
+@handler(Verb.SUMMARY)
+async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
+    await discover(bot)
+    if command.send:
+        bot.require_lease()
+        post_summary(bot, f"summary:{origin.id or bot.engine.clock.now()}")
+        if origin.chat:
+            return Reply({"ok": True})
+    card = _summary(bot, origin.viewer, buttons=origin.chat is not None)
+    if command.send:
+        sent = say("replies.summary_sent", channels=list(bot.pager.workers))
+        card = Card((*card.sections, Section(f"\n{sent}")))
+    return Reply({"ok": True, "text": card.text}, card)
+
+
+def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
+    with bot.engine.store.db.transaction():
+        for name, worker in bot.pager.workers.items():
+            card = _summary(bot, viewer_of(worker.chat), buttons=True, late=late)
+            bot.pager.put(Entry(name, subject, "reply", Priority.PAGE, card))
+
+
+def _summary(bot: Bot, viewer: Viewer, buttons: bool, late: bool = False) -> Card:
+    engine = bot.engine
+    summary = summarise(engine.watches.values(), period_start(engine), engine.clock.now())
+    key_for = bot.pager.key_for if buttons else None
+    return summary_card(
+        summary, engine.policy.timezone, viewer, key_for, conditions(bot, viewer.prefix), late
+    )
+
+
+@handler(Verb.HELP)
 async def help_text(bot: Bot, command: Command, origin: Origin) -> Reply:
-    text = origin.say("help.all", verbs=list(Verb), others=LOCAL_COMMANDS, reasons=list(Reason))
+    text = origin.say("help.all", verbs=list(Verb), reasons=list(Reason))
     if origin.viewer.prefix == "/":  # Telegram's command names have no hyphens
         text = text.replace("approve-handoff", "approve_handoff")
     return said(text, verbs=list(Verb))

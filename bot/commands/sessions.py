@@ -4,12 +4,12 @@ import shlex
 from functools import partial
 from typing import Any, Self
 
+from ...adapters.catalog.hosts import parse_query
 from ...adapters.catalog.records import Query
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
 from ...supervisor.model.commands import Command, Verb
 from ...templates.untrusted import visible
-from .catalog import parse_query
-from .context import Bot, Origin, Reply
+from .context import Bot, Origin, Reply, handler
 
 Json = dict[str, Any]
 
@@ -19,6 +19,7 @@ CHAT_HOSTS = 20
 MOST_BUTTONS = 6
 
 
+@handler(Verb.SESSIONS)
 async def sessions(bot: Bot, command: Command, origin: Origin) -> Reply:
     query = parse_query(({"limit": CHAT_LIMIT} if origin.chat else {}) | dict(command.flags))
     listing = await _Listing(bot, origin, query).fetch()

@@ -1,4 +1,4 @@
-"""`status`: the threads, and the state of the links."""
+"""`status`: the threads, and the state of the links to agents, nodes and chats."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,16 +6,27 @@ from contextlib import suppress
 
 from ...adapters.agents import AgentUnavailable
 from ...adapters.messages import Card, Section, weight
+from ...adapters.problems import Problem
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import Sight, Source, State
+from ...supervisor.model.enums import (
+    Sight,
+    Source,
+    State,
+)
+from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import grants
 from ...templates.words import say
 from ..engine import skipped, views
 from ..engine.links import LOCAL
 from ..paging.folding import FOLD_WEIGHT
-from . import links, thread_list
-from .context import Bot, Origin, Reply
+from . import thread_list
+from .context import (
+    Bot,
+    Origin,
+    Reply,
+    handler,
+)
 
 DISCOVERY_WAIT = 2
 AT_A_STRETCH = 20  # threads; a page must not wait for a list of thousands
@@ -47,9 +58,10 @@ def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
     return list(lines)
 
 
+@handler(Verb.STATUS)
 async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
-    engine, hosts = bot.engine, links.hosts(bot)
+    engine, links = bot.engine, hosts(bot)
     watches = (
         [bot.target(command)]
         if command.thread
@@ -65,19 +77,16 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "threads": list(threads.values()),
         "running": engine.lease.held(),
         "here": engine.presence.here,
-        "hosts": [link for link in hosts if link["source"] is Source.CODEX],
-        "sources": [link for link in hosts if link["source"] is not Source.CODEX],
-        "channels": links.channels(bot),
+        "hosts": [link for link in links if link["source"] is Source.CODEX],
+        "sources": [link for link in links if link["source"] is not Source.CODEX],
+        "channels": channels(bot),
         "skipped": skipped.lately(engine).counts,
-        "fleetProblems": links.fleet_problems(bot),
+        "fleetProblems": _fleet_problems(bot),
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
-    head += filter(None, [links.conditions(bot, origin.viewer.prefix)])
+    head += filter(None, [conditions(bot, origin.viewer.prefix)])
     if command.thread:
-        lines = [
-            threads[watches[0].handle]["line"],
-            detail(bot, watches[0]),
-        ]
+        lines = [threads[watches[0].handle]["line"], detail(bot, watches[0])]
         head = head[data["running"] :]
     else:
         watches.sort(
@@ -100,3 +109,62 @@ def detail(bot: Bot, watch: Watch) -> str:
         now=step.now,
         zone=step.moment.policy.timezone,
     )
+
+
+def _explained(problem: Problem | None) -> str | None:
+    return problem.explanation if problem else None
+
+
+def hosts(bot: Bot) -> list[views.Json]:
+    return [*_own_hosts(bot), *_nodes(bot)]
+
+
+def _own_hosts(bot: Bot) -> list[views.Json]:
+    return [
+        {
+            "hostId": link.id,
+            "name": link.link,
+            "source": link.source,
+            "connected": link.state.attached,
+            "capabilities": sorted(link.state.capabilities) if link.state.attached else [],
+            "problem": _explained(link.state.problem),
+        }
+        for link in bot.links.values()
+    ]
+
+
+def _nodes(bot: Bot) -> list[views.Json]:
+    return bot.gateway.hosts() if bot.gateway else []
+
+
+def channels(bot: Bot) -> list[views.Json]:
+    outbox, day_ago = bot.engine.store.outbox, bot.engine.clock.now() - 86400
+    return [
+        {
+            "name": name,
+            "problem": _explained(worker.problem or bot.listening.get(name)),
+            "queued": outbox.unsent(name),
+            "unconfirmed": outbox.count_unconfirmed(name, day_ago),
+        }
+        for name, worker in bot.pager.workers.items()
+    ]
+
+
+def _fleet_problems(bot: Bot) -> list[str]:
+    found = [bot.node and bot.node.problem, *(bot.gateway.problems() if bot.gateway else ())]
+    return [problem.explanation for problem in found if problem]
+
+
+def conditions(bot: Bot, prefix: str) -> str:
+    engine, links = bot.engine, _own_hosts(bot)
+    if not engine.store.db.get(f"attached:{LOCAL}") and (engine.watches or bot.gateway):
+        # Whoever has never run Codex's daemon here does not miss it.
+        links = [link for link in links if link["name"] != LOCAL]
+    links += [node for node in _nodes(bot) if node["connected"]]  # the rest are one fleet problem
+    links += [{"name": "fleet", "problem": problem} for problem in _fleet_problems(bot)]
+    links += channels(bot)
+    now, zone = engine.clock.now(), engine.policy.timezone
+    told = say(
+        "replies.conditions", presence=engine.presence, links=links, now=now, zone=zone, p=prefix
+    )
+    return "\n".join(filter(None, (told, skipped.lately(engine).text())))

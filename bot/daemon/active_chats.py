@@ -1,5 +1,7 @@
-"""The chats in use: their jobs, and exchanging them for others while the bot runs."""
+"""Checks the configured chats, runs their workers, and exchanges them at a reload."""
 
+import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import partial
@@ -11,9 +13,31 @@ from ..commands.context import Bot
 from ..engine.background import in_background
 from ..frontends.chat.inbox_worker import InboxWorker
 from ..paging import moving
-from . import chat_health
 
+log = logging.getLogger(__name__)
+
+CHECK_WAIT = 5
 DRAIN_WAIT = 3
+
+
+async def fatal_problems(chats: Sequence[Chat]) -> list[str]:
+    """A wrong token stops the start. A chat that is merely down or slow does not."""
+
+    async def problems_of(chat: Chat) -> list[Problem]:
+        found = [] if chat.operators else [Problem("no_operators")]
+        async with at_most(CHECK_WAIT):
+            found += await chat.check()
+        return found
+
+    fatal = []
+    for chat, problems in zip(chats, await asyncio.gather(*map(problems_of, chats)), strict=True):
+        for problem in problems:
+            text = problem.explanation
+            if problem.fatal:
+                fatal.append(text)
+            else:
+                log.warning("%s: %s", chat.name, text)
+    return fatal
 
 
 async def close_all(chats: Sequence[Chat]) -> None:
@@ -26,7 +50,7 @@ class ActiveChats:
         """`chats` is kept up to date, for its owner to close."""
         self._bot, self._chats = bot, chats
         self.inboxes: dict[str, InboxWorker] = {}
-        self.sending, self.hearing = AsyncExitStack(), AsyncExitStack()
+        self._sending, self.listening = AsyncExitStack(), AsyncExitStack()
 
     async def start(self, places: moving.Places) -> None:
         bot, jobs = self._bot, []
@@ -43,11 +67,15 @@ class ActiveChats:
                 partial(chat.listen, inbox.accept, report),
             ]
         workers = [worker.run for worker in bot.pager.workers.values()]
-        await self.sending.enter_async_context(in_background(workers))
-        await self.hearing.enter_async_context(in_background(jobs))
+        await self._sending.enter_async_context(in_background(workers))
+        await self.listening.enter_async_context(in_background(jobs))
 
     def _report(self, chat: str, problem: Problem | None) -> None:
-        chat_health.report(self._bot.listening, chat, problem)
+        before, self._bot.listening[chat] = self._bot.listening.get(chat), problem
+        if problem and (before is None or before.name != problem.name):
+            log.warning("%s: %s", chat, problem.explanation)
+        elif before and not problem:
+            log.info("%s: connected again", chat)
         if problem is None:
             self.inboxes[chat].on_connected()
 
@@ -56,16 +84,16 @@ class ActiveChats:
         async with at_most(DRAIN_WAIT):
             for inbox in self.inboxes.values():
                 await inbox.idle.wait()
-        await self.hearing.aclose()
-        await self.let_posts_end()
-        await self.sending.aclose()
+        await self.listening.aclose()
+        await self.stop_sending()
         retired, self._chats[:] = list(self._chats), chats
         self._bot.pager.use(chats)
         await self.start(places)
         await close_all(retired)
 
-    async def let_posts_end(self) -> None:
-        """And lets no other begin, so that stopping the couriers leaves no result unknown."""
+    async def stop_sending(self) -> None:
+        """Lets the posts that are under way end first, so that no result is left unknown."""
         async with at_most(DRAIN_WAIT):
             for worker in self._bot.pager.workers.values():
                 await worker.posting.acquire()
+        await self._sending.aclose()

@@ -4,21 +4,28 @@ import asyncio
 import json
 import re
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from ...adapters.chats.terminal import local_user, plain
 from ...adapters.local_socket import listening
-from ..commands.context import Bot
-from ..commands.local import answer_local
+from ...supervisor.model.commands import Caller
+from ...supervisor.model.enums import ErrorCode, Refusal
+from ..commands import dispatch, grammar
+from ..commands.context import Bot, Origin, Reply
 from ..config.control_client import REQUESTS, SOCKET
-from ..frontends.peers.entry import Door
+
+# A request is a list of words. If the first names a route, that gets the others and the caller's
+# stream, on which it can see a hang-up. Any other request is a verb.
+Route = Callable[[list[str], asyncio.StreamReader], Awaitable[Reply]]
+Routes = Mapping[str, Route]
 
 _REQUEST_NAME = re.compile(rb"[0-9a-f]{32}\n")
 
 
 @asynccontextmanager
-async def serving(bot: Bot, state_dir: Path, door: Door) -> AsyncIterator[None]:
+async def serving(bot: Bot, state_dir: Path, routes: Routes) -> AsyncIterator[None]:
     requests = state_dir / REQUESTS
     shutil.rmtree(requests, ignore_errors=True)  # one left by a crashed caller could be replayed
     requests.mkdir(mode=0o700)
@@ -33,12 +40,33 @@ async def serving(bot: Bot, state_dir: Path, door: Door) -> AsyncIterator[None]:
             request = requests / name.decode().strip()
             arguments = json.loads(request.read_text())
             request.unlink()
-            if isinstance(arguments, dict):  # another agent's, through `threadwarden mcp`
-                reply = await door.answer(arguments, reader)
-            else:
-                reply = await answer_local(bot, arguments)
+            reply = await answer(bot, arguments, routes, reader)
             writer.write(json.dumps(reply).encode() + b"\n")
             await writer.drain()
 
     async with listening(state_dir / SOCKET, serve):
         yield
+
+
+async def answer(
+    bot: Bot, words: list[str], routes: Routes, stream: asyncio.StreamReader
+) -> dict[str, object]:
+    user = local_user()
+    origin = Origin(Caller("cli", user, user), bot.engine.clock.now())
+    try:
+        if route := routes.get(words[0]):
+            reply = await route(words[1:], stream)
+        else:
+            command = grammar.parse([grammar.Word(word) for word in words], local=True)
+            reply = await dispatch.execute(bot, command, origin)
+    except Refusal as refusal:
+        reply = dispatch.refusal_reply(refusal, origin)
+    text = plain(reply.card) if reply.card else ""
+    return {"data": reply.data, "text": text, "exit": reply.exit_code}
+
+
+def refusing(why: str) -> Route:
+    def refuse(*_: object) -> Awaitable[Reply]:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, why)
+
+    return refuse

@@ -9,14 +9,14 @@ from typing import Any
 from ...adapters.store.lease import Lease
 from ...supervisor.model.commands import Verb
 from ..commands.context import Bot
-from ..commands.grammar import verb_of
-from ..commands.local import answer_local
 from ..config.load import Config
 from ..config.secrets import Secrets
+from ..engine.changes import Changes
 from ..engine.clock import Clock
 from ..engine.engine import Engine
 from ..paging.pager import Pager
 from . import wiring
+from .control_server import answer, refusing
 
 
 def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
@@ -25,10 +25,10 @@ def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
     with closing(store.db):
         engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))
         pager, catalog = Pager(engine, []), wiring.catalog(config, tokens)
-        verb = verb_of(arguments[0])
+        verb = Verb.named(arguments[0])
         of_nodes = verb in (Verb.NODES, Verb.SESSIONS)
         gateway = wiring.gateway(config, tokens, engine, pager, catalog) if of_nodes else None
-        bot = Bot(engine, pager, catalog=catalog, gateway=gateway)
+        bot = Bot(engine, pager, catalog, Changes(engine), gateway=gateway)
         try:
             return asyncio.run(_answer(bot, arguments, visits=verb is Verb.SESSIONS))
         except asyncio.CancelledError:
@@ -46,4 +46,6 @@ async def _answer(bot: Bot, arguments: list[str], visits: bool) -> dict[str, Any
         stack.push_async_callback(bot.catalog.close)
         if visits and bot.gateway:
             await stack.enter_async_context(bot.gateway.visiting())
-        return await answer_local(bot, arguments)
+        return await answer(
+            bot, arguments, {"board": refusing("not_running")}, asyncio.StreamReader()
+        )

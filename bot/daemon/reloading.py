@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 from ...adapters.agents import AgentUnavailable
@@ -18,8 +18,8 @@ from ..config import variables
 from ..config.files import ConfigError, stamp_path
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
-from . import chat_health, wiring
-from .active_chats import ActiveChats, close_all
+from . import wiring
+from .active_chats import ActiveChats, close_all, fatal_problems
 
 log = logging.getLogger(__name__)
 
@@ -65,16 +65,12 @@ class Reloader:
         self._fixed, self._chats = _fixed(config, tokens), _of_chats(config, tokens)
         self._turn = asyncio.Lock()
 
-    @asynccontextmanager
-    async def offered(self) -> AsyncIterator[None]:
-        self._bot.local_verbs["reload"] = self._command
-        try:
-            yield
-        finally:
-            del self._bot.local_verbs["reload"]
-            await self._turn.acquire()  # or one under way would start jobs in a stopped bot
+    async def close(self) -> None:
+        await (
+            self._turn.acquire()
+        )  # or a reload that is under way would start jobs in a stopped bot
 
-    async def _command(self, _: list[str]) -> Reply:
+    async def answer(self) -> Reply:
         self._bot.require_lease()
         try:
             pending = await self.reload()
@@ -136,7 +132,7 @@ class Reloader:
             return []
         chats = wiring.chats(config, tokens, self._bot.engine.store.db) or [self._terminal]
         unused.push_async_callback(close_all, chats)
-        if fatal := await chat_health.fatal_problems(chats):
+        if fatal := await fatal_problems(chats):
             raise ConfigError("\n".join(fatal))
         return chats
 

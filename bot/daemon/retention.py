@@ -12,19 +12,22 @@ from ...adapters.verifiers.verifier import Verifier
 from ...adapters.waiting import at_most
 from ...supervisor.watching import forgetting
 from ..commands.context import Bot
+from ..engine.engine import Listener
 
 EVERY = 3600
 THREADS_AT_ONCE = 10
 
 
-class Retention:
+class Retention(Listener):
     def __init__(self, bot: Bot, verifier: Verifier, keep: float) -> None:
         self._engine, self._hosts = bot.engine, bot.links
         self._verifier, self._keep = verifier, keep
         self._history, self._tasks = History(bot.engine.store.db), PeerTasks(bot.engine.store.db)
         self._pruned_to: Mark | None = None
         self._woken, self._one_round = asyncio.Event(), asyncio.Lock()
-        bot.engine.clock.on_jump.append(self._woken.set)
+
+    def on_clock_jump(self) -> None:
+        self._woken.set()
 
     async def run(self) -> None:
         for host in self._hosts.values():

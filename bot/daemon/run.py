@@ -18,13 +18,14 @@ from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.waiting import at_most
 from ...templates import words
 from ...templates.words import say
-from ..commands import summaries
 from ..commands.context import Bot
+from ..commands.reports import post_summary
 from ..config import variables
 from ..config.load import Config
 from ..config.secrets import KeyringError, Secrets
 from ..engine.background import in_background
 from ..engine.breach_jobs import BreachJobs
+from ..engine.changes import Changes
 from ..engine.clock import Clock
 from ..engine.contract_jobs import ContractJobs
 from ..engine.engine import Engine
@@ -32,18 +33,19 @@ from ..engine.skills import following_triggers
 from ..engine.state import Damaged
 from ..engine.timeline import Timeline
 from ..frontends.chat.inbox_worker import InboxWorker
-from ..frontends.peers.entry import Door
-from ..frontends.tui.entry import open_to_tuis
+from ..frontends.peers.entry import Peers
+from ..frontends.tui.entry import Tuis
 from ..paging.pager import Pager
 from ..paging.schedule import SummarySchedule
-from . import chat_health, control_server, damaged_state, log_file, monitoring, wiring
-from .active_chats import DRAIN_WAIT, ActiveChats, close_all
+from . import damaged_state, log_file, wiring
+from .active_chats import DRAIN_WAIT, ActiveChats, close_all, fatal_problems
+from .control_server import Routes, refusing, serving
 from .reloading import Reloader
 from .retention import Retention
 
 log = logging.getLogger(__name__)
 
-HOUSEKEEPING = 5
+CHECK_EVERY = 5
 KEYRING_RETRY = 60
 
 T = TypeVar("T")
@@ -155,66 +157,86 @@ async def running(
         terminal = None if as_node else terminal or Terminal()
         chats = (wiring.chats(config, tokens, store.db) or [terminal]) if terminal else []
         stack.push_async_callback(close_all, chats)
-        if fatal := await chat_health.fatal_problems(chats):
+        if fatal := await fatal_problems(chats):
             raise CannotRun("\n".join(fatal))
         words.preload("pages", "verdicts", "replies", "agent")
 
         engine = Engine(store, config.policy, clock, lease)
         stack.callback(engine.stop)
-        stack.callback(clock.on_jump.clear)
-        clock.on_jump.append(engine.tick_all)
-        timeline = Timeline(engine)
-        observes = not (as_node and config.file.node and not config.file.node.watch)
-        hosts = {h.link: h for h in (wiring.hosts(config, engine, endpoints) if observes else ())}
+        timeline, pager, verifier = Timeline(engine), Pager(engine, chats), wiring.verifier(config)
         local = {name for name, endpoint in endpoints.items() if endpoint.socket}
-        verifier = wiring.verifier(config)
         contract_jobs = ContractJobs(engine, verifier, wiring.judge(config, tokens), local)
-        for worker in (
+        links = wiring.links(config, engine, endpoints, as_node)
+        jobs = [
             contract_jobs,
             BreachJobs(engine, verifier, local),
-            following_triggers(engine, hosts),
-        ):
-            stack.push_async_callback(worker.stop)
-        pager = Pager(engine, chats)
-        gateway = None if as_node else wiring.gateway(config, tokens, engine, pager, catalog)
-        bot = Bot(engine, pager, hosts, {}, contract_jobs, catalog=catalog, gateway=gateway)
-        active_chats = ActiveChats(bot, chats)
-        schedule = SummarySchedule(engine, partial(summaries.post_summary, bot))
-        stack.callback(schedule.stop)
-        retention = Retention(bot, verifier, config.file.history.keep)
-        door = Door(bot, config, tokens)
-        monitors = monitoring.jobs(bot, config, tokens) + door.jobs()
-
-        senders = [host.agent.run for host in hosts.values()]
-        senders += [gateway.run] if gateway else []
-        uplink = wiring.uplink(config, tokens, bot) if as_node else None
-        await stack.enter_async_context(
-            in_background([*senders, *([uplink.run] if uplink else [])])
-        )
-        if uplink:
-            stack.push_async_callback(uplink.leave)
-        stack.push_async_callback(active_chats.sending.aclose)
-        stack.push_async_callback(active_chats.let_posts_end)
-        stack.push_async_callback(_drain, bot)
-        stack.push_async_callback(active_chats.hearing.aclose)
-        await active_chats.start(wiring.places(config, tokens))
-        intake = [
-            *monitors,
-            timeline.run,
-            retention.run,
-            contract_jobs.warm_up,
-            partial(_keep_house, bot, stop),
-            *([] if as_node else [partial(_summarise, bot, schedule)]),
+            following_triggers(engine, links),
         ]
-        await stack.enter_async_context(in_background(intake))
-        stack.enter_context(open_to_tuis(bot))
-        parts = [door.reconfigure, uplink.reconfigure if uplink else lambda _: schedule.replan()]
-        reloader = Reloader(bot, config, tokens, active_chats, terminal, parts)
-        await stack.enter_async_context(reloader.offered())
-        await stack.enter_async_context(control_server.serving(bot, config.state_dir, door))
-        inboxes = active_chats.inboxes
-        log.info("Running; pages go to %s", " and ".join(inboxes) or "the gateway")
-        yield Daemon(bot, inboxes, stop, reloader, retention)
+        bot = Bot(engine, pager, catalog, Changes(engine), links, contract_jobs)
+        if as_node:
+            bot.node = wiring.node(config, tokens, bot)
+        else:
+            bot.gateway = wiring.gateway(config, tokens, engine, pager, catalog)
+        schedule = SummarySchedule(engine, partial(post_summary, bot))
+        retention = Retention(bot, verifier, config.file.history.keep)
+        peers, tuis = Peers(bot, config, tokens), Tuis(bot)
+        a2a, (board, deadman) = peers.a2a_server(), wiring.monitors(bot, config, tokens)
+
+        # Who hears of each step, and in what order.
+        engine.listeners = _present(
+            pager,  # puts pages, edits and receipts in the outbox
+            *links.values(),  # send the writes that have passed the gates
+            *jobs,  # take baselines, run checks, look for prohibited changes, propose skills
+            timeline,  # records what the thread is doing
+            bot.node and bot.node.reports,  # logs the step for the gateway
+            a2a and a2a.tasks,  # keeps A2A's tasks in line with the pages
+            board and board.feed,  # redraws the web board
+            bot.changes,  # wakes the TUIs, and the agents that wait for news
+            bot.gateway,  # tells its nodes of new settings
+            schedule,  # sends a summary that is due after a jump of the clock
+            retention,  # prunes after one
+        )
+        clock.on_jump = engine.clock_jumped
+        stack.callback(setattr, clock, "on_jump", lambda: None)
+
+        # The parts start in this order and stop in reverse: first nothing more comes in, then
+        # the writes and posts that are under way end, and only then the links close.
+        for job in jobs:
+            stack.push_async_callback(job.stop)
+        stack.callback(schedule.stop)
+        connections = _present(*(link.agent for link in links.values()), bot.gateway, bot.node)
+        await stack.enter_async_context(in_background([part.run for part in connections]))
+        if bot.node:
+            stack.push_async_callback(bot.node.leave)
+        active = ActiveChats(bot, chats)
+        stack.push_async_callback(active.stop_sending)
+        stack.push_async_callback(_drain, bot)
+        stack.push_async_callback(active.listening.aclose)
+        await active.start(wiring.places(config, tokens))
+        chores = [part.run for part in _present(deadman, board, a2a, timeline, retention)]
+        chores += [contract_jobs.warm_up, partial(_check_lease, bot, stop)]
+        chores += [] if as_node else [partial(_start_summaries, bot, schedule)]
+        await stack.enter_async_context(in_background(chores))
+        stack.callback(tuis.close)
+        told = [
+            peers.reconfigure,
+            bot.node.reconfigure if bot.node else lambda _: schedule.replan(),
+        ]
+        reloader = Reloader(bot, config, tokens, active, terminal, told)
+        stack.push_async_callback(reloader.close)
+        routes: Routes = {
+            "board": (lambda words, _: board.answer(words)) if board else refusing("board_off"),
+            "tui": lambda words, _: tuis.answer(words),
+            "reload": lambda *_: reloader.answer(),
+            "peer": peers.answer,
+        }
+        await stack.enter_async_context(serving(bot, config.state_dir, routes))
+        log.info("Running; pages go to %s", " and ".join(active.inboxes) or "the gateway")
+        yield Daemon(bot, active.inboxes, stop, reloader, retention)
+
+
+def _present(*parts: T | None) -> list[T]:
+    return [part for part in parts if part]
 
 
 def _take_lease(config: Config) -> Lease:
@@ -236,17 +258,17 @@ def _take_lease(config: Config) -> Lease:
     return lease
 
 
-async def _keep_house(bot: Bot, stop: asyncio.Event) -> None:
+async def _check_lease(bot: Bot, stop: asyncio.Event) -> None:
     while bot.engine.lease.held():
         bot.engine.clock.notice_jump()
         log_file.keep_short()
-        await asyncio.sleep(HOUSEKEEPING)
+        await asyncio.sleep(CHECK_EVERY)
     stop.set()
 
 
-async def _summarise(bot: Bot, schedule: SummarySchedule) -> None:
-    for host in bot.links.values():
-        await host.ready.wait()  # a late summary should tell of now, not of when we stopped
+async def _start_summaries(bot: Bot, schedule: SummarySchedule) -> None:
+    for link in bot.links.values():
+        await link.ready.wait()  # a late summary should tell of now, not of when we stopped
     if bot.gateway:
         await bot.gateway.ready.wait()
     schedule.start()
@@ -255,7 +277,7 @@ async def _summarise(bot: Bot, schedule: SummarySchedule) -> None:
 async def _drain(bot: Bot) -> None:
     """Let calls that are under way end, so that a clean stop leaves no result unknown."""
     async with at_most(DRAIN_WAIT):
-        for host in bot.links.values():
-            await host.sender.drain()
-    for host in bot.links.values():
-        host.sender.stop()
+        for link in bot.links.values():
+            await link.sender.drain()
+    for link in bot.links.values():
+        link.sender.stop()

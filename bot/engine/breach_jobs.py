@@ -36,10 +36,10 @@ def _altered(change: Change) -> Altered:
     )
 
 
-class BreachJobs:
+class BreachJobs(Jobs[TakeBase | Look]):
     def __init__(self, engine: Engine, verifier: Verifier, local_hosts: Collection[str]) -> None:
         self._engine, self._verifier, self._local_hosts = engine, verifier, local_hosts
-        self.stop = Jobs(engine, breaches.wanted_job, self._work, lambda job: True).stop
+        super().__init__(engine, breaches.wanted_job, self._work, lambda job: True)
 
     async def _work(self, watch: Watch, job: TakeBase | Look) -> None:
         guard, mark = watch.guard, breaches.mark(watch)

@@ -8,7 +8,7 @@ JUMP = 2
 
 class Clock:
     def __init__(self) -> None:
-        self.on_jump: list[Callable[[], None]] = []
+        self.on_jump: Callable[[], None] = lambda: None
         self._offset = self.now() - time.monotonic()
 
     def now(self) -> float:
@@ -17,6 +17,5 @@ class Clock:
     def notice_jump(self) -> None:
         offset = self.now() - time.monotonic()
         if abs(offset - self._offset) > JUMP:
-            for callback in self.on_jump:
-                callback()
+            self.on_jump()
             self._offset = offset  # last, so that a jump that could not be stored is told again

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 EVENT_LAG = 0.05  # the time that word of a command may take to reach us
 
 
-class ContractJobs:
+class ContractJobs(Jobs[Job]):
     def __init__(
         self,
         engine: Engine,
@@ -36,8 +36,9 @@ class ContractJobs:
         self._local_hosts = local_hosts
         self._someone_rested = asyncio.Event()
         # A baseline that is under way is earlier, and so better, than one that starts now.
-        jobs = Jobs(engine, self._wanted, self._work, lambda job: isinstance(job, TakeBaseline))
-        self.stop = jobs.stop
+        super().__init__(
+            engine, self._wanted, self._work, lambda job: isinstance(job, TakeBaseline)
+        )
 
     async def tree(self, watch: Watch) -> str | None:
         return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -40,20 +40,32 @@ class LinkState:
     problem: Problem | None = None
 
 
+class Listener:
+    """Hears what the engine does. What must not leave the process before it is stored waits for
+    `db.on_commit`, since the first three methods are called inside the step's transaction.
+    """
+
+    def on_change(self, step: Step) -> None:
+        """A step has changed its watch, or has effects. Also called for a node's thread."""
+
+    def on_step(self, step: Step) -> None:
+        """Any step of one of this machine's threads, after `on_change` if that was called."""
+
+    def on_forget(self, watch: Watch) -> None:
+        """The watch is being deleted."""
+
+    def on_settings(self) -> None:
+        """The config, the operators' presence or the summary's period has changed."""
+
+    def on_clock_jump(self) -> None:
+        """The machine has slept or its clock was set. Every watch is advanced afterwards."""
+
+
 class Engine:
     def __init__(self, store: Store, policy: Policy, clock: Clock, lease: Lease) -> None:
         self.store, self.policy, self.clock, self.lease = store, policy, clock, lease
         self.link_states: dict[str, LinkState] = {}  # by link
-        # Called inside the transaction. What leaves the process waits for `db.on_commit`.
-        self.handlers: list[Callable[[Step, Effect], None]] = []
-        # Called after every step, even one with no effects, inside its transaction.
-        self.followers: list[Callable[[Step], None]] = []
-        # Called for every change that is stored, inside its transaction; also for a node's thread.
-        self.recorders: list[Callable[[Step], None]] = []
-        # Called when a watch is forgotten, inside that transaction.
-        self.forgetters: list[Callable[[Watch], None]] = []
-        # Called when the desk or the summary's period has changed, which nodes must hear of.
-        self.announcers: list[Callable[[], None]] = []
+        self.listeners: Sequence[Listener] = ()  # `bot/daemon/run.py` has the list
         self.presence = Presence(**store.db.get("desk") or {})
         self._restored_at: float = store.db.get(RESTORED_AT) or 0
         self.watches: dict[str, Watch] = {}
@@ -78,7 +90,7 @@ class Engine:
             for watch in rebound:
                 with self.step(watch) as step:
                     follow_config(step, self._binding(watch))
-            self.tick_all()
+            self.advance_all()
         return rebound
 
     def find(self, host: str, thread_id: str) -> Watch | None:
@@ -119,10 +131,10 @@ class Engine:
             db.on_rollback(lambda: self._restore(watch))
             self.store.watches.forget(remains_of(watch))
             watch.binding = Binding.OUTSIDE  # to a gateway, and to whoever still holds the object
-            for record in self.recorders:
-                record(self.peek(watch))
-            for forget in self.forgetters:
-                forget(watch)
+            for listener in self.listeners:
+                listener.on_change(self.peek(watch))
+            for listener in self.listeners:
+                listener.on_forget(watch)
             db.on_commit(lambda: self._remove(watch))
 
     def _remove(self, watch: Watch) -> None:
@@ -133,7 +145,7 @@ class Engine:
 
     def peek(self, watch: Watch) -> Step:
         """A step for reading only: nothing of it is stored."""
-        host = self.link_states.get(watch.link) or LinkState()
+        link = self.link_states.get(watch.link) or LinkState()
         rule, contract = self._terms(watch)
         moment = Moment(
             now=self.clock.now(),
@@ -141,9 +153,9 @@ class Engine:
             rule=rule,
             contract=contract,
             presence=self.presence,
-            capabilities=host.capabilities,
-            attached=host.attached,
-            limit_resets_at=host.limit_resets_at,
+            capabilities=link.capabilities,
+            attached=link.attached,
+            limit_resets_at=link.limit_resets_at,
             holds_lease=self.lease.held,
             new_id=lambda: secrets.token_hex(8),
             word=lambda name, facts: say(f"instructions.{name}", **facts),
@@ -170,7 +182,9 @@ class Engine:
 
     @contextmanager
     def step(self, watch: Watch, fleeting: bool = False) -> Iterator[Step]:
-        """`fleeting` changes, such as a sign of life, are stored only with the next real one."""
+        """The caller changes the watch. Then the rules advance it, it is stored, and the listeners
+        hear of it. `fleeting` changes, such as a sign of life, are stored with the next real one.
+        """
         assert watch.remote is None, "only its node changes a node's watch"
         step, db, refusal = self.peek(watch), self.store.db, None
         if self.watches.get(watch.handle) is not watch:  # forgotten while its caller waited
@@ -185,29 +199,32 @@ class Engine:
             advance(step)
             if step.effects or not fleeting:
                 self._store(step)
-            for follow in self.followers:
-                follow(step)
+            for listener in self.listeners:
+                listener.on_step(step)
             db.on_commit(lambda: self._wake_at(watch, step.wake_at))
         if refusal:
             raise refusal
+
+    def advance(self, watch: Watch) -> None:
+        """Runs the rules on a watch to which nothing has happened but time."""
+        with self.step(watch):
+            pass
 
     def _store(self, step: Step) -> None:
         watch = step.watch
         for effect in step.effects:
             if isinstance(effect, Note):
                 self.store.journal.add(step.now, watch.handle, effect.event, effect.facts)
-            for handle in self.handlers:
-                handle(step, effect)
-        checkpoint = watches.dump(watch)
-        changed = checkpoint != self._saved.get(watch.handle)
+        stored = watches.dump(watch)
+        changed = stored != self._saved.get(watch.handle)
         if changed or step.effects:
-            for record in self.recorders:
-                record(step)
+            for listener in self.listeners:
+                listener.on_change(step)
         if changed:
             status = views.thread(step) if watch.watched else None
-            self.store.watches.save(watch, checkpoint, status)
+            self.store.watches.save(watch, stored, status)
             # At once, since a later step of this transaction may put the watch back as it was.
-            before, self._saved[watch.handle] = self._saved.get(watch.handle, b""), checkpoint
+            before, self._saved[watch.handle] = self._saved.get(watch.handle, b""), stored
             self.store.db.on_rollback(lambda: self._saved.update({watch.handle: before}))
 
     def _restore(self, watch: Watch) -> None:
@@ -219,7 +236,7 @@ class Engine:
     def set_presence(self, presence: Presence) -> None:
         self.store.db.set("desk", asdict(presence))
         self.presence = presence
-        self.tick_all()
+        self.advance_all()
         self.announce()
 
     def forget_presence(self) -> None:
@@ -229,19 +246,23 @@ class Engine:
                 watch.present_until = 0
 
     def announce(self) -> None:
-        for announcer in self.announcers:
-            self.store.db.on_commit(announcer)
+        for listener in self.listeners:
+            self.store.db.on_commit(listener.on_settings)
 
     # ---- time ----
 
-    def tick_all(self) -> None:
+    def clock_jumped(self) -> None:
+        for listener in self.listeners:
+            listener.on_clock_jump()
+        self.advance_all()
+
+    def advance_all(self) -> None:
         with self.store.db.transaction():
             for watch in self.watches.values():
                 if watch.remote is None:
                     # Only then: if this fails, the old timer is all that would wake the watch.
                     self.store.db.on_commit(partial(self._disarm, watch))
-                    with self.step(watch):
-                        pass
+                    self.advance(watch)
 
     def _wake_at(self, watch: Watch, at: float | None) -> None:
         # An earlier timer is left alone: it finds nothing due and sets the next.
@@ -258,8 +279,7 @@ class Engine:
     def _tick(self, watch: Watch) -> None:
         self._disarm(watch)
         try:
-            with self.step(watch):
-                pass
+            self.advance(watch)
         except Exception:
             log.exception("Could not advance %s; trying again", watch.handle)
             self._wake_at(watch, self.clock.now() + RETRY_STEP)

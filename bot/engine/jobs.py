@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
-from .engine import Engine
+from .engine import Engine, Listener
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ RETRY = 5
 Job = TypeVar("Job")
 
 
-class Jobs(Generic[Job]):
+class Jobs(Listener, Generic[Job]):
     def __init__(
         self,
         engine: Engine,
@@ -27,27 +27,31 @@ class Jobs(Generic[Job]):
         work: Callable[[Watch, Job], Awaitable[None]],
         runs_to_its_end: Callable[[Job], bool] = lambda job: False,
     ) -> None:
-        self._engine, self._wanted, self._work = engine, wanted, work
+        self._engine, self._job_for, self._run = engine, wanted, work
         self._runs_to_its_end = runs_to_its_end
         self._jobs: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        engine.followers.append(self._follow)
+        self._stopped = False
 
     async def stop(self) -> None:
-        self._engine.followers.remove(self._follow)
+        self._stopped = True
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _follow(self, step: Step) -> None:
-        watch, job = step.watch, self._wanted(step)
+    def on_step(self, step: Step) -> None:
+        watch, job = step.watch, self._job_for(step)
         # Also with no job yet: an earlier step of this transaction may be about to start one.
         self._engine.store.db.on_commit(lambda: self._assign(watch, job))
 
     def _assign(self, watch: Watch, job: Job | None) -> None:
         current, task = self._jobs.get(watch.handle, (None, None))
         another = task is not asyncio.current_task()
-        if job == current or (current and another and self._runs_to_its_end(current)):
+        if (
+            self._stopped
+            or job == current
+            or (current and another and self._runs_to_its_end(current))
+        ):
             return
         self._jobs.pop(watch.handle, None)
         if task and another:
@@ -61,7 +65,7 @@ class Jobs(Generic[Job]):
     async def _keep_trying(self, watch: Watch, job: Job) -> None:
         while True:
             try:
-                return await self._work(watch, job)
+                return await self._run(watch, job)
             except Exception:
                 log.exception("Could not inspect %s; trying again", watch.handle)
                 await asyncio.sleep(RETRY)

@@ -17,7 +17,7 @@ from ...supervisor.watching import sources
 from ...supervisor.watching.transitions import observe
 from ...supervisor.writing import delivery
 from . import skipped
-from .engine import Engine, LinkState
+from .engine import Engine, LinkState, Listener
 from .sender import Sender
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 LOCAL = "gateway:local"
 
 
-class AgentLink:
+class AgentLink(Listener):
     def __init__(
         self,
         host_id: str,
@@ -40,9 +40,7 @@ class AgentLink:
         self.state = engine.link_states[self.link] = LinkState()
         self.agent = make_agent(self)
         self.ready = asyncio.Event()  # clear while its threads are being caught up
-        self.sender = Sender(engine, self.agent, self._follows)
-        engine.followers.append(self._tell_agent)
-        engine.forgetters.append(self._forget)
+        self.sender = Sender(engine, self.agent)
 
     # ---- what the adapter sees of the bot ----
 
@@ -154,7 +152,11 @@ class AgentLink:
     def _follows(self, watch: Watch) -> bool:
         return watch.host == self.id and watch.source is self.source
 
-    def _tell_agent(self, step: Step) -> None:
+    def on_change(self, step: Step) -> None:
+        if self._follows(step.watch):
+            self.sender.take(step)
+
+    def on_step(self, step: Step) -> None:
         if self._follows(step.watch):
             asyncio.get_running_loop().call_soon(self.agent.moved, step.watch)
 
@@ -172,7 +174,7 @@ class AgentLink:
         remains = self._engine.store.watches.remains(self.id, thread_id)
         return bool(remains and remains.turn_id == (snapshot.turn and snapshot.turn.id))
 
-    def _forget(self, watch: Watch) -> None:
+    def on_forget(self, watch: Watch) -> None:
         if watch.host == self.id:
             for key in (watch.thread_id, f"thread:{watch.thread_id}"):
                 self.remember(key, None)

@@ -4,14 +4,14 @@ import asyncio
 import json
 import logging
 import weakref
-from collections.abc import Callable
+from functools import partial
 
 from ...adapters.agents import Agent, AgentUnavailable, NotDelivered
 from ...adapters.waiting import at_most
 from ...supervisor.model import observations as seen
 from ...supervisor.model.commands import Write
 from ...supervisor.model.enums import Action, Delivery
-from ...supervisor.model.step import Effect, Receipt, Send, Step
+from ...supervisor.model.step import Receipt, Send, Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.watching.transitions import observe
 from ...supervisor.writing import deltas
@@ -49,24 +49,23 @@ def text_for_agent(write: Write) -> str:
 
 
 class Sender:
-    def __init__(self, engine: Engine, agent: Agent, follows: Callable[[Watch], bool]) -> None:
-        self._engine, self._agent, self._follows = engine, agent, follows
+    def __init__(self, engine: Engine, agent: Agent) -> None:
+        self._engine, self._agent = engine, agent
         self._sends: dict[str, asyncio.Task[None]] = {}
         self._proofs: dict[str, asyncio.Event] = {}
         self._in_order: weakref.WeakValueDictionary[str, asyncio.Lock] = (
             weakref.WeakValueDictionary()
         )
-        engine.handlers.append(self._carry_out)
 
-    def _carry_out(self, step: Step, effect: Effect) -> None:
+    def take(self, step: Step) -> None:
         watch, store = step.watch, self._engine.store
-        if not self._follows(watch):
-            return
-        if isinstance(effect, Send):
-            store.watches.keep_receipt(watch, effect.write.key, views.envelope(watch, effect.write))
-            store.db.on_commit(lambda: self._start_send(watch, effect.write))
-        elif isinstance(effect, Receipt) and (proof := self._proofs.get(effect.write.id)):
-            store.db.on_commit(proof.set)
+        for effect in step.effects:
+            if isinstance(effect, Send):
+                write = effect.write
+                store.watches.keep_receipt(watch, write.key, views.envelope(watch, write))
+                store.db.on_commit(partial(self._start_send, watch, write))
+            elif isinstance(effect, Receipt) and (proof := self._proofs.get(effect.write.id)):
+                store.db.on_commit(proof.set)
 
     def _start_send(self, watch: Watch, write: Write) -> None:
         if write.id not in self._sends:

@@ -9,7 +9,7 @@ from ...supervisor.model.pages import WAITS_ON_A_PERSON
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import Phase
-from .engine import Engine
+from .engine import Engine, Listener
 
 KEPT = 7 * 86400
 BEAT = 60  # a crash costs the timeline at most this much
@@ -34,7 +34,7 @@ def doing(watch: Watch) -> Doing:
     return Doing.WAITING if any(p.cause.kind in WAITS_ON_A_PERSON for p in pages) else Doing.IDLE
 
 
-class Timeline:
+class Timeline(Listener):
     def __init__(self, engine: Engine) -> None:
         self._engine, self._db = engine, engine.store.db
         self._table = TimelineTable(self._db)
@@ -42,13 +42,8 @@ class Timeline:
         self._alive: float = self._db.get(_ALIVE) or 0
         self._woken = asyncio.Event()
         self._mark_gap()
-        engine.recorders.append(self._record)
-        engine.followers.append(self._resume)
-        engine.forgetters.append(self._forget)
-        engine.clock.on_jump.insert(0, self._mark_gap)  # a sleeping machine sees nothing either
-        engine.clock.on_jump.append(self._woken.set)
 
-    def _record(self, step: Step) -> None:
+    def on_change(self, step: Step) -> None:
         handle = step.watch.handle
         slept = step.now - self._alive > 3 * BEAT  # and the jump is yet to be noticed
         if slept and handle in self._last and self._last[handle][1] not in _BLANK:
@@ -62,15 +57,19 @@ class Timeline:
             self._db.on_rollback(lambda: self._last.update({handle: before}))
             self._table.add(handle, *row)
 
-    def _resume(self, step: Step) -> None:
+    def on_step(self, step: Step) -> None:
         """A thread that goes on as before a gap has no change to store."""
         last = self._last.get(step.watch.handle)
         if last and last[1] is Doing.UNSEEN and step.moment.attached:
-            self._record(step)
+            self.on_change(step)
 
-    def _forget(self, watch: Watch) -> None:
+    def on_forget(self, watch: Watch) -> None:
         self._table.forget(watch.handle)
         self._db.on_commit(lambda: self._last.pop(watch.handle, None))
+
+    def on_clock_jump(self) -> None:
+        self._mark_gap()  # a sleeping machine sees nothing either
+        self._woken.set()
 
     def _busy(self) -> list[str]:
         return [handle for handle, (_, what) in self._last.items() if what not in _BLANK]

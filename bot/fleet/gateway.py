@@ -13,11 +13,12 @@ from ...adapters.fleet.link import Link, LinkDown, Received, connected
 from ...adapters.fleet.messages import LARGEST_HELLO, PROTOCOL, Consent, Hello, Paging, Welcome
 from ...adapters.problems import Problem
 from ...supervisor.model.enums import Source
+from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..config.fleet import FLEET_KEY
 from ..config.load import Config
 from ..config.secrets import Secrets
-from ..engine.engine import Engine
+from ..engine.engine import Engine, Listener
 from ..paging.pager import Pager
 from ..paging.schedule import SUMMARISED, period_start
 from .broker import broker_of, stay_connected
@@ -33,7 +34,7 @@ ROLL_CALL = 2  # seconds that a node has to answer when it is asked outright
 SKEW = 30  # seconds between two clocks that are worth correcting
 
 
-class Gateway:
+class Gateway(Listener):
     def __init__(self, config: Config, tokens: Secrets, engine: Engine, pager: Pager) -> None:
         assert config.file.fleet
         key, self._silence = tokens.require(FLEET_KEY, "[fleet]"), config.file.fleet.silence
@@ -51,12 +52,17 @@ class Gateway:
         self._strangers: set[str] = set()  # each is logged once
 
     async def run(self) -> None:
-        self._engine.announcers[:] = [self._greet_all]
         for node in self.pairing:
             self._apply_consents(node)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._mind_silences())
             await stay_connected(self._broker, self._attend, self._lost)
+
+    def on_settings(self) -> None:
+        self._greet_all()
+
+    def on_forget(self, watch: Watch) -> None:
+        self.mirrors.drop(watch)
 
     @asynccontextmanager
     async def visiting(self) -> AsyncIterator[None]:

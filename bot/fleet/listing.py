@@ -6,12 +6,12 @@ import secrets
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from ...adapters.catalog.hosts import Catalog
 from ...adapters.catalog.records import DEADLINE, CatalogError, Code, Kind, Page, Query
 from ...adapters.fleet import subjects
 from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import LinkDown, NobodyListens
 from ...adapters.fleet.messages import LARGEST, Consent, Message
-from ..commands.catalog import Catalog
 from .pairing import Node
 
 if TYPE_CHECKING:

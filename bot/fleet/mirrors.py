@@ -12,10 +12,9 @@ from ...supervisor.model.pages import Outcome, Page
 from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind
 from ...supervisor.model.watch import Binding, Watch
 from ...templates.words import say
-from ..commands.context import LOCAL_VIEWER
 from ..engine import views
 from ..engine.engine import Engine, LinkState
-from ..paging.cards import page_card
+from ..paging.cards import LOCAL_VIEWER, page_card
 from .pairing import Node
 
 MOST_THREADS = 5000
@@ -50,7 +49,6 @@ class Mirrors:
         for watch in engine.watches.values():
             if watch.remote:
                 self._by_host.setdefault(watch.host, {})[watch.handle] = watch
-        engine.forgetters.append(self._drop)
 
     def of(self, node: Node) -> list[Watch]:
         return [watch for watch in self._by_host.get(node.host_id, {}).values() if watch.watched]
@@ -116,7 +114,7 @@ class Mirrors:
         self._engine.store.db.on_rollback(known.popitem)
         return made
 
-    def _drop(self, watch: Watch) -> None:
+    def drop(self, watch: Watch) -> None:
         known = self._by_host.get(watch.host, {})
         self._engine.store.db.on_commit(lambda: known.pop(watch.handle, None))
 

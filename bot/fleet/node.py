@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from ...adapters.catalog.hosts import Catalog
 from ...adapters.fleet import subjects
 from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import Link, LinkDown, Received
@@ -17,13 +18,13 @@ from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
 from ...supervisor.paging.summary import close_period
 from ...templates.words import say
-from ..commands.context import Bot
 from ..config.fleet import NODE_KEY, NodeTable
 from ..config.load import Config, policy_under
 from ..config.secrets import Secrets
+from ..engine.engine import Engine
 from . import listing
 from .broker import broker_of, stay_connected
-from .execution import obey
+from .execution import CarryOut, execute
 from .reports import Reports
 
 log = logging.getLogger(__name__)
@@ -45,26 +46,30 @@ def pairing_problem(table: NodeTable, last: Welcome | None) -> Problem | None:
 
 
 class NodeLink:
-    def __init__(self, config: Config, tokens: Secrets, bot: Bot) -> None:
+    def __init__(
+        self, config: Config, tokens: Secrets, engine: Engine, catalog: Catalog, carry_out: CarryOut
+    ) -> None:
         assert config.file.node
-        self._config, self._table, self._bot = config, config.file.node, bot
+        self._config, self._table = config, config.file.node
+        self._catalog, self._carry_out = catalog, carry_out
+        self.problem: Problem | None = None
         key, self._id = tokens.require(NODE_KEY, "[node]"), self._table.id
         self._broker = broker_of(config, self._table, subjects.user(self._id), key)
-        self._seal, self._engine = Seal(key), bot.engine
+        self._seal, self._engine = Seal(key), engine
         self._offers = offers_of(self._table)
-        place = (bot.engine.store.installation, socket.gethostname(), config.state_dir.resolve())
+        place = (engine.store.installation, socket.gethostname(), config.state_dir.resolve())
         self._seat = hashlib.sha256(ascii(place).encode()).hexdigest()[:12]
-        self._reports = Reports(bot.engine, self._id, self._seal, self._seat)
+        self.reports = Reports(engine, self._id, self._seal, self._seat)
         self._welcomed_at = 0.0
         self._logged: Problem | None = None
         self._link: Link | None = None
         self._beat_now = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
-        stored = bot.engine.store.db.get(WELCOME)
+        stored = engine.store.db.get(WELCOME)
         self._settings = Welcome.model_validate_json(stored) if stored else None
         if self._settings:
             self._engine.policy = policy_under(config, self._settings.paging.model_dump())
-        self._reports.share(self._consents, None)
+        self.reports.share(self._consents, None)
         self._tell_of_pairing()
 
     @property
@@ -76,11 +81,11 @@ class NodeLink:
         assert config.file.node
         self._config, self._table = config, config.file.node
         self._offers = offers_of(self._table)
-        if not self._bot.links:  # it started without them
+        if not self._engine.link_states:  # it started without any source
             self._offers &= {Consent.CATALOG}
         if self._settings:
             self._engine.policy = policy_under(config, self._settings.paging.model_dump())
-        self._reports.share(self._consents, None)
+        self.reports.share(self._consents, None)
         self._beat_now.set()
 
     async def run(self) -> None:
@@ -95,10 +100,10 @@ class NodeLink:
                 await asyncio.wait_for(self._link.flush(), 1)
 
     def _lost(self, problem: Problem) -> None:
-        self._link, self._bot.troubles["gateway"] = None, problem
+        self._link, self.problem = None, problem
 
     async def _attend(self, link: Link, tasks: asyncio.TaskGroup) -> None:
-        self._link, self._bot.troubles["gateway"] = link, Problem("gateway_silent")
+        self._link, self.problem = link, Problem("gateway_silent")
         for kind, handle in (
             ("welcome", self._welcomed),
             ("order", self._ordered),
@@ -107,7 +112,7 @@ class NodeLink:
             await link.listen(subjects.down(self._id, kind), partial(self._hear, kind, handle))
         self._welcomed_at = time.monotonic()
         tasks.create_task(self._beat(link))
-        tasks.create_task(self._reports.send(link))
+        tasks.create_task(self.reports.send(link))
 
     async def _beat(self, link: Link) -> None:
         while True:
@@ -122,7 +127,7 @@ class NodeLink:
     def _suffer(self, problem: Problem) -> None:
         if problem != self._logged:
             log.warning("fleet: %s", problem.explanation)
-        self._bot.troubles["gateway"] = self._logged = problem
+        self.problem = self._logged = problem
 
     async def _say_hello(self, link: Link, leaving: bool = False) -> None:
         hello = Hello(
@@ -130,7 +135,7 @@ class NodeLink:
             at=self._engine.clock.now(),
             offers=self._offers,
             label=self._table.label,
-            logged=self._reports.logged,
+            logged=self.reports.logged,
             seat=self._seat,
             leaving=leaving,
         )
@@ -157,13 +162,13 @@ class NodeLink:
         order = Order.model_validate_json(body)
         if not self._is_ours(order.seat):
             return
-        result = await obey(self._bot, order, self._consents, self._reports)
+        result = await execute(self._engine, self._carry_out, order, self._consents, self.reports)
         await received.respond(self._seal.close(f"result {order.id}", result))
 
     async def _asked_to_list(self, body: bytes, received: Received) -> None:
         asking, allowed = listing.Asking.model_validate_json(body), Consent.CATALOG in self._offers
         if self._is_ours(asking.seat):
-            reply = await listing.answer(self._bot.catalog, self._seal, asking, allowed)
+            reply = await listing.answer(self._catalog, self._seal, asking, allowed)
             await received.respond(reply)
 
     def _is_ours(self, seat: str) -> bool:
@@ -181,10 +186,10 @@ class NodeLink:
             self._adopt(settings)
         if self._logged:
             self._tell_of_pairing()
-        self._bot.troubles["gateway"], self._logged = self._unapproved(), None
-        self._reports.share(self._consents, welcome.applied)
+        self.problem, self._logged = self._unapproved(), None
+        self.reports.share(self._consents, welcome.applied)
         if welcome.resend:
-            self._reports.send_again()
+            self.reports.send_again()
         if welcome.reply:
             self._beat_now.set()
 

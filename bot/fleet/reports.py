@@ -12,13 +12,13 @@ from ...adapters.fleet.sharing import Sharing
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page
 from ...supervisor.model.step import Edit, Effect, Note, Post, Receipt, Remind, Step
 from ...supervisor.model.watch import Remote
-from ..engine.engine import Engine
+from ..engine.engine import Engine, Listener
 
 RECENT = 86400  # an older page is no news to a gateway that has just begun to listen
 NO_STREAM_PAUSE = 0.5
 
 
-class Reports:
+class Reports(Listener):
     def __init__(self, engine: Engine, node_id: str, seal: Seal, seat: str) -> None:
         self._engine, self._node_id, self._seal, self._seat = engine, node_id, seal, seat
         self._db, self._log = engine.store.db, engine.store.uplink
@@ -26,7 +26,6 @@ class Reports:
         self._sent, self._round = 0, ""
         self._shown: set[str] = set()  # the handles that were last reported as watched
         self._wake = asyncio.Event()
-        engine.recorders.append(self._record)
 
     @property
     def logged(self) -> Position:
@@ -75,9 +74,9 @@ class Reports:
                     step.effects.append(Post(page))
                 if page.seen_at is not None:
                     step.effects.append(Edit(page))
-            self._record(step)
+            self.on_change(step)
 
-    def _record(self, step: Step) -> None:
+    def on_change(self, step: Step) -> None:
         if Consent.WATCH not in self._consents or not self._log.epoch:
             return
         if step.watch.watched:

@@ -33,6 +33,9 @@ class Viewer:
     in_parts: bool = False  # a long plan comes in several messages
 
 
+LOCAL_VIEWER = Viewer(excerpts=True, prefix="threadwarden ", room=100_000)
+
+
 def _asked(page: Page) -> str:
     """The agent's words, or the held message, in full and not yet made safe."""
     cause, request = page.cause, page.cause.request

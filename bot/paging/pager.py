@@ -12,7 +12,7 @@ from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, PageKind
 from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind, Step
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
-from ..engine.engine import Engine
+from ..engine.engine import Engine, Listener
 from .alarm import FullDiskAlarm
 from .cards import Viewer, page_card, part_cards
 from .outbox_worker import OutboxWorker
@@ -28,11 +28,10 @@ def receipt_card(watch: Watch, write: Write) -> Card:
     return Card((Section(say("replies.receipt", handle=watch.handle, write=write)),))
 
 
-class Pager:
+class Pager(Listener):
     def __init__(self, engine: Engine, chats: Sequence[Chat]) -> None:
         self._engine, self._store = engine, engine.store
         self.use(chats)
-        engine.handlers.append(self._carry_out)
         engine.store.db.on_failure = FullDiskAlarm(lambda: self._chats).hear
 
     def use(self, chats: Sequence[Chat]) -> None:
@@ -48,6 +47,10 @@ class Pager:
     def put(self, entry: Entry) -> None:
         self._store.outbox.put(entry)
         self._store.db.on_commit(self.workers[entry.channel].wake)
+
+    def on_change(self, step: Step) -> None:
+        for effect in step.effects:
+            self._carry_out(step, effect)
 
     def _carry_out(self, step: Step, effect: Effect) -> None:
         watch = step.watch
@@ -85,6 +88,14 @@ class Pager:
             case Receipt(write) if write.caller.channel in self.workers:
                 if write.delivery is not Delivery.RESERVED or write.why:
                     self._receipt(watch, write)
+
+    def put_copy(
+        self, watch: Watch, page: Page, chat: Chat, request: str, reply_to: str | None
+    ) -> None:
+        subject, card = f"copy:{request}:{page.id}", self.card(watch, page, chat)
+        self.put_parts(watch, page, chat, subject)
+        entry = Entry(chat.name, subject, "copy", Priority.PAGE, card, watch.handle, page.id)
+        self.put(replace(entry, reply_to=reply_to))
 
     def put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
         """Call before the page, or a copy of it, is put under `subject`."""

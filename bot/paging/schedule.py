@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from ...supervisor.paging.calendar import last_time, next_time
 from ...supervisor.paging.summary import close_period, has_a_period_to_close, held_for_it
-from ..engine.engine import Engine
+from ..engine.engine import Engine, Listener
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def period_start(engine: Engine) -> float:
     return engine.store.db.get("summary_at") or engine.clock.now()
 
 
-class SummarySchedule:
+class SummarySchedule(Listener):
     """APScheduler only wakes us. Its cron trigger fires twice or never around a change of DST,
     and its stores forget a missed run, so the calendar and our own record decide."""
 
@@ -32,11 +32,13 @@ class SummarySchedule:
 
     def start(self) -> None:
         self._scheduler.start()
-        self._engine.clock.on_jump.insert(0, self._catch_up)  # before quiet hours release pages
         self._catch_up()
 
+    def on_clock_jump(self) -> None:
+        self.replan()  # before quiet hours release pages
+
     def replan(self) -> None:
-        if self._catch_up in self._engine.clock.on_jump:  # as it is from the start on
+        if self._scheduler.running:
             self._catch_up()
 
     def stop(self) -> None:

@@ -2,46 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from .enums import Action, Delivery, Reason
 from .requests import Answer, RequestKind
 from .revisions import Acknowledged, Delta
+from .verbs import Verb
 from .work import HandoffInstruction
-
-
-class Verb(StrEnum):
-    STATUS = "status"
-    SHOW = "show"
-    WHY = "why"
-    LOG = "log"
-    CHECKPOINT = "checkpoint"
-    SUMMARY = "summary"
-    SESSIONS = "sessions"
-    HELP = "help"
-    NODES = "nodes"
-    STEER = "steer"
-    ABORT = "abort"
-    CONTINUE = "continue"
-    ANSWER = "answer"
-    APPROVE_HANDOFF = "approve-handoff"
-    HANDOFF = "handoff"
-    DELTA = "delta"
-    VERIFY = "verify"
-    ACCEPT = "accept"
-    REJECT = "reject"
-    RENEW = "renew"
-    DISMISS = "dismiss"
-    MUTE = "mute"
-    UNMUTE = "unmute"
-    HERE = "here"
-    AWAY = "away"
-    WATCH = "watch"
-    UNWATCH = "unwatch"
-
-    @property
-    def action(self) -> Action | None:
-        return Action(self) if self in set(Action) else None
 
 
 @dataclass(frozen=True)

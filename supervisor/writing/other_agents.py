@@ -9,13 +9,8 @@ from ..model.step import Step
 from ..model.watch import Watch
 from ..reading.reader import read_ending
 
-_OPEN_TO_AGENTS = (Verb.STATUS, Verb.SESSIONS, Verb.CHECKPOINT, Verb.HANDOFF, Verb.DELTA)
 # Codex can put these approvals in the shape of a question.
 _APPROVALS_AS_QUESTIONS = ("mcp_tool_call_approval", "skill_mcp_dependency_install")
-
-
-def may_use(verb: Verb) -> bool:
-    return verb.action is not None or verb in _OPEN_TO_AGENTS
 
 
 def may_answer(step: Step, page: Page) -> bool:

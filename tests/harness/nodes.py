@@ -10,6 +10,7 @@ from threadwarden.bot.commands.context import Bot
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.config.secrets import Secrets
 from threadwarden.bot.daemon import wiring
+from threadwarden.bot.engine.changes import Changes
 from threadwarden.bot.engine.engine import Engine, LinkState
 from threadwarden.bot.engine.links import LOCAL
 from threadwarden.bot.paging.pager import Pager
@@ -37,8 +38,9 @@ class BareNode:
         self.engine = engine = Engine(store, config.policy, self.clock, Lease(self.state_dir))
         engine.lease.acquire()
         engine.link_states[LOCAL] = LinkState(frozenset(Capability), attached=True)
-        self.bot = Bot(engine, Pager(engine, []), catalog=wiring.catalog(config, tokens))
-        self.link = wiring.uplink(config, tokens, self.bot)
+        self.bot = Bot(engine, Pager(engine, []), wiring.catalog(config, tokens), Changes(engine))
+        self.link = wiring.node(config, tokens, self.bot)
+        engine.listeners = [self.link.reports]
 
     def start(self):
         if self.engine is None:
@@ -58,7 +60,7 @@ class BareNode:
 
     @property
     def trouble(self):
-        problem = self.bot.troubles.get("gateway")
+        problem = self.link.problem
         return problem and problem.name
 
     def thread(self, title):

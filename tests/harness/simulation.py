@@ -14,7 +14,7 @@ from threadwarden.adapters.store.lease import Lease
 from threadwarden.adapters.store.state import Store
 from threadwarden.bot.commands.context import Bot
 from threadwarden.bot.engine.contract_jobs import ContractJobs
-from threadwarden.bot.engine.engine import Engine
+from threadwarden.bot.engine.engine import Engine, Listener
 from threadwarden.bot.engine.links import LOCAL, AgentLink
 from threadwarden.bot.paging.pager import Pager
 from threadwarden.supervisor.model import observations as seen
@@ -191,6 +191,15 @@ class Checks:
         return self.receipts[-1]
 
 
+class _Effects(Listener):
+    def __init__(self, tell):
+        self._tell = tell
+
+    def on_change(self, step):
+        for effect in step.effects:
+            self._tell(step, effect)
+
+
 class _Adapter(Agent):
     def __init__(self, simulation):
         self.simulation = simulation
@@ -249,11 +258,11 @@ class Simulation:
     def start(self):
         self.lease.acquire()
         self.engine = engine = Engine(self.store, self.policy, self.time, self.lease)
-        engine.handlers.append(self.on_effect)
         self.host = AgentLink(LOCAL, Source.CODEX, engine, lambda _: _Adapter(self), False)
         self.contract_jobs = ContractJobs(engine, self.checks, None, [LOCAL])
         pager, hosts = Pager(engine, [CHAT]), {self.host.link: self.host}
-        self.bot = Bot(engine, pager, hosts, contract_jobs=self.contract_jobs, catalog=None)
+        self.bot = Bot(engine, pager, None, None, hosts, self.contract_jobs)
+        engine.listeners = [_Effects(self.on_effect), pager, self.host, self.contract_jobs]
         self.connect()
 
     async def stop(self):

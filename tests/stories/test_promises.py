@@ -289,7 +289,7 @@ class Promises(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([HOUR, 13 * HOUR, -300]))
     def clock_jumps(self, seconds):
         self.sim.time.slept += seconds
-        self.sim.run(self.sim.engine.tick_all)
+        self.sim.run(self.sim.engine.advance_all)
 
     @rule()
     def bot_is_killed(self):

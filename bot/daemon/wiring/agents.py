@@ -9,9 +9,9 @@ from ....adapters.agents.codex.agent import CodexAgent
 from ....adapters.agents.codex.endpoint import Endpoint
 from ....adapters.agents.hooks.agent import HookAgent
 from ....adapters.catalog.codex import CodexHost
+from ....adapters.catalog.hosts import Catalog
 from ....supervisor.model.enums import Source
 from ....templates.words import say
-from ...commands.catalog import Catalog
 from ...config import secrets
 from ...config.endpoints import EndpointTable
 from ...config.files import ConfigError
@@ -58,7 +58,17 @@ def catalog(
     return Catalog(list(own.values()), proxies[0] if proxies else private)
 
 
-def hosts(config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]) -> Iterator[AgentLink]:
+def links(
+    config: Config, engine: Engine, endpoints: Mapping[str, Endpoint], as_node: bool
+) -> dict[str, AgentLink]:
+    if as_node and config.file.node and not config.file.node.watch:
+        return {}
+    return {link.link: link for link in _links(config, engine, endpoints)}
+
+
+def _links(
+    config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]
+) -> Iterator[AgentLink]:
     """One for each source. Those that must be asked for are imported only then."""
     daemons = {
         name: AgentLink(

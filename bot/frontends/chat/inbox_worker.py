@@ -14,11 +14,11 @@ from ....adapters.store.restoring import RESTORED_AT
 from ....adapters.waiting import Backoff
 from ....supervisor.model.commands import Caller, Command, Verb
 from ....supervisor.model.enums import ErrorCode, Refusal
+from ....supervisor.model.verbs import Effect
 from ....templates.untrusted import label, storable
 from ....templates.words import say
 from ...commands import dispatch
 from ...commands.context import Bot, Origin, Reply, said
-from ...commands.interventions import BOUND
 from . import meaning, missed, parts
 
 log = logging.getLogger(__name__)
@@ -27,10 +27,6 @@ WRITE_LAPSES = 300
 SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
 RETRY = 2
 MOST_ASIDE = 8
-
-
-def _writes(command: Command) -> bool:
-    return command.verb.action is not None or command.verb in (Verb.HANDOFF, Verb.DELTA)
 
 
 class InboxWorker:
@@ -157,6 +153,7 @@ class InboxWorker:
             chat,
             message.id,
             consume=consume,
+            waits=False,
         )
         # The list may have changed since the command was stored.
         reply = await self._answer(message, origin) if message.user in chat.operators else Reply({})
@@ -173,7 +170,7 @@ class InboxWorker:
             keys = message.keys or (await chat.keys_at(ref) if message.to_bot else ())
             async with worker.posting:  # a quick answer can overtake our record of its page
                 worker.adopt(ref, keys, message.typed_at)
-        elif meaning.verb_of(message) in BOUND:
+        elif (verb := meaning.verb_of(message)) and verb.decides_a_page:
             async with worker.posting:
                 pass
 
@@ -194,7 +191,8 @@ class InboxWorker:
         if command.verb is Verb.SESSIONS:
             return self._set_aside(command, origin, message)
         age = self._bot.engine.clock.now() - message.typed_at
-        if message.button is None and age > WRITE_LAPSES and (message.missed or _writes(command)):
+        lapses = message.missed or command.verb.spec.effect is Effect.WRITES
+        if message.button is None and age > WRITE_LAPSES and lapses:
             refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
             watch = self._bot.engine.watches.get((command.thread or "").lower())
             return dispatch.refused(self._bot, refusal, origin, command, watch)

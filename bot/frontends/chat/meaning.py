@@ -16,7 +16,7 @@ _MISTYPED_VERB = re.compile(r"/[\w-]+")  # a path has a further slash
 
 def verb_of(message: Incoming) -> Verb | None:
     words = message.text.split(maxsplit=1)
-    return grammar.verb_of(words[0]) if words else None
+    return Verb.named(words[0]) if words else None
 
 
 def pressed(bot: Bot, button: str) -> Command:

@@ -43,8 +43,8 @@ def _malformed(why: str, **details: object) -> errors.A2AError:
 
 
 class Handler(RequestHandler):
-    def __init__(self, service: Service) -> None:
-        self._service, self._tasks = service, Tasks(service)
+    def __init__(self, service: Service, tasks: Tasks) -> None:
+        self._service, self._tasks = service, tasks
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         return self._shown(self._find(params.id), context.state["peer"])

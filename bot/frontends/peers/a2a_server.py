@@ -15,6 +15,7 @@ from ...config.peers import A2aTable
 from .a2a_app import application
 from .a2a_handler import Handler
 from .service import Service
+from .tasks import Tasks
 from .tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,8 @@ class _Embedded(uvicorn.Server):
 
 class Server:
     def __init__(self, service: Service, table: A2aTable, state_dir: Path) -> None:
-        self._port, self._handler, self._tokens = table.port, Handler(service), Tokens(state_dir)
+        self.tasks, self._tokens = Tasks(service), Tokens(state_dir)
+        self._port, self._handler = table.port, Handler(service, self.tasks)
         for name in ("a2a", "uvicorn"):  # they would log what a caller sent, token and all
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 

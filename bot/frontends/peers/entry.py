@@ -1,21 +1,23 @@
 """Where other agents enter the daemon. Nothing more is loaded until one does."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import json
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ...commands.context import Reply
 from ...config.extras import require_extra
 
 if TYPE_CHECKING:
     from ...commands.context import Bot
     from ...config.load import Config
     from ...config.secrets import Secrets
+    from .a2a_server import Server
     from .service import Service
 
 
-class Door:
+class Peers:
     def __init__(self, bot: "Bot", config: "Config", tokens: "Secrets") -> None:
         self._bot, self._config, self._tokens = bot, config, tokens
 
@@ -32,26 +34,27 @@ class Door:
         if "service" in vars(self):
             self.service.configure(self._config, self._tokens)
 
-    def jobs(self) -> list[Callable[[], Awaitable[None]]]:
+    def a2a_server(self) -> "Server | None":
         if self._config.file.a2a is None:
-            return []
+            return None
         require_extra("a2a")
         from .a2a_server import Server
 
-        return [Server(self.service, self._config.file.a2a, self._config.state_dir).run]
+        return Server(self.service, self._config.file.a2a, self._config.state_dir)
 
-    async def answer(self, request: dict[str, Any], caller: asyncio.StreamReader) -> object:
+    async def answer(self, words: list[str], caller: asyncio.StreamReader) -> Reply:
         """A tool call of an MCP server's. A wait ends when its caller hangs up; a write goes on."""
         from .identity import Peer
 
+        request = json.loads(words[0])
         tool = request["tool"]
         calling = self.service.call(Peer(**request["peer"]), tool, request["arguments"])
         if tool != "threads_wait":
-            return await calling
+            return Reply(await calling)
         call, gone = asyncio.create_task(calling), asyncio.create_task(_hung_up(caller))
         try:
             await asyncio.wait((call, gone), return_when=asyncio.FIRST_COMPLETED)
-            return call.result() if call.done() else None
+            return Reply(call.result() if call.done() else {})
         finally:
             call.cancel()
             gone.cancel()

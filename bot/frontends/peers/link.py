@@ -47,10 +47,10 @@ async def _ask_daemon(state_dir: Path, request: str) -> Json | None:
         return None
     file = state_dir / REQUESTS / os.urandom(16).hex()
     with closing(writer):
-        file.write_text(request)
+        file.write_text(json.dumps(["peer", request]))
         try:
             writer.write(f"{file.name}\n".encode())
-            return json.loads(await reader.read())
+            return json.loads(await reader.read())["data"]
         finally:
             file.unlink(missing_ok=True)
 

@@ -11,7 +11,7 @@ from ....supervisor.model.watch import Watch
 from ....templates.words import say
 from ...commands import dispatch, status
 from ...commands.context import Bot, Origin
-from ...commands.delta_words import LONGEST_DRAFT
+from ...commands.grammar import LONGEST_DRAFT
 from ...config.load import Config
 from ...config.secrets import Secrets
 from ...paging.cards import Viewer
@@ -35,7 +35,7 @@ _VERBS = {
 
 class Service:
     def __init__(self, bot: Bot, config: Config, tokens: Secrets) -> None:
-        self.bot, self._waits = bot, Waits(bot.engine)
+        self.bot, self._waits = bot, Waits(bot.changes)
         self.configure(config, tokens)
 
     def configure(self, config: Config, tokens: Secrets) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ....adapters.agents.codex.endpoint import Endpoint
+from ....adapters.catalog.hosts import Catalog
 from ....adapters.catalog.live import LiveHost
 from ....adapters.catalog.records import MOST_SESSIONS, CatalogError, Query
 from ....supervisor.model.enums import ErrorCode
 from ....supervisor.model.watch import Watch
 from ....templates.words import say
-from ...commands.catalog import Catalog
 from ...config.load import Config
 from ...config.secrets import Secrets
 from ...engine.links import LOCAL

@@ -9,6 +9,7 @@ from ....supervisor.model.enums import Delivery, ErrorCode
 from ....supervisor.model.pages import WAITS_ON_A_PERSON, Page, Quiet
 from ....supervisor.model.step import Edit, Step
 from ....supervisor.model.watch import Watch
+from ...engine.engine import Listener
 from .denial import Denied, Json
 from .identity import Peer
 from .service import Service
@@ -35,17 +36,16 @@ def _fate(watch: Watch, page_id: str, outcome: str) -> Fate:
     return Fate.DROPPED if outcome in _DROPPED else Fate.SETTLED
 
 
-class Tasks:
+class Tasks(Listener):
     def __init__(self, service: Service) -> None:
         self._service, self._engine = service, service.bot.engine
         self.table = PeerTasks(self._engine.store.db)
         self._pruned_at = 0.0
         with self._engine.store.db.transaction():  # pages may have come and gone without us
             for watch in self._engine.watches.values():
-                self._record(self._engine.peek(watch))
-        self._engine.recorders.append(self._record)
+                self.on_change(self._engine.peek(watch))
 
-    def _record(self, step: Step) -> None:
+    def on_change(self, step: Step) -> None:
         watch = step.watch
         pages = {page.id: page for page in watch.pages.values()}
         edited = {effect.page.id: effect.page for effect in step.effects if type(effect) is Edit}

@@ -1,14 +1,12 @@
 """Waits for a material change of some threads. Steps push; nothing polls."""
 
-import asyncio
 import hashlib
 from collections.abc import Sequence
 
 from ....adapters.waiting import at_most
 from ....supervisor.model.enums import ErrorCode
-from ....supervisor.model.step import Step
 from ....supervisor.model.watch import Watch
-from ...engine.engine import Engine
+from ...engine.changes import Changes
 from .denial import Denied
 
 MOST_WAITS = 64
@@ -41,15 +39,8 @@ def cursor(watch: Watch) -> str:
 
 
 class Waits:
-    def __init__(self, engine: Engine) -> None:
-        self._db = engine.store.db
-        self._waiting: dict[asyncio.Event, set[str]] = {}
-        engine.recorders.append(self._record)
-
-    def _record(self, step: Step) -> None:
-        for stirred, handles in self._waiting.items():
-            if step.watch.handle in handles:
-                self._db.on_commit(stirred.set)
+    def __init__(self, changes: Changes) -> None:
+        self._changes, self._waiting = changes, 0
 
     async def until_moved(
         self, targets: Sequence[tuple[Watch, str | None]], seconds: float
@@ -60,14 +51,13 @@ class Waits:
                 raise Denied(ErrorCode.INVALID_ARGUMENT, "foreign_cursor", handle=watch.handle)
         if not seconds:
             return
-        if len(self._waiting) >= MOST_WAITS:
+        if self._waiting >= MOST_WAITS:
             raise Denied(ErrorCode.STATE_UNAVAILABLE, "too_many_waits", most=MOST_WAITS)
-        stirred = asyncio.Event()
-        self._waiting[stirred] = {watch.handle for watch, _ in targets}
+        self._waiting += 1
+        handles = {watch.handle for watch, _ in targets}
         try:
             async with at_most(seconds):
                 while all(cursor(watch) == after for watch, after in targets):
-                    await stirred.wait()
-                    stirred.clear()
+                    await self._changes.wait_for(handles)
         finally:
-            del self._waiting[stirred]
+            self._waiting -= 1

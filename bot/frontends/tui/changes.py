@@ -1,17 +1,14 @@
 """The daemon's side of the long poll: the rows that have changed since a TUI's cursor."""
 
 import asyncio
-import secrets
-from itertools import takewhile
 
 from ....adapters.waiting import at_most
 from ....supervisor.model.enums import ErrorCode, Refusal, Sight, State
-from ....supervisor.model.step import Step
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label
 from ....templates.words import say
-from ...commands import links
+from ...commands import status
 from ...commands.context import Bot
 from ...engine.views import Json
 
@@ -20,67 +17,26 @@ GATHER = 0.15
 AT_ONCE = 100  # rows between two chances for the rest of the daemon
 
 
-class Changes:
-    """Keeps nothing for a TUI: its cursor names this run of the daemon, and a count of changes."""
-
+class Poll:
     def __init__(self, bot: Bot, prefix: str) -> None:
-        self._bot, self._prefix = bot, prefix
-        self._run, self._count = secrets.token_hex(4), 0
-        self._latest: dict[str, int] = {}  # each thread's last change, the oldest first
-        self._attached = self._links()
-        self._alarm, self._closed = asyncio.Event(), False
-        bot.engine.recorders.append(self._record)
-        bot.engine.forgetters.append(self._forget)
-        bot.engine.announcers.append(self._wake)
+        self._bot, self._prefix, self._closed = bot, prefix, False
 
     def close(self) -> None:
         self._closed = True
-        self._wake()
-
-    def _wake(self) -> None:
-        # Nobody wakes before the transaction has ended, since nothing awaits inside one.
-        self._alarm.set()
-        self._alarm.clear()
-
-    def _record(self, step: Step) -> None:
-        self._mark(step.watch.handle)
-
-    def _forget(self, watch: Watch) -> None:
-        self._latest.pop(watch.handle, None)
-        self._run = secrets.token_hex(4)  # no change tells of it now, so every TUI starts afresh
-
-    def _mark(self, handle: str) -> None:
-        self._count += 1
-        self._latest.pop(handle, None)
-        self._latest[handle] = self._count
-        self._wake()
-
-    def _links(self) -> set[str]:
-        return {link for link, host in self._bot.engine.link_states.items() if host.attached}
-
-    def _notice_links(self) -> None:
-        """A node that goes silent changes its threads, and no step tells of it."""
-        before, self._attached = self._attached, self._links()
-        if changed := before ^ self._attached:
-            for watch in self._bot.engine.watches.values():
-                if watch.link in changed:
-                    self._mark(watch.handle)
+        self._bot.changes.wake()
 
     async def since(self, cursor: str) -> Json:
         """Waits for a change. A cursor of another run gets every row, at once."""
-        engine, (run, _, count) = self._bot.engine, cursor.partition(":")
-        seen = int(count) if run == self._run else None
-        if seen == self._count:
+        engine, changes = self._bot.engine, self._bot.changes
+        if (seen := changes.since(cursor)) == []:
             async with at_most(HEARTBEAT):
-                await self._alarm.wait()
+                await changes.wait()
         await self._pause(0 if seen is None else GATHER)
-        self._notice_links()
-        seen = seen if run == self._run else None
-        cursor, rows = f"{self._run}:{self._count}", {}
+        seen, cursor, rows = changes.since(cursor), changes.cursor, {}
         if seen is None:
             handles = [handle for handle, watch in engine.watches.items() if watch.watched]
         else:
-            handles = list(takewhile(lambda h: self._latest[h] > seen, reversed(self._latest)))
+            handles = seen
         for number, handle in enumerate(handles, 1):
             watch = engine.watches.get(handle)
             rows[handle] = _row(watch) if watch and watch.watched else None
@@ -91,7 +47,7 @@ class Changes:
             "whole": seen is None,
             "rows": rows,
             "now": engine.clock.now(),
-            "conditions": links.conditions(self._bot, self._prefix),
+            "conditions": status.conditions(self._bot, self._prefix),
         }
 
     async def _pause(self, seconds: float) -> None:

@@ -1,26 +1,18 @@
-"""Lets a TUI in through the control socket. What serves it is loaded when the first one asks."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Answers the TUIs on the control socket. What serves them is loaded when the first one asks."""
 
 from ...commands.context import Bot, Reply
 
 
-@contextmanager
-def open_to_tuis(bot: Bot) -> Iterator[None]:
-    service = None
+class Tuis:
+    def __init__(self, bot: Bot) -> None:
+        self._bot, self._service = bot, None
 
-    async def answer(arguments: list[str]) -> Reply:
-        nonlocal service
+    async def answer(self, words: list[str]) -> Reply:
         from .service import Service
 
-        service = service or Service(bot)
-        return await service.answer(arguments)
+        self._service = self._service or Service(self._bot)
+        return await self._service.answer(words)
 
-    bot.local_verbs["tui"] = answer
-    try:
-        yield
-    finally:
-        del bot.local_verbs["tui"]
-        if service:
-            service.changes.close()
+    def close(self) -> None:
+        if self._service:
+            self._service.changes.close()

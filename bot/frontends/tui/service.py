@@ -8,13 +8,14 @@ from pydantic import BaseModel, ConfigDict
 from ....supervisor.model.commands import Verb
 from ....supervisor.model.enums import ErrorCode, Refusal
 from ...commands import dispatch, grammar, status
-from ...commands.context import LOCAL_VIEWER, Bot, Reply
+from ...commands.context import Bot, Reply
 from ...engine.views import Json
+from ...paging.cards import LOCAL_VIEWER
 from ..web import actions
 from ..web.morning import Wish
 from ..web.parts import Parts
 from ..web.thread import thread
-from .changes import Changes
+from .changes import Poll
 from .verbs import OF_A_PAGE
 
 CHANNEL = "tui"
@@ -32,7 +33,7 @@ class Typed(BaseModel):
 
 class Service:
     def __init__(self, bot: Bot) -> None:
-        self._bot, self.changes = bot, Changes(bot, READER.prefix)
+        self._bot, self.changes = bot, Poll(bot, READER.prefix)
 
     async def answer(self, arguments: list[str]) -> Reply:
         match arguments:

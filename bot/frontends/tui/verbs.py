@@ -5,7 +5,7 @@ from functools import cache
 
 from ....supervisor.model.commands import Verb
 from ....supervisor.model.enums import Reason
-from ....templates.words import say
+from ....supervisor.model.verbs import Type
 
 OF_A_PAGE = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT)
 _USUAL = {Verb.STEER: Reason.STALE_PROGRESS, Verb.ABORT: Reason.EXPLICIT_ABORT}
@@ -34,9 +34,7 @@ class Usage:
 def usages() -> dict[str, Usage]:
     found = {}
     for verb in Verb:
-        form, does = say(f"help.{verb}", local=False).splitlines()
-        in_full = say(f"help.{verb}", local=True).splitlines()[0]
-        found[verb] = Usage(verb, form, does, "REASON" in in_full.split())
+        found[verb] = Usage(verb, verb.usage(local=False), verb.help, verb.takes(Type.REASON))
     return found
 
 

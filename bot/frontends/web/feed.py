@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from ....adapters.waiting import at_most
 from ....supervisor.model.step import Step
 from ...commands.context import Bot
+from ...engine.engine import Listener
 from ...engine.views import Json
 from .morning import Wish, morning
 from .parts import Parts
@@ -18,17 +19,16 @@ MOST_OF_A_CORE = 0.05  # for all open pages together: paging comes first
 MOST_OPEN = 32
 
 
-class Feed:
+class Feed(Listener):
     def __init__(self, bot: Bot, parts: Parts) -> None:
         self._bot, self._parts = bot, parts
         self._open: dict[asyncio.Event, str] = {}  # each page's alarm, and its view
-        bot.engine.recorders.append(self._changed)
 
     @property
     def full(self) -> bool:
         return len(self._open) >= MOST_OPEN
 
-    def _changed(self, step: Step) -> None:
+    def on_change(self, step: Step) -> None:
         # Nobody wakes before the transaction has ended, since nothing awaits inside one.
         self._parts.forget(step.watch.handle)
         for alarm, view in self._open.items():

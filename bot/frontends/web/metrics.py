@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from ....adapters.store.outbox import Row
 from ....supervisor.model.enums import ErrorCode, Gate, State
 from ....supervisor.paging.summary import summarise
-from ...commands import links
+from ...commands import status
 from ...commands.context import Bot
 from ...commands.health import Health
 
@@ -69,7 +69,7 @@ class Metrics:
             self._by_code.labels(refusal["code"]).inc()
             for gate in refusal["missing"]:
                 self._by_gate.labels(gate).inc()
-        hosts, channels = links.hosts(self._bot), links.channels(self._bot)
+        hosts, channels = status.hosts(self._bot), status.channels(self._bot)
         for channel in channels:
             self._outbox.labels(channel["name"]).set(channel["queued"])
         self._host.clear()  # a revoked node is no host that is down

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import SECTIONS, Summary
 from ....templates.words import say
-from ...commands import links
+from ...commands import status
 from ...commands.context import Bot
 from ...engine.views import Json
 from ...paging.schedule import period_start
@@ -86,7 +86,7 @@ async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> d
         "filter": wish.filter,
     }
     view["totals"] = {"since": summary.since, "text": say("summary.totals", summary=summary)}
-    conditions = links.conditions(bot, parts.viewer.prefix).splitlines()
+    conditions = status.conditions(bot, parts.viewer.prefix).splitlines()
     if more := len(conditions[MOST_CONDITIONS:]):
         conditions[MOST_CONDITIONS:] = [say("replies.more", number=more)]
     view["conditions"] = {"lines": conditions}

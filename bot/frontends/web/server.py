@@ -29,7 +29,7 @@ class Server:
         self._table, self._routes = table, Routes(bot, table, health)
         self._address, self._problem = "", ""
         self._tried = asyncio.Event()
-        bot.local_verbs["board"] = self._command
+        self.feed = self._routes.feed
 
     async def run(self) -> None:
         runner = web.AppRunner(
@@ -67,8 +67,8 @@ class Server:
         self._tried.set()
         return not self._problem
 
-    async def _command(self, arguments: list[str]) -> Reply:
-        """`bot/board_command.py` is the other side, and says why only a hash comes."""
+    async def answer(self, arguments: list[str]) -> Reply:
+        """`bot/cli/board.py` is the other side, and says why only a hash comes."""
         await self._tried.wait()
         logins = self._routes.logins
         match arguments:
@@ -86,4 +86,4 @@ class Server:
                 addresses = list(filter(None, [self._address, self._table.url]))
                 text = say("board.link", addresses=addresses, seconds=LINK_LASTS)
                 return said(text, addresses=addresses, expiresIn=LINK_LASTS)
-        raise Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb="board", given="")
+        raise Refusal(ErrorCode.INVALID_ARGUMENT, "board_usage")

@@ -115,7 +115,7 @@ class Stage:
             # Only for this scene: on a slow machine the others would stall too.
             if scene.page is PageKind.STALLED:
                 self._engine.policy = replace(policy, stall=STALL)
-                self._engine.tick_all()
+                self._engine.advance_all()
             if scene.page:
                 await _until(lambda: _paged(watch, scene.page) or _commanded(watch))
         finally:

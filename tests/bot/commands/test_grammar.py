@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from threadwarden.bot.commands import arguments
+from threadwarden.bot.cli import arguments
 from threadwarden.bot.commands.context import Origin
 from threadwarden.bot.commands.dispatch import refusal_reply
 from threadwarden.bot.commands.grammar import Word, parse, split

@@ -1,6 +1,7 @@
 """A changed config, taken up by a bot that goes on running."""
 
 import asyncio
+import json
 import os
 import pty
 import signal
@@ -183,7 +184,8 @@ async def test_the_locks_on_other_agents_follow_the_config(world):
     request = {"peer": {"channel": "mcp", "name": "x"}, "tool": "thread_status", "arguments": {}}
 
     async def locks():
-        return (await asyncio.to_thread(ask_daemon, world.state_dir, request))["locks"]
+        words = ["peer", json.dumps(request)]
+        return (await asyncio.to_thread(ask_daemon, world.state_dir, words))["data"]["locks"]
 
     assert (await locks())["allow_write_controls"]
     world.configure()

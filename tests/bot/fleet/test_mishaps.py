@@ -61,7 +61,7 @@ async def test_a_page_made_while_the_node_did_not_report_still_arrives(world, fl
     node = await fleet.paired_bare_node("laptop")
     handle = node.thread("one")
     await expect_status(world, title="one")
-    node.engine.recorders.clear()  # as under `run`, with [node] taken out for a while
+    node.engine.listeners = []  # as under `run`, with [node] taken out for a while
     node.ask(handle, "ls")
 
     await node.stop()

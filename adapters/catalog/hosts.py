@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...adapters.catalog import cursors
-from ...adapters.catalog.codex import CodexHost
-from ...adapters.catalog.records import DEADLINE, CatalogError, CatalogHost, Code, Query
 from ...supervisor.model.enums import ErrorCode, Refusal
 from ...templates.words import say
+from . import cursors
+from .codex import CodexHost
+from .records import DEADLINE, CatalogError, CatalogHost, Code, Query
 
 log = logging.getLogger(__name__)
 
