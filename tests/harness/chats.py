@@ -1,4 +1,4 @@
-"""Each chat as an operator sees them, behind one interface."""
+"""Each chat as an operator sees it, behind one interface."""
 
 import html
 import re
@@ -46,7 +46,7 @@ class Message:
         await self.expect_edit(*phrases, buttons=[])
 
     async def delete(self):
-        await self.chat.fake.delete(self.record.get("ts") or self.record["message_id"])
+        await self.chat.fake.delete(self.record[self.chat.id_field])
 
     async def press(self, label, **who):
         return await self.chat.press(self.record, label, **who)
@@ -59,11 +59,30 @@ class Message:
 
 
 class ChatView:
+    """A subclass says how its chat is configured, how it shows a message, and how one writes."""
+
+    place_key = "chat_id"  # the config's key for `chat_id`
+    id_field = "message_id"  # of a message's record
     refusal = "not_ok"  # a fault after which the bot knows that nothing was posted
 
     def __init__(self, fake):
         self.fake = fake
         self._expected = set()
+
+    def config(self, excerpts):
+        return {
+            self.place_key: self.chat_id,
+            "operators": [self.operator],
+            "excerpts": excerpts,
+            "api_url": self.fake.base_url.removesuffix("/bot"),
+        }
+
+    def listening(self):
+        """A chat without sockets keeps its updates until they are fetched."""
+        return self.fake.state().get("connections") != 0
+
+    async def press(self, record, label, **who):
+        return await self.fake.press(record[self.id_field], label, **who)
 
     @property
     def unexpected(self):
@@ -87,26 +106,15 @@ class ChatView:
 
 class TelegramView(ChatView):
     name = "telegram"
-    stranger = 666
+    operator, stranger = fake_telegram.OPERATOR, 666
+    chat_id, topic = fake_telegram.OPERATOR, None
     edit_method = "editMessageText"
 
-    def __init__(self, fake):
-        super().__init__(fake)
-        self.chat_id, self.topic = fake_telegram.OPERATOR, None
-
     def config(self, excerpts):
-        return {
-            "chat_id": self.chat_id,
-            "operators": [fake_telegram.OPERATOR],
-            "excerpts": excerpts,
-            "api_url": self.fake.base_url.removesuffix("/bot"),
-        } | ({"topic": self.topic} if self.topic else {})
+        return super().config(excerpts) | ({"topic": self.topic} if self.topic else {})
 
     def secrets(self):
         return {"TELEGRAM_BOT_TOKEN": self.fake.token}
-
-    def listening(self):
-        return True  # Telegram keeps updates until they are fetched
 
     def text_of(self, record):
         return record["text"].replace("\u2060", "")
@@ -125,27 +133,17 @@ class TelegramView(ChatView):
         return await self.fake.say(text, **where, **who)
 
     async def press(self, record, label, **who):
-        return await self.fake.press(record["message_id"], label, chat=record["chat"], **who)
+        return await super().press(record, label, chat=record["chat"], **who)
 
 
 class SlackView(ChatView):
     name = "slack"
-    stranger = "U0STRANGER"
-    edit_method = "chat.update"
-
-    def config(self, excerpts):
-        return {
-            "channel": fake_slack.CHANNEL,
-            "operators": [fake_slack.OPERATOR],
-            "excerpts": excerpts,
-            "api_url": self.fake.base_url,
-        }
+    operator, stranger = fake_slack.OPERATOR, "U0STRANGER"
+    place_key, chat_id = "channel", fake_slack.CHANNEL
+    id_field, edit_method = "ts", "chat.update"
 
     def secrets(self):
         return {"SLACK_BOT_TOKEN": self.fake.bot_token, "SLACK_APP_TOKEN": self.fake.app_token}
-
-    def listening(self):
-        return self.fake.state()["connections"] > 0
 
     def text_of(self, record):
         texts = [block["text"] for block in record["blocks"] if "text" in block]
@@ -166,32 +164,15 @@ class SlackView(ChatView):
     async def reply(self, record, text, **who):
         return await self.fake.say(text, thread_ts=record.get("thread_ts", record["ts"]), **who)
 
-    async def press(self, record, label, **who):
-        return await self.fake.press(record["ts"], label, **who)
-
 
 class LarkView(ChatView):
     name = "lark"
-    stranger = "ou_stranger"
+    operator, stranger = fake_lark.OPERATOR, "ou_stranger"
+    chat_id = fake_lark.GROUP
     edit_method = "patch"
-
-    def __init__(self, fake):
-        super().__init__(fake)
-        self.chat_id = fake_lark.GROUP
-
-    def config(self, excerpts):
-        return {
-            "chat_id": self.chat_id,
-            "operators": [fake_lark.OPERATOR],
-            "excerpts": excerpts,
-            "api_url": self.fake.base_url,
-        }
 
     def secrets(self):
         return {"LARK_APP_ID": self.fake.app_id, "LARK_APP_SECRET": self.fake.app_secret}
-
-    def listening(self):
-        return self.fake.state()["connections"] > 0
 
     def text_of(self, record):
         return record["text"].replace("│ ", "").replace("\u2060", "")
@@ -207,6 +188,3 @@ class LarkView(ChatView):
 
     async def reply(self, record, text, **who):
         return await self.fake.say(text, record["chat_id"], parent=record["message_id"], **who)
-
-    async def press(self, record, label, **who):
-        return await self.fake.press(record["message_id"], label, **who)

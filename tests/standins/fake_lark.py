@@ -1,7 +1,6 @@
 """A strict loopback stand-in for Lark and Feishu: the HTTP API and the long connection.
 
-In process:  ``async with FakeLark() as lark:`` and give the client ``lark.base_url`` as its domain.
-Standalone:  ``python -m standins.fake_lark`` in ``tests`` prints its URLs and credentials.
+Use ``async with FakeLark() as lark:`` and give the client ``lark.base_url`` as its domain.
 
 Written from the source of lark-oapi 1.7.5 and the Open Platform's documentation. As on Lark, only
 messages are redelivered; a press that is not answered in time fails for the user. Stricter on
@@ -12,25 +11,22 @@ Taken from public reports: the codes for wrong credentials, that a repeated ``uu
 with the first message, and that a redelivery may bear new ids. Invented: the wording of errors.
 """
 
-import argparse
 import asyncio
 import base64
 import contextlib
-import itertools
 import json
 import math
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from aiohttp import WSMsgType, web
 
 from .lark_wire import Frame
-from .service import Json, SocketService
+from .service import Fault, Json, Refusal, SocketService, objects_in
 
 APP_ID, APP_SECRET = "cli_loopback", "loopback-only-secret"
 BOT, OPERATOR = "ou_bot", "ou_operator"
@@ -50,10 +46,10 @@ _PROPERTIES = {
 }
 
 
-class ApiError(Exception):
+class ApiError(Refusal):
     def __init__(self, code: int, msg: str, status: int = 400, reset: int = 0) -> None:
-        self.status, self.body = status, {"code": code, "msg": msg}
-        self.headers = {"x-ogw-ratelimit-reset": str(reset)} if reset else {}
+        headers = {"x-ogw-ratelimit-reset": str(reset)} if reset else {}
+        super().__init__(code, status, {"code": code, "msg": msg}, headers)
 
 
 def _too_fast(seconds: float) -> ApiError:
@@ -62,14 +58,6 @@ def _too_fast(seconds: float) -> ApiError:
 
 def _bad_card(why: str) -> ApiError:
     return ApiError(230099, f"Failed to create card content, ext={why}")
-
-
-def _elements(node: Any) -> Iterator[Json]:
-    if isinstance(node, dict) and "tag" in node:
-        yield node
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _elements(child)
 
 
 def checked_card(content: Any) -> Json:
@@ -82,7 +70,7 @@ def checked_card(content: Any) -> Json:
         raise _bad_card("only card JSON 2.0 is modelled")
     if card.get("config", {}).get("update_multi") is False:
         raise _bad_card("update_multi must be true")
-    elements = list(_elements(card))
+    elements = [node for node in objects_in(card) if "tag" in node]
     if not 1 <= len(elements) <= 200:
         raise _bad_card("ErrCode: 11310; element exceeds the limit")
     for element in elements:
@@ -121,21 +109,19 @@ class FakeLark(SocketService):
         ack_timeout: float = 3.0,
         retry_delays: Sequence[float] = (15, 300, 3600, 21600),
     ) -> None:
-        super().__init__(port)
-        self.flood, self.ack_timeout, self.retry_delays = flood, ack_timeout, retry_delays
+        super().__init__(port, flood, ack_timeout, retry_delays)
         self.app_id, self.app_secret, self.scopes = APP_ID, APP_SECRET, SCOPES
         self.ping_interval, self.frame_size, self.most_links = 90, 100_000, 50
         self.new_ids_on_retry = False
         self.issued: list[str] = []  # every token and ticket
         self.deliveries: list[Json] = []
-        self.links_opened = self.pings = 0
+        self.pings = 0
         self._tokens: dict[str, float] = {}  # and when each expires
-        self._tickets: set[str] = set()
         self._history: dict[str, Json] = {}
         self._uuids: dict[str, Json] = {}
         self._recent: dict[str, list[float]] = {}
-        self._acks: dict[str, asyncio.Future[Frame]] = {}
-        self._turn, self._acks_to_lose, self._last_time = itertools.count(), 0, 0
+        self._handlers: dict[object, Callable[[web.Request, Json], Json]] = {}  # by route
+        self._last_time = 0
 
     # ---- controls ----
 
@@ -181,10 +167,6 @@ class FakeLark(SocketService):
         event["context"] = {"open_message_id": message_id, "open_chat_id": message["chat_id"]}
         return await self.offer(self._envelope("card.action.trigger", event))
 
-    async def lose_acks(self, times: int = 1) -> None:
-        """Ignore the next acknowledgements, so an event the bot handled comes again."""
-        self._acks_to_lose = times
-
     async def expire_tokens(self) -> None:
         self._tokens.clear()
 
@@ -196,8 +178,7 @@ class FakeLark(SocketService):
         await self._sockets[0].send_bytes(data)
 
     def state(self) -> Json:
-        link = {"connections": len(self._sockets), "pings": self.pings}
-        return super().state() | link | {"deliveries": self.deliveries}
+        return super().state() | {"pings": self.pings, "deliveries": self.deliveries}
 
     # ---- the long connection ----
 
@@ -219,8 +200,7 @@ class FakeLark(SocketService):
 
     async def _deliver(self, event: Json) -> None:
         payload = self._envelope("im.message.receive_v1", event)
-        for delay in (0, *self.retry_delays):
-            await asyncio.sleep(delay)
+        async for _ in self._attempts():
             if (await self.offer(payload))["ok"]:
                 return
             if self.new_ids_on_retry:
@@ -233,22 +213,32 @@ class FakeLark(SocketService):
         self.deliveries.append(record := {"ok": False})
         if not self._sockets:
             return record
-        socket, key = self._sockets[next(self._turn) % len(self._sockets)], uuid.uuid4().hex
-        size = self.frame_size
+        key, size = uuid.uuid4().hex, self.frame_size
         parts = [payload[at : at + size] for at in range(0, len(payload), size)]
-        ack = self._acks[key] = asyncio.get_running_loop().create_future()
-        with contextlib.suppress(TimeoutError, ConnectionError):
-            for seq, part in reversed(list(enumerate(parts))):
-                headers = {"type": "event", "message_id": key, "trace_id": key}
-                headers |= {"sum": str(len(parts)), "seq": str(seq)}
-                frame = Frame(len(self.deliveries), 2**63, SERVICE_ID, 1, headers, part, b"log")
+        headers = {"type": "event", "message_id": key, "trace_id": key, "sum": str(len(parts))}
+        frames = [
+            Frame(
+                len(self.deliveries),
+                2**63,
+                SERVICE_ID,
+                1,
+                headers | {"seq": str(seq)},
+                part,
+                b"log",
+            )
+            for seq, part in enumerate(parts)
+        ]
+
+        async def send(socket: web.WebSocketResponse) -> None:
+            for frame in reversed(frames):
                 await socket.send_bytes(frame.encode())
-            answer = await asyncio.wait_for(ack, self.ack_timeout)
+
+        if answer := await self._exchange(key, send):
             answer.headers.pop("biz_rt", None)
             body = json.loads(answer.payload)
-            record["ok"] = body["code"] == 200 and answer == replace(frame, payload=answer.payload)
+            echoed = answer == replace(frames[0], payload=answer.payload)
+            record["ok"] = body["code"] == 200 and echoed
             record |= json.loads(base64.b64decode(body["data"])) if body.get("data") else {}
-        del self._acks[key]
         return record
 
     def _client_config(self) -> Json:
@@ -262,28 +252,21 @@ class FakeLark(SocketService):
         if ticket not in self._tickets or len(self._sockets) >= self.most_links:
             code = "1000040350" if ticket in self._tickets else "1000040344"
             return web.Response(status=403, headers=refusal | {"Handshake-Autherrcode": code})
-        self._tickets.remove(ticket)
-        socket = web.WebSocketResponse()
-        await socket.prepare(request)
-        self._sockets.append(socket)
-        self.links_opened += 1
-        try:
-            async with asyncio.timeout(self.ack_timeout + 30) as silence:
-                async for message in socket:
-                    if message.type is not WSMsgType.BINARY:
-                        break
-                    await self._hear(socket, Frame.decode(message.data), silence)
-        except TimeoutError:
-            await socket.close()
-        finally:
-            if socket in self._sockets:
-                self._sockets.remove(socket)
+        socket = await self._admit_socket(request)
+        with self._in_use(socket):
+            try:
+                async with asyncio.timeout(self.ack_timeout + 30) as silence:
+                    async for message in socket:
+                        if message.type is not WSMsgType.BINARY:
+                            break
+                        await self._hear(socket, Frame.decode(message.data), silence)
+            except TimeoutError:
+                await socket.close()
         return socket
 
     async def _hear(
         self, socket: web.WebSocketResponse, frame: Frame, silence: asyncio.Timeout
     ) -> None:
-        ack = self._acks.get(frame.headers.get("message_id", ""))
         if (frame.method, frame.service, frame.headers) == (0, SERVICE_ID, {"type": "ping"}):
             self.pings += 1
             silence.reschedule(asyncio.get_running_loop().time() + 2 * self.ping_interval + 30)
@@ -292,10 +275,8 @@ class FakeLark(SocketService):
                 await socket.send_bytes(
                     replace(frame, headers={"type": "pong"}, payload=settings).encode()
                 )
-        elif ack and self._acks_to_lose:
-            self._acks_to_lose -= 1
-        elif ack and not ack.done():
-            ack.set_result(frame)
+        else:
+            self._acknowledge(frame.headers.get("message_id", ""), frame)
 
     # ---- the API ----
 
@@ -314,8 +295,7 @@ class FakeLark(SocketService):
     def _endpoint(self, _: web.Request, body: Json) -> Json:
         if (body.get("AppID"), body.get("AppSecret")) != (self.app_id, self.app_secret):
             raise ApiError(1000040343, "internal error", 200)
-        self._tickets.add(ticket := uuid.uuid4().hex)
-        self.issued.append(ticket)
+        self.issued.append(ticket := self._new_ticket())
         query = f"device_id=1&service_id={SERVICE_ID}&ticket={ticket}"
         url = f"ws://127.0.0.1:{self.port}/ws/v2?{query}"
         return {"data": {"URL": url, "ClientConfig": self._client_config()}}
@@ -342,7 +322,7 @@ class FakeLark(SocketService):
     def _pace(self, target: str) -> None:
         """Five a second, for the posts to one chat and for the edits of one message."""
         times = self._recent.setdefault(target, [])
-        if self.flood and len(times) >= 5 and time.time() - times[-5] < 1:
+        if self._flood_wait(times, 5, 1):
             raise ApiError(230020, "This operation triggers the frequency limit.")
         times.append(time.time())
 
@@ -396,10 +376,10 @@ class FakeLark(SocketService):
 
     # ---- HTTP ----
 
-    async def _serve_api(
-        self, handle: Callable[[web.Request, Json], Json], request: web.Request
-    ) -> web.Response:
-        call, fault = self._begin_call(handle.__name__.lstrip("_"))
+    def _method(self, request: web.Request) -> str:
+        return self._handlers[request.match_info.route].__name__.lstrip("_")
+
+    async def _answer(self, request: web.Request, call: Json, fault: Fault | None) -> web.Response:
         kind = fault and fault.kind
         refusals = {
             "429": _too_fast(fault.seconds if fault else 0),
@@ -409,18 +389,14 @@ class FakeLark(SocketService):
             "audit": ApiError(230028, "The messages do NOT pass the audit."),
             "not_ok": ApiError(99991401, "ip is denied by app setting", 200),
         }
-        try:
-            if kind in refusals:
-                raise refusals[kind]
-            # The vendor's client asks for its token without a content type.
-            if call["method"] in ("send", "patch") and request.content_type != "application/json":
-                raise ApiError(9499, "Bad Request")
-            body = await request.json() if request.method != "GET" else {}
-            response = web.json_response({"code": 0, "msg": "success"} | handle(request, body))
-        except ApiError as error:
-            call["error"] = error.body["code"]
-            response = web.json_response(error.body, status=error.status, headers=error.headers)
-        return await self._spoiled(request, response, call, fault)
+        if kind in refusals:
+            raise refusals[kind]
+        # The vendor's client asks for its token without a content type.
+        if call["method"] in ("send", "patch") and request.content_type != "application/json":
+            raise ApiError(9499, "Bad Request")
+        body = await request.json() if request.method != "GET" else {}
+        result = self._handlers[request.match_info.route](request, body)
+        return web.json_response({"code": 0, "msg": "success"} | result)
 
     def _route(self, router: web.UrlDispatcher) -> None:
         router.add_get("/ws/v2", self._serve_socket)
@@ -433,11 +409,8 @@ class FakeLark(SocketService):
             ("POST", "/open-apis/im/v1/messages/{id}/reply", self._send),
             ("PATCH", "/open-apis/im/v1/messages/{id}", self._patch),
         ):
-            router.add_route(method, path, partial(self._serve_api, handle))
+            self._handlers[router.add_route(method, path, self._serve_api)] = handle
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Loopback stand-in for Lark and Feishu")
-    parser.add_argument("--port", type=int, default=0)
-    parser.add_argument("--no-flood", dest="flood", action="store_false")
-    FakeLark(**vars(parser.parse_args())).serve("app_id", "app_secret")
+    FakeLark.serve("app_id", "app_secret")

@@ -2,14 +2,28 @@
 
 Control is on a second port, so it survives an outage. ``POST <control_url>/<name>`` with a JSON
 object calls the method of that name in ``controls``; ``GET <control_url>/state`` returns
-``state()``.
+``state()``. ``python -m standins.fake_slack`` in ``tests`` runs that stand-in alone.
+
+A stand-in adds its routes, which lead to ``_serve_api``, and answers each call in ``_answer``.
 """
 
+import argparse
 import asyncio
 import contextlib
+import itertools
 import json
+import math
 import time
-from collections.abc import Callable, Coroutine
+import uuid
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Coroutine,
+    Iterator,
+    Sequence,
+)
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -28,14 +42,36 @@ class Fault:
     if_taken: bool = False
 
 
+class Refusal(Exception):
+    """An error in the chat's own form. ``calls`` records its ``label``."""
+
+    def __init__(self, label: object, status: int, body: Json, headers: Json | None = None) -> None:
+        self.label, self.status, self.body, self.headers = label, status, body, headers
+
+
+def objects_in(node: Any) -> Iterator[Json]:
+    if isinstance(node, dict):
+        yield node
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from objects_in(child)
+
+
+async def read_params(request: web.Request, is_json: bool, nested: Collection[str]) -> Json:
+    """The query and the body. A form holds its ``nested`` fields as JSON. Raises ``ValueError``."""
+    params: Json = {**request.query, **await (request.json() if is_json else request.post())}
+    return params | {n: json.loads(params[n]) for n in nested if isinstance(params.get(n), str)}
+
+
 class Service:
     controls: ClassVar[tuple[str, ...]]
     fault_kinds: ClassVar[tuple[str, ...]]
     post_method: ClassVar[str]
     base_path: ClassVar[str] = ""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, flood: bool) -> None:
         self.port, self.base_url, self.control_url = port, "", ""
+        self.flood = flood  # whether the chat's rate limits apply
         self.clock: Callable[[], float] = time.time  # dates messages
         self.messages: list[Json] = []  # what the bot posted
         self.calls: list[Json] = []  # each request and its outcome
@@ -81,6 +117,19 @@ class Service:
     def _route(self, router: web.UrlDispatcher) -> None:
         raise NotImplementedError
 
+    def _method(self, request: web.Request) -> str:
+        return request.match_info["method"]
+
+    async def _answer(self, request: web.Request, call: Json, fault: Fault | None) -> web.Response:
+        """Raises ``Refusal``. Deals with the faults that strike before a call takes effect."""
+        raise NotImplementedError
+
+    def _flood_wait(self, times: Sequence[float], limit: int, window: float) -> int:
+        """The seconds until another call is allowed, given the times of the earlier ones."""
+        if not self.flood or len(times) < limit:
+            return 0
+        return max(0, math.ceil(times[-limit] + window - time.time()))
+
     def _begin_call(self, method: str) -> tuple[Json, Fault | None]:
         """Record a call, and take the fault that strikes it."""
         self.calls.append(call := {"at": time.time(), "method": method})
@@ -90,9 +139,13 @@ class Service:
             call["fault"] = fault.kind
         return call, fault
 
-    async def _spoiled(
-        self, request: web.Request, response: web.Response, call: Json, fault: Fault | None
-    ) -> web.Response:
+    async def _serve_api(self, request: web.Request) -> web.Response:
+        call, fault = self._begin_call(self._method(request))
+        try:
+            response = await self._answer(request, call, fault)
+        except Refusal as error:
+            call["error"] = error.label
+            response = web.json_response(error.body, status=error.status, headers=error.headers)
         if fault and fault.if_taken and "error" in call:
             fault.times += 1
             del call["fault"]
@@ -147,13 +200,24 @@ class Service:
         await self._api.cleanup()
         await self._control.cleanup()
 
-    def serve(self, *secrets: str) -> None:
-        """Run alone until Ctrl-C, after printing one JSON line with the URLs and these fields."""
+    @classmethod
+    def serve(cls, *secrets: str, **lists: type) -> None:
+        """Run alone until Ctrl-C, after printing one JSON line with the URLs and these fields.
+
+        ``lists`` names further options, each with the type of its items.
+        """
+        parser = argparse.ArgumentParser(
+            description=cls.__doc__, argument_default=argparse.SUPPRESS
+        )
+        parser.add_argument("--port", type=int)
+        parser.add_argument("--no-flood", dest="flood", action="store_false")
+        for name, kind in lists.items():
+            parser.add_argument(f"--{name.replace('_', '-')}", nargs="+", type=kind)
 
         async def for_ever() -> None:
-            async with self:
+            async with cls(**vars(parser.parse_args())) as service:
                 names = ("base_url", "control_url", *secrets)
-                print(json.dumps({name: getattr(self, name) for name in names}), flush=True)
+                print(json.dumps({name: getattr(service, name) for name in names}), flush=True)
                 await asyncio.Event().wait()
 
         with contextlib.suppress(KeyboardInterrupt):
@@ -163,9 +227,22 @@ class Service:
 class SocketService(Service):
     """One that pushes events through WebSockets, each by a task that lives until it is answered."""
 
-    def __init__(self, port: int) -> None:
-        super().__init__(port)
+    def __init__(
+        self, port: int, flood: bool, ack_timeout: float, retry_delays: Sequence[float]
+    ) -> None:
+        super().__init__(port, flood)
+        self.ack_timeout, self.retry_delays, self.links_opened = ack_timeout, retry_delays, 0
         self._sockets: list[web.WebSocketResponse] = []
+        self._tickets: set[str] = set()  # each opens one connection
+        self._acks: dict[str, asyncio.Future[Any]] = {}
+        self._turn, self._acks_to_lose = itertools.count(), 0
+
+    def state(self) -> Json:
+        return super().state() | {"connections": len(self._sockets)}
+
+    async def lose_acks(self, times: int = 1) -> None:
+        """Ignore the next acknowledgements, so an event the bot handled comes again."""
+        self._acks_to_lose = times
 
     async def outage(self, on: bool = True) -> None:
         if on:
@@ -176,3 +253,48 @@ class SocketService(Service):
     def all_confirmed(self) -> bool:
         """No event is waiting to be acknowledged or delivered again."""
         return not self._tasks
+
+    def _new_ticket(self) -> str:
+        self._tickets.add(ticket := uuid.uuid4().hex)
+        return ticket
+
+    async def _admit_socket(self, request: web.Request) -> web.WebSocketResponse:
+        self._tickets.remove(request.query["ticket"])
+        await (socket := web.WebSocketResponse()).prepare(request)
+        return socket
+
+    @contextlib.contextmanager
+    def _in_use(self, socket: web.WebSocketResponse) -> Iterator[None]:
+        self._sockets.append(socket)
+        self.links_opened += 1
+        try:
+            yield
+        finally:
+            if socket in self._sockets:
+                self._sockets.remove(socket)
+
+    async def _exchange(
+        self, key: str, send: Callable[[web.WebSocketResponse], Awaitable[None]]
+    ) -> Any:
+        """Send through ONE of the open connections. Returns the acknowledgement, or None."""
+        ack = self._acks[key] = asyncio.get_running_loop().create_future()
+        try:
+            await send(self._sockets[next(self._turn) % len(self._sockets)])
+            return await asyncio.wait_for(ack, self.ack_timeout)
+        except (TimeoutError, ConnectionError):
+            return None
+        finally:
+            del self._acks[key]
+
+    def _acknowledge(self, key: str, answer: Any) -> None:
+        ack = self._acks.get(key)
+        if ack and self._acks_to_lose:
+            self._acks_to_lose -= 1
+        elif ack and not ack.done():
+            ack.set_result(answer)
+
+    async def _attempts(self) -> AsyncIterator[int]:
+        """Waits for each try at delivering one event."""
+        for attempt, delay in enumerate((0, *self.retry_delays)):
+            await asyncio.sleep(delay)
+            yield attempt

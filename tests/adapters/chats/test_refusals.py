@@ -1,5 +1,6 @@
 """Answers that the chats' documents and source give, put to the adapters alone."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
@@ -9,6 +10,7 @@ from threadwarden.adapters.chats.slack.chat import Slack
 from threadwarden.adapters.chats.telegram.chat import GENERAL_TOPIC, Telegram
 from threadwarden.adapters.messages import MESSAGE_WEIGHT, Card, Outgoing, Section
 
+from harness.waiting import PATIENCE, eventually
 from standins.fake_slack import CHANNEL, FakeSlack
 from standins.fake_telegram import FORUM, FakeTelegram
 
@@ -118,3 +120,27 @@ async def test_slack_takes_a_full_page_of_wide_characters_whole(slack):
 
     assert "".join(block["text"]["text"] for block in fake.messages[0]["blocks"]) == text
     assert all(block["expand"] for block in fake.messages[0]["blocks"])
+
+
+async def test_slack_acknowledges_only_what_has_been_stored(slack):
+    fake, chat = slack
+    fake.ack_timeout, fake.retry_delays, tries = 0.5, (0,) * 50, []
+
+    def accept(message):
+        tries.append(message.text)
+        if tries.count(message.text) == 1:
+            raise OSError("the disk is full")
+        return "stored"
+
+    listening = asyncio.create_task(chat.listen(accept, lambda _: None))
+    await eventually(lambda: fake.links_opened)
+    await fake.say("an event")
+    await eventually(lambda: fake.all_confirmed)
+    refused = await fake.slash("/warden status")
+    fake.ack_timeout = PATIENCE
+    taken = await fake.slash("/warden status")
+    listening.cancel()
+    await asyncio.wait([listening])
+
+    assert fake.envelopes[0]["acked_at"] is None and tries.count("an event") >= 2
+    assert (refused["ok"], taken["payload"]) == (False, {"text": "stored"})
