@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import os
 import shutil
 import tempfile
@@ -11,6 +12,11 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from ..config.files import read_text
+
+
+def toml(value: object) -> str:
+    """JSON's strings, numbers and lists are TOML's too, but for DEL and surrogate pairs."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def can_write(path: Path) -> bool:

@@ -5,7 +5,6 @@ Questions and remarks are named by their blocks in `setup.j2`.
 
 import asyncio
 import getpass
-import json
 import os
 import re
 import sys
@@ -107,12 +106,7 @@ def _interview(path: Path, earlier: dict[str, Any]) -> tuple[str, dict[str, str]
             chats[name] = questions.ask_all(known)
             values |= questions.tokens
     facts = {"state_dir": state_dir, "chats": chats, "watches": _ask_watches(path)}
-    return say("config_toml.file", toml=_toml, **facts) + "\n", values, in_keyring
-
-
-def _toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for DEL and surrogate pairs."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return say("config_toml.file", toml=saving.toml, **facts) + "\n", values, in_keyring
 
 
 def _earlier_settings(path: Path) -> dict[str, Any]:
