@@ -10,7 +10,7 @@ from typing import Self
 
 from ..agents import AgentUnavailable
 from ..agents.codex.endpoint import Endpoint
-from ..agents.codex.rpc import Json, Limits, Rpc, RpcError, connect
+from ..agents.codex.rpc import CALL_ERRORS, Json, Limits, Rpc, RpcError, connect
 from ..agents.codex.stdio import private_server
 from .records import DEADLINE, MOST_SESSIONS, CatalogError, Kind, Page, Query, Session, host_id
 
@@ -116,7 +116,7 @@ class CodexHost:
         try:
             async with asyncio.timeout(DEADLINE), self._connections[-1].use() as rpc:
                 return await _search(rpc, query)
-        except (AgentUnavailable, RpcError, TimeoutError, ValueError):
+        except (*CALL_ERRORS, TimeoutError, ValueError):
             raise CatalogError("APP_SERVER_UNAVAILABLE") from None
 
     async def close(self) -> None:
@@ -159,24 +159,18 @@ async def _read(rpc: Rpc, archived: bool, cursor: str | None, newer: bool, limit
         sortDirection="asc" if newer else "desc",
         **_EVERY_THREAD,
     )
-    threads = _object(reply).get("data")
+    threads = reply.get("data")
     if not isinstance(threads, list) or len(threads) > limit:
         raise ValueError("not a page of threads")
     return Page(
-        sessions=[session_of(_object(thread), archived) for thread in threads],
+        sessions=[session_of(thread, archived) for thread in threads],
         next_cursor=reply.get("nextCursor"),
         backwards_cursor=reply.get("backwardsCursor"),
     )
 
 
-def _object(value: object) -> Json:
-    if not isinstance(value, dict):
-        raise ValueError("not an object")
-    return value
-
-
 def session_of(thread: Json, archived: bool = False) -> Session:
-    status, source = _object(thread.get("status") or {}), thread.get("source")
+    status, source = thread.get("status") or {}, thread.get("source")
     if isinstance(source, dict):  # keep only its kind: a sub-agent's holds a path and free text
         source = next((kind for kind in ("subAgent", "custom") if kind in source), "unknown")
     kept = ("sessionId", "name", "cwd", "createdAt", "updatedAt", "recencyAt")
@@ -186,6 +180,6 @@ def session_of(thread: Json, archived: bool = False) -> Session:
         "activeFlags": status.get("activeFlags") or [],
         "archived": archived,
         "source": source,
-        "gitBranch": _object(thread.get("gitInfo") or {}).get("branch"),
+        "gitBranch": (thread.get("gitInfo") or {}).get("branch"),
     }
     return Session.model_validate(fields)

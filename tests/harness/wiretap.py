@@ -7,6 +7,7 @@ from contextlib import suppress
 import aiohttp
 from aiohttp import web
 
+from harness.keyboard import expect_link
 from harness.waiting import eventually
 
 # Written out, not imported: widening the bot's own list must fail here.
@@ -123,17 +124,11 @@ class Wiretap:
         """Break the link until `mend`."""
         self.down = True
         await self._codex.close()
-        await self._expect_connected(False)
+        await expect_link(self.world, False)
 
     async def mend(self):
         self.down, self.hold, self.rewrite = False, lambda frame: False, lambda frame: frame
-        await self._expect_connected(True)
-
-    async def _expect_connected(self, connected):
-        async def reached():
-            return (await self.world.ask("status"))["connected"] is connected
-
-        await eventually(reached, lambda: f"connected: {connected}")
+        await expect_link(self.world, True)
 
     async def _relay(self, request):
         if self.down:
