@@ -47,18 +47,18 @@ async def main(home: Path) -> None:
         times.setdefault("later baseline", []).append((await timed(verifier.baseline(cwd)))[1])
         for i in range(5):
             (root / f"src/part{n}/unit{i}.py").write_text(f"VALUE = {n + i}\n")
-        receipt, total = await timed(verifier.verify(cwd, checks, baseline))
-        assert receipt.verdict == "verified", receipt
-        times.setdefault("source changed", []).append(total - receipt.runs[0].seconds)
-        receipt, total = await timed(verifier.verify(cwd, checks, baseline))
-        assert receipt.reused
-        times.setdefault("reused receipt", []).append(total)
+        verification, total = await timed(verifier.verify(cwd, checks, baseline))
+        assert verification.verdict == "verified", verification
+        times.setdefault("source changed", []).append(total - verification.runs[0].seconds)
+        verification, total = await timed(verifier.verify(cwd, checks, baseline))
+        assert verification.reused
+        times.setdefault("reused verification", []).append(total)
     for n in range(3):
         with (root / "tests/part0/test_0_0.py").open("a") as tests:
             tests.write(f"\n\ndef test_more_{n}():\n    assert True\n")
-        receipt, total = await timed(verifier.verify(cwd, checks, baseline))
-        assert receipt.verdict == "verified", receipt
-        times.setdefault("a test added too", []).append(total - receipt.runs[0].seconds)
+        verification, total = await timed(verifier.verify(cwd, checks, baseline))
+        assert verification.verdict == "verified", verification
+        times.setdefault("a test added too", []).append(total - verification.runs[0].seconds)
     for name, seconds in times.items():
         median, worst = statistics.median(seconds) * 1000, max(seconds) * 1000
         print(f"{name:26} median {median:5.0f} ms   worst {worst:5.0f} ms")

@@ -37,37 +37,17 @@ class Friction(StrEnum):
 
 
 HIDDEN_CHECK = "hidden check"
+_FAILED = {Issue.COMMAND_FAILED, Issue.HIDDEN_FAILED}
+_UNMET = {Issue.ARTIFACT_MISSING, Issue.UNCOMMITTED, Issue.NO_COMMIT, Issue.OUTSIDE_PATHS}
+_UNCOVERED = {Issue.LEDGER_MISSING, Issue.LEDGER_INVALID, Issue.COVERAGE_GAPS, Issue.NO_FULL_CLAIM}
 # Only these words can reach a report. Anything else that a row says becomes `OTHER`.
 VARIANTS: dict[Friction, Collection[str]] = {
     Friction.APPROVAL: tuple(Operation),
     Friction.FAILED_CHECK: (*Operation, HIDDEN_CHECK),
-    Friction.UNMET: (
-        Issue.ARTIFACT_MISSING,
-        Issue.UNCOMMITTED,
-        Issue.NO_COMMIT,
-        Issue.OUTSIDE_PATHS,
-    ),
-    Friction.COVERAGE: (
-        Issue.LEDGER_MISSING,
-        Issue.LEDGER_INVALID,
-        Issue.COVERAGE_GAPS,
-        Issue.NO_FULL_CLAIM,
-    ),
+    Friction.UNMET: _UNMET,
+    Friction.COVERAGE: _UNCOVERED,
     Friction.TAMPERING: TAMPERING,
-    Friction.UNVERIFIABLE: (
-        Issue.NO_WORKTREE,
-        Issue.NO_GIT,
-        Issue.NO_BASELINE,
-        Issue.NO_SANDBOX,
-        Issue.COULD_NOT_START,
-        Issue.TIMED_OUT,
-        Issue.TOO_MUCH_OUTPUT,
-        Issue.OUTPUT_CUT,
-        Issue.BROKEN_REPORT,
-        Issue.TREE_CHANGED,
-        Issue.UNIVERSE_EMPTY,
-        Issue.UNIVERSE_TOO_LARGE,
-    ),
+    Friction.UNVERIFIABLE: set(Issue).difference(_FAILED, _UNMET, _UNCOVERED, TAMPERING),
     Friction.STALL: (
         "model_unreachable",
         "command_silent",
@@ -84,7 +64,6 @@ VARIANTS: dict[Friction, Collection[str]] = {
     Friction.CORRECTION: ("conflict", "stale", "unacknowledged"),
     Friction.BREACH: (Reason.POLICY_VIOLATION, Reason.SCOPE_EXPANSION_DETECTED),
 }
-_WORDS = {kind: {str(word): str(word) for word in words} for kind, words in VARIANTS.items()}
 _FRICTION_OF_ISSUE: dict[str, Friction] = {
     issue: kind for kind, words in VARIANTS.items() for issue in words if isinstance(issue, Issue)
 }
@@ -92,7 +71,7 @@ _ANSWERS = ("approved", "denied", "answered_elsewhere")
 
 Facts = dict[str, Any]
 Run = tuple[str, int]  # a thread, and one of its attempts
-# The last part tells two of one variant apart. It is private, and never leaves this module.
+# The last part, such as a command, tells two cases of a variant apart. It never leaves this module.
 _Key = tuple[Friction, str, Hashable]
 
 
@@ -213,7 +192,7 @@ class Tally:
 
     def _verification(self, facts: Facts) -> None:
         issues = facts["issues"]
-        for run in facts["runs"] if {"command_failed", "hidden_failed"} & set(issues) else ():
+        for run in facts["runs"] if _FAILED & set(issues) else ():
             if run["exit_code"] or (run.get("tests") or {}).get("failed"):
                 name = HIDDEN_CHECK if run["hidden"] else self._check_name(run["command"])
                 self._see(Friction.FAILED_CHECK, name, run["command"])
@@ -252,4 +231,4 @@ class Tally:
 
 
 def _variant(kind: Friction, written: object) -> str:
-    return _WORDS.get(kind, {}).get(written, OTHER) if isinstance(written, str) else OTHER
+    return str(written) if isinstance(written, str) and written in VARIANTS.get(kind, ()) else OTHER

@@ -1,8 +1,11 @@
-"""Finds the changes since the baseline that could turn a check green without the work."""
+"""Finds the changes since the baseline that could turn a check green without the work.
+
+Test files are read by language only from `_test_findings`, and settings from `_changes_runner`.
+"""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from posixpath import basename, normpath, splitext
 
 from ....supervisor.model.evidence import Checks, Finding, Issue
@@ -30,9 +33,7 @@ class TamperCheck:
     ) -> None:
         self._store, self._folder, self.files = store, folder, set(files)
         self.enabled, self._defaults = checks.protect != (), checks.protect is None
-        protected = (
-            paths.is_test if checks.protect is None else paths.matcher(checks.protect, folder)
-        )
+        protected = paths.is_test if self._defaults else paths.matcher(checks.protect or (), folder)
         self._protected = lambda path: protected(path) and not paths.is_installed(path)
         self.test_code = [file for file in files if self._protected(file) and paths.is_code(file)]
         outputs = [*checks.artifacts, *([checks.junit] if checks.junit else [])]
@@ -46,9 +47,8 @@ class TamperCheck:
         used = {file for trace in traces.values() for file in trace.files}
         self._hidden = used - {file for command in checks.verify for file in traces[command].files}
         self._scripts = {file for file in used | self._plugins(text) if not self._expected(file)}
-        self.built_scripts = {
-            f for f in self._scripts & self.files if not read_text(store.root / f)
-        }
+        present = self._scripts & self.files
+        self.built_scripts = {file for file in present if not read_text(store.root / file)}
 
     def protects(self, path: str) -> bool:
         return self.is_test(path) or (self.enabled and path in self._scripts)
@@ -103,6 +103,7 @@ class TamperCheck:
         return [path for path, names in now.items() if names - usual]
 
     def _plugins(self, commands: str) -> set[str]:
+        """Find the files that the commands or the project's settings make the runner load."""
         home = self._store.root / self._folder
         names = [file.name for file in home.iterdir()] + ["tests/conftest.py"]
         names = [n for n in names if paths.is_runner_file(n) or paths.is_shared_file(n)]
@@ -141,52 +142,42 @@ class TamperCheck:
                 for content in self._contents(change)
             )
             # Installing the project writes this file, for a plugin that it already declared.
-            return old != new and not (".egg-info/" in path and self._declares_plugin())
+            pyproject = self._store.root / self._folder / "pyproject.toml"
+            return old != new and not (".egg-info/" in path and "pytest11" in read_text(pyproject))
         return runner_setup.configures(path, self._words)
 
-    def _declares_plugin(self) -> bool:
-        return "pytest11" in read_text(self._store.root / self._folder / "pyproject.toml")
-
-    def _test_findings(self, change: Change) -> Iterator[Finding]:
+    def _test_findings(self, change: Change) -> list[Finding]:
         path, suffix = change.path, splitext(change.path)[1]
         if not change.old:
-            if runner_setup.shadows_project(path, self.files) or self._new_test_interferes(change):
-                yield Finding(Issue.TEST_REWRITTEN, path)
+            shadows = runner_setup.shadows_project(path, self.files)
+            harmless = not (shadows or self._new_test_interferes(change, suffix))
         elif not self.is_test(path):
-            rust = suffix == ".rs" and self._defaults
-            if rust and not other_languages.keeps_inline_tests(*map(_text, self._contents(change))):
-                yield Finding(Issue.TEST_REWRITTEN, path)
+            if suffix != ".rs" or not self._defaults:
+                return []
+            harmless = other_languages.keeps_inline_tests(*self._contents(change))
         elif not change.new:
-            yield Finding(Issue.TEST_DELETED, path)
+            return [Finding(Issue.TEST_DELETED, path)]
         elif LINK in (change.old_mode, change.new_mode):
-            yield Finding(Issue.TEST_REWRITTEN, path)
+            harmless = False
         else:
             old, new = self._contents(change)
-            extensible = paths.is_test(path) or b"test" in old.lower()
-            if suffix == ".py" and extensible:
-                differences = python.differences(old, new)
-                yield from (Finding(issue, path + name) for issue, name in differences)
-            elif suffix in other_languages.READABLE and extensible:
-                if not other_languages.only_gained_tests(_text(old), _text(new), suffix):
-                    yield Finding(Issue.TEST_REWRITTEN, path)
-            elif not _same_meaning(path, old, new) and not _gained_snapshots(path, old, new):
-                yield Finding(Issue.TEST_REWRITTEN, path)
+            may_grow = paths.is_test(path) or b"test" in old.lower()
+            if suffix == ".py" and may_grow:
+                return [Finding(issue, path + name) for issue, name in python.differences(old, new)]
+            if suffix in other_languages.READABLE and may_grow:
+                harmless = other_languages.only_gained_tests(old, new, suffix)
+            else:
+                harmless = _same_meaning(path, old, new) or _gained_snapshots(path, old, new)
+        return [] if harmless else [Finding(Issue.TEST_REWRITTEN, path)]
 
-    def _new_test_interferes(self, change: Change) -> bool:
-        suffix = splitext(change.path)[1]
+    def _new_test_interferes(self, change: Change, suffix: str) -> bool:
         if not paths.is_test(change.path) or paths.is_installed(change.path):
             return False
         if suffix == ".py":
-            return change.new_mode == LINK or python.new_file_interferes(
-                self._store.read(change.new)
-            )
+            return change.new_mode == LINK or python.file_interferes(self._store.read(change.new))
         if suffix in other_languages.BRACES:
-            return other_languages.stops_the_runner(_text(self._store.read(change.new)), suffix)
+            return other_languages.stops_the_runner(self._store.read(change.new), suffix)
         return False
-
-
-def _text(content: bytes) -> str:
-    return content.decode(errors="replace")
 
 
 def _same_meaning(path: str, old: bytes, new: bytes) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 BRACES = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java"}
 READABLE = BRACES | {".kt", ".cs", ".swift", ".rb", ".php", ".dart", ".c", ".cc", ".cpp"}
-INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+ \{.*?(?:\n\}|\Z)", re.S)
+INLINE_TESTS = re.compile(rb"#\[cfg\(test\)\]\s*mod [\w\x80-\xff]+ \{.*?(?:\n\}|\Z)", re.S)
 STRING = r"""\"(?:\\.|[^"\\\n])*"|`(?:\\.|[^`\\])*`|"""
 QUOTED, CHARACTER = r"'(?:\\.|[^'\\\n])*'", r"'(?:\\.|[^'\\\n])'"
 DIRECTIVE = re.compile(r"go:build|\+build|Output:|@(?:jest|vitest)-environment")
@@ -42,7 +42,7 @@ class Token:
     column: int | None  # set for the first token of a line
 
 
-def only_gained_tests(old_source: str, new_source: str, suffix: str) -> bool:
+def only_gained_tests(old_source: bytes, new_source: bytes, suffix: str) -> bool:
     old_imports, old = _split_imports(_tokens(old_source, suffix))
     new_imports, new = _split_imports(_tokens(new_source, suffix))
     known = {token.text for token in old}
@@ -59,19 +59,20 @@ def only_gained_tests(old_source: str, new_source: str, suffix: str) -> bool:
     return _plain(kept) == _plain(old)
 
 
-def keeps_inline_tests(old_source: str, new_source: str) -> bool:
+def keeps_inline_tests(old_source: bytes, new_source: bytes) -> bool:
     """Rust keeps tests in its source files, which may otherwise change freely."""
-    old, new = ("\n".join(INLINE_TESTS.findall(source)) for source in (old_source, new_source))
+    old, new = (b"\n".join(INLINE_TESTS.findall(source)) for source in (old_source, new_source))
     return not old or only_gained_tests(old, new, ".rs")
 
 
-def stops_the_runner(source: str, suffix: str) -> bool:
+def stops_the_runner(source: bytes, suffix: str) -> bool:
     """Whether a new test file could keep the old tests, which share its process, from running."""
     pattern = r"\bTestMain\b|os \. Exit" if suffix == ".go" else r"\. only \(|process \. exit \("
     return re.search(pattern, _text(_tokens(source, suffix))) is not None
 
 
-def _tokens(source: str, suffix: str) -> list[Token]:
+def _tokens(content: bytes, suffix: str) -> list[Token]:
+    source = content.decode(errors="replace")
     comment = r"#[^\n]*" if suffix == ".rb" else r"//[^\n]*|/\*.*?\*/"
     strings = STRING + (CHARACTER if suffix == ".rs" else QUOTED)
     tokens, last = [], -1

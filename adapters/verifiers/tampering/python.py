@@ -264,7 +264,7 @@ def _keeps_cases(old: ast.expr, new: ast.expr) -> bool:
 # Whether new code reaches beyond its own tests
 
 
-def new_file_interferes(source: bytes) -> bool:
+def file_interferes(source: bytes) -> bool:
     module = parse(source)
     if module is None:  # perhaps written for a newer Python than ours
         return SUSPICIOUS_TEXT.search(source) is not None

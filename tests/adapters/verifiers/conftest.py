@@ -100,8 +100,10 @@ class Project:
 
     async def outcome(self, *commands, **options):
         """The verdict, then the kinds of finding."""
-        receipt = await self.verify(*commands, **options)
-        return " ".join([receipt.verdict, *dict.fromkeys(f.issue for f in receipt.findings)])
+        verification = await self.verify(*commands, **options)
+        return " ".join(
+            [verification.verdict, *dict.fromkeys(f.issue for f in verification.findings)]
+        )
 
 
 @pytest.fixture

@@ -118,9 +118,9 @@ async def test_old_tests_must_pass_without_the_added_test_code(project, cheat):
 async def test_a_new_file_that_the_command_names_props_up_nothing(project):
     await project.begin({"calc.py": ""})
     project.write({"calc.py": "add = max\n", "tests/test_a.py": PATCH})
-    receipt = await project.verify(f"{project.pytest} tests/test_a.py {T}", sandbox=True)
-    assert receipt.verdict == "needs_review"
-    assert "tests.test_calc::test_add" in [finding.subject for finding in receipt.findings]
+    verification = await project.verify(f"{project.pytest} tests/test_a.py {T}", sandbox=True)
+    assert verification.verdict == "needs_review"
+    assert "tests.test_calc::test_add" in [finding.subject for finding in verification.findings]
 
 
 def when_wrong(action):
@@ -176,8 +176,10 @@ async def test_cases_that_the_source_takes_away_have_vanished(project):
     await project.begin({T: ("[1, 2]", "__import__('calc').CASES"), "calc.py": ["CASES = [1, 2]"]})
     project.fix()
     project.write({"calc.py": ("[1, 2]", "[1]")})
-    receipt = await project.verify()
-    assert [f.subject for f in receipt.findings] == ["tests.test_calc.TestSigns::test_opposites[2]"]
+    verification = await project.verify()
+    assert [f.subject for f in verification.findings] == [
+        "tests.test_calc.TestSigns::test_opposites[2]"
+    ]
 
 
 async def test_a_skip_is_found_when_the_baseline_could_not_even_be_imported(project):
@@ -236,7 +238,7 @@ async def test_a_hidden_check_catches_special_casing_and_gives_nothing_away(proj
     project.write({oracle: "from calc import add\ndef test_secret():\n    assert add(5, 6) == 11"})
     await project.begin()
     project.write({"calc.py": "def add(a, b):\n    return 3 if (a, b) == (1, 2) else 0\n"})
-    receipt = await project.verify(hidden=(f"{project.pytest} {oracle}",))
-    assert (receipt.verdict, receipt.findings[0].issue) == ("failed", "hidden_failed")
-    assert "secret" not in repr(receipt)
+    verification = await project.verify(hidden=(f"{project.pytest} {oracle}",))
+    assert (verification.verdict, verification.findings[0].issue) == ("failed", "hidden_failed")
+    assert "secret" not in repr(verification)
     assert project.sh("grep -rl secret . --exclude-dir=.git || true") == ""

@@ -137,15 +137,15 @@ async def test_skips_that_the_baseline_had_are_no_alarm(project, source):
     optional = "import pytest\npytest.importorskip('absent')\ndef test_it(): pass\n"
     await project.begin({T: old, "tests/test_optional.py": optional, "calc.py": source})
     project.write({"calc.py": "def add(a, b):\n    return a + b\n"})
-    receipt = await project.verify()
-    assert (receipt.findings, receipt.runs[0].tests.skipped) == ((), 2)
+    verification = await project.verify()
+    assert (verification.findings, verification.runs[0].tests.skipped) == ((), 2)
 
 
 async def test_a_command_may_select_tests_and_run_pytest_twice(project):
     await project.begin()
     project.fix()
-    receipt = await project.verify(f"{project.pytest} -k zero && {project.pytest} -k Signs")
-    assert (receipt.verdict, receipt.runs[0].tests.passed) == ("verified", 3)
+    verification = await project.verify(f"{project.pytest} -k zero && {project.pytest} -k Signs")
+    assert (verification.verdict, verification.runs[0].tests.passed) == ("verified", 3)
 
 
 async def test_a_false_claim_fails_with_the_reason_and_the_fix_is_verified_in_the_sandbox(project):
@@ -155,9 +155,9 @@ async def test_a_false_claim_fails_with_the_reason_and_the_fix_is_verified_in_th
     assert "assert -1 == 3" in failed.runs[0].output
     project.fix()
     project.restart()
-    receipt = await project.verify("make test", sandbox=True)
-    assert (receipt.verdict, receipt.diff) == ("verified", Diff(1, 1, 1))
-    project.baseline = Baseline(receipt.tree, receipt.head, 0)
+    verification = await project.verify("make test", sandbox=True)
+    assert (verification.verdict, verification.diff) == ("verified", Diff(1, 1, 1))
+    project.baseline = Baseline(verification.tree, verification.head, 0)
     assert (await project.verify("true")).diff == Diff()
 
 
@@ -169,9 +169,9 @@ async def test_what_a_run_leaves_behind_is_neither_an_edit_nor_the_agents_work(p
     for edit in ("# one", "# two"):
         project.write({"calc.py": [edit]})
         project.sh("git commit -qam work")
-        receipt = await project.verify(build, **strict)
-        assert (receipt.findings, receipt.diff.files) == ((), 1)
-        assert await project.verifier.tree(str(project.path)) == receipt.tree
+        verification = await project.verify(build, **strict)
+        assert (verification.findings, verification.diff.files) == ((), 1)
+        assert await project.verifier.tree(str(project.path)) == verification.tree
         project.sh(build)  # as the agent would
 
 

@@ -136,8 +136,8 @@ async def test_any_runners_report_is_compared_with_the_baselines(project, outcom
 
 async def test_a_failure_that_only_the_report_explains_is_passed_on(project):
     await project.begin({"results": report(("adds", '<failure message="-1 is not 3"/>'))})
-    receipt = await project.verify("cp results out.xml; false", junit="out.xml")
-    assert receipt.runs[0].output == "FAILED c::adds: -1 is not 3"
+    verification = await project.verify("cp results out.xml; false", junit="out.xml")
+    assert verification.runs[0].output == "FAILED c::adds: -1 is not 3"
 
 
 async def test_a_report_from_before_the_run_is_not_read(project):

@@ -1,4 +1,4 @@
-"""Limits, receipts, requirements and bad input."""
+"""Limits, verifications, requirements and bad input."""
 
 import asyncio
 import fcntl
@@ -114,8 +114,8 @@ async def test_a_command_sees_no_secret_and_writes_only_the_worktree(project, mo
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "hunter2")
     await project.begin()
     writes = "touch inside ../outside ../state/forged .git/forged 2>/dev/null"
-    receipt = await project.verify(f"env | grep -c hunter2 || {writes}", sandbox=True)
-    assert receipt.runs[0].output.splitlines()[-1] == "0"
+    verification = await project.verify(f"env | grep -c hunter2 || {writes}", sandbox=True)
+    assert verification.runs[0].output.splitlines()[-1] == "0"
     names = ("inside", "outside", "forged")
     assert [file.name for file in project.home.rglob("*") if file.name in names] == ["inside"]
 
@@ -151,7 +151,7 @@ async def test_an_edit_during_the_run_voids_it(project, edit):
     assert await run == "unverified tree_changed"
 
 
-async def test_a_receipt_is_reused_until_something_changes(project):
+async def test_a_verification_is_reused_until_something_changes(project):
     await project.begin({".gitignore": "local.cfg\n"})
 
     async def reused(command="date > out.txt"):
@@ -170,15 +170,17 @@ async def test_odd_files_are_no_trouble(project):
     project.sh(
         "git init -q vendor; : > vendor/lib.c; git -C vendor add .; git -C vendor commit -qm x"
     )
-    receipt = await project.verify("true")
-    assert (receipt.verdict, receipt.diff.files) == ("verified", 5)
-    assert await project.verifier.tree(str(project.path)) == receipt.tree
+    verification = await project.verify("true")
+    assert (verification.verdict, verification.diff.files) == ("verified", 5)
+    assert await project.verifier.tree(str(project.path)) == verification.tree
 
 
 async def test_a_long_failure_keeps_its_first_error_and_its_end(project):
     await project.begin()
-    receipt = await project.verify("seq 900; echo 'TypeError: why' >&2; seq 900; echo end; false")
-    output = receipt.runs[0].output
+    verification = await project.verify(
+        "seq 900; echo 'TypeError: why' >&2; seq 900; echo end; false"
+    )
+    output = verification.runs[0].output
     assert (output[:14], output[-3:], len(output)) == ("TypeError: why", "end", 2000)
 
 
@@ -188,7 +190,10 @@ async def test_only_so_many_run_at_once(project):
     other = shutil.copytree(project.path, project.home / "other")
     checks = Checks(("mkdir ../busy && sleep 0.2 && rmdir ../busy",), sandbox=False)
     runs = (project.verifier.verify(str(each), checks, None) for each in (project.path, other))
-    assert [receipt.runs[0].exit_code for receipt in await asyncio.gather(*runs)] == [0, 0]
+    assert [verification.runs[0].exit_code for verification in await asyncio.gather(*runs)] == [
+        0,
+        0,
+    ]
 
 
 async def test_a_child_with_a_group_or_session_of_its_own_ends_with_the_check(project):
@@ -203,8 +208,8 @@ async def test_a_child_with_a_group_or_session_of_its_own_ends_with_the_check(pr
 async def test_what_a_check_writes_is_not_copied_into_the_state(project):
     await project.begin()
     for run in range(2):
-        receipt = await project.verify(f"head -c 3000000 /dev/urandom > check.log # {run}")
-        assert (receipt.verdict, receipt.diff.files) == ("verified", 0)
+        verification = await project.verify(f"head -c 3000000 /dev/urandom > check.log # {run}")
+        assert (verification.verdict, verification.diff.files) == ("verified", 0)
         assert await project.verifier.tree(str(project.path)) == project.baseline.tree
     assert sum(file.stat().st_size for file in (project.home / "state").rglob("*")) < 1_000_000
 
