@@ -71,9 +71,9 @@ class Hook:
 
     @classmethod
     async def start(
-        cls, world, stdin, source=Source.CLAUDE_CODE, env=PATIENT, waker=False, shell=""
+        cls, world, stdin, source=Source.CLAUDE_CODE, env=PATIENT, waker=False, shell="", command=""
     ):
-        command = entries(source, world.state_dir)["Stop"][waker]["command"]
+        command = command or entries(source, world.state_dir)["Stop"][waker]["command"]
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_shell(
             f"{shell} exec {command}", env=os.environ | env, stdin=pipe, stdout=pipe, stderr=pipe
@@ -99,11 +99,14 @@ class Caller:
     def __init__(self, world, source=Source.CLAUDE_CODE, thread="s1", env=PATIENT, **common):
         self.world, self.source, self.thread, self.env = world, source, thread, env
         self.turn, self.common, self.shell = "p1", common, ""
+        self.command = ""  # in place of the one that we would install
 
     async def start(self, name, waker=False, **fields):
         event = {"session_id": self.thread, "cwd": str(self.world.project), "prompt_id": self.turn}
         stdin = json.dumps(event | self.common | {"hook_event_name": name} | fields).encode()
-        return await Hook.start(self.world, stdin, self.source, self.env, waker, self.shell)
+        return await Hook.start(
+            self.world, stdin, self.source, self.env, waker, self.shell, self.command
+        )
 
     async def call(self, name, **fields):
         return await (await self.start(name, **fields)).output()

@@ -1,1 +1,4 @@
-"""Claude Code, and Codex outside its daemon, followed through their hooks."""
+"""Follows Claude Code, and Codex outside its daemon, through the hooks that they run.
+
+An event goes from `threadwarden_hook` through `calls` and `agent` to its thread's `follower`.
+"""

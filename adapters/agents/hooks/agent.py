@@ -1,6 +1,7 @@
-"""All the threads of one agent that call us through hooks."""
+"""Decides which hooked threads of one agent to follow, and routes each call to its follower."""
 
 import asyncio
+import itertools
 import logging
 import os
 import sqlite3
@@ -18,12 +19,10 @@ from ....supervisor.watching.sources import own_turn_id
 from ...waiting import at_most
 from .. import Agent, AgentUnavailable, NotDelivered, Observer
 from ..codex.rpc import RpcError
-from . import calls, turns
-from .backlog import Backlog
-from .calls import Call
-from .events import Event
-from .process import AgentProcess, Seat, has_exited
-from .thread import Memory, Thread, recall
+from .calls import Call, HookServer, read_events
+from .events import REQUESTS, Event
+from .process import AgentProcess, Mode, has_exited
+from .thread import Memory, Thread, first_turn, knows_turn, recall
 
 if TYPE_CHECKING:
     from .follower import Follower
@@ -31,26 +30,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 CAPABILITIES = frozenset(Capability) - {Capability.REVIEW, Capability.GET_STATE}
-LOOK_EVERY = 1
-IDLE_LOOKS_EVERY = 5  # looks
+POLL_EVERY = 1
+IDLE_POLL_EVERY = 5  # rounds of polling
 DAEMON_WAIT = 5
-FRESH = 0.5  # seconds for which a hook waits, so that its agent has done nothing since
-_REQUESTS = ("PermissionRequest", "Elicitation")
-
-
-def _is_no_news(watch: Watch | None, event: Event, call: Call) -> bool:
-    """Whether to leave a thread that has no follower as it is."""
-    if event.name == "SessionEnd" or event.rejoined:
-        return True
-    if watch is None:
-        # A baseline that starts from an idle thread takes all that is there as the owner's.
-        idle = event.name == "SessionStart" and event.cause != "compact"
-        at_work = event.of_a_turn or event.agent_id or event.waker
-        return not (at_work or (idle and time.time() < event.at + FRESH))
-    known = turns.is_known(watch, event)
-    if watch.sight is Sight.GONE:  # its owner has seen its last turn
-        return known or not event.of_a_turn
-    return known and event.of_a_turn and not (call.open or watch.running)
+FRESH = 0.5  # seconds for which a hook waits, so that its agent has done nothing since the event
 
 
 class HookAgent(Agent):
@@ -62,13 +45,12 @@ class HookAgent(Agent):
         daemon_ready: asyncio.Event | None,
         observer: Observer,
     ) -> None:
-        self._source, self._folder = source, state_dir / "hooks" / source
+        self._source, self._observer = source, observer
         self._longest_wait, self._daemon_ready = longest_wait, daemon_ready
-        self._observer = observer
+        self._server = HookServer(state_dir / "hooks" / source, self._handle)
         self._followers: dict[str, Follower] = {}
-        self._someone_came = asyncio.Event()
-        self._backlog = Backlog(self._folder, self._hear)
         self._withdrawals: dict[str, asyncio.Task[None]] = {}
+        self._needs_polling = asyncio.Event()
 
     async def run(self) -> None:
         self._observer.offers(CAPABILITIES)
@@ -76,210 +58,197 @@ class HookAgent(Agent):
             async with at_most(DAEMON_WAIT):
                 await self._daemon_ready.wait()
         try:
-            async with calls.answering(self._folder, self._answer):
+            async with self._server.listening():
                 self._catch_up()
-                await self._keep_looking()
+                await self._poll_for_ever()
         finally:
             self._followers.clear()
             for task in self._withdrawals.values():
                 task.cancel()
 
     def _catch_up(self) -> None:
-        observer, began_at = self._observer, time.time()
+        """Restores the followers, and handles each thread's latest turn among the missed events."""
+        observer, folder, began_at = self._observer, self._server.folder, time.time()
+        missed = [event for event in read_events(folder.iterdir()) if not event.reconnects]
         by_thread: dict[str, list[Event]] = {}
-        for event in (missed := calls.missed(self._folder)):
+        for event in missed:
             if event.name == "UserPromptSubmit" and not event.agent_id:
-                by_thread.pop(event.session_id, None)  # what came before it is over
-            if not (event.waker or event.rejoined):
-                by_thread.setdefault(event.session_id, []).append(event)
+                by_thread.pop(event.session_id, None)
+            by_thread.setdefault(event.session_id, []).append(event)
         with observer.together():
             for watch in observer.watches():
                 self._restore(watch)
             for events in by_thread.values():
                 # A first start pages only open requests.
-                if observer.last_attached_at() or events[-1].name in _REQUESTS:
+                if observer.last_attached_at() or events[-1].name in REQUESTS:
                     for event in events:
-                        self._hear(event, Call())
+                        self._handle(Call(event))
             for follower in list(self._followers.values()):
-                self._look(follower)
+                self._poll(follower)
             observer.caught_up(began_at)
         for event in missed:
-            if not (event.waker or event.rejoined):  # their hooks are about to call
-                (self._folder / event.id).unlink(missing_ok=True)
+            (folder / event.id).unlink(missing_ok=True)
 
     def _restore(self, watch: Watch) -> None:
         if memory := recall(self._observer, watch.thread_id):
             thread = self._follow(watch, memory).thread
-            for write in watch.writes:
-                if write.in_flight and write.sent_as is Action.STEER:
-                    thread.settle(write.id, Delivery.UNKNOWN, "gap")
+            for write in thread.in_flight(Action.STEER):
+                thread.settle(write.id, Delivery.UNKNOWN, "gap")
 
     def _follow(self, watch: Watch, memory: Memory) -> "Follower":
         from .follower import Follower  # a bot that no hook ever calls should not pay for it
 
         thread = Thread(self._observer, self._source, watch, memory, self._longest_wait)
-        follower = self._followers[watch.thread_id] = Follower(thread)
-        self._someone_came.set()
+        follower = self._followers[thread.id] = Follower(thread)
+        self._needs_polling.set()
         return follower
 
-    # ---- hooks ----
-
-    def _answer(self, event: Event, call: Call) -> None:
-        self._backlog.answer(event, call)
-        if self._backlog.waiting:
-            self._someone_came.set()
-
     @contextmanager
-    def _together(self, thread_id: str) -> Iterator[None]:
-        """If nothing can be stored, what we know of the thread goes back with its watch."""
+    def _transaction(self, thread_id: str) -> Iterator[None]:
+        """If nothing can be stored, the thread's follower is rolled back along with its watch."""
         follower = self._followers.get(thread_id)
         try:
             with self._observer.together():
                 yield
         except sqlite3.OperationalError:
+            self._needs_polling.set()  # to try again
             self._followers.pop(thread_id, None)
             if follower and (stored := recall(self._observer, thread_id)):
-                follower.go_back_to(stored)
+                follower.thread.roll_back(stored)
                 self._followers[thread_id] = follower
             raise
 
-    def _hear(self, event: Event, call: Call) -> None:
-        with self._together(event.session_id):
-            follower = self._followers.get(event.session_id)
-            if follower and not self._is_ours(follower):
+    # ---- calls from hooks ----
+
+    def _handle(self, call: Call) -> None:
+        with self._transaction(call.event.session_id):
+            follower = self._followers.get(call.event.session_id)
+            if follower and not follower.thread.is_ours:
                 self._drop(follower)
                 follower = None
-            if follower and not follower.exited and self._is_a_bystanders(follower, event):
+            if follower and not follower.thread.exited and not follower.admit(call.event):
                 return
-            if first := follower is None or follower.exited:
-                follower = self._meet(event, call)
+            if first := follower is None or follower.thread.exited:
+                follower = self._start_following(call)
             if follower:
-                follower.hear(event, call, first)
-                self._tidy(follower)
+                follower.handle(call, first)
+                self._clean_up(follower)
 
-    def _is_ours(self, follower: "Follower") -> bool:
-        watch = follower.thread.watch
-        return self._observer.watch(watch.thread_id) is watch and watch.watched
-
-    def _is_a_bystanders(self, follower: "Follower", event: Event) -> bool:
-        """A session can be resumed, even while it is open. It goes to the process that works."""
-        memory = follower.thread.memory
-        if memory.pid == event.pid:
-            return False
-        process, seat = AgentProcess.behind(event, self._source)
-        if memory.process and memory.process.alive():
-            if process and event.of_a_turn:
-                follower.move(event.pid, process, seat)
-                return False
-            return event.name.startswith("Session") or bool(process and not event.agent_id)
-        if process or event.name == "SessionStart":
-            follower.note_exit()
-            follower.look()
-        return False
-
-    def _meet(self, event: Event, call: Call) -> "Follower | None":
-        observer, thread_id = self._observer, event.session_id
+    def _start_following(self, call: Call) -> "Follower | None":
+        observer, event, thread_id = self._observer, call.event, call.event.session_id
         watch = observer.watch(thread_id) or observer.neighbour(thread_id)
         # Claude Code's `cwd` follows the agent's `cd`.
         project = self._source is Source.CLAUDE_CODE and event.env.get("CLAUDE_PROJECT_DIR")
         cwd = watch.cwd if watch and watch.cwd else os.path.realpath(project or event.cwd)
-        if _is_no_news(watch, event, call) or not observer.wants(thread_id, cwd):
+        if not (_is_news(watch, call) and observer.wants(thread_id, cwd)):
             return None
-        process, seat = AgentProcess.behind(event, self._source)
-        if seat is Seat.SHARED or self._is_someone_elses(event, process, live=call.open):
+        process, mode = AgentProcess.behind(event, self._source)
+        if mode is Mode.SHARED or self._belongs_elsewhere(call, process):
             return None
-        turn = turns.first_heard(watch, event)
+        turn = first_turn(watch, event)
         observer.observe(thread_id, seen.Snapshot(Sight.LIVE, cwd, watch and watch.title, turn))
         if (watch := observer.watch(thread_id)) is None:
             return None
-        memory = Memory(event.pid, process, seat, "", event.env.get("CODEX_HOME"))
-        memory.turn, memory.turn_offset = own_turn_id(watch), event.transcript_size
+        memory = Memory(pid=event.pid, process=process, seat=mode, turn=own_turn_id(watch))
+        memory.codex_home, memory.turn_offset = event.env.get("CODEX_HOME"), event.transcript_size
         memory.transcript = "" if event.agent_id else event.transcript_path
         if earlier := self._followers.get(thread_id):
             memory.posted = earlier.thread.memory.posted
         follower = self._follow(watch, memory)
-        if process is None and not call.open and has_exited(event.pid):
-            follower.note_exit()
+        follower.exiting = process is None and not call.open and has_exited(event.pid)
         return follower
 
-    def _is_someone_elses(self, event: Event, process: AgentProcess | None, live: bool) -> bool:
-        """A run of the daemon's, or one that a watched agent has started as its own tool."""
-        ancestors, caller = process.ancestors() if process else (), event.env.get("CODEX_THREAD_ID")
+    def _belongs_elsewhere(self, call: Call, process: AgentProcess | None) -> bool:
+        """Whether Codex's daemon ran this turn, or a watched agent started it as its own tool."""
+        event, ancestors = call.event, process.ancestors() if process else ()
+        caller = event.env.get("CODEX_THREAD_ID")
         for other in [*self._observer.neighbours(), *self._observer.watches()]:
-            if other.thread_id == event.session_id:
-                told = other.source is Source.CODEX and other.sight is not Sight.FOREIGN
-                if told and not (live or process) and event.turn in (None, other.turn_id):
-                    return True
-                continue
             at_work = other.watched and other.running and not other.source.inferred
-            if at_work and (other.pid in ancestors or other.thread_id == caller):
+            if other.thread_id == event.session_id:
+                on_daemon = other.source is Source.CODEX and other.sight is not Sight.FOREIGN
+                if on_daemon and not (call.open or process) and event.turn in (None, other.turn_id):
+                    return True
+            elif at_work and (other.pid in ancestors or other.thread_id == caller):
                 return True
         return False
 
-    # ---- between hooks ----
+    # ---- between calls ----
 
-    async def _keep_looking(self) -> None:
-        count = 0
-        while True:
-            if not (self._followers or self._backlog.waiting):
-                self._someone_came.clear()
-                await self._someone_came.wait()
-            await asyncio.sleep(LOOK_EVERY)
-            count += 1
+    async def _poll_for_ever(self) -> None:
+        for count in itertools.count(1):
+            if not (self._followers or self._server.unstored):
+                self._needs_polling.clear()
+                await self._needs_polling.wait()
+            await asyncio.sleep(POLL_EVERY)
             try:
-                self._backlog.work_off(before=time.time() - FRESH)
+                self._server.replay(before=time.time() - FRESH)
                 for follower in list(self._followers.values()):
-                    if follower.busy or count % IDLE_LOOKS_EVERY == 0:
-                        self._look(follower)
+                    if follower.busy or count % IDLE_POLL_EVERY == 0:
+                        self._poll(follower)
             except sqlite3.OperationalError:  # to start over would close the socket meanwhile
                 log.exception("Could not store what a hook told; trying again")
 
-    def _look(self, follower: "Follower") -> None:
-        with self._together(follower.thread.watch.thread_id):
-            if not self._is_ours(follower):
+    def _poll(self, follower: "Follower") -> None:
+        with self._transaction(follower.thread.id):
+            if follower.thread.is_ours:
+                follower.poll()
+                self._clean_up(follower)
+            else:
                 self._drop(follower)
-                return
-            if not follower.exited:
-                follower.look()
-            self._tidy(follower)
 
     def moved(self, watch: Watch) -> None:
         if follower := self._followers.get(watch.thread_id):
-            with self._together(watch.thread_id):
-                follower.reconsider()
-                self._tidy(follower)
+            with self._transaction(watch.thread_id):
+                follower.refresh()
+                self._clean_up(follower)
 
-    def _tidy(self, follower: "Follower") -> None:
-        thread_id = follower.thread.watch.thread_id
-        if thread_id in self._withdrawals:
+    def _clean_up(self, follower: "Follower") -> None:
+        """Drops a follower that is done, but only once its queued message is withdrawn."""
+        thread = follower.thread
+        if thread.id in self._withdrawals:
             return
-        if why := follower.control.why_withdraw(follower.exited):
-            self._withdrawals[thread_id] = asyncio.create_task(self._withdraw(follower, why))
-        elif follower.exited or not self._is_ours(follower):
+        if why := follower.writes.why_withdraw():
+            self._withdrawals[thread.id] = asyncio.create_task(self._withdraw(follower, why))
+        elif thread.exited or not thread.is_ours:
             self._drop(follower)
 
     async def _withdraw(self, follower: "Follower", why: str) -> None:
         try:
-            async with follower.control.queueing:
-                await follower.control.withdraw(why)
+            async with follower.writes.queue_lock:
+                await follower.writes.withdraw(why)
         except (AgentUnavailable, RpcError, KeyError, TypeError) as error:
             log.warning("Could not withdraw a queued message (%r); trying again", error)
             await asyncio.sleep(30)
         finally:
-            del self._withdrawals[follower.thread.watch.thread_id]
+            del self._withdrawals[follower.thread.id]
 
     def _drop(self, follower: "Follower") -> None:
-        thread_id = follower.thread.watch.thread_id
-        follower.let_all_go()
-        if self._followers.get(thread_id) is follower:
-            del self._followers[thread_id]
-            self._observer.remember(thread_id, None)
+        follower.release_all()
+        if self._followers.get(follower.thread.id) is follower:
+            del self._followers[follower.thread.id]
+            self._observer.remember(follower.thread.id, None)
 
     async def send(self, watch: Watch, write: Write, text: str) -> Delivery:
         follower = self._followers.get(watch.thread_id)
-        if follower and not follower.exited:
+        if follower and not follower.thread.exited:
             return await follower.send(write, text)
         if write.sent_as is Action.ABORT:
             return Delivery.DELIVERED
         self._observer.observe(watch.thread_id, seen.Reach(CONTROLS))
         raise NotDelivered("exited")
+
+
+def _is_news(watch: Watch | None, call: Call) -> bool:
+    """Whether the call is a reason to start following its thread."""
+    event = call.event
+    if event.name == "SessionEnd" or event.rejoined:
+        return False
+    if watch is None:
+        # A baseline that starts from an idle thread takes all that is there as the owner's.
+        idle = event.name == "SessionStart" and event.cause != "compact"
+        at_work = bool(event.of_a_turn or event.agent_id or event.waker)
+        return at_work or (idle and time.time() < event.at + FRESH)
+    known = knows_turn(watch, event)
+    if watch.sight is Sight.GONE:  # its owner has seen its last turn
+        return event.of_a_turn and not known
+    return call.open or watch.running or not (known and event.of_a_turn)

@@ -1,4 +1,4 @@
-"""Following one hooked thread: each hook in turn, and a regular look for what fires none."""
+"""Follows one hooked thread: handles each of its hooks, and polls for what fires none."""
 
 import time
 
@@ -8,244 +8,261 @@ from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, S
 from ....supervisor.watching import hook_waits
 from ....supervisor.writing import acknowledgements
 from ....templates.words import say
-from ..transcripts import asking
+from ..transcripts import asking, sessions
 from ..transcripts.tools import SLEEPS
-from . import dialog, notifications, tools, turns
+from .approvals import Approvals
 from .calls import Call
-from .control import Control
-from .events import Event
-from .output import Output
-from .process import AgentProcess, Seat
-from .prompts import Prompts
-from .thread import Memory, Thread
-from .transcript import Transcript
+from .events import DIALOG_NOTIFICATIONS, IDLE_NOTIFICATION, IGNORED_NOTIFICATIONS, SHELL, Event
+from .process import AgentProcess, Mode
+from .thread import HOOK_LAG, Thread
+from .writes import Writes
 
 BASELINE_WAIT = 10
-_BY_ITS_OWNER = ("prompt_input_exit", "clear", "logout", "resume")
+OUTPUT_POLL_EVERY = 15
+_ENDED_BY_OWNER = ("prompt_input_exit", "clear", "logout", "resume")
 
 
 class Follower:
     def __init__(self, thread: Thread) -> None:
-        self.thread, self.control, self._prompts = thread, Control(thread), Prompts(thread)
-        self.exited = False
-        self._exiting = False  # the transcript may still lack the reason
-        self._before_baseline: list[tuple[Event, Call, float]] = []
-        self._transcript, self._output = Transcript(thread), Output(thread)
+        self.thread, self.writes, self._approvals = thread, Writes(thread), Approvals(thread)
+        self.exiting = False  # the next poll ends it, when the transcript may have the reason
+        self._awaiting_baseline: list[Call] = []
+        self._command_began_at = self._output_polled_at = 0.0
+        self._output_size = 0
 
     @property
     def busy(self) -> bool:
-        watch = self.thread.watch
-        expecting = self.control.busy or self._prompts.busy
-        return watch.running or watch.blocked or self.exited or expecting
+        """Whether the thread needs a poll in every round."""
+        thread = self.thread
+        just_ended = time.monotonic() < thread.hooks_due_by + HOOK_LAG
+        expecting = just_ended or bool(self.writes.held_stop) or self._approvals.awaits_proof
+        return thread.watch.running or thread.watch.blocked or thread.exited or expecting
 
-    # ---- hooks ----
+    # ---- calls from hooks ----
 
-    def hear(self, event: Event, call: Call, first: bool) -> None:
-        """`first` says that the rules have just been told how the event's turn stands."""
-        thread, memory = self.thread, self.thread.memory
+    def admit(self, event: Event) -> bool:
+        """Whether to handle the event. Of two processes with the session open, the working wins."""
+        memory = self.thread.memory
+        if memory.pid == event.pid:
+            return True
+        process, mode = AgentProcess.behind(event, self.thread.source)
+        if memory.process and memory.process.alive():
+            if not (process and event.of_a_turn):
+                return not (event.name.startswith("Session") or (process and not event.agent_id))
+            memory.pid, memory.process, memory.seat = event.pid, process, mode
+            self.writes.release_all()
+        elif process or event.name == "SessionStart":  # the session was resumed
+            self.exiting = True
+            self.poll()
+        return True
+
+    def handle(self, call: Call, first: bool) -> None:
+        """`first` says that the thread's first snapshot has just told of the event's turn."""
+        thread, memory, event = self.thread, self.thread.memory, call.event
         if event.waker:
-            self.control.keep_waker(call)
+            self.writes.hold_waker(call)
         elif event.rejoined:
-            if not self.control.halts(event, call):
-                self._prompts.open(event, call)
+            if not self.writes.enforce_abort(call):
+                self._approvals.open(call)
         elif event.id != memory.last_event:  # a crash can leave a handled event's file behind
             if event.name in ("UserPromptSubmit", "SessionEnd") or memory.unheard:
-                self._read_transcript()
-                turns.hear_prompt(thread)
+                thread.read_transcript()
+                thread.attribute_prompt()
             if event.name == "Stop" and not event.agent_id:
-                self._listen_for_acknowledgement(event)
-            self._route(event, call, first)
+                self._look_for_acknowledgement(event)
+            if event.of_a_turn:
+                self.writes.end_sleep()
+            self._route(call, first)
             if not event.name.endswith("ToolUse"):
                 memory.last_event = event.id
-        self.reconsider()
+        self.refresh()
         thread.save()
 
-    def _route(self, event: Event, call: Call, first: bool) -> None:
-        thread = self.thread
-        if event.of_a_turn:
-            self.control.wake()
+    def _route(self, call: Call, first: bool) -> None:
+        thread, event = self.thread, call.event
         match event.name:
             case "UserPromptSubmit" if not event.agent_id:
-                turns.prompted(thread, event, begun=first and thread.watch.running)
-                if turns.is_a_persons(event):
-                    self._prompts.keyboard_free()
+                thread.prompted(event, begun=first and thread.watch.running)
+                if event.by_person:
+                    self._approvals.dialogs_closed()
             case "PreToolUse":
-                turns.working(thread, event)
+                thread.working(event)
                 if call.open and hook_waits.for_baseline(thread.rules):
-                    self._before_baseline.append((event, call, time.monotonic() + BASELINE_WAIT))
-                    call.hold(lambda _: self.reconsider())
+                    self._awaiting_baseline.append(call)
+                    call.deadline = time.monotonic() + BASELINE_WAIT
+                    call.hold(lambda _: self.refresh())
                 else:
-                    self._before_tool(event, call)
+                    self._before_tool(call)
             case "PermissionRequest" | "Elicitation":
-                turns.working(thread, event)
-                if not self.control.halts(event, call):
-                    self._prompts.open(event, call)
+                thread.working(event)
+                if not self.writes.enforce_abort(call):
+                    self._approvals.open(call)
             case "PostToolUse" | "PostToolUseFailure":
-                turns.working(thread, event)
-                self._prompts.tool_ended(event)
-                thread.tell(tools.finished(event, self._transcript.has_failed(event)))
-                for request in tools.mid_turn(event):
-                    thread.tell(seen.RequestOpened(request))
-                if not self.control.halts(event, call):
-                    self.control.steers(event, call)
+                thread.working(event)
+                self._approvals.call_ended(event)
+                thread.observe(event.as_finished_call(thread.call_failed(event)))
+                for request in event.mid_turn_questions():
+                    thread.observe(seen.RequestOpened(request))
+                if not self.writes.enforce_abort(call):
+                    self.writes.pass_steers(call)
             case "ElicitationResult":
-                self._prompts.tool_ended(event)
+                self._approvals.call_ended(event)
             case "Stop" | "StopFailure" if not event.agent_id:
                 if not first:  # or an ending that another source has told would count twice
-                    turns.working(thread, event)
-                aborted = thread.abort or event.name != "Stop"
-                if aborted or not self.control.steers(event, call, lambda: self._stop(event, call)):
-                    self._stop(event, call)
+                    thread.working(event)
+                final = thread.abort or event.name != "Stop"
+                if final or not self.writes.pass_steers(call, lambda: self._stop(call)):
+                    self._stop(call)
             case "Interrupt" if not event.agent_id:
-                turns.interrupted(thread, event)
+                thread.interrupted(event)
             case "Interrupt":
-                self._prompts.keyboard_free(event.origin)
-            case "Notification":
+                self._approvals.dialogs_closed(event.origin)
+            case "Notification" if not thread.watch.blocked:
                 self._notified(event)
-            case "SessionEnd" if event.reason in _BY_ITS_OWNER or not thread.watch.running:
-                self._exit(by_owner=event.reason in _BY_ITS_OWNER)
+            case "SessionEnd" if event.reason in _ENDED_BY_OWNER or not thread.watch.running:
+                self._exit(by_owner=event.reason in _ENDED_BY_OWNER)
             case "SessionEnd":
-                self._exiting = True
+                self.exiting = True
 
-    def _listen_for_acknowledgement(self, stop: Event) -> None:
+    def _look_for_acknowledgement(self, stop: Event) -> None:
         """The transcript is not read once the turn is over, and its last words are cut short."""
         if any(write.awaits_acknowledgement for write in self.thread.watch.writes):
-            self._read_transcript()
+            self.thread.read_transcript()
             if said := acknowledgements.candidate(stop.words):
-                self.thread.tell(seen.Said(said))
+                self.thread.observe(seen.Said(said))
 
-    def _before_tool(self, event: Event, call: Call) -> None:
-        self._prompts.tool_begins(event)
-        if self.control.halts(event, call):
+    def _before_tool(self, call: Call) -> None:
+        thread, event = self.thread, call.event
+        self._approvals.call_begins(event)
+        if self.writes.enforce_abort(call):
             return
-        self.thread.tell(tools.started(event))
-        if event.tool_name == tools.SHELL:
-            self._output.begins(event.at)
-        if event.tool_name != tools.SHELL and hook_waits.for_baseline(self.thread.rules):
-            self.thread.tell(tools.finished(event))  # the baseline may hold what it writes
-        if event.tool_name == asking.CODEX_QUESTION:  # it has no PermissionRequest
-            self._prompts.open(event, call)
+        if event.tool_name == SHELL:
+            thread.observe(seen.Activity(seen.Doing.STARTED_COMMAND))
+            self._command_began_at, self._output_polled_at = event.at, thread.rules.now
+            self._output_size = 0
+            return
+        thread.observe(seen.Activity(seen.Doing.TALKING))
+        if hook_waits.for_baseline(thread.rules):
+            thread.observe(event.as_finished_call())  # the baseline may hold what it writes
+        if event.tool_name == asking.CODEX_QUESTION:  # it fires no PermissionRequest
+            self._approvals.open(call)
         elif event.tool_name in SLEEPS and not event.agent_id:
-            self.control.sleeps(event, call)
+            self.writes.begin_sleep(call)
 
-    def _stop(self, event: Event, call: Call) -> None:
-        self._prompts.look()
-        self._read_transcript()
-        turns.stopped(self.thread, event, self._transcript.report())
-        self.control.turn_over(event, call)
+    def _stop(self, call: Call) -> None:
+        self._approvals.poll()
+        self.thread.stopped(call.event)
+        self.thread.hooks_due_by = time.monotonic() + HOOK_LAG
+        self.writes.hold_stop(call)
 
     def _notified(self, event: Event) -> None:
-        thread, kind = self.thread, event.notification_type
-        if thread.watch.blocked:
-            return
-        if kind == notifications.IDLE:
+        kind = event.notification_type
+        if kind == IDLE_NOTIFICATION:
             # Hooks of an older installation show no other trace of an Esc before the first word.
-            self._read_transcript()
-            turns.end(thread, seen.TurnReport("", TurnStatus.INTERRUPTED))
-        elif notifications.needs_the_keyboard(kind, dialog.waits(event)):
-            self._prompts.open(event, Call())
+            self.thread.read_transcript()
+            self.thread.end_turn(seen.TurnReport("", TurnStatus.INTERRUPTED))
+        elif kind not in IGNORED_NOTIFICATIONS:
+            # An unknown kind counts only if the session is seen to wait.
+            waits = sessions.waits(event.transcript_path, event.session_id, event.pid)
+            if waits or (waits is None and kind in DIALOG_NOTIFICATIONS):
+                self._approvals.open(Call(event))
 
     # ---- what fires no hook ----
 
-    def look(self) -> None:
-        process = self.thread.memory.process
-        gone = self._exiting or (process is not None and not process.alive())
-        self._read_transcript()
+    def poll(self) -> None:
+        thread, process = self.thread, self.thread.memory.process
+        if thread.exited:
+            return
+        gone = self.exiting or (process is not None and not process.alive())
+        thread.read_transcript()
         if gone:
             self._exit(by_owner=False)
         else:
-            self._prompts.look()
-            self._output.look()
-        self.reconsider()
-        self.thread.save()
+            self._approvals.poll()
+            if thread.claude and process and thread.watch.progress.commands_running:
+                self._poll_output(process)
+        self.refresh()
+        thread.save()
 
-    def move(self, pid: int, process: AgentProcess, seat: Seat) -> None:
-        """Two processes have the session open, and the other one has taken its turn."""
-        memory = self.thread.memory
-        memory.pid, memory.process, memory.seat = pid, process, seat
-        self.control.let_all_go()
-
-    def go_back_to(self, stored: Memory) -> None:
-        vars(self.thread.memory).update(vars(stored))
-        self.exited, self._transcript = False, Transcript(self.thread)
-
-    def note_exit(self) -> None:
-        self._exiting = True
-
-    def _read_transcript(self) -> None:
-        if self._transcript.read():
-            self.control.expect_waker()
+    def _poll_output(self, process: AgentProcess) -> None:
+        """No hook shows what a running command prints, but Claude Code has it print to a file."""
+        if (now := self.thread.rules.now) >= self._output_polled_at + OUTPUT_POLL_EVERY:
+            before, self._output_polled_at = self._output_size, now
+            self._output_size = process.output_size(self._command_began_at)
+            if self._output_size > before:
+                self.thread.observe(seen.Activity(seen.Doing.PRINTING))
 
     def _exit(self, by_owner: bool) -> None:
-        thread, watch = self.thread, self.thread.watch
-        self.exited = True
+        thread = self.thread
+        thread.exited = True
+        owner_saw_it_all = by_owner and not thread.watch.end
+        thread.observe(seen.SightChanged(Sight.GONE if owner_saw_it_all else Sight.UNLOADED))
+        thread.observe(seen.Reach(CONTROLS))
         status = TurnStatus.INTERRUPTED if by_owner else TurnStatus.UNFINISHED
-        seen_it_all = by_owner and not watch.end
-        thread.tell(seen.SightChanged(Sight.GONE if seen_it_all else Sight.UNLOADED))
-        thread.tell(seen.Reach(CONTROLS))
-        turns.end(thread, seen.TurnReport("", status))
-        self.let_all_go()
+        thread.end_turn(seen.TurnReport("", status))
+        self.release_all()
 
-    def let_all_go(self) -> None:
-        self._prompts.close_all()
-        self.control.let_all_go()
-        for _, call, _ in self._before_baseline:
+    def release_all(self) -> None:
+        self._approvals.close_all()
+        self.writes.release_all()
+        for call in self._awaiting_baseline:
             call.release()
 
     # ---- after every change ----
 
-    def reconsider(self) -> None:
+    def refresh(self) -> None:
+        """Releases the hooks that need wait no longer, and reports which writes are possible."""
         thread, watch = self.thread, self.thread.watch
-        if self.exited:
+        if thread.exited:
             return
-        while self._before_baseline:
-            event, call, deadline = self._before_baseline[0]
-            if call.open and hook_waits.for_baseline(thread.rules) and time.monotonic() < deadline:
+        while self._awaiting_baseline:
+            call = self._awaiting_baseline[0]
+            in_time = call.open and time.monotonic() < call.deadline
+            if in_time and hook_waits.for_baseline(thread.rules):
                 break
-            del self._before_baseline[0]
+            del self._awaiting_baseline[0]
             call.held = False
-            self._before_tool(event, call)
+            self._before_tool(call)
             if not call.held:
                 call.release()
-        self._prompts.reconsider(self.control.hooks_may_return)
-        self.control.reconsider()
+        self._approvals.refresh(thread.expects_hooks)
+        self.writes.refresh()
         lacks = set[Capability]()
-        if not (watch.running or self.control.can_start_turn):
+        if not (watch.running or self.writes.can_start_turn):
             lacks.add(Capability.START_TURN)
-        if self.control.asleep:
+        if self.writes.asleep:
             lacks.add(Capability.STEER)
-        if self._prompts.stuck_at_keyboard:
+        if self._approvals.keyboard_only():
             lacks.add(Capability.ABORT)  # no hook fires until someone answers
         pid = thread.memory.process and thread.memory.process.pid
         if (lacks, pid) != (set(watch.lacks), watch.pid):
-            thread.tell(seen.Reach(frozenset(lacks), pid))
+            thread.observe(seen.Reach(frozenset(lacks), pid))
 
     # ---- writes ----
 
     async def send(self, write: Write, text: str) -> Delivery:
         if write.answer and write.sent_as is not Action.ANSWER:
-            text = say(
-                "answers.mid_turn" if write.answer.request.mid_turn else "agent.reply", write=write
-            )
+            template = "answers.mid_turn" if write.answer.request.mid_turn else "agent.reply"
+            text = say(template, write=write)
         match write.sent_as:
             case Action.STEER:
-                self.control.steer(write, text)
+                self.writes.steer(write, text)
             case Action.CONTINUE:
-                await self.control.start_turn(write, text)
+                await self.writes.start_turn(write, text)
             case Action.ANSWER:
-                await self._prompts.answer(write, lambda: self.control.hooks_may_return)
+                await self._approvals.answer(write)
             case Action.ABORT:
                 return self._abort()
         return Delivery.ACCEPTED
 
     def _abort(self) -> Delivery:
         thread, process = self.thread, self.thread.memory.process
-        self._prompts.look(now=True)
-        for event, call in [*self._prompts.take_calls(), *self.control.take_calls()]:
-            self.control.halts(event, call)
+        self._approvals.poll(force=True)
+        for call in [*self._approvals.take_held(), *self.writes.take_held()]:
+            self.writes.enforce_abort(call)
         if not thread.watch.running:
             return Delivery.DELIVERED
         # No hook can end a Codex turn, and only `codex exec` survives a Ctrl-C.
-        if process and not thread.claude and thread.memory.seat is Seat.HEADLESS:
+        if process and not thread.claude and thread.mode is Mode.HEADLESS:
             process.interrupt()
         return Delivery.ACCEPTED

@@ -7,20 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
+import psutil
+
 from ....supervisor.model.enums import Source
 from .events import Event
 
 CLOCK_SLACK = 2  # a process's start time is derived from the boot time, which drifts
 _QUOTING = re.compile(r"[\s'\"\\]")
-# Codex's options that take a value, which is then no subcommand.
+# These options of Codex take a value, which must not be mistaken for a subcommand.
 _WITH_VALUE = re.compile(
     r"-[cimpsCa]|--(?:config|enable|disable|remote|remote-auth-token-env|image|model"
     r"|local-provider|profile|sandbox|cd|add-dir|ask-for-approval)"
 )
 
 
-class Seat(StrEnum):
-    """Who, if anyone, sits in front of the agent."""
+class Mode(StrEnum):
+    """How the agent was started, which says whether anyone is at its keyboard."""
 
     TUI = "tui"
     HEADLESS = "headless"  # `claude -p` or `codex exec`
@@ -28,30 +30,26 @@ class Seat(StrEnum):
     SHARED = "shared"  # an app-server that listens, and so is followed directly
 
 
-def codex_seat(arguments: list[str]) -> Seat:
+def codex_mode(arguments: list[str]) -> Mode:
     words = iter(arguments)
     for word in words:
         if _WITH_VALUE.fullmatch(word):
             next(words, None)
         elif word == "app-server":
             listens = any("unix://" in option or "ws://" in option for option in words)
-            return Seat.SHARED if listens else Seat.HOSTED
+            return Mode.SHARED if listens else Mode.HOSTED
         elif word == "--" or not word.startswith("-"):
-            return Seat.HEADLESS if word in ("exec", "e", "review") else Seat.TUI
-    return Seat.TUI
+            return Mode.HEADLESS if word in ("exec", "e", "review") else Mode.TUI
+    return Mode.TUI
 
 
 @dataclass(frozen=True)
 class AgentProcess:
-    """psutil is imported late: a bot that no hook ever calls should not pay for it."""
-
     pid: int
     born: float  # seconds after boot, which tells it from a later process with its id
 
     @staticmethod
-    def behind(event: Event, source: Source) -> "tuple[AgentProcess | None, Seat]":
-        import psutil
-
+    def behind(event: Event, source: Source) -> "tuple[AgentProcess | None, Mode]":
         process, words = None, []
         with suppress(psutil.Error, ValueError, OverflowError):
             found = psutil.Process(event.pid)
@@ -62,13 +60,11 @@ class AgentProcess:
                 process = AgentProcess(event.pid, found.create_time() - psutil.boot_time())
                 words = found.cmdline()[1:]
         if source is Source.CLAUDE_CODE:
-            seats = {"cli": Seat.TUI, "sdk-cli": Seat.HEADLESS, None: Seat.HEADLESS}
-            return process, seats.get(event.env.get("CLAUDE_CODE_ENTRYPOINT"), Seat.HOSTED)
-        return process, codex_seat(words) if process else Seat.HOSTED
+            modes = {"cli": Mode.TUI, "sdk-cli": Mode.HEADLESS, None: Mode.HEADLESS}
+            return process, modes.get(event.env.get("CLAUDE_CODE_ENTRYPOINT"), Mode.HOSTED)
+        return process, codex_mode(words) if process else Mode.HOSTED
 
     def alive(self) -> bool:
-        import psutil
-
         with suppress(psutil.NoSuchProcess):
             found = psutil.Process(self.pid)
             born = found.create_time() - psutil.boot_time()
@@ -76,16 +72,12 @@ class AgentProcess:
         return False
 
     def ancestors(self) -> set[int]:
-        import psutil
-
         with suppress(psutil.Error):
             return {parent.pid for parent in psutil.Process(self.pid).parents()}
         return set()
 
     def runs(self, command: str, since: float) -> bool:
-        """Whether it has begun this very command. No hook tells of a yes at the keyboard."""
-        import psutil
-
+        """Whether the agent has begun this command. No hook tells of a yes at the keyboard."""
         wanted = _QUOTING.sub("", command)
         with suppress(psutil.Error):
             for child in psutil.Process(self.pid).children(recursive=True):
@@ -97,10 +89,8 @@ class AgentProcess:
                         return True
         return False
 
-    def printed(self, since: float) -> int:
-        """The bytes in the files that are the standard output of its commands begun since."""
-        import psutil
-
+    def output_size(self, since: float) -> int:
+        """How much the commands begun since that time have written to their output files."""
         files = set[str]()
         with suppress(psutil.Error):
             for child in psutil.Process(self.pid).children():
@@ -112,13 +102,11 @@ class AgentProcess:
         return 0
 
     def interrupt(self) -> None:
-        """As Ctrl-C does."""
+        """Does what Ctrl-C does."""
         if self.alive():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGINT)
 
 
 def has_exited(pid: int) -> bool:
-    import psutil
-
     return not (0 < pid < 2**31 and psutil.pid_exists(pid))

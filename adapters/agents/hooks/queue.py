@@ -30,7 +30,7 @@ async def add(home: str | None, thread_id: str, write_id: str, text: str) -> Non
 
 
 async def withdraw(home: str | None, thread_id: str, write_id: str) -> bool:
-    """Whether it was still there. Left alone, it would run whenever the thread is next idle."""
+    """Returns whether the message was still queued. It would run when the thread is next idle."""
     async with _server(home) as rpc:
         for queued in (await rpc.call("thread/queue/list", threadId=thread_id))["data"]:
             if queued.get("clientUserMessageId") == write_id:

@@ -1,9 +1,12 @@
 """The program that an agent runs as a hook. It starts without `site`, and imports little.
 
-It leaves the event in a file in the state folder, which a sandboxed agent cannot do, and sends
-the file's name. If no bot takes it, the file waits for the next start. On a full disk it sends the
-event itself, and proves that with a write lock in that folder. Whatever goes wrong, the exit code
-is 0 and nothing is printed, which both agents take as no decision.
+This is a documented entry point. Installed hooks name this folder and module, call `main`, and
+pass `FOLDER STATE_DIR SOURCE [wake]` (see `entries`), so none of those may change.
+
+The hook saves its event as a file in the state folder, which a sandboxed agent cannot do, and sends
+the file's name. If no bot takes it, the file waits for the next start. On a full disk the hook
+sends the event itself, and proves that with a write lock in that folder. Whatever goes wrong, the
+exit code is 0 and nothing is printed, which both agents take as no decision.
 """
 
 import _socket
@@ -44,20 +47,20 @@ def _run(state_dir: str, source: str, role: str = "") -> int:
     kind = _plain(f"{event['session_id']}.{event['hook_event_name']}{role}")
     name = f"{kind}-{time.time_ns()}-{os.getpid()}"
     while True:
-        greeting = _leave(folder, name, json.dumps(event).encode())
+        greeting = _save(folder, name, json.dumps(event).encode())
         try:
-            link = _socket.socket(_socket.AF_UNIX)
-            link.settimeout(None if event["waker"] else _patience())
-            link.connect(os.path.realpath(f"{folder}.sock"))
+            bot = _socket.socket(_socket.AF_UNIX)
+            bot.settimeout(None if event["waker"] else _patience())
+            bot.connect(os.path.realpath(f"{folder}.sock"))
         except OSError:
-            _tidy(folder, kind, name, keep=event["waker"] or not event["rejoined"])
+            _prune(folder, kind, name, keep=event["waker"] or not event["rejoined"])
             code = None if event["waker"] or event["rejoined"] else 0
             on_file = event["waker"]
         else:
-            code, on_file = _converse(link, greeting), False
+            code, on_file = _call_bot(bot, greeting), False
         if code is not None:
             return code
-        # This hook holds nobody up, so it may wait for the bot to come back.
+        # This hook does not block its agent, so it may wait for the bot to come back.
         event["rejoined"] = True
         time.sleep(1)
         os.kill(event["pid"], 0)
@@ -83,7 +86,7 @@ def _read_event(source: str) -> dict:
     names = ("session_id", "hook_event_name", "cwd")
     if not (isinstance(given, dict) and all(isinstance(given.get(n), str) for n in names)):
         raise ValueError(f"it needs to be a JSON object with {', '.join(names)}")
-    given["tool_response"] = _words(given.get("tool_response"))
+    given["tool_response"] = _result_text(given.get("tool_response"))
     event = {name: _cut(value) for name, value in given.items()}
     return event | {
         "at": time.time(),
@@ -99,12 +102,12 @@ def _size(path: object) -> int:
     return os.path.getsize(path) if isinstance(path, str) and os.path.isfile(path) else 0
 
 
-def _words(value: object) -> str:
-    """Without the ids, scratch files and durations, which differ on every run."""
+def _result_text(value: object) -> str:
+    """A tool's result without ids, scratch files and durations, which differ on every run."""
     if isinstance(value, dict):
         value = [part for name, part in value.items() if not name.endswith(("Id", "OutputPath"))]
     if isinstance(value, list):
-        return "\n".join(map(_words, value))
+        return "\n".join(map(_result_text, value))
     return value if isinstance(value, str) else ""
 
 
@@ -127,8 +130,8 @@ def _agent_pid(source: str) -> int:
     return int(tail.split()[1]) if head.partition("(")[2] in _SHELLS else os.getppid()
 
 
-def _leave(folder: str, name: str, data: bytes) -> bytes:
-    """What to send to the bot."""
+def _save(folder: str, name: str, data: bytes) -> bytes:
+    """Saves the event, or locks it on a full disk. Returns what to send to the bot."""
     descriptor = None
     try:
         descriptor = os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
@@ -146,13 +149,13 @@ def _leave(folder: str, name: str, data: bytes) -> bytes:
 
 
 def locked_byte(data: bytes) -> int:
-    """So that a lock vouches for one event only."""
+    """Each event has its own byte of the lock file, so that a lock vouches for only one."""
     import hashlib
 
     return int.from_bytes(hashlib.sha256(data).digest()[:8], "big") >> 2
 
 
-def _tidy(folder: str, kind: str, name: str, keep: bool) -> None:
+def _prune(folder: str, kind: str, name: str, keep: bool) -> None:
     """Of what no bot took, only a thread's latest event of each kind is worth keeping."""
     names = os.listdir(folder)
     stale = [other for other in names if other.startswith(f"{kind}-") and other < name]
@@ -165,35 +168,35 @@ def _tidy(folder: str, kind: str, name: str, keep: bool) -> None:
             pass
 
 
-def _converse(link: _socket.socket, greeting: bytes) -> int | None:
-    """The exit code, or None if the bot went away and is worth waiting for."""
+def _call_bot(bot: _socket.socket, greeting: bytes) -> int | None:
+    """Returns the exit code, or None if the bot went away and is worth waiting for."""
     unread, harmless = b"", False
     try:
-        link.sendall(greeting)
-        while chunk := link.recv(65536):
+        bot.sendall(greeting)
+        while chunk := bot.recv(65536):
             *lines, unread = (unread + chunk).split(b"\n")
             for message in map(json.loads, lines):
                 if "hold" not in message:
-                    return _obey(link, message)
+                    return _pass_on(bot, message)
                 harmless = message["hold"] == "harmless"
-                link.settimeout(None if harmless else max(MISSED_BEATS, _patience()))
+                bot.settimeout(None if harmless else max(MISSED_BEATS, _patience()))
     except TimeoutError:
-        link.sendall(b"gone\n")  # so a decision that crosses this is known to be lost
+        bot.sendall(b"gone\n")  # so a decision that crosses this is known to be lost
     except ConnectionError:
         pass
     finally:
-        link.close()
+        bot.close()
     return None if harmless else 0
 
 
-def _obey(link: _socket.socket, message: dict) -> int:
+def _pass_on(bot: _socket.socket, message: dict) -> int:
     if "output" in message:
         sys.stdout.buffer.write(json.dumps(message["output"]).encode())
         sys.stdout.flush()
     elif "wake" in message:
         sys.stderr.buffer.write(message["wake"].encode(errors="replace"))
     try:  # noqa: SIM105  the decision stands even if the bot has died since
-        link.sendall(b"taken\n")
+        bot.sendall(b"taken\n")
     except OSError:
         pass
     return WAKE if "wake" in message else 0

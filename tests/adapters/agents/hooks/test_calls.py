@@ -3,6 +3,7 @@
 import asyncio
 import json
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,11 +14,22 @@ from threadwarden.adapters.agents.codex.stdio import private_server
 from threadwarden.adapters.agents.hooks.entries import entries
 from threadwarden.supervisor.model.enums import Source
 
+from harness import ROOT
 from harness.hooked import TUI, Caller, Hook, expect_status, restart_bot, start_bot
 from harness.shop import decisions
 from harness.waiting import eventually
 
 STEER = ("steer", "t1", "user_request", "steer-0001")
+
+
+def released_command(world, source):
+    """What `hooks install` of ad121a3 wrote into the agents' settings."""
+    python, root, state_dir = map(shlex.quote, map(str, (sys.executable, ROOT, world.state_dir)))
+    return (
+        f"{python} -IS -c"
+        " 'import sys; sys.path.append(sys.argv[1]); from threadwarden_hook import main; main()'"
+        f" {root}/adapters/agents/hooks {state_dir} {source}"
+    )
 
 
 async def running(world, **settings):
@@ -47,6 +59,24 @@ def test_a_hook_whose_program_was_removed_blocks_nothing(tmp_path):
     command = entries(Source.CLAUDE_CODE, tmp_path)["Stop"][0]["command"]
     gone = command.replace("adapters/agents/hooks", "nowhere")
     assert subprocess.run(gone, shell=True, input=b"{}", capture_output=True).returncode == 1
+
+
+@pytest.mark.parametrize("source", ["claude-code", "codex-hooks"])
+async def test_the_command_that_a_release_installed_still_reaches_the_bot(world, source):
+    caller = Caller(world)
+    caller.command = released_command(world, source)
+    await start_bot(world)
+    await caller.prompt()
+    await world.ask(*STEER)
+
+    note = await caller.tool("PostToolUse")
+    await caller.stop()
+
+    assert "Threadwarden steer" in note["hookSpecificOutput"]["additionalContext"]
+    await world.telegram.expect("ended its turn", "Here is the list.")
+    (hook,) = entries(Source(source), world.state_dir)["PreToolUse"]
+    same = shlex.split(hook["command"]) == shlex.split(caller.command)
+    assert same, "Codex would ask its user to trust the hook again"
 
 
 async def test_a_hung_bot_holds_nobody_and_a_steer_that_missed_its_hook_is_kept(world):

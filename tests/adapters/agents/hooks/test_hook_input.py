@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from threadwarden.adapters.agents.hooks import calls, threadwarden_hook, tools
+from threadwarden.adapters.agents.hooks import calls, threadwarden_hook
 from threadwarden.supervisor.model.requests import Request
 
 from harness.properties import damaged, seeded
@@ -34,7 +34,7 @@ def through_the_hook(tmp_path, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(given).encode())))
         try:
             assert threadwarden_hook._run(str(tmp_path), "claude-code") == 0
-            return calls.missed(folder)
+            return calls.read_events(folder.iterdir())
         finally:
             for file in folder.iterdir():
                 file.unlink()
@@ -55,9 +55,9 @@ def test_damaged_input_is_dropped_or_becomes_a_request_that_can_be_stored(throug
     if all(given.get(key) == COMMON[key] for key in ("session_id", "cwd", "turn_id")):
         assert len(events) == 1, "a thread that can be told must not go unheard"
     for event in events:
-        request = tools.request(event, "/shop")
+        request = event.as_request("/shop")
         assert STORED.validate_json(STORED.dump_json(request)) == request
-        assert tools.fingerprint(event) and tools.finished(event)
+        assert event.fingerprint and event.as_finished_call()
 
 
 @seeded(100)
@@ -71,7 +71,7 @@ def test_a_request_is_complete_only_if_all_of_it_is_there(through_the_hook, call
     arguments = call["tool_input"] | {key: f"{part * times}; rm -rf ~"}
 
     (event,) = through_the_hook(COMMON | call | {"tool_input": arguments})
-    request = tools.request(event, "/shop")
+    request = event.as_request("/shop")
 
     shown = "\n".join([request.text, *(value for _, value in request.terms)])
     assert "; rm -rf ~" in shown or not request.complete

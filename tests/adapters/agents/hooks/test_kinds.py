@@ -7,14 +7,25 @@ import subprocess
 
 import pytest
 
-from threadwarden.adapters.agents.hooks import notifications
-from threadwarden.adapters.agents.hooks.entries import IGNORED, entries
+from threadwarden.adapters.agents.hooks.entries import entries
+from threadwarden.adapters.agents.hooks.events import DIALOG_NOTIFICATIONS, IDLE_NOTIFICATION
 from threadwarden.adapters.agents.transcripts.claude import CODES
 from threadwarden.supervisor.model.enums import Source
 
 from harness.programs import CLAUDE, NO_WAY_OUT, ScriptedClaude
 from harness.world import CODEX
 from standins.messages_api import MessagesApi
+
+# The events for which we install no hook. None waits for a person, or ends a turn.
+IGNORED = {
+    *("PreCompact", "PostCompact", "PreModelRequest", "PostModelRequest", "MessageDisplay"),
+    *("PreModelSwitch", "PostModelSwitch", "Setup", "ConfigChange", "InstructionsLoaded"),
+    *("CwdChanged", "FileChanged", "DirectoryAdded", "WorktreeCreate", "WorktreeRemove"),
+    # A sub-agent's tool calls and requests fire our hooks, and its parent ends the turn.
+    *("SubagentStart", "SubagentStop", "TeammateIdle", "TaskCreated", "TaskCompleted"),
+    # One of our hooks comes just before or after each of these.
+    *("PostToolBatch", "PermissionDenied", "UserPromptExpansion", "PreSkillShellCommand"),
+}
 
 
 def expect_known(events, source, tmp_path):
@@ -53,5 +64,5 @@ def test_claude_code_has_no_failure_code_that_we_do_not_know(binary):
 
 def test_claude_code_still_has_the_notifications_that_we_act_on(binary):
     """Its schema gives their type as any string, so there is no list to compare with."""
-    for kind in (notifications.IDLE, *notifications.WAITING):
+    for kind in (IDLE_NOTIFICATION, *DIALOG_NOTIFICATIONS):
         assert binary.find(kind.encode()) >= 0, kind

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from threadwarden.adapters.agents.hooks.process import Seat, codex_seat
-from threadwarden.adapters.agents.hooks.prompts import SIBLINGS
+from threadwarden.adapters.agents.hooks.approvals import SIBLINGS
+from threadwarden.adapters.agents.hooks.process import Mode, codex_mode
 from threadwarden.supervisor.model.enums import Source
 
 from harness import transcripts as t
@@ -370,17 +370,17 @@ async def test_empty_and_odd_optional_fields_lose_no_ending(world):
 
 
 @pytest.mark.parametrize(
-    ("line", "seat"),
+    ("line", "mode"),
     [
-        ("exec --json app-server", Seat.HEADLESS),
-        ("-c a=b --search e fix", Seat.HEADLESS),
-        ("review --uncommitted", Seat.HEADLESS),
-        ("-p exec", Seat.TUI),
-        ("--no-daemon -C e -- exec", Seat.TUI),
-        ("resume exec", Seat.TUI),
-        ("-c a=b app-server", Seat.HOSTED),
-        ("app-server --listen unix:// --managed-daemon", Seat.SHARED),
+        ("exec --json app-server", Mode.HEADLESS),
+        ("-c a=b --search e fix", Mode.HEADLESS),
+        ("review --uncommitted", Mode.HEADLESS),
+        ("-p exec", Mode.TUI),
+        ("--no-daemon -C e -- exec", Mode.TUI),
+        ("resume exec", Mode.TUI),
+        ("-c a=b app-server", Mode.HOSTED),
+        ("app-server --listen unix:// --managed-daemon", Mode.SHARED),
     ],
 )
-def test_only_codexs_subcommand_says_who_sits_at_it(line, seat):
-    assert codex_seat(line.split()) is seat
+def test_only_codexs_subcommand_says_who_sits_at_it(line, mode):
+    assert codex_mode(line.split()) is mode
