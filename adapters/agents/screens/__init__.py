@@ -1,1 +1,1 @@
-"""Any agent in a terminal, followed by reading its screen."""
+"""Follows any agent in a terminal by reading its screen, and writes to it by typing."""

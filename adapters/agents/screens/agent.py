@@ -1,45 +1,25 @@
-"""Finds the agents in a backend's panes, and looks at each one whose screen may have changed."""
+"""Finds the agents in a backend's panes, and reads each one whose screen may have changed."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.commands import Write
-from ....supervisor.model.enums import (
-    CONTROLS,
-    Action,
-    Capability,
-    Delivery,
-    Sight,
-    Source,
-    TurnStatus,
-)
-from ....supervisor.model.watch import Turn, Watch
-from ....templates.words import say
+from ....supervisor.model.enums import CONTROLS, Capability, Delivery, Sight, Source, TurnStatus
+from ....supervisor.model.watch import Watch
 from .. import Agent, NotDelivered, Observer
 from .backend import Backend, Pane, Unreachable
-from .follower import Follower
-from .memory import Memory
-from .occupant import Occupant, occupant_of
-from .typist import Typist
+from .follower import Follower, Memory
+from .processes import PaneAgent, find_agent
+from .writer import Writer
 
 log = logging.getLogger(__name__)
 
-CAPABILITIES = frozenset(
-    {
-        Capability.TURN_EVENTS,
-        Capability.GET_STATE,
-        Capability.STEER,
-        Capability.ABORT,
-        Capability.START_TURN,
-        Capability.ANSWER,
-    }
-)
-SLOWEST = 2
-LOOKS_PER_SILENCE = 5
+CAPABILITIES = frozenset(Capability) - {Capability.REVIEW, Capability.TOOL_EVENTS}
+SLOWEST_POLL = 2
+POLLS_PER_SILENCE = 5
 
 
 class ScreenAgent(Agent):
@@ -50,18 +30,18 @@ class ScreenAgent(Agent):
         programs: Collection[str],
         silence: float,
         interrupts: Mapping[str, str],
-        after: asyncio.Event,
+        daemon_ready: asyncio.Event,
         observer: Observer,
     ) -> None:
         self._source, self._backend, self._observer = source, backend, observer
         self._programs, self._silence, self._interrupts = programs, silence, interrupts
-        self._stamps: dict[str, str | None] = {}  # by pane, as of its last look
-        self._occupants: dict[str, Occupant] = {}  # by pane
+        self._stamps: dict[str, str | None] = {}  # by pane, as of its last read
+        self._agents: dict[str, PaneAgent] = {}  # by pane
         self._followers: dict[str, Follower] = {}  # by thread
-        self._after, self._round = after, asyncio.Lock()
+        self._daemon_ready, self._lock = daemon_ready, asyncio.Lock()
 
     async def run(self) -> None:
-        await self._after.wait()  # until the daemon has said which threads are its own
+        await self._daemon_ready.wait()  # until the daemon has said which threads are its own
         attached = False
         while True:
             began_at = time.time()
@@ -76,27 +56,27 @@ class ScreenAgent(Agent):
             except Unreachable as error:
                 attached = False
                 self._observer.detached(error.problem)
-            await asyncio.sleep(min(SLOWEST, self._silence / LOOKS_PER_SILENCE))
+            await asyncio.sleep(min(SLOWEST_POLL, self._silence / POLLS_PER_SILENCE))
 
     async def discover(self) -> None:
-        async with self._round:
+        async with self._lock:
             panes = {pane.id: pane for pane in await self._backend.panes()}
             self._stamps = {id_: stamp for id_, stamp in self._stamps.items() if id_ in panes}
-            for occupant in list(self._occupants.values()):
-                if not self._still_there(occupant, panes.get(occupant.pane.id)):
-                    await self._part_with(occupant)
+            for agent in list(self._agents.values()):
+                if not self._still_there(agent, panes.get(agent.pane.id)):
+                    await self._remove(agent)
             neighbours = [w for w in self._observer.neighbours() if w.sight is not Sight.GONE]
             for pane in panes.values():
                 try:
-                    await self._visit(pane, neighbours)
+                    await self._poll(pane, neighbours)
                 except Unreachable:
                     raise
                 except Exception:  # one strange screen must not blind us to the others
                     log.exception("Could not read the pane %s", pane.title)
-            self._close_the_rest()
+            self._close_missing()
 
     async def has_thread(self, thread_id: str) -> bool:
-        return any(o.thread_id == thread_id.lower() for o in self._occupants.values())
+        return any(agent.thread_id == thread_id.lower() for agent in self._agents.values())
 
     async def look(self, thread_id: str) -> None:
         await self.discover()
@@ -108,52 +88,44 @@ class ScreenAgent(Agent):
         async with follower.lock:
             if self._followers.get(watch.thread_id) is not follower:
                 raise NotDelivered("exited")
-            typist, program = Typist(follower, write), follower.program
-            if write.sent_as is Action.ABORT:
-                return await typist.interrupt(self._interrupts.get(program.name, program.interrupt))
-            if write.sent_as is Action.ANSWER and write.answer:
-                return await typist.answer(write.answer)
-            if write.answer and write.answer.request.mid_turn:
-                text = say("answers.mid_turn", write=write)
-            if write.sent_as in (Action.STEER, Action.CONTINUE):
-                return await typist.say(text)
-        raise NotDelivered("not_offered")
+            return await Writer(follower, write).send(text, self._interrupts)
 
     def _changed(self, pane: Pane) -> bool:
         return pane.stamp is None or pane.stamp != self._stamps.get(pane.id)
 
-    def _still_there(self, occupant: Occupant, pane: Pane | None) -> bool:
-        process = occupant.process
+    def _still_there(self, agent: PaneAgent, pane: Pane | None) -> bool:
+        process = agent.process
         if pane is None or process is None:
             return pane is not None
         return process.alive() if self._changed(pane) else process.exists()
 
-    async def _visit(self, pane: Pane, neighbours: list[Watch]) -> None:
-        changed, occupant = self._changed(pane), self._occupants.get(pane.id)
-        if changed and not (occupant and (not occupant.process or occupant.process.in_front())):
+    async def _poll(self, pane: Pane, neighbours: list[Watch]) -> None:
+        changed, agent = self._changed(pane), self._agents.get(pane.id)
+        if changed and not (agent and (not agent.process or agent.process.in_front())):
             # An agent that is suspended keeps its pane, unless another has been started there.
-            found = occupant_of(pane, self._source, self._programs)
-            if found and not (occupant and found.thread_id == occupant.thread_id):
-                if occupant:
-                    await self._part_with(occupant)
-                occupant = self._occupants[pane.id] = found
-                found.count_processes()
-        if occupant:
-            occupant.pane = pane
-            follower = self._followers.get(occupant.thread_id)
+            found = find_agent(pane, self._source, self._programs)
+            if found and not (agent and found.thread_id == agent.thread_id):
+                if agent:
+                    await self._remove(agent)
+                agent = self._agents[pane.id] = found
+                found.list_processes()
+        if agent:
+            agent.pane = pane
+            follower = self._followers.get(agent.thread_id)
             if follower and follower.lock.locked():
-                return  # a write is under way, and does its own looking
-            follower = self._follower_for(occupant, neighbours)
-            if follower and (changed or follower.restless):
+                return  # a write is under way, and does its own reading
+            follower = self._follower_for(agent, neighbours)
+            if follower and (changed or follower.needs_polling):
                 async with follower.lock:
-                    if await follower.read() and self._follower_for(occupant, None):
-                        follower.think()
+                    read = await follower.read()  # meanwhile, another source may take the thread
+                    if read and self._follower_for(agent, self._observer.neighbours()):
+                        follower.interpret()
         self._stamps[pane.id] = pane.stamp
 
-    def _follower_for(self, occupant: Occupant, neighbours: list[Watch] | None) -> Follower | None:
-        observer, thread_id = self._observer, occupant.thread_id
-        taken = occupant.followed_by(observer.neighbours() if neighbours is None else neighbours)
-        if taken or not observer.wants(thread_id, occupant.cwd):
+    def _follower_for(self, agent: PaneAgent, neighbours: Iterable[Watch]) -> Follower | None:
+        """Returns None, and gives the thread up, if it is unwanted or another source has it."""
+        observer, thread_id = self._observer, agent.thread_id
+        if any(map(agent.is_behind, neighbours)) or not observer.wants(thread_id, agent.cwd):
             watch = observer.watch(thread_id)
             if self._followers.pop(thread_id, None) or (watch and watch.watched):
                 with observer.together():
@@ -161,33 +133,27 @@ class ScreenAgent(Agent):
                     observer.remember(thread_id, None)
             return None
         if thread_id not in self._followers:
-            self._followers[thread_id] = Follower(occupant, self._backend, observer, self._silence)
+            self._followers[thread_id] = Follower(agent, self._backend, observer, self._silence)
         return self._followers[thread_id]
 
-    async def _part_with(self, occupant: Occupant) -> None:
-        follower, report = self._followers.get(occupant.thread_id), None
-        watch = self._observer.watch(occupant.thread_id)
-        if follower and watch:
+    async def _remove(self, agent: PaneAgent) -> None:
+        follower = self._followers.get(agent.thread_id)
+        if follower and (watch := self._observer.watch(agent.thread_id)):
             async with follower.lock:
-                if watch.running:
-                    capture = None
-                    with suppress(Unreachable):
-                        capture = await self._backend.capture(occupant.pane.id)
-                    report = follower.last_report(capture)
-                self._exited(watch, report)
-        self._followers.pop(occupant.thread_id, None)
-        self._stamps.pop(occupant.pane.id, None)
-        del self._occupants[occupant.pane.id]
+                self._report_exit(watch, await follower.last_report() if watch.running else None)
+        self._followers.pop(agent.thread_id, None)
+        self._stamps.pop(agent.pane.id, None)
+        del self._agents[agent.pane.id]
 
-    def _close_the_rest(self) -> None:
-        """Those that exited while we were not running."""
-        present = {occupant.thread_id for occupant in self._occupants.values()}
+    def _close_missing(self) -> None:
+        """Closes the watches of agents that exited while we were not running."""
+        present = {agent.thread_id for agent in self._agents.values()}
         for watch in self._observer.watches():
             missing = watch.thread_id not in present and watch.sight is not Sight.UNLOADED
             if missing and watch.watched:
-                self._exited(watch, None)
+                self._report_exit(watch, None)
 
-    def _exited(self, watch: Watch, report: seen.TurnReport | None) -> None:
+    def _report_exit(self, watch: Watch, report: seen.TurnReport | None) -> None:
         observer, thread_id = self._observer, watch.thread_id
         memory = Memory(**observer.recall(thread_id) or {})
         told: list[seen.Observation] = [seen.SightChanged(Sight.UNLOADED), seen.Reach(CONTROLS)]
@@ -195,17 +161,13 @@ class ScreenAgent(Agent):
             told.append(seen.WriteSettled(memory.abort, Delivery.DELIVERED))
         for write_id in filter(None, (memory.unproven, memory.answer)):
             told.append(seen.WriteSettled(write_id, Delivery.UNKNOWN, "exited"))
-        if watch.turn and watch.running:
-            told.append(
-                seen.TurnEnded(report or seen.TurnReport(watch.turn.id, TurnStatus.UNFINISHED))
-            )
-        elif not (watch.pages or watch.expects_events or (watch.turn and _is_news(watch.turn))):
+        turn = watch.turn
+        is_news = turn and not turn.handled and turn.status is not TurnStatus.INTERRUPTED
+        if turn and watch.running:
+            told.append(seen.TurnEnded(report or seen.TurnReport(turn.id, TurnStatus.UNFINISHED)))
+        elif not (watch.pages or watch.expects_events or is_news):
             told = [seen.SightChanged(Sight.GONE)]
         with observer.together():
             for observation in told:
                 observer.observe(thread_id, observation)
             observer.remember(thread_id, None)
-
-
-def _is_news(turn: Turn) -> bool:
-    return not turn.handled and turn.status is not TurnStatus.INTERRUPTED

@@ -1,14 +1,13 @@
-"""A menu or a yes/no prompt at the foot of a screen."""
+"""Finds what a screen asks: a menu, a form or a yes/no prompt at its foot, or Codex's questions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ....supervisor.model.requests import RequestKind
+from ....supervisor.model.requests import Question, RequestKind
 from ..sanitizing import digest
-from .text import squeezed
+from .backend import ESCAPE
 
-ESCAPE = "\x1b"
 CONTEXT = 30
 _OPTION = re.compile(r"\s*(?P<chosen>[❯›>●▶→] *)?(?P<number>\d{1,2})[.)] +(?P<label>\S.*)")
 _HINT = re.compile(r"\b(?:enter|esc)\b.{0,12}\bto (?:confirm|select|submit|cancel|continue)", re.I)
@@ -19,6 +18,7 @@ _YES_OR_NO = re.compile(
 _SECRET = re.compile(r"\b(?:password|passphrase)\b.{0,80}:$", re.IGNORECASE)
 _SHORTENED = re.compile(r"…|\.\.\. ?\+?\d+|\b\d+ (?:more|hidden) lines|[↑↓] ?\d* ?more")
 _FIELD = re.compile(r"  (?:Field|Question) \d+/\d+")
+_QUESTION = re.compile(r"^\? (.+(?:\n  [^•\n].*)*)\n*((?:  • .*\n?)*)", re.MULTILINE)
 _CODEX_ASKS = "Would you like to "
 _CODEX_RUNS = f"{_CODEX_ASKS}run the following command?"
 
@@ -29,13 +29,13 @@ class Dialog:
     text: str
     kind: RequestKind = RequestKind.OTHER
     complete: bool = False
-    keys: tuple[str, str] | None = None  # that approve once, and that deny
-    typed: str | None = None  # after a prompt that reads a line
+    keys: tuple[str, str] | None = None  # the keys that approve once, and that deny
+    typed: str | None = None  # what stands after a prompt that reads a line
 
     @property
     def identity(self) -> str:
-        """The same after a resize, and wherever the selection is."""
-        return digest(re.sub(r"[❯›>●▶→]", "", squeezed(self.text)))
+        """A digest that stays the same after a resize, and wherever the selection is."""
+        return digest(re.sub(r"[❯›>●▶→\s]", "", self.text))
 
 
 def line_prompt(lines: list[str], since: int, at_line_start: bool) -> Dialog | None:
@@ -80,28 +80,37 @@ def menu(lines: list[str], program: str) -> Dialog | None:
     if program == "codex":
         asks = (at for at in range(margin + 1, first) if lines[at].strip().startswith(_CODEX_ASKS))
         top = next(asks, top)
-    text = _tidy(lines[top:first])
+    text = _text(lines[top:first])
     whole = margin >= 0 and not _SHORTENED.search(text)
     if program == "claude" and label == "Yes" and "Do you want to" in text:
         whole &= top == margin + 1 and lines[margin].startswith("─")
         return Dialog(top, text, RequestKind.CONFIRMATION, whole, ("1", ESCAPE))
     if program == "codex" and label == "Yes, proceed (y)" and text.startswith(_CODEX_ASKS):
-        # Its dialog for a patch names the files and leaves out the changes.
+        # Codex's dialog for a patch names the files and leaves out the changes.
         whole &= text.startswith(_CODEX_RUNS)
         return Dialog(top, text, RequestKind.CONFIRMATION, whole, ("y", ESCAPE))
-    return Dialog(top, _tidy(lines[top : max(options) + 1]))
+    return Dialog(top, _text(lines[top : max(options) + 1]))
 
 
 def form(lines: list[str], program: str) -> Dialog | None:
-    """Its field looks like Codex's input box, and would take our message."""
+    """A form's field looks like Codex's input box, and would take our message."""
     if program != "codex" or not (lines and _HINT.search(lines[-1]) and " | " in lines[-1]):
         return None
     top = max((at for at, line in enumerate(lines) if _FIELD.match(line)), default=None)
     if top is None:
         return None
     typed = next((at for at in range(top, len(lines)) if "›" in lines[at]), len(lines))
-    return Dialog(top, _tidy(lines[top:typed]))
+    return Dialog(top, _text(lines[top:typed]))
 
 
-def _tidy(lines: list[str]) -> str:
+def mid_turn_questions(lines: Sequence[str]) -> Iterator[tuple[Question, bool]]:
+    """Yields each question that Codex lists, and whether someone has answered it there."""
+    shown = "\n".join(lines)
+    for found in _QUESTION.finditer(shown):
+        title = " ".join(found[1].split())
+        options = tuple(line.removeprefix("  • ") for line in found[2].splitlines())
+        yield Question("", title, options), f"↪ Re: {title[:40]}" in shown[found.end() :]
+
+
+def _text(lines: list[str]) -> str:
     return "\n".join(line.strip() for line in lines if line.strip(" ─╌"))

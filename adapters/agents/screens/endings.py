@@ -1,4 +1,4 @@
-"""What a screen says of a turn that has ended."""
+"""Reads from a screen what is new in the conversation, and how a turn ended."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,9 @@ from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import TurnReport
 from ....supervisor.reading.labels import Label
 from ..sanitizing import ends
-from .checkpoint import closing_block
 from .dialogs import after_answers
-from .layout import Screen, last_message, without_prompt
-from .programs import Program
-from .text import letters, same_tail
+from .processes import Program
+from .screen import Screen, last_message, letters, same_tail, squeezed, without_prompt
 
 ANCHOR = 80
 KEPT_ROWS = 40
@@ -34,6 +32,24 @@ _FAILURES = {
 # A row this long was most likely broken by the program, not by the agent.
 _BROKEN = re.compile(r"(?<=[^\n]{50})\n(?![\s*•-]|\d+[.)] |$)")
 
+# An agent may state how its turn ended, in a block like `[checkpoint done] ... [end checkpoint]`.
+# A terminal may break a line anywhere, so the marks may have white space anywhere.
+_OPEN, _OPEN_TAG, _CLOSE, _CLOSE_TAG = (
+    r"\s*".join(map(re.escape, mark))
+    for mark in ("[checkpoint", "<checkpoint>", "[endcheckpoint]", "</checkpoint>")
+)
+_OPENS = re.compile(rf"{_OPEN}[\s:]*(?P<status>[\w\s]{{1,40}})\]|{_OPEN_TAG}", re.IGNORECASE)
+_CLOSES = re.compile(f"{_CLOSE}|{_CLOSE_TAG}", re.IGNORECASE)
+_STATUS = re.compile(r"\bstatus: *(\w+)(?! *\|)\b")
+_LABELS = {
+    "done": Label.CLAIMS_DONE,
+    "working": Label.PROGRESS,
+    "question": Label.NEEDS_DECISION,
+    "blocked": Label.BLOCKED,
+    "step_done": Label.CLAIMS_DONE,  # thin-supervisor's
+    "workflow_done": Label.CLAIMS_DONE,
+}
+
 
 def new_message(screen: Screen, program: Program, settled: str) -> str | None:
     """What was said to the agent since the screen ended in `settled`, if that is in sight."""
@@ -43,7 +59,7 @@ def new_message(screen: Screen, program: Program, settled: str) -> str | None:
     return without_prompt("\n".join(screen.lines[message.start : message.stop]))
 
 
-def unsettled(screen: Screen, settled: str) -> Sequence[str]:
+def new_lines(screen: Screen, settled: str) -> Sequence[str]:
     return screen.lines[_first_new_row(screen, settled) :]
 
 
@@ -69,21 +85,35 @@ def report(turn_id: str, lines: list[str], program: Program, exited: bool = Fals
         found = (kind for kind, sign in _FAILURES.items() if re.search(sign, words, re.I))
         failure = next(found, Failure.OTHER)
         return TurnReport(turn_id, TurnStatus.FAILED, failure=failure, last_words=ends(words))
-    stated = None
-    if block := closing_block(_prose(lines), SHELL_ROWS if exited else 0):
-        stated, words = block.label, block.words
-        if stated is Label.PROGRESS:
-            # This label lets the agent go on unasked, so all that it said is read for risks.
-            words = f"{block.before}\n{words}".strip()
-            stated = None if "?" in block.words else stated
+    stated, words = _status_block(_prose(lines), SHELL_ROWS if exited else 0) or (None, words)
     return TurnReport(
         turn_id,
         TurnStatus.COMPLETED,
         last_words=ends(words),
-        acted=True,  # a screen cannot say that it did not
+        acted=True,  # a screen cannot show that it did not
         length=len(words),
         stated=stated,
     )
+
+
+def _status_block(message: str, trailing_lines: int) -> tuple[Label | None, str] | None:
+    """The stated label and its words. A block that does not end the message is quoted or stale."""
+    closes = list(_CLOSES.finditer(message))
+    opens = list(_OPENS.finditer(message, 0, closes[-1].start())) if closes else []
+    if not opens:
+        return None
+    after = [line for line in message[closes[-1].end() :].splitlines() if letters(line)]
+    words = message[opens[-1].end() : closes[-1].start()]
+    status = opens[-1]["status"] or "".join(_STATUS.findall(words)[:1])
+    label = _LABELS.get(squeezed(status).lower())
+    if label is None or len(after) > trailing_lines or _CLOSES.search(words):
+        return None
+    words = "\n".join(line.strip() for line in words.strip().splitlines())
+    if label is not Label.PROGRESS:
+        return label, words
+    # This label lets the agent go on unasked, so all that it said is read for risks.
+    before = message[: opens[-1].start()].strip()
+    return None if "?" in words else label, f"{before}\n{words}".strip()
 
 
 def _prose(lines: list[str]) -> str:

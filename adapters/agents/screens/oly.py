@@ -1,13 +1,10 @@
-"""open-relay, through `oly`. Every call names its session: without an id, it takes the newest."""
+"""Drives open-relay through `oly`. Each call names its session, or `oly` would take the newest."""
 
 import json
 import shlex
 from typing import Any
 
-from ...problems import Problem
-from .backend import ENTER, HISTORY, Capture, Pane, Unreachable, call
-from .dialogs import ESCAPE
-from .programs import CTRL_C
+from .backend import CTRL_C, ENTER, ESCAPE, HISTORY, Capture, Pane, Unreachable, run
 
 FIRST_LIMIT = 100
 _KEYS = {ENTER: "enter", ESCAPE: "esc", CTRL_C: "ctrl+c"}
@@ -28,32 +25,27 @@ class Oly:
                 raise ValueError
             return [self._pane(item) for item in listing["items"]]
         except (ValueError, KeyError, TypeError):
-            raise Unreachable(Problem("terminals_fail", "oly: unreadable list")) from None
+            raise Unreachable("oly: unreadable list") from None
 
     async def capture(self, pane: str) -> Capture | None:
-        output = await call(
-            ["oly", "logs", pane, "--tail", str(2 * HISTORY), "--no-truncate", *self._node]
-        )
-        return Capture(output.out) if output.ok else None
+        tail = ("--tail", str(2 * HISTORY), "--no-truncate")
+        result = await run("oly", "logs", pane, *tail, *self._node, check=False)
+        return None if result.returncode else Capture(result.stdout)
 
     async def paste(self, pane: str, text: str, brackets: bool) -> None:
-        """Through stdin, since an argument could be taken for a key, a file or the clipboard."""
-        await self._send(pane, stdin=f"\x1b[200~{text}\x1b[201~" if brackets else text)
+        """The text goes through stdin: an argument could be taken for a key or a file."""
+        text = f"\x1b[200~{text}\x1b[201~" if brackets else text
+        await run("oly", "send", *self._node, pane, stdin=text)
 
     async def press(self, pane: str, key: str) -> None:
-        await self._send(pane, f"key:{_KEYS.get(key, f'hex:{ord(key):02x}')}")
-
-    async def _send(self, pane: str, *chunks: str, stdin: str | None = None) -> None:
-        output = await call(["oly", "send", *self._node, pane, *chunks], stdin)
-        if not output.ok:
-            raise Unreachable(Problem("terminals_fail", f"oly: {output.error}"))
+        await run("oly", "send", *self._node, pane, f"key:{_KEYS.get(key, f'hex:{ord(key):02x}')}")
 
     async def _list(self) -> Any:
         wanted = ("--status", "running", "--limit", str(self._limit))
-        output = await call(["oly", "ls", "--json", *wanted, *self._node])
-        if output.error or not output.ok:  # with its daemon down it warns, and lists stale rows
-            raise Unreachable(Problem("oly_down", output.error))
-        return json.loads(output.out)
+        result = await run("oly", "ls", "--json", *wanted, *self._node, check=False)
+        if result.stderr or result.returncode:  # with its daemon down it warns, and lists old rows
+            raise Unreachable(result.stderr, "oly_down")
+        return json.loads(result.stdout)
 
     def _pane(self, item: Any) -> Pane:
         arguments = item["arguments"] or []

@@ -1,4 +1,4 @@
-"""tmux, through its command line. It attaches no client, so the user's sessions feel nothing."""
+"""Drives tmux through its command line. It attaches no client, so no session is disturbed."""
 
 import os
 import re
@@ -7,9 +7,7 @@ import time
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ...problems import Problem
-from .backend import ENTER, HISTORY, Capture, Output, Pane, Unreachable, call
-from .dialogs import ESCAPE
+from .backend import ENTER, ESCAPE, HISTORY, Capture, Pane, Unreachable, run
 
 _PANE = (
     "#{pane_id} #{pane_pid} #{pane_dead} #{window_activity} #{pane_width}x#{pane_height}"
@@ -28,13 +26,13 @@ _NOTHING_THERE = re.compile(
 
 class Tmux:
     def __init__(self, socket: str | None = None, sessions: Sequence[str] = ()) -> None:
-        self._command, self._sessions = ["tmux", "-u"], sessions or ["*"]
+        self._tmux, self._sessions = ["tmux", "-u"], sessions or ["*"]
         if socket:
-            self._command += ["-S", os.path.expanduser(socket)] if "/" in socket else ["-L", socket]
+            self._tmux += ["-S", os.path.expanduser(socket)] if "/" in socket else ["-L", socket]
 
     async def panes(self) -> list[Pane]:
         second, found = int(time.time()), dict[str, Pane]()
-        for line in (await self._read("list-panes", "-a", "-F", _PANE) or "").split("\n")[:-1]:
+        for line in (await self._read("list-panes", "-a", "-F", _PANE)).split("\n")[:-1]:
             pane, pid, dead, activity, size, place, session = line.split(" ", 6)
             if dead != "1" and any(fnmatchcase(session, wanted) for wanted in self._sessions):
                 # Activity is timed in whole seconds, so more may follow under the same stamp.
@@ -56,24 +54,20 @@ class Tmux:
         """tmux knows better than we do whether the program wants brackets."""
         buffer = ("-b", f"threadwarden-{secrets.token_hex(4)}")
         paste = ("paste-buffer", "-p", "-d", *buffer, "-t", pane)
-        output = await call([*self._command, "load-buffer", *buffer, "-", ";", *paste], text)
-        if not output.ok:
-            await call([*self._command, "delete-buffer", *buffer])
-            raise _failure(output)
+        load = ("load-buffer", *buffer, "-")
+        result = await run(*self._tmux, *load, ";", *paste, stdin=text, check=False)
+        if result.returncode:
+            await run(*self._tmux, "delete-buffer", *buffer, check=False)
+            raise Unreachable(f"tmux: {result.stderr}")
 
     async def press(self, pane: str, key: str) -> None:
         control = f"C-{chr(ord(key) + 96)}" if key < " " else key
         name = {ENTER: "Enter", ESCAPE: "Escape"}.get(key, control)
-        output = await call([*self._command, "send-keys", "-t", pane, name])
-        if not output.ok:
-            raise _failure(output)
+        await run(*self._tmux, "send-keys", "-t", pane, name)
 
-    async def _read(self, *arguments: str) -> str | None:
-        output = await call([*self._command, *arguments])
-        if not output.ok and not _NOTHING_THERE.search(output.error):
-            raise _failure(output)
-        return output.out if output.ok else None
-
-
-def _failure(output: Output) -> Unreachable:
-    return Unreachable(Problem("terminals_fail", f"tmux: {output.error}"))
+    async def _read(self, *arguments: str) -> str:
+        """Returns nothing if there is no such server or pane."""
+        result = await run(*self._tmux, *arguments, check=False)
+        if result.returncode and not _NOTHING_THERE.search(result.stderr):
+            raise Unreachable(f"tmux: {result.stderr}")
+        return "" if result.returncode else result.stdout

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from threadwarden.adapters.agents.screens import endings, layout
-from threadwarden.adapters.agents.screens.programs import Program, recognise
-from threadwarden.adapters.agents.screens.text import same_tail
-from threadwarden.adapters.agents.screens.typist import as_message
+from threadwarden.adapters.agents.screens import endings
+from threadwarden.adapters.agents.screens.backend import Capture
+from threadwarden.adapters.agents.screens.processes import Program, recognise
+from threadwarden.adapters.agents.screens.screen import parse, same_tail
+from threadwarden.adapters.agents.screens.writer import as_message
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
 from threadwarden.bot.config.screens import PROGRAMS
@@ -19,13 +20,17 @@ BOX = "\n──────\n> \n──────\n  12:01"
 each_real = pytest.mark.parametrize("name", ["claude", "codex"])
 
 
+def screen_of(text, program, **facts):
+    return parse(Capture(text, **facts), program)
+
+
 def captured(name, scene, styles=True):
     raw = (Path(__file__).with_name("captured") / f"{name}-{scene}.ansi").read_text()
-    return layout.read(raw if styles else re.sub(r"\x1b\[[\d;]*m", "", raw), Program(name))
+    return screen_of(raw if styles else re.sub(r"\x1b\[[\d;]*m", "", raw), Program(name))
 
 
 def ending(screen, program=TOY, settled="", ours=""):
-    screen = layout.read(screen + BOX, program) if isinstance(screen, str) else screen
+    screen = screen_of(screen + BOX, program) if isinstance(screen, str) else screen
     return endings.report("turn", endings.new_words(screen, program, settled, ours), program)
 
 
@@ -84,7 +89,7 @@ def test_real_dialogs(name):
 @pytest.mark.parametrize("head", ["", "──────\n Bash command\n rm -rf a … +9 lines\n"])
 def test_a_dialog_that_is_cut_short_cannot_be_approved(head):
     raw = f"{head} rm -rf b\n Do you want to proceed?\n ❯ 1. Yes\n   2. No"
-    assert not layout.read(raw, CLAUDE).dialog.complete
+    assert not screen_of(raw, CLAUDE).dialog.complete
 
 
 @pytest.mark.parametrize(
@@ -98,7 +103,7 @@ def test_a_dialog_that_is_cut_short_cannot_be_approved(head):
     ],
 )
 def test_prompts_of_other_programs(prompt, keys):
-    assert layout.read(f"> do it\nrm x\n{prompt}", TOY).dialog.keys == keys
+    assert screen_of(f"> do it\nrm x\n{prompt}", TOY).dialog.keys == keys
 
 
 @pytest.mark.parametrize(
@@ -111,7 +116,7 @@ def test_prompts_of_other_programs(prompt, keys):
     ],
 )
 def test_words_that_look_like_a_dialog_are_none(raw):
-    assert layout.read(raw, TOY).dialog is None
+    assert screen_of(raw, TOY).dialog is None
 
 
 def test_an_answered_prompt_is_no_part_of_the_last_words():
@@ -119,18 +124,18 @@ def test_an_answered_prompt_is_no_part_of_the_last_words():
 
 
 def test_a_bare_prompt_is_a_box_only_while_the_cursor_is_on_it():
-    assert layout.read("hello\narchitect> ", TOY).typed == ""
-    assert layout.read("hello\n> \x1b[2mSay anything\x1b[0m", TOY).typed == ""
-    assert layout.read("hello\n> \x1b[38;5;2mgreen words", TOY).typed == "green words"
-    assert layout.read("hello\n> do it", TOY, at_line_start=True).typed is None
-    assert layout.read("hello\n> do it\n\nLooking", TOY).typed is None
+    assert screen_of("hello\narchitect> ", TOY).typed == ""
+    assert screen_of("hello\n> \x1b[2mSay anything\x1b[0m", TOY).typed == ""
+    assert screen_of("hello\n> \x1b[38;5;2mgreen words", TOY).typed == "green words"
+    assert screen_of("hello\n> do it", TOY, at_line_start=True).typed is None
+    assert screen_of("hello\n> do it\n\nLooking", TOY).typed is None
 
 
 def test_spinners_clocks_wrapping_and_typing_are_no_news():
     words = "I changed the cart, and it adds up now."
-    first = layout.read(f"Earlier.\n{words}\nUp 59s, 11:59 AM\n⠋ Thinking{BOX}", TOY)
+    first = screen_of(f"Earlier.\n{words}\nUp 59s, 11:59 AM\n⠋ Thinking{BOX}", TOY)
     later = f"{textwrap.fill(words, 9)}\nUp 1m 2s, 12:00 PM\n⠙ Pondering{BOX}"
-    assert same_tail(first.tail, layout.read(later.replace("> ", "> and"), TOY).tail)
+    assert same_tail(first.tail, screen_of(later.replace("> ", "> and"), TOY).tail)
     assert not same_tail("okay", "okayokay")
 
 
@@ -141,7 +146,7 @@ def test_control_sequences_and_huge_lines():
 
 
 def test_rows_that_were_joined_before_a_redraw_are_parted():
-    assert layout.read(f"{'Noted.':<40}⠹ Thinking{BOX}", TOY, width=40).working
+    assert screen_of(f"{'Noted.':<40}⠹ Thinking{BOX}", TOY, width=40).working
 
 
 @pytest.mark.parametrize("width", [7, 12, 30, 200])
@@ -158,7 +163,7 @@ def test_thin_supervisors_block():
 
 def test_a_block_is_taken_once_and_only_the_last():
     done, stuck = (f"[checkpoint {s}] So it is. [end checkpoint]" for s in ("done", "blocked"))
-    settled = layout.read(done + BOX, TOY).tail
+    settled = screen_of(done + BOX, TOY).tail
     assert ending(done, settled=settled).stated is None
     assert ending(textwrap.fill(done, 9), settled=settled).stated is None
     assert ending(f"{done}\nAnything else?", settled=settled).last_words == "Anything else?"

@@ -1,14 +1,20 @@
-"""Splits a screen into the conversation, the input box, a dialog and signs of work."""
+"""Parses a captured screen into the conversation, the input box, a dialog and signs of work."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from . import dialogs
+from .backend import Capture
 from .dialogs import Dialog
-from .programs import Program
-from .text import KEPT_LETTERS, Row, letters, rows
+from .processes import Program
 
+KEPT_ROWS = 300
+KEPT_COLUMNS = 20_000
+KEPT_LETTERS = 1500
 STATUS_ROWS = 6
 SPINNER_ROWS = 20  # a plan or queued messages may stand between the spinner and the box
 FOLDED_PASTE = re.compile(r"\[Pasted(?:text|Content)[^\]]*\]")  # without its spaces
@@ -34,6 +40,24 @@ _PLACEHOLDER = re.compile(
     r'Ask Codex to do anything|Try ".*"|Press up to edit queued messages'
     r"|Send a message to try again|Type your message or @path/to/file"
 )
+_SEQUENCE = re.compile(
+    r"\x1b\[(?P<style>[\d;:]*)m"
+    r"|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+_COLOUR = re.compile(r"\b[345]8;(?:5;\d+|2;\d+;\d+;\d+)")
+_NO_LETTER = re.compile(r"(?<=\d) ?(?:ms|[smh]|[ap]m)\b|[\W\d_]", re.IGNORECASE)
+_PADDING = " " * 10
+_DIM, _INVERSE = "2", "7"
+_UNDOES = {"22": _DIM, "27": _INVERSE}
+
+
+@dataclass(frozen=True)
+class Row:
+    text: str
+    solid: str  # the same, with spaces for what is dim
 
 
 @dataclass(frozen=True)
@@ -44,19 +68,19 @@ class Screen:
     working: bool = False  # a spinner, or the hint that tells how to interrupt
     closed: bool = False  # the program has drawn the line that ends a turn
     reads_a_line: bool = False  # a bare prompt, which comes only when the program waits
-    queued: bool = False  # it holds a message that the model has not read
-    asks: bool = False  # it has a question open, and works on
+    queued: bool = False  # the program holds a message that the model has not read
+    asks: bool = False  # the agent has a question open, and works on
     planning: bool = False
 
     @cached_property
     def tail(self) -> str:
+        """The conversation's last letters, by which we tell whether anything is new."""
         return letters("\n".join(self.lines))[-KEPT_LETTERS:]
 
 
-def read(raw: str, program: Program, at_line_start: bool = False, width: int = 0) -> Screen:
-    """`at_line_start` says that the cursor is in the first column, and so after no prompt."""
-    screen = [Row(_unframed(row.text), _unframed(row.solid)) for row in rows(raw, width)]
-    lines = [row.text for row in screen]
+def parse(capture: Capture, program: Program) -> Screen:
+    screen = [Row(_unframed(row.text), _unframed(row.solid)) for row in _rows(capture)]
+    lines, at_line_start = [row.text for row in screen], capture.at_line_start
     if dialog := dialogs.menu(lines, program.name) or dialogs.form(lines, program.name):
         return Screen(_conversation(lines[: dialog.top], program), None, dialog)
     top, typed, status = _input_box(screen, at_line_start) or (len(lines), None, [])
@@ -88,7 +112,7 @@ def _is_closed(lines: list[str], program: Program) -> bool:
     return any(map(_CLOSING.fullmatch, lines[-1:])) or any(map(_FOLDED_WORK.fullmatch, since))
 
 
-def last_message(lines: list[str] | tuple[str, ...], program: Program) -> range | None:
+def last_message(lines: Sequence[str], program: Program) -> range | None:
     """The rows that echo the last thing that was said to the agent."""
     for start in reversed(range(len(lines))):
         line = lines[start]
@@ -111,7 +135,7 @@ def _unframed(line: str) -> str:
 
 
 def _input_box(screen: list[Row], at_line_start: bool) -> tuple[int, str, list[str]] | None:
-    """Its first row, what is typed in it, and the status bar under it."""
+    """Returns the box's first row, what is typed in it, and the status bar under it."""
     lines = [row.text for row in screen]
     at = next((n for n in reversed(range(len(lines))) if _PROMPT.match(lines[n])), None)
     if at is None or not (prompt := _PROMPT.match(lines[at])):
@@ -147,12 +171,75 @@ def _spinner(lines: list[str], program: Program) -> int | None:
 
 
 def _conversation(lines: list[str], program: Program) -> tuple[str, ...]:
-    def is_furniture(line: str) -> bool:
+    def is_decoration(line: str) -> bool:
         if _RULE.fullmatch(line) and not letters(line):
             return True
         return program.known and bool(_CLOSING.fullmatch(line) or _ASIDE.match(line))
 
-    kept = [line for line in lines if not is_furniture(line)]
+    kept = [line for line in lines if not is_decoration(line)]
     while kept and not kept[-1]:
         kept.pop()
     return tuple(kept)
+
+
+# ---- characters ----
+
+
+def _rows(capture: Capture) -> list[Row]:
+    found: list[Row] = []
+    styles: set[str] = set()
+    for line in capture.text.replace("\xa0", " ").rstrip().split("\n")[-KEPT_ROWS:]:
+        text = solid = ""
+        on_cursor = False
+        for at, piece in enumerate(_SEQUENCE.split(line[-KEPT_COLUMNS:])):
+            if at % 2:
+                _restyle(styles, piece)
+            elif piece:
+                if _DIM in styles and on_cursor:  # a drawn cursor, on a placeholder's first letter
+                    solid = f"{solid[:-1]} "
+                text += piece
+                solid += " " * len(piece) if _DIM in styles else piece
+                on_cursor = _INVERSE in styles and len(piece) == 1
+        cuts = [0, *_false_joins(text, capture.width), len(text)]
+        found += (Row(text[a:b].rstrip(), solid[a:b].rstrip()) for a, b in pairwise(cuts))
+    while found and not found[-1].text:
+        found.pop()
+    return found
+
+
+def _false_joins(text: str, width: int) -> list[int]:
+    """A row that once wrapped stays joined to the next after a program has drawn over it."""
+    edges = range(width, len(text), width) if width else ()
+    return [edge for edge in edges if text.endswith((_PADDING, "─"), 0, edge)]
+
+
+def _restyle(styles: set[str], codes: str | None) -> None:
+    for code in [] if codes is None else _COLOUR.sub("39", codes).split(";"):
+        if not code.strip("0"):
+            styles.clear()
+        elif code in _UNDOES:
+            styles.discard(_UNDOES[code])
+        else:
+            styles.add(code)
+
+
+def letters(text: str) -> str:
+    """Drops what a redraw may change: wrapping, bullets, spinners, counters and clocks."""
+    return _NO_LETTER.sub("", text)
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def same_tail(old: str, new: str) -> bool:
+    """Whether only the top differs, as when a window or its input box changes height."""
+    return old.endswith(new) or (new.endswith(old) and not new.startswith(old))
+
+
+def one_line(text: str) -> str:
+    """With no line break or control character, no part of a paste can submit or press a key."""
+    lines = (_SEQUENCE.sub("", line.expandtabs(4)) for line in text.strip().splitlines())
+    joined = " ⏎ ".join(line.rstrip() for line in lines if line.strip())
+    joined = re.sub(f"{_PADDING}+", _PADDING[1:], joined)  # or its echo could seem two rows
+    return "".join(c for c in joined if unicodedata.category(c) not in ("Cc", "Cs"))

@@ -1,23 +1,24 @@
-"""Types into a pane, once, and only while a fresh look shows that it is safe."""
+"""Types a write into a pane, once, and only while a fresh capture shows that it is safe."""
 
 import asyncio
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from ....supervisor.model.commands import Write
 from ....supervisor.model.enums import Action, Delivery
 from ....supervisor.model.observations import WriteSettled
 from ....supervisor.model.requests import Answer
+from ....templates.words import say
 from .. import NotDelivered
-from .backend import ENTER, Unreachable
-from .dialogs import ESCAPE
+from .backend import ENTER, ESCAPE, Unreachable
 from .follower import Follower
-from .text import one_line, same_tail
+from .screen import one_line, same_tail
 
 ECHO_WAIT = 10
-GLANCE = 0.1
+POLL_EVERY = 0.1
 PASTE_PAUSE = 0.3  # an Enter that follows at once is taken as part of the paste
 LONGEST_LINE = 4000  # bytes; a terminal in line mode drops what follows 4095
 # A program takes these for its own commands, and `oly` for a key, a file or the clipboard.
@@ -34,35 +35,43 @@ def as_message(text: str, any_length: bool) -> str:
     return f"{line} "  # the space closes a list of completions, and ends an escape
 
 
-class Typist:
+class Writer:
     def __init__(self, follower: Follower, write: Write) -> None:
         self._follower, self._write = follower, write
-        self._backend, self._pane = follower.backend, follower.occupant.pane.id
+        self._backend, self._pane = follower.backend, follower.agent.pane.id
 
-    async def say(self, text: str) -> Delivery:
+    async def send(self, text: str, interrupt_keys: Mapping[str, str]) -> Delivery:
+        write, program = self._write, self._follower.program
+        if write.sent_as is Action.ABORT:
+            return await self._interrupt(interrupt_keys.get(program.name, program.interrupt_key))
+        if write.sent_as is Action.ANSWER and write.answer:
+            return await self._answer(write.answer)
+        if write.sent_as not in (Action.STEER, Action.CONTINUE):
+            raise NotDelivered("not_offered")
+        mid_turn = write.answer and write.answer.request.mid_turn
+        return await self._message(say("answers.mid_turn", write=write) if mid_turn else text)
+
+    async def _message(self, text: str) -> Delivery:
         follower, memory = self._follower, self._follower.memory
-        await self._look()
-        self._require_its_turn()
-        self._require_empty_box()
+        await self._read()
+        self._check_ready_for_message()
         memory.ours, memory.unproven = as_message(text, follower.program.known), ""
         follower.save()
         await self._backend.paste(self._pane, memory.ours, follower.program.known)
         try:
-            await self._until(follower.holds_ours)
-            await asyncio.sleep(PASTE_PAUSE)
-            await self._look()
+            await self._await_echo(follower.box_holds_ours)
         except NotDelivered as refusal:
             raise NotDelivered("exited" if str(refusal) == "exited" else "left_typed") from None
-        if not follower.holds_ours():
+        if not follower.box_holds_ours():
             raise NotDelivered("left_typed")
         memory.unproven = self._write.id
         follower.save()
         await self._backend.press(self._pane, ENTER)
-        return await self._proof(lambda: not memory.unproven or follower.screen.queued)
+        return await self._await_proof(lambda: not memory.unproven or follower.screen.queued)
 
-    async def answer(self, answer: Answer) -> Delivery:
+    async def _answer(self, answer: Answer) -> Delivery:
         follower, memory = self._follower, self._follower.memory
-        await self._look()
+        await self._read()
         dialog = follower.screen.dialog
         still_asked = dialog and dialog.identity == memory.dialog
         if not (dialog and dialog.keys and still_asked and memory.request == answer.request.key):
@@ -83,24 +92,22 @@ class Typist:
 
         if dialog.typed is not None:
             try:
-                await self._until(lambda: not memory.answer or wants_enter())
-                await asyncio.sleep(PASTE_PAUSE)
-                await self._look()
+                await self._await_echo(lambda: not memory.answer or wants_enter())
             except NotDelivered:
                 return self._unknown()
             if wants_enter():
                 await self._backend.press(self._pane, ENTER)
-        return await self._proof(lambda: not memory.answer)
+        return await self._await_proof(lambda: not memory.answer)
 
-    async def interrupt(self, key: str) -> Delivery:
-        """The key may quit an agent that waits, so it needs a sign of work in this very look."""
+    async def _interrupt(self, key: str) -> Delivery:
+        """The key may quit an agent that waits, so it needs a sign of work on this very screen."""
         follower, memory = self._follower, self._follower.memory
         if memory.abort == self._write.id:  # the rules ask again after a gap
             return Delivery.ACCEPTED
         deadline = time.monotonic() + ECHO_WAIT + 2 * follower.silence
         since = math.inf
         while True:
-            await self._look()
+            await self._read()
             screen = follower.screen
             if follower.watch.turn_id != self._write.turn:
                 raise NotDelivered("overtaken")
@@ -116,14 +123,14 @@ class Typist:
             if time.monotonic() > deadline:
                 raise NotDelivered("may_quit")
             since = time.monotonic()
-            await asyncio.sleep(2 * GLANCE)
+            await asyncio.sleep(2 * POLL_EVERY)
         memory.abort = self._write.id
         follower.save()
         await self._backend.press(self._pane, key)
         return Delivery.ACCEPTED
 
-    async def _look(self) -> None:
-        follower, process = self._follower, self._follower.occupant.process
+    async def _read(self) -> None:
+        follower, process = self._follower, self._follower.agent.process
         try:
             if process is None and self._pane not in {p.id for p in await self._backend.panes()}:
                 raise NotDelivered("exited")
@@ -131,43 +138,43 @@ class Typist:
                 raise NotDelivered("not_in_front" if process and process.alive() else "exited")
         except Unreachable:
             raise NotDelivered("detached") from None
-        follower.think()
+        follower.interpret()
         if follower.capture.obstacle:
             raise NotDelivered(follower.capture.obstacle)
 
     async def _until(self, reached: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + ECHO_WAIT
         while time.monotonic() < deadline:
-            await self._look()
+            await self._read()
             if reached():
                 return True
-            await asyncio.sleep(GLANCE)
+            await asyncio.sleep(POLL_EVERY)
         return False
 
-    async def _proof(self, taken: Callable[[], bool]) -> Delivery:
+    async def _await_echo(self, shown: Callable[[], bool]) -> None:
+        await self._until(shown)
+        await asyncio.sleep(PASTE_PAUSE)
+        await self._read()
+
+    async def _await_proof(self, taken: Callable[[], bool]) -> Delivery:
         """The follower reports delivery when it sees it, however late."""
-        try:
+        with suppress(NotDelivered):  # it is too late to be certain of that
             if await self._until(taken):
                 return Delivery.ACCEPTED
-        except NotDelivered:  # too late to be certain of that
-            pass
         return self._unknown()
 
     def _unknown(self) -> Delivery:
-        self._follower.tell(WriteSettled(self._write.id, Delivery.UNKNOWN, "not_taken"))
+        self._follower.observe(WriteSettled(self._write.id, Delivery.UNKNOWN, "not_taken"))
         return Delivery.UNKNOWN
 
-    def _require_its_turn(self) -> None:
-        follower = self._follower
-        same_turn = follower.watch.turn_id == self._write.turn
+    def _check_ready_for_message(self) -> None:
+        watch, screen = self._follower.watch, self._follower.screen
+        same_turn = watch.turn_id == self._write.turn
         if self._write.sent_as is Action.STEER:
-            if not (same_turn and follower.watch.running) or follower.screen.closed:
+            if not (same_turn and watch.running) or screen.closed:
                 raise NotDelivered("turn_ended")
-        elif not same_turn or follower.watch.running:
+        elif not same_turn or watch.running:
             raise NotDelivered("overtaken")
-
-    def _require_empty_box(self) -> None:
-        screen = self._follower.screen
         if screen.dialog:
             raise NotDelivered("dialog_open")
         if screen.typed != "":
