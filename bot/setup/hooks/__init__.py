@@ -1,1 +1,1 @@
-"""`hooks install`, `status` and `uninstall`: our entries in the agents' settings."""
+"""Installs, checks and removes our hooks in the agents' settings files."""

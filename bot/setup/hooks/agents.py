@@ -12,11 +12,11 @@ from ....supervisor.model.enums import Source
 
 @dataclass(frozen=True)
 class Agent:
-    name: str  # of its program, and in our commands
+    name: str  # its program's name, which our commands take too
     title: str
     source: Source
     path: Path
-    encodings: tuple[str, ...]  # those that it can read
+    encodings: tuple[str, ...]  # those in which it can read its settings
 
     @property
     def is_codex(self) -> bool:

@@ -10,12 +10,12 @@ _NEWLINE = re.compile(r"\r\n|\r|\n")
 _DECODER = json.JSONDecoder(parse_int=float)  # `int` refuses very long numbers
 
 
-class Flaw(Exception):
-    """`name` is a block of hooks.j2."""
+class Unusable(Exception):
+    """`name` is a block of hooks.j2. `before` is the text before the fault, if it has a place."""
 
-    def __init__(self, name: str, before: str, **facts: object) -> None:
-        lines = _NEWLINE.split(before)
-        self.name, self.facts = name, facts
+    def __init__(self, name: str, before: str | None = None, **facts: object) -> None:
+        lines = _NEWLINE.split(before or "")
+        self.name, self.facts, self.has_place = name, facts, before is not None
         self.line, self.column = len(lines), len(lines[-1]) + 1
 
 
@@ -33,7 +33,7 @@ class Node:
 
 
 class Document:
-    """Each edit returns a new one."""
+    """Each edit returns a new document."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -41,12 +41,12 @@ class Document:
             _DECODER.decode(text)
             self.root = self._node(None, self._skip(0), self._skip(0))
         except json.JSONDecodeError as error:
-            raise self._syntax_flaw(error) from None
+            raise self._syntax_fault(error) from None
         except RecursionError:
-            raise Flaw("too_deep", "") from None
+            raise Unusable("too_deep", "") from None
 
-    def flaw(self, name: str, at: int, **facts: object) -> Flaw:
-        return Flaw(name, self.text[:at], **facts)
+    def fault(self, name: str, at: int, **facts: object) -> Unusable:
+        return Unusable(name, self.text[:at], **facts)
 
     def append(self, parent: Node, value: object, key: str | None = None) -> "Document":
         label = "" if key is None else f"{json.dumps(key)}: "
@@ -54,8 +54,8 @@ class Document:
             last = parent.children[-1]
             gap = self._gap_before(last)
             return self._splice(last.end, last.end, f",{gap}{label}{self._render(value, gap)}")
-        outer = self._newline + self._margin(parent.lead) if self._step is not None else ""
-        gap = outer + (self._step or "")
+        outer = self._newline + self._margin(parent.lead) if self._indent is not None else ""
+        gap = outer + (self._indent or "")
         inside = f"{gap}{label}{self._render(value, gap)}{outer}"
         return self._splice(parent.start + 1, parent.end - 1, inside)
 
@@ -74,11 +74,11 @@ class Document:
         return Document(self.text[:start] + text + self.text[end:])
 
     def _render(self, value: object, gap: str) -> str:
-        """On one line, unless `gap`, the space before it, starts a new one."""
+        """The value goes on one line, unless `gap`, the space before it, starts a new one."""
         if not _NEWLINE.search(gap):
             return json.dumps(value, ensure_ascii=False)
         margin = self._newline + _NEWLINE.split(gap)[-1]
-        return json.dumps(value, ensure_ascii=False, indent=self._step).replace("\n", margin)
+        return json.dumps(value, ensure_ascii=False, indent=self._indent).replace("\n", margin)
 
     @property
     def _newline(self) -> str:
@@ -86,7 +86,7 @@ class Document:
         return found[0] if found else "\n"
 
     @property
-    def _step(self) -> str | None:
+    def _indent(self) -> str | None:
         """One level of indentation; None in a file that is written on one line."""
         if not self.root.children:
             return "  "
@@ -108,7 +108,7 @@ class Document:
         """The text is known to parse, so punctuation is stepped over unseen."""
         value, end = _DECODER.raw_decode(self.text, start)
         if self.text.startswith(("NaN", "Infinity", "-Infinity"), start):  # only Python takes them
-            raise self.flaw("syntax", start, reason="Expecting value")
+            raise self.fault("syntax", start, reason="Expecting value")
         node, keys = Node(value, key, lead, start, end), set()
         at = self._skip(start + 1) if isinstance(value, dict | list) else end
         while at < end - 1:
@@ -116,20 +116,20 @@ class Document:
             if isinstance(value, dict):
                 name, after = _DECODER.raw_decode(self.text, at)
                 if name in keys:
-                    raise self.flaw("duplicate", at, key=name)
+                    raise self.fault("duplicate", at, key=name)
                 keys.add(name)
                 begins = self._skip(self._skip(after) + 1)
             node.children.append(self._node(name, at, begins))
             at = self._skip(self._skip(node.children[-1].end) + 1)
         return node
 
-    def _syntax_flaw(self, error: json.JSONDecodeError) -> Flaw:
-        """Names the slips of a hand edit, for which the parser's words are no help."""
+    def _syntax_fault(self, error: json.JSONDecodeError) -> Unusable:
+        """Names the usual mistakes of a hand edit, for which the parser's message is no help."""
         before, rest = self.text[: error.pos].rstrip(), self.text[error.pos :]
         if rest.startswith(("//", "/*", "#")):
-            return self.flaw("comment", error.pos)
+            return self.fault("comment", error.pos)
         if before.endswith(",") and rest.startswith(("}", "]")):
-            return self.flaw("last_comma", len(before) - 1)
+            return self.fault("last_comma", len(before) - 1)
         if re.match(r",\s*[]}]", rest):  # where Python 3.13 points
-            return self.flaw("last_comma", error.pos)
-        return self.flaw("syntax", error.pos, reason=re.sub("( starting)? at$", "", error.msg))
+            return self.fault("last_comma", error.pos)
+        return self.fault("syntax", error.pos, reason=re.sub("( starting)? at$", "", error.msg))

@@ -1,4 +1,4 @@
-"""Whether an agent will run our hooks, and if not, why."""
+"""Checks whether an agent will run our hooks, and if not, why."""
 
 import glob
 import shlex
@@ -10,14 +10,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from ....adapters.agents.hooks.entries import entries
+from ....adapters.agents import AgentUnavailable
+from ....adapters.agents.codex.rpc import RpcError
+from ....adapters.agents.codex.stdio import private_server
+from ....adapters.agents.hooks.entries import entries, is_ours
 from ....supervisor.model.policy import Rule
 from ...config.files import ConfigError, read_text
-from . import files, merging
 from .agents import Agent
-from .document import Document
-from .problems import UNUSABLE, FileProblem, explain
-from .trust import ask_codex
+from .installing import merged
+from .settings import ERRORS, FileProblem, Settings, explain
+
+_SWITCH = "disableAllHooks"  # Claude Code's
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Status:
     missing_events: list[str] = field(default_factory=list)
     switched_off: str | None = None  # by this setting
     off_in: list[str] = field(default_factory=list)  # the projects' files that switch them off
-    trust: dict[str, str] = field(default_factory=dict)  # Codex's, by event
+    trust: dict[str, str] = field(default_factory=dict)  # Codex's word for each event's hook
     not_loaded: list[str] | None = None  # what Codex said, if it lists none of ours
     error: FileProblem | None = None
 
@@ -40,66 +43,68 @@ class Status:
 
 async def status(agent: Agent, state_dir: Path, rules: Iterable[Rule] = ()) -> Status:
     try:
-        text, encoding = files.decode(files.read(agent.path) or b"")
-        document = merging.parse(text)
-    except UNUSABLE as error:
+        settings = Settings(agent.path)
+    except ERRORS as error:
         return Status("unreadable", error=explain(agent.path, error))
-    off = _codex_switch(agent.path.parent) if agent.is_codex else _claude_switch(document)
-    if not (places := merging.ours(document)):
+    off = _codex_switch(agent.path.parent) if agent.is_codex else _claude_switch(settings)
+    if not settings.ours:
         return Status("missing", switched_off=off)
 
     wanted = entries(agent.source, state_dir)
-    events = [place.event.key or "" for place in places]
+    events = [hook.event.key or "" for hook in settings.ours]
     missing = [event for event in wanted if event not in events]
     reasons = []
-    if merging.merged(document, wanted).text != document.text:
-        reasons = [*_other_paths(places, wanted, state_dir), *(["events"] if missing else [])]
+    if merged(settings.document, wanted).text != settings.document.text:
+        reasons = [*_other_paths(settings, state_dir), *(["events"] if missing else [])]
         reasons = reasons or ["entries"]
-    readable = encoding in agent.encodings
+    readable = settings.encoding in agent.encodings
     reasons += [] if readable else ["encoding"]
     found = Status("outdated" if reasons else "installed", reasons, missing, off)
     if not agent.is_codex:
         return replace(found, off_in=[f for f in _off_in(rules) if f != str(agent.path)])
     if off or not readable:
         return found
-    if not (listing := await ask_codex(agent.path.parent)):
-        return replace(found, trust=dict.fromkeys(events, "unknown"))
-    if not listing.trust:
-        return replace(found, not_loaded=listing.complaints)
-    return replace(found, trust=listing.trust)
+    with suppress(AgentUnavailable, RpcError, LookupError, TypeError, AttributeError):
+        trust, complaints = await _ask_codex(agent.path.parent)
+        return replace(found, trust=trust, not_loaded=None if trust else complaints)
+    return replace(found, trust=dict.fromkeys(events, "unknown"))
 
 
-def _other_paths(
-    places: list[merging.Place], wanted: merging.Entries, state_dir: Path
-) -> Iterator[str]:
-    expected = _common_words(hook["command"] for hooks in wanted.values() for hook in hooks)
-    lacking = expected - _common_words(place.command for place in places)
-    for reason, word in (("python", sys.executable), ("state_dir", str(state_dir))):
-        if word in lacking:
-            yield reason
+async def _ask_codex(home: Path) -> tuple[dict[str, str], list[str]]:
+    """Returns its trust in our hooks and its complaints. Only Codex knows how it hashes a hook."""
+    async with private_server(["hooks/list"], cwd=home, env={"CODEX_HOME": str(home)}) as rpc:
+        listing = (await rpc.call("hooks/list", cwds=[str(home)]))["data"][0]
+    trust = {}
+    for hook in listing["hooks"]:
+        if is_ours(hook.get("command") or ""):
+            event = hook["eventName"][0].upper() + hook["eventName"][1:]
+            trust[event] = hook["trustStatus"] if hook["enabled"] else "disabled"
+    return trust, [*listing["warnings"], *(error["message"] for error in listing["errors"])]
 
 
-def _common_words(commands: Iterable[str]) -> set[str]:
+def _other_paths(settings: Settings, state_dir: Path) -> list[str]:
+    """Which of our paths some installed command lacks."""
+    paths = {"python": sys.executable, "state_dir": str(state_dir)}
     try:
-        return set.intersection(*(set(shlex.split(command)) for command in commands))
+        commands = [shlex.split(hook.command) for hook in settings.ours]
     except ValueError:  # an unclosed quote
-        return set()
+        return list(paths)
+    return [name for name, path in paths.items() if not all(path in words for words in commands)]
 
 
-def _claude_switch(document: Document) -> str | None:
-    return "disableAllHooks" if document.root.value.get("disableAllHooks") is True else None
+def _claude_switch(settings: Settings) -> str | None:
+    return _SWITCH if settings.document.root.value.get(_SWITCH) is True else None
 
 
 def _off_in(rules: Iterable[Rule]) -> Iterator[str]:
-    """Of the watched projects. A project's local settings outrank its shared ones."""
+    """The watched projects' files that switch hooks off. Local settings outrank shared ones."""
     for folder in sorted({found for rule in rules for found in glob.glob(rule.folder)}):
         for name in ("settings.local.json", "settings.json"):
-            path = Path(folder, ".claude", name)
-            with suppress(*UNUSABLE):
-                settings = merging.parse(files.decode(files.read(path) or b"")[0]).root.value
-                if "disableAllHooks" in settings:
-                    if settings["disableAllHooks"] is True:
-                        yield str(path)
+            with suppress(*ERRORS):
+                settings = Settings(Path(folder, ".claude", name))
+                if _claude_switch(settings):
+                    yield str(settings.path)
+                if settings.document.root.get(_SWITCH):
                     break
 
 
