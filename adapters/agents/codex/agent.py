@@ -42,7 +42,6 @@ class CodexAgent(Agent):
         self._session: Session | None = None
         self._capabilities = CAPABILITIES
         self._backoff = Backoff(longest=2)
-        self._expecting: set[str] = set()  # the threads whose watches wait for events
 
     async def run(self) -> None:
         while True:
@@ -127,15 +126,10 @@ class CodexAgent(Agent):
             await self._attached().look_at_unwatched()
 
     def moved(self, watch: Watch) -> None:
-        if watch.expects_events:
-            self._expecting.add(watch.thread_id)
-        elif watch.thread_id in self._expecting:
-            self._expecting.remove(watch.thread_id)
-            if self._session:
-                self._session.follower(watch.thread_id).unsubscribe_if_done()
+        if self._session:
+            self._session.unsubscribe_if_done(watch.thread_id)
 
     def tidy(self) -> None:
-        self._expecting = set(filter(self._observer.watch, self._expecting))
         if self._session:
             self._session.tidy()
 

@@ -88,6 +88,10 @@ class Session:
             wanted = not thread.hidden and self._observer.wants(thread.id, thread.cwd)
             thread.root = thread.id if wanted else None
 
+    def unsubscribe_if_done(self, thread_id: str) -> None:
+        if follower := self._followers.get(thread_id):
+            follower.unsubscribe_if_done()
+
     async def _forget(self, thread: Follower) -> None:
         await thread.settled()
         watch = self._observer.watch(thread.id)
