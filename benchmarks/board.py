@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from threadwarden.adapters.store.timeline import Doing, TimelineTable
 from threadwarden.bot.commands.context import LOCAL_VIEWER
 from threadwarden.bot.engine.engine import Engine
-from threadwarden.bot.frontends.web.morning import Wish, morning
 from threadwarden.bot.frontends.web.parts import Parts
+from threadwarden.bot.frontends.web.views import Wish, morning
 from threadwarden.supervisor.model.enums import Source
 from threadwarden.supervisor.model.requests import Request, RequestKind
 from threadwarden.supervisor.model.watch import Turn

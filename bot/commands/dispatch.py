@@ -1,6 +1,7 @@
 """Carries out one command, from whichever front end, and turns every refusal into a reply."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ...adapters.agents import AgentUnavailable
@@ -85,13 +86,17 @@ def refused(
         bot.engine.store.journal.add(bot.engine.clock.now(), watch.handle, "refused", facts)
     about = watch_facts(watch) if watch else {}
     reply = refusal_reply(refusal, origin, verb=command.verb, **about)
-    renewable = [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
-    offered = origin.chat and details.get("causes") in renewable
+    offered = origin.chat and renewable(details)
     if watch and reply.card and offered and (again := writes.pinned(command, watch)):
         key = bot.pager.key_for(replace(again, renew=True))
         button = Button(say("pages.button", name=Verb.RENEW), key)
         reply = replace(reply, card=replace(reply.card, buttons=((button,),)))
     return replace(reply, handle=watch and watch.handle)
+
+
+def renewable(details: Mapping[str, object]) -> bool:
+    """Whether a refusal's only cause is a grant that `renew` would restore."""
+    return details.get("causes") in [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
 
 
 def refusal_reply(refusal: Refusal, origin: Origin, **about: object) -> Reply:

@@ -21,6 +21,7 @@ SHORTEST_KEY, LONGEST_KEY = 8, 128
 DEFAULT_MUTE = 3600
 
 _KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
+KEY_PATTERN = f"^{_KEY.pattern}$"
 _THREAD = re.compile(r"t\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
 # Phones turn two hyphens into a dash, and quotes into curly ones.
 _FLAG = re.compile(r"(?:--|—|–)([a-z][a-z-]*)(?:=(.*))?", re.DOTALL | re.IGNORECASE)
@@ -186,7 +187,8 @@ class _Parser:
             word = self.rest.pop(0)
             flag = _FLAG.fullmatch(word.text)
             if not (flag and (arg := unused.pop(flag[1].lower(), None))):
-                raise _usage(self.verb, word.text)
+                close = difflib.get_close_matches(word.text[:40], [f"--{n}" for n in unused], n=1)
+                raise _usage(self.verb, word.text, **{"guess": close[0]} if close else {})
             is_field, value = hasattr(self.command, arg.name), flag[2]
             if arg.type is Type.OPTION:
                 value = self._value(arg, None if value is None else Word(value, word.gap))
@@ -236,8 +238,8 @@ def _delta_draft(text: str) -> str | None:
     return json.dumps({"relation": relation, "claims": [claim]}, ensure_ascii=False)
 
 
-def _usage(verb: Verb, given: str = "") -> Refusal:
-    return Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=verb, given=given[:80])
+def _usage(verb: Verb, given: str = "", **more: str) -> Refusal:
+    return Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=verb, given=given[:80], **more)
 
 
 def _joined(words: Sequence[Word]) -> str:

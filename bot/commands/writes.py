@@ -8,9 +8,9 @@ from dataclasses import replace
 from ...adapters.agents import AgentUnavailable
 from ...adapters.messages import Button, Card, Section
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import Action, Delivery, ErrorCode, Gate, Reason, Refusal
+from ...supervisor.model.enums import Action, Delivery, ErrorCode, Gate, Refusal
 from ...supervisor.model.pages import Page
-from ...supervisor.model.verbs import Verb
+from ...supervisor.model.verbs import REASON, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import deltas, gates, handoffs, writes
 from ...supervisor.writing.grants import RENEWABLE
@@ -22,10 +22,6 @@ from ..paging.cards import quote, readable
 from ..paging.pager import receipt_card
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, said
 
-_PICKED_REASON = {
-    Verb.STEER: [reason for reason in Reason if reason is not Reason.EXPLICIT_ABORT],
-    Verb.ABORT: sorted(Reason, key=lambda reason: reason is not Reason.EXPLICIT_ABORT),
-}
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
 
@@ -78,7 +74,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     _require_new_key(bot, watch, command)
     if not engine.lease.held():  # nothing may be stored, but the gates still name what is missing
         gates.require_gates(engine.peek(watch), action, action, origin.caller)
-    if command.reason is None and command.verb in _PICKED_REASON:
+    if command.reason is None and REASON in command.verb.spec.args:
         return _reason_picker(bot, watch, command, origin)
     if command.verb in (Verb.ANSWER, Verb.APPROVE_HANDOFF) and command.page is None:
         if picker := _page_picker(bot, watch, command, origin):
@@ -167,7 +163,7 @@ def _reason_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> 
     bound = pinned(command, watch) or command
     buttons = tuple(
         (Button(reason, bot.pager.key_for(replace(bound, reason=reason))),)
-        for reason in _PICKED_REASON[command.verb]
+        for reason in command.verb.reasons
     )
     text = origin.say("replies.pick_reason", verb=command.verb, handle=watch.handle)
     return Reply({"ok": True}, Card((Section(text),), buttons), handle=watch.handle)

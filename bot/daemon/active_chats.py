@@ -11,7 +11,7 @@ from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
 from ..commands.context import Bot
 from ..engine.background import in_background
-from ..frontends.chat.inbox_worker import InboxWorker
+from ..frontends.chat import InboxWorker
 from ..paging import moving
 
 log = logging.getLogger(__name__)

@@ -32,7 +32,7 @@ from ..engine.engine import Engine
 from ..engine.skills import following_triggers
 from ..engine.state import Damaged
 from ..engine.timeline import Timeline
-from ..frontends.chat.inbox_worker import InboxWorker
+from ..frontends.chat import InboxWorker
 from ..frontends.peers.entry import Peers
 from ..frontends.tui.entry import Tuis
 from ..paging.pager import Pager

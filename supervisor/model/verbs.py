@@ -7,7 +7,7 @@ The handlers are kept apart since the command line reads this table at each star
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
-from .enums import Action
+from .enums import Action, Reason
 
 NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a dash
 
@@ -74,6 +74,7 @@ class Spec(NamedTuple):
     effect: Effect = Effect.READS
     agents: bool = False  # other agents may use it, and not only a person
     button: Subject | None = None
+    reason: Reason = Reason.USER_REQUEST  # the one that is offered first
 
 
 class Verb(StrEnum):
@@ -124,6 +125,7 @@ class Verb(StrEnum):
         Effect.WRITES,
         agents=True,
         button=Subject.TURN,
+        reason=Reason.STALE_PROGRESS,
     )
     ABORT = Spec(
         "abort",
@@ -132,6 +134,7 @@ class Verb(StrEnum):
         Effect.WRITES,
         agents=True,
         button=Subject.TURN,
+        reason=Reason.EXPLICIT_ABORT,
     )
     CONTINUE = Spec(
         "continue",
@@ -257,6 +260,12 @@ class Verb(StrEnum):
     def decides_a_page(self) -> bool:
         """Then it must be tied to the very page that its sender has read."""
         return self.spec.button is Subject.PAGE and self.spec.effect is not Effect.QUIETS
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """Those that fit it, the usual one first."""
+        unfit = (self.spec.reason, Reason.EXPLICIT_ABORT)
+        return [self.spec.reason, *(reason for reason in Reason if reason not in unfit)]
 
     def takes(self, type_: Type) -> bool:
         return any(arg.type is type_ for arg in self.spec.args)

@@ -15,13 +15,13 @@ from ...config import secrets
 from ...config.extras import require_extra
 from ...config.files import ConfigError
 from ...config.load import Config
+from ...engine.agents import catalog as catalog
+from ...engine.agents import endpoints as endpoints
+from ...engine.agents import links as links
 from ...engine.engine import Engine
 from ...engine.state import make_state_dir as make_state_dir
 from ...engine.state import open_store as open_store
 from ...paging.pager import Pager
-from .agents import catalog as catalog
-from .agents import endpoints as endpoints
-from .agents import links as links
 from .chat_adapters import chats as chats
 from .chat_places import places as places
 

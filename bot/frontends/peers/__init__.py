@@ -1,1 +1,1 @@
-"""The faces for other agents, MCP and A2A, and the one service behind both."""
+"""MCP and A2A, by which other agents supervise threads, and the one service behind both."""

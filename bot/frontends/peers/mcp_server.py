@@ -1,7 +1,9 @@
-"""The MCP server on stdio. It only says who calls and passes the call on."""
+"""The MCP server on stdio. It says who calls, and passes the call on to the daemon."""
 
+import asyncio
 import json
 import logging
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -12,12 +14,17 @@ from mcp.server.stdio import stdio_server
 
 from ....supervisor.model.enums import ErrorCode
 from ....templates.words import say
-from . import link
-from .denial import Denied
-from .identity import mcp_caller
-from .tools import TOOLS
+from ...config.control_client import DEADLINE
+from ...config.files import ConfigError
+from ...config.load import Config, load_config
+from .. import socket_client
+from . import tools
+from .identity import Peer, mcp_caller
+from .tools import TOOLS, Denied, Json
 
 log = logging.getLogger(__name__)
+
+LARGEST_REQUEST = 200_000
 
 
 def _described(name: str) -> types.Tool:
@@ -43,7 +50,7 @@ async def serve(config_file: str | None) -> None:
     ) -> types.CallToolResult:
         try:
             peer = mcp_caller(context.meta or {})
-            result = await link.call(config_file, peer, params.name, params.arguments or {})
+            result = await call(config_file, peer, params.name, params.arguments or {})
         except Exception:
             log.exception("A tool failed")
             result = Denied(ErrorCode.STATE_UNAVAILABLE, "internal").envelope
@@ -59,3 +66,38 @@ async def serve(config_file: str | None) -> None:
     )
     async with stdio_server() as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
+
+
+async def call(config_file: str | None, peer: Peer, tool: str, arguments: Json) -> Json:
+    """The config is read for each call, since a server lives as long as its agent's thread."""
+    request = json.dumps({"peer": asdict(peer), "tool": tool, "arguments": arguments})
+    try:
+        if len(request) > LARGEST_REQUEST:
+            raise Denied(ErrorCode.INVALID_ARGUMENT, "too_large", most=LARGEST_REQUEST)
+        config = load_config(config_file)
+        patience = DEADLINE + (tools.LONGEST_WAIT_MS / 1000 if tool == "threads_wait" else 0)
+        async with asyncio.timeout(patience):
+            reply = await socket_client.ask(config.state_dir, ["peer", request])
+        return reply or await _without_daemon(config, tool, arguments)
+    except Denied as denied:
+        return denied.envelope
+    except ConfigError:
+        return Denied(ErrorCode.STATE_UNAVAILABLE, "bad_config").envelope
+    except (OSError, ValueError):
+        return Denied(ErrorCode.STATE_UNAVAILABLE, "no_reply").envelope
+
+
+async def _without_daemon(config: Config, tool: str, arguments: Json) -> Json:
+    from ...config.secrets import Secrets
+    from ...engine import agents
+    from . import sessions
+
+    asked = tools.admitted(config.file.peers, tool, arguments)
+    if tool not in sessions.TOOLS:
+        raise Denied(ErrorCode.STATE_UNAVAILABLE, "not_running")
+    tokens = Secrets(config.path)
+    catalog = agents.catalog(config, tokens)
+    try:
+        return await sessions.Sessions(config, tokens, catalog).call(asked)
+    finally:
+        await catalog.close()

@@ -1,41 +1,49 @@
-"""All that another agent can do, through either face. The locks and caps are enforced here."""
+"""All that another agent can do, through MCP or A2A. The locks and caps are enforced here."""
 
 import hashlib
 import json
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ....supervisor.model.commands import Command, Verb
+from ....adapters.waiting import at_most
+from ....supervisor.model.commands import Caller, Command, Verb
 from ....supervisor.model.enums import ErrorCode, Refusal
+from ....supervisor.model.pages import Page
+from ....supervisor.model.step import Step
 from ....supervisor.model.watch import Watch
+from ....supervisor.writing import other_agents
+from ....templates.untrusted import safe
 from ....templates.words import say
 from ...commands import dispatch, status
 from ...commands.context import Bot, Origin
 from ...commands.grammar import LONGEST_DRAFT
 from ...config.load import Config
 from ...config.secrets import Secrets
-from ...paging.cards import Viewer
-from . import limits, sessions, showing, tools
-from .denial import Denied, Json
+from ...engine import views
+from ...paging.cards import Viewer, quote
+from . import sessions, tools
 from .identity import Peer
-from .waiting import Waits
+from .tools import Denied, Json, unauthorized
 
 log = logging.getLogger(__name__)
 
 MOST_THREADS = 200
 _PROGRAM = "threadwarden "
-_VERBS = {
-    "codex_session_interrupt": Verb.ABORT,
-    "thread_steer": Verb.STEER,
-    "thread_continue": Verb.CONTINUE,
-    "thread_skill_handoff": Verb.HANDOFF,
-    "thread_evidence_delta": Verb.DELTA,
-}
+
+_METADATA = (
+    *("handle", "threadId", "hostId", "source", "inferred", "state", "verdict", "taskId"),
+    *("project", "sight", "stalled", "failure", "goalActive", "attempt", "attemptEnd"),
+    *("evidenceLevel", "phase", "lastActivityAt", "lastProductiveAt", "activity", "contract"),
+    *("step", "worktree", "validation", "grant", "pending", "open"),
+)
+
+MOST_WAITS = 64
 
 
 class Service:
     def __init__(self, bot: Bot, config: Config, tokens: Secrets) -> None:
-        self.bot, self._waits = bot, Waits(bot.changes)
+        self.bot, self._waiting = bot, 0
         self.configure(config, tokens)
 
     def configure(self, config: Config, tokens: Secrets) -> None:
@@ -64,22 +72,27 @@ class Service:
             return await self._wait(asked)
         assert isinstance(asked, tools.OfThread)
         watch = await self._target(asked.thread_id, asked.endpoint_id)
-        if tool in _VERBS:
-            return await self.write(peer, watch, _command(_VERBS[tool], watch, asked))
-        command = Command(Verb.CHECKPOINT, watch.handle)
+        verb = tools.TOOLS[tool].verb
+        assert verb
+        command = _command(verb, watch, asked)
+        if tools.TOOLS[tool].writes:
+            return await self.write(peer, watch, command)
         data = (await dispatch.execute(self.bot, command, self._origin(peer))).data
-        return _worded(data) if "error" in data else showing.checkpoint(data, watch)
+        if "error" in data:
+            return _worded(data)
+        targets = [target | {"cursor": cursor(watch)} for target in data["targets"]]
+        return data | {"ok": True, "targets": targets}
 
     async def write(self, peer: Peer, watch: Watch, command: Command) -> Json:
         """The only way from an agent to a thread."""
         origin = self._origin(peer)
-        if host := self.bot.links.get(watch.link):
-            await host.ready.wait()  # so that the limits judge what the gates will see
+        if link := self.bot.links.get(watch.link):
+            await link.ready.wait()  # so that the limits judge what the gates will see
         try:
             tools.require(self.locks, "allow_write_controls")
             if command.verb is Verb.ANSWER:  # nobody answers what they cannot read
                 tools.require(self.locks, "allow_raw_transcripts")
-            limits.require_allowed(watch, peer, origin.caller, command)
+            require_allowed(watch, peer, origin.caller, command)
         except Denied as denied:
             refusal = Refusal(denied.code, "internal", missing=denied.details.get("missing", []))
             dispatch.refused(self.bot, refusal, origin, command, watch)  # for the journal
@@ -98,7 +111,7 @@ class Service:
             on_it = (
                 watch
                 for watch in self.bot.engine.watches.values()
-                if sessions.endpoint_id(watch.host) == sessions.endpoint_id(endpoint)
+                if sessions.endpoint_id(watch.link) == sessions.endpoint_id(endpoint)
             )
             return next((w for w in on_it if name.lower() in (w.handle, w.thread_id.lower())), None)
 
@@ -117,7 +130,7 @@ class Service:
             watches = [watch for watch in engine.watches.values() if watch.watched]
         watches.sort(key=lambda watch: (not (watch.running or watch.pages), -int(watch.handle[1:])))
         threads = [
-            showing.thread(engine.peek(watch), self.viewer, in_full=bool(asked.thread_id))
+            _shown(engine.peek(watch), self.viewer, in_full=bool(asked.thread_id))
             | {"yours": peer.may_be(watch)}
             for watch in watches[:MOST_THREADS]
         ]
@@ -126,14 +139,34 @@ class Service:
 
     async def _wait(self, asked: tools.Waiting) -> Json:
         targets = [(await self._target(t.thread_id), t.after_cursor) for t in asked.targets]
-        await self._waits.until_moved(targets, asked.timeout_ms / 1000)
+        await self._until_changed(targets, asked.timeout_ms / 1000)
         shown = []
         for watch, after in targets:
-            view = showing.thread(self.bot.engine.peek(watch), self.viewer)
+            view = _shown(self.bot.engine.peek(watch), self.viewer)
             same = {name: view[name] for name in ("handle", "threadId", "state", "cursor")}
             changed = view["cursor"] != after
             shown.append((view if changed else same) | {"changed": changed})
         return {"ok": True, "timedOut": not any(t["changed"] for t in shown), "targets": shown}
+
+    async def _until_changed(
+        self, targets: Sequence[tuple[Watch, str | None]], seconds: float
+    ) -> None:
+        """Returns once a target is past its cursor, or the time is up."""
+        for watch, after in targets:
+            if after and (len(after), after[:12]) != (24, cursor(watch)[:12]):
+                raise Denied(ErrorCode.INVALID_ARGUMENT, "foreign_cursor", handle=watch.handle)
+        if not seconds:
+            return
+        if self._waiting >= MOST_WAITS:
+            raise Denied(ErrorCode.STATE_UNAVAILABLE, "too_many_waits", most=MOST_WAITS)
+        self._waiting += 1
+        handles = {watch.handle for watch, _ in targets}
+        try:
+            async with at_most(seconds):
+                while all(cursor(watch) == after for watch, after in targets):
+                    await self.bot.changes.wait_for(handles)
+        finally:
+            self._waiting -= 1
 
 
 def _command(verb: Verb, watch: Watch, asked: tools.OfThread) -> Command:
@@ -161,3 +194,58 @@ def _worded(data: Json) -> Json:
         message = say("peers.not_for_you", message=error["message"])
         return data | {"error": error | {"message": message}}
     return data
+
+
+def require_allowed(watch: Watch, peer: Peer, caller: Caller, command: Command) -> None:
+    """Turns an agent away before its command is carried out. The gates refuse more."""
+    if not caller.user:
+        raise unauthorized(f"unknown_{peer.channel}_caller")
+    if peer.may_be(watch):
+        raise unauthorized("own_thread", handle=watch.handle)
+    if other_agents.settles_for_a_person(watch, command):
+        raise unauthorized("for_a_person", handle=watch.handle)
+
+
+def _shown(step: Step, viewer: Viewer, in_full: bool = True) -> Json:
+    """What another agent is shown of a thread. Fields are let out by name."""
+    watch, view = step.watch, views.thread(step)
+    shown = {name: view[name] for name in _METADATA} | {"cursor": cursor(watch)}
+    if viewer.excerpts:
+        shown["title"] = view["title"]
+    if viewer.excerpts and in_full:
+        pages = {page.id: page for page in watch.pages.values()}
+        shown["open"] = [o | {"text": question(pages[o["page"]], viewer)} for o in view["open"]]
+        shown["lastWords"] = watch.turn and safe(watch.turn.last_words)
+    return shown
+
+
+def question(page: Page, viewer: Viewer) -> str:
+    """Never a verifier's findings: the viewer may be the agent that a hidden check is kept from."""
+    shown = viewer.excerpts and page.cause.verification is None
+    return "\n".join(part.text for part in quote(page, viewer)) if shown else ""
+
+
+def digest(*facts: object, length: int = 12) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:length]
+
+
+def cursor(watch: Watch) -> str:
+    """Names the thread and all that is material on it, and so holds across a restart.
+
+    Commentary and tool calls leave it alone. So does a write until its fate is known, or the
+    sender would be woken by its own sending.
+    """
+    pending = watch.pending
+    settled = [write for write in watch.writes if not write.in_flight and write is not pending]
+    pages = sorted((page.id, page.revision) for page in watch.pages.values() if not page.outcome)
+    return digest(watch.host, watch.thread_id) + digest(
+        watch.watched,
+        watch.state,
+        watch.turn_id,
+        watch.verdict,
+        watch.attempt.number,
+        watch.attempt.end,
+        watch.stall is not None,
+        pages,
+        [write.id for write in settled[-1:]],
+    )

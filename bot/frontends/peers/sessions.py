@@ -14,8 +14,7 @@ from ....templates.words import say
 from ...config.load import Config
 from ...config.secrets import Secrets
 from ...engine.links import LOCAL
-from .denial import Denied, Json
-from .tools import Arguments, Listing, Reading
+from .tools import Arguments, Denied, Json, Listing, Reading
 
 TOOLS = ("codex_endpoint_probe", "codex_sessions_list", "codex_session_read")
 MOST_PAGES = 20

@@ -1,6 +1,5 @@
 """A2A tokens. Only hashes are kept, since a sandboxed agent can read the state folder."""
 
-import hashlib
 import hmac
 import json
 import re
@@ -8,13 +7,10 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from ..loopback import digest
 from .identity import Peer
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-
-
-def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 class Tokens:
@@ -28,7 +24,7 @@ class Tokens:
         for folder in (self._folder.parent, self._folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         token, draft = secrets.token_urlsafe(32), self._folder / f"{name}.new"
-        draft.write_text(json.dumps({"hash": _hashed(token), "thread": thread, "outside": outside}))
+        draft.write_text(json.dumps({"hash": digest(token), "thread": thread, "outside": outside}))
         draft.replace(draft.with_suffix(".json"))
         return token
 
@@ -48,6 +44,6 @@ class Tokens:
         return found
 
     def holder(self, token: str) -> Peer | None:
-        given = _hashed(token).encode()
+        given = digest(token).encode()
         holders = self.holders().items()
         return next((p for known, p in holders if hmac.compare_digest(known.encode(), given)), None)

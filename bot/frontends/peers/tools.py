@@ -1,24 +1,27 @@
-"""The closed list of tools: their parameters, caps and locks. `templates/peers.j2` words them."""
+"""The tools that other agents get, with their arguments and locks. `peers.j2` words them."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ....supervisor.model.enums import ErrorCode, Reason
+from ....supervisor.model.enums import ErrorCode, Gate, Reason
 from ....supervisor.model.revisions import Authority, Operation, Relation, Standing
+from ....supervisor.model.verbs import Effect, Verb
 from ....supervisor.writing.deltas import MOST_CLAIMS
 from ....templates.untrusted import label
-from ...commands.grammar import LONGEST_WHY
+from ....templates.words import say
+from ...commands.grammar import KEY_PATTERN, LONGEST_WHY
 from ...config.peers import PeersTable
-from .denial import Denied, Json, unauthorized
+
+Json = dict[str, Any]
 
 MOST_TARGETS = 8
 LONGEST_WAIT_MS = 600_000
 
 Lock = Literal["allow_raw_transcripts", "allow_write_controls"]
 Id = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[ -~]+$")]
-Key = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{8,128}$")]
+Key = Annotated[str, Field(pattern=KEY_PATTERN)]
 Switch = Annotated[bool, Field(strict=True)]
 
 _CODES = {
@@ -43,6 +46,25 @@ _CLAIM: Json = {
     },
 }
 _CLAIMS: Json = {"items": _CLAIM, "minItems": 1, "maxItems": MOST_CLAIMS}
+
+
+class Denied(Exception):
+    """What is refused because an agent asks. `why` names its wording in `templates/peers.j2`."""
+
+    def __init__(self, code: ErrorCode, why: str, **details: object) -> None:
+        super().__init__(why)
+        self.code, self.why, self.details = code, why, details
+
+    @property
+    def envelope(self) -> Json:
+        message = say(f"peers.{self.why}", **self.details)
+        error = {"code": self.code, "message": message, "details": self.details}
+        return {"ok": False, "error": error}
+
+
+def unauthorized(why: str, **details: object) -> Denied:
+    gate = Gate.AUTHORIZATION
+    return Denied(ErrorCode.GATE_VIOLATION, why, missing=[gate], causes={gate: why}, **details)
 
 
 class Arguments(BaseModel):
@@ -107,25 +129,32 @@ class Delta(Correction):
 @dataclass(frozen=True)
 class Tool:
     arguments: type[Arguments]
-    lock: Lock | None = None
+    verb: Verb | None = None  # the one that it stands for
+    quotes: bool = False  # it returns an agent's words
 
     @property
     def writes(self) -> bool:
-        return self.lock == "allow_write_controls"
+        return self.verb is not None and self.verb.spec.effect is Effect.WRITES
+
+    @property
+    def lock(self) -> Lock | None:
+        if self.writes:
+            return "allow_write_controls"
+        return "allow_raw_transcripts" if self.quotes else None
 
 
 TOOLS = {
     "codex_endpoint_probe": Tool(Arguments),
     "codex_sessions_list": Tool(Listing),
-    "codex_session_read": Tool(Reading, "allow_raw_transcripts"),
-    "codex_session_interrupt": Tool(Interrupt, "allow_write_controls"),
+    "codex_session_read": Tool(Reading, quotes=True),
+    "codex_session_interrupt": Tool(Interrupt, Verb.ABORT),
     "thread_status": Tool(Status),
-    "thread_checkpoint": Tool(OfThread),
+    "thread_checkpoint": Tool(OfThread, Verb.CHECKPOINT),
     "threads_wait": Tool(Waiting),
-    "thread_steer": Tool(Intervention, "allow_write_controls"),
-    "thread_continue": Tool(Intervention, "allow_write_controls"),
-    "thread_skill_handoff": Tool(Handoff, "allow_write_controls"),
-    "thread_evidence_delta": Tool(Delta, "allow_write_controls"),
+    "thread_steer": Tool(Intervention, Verb.STEER),
+    "thread_continue": Tool(Intervention, Verb.CONTINUE),
+    "thread_skill_handoff": Tool(Handoff, Verb.HANDOFF),
+    "thread_evidence_delta": Tool(Delta, Verb.DELTA),
 }
 
 

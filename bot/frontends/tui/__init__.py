@@ -1,1 +1,1 @@
-"""`threadwarden tui`. `door`, `service` and `changes` run in the daemon, and need no Textual."""
+"""`threadwarden tui`. `entry` and `service` run in the daemon, and need no Textual."""

@@ -12,9 +12,7 @@ from textual.events import Event
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from .document import Block, Document
-from .field import Field
-from .text import ALERT, BAD, FAINT, KEY, keys, phrase, plain
+from .widgets import ALERT, BAD, FAINT, KEY, Block, Document, Field, keys, phrase, plain
 
 SETTLE = 0.7  # as on the board: a key that was already on its way presses nothing
 _FRAME = 3  # lines: two of border, and the notice

@@ -15,4 +15,4 @@ class Tuis:
 
     def close(self) -> None:
         if self._service:
-            self._service.changes.close()
+            self._service.poll.close()

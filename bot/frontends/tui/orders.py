@@ -8,18 +8,15 @@ from rich.text import Text
 from textual.app import App
 from textual.widget import AwaitMount
 
-from ....supervisor.model.commands import Verb
 from ....supervisor.model.requests import APPROVE
+from ....supervisor.model.verbs import Type, Verb
 from ....templates.untrusted import label, redact
 from ....templates.words import say
 from ...commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
 from . import panes
+from .client import Client, Down, Json, new_key
 from .dialog import Choice, Dialog
-from .document import Block
-from .field import Field
-from .link import Down, Json, Link, new_key
-from .text import BAD, FAINT, GOOD, phrase, plain
-from .verbs import Usage
+from .widgets import BAD, FAINT, GOOD, Block, Field, phrase, plain
 
 Identity = tuple[str, int]
 
@@ -33,8 +30,8 @@ def _approves(press: Json) -> bool:
 
 
 class Orders:
-    def __init__(self, app: App, link: Link, report: Callable[[Text], None]) -> None:
-        self._app, self._link, self._report = app, link, report
+    def __init__(self, app: App, client: Client, report: Callable[[Text], None]) -> None:
+        self._app, self._client, self._report = app, client, report
         self.pressed: set[Identity] = set()
 
     def open_page(
@@ -65,17 +62,15 @@ class Orders:
         return self._app.push_screen(dialog)
 
     def pick_reason(
-        self, usage: Usage, row: Json, notes: bool, stands: Callable[[], bool], rest: str = ""
+        self, verb: Verb, row: Json, notes: bool, stands: Callable[[], bool], rest: str = ""
     ) -> AwaitMount:
         def send(reason: str, note: str) -> None:
-            self.type(
-                f"{usage.verb} {row['handle']} {reason} {f'-- {note}' if note else rest}", row
-            )
+            self.type(f"{verb} {row['handle']} {reason} {f'-- {note}' if note else rest}", row)
 
-        title = say("replies.pick_reason", verb=usage.verb, handle=row["handle"])
-        blocks = [Block(plain(title, "bold")), panes.heading(row), Block(plain(usage.does, FAINT))]
-        choices = [Choice(reason, partial(send, reason)) for reason in usage.reasons]
-        noted = notes and "NOTE" in usage.form and not rest
+        title = say("replies.pick_reason", verb=verb, handle=row["handle"])
+        blocks = [Block(plain(title, "bold")), panes.heading(row), Block(plain(verb.help, FAINT))]
+        choices = [Choice(reason, partial(send, reason)) for reason in verb.reasons]
+        noted = notes and verb.takes(Type.NOTE) and not rest
         field = Field(say("tui.note_hint"), LONGEST_NOTE) if noted else None
         return self._app.push_screen(Dialog(blocks, choices, field=field, stands=stands, menu=True))
 
@@ -91,7 +86,7 @@ class Orders:
         what = order.get("line") or f"{order['verb']} {order['thread']} {order['text']}"
         about = Block(plain(f":{redact(what)}", FAINT))
         try:
-            result = await self._link.ask(how, json.dumps(order))
+            result = await self._client.ask(how, json.dumps(order))
         except Down as down:
             title = phrase("unknown" if down.asked else "not_sent", BAD)
             self._tell([Block(title), about, Block(plain(str(down)))])

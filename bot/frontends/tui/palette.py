@@ -10,11 +10,9 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from ....supervisor.model.verbs import Type, Verb
 from ....templates.words import say
-from .document import Block, Document
-from .field import Field
-from .text import keys, plain
-from .verbs import OF_A_PAGE, Usage, usage_of, usages
+from .widgets import Block, Document, Field, keys, plain
 
 
 class Palette(ModalScreen[None]):
@@ -31,7 +29,7 @@ class Palette(ModalScreen[None]):
         self._handle, self._carry_out = handle, carry_out
         self._field, self._list, self._form = Field(say("tui.command_hint")), Document(), Static()
         self._list.can_focus = False
-        self.found: list[Usage] = []
+        self.found: list[Verb] = []
         self._at = 0
 
     def compose(self) -> ComposeResult:
@@ -51,27 +49,27 @@ class Palette(ModalScreen[None]):
 
     def _narrow(self) -> None:
         word, space, _ = self._field.value.lstrip(" :/").lower().partition(" ")
-        word, exact = word.replace("_", "-"), usage_of(word)
-        found = [u for u in usages().values() if word in f"{u.verb} {u.does.lower()}"]
-        found.sort(key=lambda u: (u is not exact, not u.verb.startswith(word)))
+        word, exact = word.replace("_", "-"), Verb.named(word.lstrip(":"))
+        found = [v for v in Verb if word in f"{v} {v.help.lower()}"]
+        found.sort(key=lambda v: (v is not exact, not v.startswith(word)))
         found = found if not space else [exact] if exact else []
         if found != self.found:
             self.found, self._at = found, 0
         self._draw()
 
-    def _picked(self) -> Usage | None:
+    def _picked(self) -> Verb | None:
         return self.found[self._at] if self.found else None
 
     def _draw(self) -> None:
-        picked, width, lines = self._picked(), max(map(len, usages())) + 2, []
-        for usage in self.found:
-            name = f"{'>' if usage is picked else ' '} {usage.verb.ljust(width)}"
-            line = Text.assemble((name, "bold"), plain(usage.does))
+        picked, width, lines = self._picked(), max(map(len, Verb)) + 2, []
+        for verb in self.found:
+            name = f"{'>' if verb is picked else ' '} {verb.ljust(width)}"
+            line = Text.assemble((name, "bold"), plain(verb.help))
             line.truncate(max(1, self._list.size.width - 2), overflow="ellipsis")
-            if usage is picked:
+            if verb is picked:
                 line.stylize("reverse")
             lines.append(Block(line))
-        self._form.update(plain(picked.form if picked else "", "cyan"))
+        self._form.update(plain(picked.usage(local=False) if picked else "", "cyan"))
         self._list.show(lines)
         self._list.reveal(self._at)
 
@@ -86,19 +84,21 @@ class Palette(ModalScreen[None]):
 
     def action_complete(self) -> None:
         self._narrow()
-        if (usage := self._picked()) and len(self._field.value.split()) < 2:
-            thread = f"{self._handle} " if self._handle and usage.takes_thread else ""
-            self._field.value = f"{usage.verb} {thread}"
+        if (verb := self._picked()) and len(self._field.value.split()) < 2:
+            thread = f"{self._handle} " if self._handle and verb.takes(Type.THREAD) else ""
+            self._field.value = f"{verb} {thread}"
             self._field.cursor_position = len(self._field.value)
 
     async def action_send(self) -> None:
         """A line that Enter completes is sent only by the next Enter, unless a dialog follows."""
         self._narrow()
-        usage = self._picked()
-        if usage and " " not in self._field.value.lstrip():
-            whole = usage is usage_of(self._field.value.strip()) and not usage.takes_thread
+        verb = self._picked()
+        if verb and " " not in self._field.value.lstrip():
+            whole = verb is Verb.named(self._field.value.strip().lstrip(":")) and not verb.takes(
+                Type.THREAD
+            )
             self.action_complete()
-            if not (whole or usage.takes_reason or usage.verb in OF_A_PAGE):
+            if not (whole or verb.takes(Type.REASON) or verb.decides_a_page):
                 return
         self.dismiss()
         if line := self._field.value.strip().lstrip(":"):

@@ -2,10 +2,9 @@
 
 from rich.text import Text
 
-from .document import GAP, Block
-from .link import Json
-from .text import ALERT, BAD, FAINT, GOOD, phrase, plain
+from .client import Json
 from .threads import STATE_STYLES, name_of
+from .widgets import ALERT, BAD, FAINT, GAP, GOOD, Block, phrase, plain
 
 _EVENT_STYLES = {"decision": "bold", "intervention": "bold", "paged": "yellow", "refused": "red"}
 
@@ -42,19 +41,19 @@ def now(row: Json, detail: Json, replaced: bool) -> list[Block]:
         blocks.append(GAP)
     if not detail["pages"]:
         blocks += [heading(row), *([Block(plain(row["note"]))] if row["note"] else []), GAP]
-    if receipt := detail["receipt"]:
-        blocks += [*_receipt(receipt), GAP]
+    if verification := detail["verification"]:
+        blocks += [*_verification(verification), GAP]
     return [*blocks, Block(plain(detail["facts"], FAINT))]
 
 
-def _receipt(receipt: Json) -> list[Block]:
-    blocks = [Block(phrase("receipt", "bold", receipt=receipt))]
-    for run in receipt["runs"]:
+def _verification(verification: Json) -> list[Block]:
+    blocks = [Block(phrase("verification", "bold", verification=verification))]
+    for run in verification["runs"]:
         mark = Text("✓ ", GOOD) if run["passed"] else Text("✗ ", BAD)
         blocks.append(Block(plain(f"{run['command']}: {run['result']}"), mark))
         if run["output"].strip() and not run["passed"]:
             blocks.append(Block(plain(run["output"].strip("\n")), quoted=True))
-    for finding in receipt["findings"]:
+    for finding in verification["findings"]:
         text = ": ".join(filter(None, (finding["issue"], finding["subject"])))
         blocks.append(Block(plain(text), Text("! ", ALERT)))
     return blocks

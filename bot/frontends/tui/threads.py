@@ -6,8 +6,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ....templates.words import duration
-from .link import Json
-from .text import ALERT, BAD, FAINT, GOOD, phrase, plain
+from .client import Json
+from .widgets import ALERT, BAD, FAINT, GOOD, phrase, plain
 
 Place = tuple[float, float]
 

@@ -8,17 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ....adapters.chats.terminal import local_user
 from ....supervisor.model.commands import Caller, Command, Verb
-from ....supervisor.model.enums import Gate, Reason
-from ....supervisor.writing.grants import RENEWABLE
+from ....supervisor.model.enums import Reason
+from ....supervisor.model.verbs import Subject, Type
 from ...commands import dispatch, grammar
 from ...commands.context import Bot, Origin, Reply
 from ...engine.views import Json
 from ...paging.cards import Viewer
 
 CHANNEL = "web"
-_OF_A_PAGE = (Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.ACCEPT, Verb.REJECT, Verb.DISMISS)
-_OF_A_TURN = (Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.VERIFY)
-_OF_A_THREAD = (Verb.RENEW, Verb.MUTE, Verb.UNMUTE)
 
 Name = Annotated[str, Field(min_length=1, max_length=512)]
 
@@ -28,7 +25,7 @@ class Press(BaseModel):
 
     verb: Verb
     thread: Name
-    key: Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{8,128}$")]
+    key: Annotated[str, Field(pattern=grammar.KEY_PATTERN)]
     reason: Reason | None = None
     text: Annotated[str, Field(max_length=grammar.LONGEST_ANSWER)] = ""
     page: Name | None = None
@@ -40,17 +37,17 @@ class Press(BaseModel):
     def _bound(self) -> Self:
         """Nothing is left for the bot to guess, as it would for a typed command."""
         verb, paged = self.verb, self.page is not None and self.revision is not None
-        if verb not in (*_OF_A_PAGE, *_OF_A_TURN, *_OF_A_THREAD):
+        if verb.spec.button is None:
             raise ValueError(f"the board has no {verb}")
-        if verb in _OF_A_PAGE and not paged:
+        if verb.spec.button is Subject.PAGE and not paged:
             raise ValueError(f"{verb} needs the page and revision that were shown")
-        if verb in _OF_A_TURN and not (self.turn or paged):
+        if verb.spec.button is Subject.TURN and not (self.turn or paged):
             raise ValueError(f"{verb} needs the turn that was shown")
         if verb.action and self.reason is None:
             raise ValueError(f"{verb} needs a reason")
-        if verb is Verb.ANSWER and not self.text.strip():
+        if verb.takes(Type.ANSWER) and not self.text.strip():
             raise ValueError("an answer needs text")
-        if verb is Verb.STEER and len(self.text) > grammar.LONGEST_NOTE:
+        if verb.takes(Type.NOTE) and len(self.text) > grammar.LONGEST_NOTE:
             raise ValueError(f"a note has at most {grammar.LONGEST_NOTE} characters")
         return self
 
@@ -68,14 +65,15 @@ def origin_of(bot: Bot, viewer: Viewer, channel: str = CHANNEL) -> Origin:
 
 
 async def carry_out(bot: Bot, viewer: Viewer, press: Press, channel: str = CHANNEL) -> Json:
-    seconds = grammar.DEFAULT_MUTE if press.verb is Verb.MUTE else None
+    seconds = grammar.DEFAULT_MUTE if press.verb.takes(Type.DURATION) else None
     command = Command(**press.model_dump(), seconds=seconds)
     return outcome(await dispatch.execute(bot, command, origin_of(bot, viewer, channel)))
 
 
 def outcome(reply: Reply) -> Json:
     if error := reply.data.get("error"):
-        causes = error["details"].get("causes")
-        renewable = causes in [{Gate.AUTHORIZATION: lack} for lack in RENEWABLE]
-        return reply.data | {"message": error["message"], "renewable": renewable}
+        return reply.data | {
+            "message": error["message"],
+            "renewable": dispatch.renewable(error["details"]),
+        }
     return reply.data | {"message": reply.card.text if reply.card else ""}

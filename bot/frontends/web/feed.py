@@ -9,9 +9,8 @@ from ....supervisor.model.step import Step
 from ...commands.context import Bot
 from ...engine.engine import Listener
 from ...engine.views import Json
-from .morning import Wish, morning
 from .parts import Parts
-from .thread import thread
+from .views import Wish, morning, thread
 
 HEARTBEAT = 5  # it also brings what no step announces, such as a chat's trouble
 GATHER = 0.2

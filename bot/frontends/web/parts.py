@@ -1,28 +1,88 @@
-"""A thread's row and a page's card, kept until the thread changes."""
+"""The parts of the board's views, each cached until its thread changes."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
-from ....adapters.store.timeline import TimelineTable
+from ....adapters.store.timeline import Doing, TimelineTable
 from ....supervisor.model.commands import Command, Verb
 from ....supervisor.model.enums import Action, Reason
 from ....supervisor.model.pages import Page
 from ....supervisor.model.watch import Watch
+from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label
 from ....templates.words import say
 from ...engine.engine import Engine
 from ...engine.views import Json
 from ...paging import cards
-from . import spans
 from .actions import offer
-from .places import Places
+
+AT_ONCE = 200
 
 FRESH_FOR = 60  # the time in a row's words moves on even when the thread does not
 MOST_KEPT = 3000
 BUTTON_ROOM = 400  # unlike a chat's, these buttons wrap
 
+MOST_SPANS = 120
+
+Span = tuple[float, float, Doing]
+
+
+class Place(NamedTuple):
+    section: str | None
+    waiting: tuple[Page, ...]
+    interventions: dict[Action, int]
+    waited: float
+    tokens: int
+
+
+class Places:
+    """Where the summary puts each thread, for one length of period counted back from now.
+
+    Summing up 5,000 threads for every update would hold up a page for tens of milliseconds.
+    """
+
+    def __init__(self, engine: Engine, hours: int) -> None:
+        self._engine, self._hours = engine, hours
+        self._kept: dict[str, Place] = {}  # by handle, the oldest first
+
+    def forget(self, handle: str) -> None:
+        self._kept.pop(handle, None)
+
+    async def current(self) -> dict[str, Place]:
+        """Has every thread, until the caller next awaits."""
+        watches = self._engine.watches
+        for handle in list(islice(self._kept, AT_ONCE)):  # time alone moves a thread too
+            del self._kept[handle]
+        missing = list(watches.keys() - self._kept.keys())
+        while len(missing) > 2 * AT_ONCE:
+            self._fill([missing.pop() for _ in range(AT_ONCE)])
+            await asyncio.sleep(0)
+        self._fill(list(watches.keys() - self._kept.keys()))
+        return self._kept
+
+    def _fill(self, handles: list[str]) -> None:
+        now = self._engine.clock.now()
+        for handle in handles:
+            if watch := self._engine.watches.get(handle):
+                self._kept[handle] = _place(watch, now - self._hours * 3600, now)
+
+
+def _place(watch: Watch, since: float, now: float) -> Place:
+    alone = summarise([watch], since, now)
+    waiting = tuple(page for _, page in alone.waiting)
+    section = next((name for name, listed in alone.sections.items() if listed), None)
+    if watch.watched and not (section or waiting):
+        section = "other"
+    return Place(section, waiting, alone.interventions, alone.waited, alone.tokens)
+
 
 class Parts:
+    """Each thread's row and each page's card."""
+
     def __init__(self, engine: Engine, viewer: cards.Viewer) -> None:
         self.viewer = replace(viewer, button_room=BUTTON_ROOM)
         self._engine, self._clock = engine, engine.clock
@@ -71,7 +131,7 @@ class Parts:
             "host": label(watch.host, 80),
             "state": watch.state if watch.watched else "unwatched",
             "note": say("board.outcome", watch=watch),
-            **spans.night(self._table, watch.handle, now - hours * 3600, now),
+            **_timeline(self._table, watch.handle, now - hours * 3600, now),
         }
 
     def _card(self, watch: Watch, page: Page) -> Json:
@@ -100,3 +160,43 @@ class Parts:
             ],
             "answer": offer(answer) if typed else None,
         }
+
+
+def _timeline(table: TimelineTable, handle: str, start: float, now: float) -> Json:
+    """A span that still goes on has no end, so the page can draw it on without being told."""
+    changes = table.since(handle, start)
+    ends = [at for at, _ in changes[1:]] + [now]
+    spans = [(at, end, what) for (at, what), end in zip(changes, ends, strict=False)]
+    seconds = dict.fromkeys(Doing, 0.0)
+    for at, end, what in spans:
+        seconds[what] += end - at
+    if len(spans) > MOST_SPANS:
+        spans = [*_coarse(spans[:-1]), spans[-1]]
+    drawn = [
+        [round(at), None if number == len(spans) else round(end), what]
+        for number, (at, end, what) in enumerate(spans, 1)
+        if what is not Doing.IDLE and (end > at or number == len(spans))
+    ]
+    totals = {what: total for what, total in seconds.items() if total and what is not Doing.IDLE}
+    return {"spans": drawn, "spent": say("board.spent", totals=totals)}
+
+
+def _coarse(spans: list[Span]) -> list[Span]:
+    """Runs of spans too short to see become one, of what filled most of it."""
+    shortest = (spans[-1][1] - spans[0][0]) / (MOST_SPANS / 2 - 1)
+    merged: list[Span] = []
+    run: Counter[Doing] = Counter()
+
+    def close(end: float) -> None:
+        if run:
+            merged.append((end - run.total(), end, run.most_common(1)[0][0]))
+            run.clear()
+
+    for at, end, what in spans:
+        if end - at >= shortest > 0:
+            close(at)
+        run[what] += end - at  # pyright: ignore[reportArgumentType]
+        if run.total() >= shortest > 0:
+            close(end)
+    close(spans[-1][1])
+    return merged

@@ -1,39 +1,69 @@
-"""Serves the board on loopback, and answers the command line's `board`."""
+"""Serves the board's routes on loopback, and answers the command line's `board`."""
 
 import asyncio
+import json
 import logging
-import os
+from contextlib import aclosing, suppress
+from importlib.resources import files
+from typing import Annotated
 
 from aiohttp import web
+from pydantic import BaseModel, Field
 
+from ....adapters.catalog.records import Query
 from ....supervisor.model.enums import ErrorCode, Refusal
+from ....templates.untrusted import visible
 from ....templates.words import say
+from ...commands import dispatch
 from ...commands.context import Bot, Reply, said
 from ...commands.health import Health
 from ...config.monitoring import WebTable
-from .logins import LINK_LASTS
-from .routes import Routes
+from ...engine.views import Json
+from ...paging.cards import Viewer
+from .. import loopback
+from ..loopback import bearer
+from . import access, actions, metrics
+from .access import LINK_LASTS, Logins, refuse
+from .actions import origin_of
+from .feed import Feed
+from .parts import Parts
+from .views import Wish
 
 log = logging.getLogger(__name__)
 
-# Never `localhost`, which may also mean ::1, where another program could take the same port.
-LOOPBACK = "127.0.0.1"
-RETRY = 2
 
 # aiohttp would log a broken request's lines, token and all. `guards` logs our own failures.
 _unlogged = logging.Logger("unlogged", logging.CRITICAL + 1)
 
+IN_FULL = 12_000  # the most that a person can be asked to approve on the board
+LARGEST_REQUEST = 64 * 1024
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+_TEXTS = ("name", "cwd", "gitBranch", "status")
+
+
+class _Link(BaseModel):
+    code: Annotated[str, Field(max_length=200)]
+
 
 class Server:
     def __init__(self, bot: Bot, table: WebTable, health: Health) -> None:
-        self._table, self._routes = table, Routes(bot, table, health)
-        self._address, self._problem = "", ""
-        self._tried = asyncio.Event()
-        self.feed = self._routes.feed
+        self._bot, self._port, self._tunnel, self._health = bot, table.port, table.url, health
+        self._address, self._problem, self._tried = "", "", asyncio.Event()
+        self._viewer = Viewer(table.excerpts, "threadwarden ", IN_FULL)
+        self._metrics = metrics.Metrics(bot, health)
+        self._logins = Logins(bot.engine)
+        self.feed = Feed(bot, Parts(bot.engine, self._viewer))
+        # Read once: no request names a path on disk.
+        self._files = {
+            file.name: (file.read_bytes(), _TYPES[suffix])
+            for file in (files(__package__ or "") / "static").iterdir()
+            if (suffix := file.name.rpartition(".")[2]) in _TYPES
+        }
 
     async def run(self) -> None:
         runner = web.AppRunner(
-            self._routes.application(),
+            self._application(),
             access_log=None,
             logger=_unlogged,
             handler_cancellation=True,  # a page that has gone frees its stream at once
@@ -41,40 +71,29 @@ class Server:
         )
         await runner.setup()
         try:
-            while not await self._listen(runner):
-                await asyncio.sleep(RETRY)
+            listener = await loopback.listen(self._port, self._port_taken)
+            await web.SockSite(runner, listener).start()
+            self._address, self._problem = loopback.url_of(listener), ""
+            log.info("The board is at %s; `threadwarden board` signs you in", self._address)
+            self._tried.set()
             await asyncio.Event().wait()
         finally:
-            self._routes.logins.sign_all_out()  # before the port is free for anyone
+            self._logins.sign_all_out()  # before the port is free for anyone
             await runner.cleanup()
 
-    async def _listen(self, runner: web.AppRunner) -> bool:
-        """A taken port must not stop the paging."""
-        site = web.TCPSite(runner, LOOPBACK, self._table.port)
-        try:
-            await site.start()
-        except OSError as error:
-            await site.stop()
-            problem = say(
-                "board.port_taken", port=self._table.port, error=os.strerror(error.errno or 0)
-            )
-            if problem != self._problem:
-                log.warning("%s", problem)
-            self._problem = problem
-        else:
-            self._address, self._problem = f"http://{LOOPBACK}:{runner.addresses[0][1]}", ""
-            log.info("The board is at %s; `threadwarden board` signs you in", self._address)
+    def _port_taken(self, error: str) -> None:
+        self._problem = say("board.port_taken", port=self._port, error=error)
+        log.warning("%s", self._problem)
         self._tried.set()
-        return not self._problem
 
     async def answer(self, arguments: list[str]) -> Reply:
         """`bot/cli/board.py` is the other side, and says why only a hash comes."""
         await self._tried.wait()
-        logins = self._routes.logins
+        logins = self._logins
         match arguments:
             case ["sign-out", _]:
                 total = logins.sign_all_out()
-                self._routes.feed.wake_all()
+                self.feed.wake_all()
                 return said(say("board.signed_out", total=total), signedOut=total)
             case ["metrics-token", hashed]:
                 logins.expect_scraper(hashed)
@@ -83,7 +102,99 @@ class Server:
                 raise Refusal(ErrorCode.STATE_UNAVAILABLE, "board_down", problem=self._problem)
             case ["link", hashed]:
                 logins.expect_link(hashed)
-                addresses = list(filter(None, [self._address, self._table.url]))
+                addresses = list(filter(None, [self._address, self._tunnel]))
                 text = say("board.link", addresses=addresses, seconds=LINK_LASTS)
                 return said(text, addresses=addresses, expiresIn=LINK_LASTS)
         raise Refusal(ErrorCode.INVALID_ARGUMENT, "board_usage")
+
+    def _application(self) -> web.Application:
+        public = frozenset({self._file, self._healthz, self._scrape, self._login})
+        app = web.Application(
+            middlewares=[access.guard(self._logins, self._tunnel, public)],
+            client_max_size=LARGEST_REQUEST,
+        )
+        app.on_response_prepare.append(access.add_headers)
+        app.add_routes(
+            [
+                web.get("/", self._file),
+                web.get("/static/{name}", self._file),
+                web.get("/healthz", self._healthz),
+                web.get("/metrics", self._scrape),
+                web.post("/api/login", self._login),
+                web.post("/api/logout", self._logout),
+                web.post("/api/stream", self._stream),
+                web.post("/api/press", self._press),
+                web.post("/api/catalog", self._catalog),
+            ]
+        )
+        return app
+
+    async def _file(self, request: web.Request) -> web.Response:
+        if found := self._files.get(request.match_info.get("name", "index.html")):
+            return web.Response(body=found[0], content_type=found[1], charset="utf-8")
+        raise web.HTTPNotFound
+
+    async def _healthz(self, _: web.Request) -> web.Response:
+        reasons = self._health.reasons()
+        body = {"ok": not reasons, "reasons": reasons}
+        return web.json_response(body, status=503 if reasons else 200)
+
+    async def _scrape(self, request: web.Request) -> web.Response:
+        if not self._logins.admits_scraper(bearer(request.headers)):
+            return refuse(401, "no_scraper")
+        headers = {"Content-Type": metrics.CONTENT_TYPE}
+        return web.Response(body=self._metrics.render(), headers=headers)
+
+    async def _login(self, request: web.Request) -> web.Response:
+        token = self._logins.redeem(_Link.model_validate_json(await request.read()).code)
+        return web.json_response({"ok": True, "token": token}) if token else refuse(401, "bad_link")
+
+    async def _logout(self, request: web.Request) -> web.Response:
+        self._logins.sign_out(bearer(request.headers))
+        self.feed.wake_all()
+        return web.json_response({"ok": True})
+
+    async def _press(self, request: web.Request) -> web.Response:
+        press = actions.Press.model_validate_json(await request.read())
+        # A phone that loses its signal must not leave the command half done.
+        result = await asyncio.shield(actions.carry_out(self._bot, self._viewer, press))
+        self.feed.wake_all()  # a refusal changes no thread, but its log
+        return web.json_response(result, status=200 if result["ok"] else 409)
+
+    async def _catalog(self, request: web.Request) -> web.Response:
+        query = Query.model_validate_json(await request.read())
+        result = await _sessions(self._bot, self._viewer, query)
+        return web.json_response(result, status=200 if result["ok"] else 400)
+
+    async def _stream(self, request: web.Request) -> web.StreamResponse:
+        wish = Wish.model_validate_json(await request.read())
+        if self.feed.full:
+            return refuse(503, "too_many")
+        headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+        response = web.StreamResponse(headers=headers)
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            async with aclosing(self.feed.updates(wish)) as updates:
+                async for update in updates:
+                    if not self._logins.admits(bearer(request.headers)):
+                        break
+                    line = json.dumps(update, separators=(",", ":"))
+                    await response.write(f"data: {line}\n\n".encode())
+        return response
+
+
+async def _sessions(bot: Bot, viewer: Viewer, query: Query) -> Json:
+    """The catalog, with hidden characters spelled out and watched threads linked."""
+    try:
+        result = await bot.catalog.query(query)
+    except Refusal as refusal:
+        error = dispatch.refusal_reply(refusal, origin_of(bot, viewer)).data["error"]
+        return {"ok": False, "message": error["message"]}
+    for host in result["hosts"]:
+        host["label"] = visible(host["label"])
+        for session in host["sessions"]:
+            session.update({name: visible(session[name]) for name in _TEXTS if name in session})
+            if (watch := bot.engine.find(host["hostId"], session["threadId"])) and watch.watched:
+                # The catalog's own server has loaded nothing, so it calls every thread stored.
+                session.update(handle=watch.handle, status=watch.state)
+    return {"ok": True} | result

@@ -52,7 +52,7 @@ export function threadView(change) {
       h(
         "div",
         null,
-        receipt(parts.receipt),
+        verification(parts.verification),
         history("Decisions", parts.why, "Nothing material yet."),
         history("Log", parts.log, "Nobody has done anything yet."),
       ),
@@ -118,11 +118,11 @@ function about({ threadId, source, attempt, contract }, row) {
   return panel("Thread", pairs(Object.entries(facts)));
 }
 
-function receipt(latest) {
-  if (!latest) return panel("Verifier's receipt", h("p.muted", null, "No verifier has run."));
+function verification(latest) {
+  if (!latest) return panel("Verifier's verification", h("p.muted", null, "No verifier has run."));
   const { verdict, tree, diff, runs, findings } = latest;
   return panel(
-    "Verifier's receipt",
+    "Verifier's verification",
     h(
       "p.facts",
       null,

@@ -1,6 +1,6 @@
 import pytest
 
-from threadwarden.bot.frontends.peers import link
+from threadwarden.bot.frontends.peers import mcp_server
 from threadwarden.bot.frontends.peers.identity import Peer
 
 SUPERVISOR = Peer("mcp", thread="the-supervisor")
@@ -11,6 +11,6 @@ def tool(world):
     """Calls a tool as the MCP server does, without the seconds that it takes to start one."""
 
     async def call(name, peer=SUPERVISOR, **arguments):
-        return await link.call(str(world.config_file), peer, name, arguments)
+        return await mcp_server.call(str(world.config_file), peer, name, arguments)
 
     return call

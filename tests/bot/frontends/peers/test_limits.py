@@ -2,9 +2,9 @@
 
 import pytest
 
-from threadwarden.bot.frontends.peers import limits
-from threadwarden.bot.frontends.peers.denial import Denied
+from threadwarden.bot.frontends.peers import service
 from threadwarden.bot.frontends.peers.identity import Peer
+from threadwarden.bot.frontends.peers.tools import Denied
 from threadwarden.supervisor.model.commands import Command, Verb
 from threadwarden.supervisor.model.enums import Source
 from threadwarden.supervisor.model.pages import Cause, Page, PageKind
@@ -19,7 +19,7 @@ def refusal(command, cause=None, cwd="/code/shop", **facts):
     pages = {"key": Page("p1", cause)} if cause else {}
     watch = Watch("t1", "gateway:local", "another", cwd, Grant(0), pages=pages, **facts)
     try:
-        limits.require_allowed(watch, PEER, PEER.caller([watch]), command)
+        service.require_allowed(watch, PEER, PEER.caller([watch]), command)
     except Denied as denied:
         return denied.why
     return None

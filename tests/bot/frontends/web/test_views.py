@@ -37,7 +37,7 @@ async def test_the_timeline_is_kept_with_no_board_and_leaves_out_what_was_not_se
     await eventually(lambda: story(world) == [], lambda: story(world))
 
 
-async def test_a_threads_page_has_its_receipt_and_decisions(world, board):
+async def test_a_threads_page_has_its_verification_and_decisions(world, board):
     thread = await under_contract(world, web=ANY_PORT, contract={"verify": ["grep sum cart.py"]})
     await board.sign_in()
     await thread.run(f"{FIX} ;; {DONE}")
@@ -46,7 +46,9 @@ async def test_a_threads_page_has_its_receipt_and_decisions(world, board):
     page = await board.view(view="t1")
 
     assert story(world) == ["working", "idle", "verifying", "idle"]
-    assert page["receipt"]["verdict"] == "verified" and page["receipt"]["runs"][0]["passed"]
+    assert (
+        page["verification"]["verdict"] == "verified" and page["verification"]["runs"][0]["passed"]
+    )
     assert "finish" in json.dumps(page["why"]) and "verifying" in page["t1"]["spent"]
     assert [section["rows"] for section in (await board.view())["board"]["sections"]] == [["t1"]]
     assert await board.view(view="t9") == {"missing": {}}

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from ....adapters.agents.codex.agent import CodexAgent
-from ....adapters.agents.codex.endpoint import Endpoint
-from ....adapters.agents.hooks.agent import HookAgent
-from ....adapters.catalog.codex import CodexHost
-from ....adapters.catalog.hosts import Catalog
-from ....supervisor.model.enums import Source
-from ....templates.words import say
-from ...config import secrets
-from ...config.endpoints import EndpointTable
-from ...config.files import ConfigError
-from ...config.load import Config
-from ...engine.engine import Engine
-from ...engine.links import LOCAL, AgentLink
+from ...adapters.agents.codex.agent import CodexAgent
+from ...adapters.agents.codex.endpoint import Endpoint
+from ...adapters.agents.hooks.agent import HookAgent
+from ...adapters.catalog.codex import CodexHost
+from ...adapters.catalog.hosts import Catalog
+from ...supervisor.model.enums import Source
+from ...templates.words import say
+from ..config import secrets
+from ..config.endpoints import EndpointTable
+from ..config.files import ConfigError
+from ..config.load import Config
+from .engine import Engine
+from .links import LOCAL, AgentLink
 
 
 def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
@@ -82,7 +82,7 @@ def _links(
         agent = partial(HookAgent, source, config.state_dir, config.file.hooks.wait, after)
         yield AgentLink(LOCAL, source, engine, agent)
     if config.file.transcripts:
-        from ....adapters.agents.transcripts.agent import TranscriptAgent
+        from ...adapters.agents.transcripts.agent import TranscriptAgent
 
         paths = config.file.transcripts.patterns(config.path.parent)
         yield AgentLink(
@@ -93,9 +93,9 @@ def _links(
 
 
 def _screens(config: Config, engine: Engine, after: asyncio.Event) -> Iterator[AgentLink]:
-    from ....adapters.agents.screens.agent import ScreenAgent
-    from ....adapters.agents.screens.oly import Oly
-    from ....adapters.agents.screens.tmux import Tmux
+    from ...adapters.agents.screens.agent import ScreenAgent
+    from ...adapters.agents.screens.oly import Oly
+    from ...adapters.agents.screens.tmux import Tmux
 
     tmux, oly = config.file.tmux, config.file.oly
     for source, table, backend in (

@@ -1,19 +1,24 @@
-"""What every request passes: its Host, its Origin, and its token."""
+"""Who may use the board, and the checks of every request's Host, Origin and token."""
 
+import hmac
 import logging
-import re
+import secrets
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import ValidationError
 
 from ....templates.words import say
-from .logins import Logins
+from ...engine.engine import Engine
+from ..loopback import HOST_HEADER, bearer, digest
+
+LINK_LASTS = 300
+LOGIN_LASTS = 14 * 86400
+MOST_LOGINS = 50  # of each; the oldest goes first
+_SCRAPER = "metrics_token_hash"
 
 log = logging.getLogger(__name__)
 
-# Any port, since a tunnel may have its own. DNS rebinding needs a name of the attacker's.
-_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
@@ -29,16 +34,55 @@ _HEADERS = {
 }
 
 
+class Logins:
+    """Only hashes are held, and those of browsers only in memory. While the bot is down, an agent
+    could listen on its port and be sent a token by an open page, so none outlives its process.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._clock, self._db = engine.clock, engine.store.db
+        self._links: dict[str, float] = {}  # hashes, each with its expiry
+        self._browsers: dict[str, float] = {}
+
+    def expect_link(self, hashed: str) -> None:
+        self._keep(self._links, hashed, LINK_LASTS)
+
+    def redeem(self, code: str) -> str | None:
+        """A browser's token, for a link's code."""
+        if self._links.pop(digest(code), 0) <= self._clock.now():
+            return None
+        token = secrets.token_urlsafe(32)
+        self._keep(self._browsers, digest(token), LOGIN_LASTS)
+        return token
+
+    def _keep(self, held: dict[str, float], hashed: str, seconds: float) -> None:
+        held[hashed] = self._clock.now() + seconds
+        if len(held) > MOST_LOGINS:
+            del held[next(iter(held))]
+
+    def admits(self, token: str) -> bool:
+        return self._browsers.get(digest(token), 0) > self._clock.now()
+
+    def sign_out(self, token: str) -> None:
+        self._browsers.pop(digest(token), None)
+
+    def sign_all_out(self) -> int:
+        total = len(self._browsers)
+        self._links.clear()
+        self._browsers.clear()
+        return total
+
+    def expect_scraper(self, hashed: str) -> None:
+        self._db.set(_SCRAPER, hashed)
+
+    def admits_scraper(self, token: str) -> bool:
+        return hmac.compare_digest(self._db.get(_SCRAPER) or "", digest(token))
+
+
 def refuse(status: int, why: str, **facts: object) -> web.Response:
     body = {"ok": False, "message": say(f"board.{why}", **facts)}
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return web.json_response(body, status=status, headers=headers)
-
-
-def token_of(request: web.Request) -> str:
-    """Never a cookie: those go to every port of a host, where an agent's server may listen."""
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
@@ -47,7 +91,7 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 def _is_ours(request: web.Request, tunnel: str | None) -> bool:
     host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
-    local = _LOOPBACK.fullmatch(host)
+    local = HOST_HEADER.fullmatch(host)
     if not (local or f"https://{host.removesuffix(':443')}" == tunnel):
         return False
     if origin is None:  # a browser leaves it out only when it reads
@@ -65,7 +109,7 @@ def guard(logins: Logins, tunnel: str | None, public: frozenset[Handler]) -> Mid
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _is_ours(request, tunnel):
             return refuse(403, "foreign")
-        if request.match_info.handler not in public and not logins.admits(token_of(request)):
+        if request.match_info.handler not in public and not logins.admits(bearer(request.headers)):
             return refuse(401, "no_login")
         try:
             return await handler(request)

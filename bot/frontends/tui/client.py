@@ -1,18 +1,15 @@
-"""The TUI's side of the control socket. `control_client` says how a caller proves itself."""
+"""The TUI's side of the control socket."""
 
 import asyncio
-import json
 import os
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from ....templates.words import say
-from ...config.control_client import DEADLINE, REQUESTS, SOCKET
+from ...config.control_client import DEADLINE
+from .. import socket_client
 
 Json = dict[str, Any]
-
-LONGEST_REPLY = 2**28
 
 
 class Down(Exception):
@@ -27,32 +24,25 @@ def new_key() -> str:
     return f"tui-{os.urandom(8).hex()}"
 
 
-class Link:
+class Client:
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
 
     async def ask(self, *arguments: str, within: float = DEADLINE) -> Json:
         """Asks once, and never again by itself."""
-        request, asked = self._state_dir / REQUESTS / os.urandom(16).hex(), False
+        sent = asyncio.Event()
         try:
             async with asyncio.timeout(within):
-                target = os.path.realpath(self._state_dir / SOCKET)
-                reader, writer = await asyncio.open_unix_connection(target, limit=LONGEST_REPLY)
-                with closing(writer):
-                    request.write_text(json.dumps(["tui", *arguments]))
-                    try:
-                        asked = True
-                        writer.write(f"{request.name}\n".encode())
-                        data = json.loads(await reader.readline())["data"]
-                    finally:
-                        request.unlink(missing_ok=True)
+                data = await socket_client.ask(self._state_dir, ["tui", *arguments], sent.set)
         except TimeoutError:
-            raise Down(say("tui.no_reply"), asked) from None
+            raise Down(say("tui.no_reply"), sent.is_set()) from None
         except (FileNotFoundError, ConnectionError, ValueError):
-            raise Down(say("refusals.not_running"), asked) from None
+            raise Down(say("refusals.not_running"), sent.is_set()) from None
         except OSError as error:
             message = say("problems.cannot_ask", state_dir=self._state_dir, error=error)
-            raise Down(message, asked) from None
+            raise Down(message, sent.is_set()) from None
+        if data is None:
+            raise Down(say("refusals.not_running"))
         if "error" in data and "message" not in data:  # it is stopping, or too old for a TUI
             too_old = data["error"]["code"] == "INVALID_ACTION"
             raise Down(say("tui.too_old") if too_old else data["error"]["message"])

@@ -1,32 +1,43 @@
-"""One chat's commands: checked, stored, then carried out in order."""
+"""Checks and stores one chat's messages and presses, then carries them out in order."""
 
 import asyncio
 import hashlib
 import logging
+import re
 import sqlite3
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from ....adapters.chats import Chat, NotSent
-from ....adapters.messages import Card, Incoming, Section
-from ....adapters.store.outbox import Entry, Priority
-from ....adapters.store.restoring import RESTORED_AT
-from ....adapters.waiting import Backoff
-from ....supervisor.model.commands import Caller, Command, Verb
-from ....supervisor.model.enums import ErrorCode, Refusal
-from ....supervisor.model.verbs import Effect
-from ....templates.untrusted import label, storable
-from ....templates.words import say
-from ...commands import dispatch
-from ...commands.context import Bot, Origin, Reply, said
-from . import meaning, missed, parts
+from ...adapters.chats import Chat, NotSent
+from ...adapters.messages import Card, Incoming, Section
+from ...adapters.store.outbox import Entry, Priority, Row
+from ...adapters.store.restoring import RESTORED_AT
+from ...adapters.waiting import Backoff
+from ...supervisor.model.commands import Caller, Command, Verb
+from ...supervisor.model.enums import Action, ErrorCode, Refusal
+from ...supervisor.model.pages import WAITS_ON_A_PERSON
+from ...supervisor.model.verbs import Effect
+from ...templates.untrusted import label, storable
+from ...templates.words import say
+from ..commands import dispatch, grammar
+from ..commands.context import Bot, Origin, Reply, said
 
 log = logging.getLogger(__name__)
 
 WRITE_LAPSES = 300
-SCOLD_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
+REFUSE_EVERY = 600  # so that a stranger cannot spend the chat's rate limit
 RETRY = 2
-MOST_ASIDE = 8
+MOST_IN_BACKGROUND = 8
+
+_MISTYPED_VERB = re.compile(r"/[\w-]+")  # a path has a further slash
+
+LONG_PART = 2000  # apps cut at a break in the second half of their 4,000 characters or so
+PART_WAIT = 3  # for the next part
+
+LATEST = 10  # pages whose replies are read even if they have closed meanwhile
+LOOKS_BACK = 7 * 86400
 
 
 class InboxWorker:
@@ -34,7 +45,7 @@ class InboxWorker:
         self._bot, self._chat, self._store = bot, chat, bot.engine.store
         self._wake = asyncio.Event()
         self._connected = asyncio.Event()
-        self._aside: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
         self.idle = asyncio.Event()
         self._restored_at: float = self._store.db.get(RESTORED_AT) or 0
 
@@ -48,12 +59,12 @@ class InboxWorker:
         if not (message.button is not None or self._is_for_us(message, operator)):
             return None
         if message.unsafe:
-            return self._turn_away(
+            return self._refuse(
                 message, message.unsafe, say("refusals.unsafe", kind=message.unsafe)
             )
         if not operator:
             text = say("refusals.not_operator", user=message.user, channel=chat.name)
-            return self._turn_away(message, "not_operator", text)
+            return self._refuse(message, "not_operator", text)
         # A lone surrogate could not be stored, and would be delivered again for ever.
         text, name = storable(message.text), storable(message.name)
         message = replace(message, text=text, name=name, typed_at=min(message.typed_at, now))
@@ -63,26 +74,26 @@ class InboxWorker:
         return None
 
     def _is_for_us(self, message: Incoming, operator: bool) -> bool:
-        commanding = meaning.verb_of(message) is not None
+        commanding = _verb_of(message) is not None
         if message.unsafe or not operator:
             return commanding and (message.addressed or bool(message.reply_to))
-        if message.addressed or meaning.replied_rows(self._bot, self._chat.name, message):
+        if message.addressed or _replied_rows(self._bot, self._chat.name, message):
             return True
         waiting = self._store.inbox.waiting(self._chat.name)
-        if any(parts.continues(message, earlier) for earlier in waiting):
+        if any(_continues(message, earlier) for earlier in waiting):
             return True
         # It may be for a page that is just being recorded, or for another installation's.
         posting = self._bot.pager.workers[self._chat.name].posting.locked()
         return bool(message.reply_to) and message.to_bot and (commanding or posting)
 
-    def _turn_away(self, message: Incoming, why: str, text: str) -> str | None:
+    def _refuse(self, message: Incoming, why: str, text: str) -> str | None:
         name, now = self._chat.name, self._bot.engine.clock.now()
         with self._store.db.transaction():
             facts: dict[str, object] = {"user": message.user, "channel": name, "why": why}
             self._store.journal.add(now, None, "ignored", facts)
             if message.button is not None or message.ref is None:
                 return text
-            subject = f"{why}:{message.user}:{int(now // SCOLD_EVERY)}"
+            subject = f"{why}:{message.user}:{int(now // REFUSE_EVERY)}"
             self._reply(subject, Card((Section(text),)), message)
         return None
 
@@ -101,20 +112,36 @@ class InboxWorker:
         while await self._connected.wait():
             self._connected.clear()
             try:
-                await missed.catch_up(self._bot.engine, self._chat, self.accept)
+                await self._read_missed()
                 backoff.reset()
             except (NotSent, sqlite3.Error):
                 self._connected.set()
                 await asyncio.sleep(backoff.next())
 
+    async def _read_missed(self) -> None:
+        """Reads what was typed while the bot was not listening, and the chat has dropped."""
+        engine, chat = self._bot.engine, self._chat
+        outbox = engine.store.outbox
+        rows = [
+            row
+            for watch in engine.watches.values()
+            for page in watch.pages.values()
+            if page.cause.kind in WAITS_ON_A_PERSON and not page.outcome
+            for row in outbox.of_page(page.id)
+            if row.channel == chat.name
+        ]
+        refs = [row.ref for row in rows + outbox.latest_pages(chat.name, LATEST) if row.ref]
+        for message in await chat.missed(refs, engine.clock.now() - LOOKS_BACK) if refs else ():
+            self.accept(replace(message, missed=True))
+
     async def run(self) -> None:
         try:
-            await self._take_in_turn()
+            await self._work_through_inbox()
         finally:
-            for task in self._aside:
+            for task in self._background:
                 task.cancel()
 
-    async def _take_in_turn(self) -> None:
+    async def _work_through_inbox(self) -> None:
         while True:
             self._wake.clear()
             try:
@@ -131,22 +158,22 @@ class InboxWorker:
 
     async def _all_parts(self, first: Incoming) -> list[Incoming]:
         """Only a long message waits, and what came after it waits behind it."""
-        found, until = [first], time.monotonic() + parts.WAIT
-        while first.ref and parts.may_go_on(found[-1]) and time.monotonic() < until:
+        found, until = [first], time.monotonic() + PART_WAIT
+        while first.ref and _may_go_on(found[-1]) and time.monotonic() < until:
             await asyncio.sleep(0.1)
-            more = parts.of(first, self._store.inbox.waiting(self._chat.name))
+            more = _parts_of(first, self._store.inbox.waiting(self._chat.name))
             if len(more) > len(found):
-                found, until = more, time.monotonic() + parts.WAIT
+                found, until = more, time.monotonic() + PART_WAIT
         return found
 
     async def _handle(self, pieces: list[Incoming]) -> None:
-        chat, message = self._chat, parts.joined(pieces)
+        chat, message = self._chat, _joined(pieces)
 
         def consume() -> None:
             for piece in pieces:
                 self._store.inbox.done(chat.name, piece)
 
-        await self._place(message)
+        await self._record_page(message)
         origin = Origin(
             Caller(chat.name, message.user, label(message.name), message.ref),
             message.typed_at,
@@ -162,7 +189,7 @@ class InboxWorker:
                 self._reply(f"reply:{message.id}", reply.card, message, reply.handle)
             origin.consume()
 
-    async def _place(self, message: Incoming) -> None:
+    async def _record_page(self, message: Incoming) -> None:
         """Makes sure that what it presses or replies to is on record, if it is a page of ours."""
         chat, worker = self._chat, self._bot.pager.workers[self._chat.name]
         ref = message.reply_to if message.button is None else message.ref
@@ -170,7 +197,7 @@ class InboxWorker:
             keys = message.keys or (await chat.keys_at(ref) if message.to_bot else ())
             async with worker.posting:  # a quick answer can overtake our record of its page
                 worker.adopt(ref, keys, message.typed_at)
-        elif (verb := meaning.verb_of(message)) and verb.decides_a_page:
+        elif (verb := _verb_of(message)) and verb.decides_a_page:
             async with worker.posting:
                 pass
 
@@ -179,17 +206,17 @@ class InboxWorker:
             return said(say("operating.before_restore"))
         if message.attached:  # its caption alone could mean something else
             return said(say("refusals.only_text"))
-        if message.hides_more and parts.may_go_on(message):
+        if message.hides_more and _may_go_on(message):
             return said(say("refusals.maybe_cut"))
         try:
             if message.button is not None:
-                command, source = meaning.pressed(self._bot, message.button), message.button
+                command, source = _pressed(self._bot, message.button), message.button
             else:
-                (command, origin), source = meaning.typed(self._bot, message, origin), message.id
+                (command, origin), source = _typed(self._bot, message, origin), message.id
         except Refusal as refusal:
             return dispatch.refusal_reply(refusal, origin)
         if command.verb is Verb.SESSIONS:
-            return self._set_aside(command, origin, message)
+            return self._answer_in_background(command, origin, message)
         age = self._bot.engine.clock.now() - message.typed_at
         lapses = message.missed or command.verb.spec.effect is Effect.WRITES
         if message.button is None and age > WRITE_LAPSES and lapses:
@@ -199,7 +226,7 @@ class InboxWorker:
         key = f"{self._chat.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
         return await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
 
-    def _set_aside(self, command: Command, origin: Origin, message: Incoming) -> Reply:
+    def _answer_in_background(self, command: Command, origin: Origin, message: Incoming) -> Reply:
         """A slow host must not hold up an abort. This only reads, so a restart may lose it."""
 
         async def answer() -> None:
@@ -207,9 +234,86 @@ class InboxWorker:
                 with self._store.db.transaction():
                     self._reply(f"reply:{message.id}", card, message)
 
-        if len(self._aside) >= MOST_ASIDE:
+        if len(self._background) >= MOST_IN_BACKGROUND:
             return said(say("sessions.busy"))
         task = asyncio.create_task(answer())
-        self._aside.add(task)
-        task.add_done_callback(self._aside.discard)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
         return Reply({})
+
+
+def _verb_of(message: Incoming) -> Verb | None:
+    words = message.text.split(maxsplit=1)
+    return Verb.named(words[0]) if words else None
+
+
+def _pressed(bot: Bot, button: str) -> Command:
+    if command := bot.engine.store.buttons.command(button):
+        return command
+    raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
+
+
+def _replied_rows(bot: Bot, channel: str, message: Incoming) -> list[Row]:
+    return bot.engine.store.outbox.at_ref(channel, message.reply_to) if message.reply_to else []
+
+
+def _typed(bot: Bot, message: Incoming, origin: Origin) -> tuple[Command, Origin]:
+    rows = _replied_rows(bot, origin.caller.channel, message)
+    handles = {row.handle for row in rows}
+    handle = handles.pop() if len(handles) == 1 else None
+    if handle and len(rows) == 1 and rows[0].page and not message.to_thread:
+        origin = replace(origin, replied_page=(handle, rows[0].page))
+    if message.reply_to and message.to_bot and not rows and _verb_of(message) is not Verb.HELP:
+        raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
+    command = _parse(bot, message, handle)
+    return replace(command, thread=command.thread or handle), origin
+
+
+def _parse(bot: Bot, message: Incoming, handle: str | None) -> Command:
+    words = grammar.split(message.text)
+    watch = bot.engine.watches.get(handle or "")
+    pages = watch.pages.values() if watch else ()
+    # In a Slack thread, nothing says which of the pages a reply is for.
+    meant = [page for page in pages if page.takes(Action.ANSWER) or message.to_thread]
+    offered = {Action.ABORT, *(offer for page in meant for offer in page.offers)}
+    asks = any(page.takes(Action.ANSWER) for page in pages)
+    if not asks or (message.text.lstrip().startswith("/") and _verb_of(message)):
+        return grammar.parse(words, in_reply=handle is not None)
+    if _MISTYPED_VERB.fullmatch(words[0].text if words else ""):
+        return grammar.parse(words)  # which names the mistake
+    # A plain reply to an open request is its answer, unless it is a whole command that the
+    # page offers, or that names a thread.
+    with suppress(Refusal):
+        command = grammar.parse(words, in_reply=True)
+        if bot.lookup(command.thread) if command.thread else command.verb in offered:
+            return command
+    return grammar.answer(Command(Verb.ANSWER), message.text.strip())
+
+
+def _may_go_on(message: Incoming) -> bool:
+    """Whether it may be the start of a long text that the app has sent as several messages."""
+    return len(message.text.encode("utf-16-le", "replace")) // 2 >= LONG_PART
+
+
+def _continues(message: Incoming, earlier: Incoming) -> bool:
+    return (
+        _may_go_on(earlier)
+        and (message.user, message.button) == (earlier.user, None)
+        and message.reply_to in (None, earlier.reply_to)
+        and abs(message.typed_at - earlier.typed_at) <= PART_WAIT + 1  # dates are whole seconds
+        and not (message.text.startswith("/") and _verb_of(message))
+    )
+
+
+def _parts_of(first: Incoming, waiting: Sequence[Incoming]) -> list[Incoming]:
+    parts = [first]
+    for message in waiting:
+        if message.id != first.id and _continues(message, parts[-1]):
+            parts.append(message)
+    return parts
+
+
+def _joined(parts: Sequence[Incoming]) -> Incoming:
+    """The break at which the app cut is lost, and a new line stands for it."""
+    text = "\n".join(part.text for part in parts)
+    return replace(parts[0], text=text, attached=any(part.attached for part in parts))

@@ -1,17 +1,40 @@
-"""Text that wraps and scrolls, and knows whether its end has been on the screen."""
+"""Styled text, and the widgets that every screen uses."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
+from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widgets import Input
 
-from .text import KEY
+from ....templates.untrusted import visible
+from ....templates.words import say
+
+ALERT, GOOD, BAD, FAINT, KEY = "bold yellow", "green", "bold red", "dim", "bold cyan"
+
+
+def plain(text: str, style: str = "") -> Text:
+    """The one way from a string to the screen: no markup is read, and no control code passes."""
+    return Text(visible(text).expandtabs(4), style)
+
+
+def phrase(name: str, style: str = "", /, **facts: object) -> Text:
+    return plain(say(f"tui.{name}", **facts), style)
+
+
+def keys(name: str, /, **facts: object) -> Text:
+    """A block with a key and what it does on each line, as one line."""
+    lines = [line for line in say(f"tui.{name}", **facts).splitlines() if line]
+    pairs = (re.split(r"(?<!\bor) (?!or )", line, maxsplit=1) for line in lines)
+    return Text("  ").join(Text.assemble((key, KEY), " ", does) for key, does in pairs)
 
 
 class Block(NamedTuple):
@@ -41,6 +64,8 @@ def _folded(line: Text, room: int) -> Sequence[Text]:
 
 
 class Document(ScrollView, can_focus=True):
+    """Text that wraps and scrolls, and knows whether its end has been on the screen."""
+
     class Moved(Message):
         pass
 
@@ -99,3 +124,23 @@ class Document(ScrollView, can_focus=True):
         line = self.lines[at] if at < len(self.lines) else Text()
         strip = Strip(line.render(self.app.console)).adjust_cell_length(self.size.width)
         return strip.apply_style(self.rich_style)
+
+
+class Field(Input, inherit_bindings=False):
+    """A line to type in. Each key takes effect at once, so a fast Enter overtakes none."""
+
+    # Enter is its screen's, and Ctrl+C the app's.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        replace(binding, priority=True)
+        for binding in Binding.make_bindings(Input.BINDINGS)
+        if binding.key not in ("enter", "ctrl+c")
+    ]
+
+    def __init__(self, hint: str, most: int = 0) -> None:
+        super().__init__(placeholder=hint, max_length=most, select_on_focus=False, compact=True)
+        self.cursor_blink = False
+
+    def take(self, text: str) -> None:
+        """A paste keeps all its lines, as one, and no control code."""
+        line = " ".join(text.replace("\t", " ").splitlines())
+        self.replace(visible(line), *self.selection)

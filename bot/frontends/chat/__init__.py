@@ -1,1 +1,0 @@
-"""Messages and button presses from a chat."""

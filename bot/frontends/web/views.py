@@ -1,0 +1,201 @@
+"""What the board shows: the overview and one thread. Every list in them is bounded."""
+
+from collections.abc import Container
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ....supervisor.model.commands import Command, Verb
+from ....supervisor.model.enums import Action, State
+from ....supervisor.model.evidence import Verification
+from ....supervisor.model.step import Step
+from ....supervisor.model.verbs import Type
+from ....supervisor.model.watch import Watch
+from ....supervisor.paging.summary import SECTIONS, Summary
+from ....supervisor.writing import grants
+from ....supervisor.writing.gates import ALLOWED_IN
+from ....templates.untrusted import label, safe
+from ....templates.words import say
+from ...commands import dispatch, status
+from ...commands.context import Bot
+from ...engine.views import Json
+from ...engine.views import thread as thread_json
+from ...paging.schedule import period_start
+from .actions import offer, origin_of
+from .parts import Parts
+
+AT_FIRST = 15
+MOST = 200  # of one section; the filter finds the rest
+MOST_CONDITIONS = 8
+
+MOST_ENTRIES = 80
+
+
+class Wish(BaseModel):
+    """What one open page is looking at."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    view: Annotated[str, Field(pattern=r"^(board|catalog|t\d{1,12})$")] = "board"
+    hours: Literal[1, 12, 24, 168] = 12
+    filter: Annotated[str, Field(max_length=200)] = ""
+    most: Annotated[dict[str, Annotated[int, Field(ge=1, le=MOST)]], Field(max_length=20)] = {}
+
+
+def _matches(watch: Watch, words: list[str]) -> bool:
+    project = watch.cwd.rpartition("/")[2]
+    text = f"{watch.handle} {watch.title or ''} {project} {watch.host}".casefold()
+    return all(word in text for word in words)
+
+
+async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
+    """Of the hours shown: since the last scheduled one, the board would empty at 08:00."""
+    places, words = await parts.places(wish.hours).current(), wish.filter.casefold().split()
+    sections = {name: [] for name in (*SECTIONS, "other")}
+    summary = Summary(period_start(bot.engine), bot.engine.clock.now(), sections=sections)
+    for handle, watch in bot.engine.watches.items():
+        if words and not _matches(watch, words):
+            continue
+        section, waiting, interventions, waited, tokens = places[handle]
+        if section:
+            sections[section].append(watch)
+        for page in waiting:
+            summary.waiting.append((watch, page))
+        if interventions:
+            summary.interventions.update(interventions)
+        summary.waited += waited
+        summary.tokens += tokens
+    summary.waiting.sort(key=lambda item: item[1].cause.since)
+    return summary
+
+
+async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> dict[str, Json]:
+    """In named parts, so that only those that change are sent again."""
+    summary = await _summary(bot, parts, wish)
+    view: dict[str, Json] = {}
+    room = wish.most.get("waiting", AT_FIRST)
+    waiting = [  # an older page that comes late pushes none out: gone must mean settled
+        (watch, page)
+        for place, (watch, page) in enumerate(summary.waiting[:MOST])
+        if place < room or f"page:{page.id}" in sent
+    ]
+    for watch, page in waiting:
+        view[f"page:{page.id}"] = parts.card(watch, page)
+        view[watch.handle] = parts.row(watch, wish.hours)
+    sections = []
+    for name, listed in summary.sections.items():
+        shown = listed[: -wish.most.get(name, AT_FIRST) - 1 : -1]  # the newest first
+        view |= {watch.handle: parts.row(watch, wish.hours) for watch in shown}
+        if listed:
+            heading, handles = say("board.heading", name=name), [w.handle for w in shown]
+            sections.append(
+                {"name": name, "heading": heading, "total": len(listed), "rows": handles}
+            )
+    view["board"] = {
+        "waiting": {"total": len(summary.waiting), "pages": [page.id for _, page in waiting]},
+        "sections": sections,
+        "most": MOST,
+        "filter": wish.filter,
+    }
+    view["totals"] = {"since": summary.since, "text": say("summary.totals", summary=summary)}
+    conditions = status.conditions(bot, parts.viewer.prefix).splitlines()
+    if more := len(conditions[MOST_CONDITIONS:]):
+        conditions[MOST_CONDITIONS:] = [say("replies.more", number=more)]
+    view["conditions"] = {"lines": conditions}
+    return view
+
+
+async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
+    watch = bot.engine.watches.get(wish.view)
+    if watch is None:
+        return {"missing": {}}
+    view = {
+        verb.value: await _history(bot, parts, verb, wish.view) for verb in (Verb.WHY, Verb.LOG)
+    }
+    step, verification = bot.engine.peek(watch), watch.work.verification
+    facts, pages = thread_json(step), [page for page in watch.pages.values() if not page.outcome]
+    view |= {f"page:{page.id}": parts.card(watch, page) for page in pages}
+    view[watch.handle] = parts.row(watch, wish.hours)
+    shown = ("threadId", "source", "verdict", "attempt", "contract", "grant", "pending")
+    view["thread"] = {name: facts[name] for name in shown} | {
+        "pages": [page.id for page in pages],
+        "allowed": dict(step.moment.rule.allow),
+        "mutedUntil": watch.muted_until if watch.muted_until > step.now else None,
+        "writes": _writes(step),
+        "controls": _controls(step),
+    }
+    if verification:
+        view["verification"] = _verification(verification, parts.viewer.excerpts)
+    return view
+
+
+async def _history(bot: Bot, parts: Parts, verb: Verb, handle: str) -> Json:
+    reply = await dispatch.execute(bot, Command(verb, handle), origin_of(bot, parts.viewer))
+    entries = reply.data.get("entries", [])[-MOST_ENTRIES:]
+    return {
+        "entries": [
+            {"at": e["at"], "event": e["event"], "text": safe(say(f"journal.{e['event']}", e=e))}
+            for e in reversed(entries)
+        ]
+    }
+
+
+def _writes(step: Step) -> list[Json]:
+    """`fits` only spares a press that is bound to fail: the gates decide, and say why."""
+    watch, writes = step.watch, []
+    for verb in (Verb.STEER, Verb.CONTINUE, Verb.ABORT) if watch.turn else ():
+        fits = watch.state in ALLOWED_IN[Action(verb)]
+        if verb is Verb.CONTINUE and watch.state in (State.TERMINAL, State.ATTENTION):
+            fits = not watch.blocked
+        writes.append(
+            {
+                "label": say("pages.button", name=verb),
+                "press": offer(Command(verb, watch.handle, verb.spec.reason, turn=watch.turn_id)),
+                "reasons": verb.reasons,
+                "note": verb.takes(Type.NOTE) and step.moment.rule.steer_notes,
+                "fits": fits,
+            }
+        )
+    return writes
+
+
+def _controls(step: Step) -> list[Json]:
+    watch = step.watch
+    commands = [Command(Verb.UNMUTE if watch.muted_until > step.now else Verb.MUTE, watch.handle)]
+    if watch.remote and not watch.remote.writes:
+        return _offers(commands)
+    if step.moment.contract and watch.turn and not watch.running:
+        commands.append(Command(Verb.VERIFY, watch.handle, turn=watch.turn_id))
+    if any(grants.lack(step, action) in grants.RENEWABLE for action in step.moment.rule.allow):
+        commands.append(Command(Verb.RENEW, watch.handle))
+    return _offers(commands)
+
+
+def _offers(commands: list[Command]) -> list[Json]:
+    return [{"label": say("board.control", verb=c.verb), "press": offer(c)} for c in commands]
+
+
+def _verification(verification: Verification, excerpts: bool) -> Json:
+    runs = [
+        {
+            "command": say("board.hidden_check") if run.hidden else label(run.command, 300),
+            "passed": run.exit_code == 0,
+            "result": say("board.run", run=run),
+            "output": safe(run.output) if excerpts and not run.hidden else "",
+        }
+        for run in verification.runs
+    ]
+    findings = [
+        {
+            "issue": say("verdicts.issue", issue=finding.issue),
+            "subject": label(finding.subject, 200) if excerpts else "",
+        }
+        for finding in verification.findings
+    ]
+    return {
+        "verdict": verification.verdict,
+        "tree": verification.tree and verification.tree[:12],
+        "diff": say("verdicts.diff", diff=verification.diff),
+        "runs": runs,
+        "findings": findings,
+    }
