@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from ...adapters.agents import AgentUnavailable
 from ...adapters.chats import Chat
+from ...adapters.chats.registry import CHATS
 from ...adapters.chats.terminal import Terminal
 from ...supervisor.model.enums import ErrorCode
 from ...templates.words import say
 from ..commands.context import Bot, Reply, said
 from ..commands.dispatch import failure_of
-from ..config import variables
 from ..config.files import ConfigError, stamp_path
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
@@ -27,7 +27,8 @@ LOOK_WAIT = 15
 
 # The other tables opened listeners and links, which stay open so that no hook is dropped.
 LIVE = (
-    *("telegram", "slack", "lark", "paging", "summary", "timezone", "watchdog"),
+    *CHATS,
+    *("paging", "summary", "timezone", "watchdog"),
     *("watch", "contracts", "reader", "judge", "peers"),
 )
 NODE_AT_START = ("id", "url", "ca", "watch")
@@ -40,13 +41,13 @@ def _fixed(config: Config, tokens: Secrets) -> dict[str, object]:
         "state_dir": os.path.realpath(config.state_dir),
         **{f"[{name}]": table for name, table in file if name not in (*LIVE, "state_dir", "node")},
         **{f"node.{key}": getattr(file.node, key, None) for key in NODE_AT_START},
-        **{name: tokens.get(name) for name in variables.of_links(file)},
+        **{name: tokens.get(name) for name in file.link_secrets},
     }
 
 
 def _of_chats(config: Config, tokens: Secrets) -> list[object]:
     file = config.file
-    return [file.telegram, file.slack, file.lark, *map(tokens.get, variables.of_chats(file))]
+    return [file.chats, *map(tokens.get, file.chat_secrets)]
 
 
 class Reloader:
@@ -105,7 +106,7 @@ class Reloader:
             return pending
 
     async def _take_up(self, config: Config) -> list[str]:
-        bot, needed = self._bot, variables.named_by(config.file)
+        bot, needed = self._bot, config.file.secrets
         tokens = await asyncio.to_thread(Secrets(config.path).fetch, needed)
         wiring.require_role(config, as_node=self._terminal is None)
         wiring.endpoints(config, tokens)

@@ -20,7 +20,6 @@ from ...templates import words
 from ...templates.words import say
 from ..commands.context import Bot
 from ..commands.reports import post_summary
-from ..config import variables
 from ..config.load import Config
 from ..config.secrets import KeyringError, Secrets
 from ..engine.background import in_background
@@ -94,7 +93,7 @@ async def run(config: Config, as_node: bool = False) -> None:
 async def _until_tokens_are_readable(config: Config) -> None:
     for tries in itertools.count():
         try:
-            await asyncio.to_thread(Secrets(config.path).fetch, variables.named_by(config.file))
+            await asyncio.to_thread(Secrets(config.path).fetch, config.file.secrets)
             return
         except KeyringError as error:
             if not tries:

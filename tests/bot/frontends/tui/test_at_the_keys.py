@@ -58,7 +58,7 @@ async def test_commands_refusals_and_a_restart(world, desk):
     async with desk() as tui:
         await tui.shows("progressing")
         await tui.press(":")
-        assert [usage.verb for usage in tui.app.screen.found] == list(Verb)
+        assert tui.app.screen.found == list(Verb)
         await tui.press("up")
         await tui.shows(f"> {list(Verb)[-1]}")
         await tui.press(*"abo", "enter", "1", "enter")
