@@ -28,7 +28,7 @@ class Judge:
         self._timeout = timeout
 
     async def label(self, text: str) -> Label | None:
-        """`None` for any failure, and for any reply that is more than a label."""
+        """Returns None for any failure, and for any reply that is more than a label."""
         try:
             async with asyncio.timeout(self._timeout):
                 reply = await self._ask(_excerpt(text))

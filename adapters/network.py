@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def system_has_certificates() -> bool:
-    """Some Pythons, such as python.org's for macOS, see none."""
+    """Some builds of Python, such as python.org's for macOS, find no system certificates."""
     return bool(ssl.get_default_verify_paths().cafile)
 
 
@@ -24,7 +24,7 @@ def certificates() -> ssl.SSLContext:
 
 
 def proxy_for(url: str) -> str | None:
-    """The libraries each have rules of their own, and some would also read `.netrc`."""
+    """Chooses the proxy for all libraries, whose own rules differ and may read `.netrc`."""
     parts, proxies = urlsplit(url), urllib.request.getproxies()
     scheme = parts.scheme.replace("ws", "http")
     if not proxies or urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
@@ -37,7 +37,7 @@ def proxy_for(url: str) -> str | None:
 
 
 def httpx_client(url: str) -> "httpx.AsyncClient":
-    """With no timeout: its callers set one for the whole call."""
+    """The client has no timeout, since its callers set one for the whole call."""
     import httpx
 
     return httpx.AsyncClient(

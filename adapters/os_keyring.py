@@ -9,7 +9,7 @@ PATIENCE = 20  # for a person to unlock it
 
 
 class KeyringTrouble(Exception):
-    """`missing`, `locked`, `silent`, or else the name of the library's error."""
+    """Its text is `missing`, `locked`, `silent`, or else the name of the library's error."""
 
 
 def probe() -> None:
@@ -43,12 +43,12 @@ def _ask(service: str, values: Mapping[str, str | None]) -> dict[str, str | None
 
 
 def _answer(service: str, values: dict[str, str | None]) -> dict[str, str | None] | str:
-    """Stores the values that are given, and reads all back."""
+    """Runs in the child process. Stores the values that are given, and reads all back."""
     import keyring
     from keyring.errors import KeyringLocked
 
     try:
-        if keyring.get_keyring().priority < 1:  # none, or a plain file
+        if keyring.get_keyring().priority < 1:  # there is none, or only a plain file
             return "missing"
         for name, value in values.items():
             if value:

@@ -1,4 +1,4 @@
-"""Something wrong outside that a person may have to mend."""
+"""A fault of a chat, an agent or the network, which a person may have to fix."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from ..templates.words import say
 
 @dataclass(frozen=True)
 class Problem:
-    name: str  # names the cause and the fix in `templates/problems.j2`
+    name: str  # the block of `problems.j2` that gives the cause and the fix
     detail: str = ""
     fatal: bool = False  # found at start, it stops `run`
     harmless: bool = False  # pages still go out, so the bot counts as healthy

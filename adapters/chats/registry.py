@@ -2,6 +2,7 @@
 
 To add one, make a folder with a `ChatTable` in its `__init__.py` and a `Chat` in its `chat.py`,
 and list the table below. The table needs `name` and `build`, and the chat needs `post`.
+`http.py` has a client that knows the proxy, and that tells "not sent" from "maybe sent".
 """
 
 from .lark import LarkTable

@@ -1,1 +1,1 @@
-"""The config file and the secrets beside it."""
+"""Reads and checks the config file and the secrets beside it."""

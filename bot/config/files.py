@@ -59,5 +59,5 @@ def state_dir_from(value: str | None, config: Path) -> Path:
 
 
 def stamp_path(state_dir: Path) -> Path:
-    """Holds the text of the config last found valid, which need not be checked again."""
+    """The file with the text of the last valid config, which need not be checked again."""
     return state_dir / "config.checked"

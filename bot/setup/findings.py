@@ -1,4 +1,4 @@
-"""One line of `doctor`."""
+"""The result of one of `doctor`'s checks."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -168,6 +168,7 @@ class _ChatQuestions:
     """
 
     def __init__(self, runner: asyncio.Runner, table: type[ChatTable], kept: dict) -> None:
+        """`kept` holds the keys that are taken over from the earlier config."""
         self.tokens = dict.fromkeys(table.tokens, "")
         self._runner, self._table, self._name, self._kept = runner, table, table.name, kept
         self._settings = table.model_construct(None, **{table.init_key: ""} | kept)
@@ -179,10 +180,12 @@ class _ChatQuestions:
         for name in self.tokens:
             self._ask_token(name, known)
         sender = self._find_operator()
-        keys = {self._table.init_key: sender.chat} | (
-            {"topic": sender.topic} if sender.topic else {}
-        )
-        keys |= {"operators": [sender.user]}
+        found = {
+            self._table.init_key: sender.chat,
+            "topic": sender.topic,
+            "operators": [sender.user],
+        }
+        keys = {key: value for key, value in found.items() if value}
         self._settings = self._table.model_validate(keys | self._kept)
         for problem in self._runner.run(self._using(lambda chat: chat.check(thorough=True))):
             tell("chat_problem", chat=self._name, problem=problem)

@@ -16,8 +16,7 @@ import telegram
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
-from ....supervisor.model.commands import Verb
-from ....templates.words import say
+from ....supervisor.model.verbs import Verb
 from ...messages import JUST_NOW, Card, Incoming, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff
@@ -38,7 +37,7 @@ from ..table import Memory
 
 POLL_SECONDS = 45
 BACKLOG_AGE = 600  # `init` takes an older message for backlog, even if the clocks differ
-GENERAL_TOPIC = 1  # its id in a link; the API takes it only by leaving the topic out
+GENERAL_TOPIC = 1  # links use this id, but the API wants the topic left out
 T = TypeVar("T")
 # Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
 _BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
@@ -171,7 +170,7 @@ class Telegram(Chat):
         except NotSent as refusal:
             if not (_NO_TOPIC.search(refusal.problem.detail) and (reply or self._place.topic)):
                 raise
-            if reply:  # a reply goes to its parent's topic, so it can be sent without one
+            if reply:  # a reply goes to its parent's topic; the caller tries without a parent
                 raise Unsendable(refusal.problem.detail) from None
             self._move(topic=None)  # to General, where the same people are
             raise NotSent(RATE_LIMITED, 0) from None
@@ -242,7 +241,7 @@ class Telegram(Chat):
             offset = batch[-1].update_id + 1 if batch else None
 
     async def listen(self, accept: Accept, report: Report) -> None:
-        menu = [(v.replace("-", "_"), say(f"help.{v}", local=False).splitlines()[1]) for v in Verb]
+        menu = [(verb.replace("-", "_"), verb.help) for verb in Verb]
 
         def on_poll(problem: Problem | None) -> None:
             if menu and not problem:  # not sooner, since Telegram may be down at the start
@@ -252,16 +251,8 @@ class Telegram(Chat):
 
         async for update in self._updates(on_poll):
             assert self.me
-            if message := update.message:
-                if message.chat_id == self._place.chat and message.migrate_to_chat_id:
-                    self._move(chat=message.migrate_to_chat_id)
-                elif message.migrate_from_chat_id == self._place.chat:
-                    self._move(chat=message.chat_id)
-                elif message.forum_topic_reopened and self._configured == (
-                    message.chat_id,
-                    message.message_thread_id,
-                ):
-                    self._move(topic=self._configured.topic)
+            if update.message:
+                self._follow_move(update.message)
             chat = update.effective_chat
             chat_id = chat.id if chat and chat.id in self._known_as else self._place.chat
             incoming = _read_update(update, self.me, chat_id, self._topic)
@@ -288,6 +279,16 @@ class Telegram(Chat):
                 said = str(message.chat_id), message.text, message.chat.title, topic
                 in_person = not (_unsafe(update, message) or user.is_bot)
                 heard(Sender(str(user.id), name, *said, in_person))
+
+    def _follow_move(self, notice: telegram.Message) -> None:
+        """Follows a group that became a supergroup, and returns to a topic that was reopened."""
+        place = _Place(notice.chat_id, notice.message_thread_id)
+        if place.chat == self._place.chat and notice.migrate_to_chat_id:
+            self._move(chat=notice.migrate_to_chat_id)
+        elif notice.migrate_from_chat_id == self._place.chat:
+            self._move(chat=place.chat)
+        elif notice.forum_topic_reopened and place == self._configured:
+            self._move(topic=place.topic)
 
     def _later(self, call: Awaitable[object]) -> None:
         """Makes a call in the background, since its failure must not undo or delay a command."""
@@ -336,7 +337,7 @@ class _Transport(BaseRequest):
         if status >= 500:
             raise MaybeSent(f"HTTP {status}")
         # The library takes any 401 or 404 for a wrong token, and any 400 for Telegram's own.
-        # Telegram itself answers 404 only to what has not the shape of a token.
+        # Telegram itself answers 404 only when the token is malformed.
         of_a_gateway = b'"error_code"' not in body or (
             status == 404 and _ADDRESS_WITH_A_TOKEN.search(url)
         )
