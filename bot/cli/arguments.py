@@ -1,39 +1,58 @@
-"""Tells the command line's options from its words, and both from text for an agent."""
+"""Takes the options that all commands share out of a command line, and leaves text as typed.
 
+Click cannot do this part: text for an agent may hold words that look like options.
+"""
+
+import re
 from collections import deque
 from itertools import chain
+from typing import NamedTuple
 
-NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a dash
-
-_SWITCHES = ("--json", "--version", "--help", "-h")
-# How many words come before a verb's text, the verb's own options, and what may begin the text.
-_WITH_TEXT = {
-    "answer": (2, ("--key", "--page"), ("--",)),
-    "handoff": (3, (), NOTE_MARKS),
-    "steer": (4, (), NOTE_MARKS),
-    "delta": (4, ("--key", "--file"), ("--",)),
-}
-_WITHOUT_TEXT = (None, (), ())
+from ...supervisor.model.verbs import NOTE_MARKS, Type, Verb
 
 Names = tuple[str, ...]
 Options = dict[str, str]
+
+_SWITCHES = ("--json", "--version", "--help", "-h")
+_MARKS = {Type.ANSWER: ("--",), Type.DELTA: ("--",), Type.NOTE: NOTE_MARKS, Type.WHY: NOTE_MARKS}
 
 
 class Ambiguous(Exception):
     """Names a word that could be an option or a part of the text."""
 
 
+class _TextRule(NamedTuple):
+    start: int | None = None  # how many words come before the text, if the verb takes any
+    own: Names = ()  # the verb's options, which may stand around the text
+    marks: Names = ()  # the words that may announce the text
+
+
+def options_of(verb: Verb | None) -> Options:
+    """Return each option of the verb with the name of its value, which is empty for a switch."""
+    return dict(re.findall(r"(--[a-z][a-z-]*) ?([A-Z]*)", verb.usage(local=True))) if verb else {}
+
+
+def _text_rule(verb: Verb | None) -> _TextRule:
+    for at, arg in enumerate(verb.spec.args if verb else (), 1):
+        if arg.type in _MARKS:
+            # In a choice such as "amends CLAIM VALUE", only the last part is free text.
+            fixed = max((choice.count(" ") for choice in arg.choices), default=0)
+            return _TextRule(at + fixed, tuple(options_of(verb)), _MARKS[arg.type])
+    return _TextRule()
+
+
 def split(arguments: list[str]) -> tuple[list[str], Options]:
-    """The words for the grammar that chats use too, and the options that all commands share."""
+    """Return the command's own words, and the shared options."""
     words: list[str] = []
     options: Options = {}
-    rest, (before_text, own, marks) = deque(arguments), _WITHOUT_TEXT
-    while rest and rest[0] != "--" and len(words) != before_text:
-        if words[-1:] == ["--search"] or not _take_option(rest, own, options):
+    rest, verb, rule = deque(arguments), None, _TextRule()
+    while rest and rest[0] != "--" and len(words) != rule.start:
+        is_value = words and options_of(verb).get(words[-1]) == "TEXT"
+        if is_value or not _take_option(rest, rule.own, options):
             words.append(rest.popleft())
-            before_text, own, marks = _WITH_TEXT.get(words[0].lstrip("/").lower(), _WITHOUT_TEXT)
-    tail = _text(rest, own, marks, options) if len(words) == before_text else list(rest)
-    verbs_own = chain(*((name, options.pop(name)) for name in own if name in options))
+            rule = _text_rule(verb := Verb.named(words[0]))
+    tail = _text(rest, rule.own, rule.marks, options) if len(words) == rule.start else list(rest)
+    verbs_own = chain(*((name, options.pop(name)) for name in rule.own if name in options))
     return [*words[:2], *verbs_own, *words[2:], *tail], options
 
 
@@ -54,7 +73,7 @@ def _take_option(rest: deque[str], own: Names, options: Options) -> bool:
 
 
 def _text(rest: deque[str], own: Names, marks: Names, options: Options) -> list[str]:
-    """Options may stand around one argument. Several arguments are all text, or are refused."""
+    """Options may stand around a text of one argument. Around several they are ambiguous."""
     first, beside = rest[0] if rest else "", Options()
     while rest and _take_option(rest, own, beside):
         pass

@@ -7,17 +7,16 @@ request in the state folder, and could race us for the reply, so neither may hol
 import hashlib
 import secrets
 
+from ..config.control_client import Reply
 from .client import request
-
-_ASKS = {(): "link", ("--metrics-token",): "metrics-token", ("--sign-out",): "sign-out"}
 
 
 def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def board(flags: list[str], config: str | None) -> dict:
-    secret, ask = secrets.token_urlsafe(32), _ASKS.get(tuple(flags), "usage")
+def board(flags: list[str], config: str | None) -> Reply:
+    secret, ask = secrets.token_urlsafe(32), flags[0].removeprefix("--") if flags else "link"
     reply = request(["board", ask, digest(secret)], config)
     data = reply["data"]
     if data["ok"] and ask == "link":

@@ -5,7 +5,6 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator
-from typing import cast
 
 from ...supervisor.reading.reader import (
     THRESHOLD,
@@ -23,14 +22,12 @@ LONGEST_LINE = 20_000_000
 AskJudge = Callable[[str], Label | None]
 
 
-def classify(arguments: list[str], config: str | None) -> int:
-    if len(arguments) != 1:
-        return _fail(f"Usage: threadwarden classify FILE, or - for stdin. A line is {EXAMPLE}.")
+def classify(path: str, config: str | None) -> int:
     threshold, ask_judge = _settings(config)
-    name = "stdin" if arguments == ["-"] else arguments[0]
+    name = "stdin" if path == "-" else path
     try:
-        with sys.stdin.buffer if arguments == ["-"] else open(name, "rb") as file:
-            return _classify(_lines(cast(io.BufferedReader, file)), name, threshold, ask_judge)
+        with open(0 if path == "-" else path, "rb") as file:
+            return _classify(_lines(file), name, threshold, ask_judge)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +13,8 @@ from ...supervisor.model.enums import TurnStatus
 from ...supervisor.reading.reader import read_ending
 from ...templates.untrusted import redact
 from ...templates.words import say
+from ..config.files import ConfigError
+from ..setup.output import show
 
 MOST_NAMED = 5
 _PIECE = 2**18
@@ -27,29 +28,24 @@ class _Found:
     named: list[tuple[int, bool]] = field(default_factory=list)  # line, and if it is too long
 
 
-def inspect(arguments: list[str], as_json: bool) -> int:
-    arguments = arguments[arguments[:1] == ["--"] :]
-    if len(arguments) != 1:
-        return _fail("usage")
-    path = "stdin" if arguments == ["-"] else arguments[0]
+def inspect(given: str, as_json: bool) -> None:
+    path = "stdin" if given == "-" else given
     try:
-        with open(0 if arguments == ["-"] else path, "rb") as file:
+        with open(0 if given == "-" else given, "rb") as file:
             found = _read(file)
     except IsADirectoryError:
-        return _fail("folder", path=path)
+        raise ConfigError(say("transcripts.folder", path=path)) from None
     except OSError as error:
-        return _fail("cannot_read", path=path, error=error.strerror)
+        raise ConfigError(say("transcripts.cannot_read", path=path, error=error.strerror)) from None
     if found.reader is None:
-        return _fail("not_a_transcript" if found.records or found.skipped else "empty", path=path)
+        problem = "not_a_transcript" if found.records or found.skipped else "empty"
+        raise ConfigError(say(f"transcripts.{problem}", path=path))
 
     if found.skipped:
         limit = LONGEST_LINE // 2**20
-        print(say("transcripts.skipped", path=path, found=found, limit=limit), file=sys.stderr)
+        show(say("transcripts.skipped", path=path, found=found, limit=limit), is_error=True)
     facts = _facts(found.reader) | {"skippedLines": found.skipped}
-    text = json.dumps(facts) if as_json else say("transcripts.report", **facts)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
-    return 0
+    show(json.dumps(facts) if as_json else say("transcripts.report", **facts))
 
 
 def _read(file: io.BufferedReader) -> _Found:
@@ -69,7 +65,7 @@ def _read(file: io.BufferedReader) -> _Found:
 
 
 def _lines(file: io.BufferedReader) -> Iterator[str | None]:
-    """None stands for one that is too long."""
+    """Yield each line, or None in place of one that is too long."""
     with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace") as text:
         while line := text.readline(LONGEST_LINE + 1):
             if len(line) <= LONGEST_LINE or line.endswith("\n"):
@@ -102,8 +98,3 @@ def _facts(reader: Reader) -> dict[str, Any]:
         "lastWords": redact(turn.last_words) if turn and ended else None,
         "tokens": reader.tokens or None,
     }
-
-
-def _fail(problem: str, **facts: object) -> int:
-    print(say(f"transcripts.{problem}", **facts), file=sys.stderr)
-    return 2

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,23 +15,21 @@ from ...supervisor.mining.tally import Tally
 from ...templates.words import say
 from ..config.control_client import DATABASE
 from ..config.load import load_config
+from ..setup.output import show
 
 MOST_CANDIDATES = 100
 
 
 def mine(arguments: list[str], config: str | None, as_json: bool) -> int:
-    if arguments:
-        print(say("mining.usage"), file=sys.stderr)
-        return 2
     state_dir = load_config(config).state_dir
     try:
         found = report(state_dir)
     except (DamagedState, NewerState, OSError, sqlite3.Error) as error:
         names = {DamagedState: "damaged_state", NewerState: "newer_state"}
         problem = names.get(type(error), "bad_state")
-        print(say(f"problems.{problem}", state_dir=state_dir, error=error), file=sys.stderr)
+        show(say(f"problems.{problem}", state_dir=state_dir, error=error), is_error=True)
         return 1
-    print(json.dumps(found) if as_json else say("mining.report", **found), flush=True)
+    show(json.dumps(found) if as_json else say("mining.report", **found))
     return 0
 
 

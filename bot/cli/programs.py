@@ -1,70 +1,394 @@
-"""The commands that need the whole bot."""
+"""The commands that are no verbs. Each imports what it needs late, so that `--help` is quick."""
 
-import asyncio
 import gc
-import logging
-import sys
-from collections.abc import Coroutine
+import os
+import re
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from ..config.extras import require_extra
+import click
+
 from ..config.files import ConfigError, config_path
-from ..config.load import load_config
-from ..daemon import log_file, logs
-from ..daemon import run as daemon
+from ..setup.output import Failed, show, show_reply
+from .group import FILE, IGNORED_JSON, JSON, Choice, Root, Section
+
+if TYPE_CHECKING:
+    from ..config.load import Config
+    from ..frontends.peers.tokens import Tokens
+
+WANTS_A_FILE = 3  # the exit code on which a completion script offers the names of files
+_SETTINGS = {
+    "help_option_names": ["-h", "--help"],
+    "max_content_width": 100,
+    "token_normalize_func": lambda word: word.lower().replace("_", "-"),
+}
 
 
-def run(flags: list[str], config: str | None) -> int:
-    _begin("run", flags, logging.INFO)
-    return _to_the_end(daemon.run(load_config(config)))
+@click.group(
+    "threadwarden",
+    cls=Root,
+    params=[JSON],
+    context_settings=_SETTINGS,
+    invoke_without_command=True,
+    epilog="`threadwarden COMMAND --help` explains one command.",
+)
+@click.version_option(package_name="threadwarden", message="%(prog)s %(version)s")
+@click.pass_context
+def cli(ctx: click.Context, config: str | None, as_json: bool) -> None:
+    """The on-call bot for coding agents."""
+    if ctx.invoked_subcommand is None:
+        show(ctx.get_help())
+        ctx.exit(2)
 
 
-def node(flags: list[str], config: str | None) -> int:
-    _begin("node", flags, logging.INFO)
-    return _to_the_end(daemon.run(load_config(config), as_node=True))
+@cli.command(section=Section.SETUP)
+@click.option("--chat", is_flag=True, help="Page the chats of your config, and not the terminal.")
+def demo(config: str | None, chat: bool) -> int:
+    """Play a short night on real Codex, with no account."""
+    from ..setup.demo import night
+
+    _start_logging()
+    return _run_async(night.demo(_load(config) if chat else None))
 
 
-def init(flags: list[str], config: str | None) -> int:
+@cli.command(section=Section.SETUP)
+def init(config: str | None) -> int:
+    """Ask for tokens and write a config."""
     from ..setup import wizard
 
-    _begin("init", flags)
+    _start_logging()
     return wizard.init(config_path(config))
 
 
-def doctor(flags: list[str], config: str | None) -> int:
-    from ..setup import doctor
+@cli.command(
+    section=Section.SETUP,
+    params=[JSON],
+    context_settings={"token_normalize_func": lambda word: re.sub("[-_]code$", "", word.lower())},
+)
+@click.argument("action", type=Choice(["install", "status", "uninstall"]))
+@click.argument("agents", type=Choice(["claude", "codex"]), nargs=-1)
+def hooks(config: str | None, as_json: bool, action: str, agents: tuple[str, ...]) -> int:
+    """Manage the hooks in Claude Code and Codex."""
+    from ..setup.hooks.command import hooks
 
-    _begin("doctor", flags)
-    return _to_the_end(doctor.doctor(load_config(config)))
+    return hooks(action, agents, config, as_json)
 
 
-def demo(flags: list[str], config: str | None) -> int:
-    from ..setup.demo import night
+@cli.command(section=Section.SETUP)
+def doctor(config: str | None) -> int:
+    """Check the agents, the config and the chats."""
+    from ..setup.doctor import doctor
 
-    _begin("demo", [flag for flag in flags if flag != "--chat"])
-    return _to_the_end(night.demo(load_config(config) if flags else None))
+    _start_logging()
+    return _run_async(doctor(_load(config)))
 
 
-def nodes_setup(words: list[str], config: str | None) -> int:
-    _begin("nodes setup", [])
-    require_extra("fleet")
+@cli.group(section=Section.SETUP, no_args_is_help=False)
+def tokens(config: str | None) -> None:
+    """Keep tokens in the OS keyring."""
+
+
+@tokens.command(params=[IGNORED_JSON])
+def move(config: str | None) -> int:
+    """Move the .env's tokens into the OS keyring."""
+    from ..setup.tokens import tokens
+
+    return tokens(["move"], config)
+
+
+@tokens.command("set", params=[IGNORED_JSON], context_settings={"allow_extra_args": True})
+@click.argument("name")
+def set_token(config: str | None, name: str) -> int:
+    """Ask for a new token, and store it."""
+    from ..setup.tokens import tokens
+
+    if click.get_current_context().args:  # Click's own refusal would print the token
+        raise click.UsageError("Give only the token's name. The token is asked for.")
+    return tokens(["set", name], config)
+
+
+@cli.command(section=Section.SETUP)
+def run(config: str | None, as_node: bool = False) -> int:
+    """Watch and page, in the foreground."""
+    from ..daemon import run as daemon
+
+    _start_logging("INFO")
+    return _run_async(daemon.run(_load(config), as_node=as_node))
+
+
+@cli.command(section=Section.SETUP, params=[JSON])
+@click.argument("action", type=Choice(["install", "status", "uninstall", "print"]))
+@click.option("--print", "only_print", is_flag=True, hidden=True)
+def service(config: str | None, as_json: bool, action: str, only_print: bool) -> int:
+    """Run it as a systemd user unit or a launchd agent."""
+    from ..setup.service.command import service
+
+    if (as_json and action != "status") or (only_print and action != "install"):
+        raise click.UsageError("Only `status` takes --json, and only `install` takes --print.")
+    return service("print" if only_print else action, config, as_json)
+
+
+@cli.command(section=Section.SETUP, params=[JSON])
+def reload(config: str | None, as_json: bool) -> int:
+    """Have the running bot take up a changed config."""
+    from .client import reload
+
+    return show_reply(reload(config), as_json)
+
+
+def _real_file(ctx: click.Context, param: click.Parameter, name: str) -> str:
+    if not name or name.startswith("-"):
+        raise click.BadParameter("give the name of a file.")
+    return os.path.expanduser(name)
+
+
+@cli.command(section=Section.SETUP, params=[JSON])
+@click.argument("file", type=FILE, callback=_real_file)
+def backup(config: str | None, as_json: bool, file: str) -> int:
+    """Copy the state to a new file, even while the bot runs."""
+    from ..setup.backup import backup
+
+    return backup([file], config, as_json)
+
+
+@cli.command(section=Section.SETUP, params=[JSON])
+@click.argument("file", type=FILE, callback=_real_file)
+def restore(config: str | None, as_json: bool, file: str) -> int:
+    """Put a backup back, with every grant expired."""
+    from ..setup.backup import restore
+
+    return restore([file], config, as_json)
+
+
+@cli.command(section=Section.SETUP)
+@click.argument("shell", type=Choice(["bash", "zsh", "fish"]))
+def completion(config: str | None, shell: str) -> None:
+    """Print the script that completes commands in that shell."""
+    show(_say(f"completion.{shell}"))
+
+
+@cli.command("completion words", hidden=True)
+@click.argument("words", nargs=-1, required=True)
+def completion_words(config: str | None, words: tuple[str, ...]) -> int:
+    """Answer a completion script, at each press of Tab. Installed scripts rely on the format."""
+    if (found := cli.complete(list(words[:-1]), words[-1])) is None:
+        return WANTS_A_FILE
+    for word, meaning in found.items():
+        show(f"{word}\t{meaning}" if meaning else word)
+    return 0
+
+
+@cli.command("nodes setup", section=Section.FLEET, params=[IGNORED_JSON])
+@click.argument("names", metavar="[NODE...]", nargs=-1)
+@click.option("--url", metavar="tls://HOST:PORT", help="The server's address, the first time.")
+def nodes_setup(config: str | None, names: tuple[str, ...], url: str | None) -> int:
+    """Write the NATS server's config, and each node's."""
+    _start_logging()
+    _require_extra("fleet")
     from ..setup.nodes import setup
 
-    return setup(load_config(config), words)
+    return setup(_load(config), [*names] if url is None else [*names, "--url", url])
 
 
-def _begin(name: str, unknown: list[str], level: int = logging.ERROR) -> None:
-    if unknown:
-        raise ConfigError(f"`{name}` does not take {unknown[0]!r}. See `threadwarden --help`.")
-    log_file.keep_short()  # also where every start fails
-    logs.set_up(level)
-    sys.stdout.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
+@cli.command(section=Section.FLEET)
+def node(config: str | None) -> int:
+    """Report to a gateway, in the foreground."""
+    return click.get_current_context().invoke(run, config=config, as_node=True)
 
 
-def _to_the_end(program: Coroutine[None, None, int | None]) -> int:
+@cli.command(section=Section.PEERS, params=[IGNORED_JSON])
+@click.argument("setup", type=Choice(["setup"]), required=False)
+def mcp(config: str | None, setup: str | None) -> None:
+    """Serve MCP on stdio, or install its skill for Codex."""
+    _require_extra("mcp")
+    with _reporting_os_errors():
+        if setup:
+            from ..setup.skill import set_up
+
+            set_up(config)
+            return
+        _load(config)  # a wrong config should show at the start
+        _start_logging("WARNING")
+        import asyncio
+
+        from ..frontends.peers.mcp_server import serve
+
+        asyncio.run(serve(config))
+
+
+@cli.group(section=Section.PEERS, params=[IGNORED_JSON], invoke_without_command=True)
+@click.pass_context
+def a2a(ctx: click.Context, config: str | None) -> None:
+    """Manage the tokens of A2A."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_tokens, config=config)
+
+
+def _peer_name(ctx: click.Context, param: click.Parameter, name: str) -> str:
+    from ..frontends.peers.tokens import NAME
+
+    if not NAME.fullmatch(name):
+        raise click.BadParameter('use up to 40 small letters, digits, "-" or "_".')
+    return name
+
+
+@a2a.command(params=[IGNORED_JSON])
+@click.argument("name", callback=_peer_name)
+@click.option("--outside", is_flag=True, help="For an agent that is not a watched thread.")
+@click.option("--thread", metavar="THREAD", help="For this thread, which cannot answer itself.")
+def issue(config: str | None, name: str, outside: bool, thread: str | None) -> None:
+    """Print a new A2A token.
+
+    With neither option, its holder can only read.
+    """
+    handle_or_id = r"(?i)t[1-9]\d*|[0-9a-f]{8}-[0-9a-f-]{27}"
+    if thread is not None and (outside or not re.fullmatch(handle_or_id, thread)):
+        raise click.UsageError("Give either --outside, or --thread with a handle or a thread's id.")
+    with _a2a_tokens(config) as tokens:
+        show(tokens.issue(name, thread, outside))
+    show(_say("peers.issued", name=name, answers=bool(outside or thread)), is_error=True)
+
+
+@a2a.command("list", params=[IGNORED_JSON])
+def list_tokens(config: str | None) -> None:
+    """List who holds an A2A token."""
+    with _a2a_tokens(config) as tokens:
+        show(_say("peers.tokens", holders=list(tokens.holders().values())))
+
+
+@a2a.command(params=[IGNORED_JSON])
+@click.argument("name", callback=_peer_name)
+def revoke(config: str | None, name: str) -> None:
+    """Revoke an A2A token."""
+    with _a2a_tokens(config) as tokens:
+        if not tokens.revoke(name):
+            raise ConfigError(_say("peers.no_token", name=name))
+    show(_say("peers.revoked", name=name))
+
+
+@cli.command(section=Section.LOOKING, params=[JSON])
+@click.option("--sign-out", is_flag=True, help="Sign every browser out instead.")
+@click.option("--metrics-token", is_flag=True, help="Print a new token for /metrics instead.")
+def board(config: str | None, as_json: bool, sign_out: bool, metrics_token: bool) -> int:
+    """Print a one-time link to the web board."""
+    from .board import board
+
+    if sign_out and metrics_token:
+        raise click.UsageError("Give only one of --sign-out and --metrics-token.")
+    flags = ["--sign-out"] if sign_out else ["--metrics-token"] if metrics_token else []
+    return show_reply(board(flags, config), as_json)
+
+
+@cli.command(section=Section.LOOKING)
+def tui(config: str | None) -> int:
+    """Watch and command in this terminal."""
+    _require_extra("tui")
+    # Textual draws on standard error.
+    if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
+        raise ConfigError(_say("tui.no_terminal"))
+    from ..frontends.tui.app import Tui
+
+    app = Tui(_load(config).state_dir)
+    app.run(mouse=False)  # no stray click presses anything, and the terminal still selects text
+    return app.return_code or 0
+
+
+@cli.command(section=Section.LOOKING, params=[IGNORED_JSON])
+@click.argument("file", type=FILE)
+def classify(config: str | None, file: str) -> int:
+    """Read turn endings, given as JSON lines.
+
+    A line is {"id": "a", "text": "Shall I go on?"}. Give - to read standard input.
+    """
+    from .classify import classify
+
+    return classify(file, config)
+
+
+@cli.command(section=Section.LOOKING, params=[JSON])
+@click.argument("file", type=FILE)
+def inspect(config: str | None, as_json: bool, file: str) -> None:
+    """Read a Codex or Claude Code transcript.
+
+    They are under ~/.codex/sessions and ~/.claude/projects. Give - to read standard input.
+    """
+    from .inspect_file import inspect
+
+    inspect(file, as_json)
+
+
+@cli.command(section=Section.LOOKING, params=[JSON])
+@click.argument("ledger", type=FILE)
+def coverage(config: str | None, as_json: bool, ledger: str) -> int:
+    """Check a claim that everything was reviewed.
+
+    LEDGER is a JSON file. Give - to read standard input.
+    """
+    from .coverage import coverage
+
+    return coverage([ledger], as_json)
+
+
+@cli.command(section=Section.LOOKING, params=[JSON])
+def mine(config: str | None, as_json: bool) -> int:
+    """Report recurring friction, in a form safe to publish."""
+    from .mine import mine
+
+    return mine([], config, as_json)
+
+
+def _load(config: str | None) -> "Config":
+    from ..config.load import load_config
+
+    return load_config(config)
+
+
+def _say(name: str, /, **facts: object) -> str:
+    from ...templates.words import say
+
+    return say(name, **facts)
+
+
+def _require_extra(name: str) -> None:
+    from ..config.extras import require_extra
+
+    require_extra(name)
+
+
+@contextmanager
+def _a2a_tokens(config: str | None) -> Iterator["Tokens"]:
+    from ..frontends.peers.tokens import Tokens
+
+    with _reporting_os_errors():
+        yield Tokens(_load(config).state_dir)
+
+
+@contextmanager
+def _reporting_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failed(_say("peers.cannot_write", error=error)) from None
+
+
+def _start_logging(level: str = "ERROR") -> None:
+    import logging
+
+    from ..daemon import log_file, logs
+
+    log_file.keep_short()  # before the config is read, since a start that fails is logged too
+    logs.set_up(logging.getLevelNamesMapping()[level])
+
+
+def _run_async(program: Coroutine[None, None, int | None]) -> int:
+    import asyncio
+
+    from ..daemon.run import CannotRun
+
     gc.freeze()  # what is imported by now stays
     gc.set_threshold(1000)  # from here on garbage is memory, for as long as we run
     try:
         return asyncio.run(program) or 0
-    except daemon.CannotRun as error:
-        print(error, file=sys.stderr)
-        return 1
+    except CannotRun as error:
+        raise Failed(error) from None

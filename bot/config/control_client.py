@@ -8,6 +8,7 @@ import json
 import os
 import socket
 from pathlib import Path
+from typing import Any, TypedDict
 
 SOCKET = "control.sock"
 REQUESTS = "requests"
@@ -15,7 +16,13 @@ DATABASE = "state.db"
 DEADLINE = 60
 
 
-def ask_daemon(state_dir: Path, arguments: list[str]) -> dict | None:
+class Reply(TypedDict):
+    data: dict[str, Any]  # what `--json` prints
+    text: str
+    exit: int
+
+
+def ask_daemon(state_dir: Path, arguments: list[str]) -> Reply | None:
     """The daemon's reply, or None when none runs. Raises `OSError` if it cannot be asked."""
     with socket.socket(socket.AF_UNIX) as link:
         link.settimeout(DEADLINE)
@@ -37,25 +44,3 @@ def ask_daemon(state_dir: Path, arguments: list[str]) -> dict | None:
     if not reply.endswith(b"\n"):
         raise ConnectionResetError("the daemon stopped before it replied")
     return json.loads(reply)
-
-
-def stored_status(state_dir: Path, checked: bool = False) -> dict:
-    """What `status` says while nothing runs, without loading the rules."""
-    from ...adapters.store import damage
-    from ..commands.thread_list import left_out
-
-    with damage.opened(state_dir / DATABASE) as db:
-        if checked:
-            damage.check(db)
-        rows = db.execute("SELECT status FROM watches WHERE status IS NOT NULL").fetchall()
-        keys = "'desk', 'stopped_text', 'left_out_text'"
-        meta = dict(db.execute(f"SELECT key, value FROM meta WHERE key IN ({keys})"))
-    threads = [json.loads(status) for (status,) in rows]
-    here = json.loads(meta.get("desk", "{}")).get("here", False)
-    data = {"connected": False, "threads": threads, "running": False, "here": here}
-    ended = left_out(threads)
-    lines = [json.loads(meta["stopped_text"])]
-    lines += [thread["line"] for thread in threads if thread["handle"] not in ended]
-    lines += [json.loads(meta["left_out_text"]).format(len(ended))] if ended else []
-    data |= {"hosts": [], "sources": [], "channels": [], "fleetProblems": []}
-    return {"data": data, "text": "\n".join(lines), "exit": 0}

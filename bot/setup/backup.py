@@ -1,9 +1,7 @@
 """`backup` and `restore`."""
 
-import json
 import os
 import sqlite3
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,15 +15,16 @@ from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.store.state import Store
 from ...templates.untrusted import safe
 from ...templates.words import say
-from ..config.control_client import DATABASE
+from ..config.control_client import DATABASE, Reply
 from ..config.files import ConfigError
 from ..config.load import load_config
+from .output import show_reply
 
 _UNREADABLE = (DamagedState, sqlite3.Error, ValueError)
 
 
 def backup(words: list[str], config: str | None, as_json: bool) -> int:
-    path, state_dir = _file(words, "backup"), load_config(config).state_dir
+    path, state_dir = Path(*words), load_config(config).state_dir
     if not (state_dir / DATABASE).exists():
         return _tell("no_state", as_json, ok=False, state_dir=state_dir)
     try:
@@ -48,7 +47,7 @@ def backup(words: list[str], config: str | None, as_json: bool) -> int:
 
 
 def restore(words: list[str], config: str | None, as_json: bool) -> int:
-    path, state_dir = _file(words, "restore"), load_config(config).state_dir
+    path, state_dir = Path(*words), load_config(config).state_dir
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return _tell("no_file", as_json, ok=False, path=path)
     lease = Lease(state_dir)
@@ -100,12 +99,6 @@ def _set_aside(database: Path) -> Path | None:
     return kept if kept.exists() else None
 
 
-def _file(words: list[str], name: str) -> Path:
-    if len(words) != 1 or words[0][:1] in ("", "-"):
-        raise ConfigError(say("operating.usage", name=name))
-    return Path(os.path.expanduser(words[0]))
-
-
 @contextmanager
 def _draft(folder: Path) -> Iterator[Path]:
     """An empty file that is private from its first byte, and gone afterwards unless it is moved."""
@@ -116,8 +109,5 @@ def _draft(folder: Path) -> Iterator[Path]:
 
 def _tell(name: str, as_json: bool, **facts: object) -> int:
     text = safe(say(f"operating.{name}", **facts))
-    if as_json:
-        print(json.dumps(facts | {"message": text}, default=str))
-    else:
-        print(text, file=sys.stdout if facts["ok"] else sys.stderr)
-    return 0 if facts["ok"] else 1
+    reply = Reply(data=facts | {"message": text}, text=text, exit=0 if facts["ok"] else 1)
+    return show_reply(reply, as_json)

@@ -1,8 +1,7 @@
-"""The `hooks` command: its arguments, its output and its exit code."""
+"""The `hooks` command: what it does for each agent, its output and its exit code."""
 
 import asyncio
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,24 +9,15 @@ from ....templates.untrusted import safe
 from ....templates.words import say
 from ...config.control_client import ask_daemon
 from ...config.load import load_config
+from ..output import show
 from .agents import Agent, agents
 from .installing import Change, install, uninstall
 from .status import Status, status
 
-_VERBS = ("install", "status", "uninstall")
-_ALIASES = {"claude-code": "claude", "claude_code": "claude"}
 
-
-def hooks(arguments: list[str], config: str | None, as_json: bool) -> int:
-    verb, *names = [word.lower() for word in arguments] or [""]
-    names = [_ALIASES.get(name, name) for name in names]
-    known = {agent.name: agent for agent in agents()}
-    wrong = [name for name in names if name not in known] if verb in _VERBS else [verb]
-    if wrong:
-        print(safe(say("hooks.usage", word=wrong[0])), file=sys.stderr)
-        return 2
-    chosen = [a for a in known.values() if (a.name in names if names else a.found)]
-    skipped = [] if names else [agent for agent in known.values() if agent not in chosen]
+def hooks(verb: str, names: tuple[str, ...], config: str | None, as_json: bool) -> int:
+    chosen = [agent for agent in agents() if (agent.name in names if names else agent.found)]
+    skipped = [] if names else [agent for agent in agents() if agent not in chosen]
 
     results, more = _carry_out(verb, chosen, config)
     ok = all(result.ok for result in results.values()) and bool(chosen or verb == "uninstall")
@@ -37,15 +27,14 @@ def hooks(arguments: list[str], config: str | None, as_json: bool) -> int:
             for agent, result in results.items()
         }
         reply = {"ok": ok, "agents": data, "skipped": [agent.name for agent in skipped]}
-        print(json.dumps(reply | more, default=str))
+        show(json.dumps(reply | more, default=str))
     else:
         for agent, result in results.items():
-            _show(say(f"hooks.{verb}", agent=agent, it=result), bool(result.error))
+            show(safe(say(f"hooks.{verb}", agent=agent, it=result)), bool(result.error))
         for agent in skipped:
-            _show(say("hooks.skipped", agent=agent, verb=verb))
+            show(safe(say("hooks.skipped", agent=agent, verb=verb)))
         if "running" in more:
-            _show(say("hooks.bot", **more))
-    sys.stdout.flush()
+            show(safe(say("hooks.bot", **more)))
     return int(not ok)
 
 
@@ -72,9 +61,3 @@ def _running(state_dir: Path) -> bool | None:
         return ask_daemon(state_dir, ["status"]) is not None
     except OSError:
         return None
-
-
-def _show(text: str, is_error: bool = False) -> None:
-    stream = sys.stderr if is_error else sys.stdout
-    encoding = stream.encoding or "utf-8"
-    print(safe(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)

@@ -3,15 +3,15 @@
 import json
 import shlex
 import subprocess
-import sys
 import time
 from contextlib import suppress
 
 from ....templates.untrusted import safe
 from ....templates.words import say
 from ...config.control_client import ask_daemon
-from ...config.files import ConfigError, config_path
+from ...config.files import config_path
 from ...config.load import Config, load_config
+from ..output import Failed, show
 from ..saving import write_private
 from .launch import launch_for, warnings
 from .managers import MARK, Commands, Manager, manager
@@ -21,29 +21,19 @@ SPAWN_WAIT = 2
 START_WAIT = 30
 
 
-class Failed(Exception):
-    """The message names the cause and the fix."""
-
-
-def service(words: list[str], config: str | None, as_json: bool) -> int:
+def service(action: str, config: str | None, as_json: bool) -> int:
     try:
-        match [word.lower() for word in words], as_json:
-            case ["status"], _:
+        match action:
+            case "status":
                 return _status(manager(), as_json)
-            case ((["print"] | ["install", "--print"]), False):
+            case "print":
                 print(manager().render(launch_for(_config(config))), end="")
-            case ["install"], False:
+            case "install":
                 _install(manager(), _config(config))
-            case ["uninstall"], False:
+            case "uninstall":
                 _uninstall(manager())
-            case _:
-                raise ConfigError(say("operating.usage", name="service"))
-    except Failed as failure:
-        print(safe(str(failure)), file=sys.stderr)
-        return 1
     except OSError as error:
-        print(safe(say("operating.cannot_write", error=error)), file=sys.stderr)
-        return 1
+        raise Failed(say("operating.cannot_write", error=error)) from None
     return 0
 
 
@@ -66,7 +56,7 @@ def _install(it: Manager, config: Config) -> None:
     if not running and _answers(config):
         raise Failed(say("operating.runs_already", state_dir=config.state_dir))
     for warning in warnings(config):
-        print(safe(warning), file=sys.stderr)
+        show(safe(warning), is_error=True)
     if text != before or not running:
         config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)  # for launchd's log
         write_private(it.path, text)
@@ -82,7 +72,7 @@ def _install(it: Manager, config: Config) -> None:
     facts = {"manager": it.name, "path": it.path, "launch": launch}
     if not _comes_up(it, config):
         raise Failed(say("operating.not_up", **facts))
-    print(safe(say("operating.installed", **facts)))
+    show(safe(say("operating.installed", **facts)))
 
 
 def _uninstall(it: Manager) -> None:
@@ -95,13 +85,13 @@ def _uninstall(it: Manager) -> None:
         it.path.unlink()
         with suppress(Failed):
             _run(it.forget)
-    print(safe(say("operating.uninstalled", path=it.path, installed=installed)))
+    show(safe(say("operating.uninstalled", path=it.path, installed=installed)))
 
 
 def _status(it: Manager, as_json: bool) -> int:
     facts = {"manager": it.name, "path": str(it.path), "installed": it.path.exists()}
     facts["running"] = running = _is_running(it)
-    print(json.dumps(facts) if as_json else safe(say("operating.service_status", **facts)))
+    show(json.dumps(facts) if as_json else safe(say("operating.service_status", **facts)))
     return 0 if running else 1
 
 

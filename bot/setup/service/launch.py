@@ -67,7 +67,7 @@ def _program() -> str:
 
 def warnings(config: Config) -> Iterator[str]:
     file = config.file
-    if not (file.telegram or file.slack or file.lark or file.node):
+    if not (file.chats or file.node):
         yield say("operating.no_chat")
     known = Secrets(config.path)
     for name in named_by(file):

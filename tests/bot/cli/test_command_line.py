@@ -7,10 +7,21 @@ from contextlib import closing
 
 import pytest
 
-from threadwarden.bot.cli import USAGE
+from threadwarden.bot.cli import main
+from threadwarden.bot.cli.programs import cli
 from threadwarden.supervisor.model.commands import Verb
 
 from harness import ROOT
+from harness.world import Result
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["threadwarden", *line.split()])
+        return Result(main(), *capsys.readouterr())
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -33,6 +44,58 @@ async def test_a_malformed_command_gets_its_code_and_an_example(world, words, co
 
     assert (result.code, result.json["ok"], result.json["error"]["code"]) == (2, False, code)
     assert any(hint in result.json["error"]["message"] for hint in ("t7", "Usage"))
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("stear t1", "steer"),
+        ("doctro", "doctor"),
+        ("tokens mvoe", "move"),
+        ("hooks instal", "install"),
+        ("nodes setpu", "setup"),
+        ("board --signout", "--sign-out"),
+        ("sessions --serch x", "--search"),
+        ("status --jsno", "--json"),
+    ],
+)
+def test_a_mistyped_word_gets_a_suggestion(run, line, meant):
+    result = run(line)
+
+    assert (result.code, result.out) == (2, "")
+    assert f"Did you mean '{meant}'?" in result.err
+
+
+@pytest.mark.parametrize(
+    "line", ["Approve_Handoff -h", "-h DOCTOR", "status t1 --help", "nodes setup --url --help"]
+)
+def test_each_command_has_its_own_help(run, line):
+    result = run(line)
+
+    name = line.removeprefix("-h ").split()[0].lower().replace("_", "-")
+    assert (result.code, result.out.startswith(f"Usage: threadwarden {name}")) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-- abort t1 user_request stop-0001",
+        "status --config",
+        "backup -",
+        "board --sign-out --metrics-token",
+        "service print --json",
+        "tokens set NAME hunter2",
+    ],
+)
+def test_a_wrong_use_is_refused_and_repeats_no_token(run, line):
+    result = run(line)
+
+    assert (result.code, bool(result.err), "hunter2" in result.err) == (2, True, False)
+
+
+@pytest.mark.parametrize("line", ["--file {} --key nudge-0001", "--key nudge-0001 --file {}"])
+def test_a_deltas_file_is_read_by_the_caller(run, tmp_path, line):
+    assert "Cannot read" in run(f"delta t1 {line.format(tmp_path / 'absent.json')}").err
 
 
 @pytest.mark.parametrize("text", ["-h", "print it with --json"])
@@ -77,8 +140,12 @@ async def test_every_verb_is_in_both_helps_and_the_manual(world):
     world.configure()
     helped, manual = (await world.cli("help")).out, (ROOT / "docs/commands.md").read_text()
 
+    overview = (await world.cli("--help")).out
+
+    for usage, _ in cli.programs():
+        assert f"threadwarden {usage}" in helped
     for verb in Verb:
-        assert verb in USAGE
+        assert verb in overview
         assert f"threadwarden {verb}" in helped
         assert f"`{verb}" in manual
 
@@ -93,4 +160,4 @@ async def test_status_loads_no_heavy_library(world):
     )
 
     assert b"not running" in run.stdout
-    assert not {b"asyncio", b"jinja2", b"pydantic"} & set(run.stdout.split())
+    assert not {b"asyncio", b"click", b"jinja2", b"pydantic"} & set(run.stdout.split())

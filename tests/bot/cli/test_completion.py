@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 
-from threadwarden.bot.cli import PROGRAMS, USAGE
-from threadwarden.bot.cli.completion import candidates
+from threadwarden.bot.cli.programs import cli
 from threadwarden.bot.commands import grammar
 from threadwarden.supervisor.model.commands import Verb
 from threadwarden.supervisor.model.enums import Reason
@@ -36,17 +35,19 @@ from harness.world import PROGRAM
         ("status --config ", None),
     ],
 )
-def test_words_come_from_the_usage_lines(line, offered):
+def test_words_come_from_the_commands(line, offered):
     *typed, current = line.split(" ")
-    found = candidates(typed, current)
+    found = cli.complete(typed, current)
     assert (found if found is None else list(found)) == offered
 
 
 def test_every_command_is_offered_and_every_offered_flag_is_taken():
-    assert {*Verb, *(name.split()[0] for name in PROGRAMS), "board"} == set(candidates([], ""))
-    assert all(name in USAGE for name in PROGRAMS)
+    programs = [usage for usage, _ in cli.programs()]
+    assert {*Verb, *(usage.split()[0] for usage in programs)} == set(cli.complete([], ""))
+    overview = subprocess.check_output([PROGRAM, "--help"], text=True)
+    assert all(usage in overview for usage in programs)
     for typed in (["sessions"], ["summary"], ["answer", "t1", "yes"], ["watch", "t1"]):
-        flags = candidates(typed, "--").keys() - candidates([], "--").keys()
+        flags = cli.complete(typed, "--").keys() - cli.complete([], "--").keys()
         assert flags
         for flag in flags:
             value = [] if flag in ("--archived", "--send") else ["12345678"]

@@ -6,9 +6,8 @@ import sys
 
 import pytest
 
-from threadwarden.bot.config.files import ConfigError
+from threadwarden.bot.cli import main
 from threadwarden.bot.daemon.log_file import LARGEST
-from threadwarden.bot.setup.service.command import service
 
 from harness import hooked
 from harness.waiting import eventually
@@ -44,9 +43,10 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
+def run(capsys, monkeypatch):
     def run(*words):
-        return service(list(words), None, False), "".join(capsys.readouterr())
+        monkeypatch.setattr(sys, "argv", ["threadwarden", "service", *words])
+        return main(), "".join(capsys.readouterr())
 
     return run
 
@@ -101,8 +101,8 @@ def test_a_unit_keeps_odd_paths_whole(home, run, monkeypatch):
     assert not (home / "calls").exists()
 
     monkeypatch.setenv("CODEX_HOME", "/a\nExecStartPre=/bin/false")
-    with pytest.raises(ConfigError, match="one line"):
-        run("print")
+    code, said = run("print")
+    assert (code, "one line" in said) == (2, True)
 
 
 def test_a_launchd_agent_starts_a_node(home, run, monkeypatch):

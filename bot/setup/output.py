@@ -1,0 +1,38 @@
+"""How a command prints its result, and how it fails."""
+
+import json
+import os
+import sys
+
+from ..config.control_client import Reply
+
+
+class Failed(Exception):
+    """Ends a command with exit code 1. The message names the cause and the fix."""
+
+    def __str__(self) -> str:
+        from ...templates.untrusted import safe  # late, since every command imports this module
+
+        return safe(super().__str__())
+
+
+def show(text: str, is_error: bool = False) -> None:
+    """Print the text. A closed pipe is ignored, so that the command keeps its exit code."""
+    try:
+        print(text, file=sys.stderr if is_error else sys.stdout, flush=True)
+    except BrokenPipeError:
+        discard(is_error)
+
+
+def discard(is_error: bool = False) -> None:
+    """Drop all further output to a stream whose reader, such as `head`, has left."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if is_error else 1)
+
+
+def show_reply(reply: Reply, as_json: bool) -> int:
+    """Print the reply's JSON or its text, and return its exit code."""
+    if as_json:
+        show(json.dumps(reply["data"], default=str))
+    else:
+        show(reply["text"], is_error=reply["exit"] != 0)
+    return reply["exit"]
