@@ -43,7 +43,7 @@ def _run(state_dir: str, source: str, role: str = "") -> int:
     event, folder = _read_event(source), f"{state_dir}/hooks/{source}"
     event["waker"] = role == "wake"
     if event["waker"] and event["env"].get("CLAUDE_CODE_ENTRYPOINT") != "cli":
-        return 0  # anywhere but in the TUI, the agent would wait for it
+        return 0  # anywhere but in the TUI, the agent would wait for a waker
     kind = _plain(f"{event['session_id']}.{event['hook_event_name']}{role}")
     name = f"{kind}-{time.time_ns()}-{os.getpid()}"
     while True:
@@ -156,7 +156,7 @@ def locked_byte(data: bytes) -> int:
 
 
 def _prune(folder: str, kind: str, name: str, keep: bool) -> None:
-    """Of what no bot took, only a thread's latest event of each kind is worth keeping."""
+    """Deletes files that no bot took, except each thread's latest event of each kind."""
     names = os.listdir(folder)
     stale = [other for other in names if other.startswith(f"{kind}-") and other < name]
     if len(names) > MOST_MISSED:

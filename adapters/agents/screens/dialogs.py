@@ -39,7 +39,7 @@ class Dialog:
 
 
 def line_prompt(lines: list[str], since: int, at_line_start: bool) -> Dialog | None:
-    """`since` is the first row after the message that the agent is working on."""
+    """Finds a yes/no or password prompt. `since` is the row after the last message's echo."""
     if not lines or at_line_start:
         return None
     last = len(lines) - 1
@@ -93,7 +93,7 @@ def menu(lines: list[str], program: str) -> Dialog | None:
 
 
 def form(lines: list[str], program: str) -> Dialog | None:
-    """A form's field looks like Codex's input box, and would take our message."""
+    """Finds a form of Codex's. Its field looks like the input box, and would take a message."""
     if program != "codex" or not (lines and _HINT.search(lines[-1]) and " | " in lines[-1]):
         return None
     top = max((at for at, line in enumerate(lines) if _FIELD.match(line)), default=None)

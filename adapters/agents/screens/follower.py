@@ -19,7 +19,7 @@ from .processes import PaneAgent
 from .screen import FOLDED_PASTE, Screen, last_message, letters, parse, same_tail, squeezed
 
 START_UP = 20  # seconds in which what a program prints before its first prompt is a banner
-NO_PROMPT_PATIENCE = 6  # times the silence
+NO_PROMPT_PATIENCE = 6  # a turn with no prompt in sight ends after this many silences
 KEPT_ENDINGS = 20
 RECOGNISED = 200  # letters by which an earlier ending is recognised
 
@@ -153,22 +153,24 @@ class Follower:
         turn = left and seen.TurnReport(left.id, TurnStatus.INTERRUPTED)
         if watch is None and (screen.working or self.program.one_shot):
             turn = seen.TurnReport(secrets.token_hex(6), TurnStatus.RUNNING, acted=True)
-        elif watch is None and ((screen.dialog and screen.dialog.keys) or self._unanswered()):
+        elif watch is None and ((screen.dialog and screen.dialog.keys) or self._owes_reply()):
             turn = UNSEEN_TURN
         self.observe(seen.Snapshot(Sight.LIVE, agent.cwd, title, turn, baseline=True))
         self.observe(seen.Reach(pid=agent.process.pid if agent.process else None))
         self._settle()
-        if screen.working or screen.dialog:  # its words so far are part of the coming ending
+        if screen.working or screen.dialog:  # the words so far are part of the coming ending
             self.memory.settled = ""
-        if screen.typed is None and not self._starting():  # so a child is a command
+        if (
+            screen.typed is None and not self._is_starting_up()
+        ):  # no box, so each child is a command
             self.memory.residents = []
 
-    def _unanswered(self) -> bool:
-        """The agent may be in a command, for which not every program draws a sign of work."""
+    def _owes_reply(self) -> bool:
+        """Whether the last message has no reply. Not every program shows that a command runs."""
         message = last_message(self.screen.lines, self.program)
         return message is not None and not any(self.screen.lines[message.stop :])
 
-    def _starting(self) -> bool:
+    def _is_starting_up(self) -> bool:
         process = self.agent.process
         young = process is not None and time.time() - process.started_at < START_UP
         return young and not self.memory.had_box and not self.program.one_shot
@@ -181,8 +183,8 @@ class Follower:
         if screen.working or (self.program.one_shot and self.watch.turn is None):
             self._begin_turn()
         elif not self._has_news():
-            # With text in the box, a child may be the command that it is about to echo.
-            if screen.typed == "" or self._starting():
+            # With text in the box, a child may be a command whose echo is still to come.
+            if screen.typed == "" or self._is_starting_up():
                 memory.residents = sorted(self.agent.children)
             elif self.runs_command and not memory.had_box:
                 self._begin_turn()
@@ -198,7 +200,7 @@ class Follower:
     def _is_no_turn(self) -> bool:
         """Whether what is new is a banner, an empty line, or one of the program's own commands."""
         message = self._new_message()
-        return self._starting() if message is None else message[:1] in ("", "/", "!")
+        return self._is_starting_up() if message is None else message[:1] in ("", "/", "!")
 
     def _has_news(self) -> bool:
         settled, tail = self.memory.settled, self.screen.tail

@@ -155,7 +155,7 @@ def find_agent(pane: Pane, source: Source, names: Collection[str]) -> PaneAgent 
 
 
 def _descendants(root: int) -> Iterator[tuple[int, int]]:
-    """Yields each with its parent."""
+    """Yields each descendant with its parent."""
     parents = [root]
     for parent in parents:
         for pid in _children(parent)[: MOST_PROCESSES - len(parents)]:
@@ -198,7 +198,7 @@ def _stat(pid: int) -> list[str]:
 
 
 def _birth(pid: int) -> str | None:
-    """None once the process has ended. On Linux, psutil's start time moves with the clock."""
+    """The start time, or None for an ended process. On Linux, psutil's moves with the clock."""
     with suppress(OSError, IndexError, psutil.Error):
         if _boot():
             stat = _stat(pid)

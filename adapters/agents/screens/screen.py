@@ -57,7 +57,7 @@ _UNDOES = {"22": _DIM, "27": _INVERSE}
 @dataclass(frozen=True)
 class Row:
     text: str
-    solid: str  # the same, with spaces for what is dim
+    solid: str  # the text with spaces for what is dim, such as a placeholder
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ def _rows(capture: Capture) -> list[Row]:
 
 
 def _false_joins(text: str, width: int) -> list[int]:
-    """A row that once wrapped stays joined to the next after a program has drawn over it."""
+    """Where to split a row that tmux still joins to the next, though it was drawn over."""
     edges = range(width, len(text), width) if width else ()
     return [edge for edge in edges if text.endswith((_PADDING, "─"), 0, edge)]
 
@@ -238,7 +238,7 @@ def same_tail(old: str, new: str) -> bool:
 
 
 def one_line(text: str) -> str:
-    """With no line break or control character, no part of a paste can submit or press a key."""
+    """Removes line breaks and control characters, so that a paste cannot press a key."""
     lines = (_SEQUENCE.sub("", line.expandtabs(4)) for line in text.strip().splitlines())
     joined = " ⏎ ".join(line.rstrip() for line in lines if line.strip())
     joined = re.sub(f"{_PADDING}+", _PADDING[1:], joined)  # or its echo could seem two rows

@@ -100,7 +100,7 @@ class Writer:
         return await self._await_proof(lambda: not memory.answer)
 
     async def _interrupt(self, key: str) -> Delivery:
-        """The key may quit an agent that waits, so it needs a sign of work on this very screen."""
+        """The key may quit an idle agent, so it is pressed only while the screen shows work."""
         follower, memory = self._follower, self._follower.memory
         if memory.abort == self._write.id:  # the rules ask again after a gap
             return Delivery.ACCEPTED
@@ -113,7 +113,7 @@ class Writer:
                 raise NotDelivered("overtaken")
             if not follower.watch.running:
                 return Delivery.DELIVERED
-            # Without a prompt in sight, it is at work if it has one at other times, or prints.
+            # With no prompt in sight, the agent works if it shows one at other times, or prints.
             no_prompt = screen.typed is None and (memory.had_box or follower.printed_at > since)
             # Beside an input box, a child may be a server that the agent has left running.
             in_command = follower.runs_command and (screen.typed is None or key == ESCAPE)
@@ -158,7 +158,7 @@ class Writer:
 
     async def _await_proof(self, taken: Callable[[], bool]) -> Delivery:
         """The follower reports delivery when it sees it, however late."""
-        with suppress(NotDelivered):  # it is too late to be certain of that
+        with suppress(NotDelivered):  # the keys are pressed, so that is no longer certain
             if await self._until(taken):
                 return Delivery.ACCEPTED
         return self._unknown()

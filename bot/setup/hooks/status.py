@@ -20,15 +20,17 @@ from .agents import Agent
 from .installing import merged
 from .settings import ERRORS, FileProblem, Settings, explain
 
-_SWITCH = "disableAllHooks"  # Claude Code's
+_CLAUDE_SWITCH = "disableAllHooks"
+
+Reason = Literal["python", "state_dir", "events", "entries", "encoding"]
 
 
 @dataclass(frozen=True)
 class Status:
     state: Literal["installed", "missing", "outdated", "unreadable"]
-    outdated: list[str] = field(default_factory=list)  # the reasons
+    outdated: list[Reason] = field(default_factory=list)
     missing_events: list[str] = field(default_factory=list)
-    switched_off: str | None = None  # by this setting
+    switched_off: str | None = None  # the setting that switches all hooks off
     off_in: list[str] = field(default_factory=list)  # the projects' files that switch them off
     trust: dict[str, str] = field(default_factory=dict)  # Codex's word for each event's hook
     not_loaded: list[str] | None = None  # what Codex said, if it lists none of ours
@@ -53,16 +55,18 @@ async def status(agent: Agent, state_dir: Path, rules: Iterable[Rule] = ()) -> S
     wanted = entries(agent.source, state_dir)
     events = [hook.event.key or "" for hook in settings.ours]
     missing = [event for event in wanted if event not in events]
-    reasons = []
+    reasons: list[Reason] = []
     if merged(settings.document, wanted).text != settings.document.text:
-        reasons = [*_other_paths(settings, state_dir), *(["events"] if missing else [])]
+        reasons += _other_paths(settings, state_dir)
+        if missing:
+            reasons.append("events")
         reasons = reasons or ["entries"]
-    readable = settings.encoding in agent.encodings
-    reasons += [] if readable else ["encoding"]
+    if settings.encoding not in agent.encodings:
+        reasons.append("encoding")
     found = Status("outdated" if reasons else "installed", reasons, missing, off)
     if not agent.is_codex:
         return replace(found, off_in=[f for f in _off_in(rules) if f != str(agent.path)])
-    if off or not readable:
+    if off or "encoding" in reasons:
         return found
     with suppress(AgentUnavailable, RpcError, LookupError, TypeError, AttributeError):
         trust, complaints = await _ask_codex(agent.path.parent)
@@ -71,7 +75,7 @@ async def status(agent: Agent, state_dir: Path, rules: Iterable[Rule] = ()) -> S
 
 
 async def _ask_codex(home: Path) -> tuple[dict[str, str], list[str]]:
-    """Returns its trust in our hooks and its complaints. Only Codex knows how it hashes a hook."""
+    """Returns Codex's trust by event, and its complaints. Only it knows how it hashes a hook."""
     async with private_server(["hooks/list"], cwd=home, env={"CODEX_HOME": str(home)}) as rpc:
         listing = (await rpc.call("hooks/list", cwds=[str(home)]))["data"][0]
     trust = {}
@@ -82,9 +86,9 @@ async def _ask_codex(home: Path) -> tuple[dict[str, str], list[str]]:
     return trust, [*listing["warnings"], *(error["message"] for error in listing["errors"])]
 
 
-def _other_paths(settings: Settings, state_dir: Path) -> list[str]:
+def _other_paths(settings: Settings, state_dir: Path) -> list[Reason]:
     """Which of our paths some installed command lacks."""
-    paths = {"python": sys.executable, "state_dir": str(state_dir)}
+    paths: dict[Reason, str] = {"python": sys.executable, "state_dir": str(state_dir)}
     try:
         commands = [shlex.split(hook.command) for hook in settings.ours]
     except ValueError:  # an unclosed quote
@@ -93,7 +97,7 @@ def _other_paths(settings: Settings, state_dir: Path) -> list[str]:
 
 
 def _claude_switch(settings: Settings) -> str | None:
-    return _SWITCH if settings.document.root.value.get(_SWITCH) is True else None
+    return _CLAUDE_SWITCH if settings.document.root.value.get(_CLAUDE_SWITCH) is True else None
 
 
 def _off_in(rules: Iterable[Rule]) -> Iterator[str]:
@@ -104,7 +108,7 @@ def _off_in(rules: Iterable[Rule]) -> Iterator[str]:
                 settings = Settings(Path(folder, ".claude", name))
                 if _claude_switch(settings):
                     yield str(settings.path)
-                if settings.document.root.get(_SWITCH):
+                if settings.document.root.get(_CLAUDE_SWITCH):
                     break
 
 
