@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from threadwarden.bot.cli.programs import cli
 from threadwarden.supervisor.model.verbs import Verb
 
 PAGE = Path(__file__).parent / "reference/commands.md"
@@ -20,7 +21,7 @@ def verbs() -> Iterable[tuple[str, str]]:
 
 def filled(text: str) -> str:
     """Returns the page with each marked region written afresh."""
-    for commands in (verbs,):
+    for commands in (verbs, cli.programs):
         start, end = f"<!-- generated: {commands.__name__} -->\n", "<!-- end generated -->"
         before, rest = text.split(start)
         text = before + start + table(commands()) + rest[rest.index(end) :]
