@@ -1,7 +1,8 @@
-"""What of a watch may leave its machine. Each copy names its fields, so a new one stays behind."""
+"""What of a watch may leave its machine. A field that is not named here stays behind."""
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import TypeVar
 
 from ...supervisor.model.commands import Hold, Skill, Write
 from ...supervisor.model.evidence import Coverage, Finding, Flaw, Gap, Run, Verification
@@ -13,214 +14,138 @@ from ...supervisor.model.work import HandoffInstruction, TurnEnd, Work
 from ...templates.untrusted import redact
 from .messages import Consent, Told, Update
 
+# These fields hold none of an agent's words, so they leave as they are.
+_PUBLIC: dict[type, str] = {
+    Update: "at roll",
+    Told: "kind",
+    Watch: "thread_id grant binding source lacks sight sight_since goal_active verdict attempt"
+    " progress stall tally muted_until",
+    Turn: "id status ended_at failure stated handled",
+    TurnEnd: "id phase why verdict",
+    HandoffInstruction: "id decision_id decision template due_at",
+    Work: "tree stage",
+    Write: "id action sent_as reason key nonce caller at turn acknowledged delivery why dismissed",
+    Page: "id revision posted_at seen_at reminded_at reminders quiet outcome",
+    Cause: "key kind since detail action shared count turn_ended",
+    Request: "key kind origin blocking",
+    Question: "free_text secret multiple type",
+    Hold: "id action turn by why",
+    Verification: "verdict tree diff reused",
+    Run: "exit_code seconds tests hidden",
+    Coverage: "extent issue items dimensions missing failing blocked",
+}
+
+Record = TypeVar("Record")
+
+
+def _copy(record: Record, **filtered: object) -> Record:
+    """A copy with the record's public fields and the `filtered` ones. The rest get defaults."""
+    public = {name: getattr(record, name) for name in _PUBLIC[type(record)].split()}
+    return type(record)(**public, **filtered)
+
 
 class Sharing:
     def __init__(self, consents: Collection[Consent]) -> None:
         self._excerpts, self._writes = Consent.EXCERPTS in consents, Consent.WRITES in consents
 
     def update(self, update: Update) -> Update:
-        return Update(
-            at=update.at,
-            watch=update.watch and self._watch(update.watch),
-            effects=tuple(map(self._effect, update.effects)),
-            roll=update.roll,
-        )
+        watch = update.watch and self._watch(update.watch)
+        return _copy(update, watch=watch, effects=tuple(map(self._effect, update.effects)))
 
     def _words(self, text: str) -> str:
         return redact(text) if self._excerpts else ""
 
     def _effect(self, told: Told) -> Told:
-        return Told(
-            kind=told.kind,
+        return _copy(
+            told,
             note=told.note and _note(told.note),
             page=told.page and self._page(told.page),
-            write=told.write and _write(told.write),
+            write=told.write and _copy(told.write),
         )
 
     def _watch(self, watch: Watch) -> Watch:
         work, turn, remote = watch.work, watch.turn, watch.remote
-        return Watch(
+        return _copy(
+            watch,
             handle="",
             host="",
-            thread_id=watch.thread_id,
             cwd=f"/{redact(watch.cwd.rpartition('/')[2])}",
-            grant=watch.grant,
-            binding=watch.binding,
-            source=watch.source,
             remote=remote and replace(remote, writes=remote.writes and self._writes),
-            lacks=watch.lacks,
             title=watch.title and redact(watch.title[:500]),
-            sight=watch.sight,
-            sight_since=watch.sight_since,
-            turn=turn and _turn(turn),
-            goal_active=watch.goal_active,
-            verdict=watch.verdict,
-            work=Work(
+            turn=turn and _copy(turn, end=turn.end and _turn_end(turn.end)),
+            work=_copy(
+                work,
                 baseline=work.baseline and replace(work.baseline, head=None),
-                tree=work.tree,
-                stage=work.stage,
-                verification=work.verification and self._receipt(work.verification),
+                verification=work.verification and self._verification(work.verification),
             ),
-            attempt=watch.attempt,
-            requests={
-                key: Request(key, r.kind, r.origin, blocking=r.blocking)
-                for key, r in watch.requests.items()
-            },
-            writes=[_write(write) for write in watch.writes],
+            requests={key: _copy(request) for key, request in watch.requests.items()},
+            writes=[_copy(write) for write in watch.writes],
             pages={key: self._page(page) for key, page in watch.pages.items()},
-            progress=watch.progress,
-            stall=watch.stall,
-            tally=watch.tally,
-            muted_until=watch.muted_until,
         )
 
     def _page(self, page: Page) -> Page:
-        cause = page.cause
-        return Page(
-            id=page.id,
-            cause=Cause(
-                key=cause.key,
-                kind=cause.kind,
-                since=cause.since,
-                detail=cause.detail,
-                excerpt=self._words(cause.excerpt),
-                request=cause.request and self._request(cause.request),
-                hold=cause.hold and self._hold(cause.hold),
-                verification=cause.verification and self._receipt(cause.verification),
-                action=cause.action,
-                shared=cause.shared,
-                count=cause.count,
-                turn_ended=cause.turn_ended,
-                withheld=cause.withheld or not self._excerpts,
-            ),
-            offers=page.offers if self._writes else (),
-            revision=page.revision,
-            answers=("",) * len(page.answers),
-            posted_at=page.posted_at,
-            seen_at=page.seen_at,
-            reminded_at=page.reminded_at,
-            reminders=page.reminders,
-            quiet=page.quiet,
-            outcome=page.outcome,
+        cause = _copy(
+            page.cause,
+            excerpt=self._words(page.cause.excerpt),
+            request=page.cause.request and self._request(page.cause.request),
+            hold=page.cause.hold and self._hold(page.cause.hold),
+            verification=page.cause.verification and self._verification(page.cause.verification),
+            withheld=page.cause.withheld or not self._excerpts,
         )
+        offers = page.offers if self._writes else ()
+        return _copy(page, cause=cause, offers=offers, answers=("",) * len(page.answers))
 
     def _request(self, request: Request) -> Request:
         text = self._words(request.text)
         terms = tuple((name, self._words(value)) for name, value in request.terms if self._excerpts)
         whole = self._excerpts and (text, terms) == (request.text, request.terms)
-        questions = tuple(
-            Question(
-                id="",
-                text=self._words(question.text),
-                options=tuple(map(redact, question.options)) if self._excerpts else (),
-                free_text=question.free_text,
-                secret=question.secret,
-                multiple=question.multiple,
-                type=question.type,
-            )
-            for question in request.questions
-        )
-        return Request(
-            key=request.key,
-            kind=request.kind,
-            origin=request.origin,
+        return _copy(
+            request,
             text=text,
             complete=request.complete and whole,
             terms=terms,
-            questions=questions,
+            questions=tuple(map(self._question, request.questions)),
             keyboard_only=request.keyboard_only,
-            blocking=request.blocking,
         )
 
+    def _question(self, question: Question) -> Question:
+        options = tuple(map(redact, question.options)) if self._excerpts else ()
+        return _copy(question, id="", text=self._words(question.text), options=options)
+
     def _hold(self, hold: Hold) -> Hold:
-        # Whoever may release it must read it, so `writes` is enough for our own words.
+        # Whoever may release it must read it, so `writes` is enough for the bot's own words.
         private = hold.private or not self._writes
         text = self._words(hold.text) if private else redact(hold.text)
         skill = hold.skill and Skill(hold.skill.name, "", "")
-        return Hold(hold.id, hold.action, hold.turn, text, hold.by, skill, hold.why, private)
+        return _copy(hold, text=text, skill=skill, private=private)
 
-    def _receipt(self, receipt: Verification) -> Verification:
-        runs = tuple(
-            Run(
-                "" if run.hidden else redact(run.command),
-                run.exit_code,
-                run.seconds,
-                run.tests,
-                self._words(run.output),
-                run.hidden,
-            )
-            for run in receipt.runs
+    def _verification(self, found: Verification) -> Verification:
+        return _copy(
+            found,
+            runs=tuple(map(self._run, found.runs)),
+            findings=tuple(Finding(f.issue, self._words(f.subject)) for f in found.findings),
+            coverage=found.coverage and self._coverage(found.coverage),
         )
-        findings = tuple(Finding(f.issue, self._words(f.subject)) for f in receipt.findings)
-        return Verification(
-            verdict=receipt.verdict,
-            tree=receipt.tree,
-            runs=runs,
-            findings=findings,
-            diff=receipt.diff,
-            reused=receipt.reused,
-            coverage=receipt.coverage and self._coverage(receipt.coverage),
-        )
+
+    def _run(self, run: Run) -> Run:
+        command = "" if run.hidden else redact(run.command)
+        return _copy(run, command=command, output=self._words(run.output))
 
     def _coverage(self, found: Coverage) -> Coverage:
         gaps, flaws = (found.gaps, found.flaws) if self._excerpts else ((), ())
-        return Coverage(
-            extent=found.extent,
-            issue=found.issue,
-            items=found.items,
-            dimensions=found.dimensions,
-            missing=found.missing,
-            failing=found.failing,
-            blocked=found.blocked,
+        return _copy(
+            found,
             gaps=tuple(Gap(redact(g.item), redact(g.dimension), g.outcome) for g in gaps),
             flaws=tuple(Flaw(f.place, f.kind, redact(f.found), redact(f.wanted)) for f in flaws),
         )
 
 
-def _turn(turn: Turn) -> Turn:
-    end = turn.end
-    return Turn(
-        id=turn.id,
-        status=turn.status,
-        ended_at=turn.ended_at,
-        failure=turn.failure,
-        stated=turn.stated,
-        handled=turn.handled,
-        end=end
-        and TurnEnd(
-            id=end.id,
-            phase=end.phase,
-            instruction=end.instruction and _instruction(end.instruction),
-            why=end.why,
-            verdict=end.verdict,
-        ),
-    )
-
-
-def _instruction(due: HandoffInstruction) -> HandoffInstruction:
-    return HandoffInstruction(due.id, due.decision_id, due.decision, due.template, "", due.due_at)
-
-
-def _write(write: Write) -> Write:
-    return Write(
-        id=write.id,
-        action=write.action,
-        sent_as=write.sent_as,
-        reason=write.reason,
-        key=write.key,
-        nonce=write.nonce,
-        caller=write.caller,
-        at=write.at,
-        turn=write.turn,
-        acknowledged=write.acknowledged,
-        delivery=write.delivery,
-        why=write.why,
-        dismissed=write.dismissed,
-    )
+def _turn_end(end: TurnEnd) -> TurnEnd:
+    return _copy(end, instruction=end.instruction and _copy(end.instruction, text=""))
 
 
 def _note(note: Note) -> Note:
-    """The journal holds no words of an agent's, but it does name the commands of a check."""
+    """The journal holds none of an agent's words, but it does name the commands of a check."""
     runs = note.facts.get("runs")
     if not isinstance(runs, list):
         return note

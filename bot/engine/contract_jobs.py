@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...adapters.agents.codex.ids import made_at
 from ...adapters.verifiers.verifier import Verifier
-from ...supervisor.acceptance import turn_ends
+from ...supervisor.acceptance import turn_ends, verdicts
 from ...supervisor.acceptance.turn_ends import Job, Probe, TakeBaseline, Verify
 from ...supervisor.model.enums import Source, Verdict
 from ...supervisor.model.evidence import Baseline, Finding, Issue, Verification
@@ -113,7 +113,7 @@ class ContractJobs(Jobs[Job]):
         since = job.baseline.taken_at if job.baseline else 0
         worked = tuple(p.handle for p in peers if _worked_since(p, since))
         with self._engine.step(watch) as step:
-            turn_ends.verified(step, receipt, worked)
+            verdicts.take_verification(step, receipt, worked)
 
     async def _peers(self, watch: Watch, root: str) -> list[Watch]:
         """The other threads in this worktree. One in a nested repository has its own."""

@@ -1,30 +1,29 @@
-"""A page as a card, for a reader who may or may not be shown the agent's words."""
+"""Lays a page out as a card: decides what it quotes, says and offers. `pages.j2` has the words."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import StrEnum, auto
 
 from ...adapters.messages import Button, Card, Section, weight
+from ...supervisor.coverage.sweeping import claims_everything
 from ...supervisor.model.commands import Command, Verb
-from ...supervisor.model.enums import Action, Reason
-from ...supervisor.model.pages import Page, PageKind
+from ...supervisor.model.enums import Action, Failure, Reason, Sight, Source
+from ...supervisor.model.pages import Page, PageKind, Variant
 from ...supervisor.model.requests import APPROVALS, APPROVE, DENY, Request, RequestKind
 from ...supervisor.model.watch import Watch
+from ...supervisor.model.work import EndReason
 from ...templates import untrusted
 from ...templates.words import say
 
 IN_FULL = 2800  # the most that a person can be asked to approve in a chat
 EXCERPT = 700
 MOST_OPTIONS = 8
-_WORTH_A_CHECK = ("low_confidence", "could_not_verify", "plain_answer", "no_change")
-_ROOM = {
-    **dict.fromkeys((PageKind.ENDED, PageKind.FAILED, PageKind.VERIFIED, PageKind.BREACH), EXCERPT),
-    PageKind.LOOP: EXCERPT,
-    **dict.fromkeys((PageKind.QUESTION, PageKind.REVIEW, PageKind.REJECTED), 2 * EXCERPT),
-}
 
 
 @dataclass(frozen=True)
 class Viewer:
+    """What a chat or another front end may show, and how much room it has."""
+
     excerpts: bool
     prefix: str
     room: int = IN_FULL
@@ -36,13 +35,144 @@ class Viewer:
 LOCAL_VIEWER = Viewer(excerpts=True, prefix="threadwarden ", room=100_000)
 
 
+class WaitsOn(StrEnum):
+    YOU = auto()
+    CHECK = auto()
+    REVIEW = auto()
+    PROVIDER = auto()
+    SOURCE = auto()
+    NOBODY = auto()
+
+
+class Advice(StrEnum):
+    """What a page says about how its request can be answered."""
+
+    NONE = auto()
+    SECRET = auto()
+    OWN_INTERFACE = auto()
+    KEYBOARD = auto()
+    KEYBOARD_UNTIL_AWAY = auto()
+    HIDDEN = auto()
+    NOT_IN_FULL = auto()
+    PLAN = auto()
+    REPLY = auto()
+
+
+@dataclass(frozen=True)
+class Layout:
+    about: str | None = None  # the template that explains the page
+    room: int | None = None  # for the quotation; none: all that the viewer has
+    waits_on: WaitsOn = WaitsOn.YOU
+    verbs: tuple[Verb, ...] = ()  # what a person can do without writing to the agent
+
+
+_LAYOUTS = {
+    PageKind.APPROVAL: Layout("pages.about_request"),
+    PageKind.INPUT: Layout("pages.about_request"),
+    PageKind.QUESTION: Layout("pages.about_request", 2 * EXCERPT),
+    PageKind.HANDOFF: Layout("pages.about_handoff"),
+    PageKind.FAILED: Layout(room=EXCERPT),
+    PageKind.LOST: Layout("pages.about_lost", waits_on=WaitsOn.SOURCE),
+    PageKind.UNDELIVERED: Layout("pages.about_undelivered", verbs=(Verb.DISMISS,)),
+    PageKind.STALLED: Layout("pages.about_stall"),
+    PageKind.LOOP: Layout("pages.about_loop", EXCERPT),
+    PageKind.ENDED: Layout("verdicts.about", EXCERPT, WaitsOn.CHECK),
+    PageKind.VERIFIED: Layout("verdicts.about", EXCERPT, WaitsOn.NOBODY),
+    PageKind.REVIEW: Layout(
+        "verdicts.about", 2 * EXCERPT, WaitsOn.REVIEW, (Verb.ACCEPT, Verb.REJECT)
+    ),
+    PageKind.REJECTED: Layout("verdicts.about", 2 * EXCERPT, verbs=(Verb.VERIFY,)),
+    PageKind.BREACH: Layout("pages.about_breach", EXCERPT, verbs=(Verb.DISMISS,)),
+}
+_PROVIDER_FAILURES = (Failure.USAGE_LIMIT, Failure.RATE_LIMIT, Failure.SERVER)
+_WORTH_A_CHECK = (
+    EndReason.LOW_CONFIDENCE,
+    EndReason.COULD_NOT_VERIFY,
+    EndReason.PLAIN_ANSWER,
+    EndReason.NO_CHANGE,
+)
+
+
+def page_card(
+    watch: Watch, page: Page, viewer: Viewer, key_for: Callable[[Command], str] | None
+) -> Card:
+    """Without `key_for` the card has no buttons."""
+    title = Section(say("pages.title", watch=watch, cause=page.cause), "title")
+    head = (title, *quote(page, viewer))
+    if page.outcome:
+        return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
+    texts = filter(None, (_explanation(watch, page, viewer), _footer(watch, page)))
+    row = key_for and tuple(Button(name, key_for(c)) for name, c in choices(watch, page, viewer))
+    return Card((*head, *map(Section, texts)), (row,) if row else ())
+
+
+def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:
+    cause, verification = page.cause, page.cause.verification
+    aborted = cause.variant is Variant.AGENT_ABORT
+    if (about := "pages.about_abort" if aborted else _LAYOUTS[cause.kind].about) is None:
+        return ""
+    has_ledger = verification and verification.coverage
+    text = say(
+        about,
+        watch=watch,
+        cause=cause,
+        offers=page.offers,
+        prefix=viewer.prefix,
+        advice=cause.request and _advice(watch, page, cause.request, viewer),
+        readable=cause.hold and readable(page, viewer),
+        late=verification and (cause.detail == EndReason.VERIFIED_LATE or watch.work.late),
+        unbacked=about == "verdicts.about" and not has_ledger and claims_everything(cause.excerpt),
+    )
+    exited = watch.source is not Source.CODEX and watch.sight is Sight.UNLOADED
+    if exited and cause.kind in (PageKind.QUESTION, PageKind.HANDOFF):
+        return f"{text}\n{say('pages.exited')}".strip()
+    return text
+
+
+def _advice(watch: Watch, page: Page, request: Request, viewer: Viewer) -> Advice:
+    if request.secret:
+        return Advice.SECRET
+    if request.kind is RequestKind.OTHER:
+        return Advice.OWN_INTERFACE
+    if request.keyboard_only:
+        hook_could_wait = (watch.source is Source.CODEX_HOOKS and request.blocking) or (
+            watch.source is Source.CLAUDE_CODE and request.kind is RequestKind.FORM
+        )
+        return Advice.KEYBOARD_UNTIL_AWAY if hook_could_wait else Advice.KEYBOARD
+    if not _may_quote(page, viewer):
+        return Advice.HIDDEN
+    if request.kind in APPROVALS and not readable(page, viewer):
+        return Advice.NOT_IN_FULL
+    if Action.ANSWER not in page.offers:
+        return Advice.NONE
+    if request.kind is RequestKind.PLAN:
+        return Advice.PLAN
+    return Advice.REPLY if request.questions else Advice.NONE
+
+
+def _footer(watch: Watch, page: Page) -> str:
+    cause, layout = page.cause, _LAYOUTS[page.cause.kind]
+    providers_fault = cause.kind is PageKind.FAILED and cause.detail in _PROVIDER_FAILURES
+    # The bot finds these itself, so they owe nothing to the thread's source.
+    own_finding = cause.kind in (PageKind.LOST, PageKind.BREACH) or cause.verification or cause.hold
+    return say(
+        "pages.footer",
+        seen=cause.variant,
+        source=watch.source,
+        names_source=watch.source is not Source.CODEX and not own_finding,
+        stated=watch.turn and watch.turn.stated,
+        waits_on=WaitsOn.PROVIDER if providers_fault else layout.waits_on,
+        verbs=page.offers or layout.verbs,
+    )
+
+
 def _asked(page: Page) -> str:
-    """The agent's words, or the held message, in full and not yet made safe."""
+    """All that the page could quote. It is not yet made safe."""
     cause, request = page.cause, page.cause.request
     if cause.hold:
         return cause.hold.text
     if cause.verification and cause.kind is not PageKind.VERIFIED:
-        return say("verdicts.particulars", receipt=cause.verification, cause=cause)
+        return say("verdicts.particulars", verification=cause.verification, said=cause.excerpt)
     if request is None:
         return cause.excerpt
     lines = [
@@ -65,18 +195,18 @@ def _may_quote(page: Page, viewer: Viewer) -> bool:
 
 
 def readable(page: Page, viewer: Viewer) -> bool:
-    """Whether the reader sees all that they would approve. A redaction could hide anything."""
+    """Whether the viewer shows all that a person would approve. A redaction could hide anything."""
     text, request = _asked(page), page.cause.request
     fits = len(text) <= viewer.room and weight(untrusted.visible(text)) <= viewer.room
     return (
         _may_quote(page, viewer)
         and (request is None or request.complete)
-        and (fits or bool(parts(page, viewer)))
+        and (fits or bool(_parts(page, viewer)))
         and untrusted.redact(text) == text
     )
 
 
-def parts(page: Page, viewer: Viewer) -> list[str]:
+def _parts(page: Page, viewer: Viewer) -> list[str]:
     """A plan that is too long for one message, cut at line ends. Its page shows the last part."""
     request = page.cause.request
     is_plan = request and request.kind is RequestKind.PLAN and request.complete
@@ -91,8 +221,8 @@ def parts(page: Page, viewer: Viewer) -> list[str]:
 
 
 def part_cards(watch: Watch, page: Page, viewer: Viewer) -> list[Card]:
-    """What goes ahead of the page."""
-    texts = parts(page, viewer)
+    """The earlier parts of a long plan, which are posted ahead of its page."""
+    texts = _parts(page, viewer)
     cards: list[Card] = []
     for number, text in enumerate(texts[:-1], 1):
         title = say("pages.part", watch=watch, number=number, total=len(texts))
@@ -112,17 +242,17 @@ def clip(text: str, room: int, keep_end: bool = False) -> str:
 def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     if not _may_quote(page, viewer):
         return ()
-    if texts := parts(page, viewer):
+    if texts := _parts(page, viewer):
         return Section(say("pages.last_part", total=len(texts))), Section(texts[-1], "quote")
     kind = page.cause.kind
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
-    room = viewer.room if viewer.scrolls else min(viewer.room, _ROOM.get(kind, viewer.room))
+    room = viewer.room if viewer.scrolls else min(viewer.room, _LAYOUTS[kind].room or viewer.room)
     text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
     return (Section(text, "quote"),) if text.strip() else ()
 
 
 def _options(page: Page, request: Request, viewer: Viewer) -> list[tuple[str, str]]:
-    """Each label and its option. No button says yes to what was cut, or carries a secret."""
+    """Each button's label and option. No button says yes to cut text, or carries a secret."""
     if weight(untrusted.safe(_asked(page))) > viewer.room:
         return []
     options = request.questions[len(page.answers)].options[:MOST_OPTIONS]
@@ -141,7 +271,7 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
     def choice(name: str, **changes: object) -> tuple[str, Command]:
         return say("pages.button", name=name), replace(bound, **changes)
 
-    request = page.cause.request
+    cause, request = page.cause, page.cause.request
     if request and Action.ANSWER in page.offers:
         if request.kind in APPROVALS and readable(page, viewer):
             yield choice(APPROVE, text=APPROVE)
@@ -152,49 +282,21 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
             yield choice(DENY, text=DENY)
     if Action.APPROVE_HANDOFF in page.offers and readable(page, viewer):
         yield choice(Action.APPROVE_HANDOFF, verb=Verb.APPROVE_HANDOFF)
-    breach = Reason(page.cause.detail) if page.cause.kind is PageKind.BREACH else None
-    turn = None if page.cause.kind is PageKind.LOOP else watch.turn_id  # a goal's outlasts turns
+    breach = Reason(cause.detail) if cause.kind is PageKind.BREACH else None
+    turn = None if cause.kind is PageKind.LOOP else watch.turn_id  # a goal's loop outlasts turns
     for action, reason in (
         (Action.CONTINUE, Reason.USER_REQUEST),
         (Action.STEER, breach or Reason.STALE_PROGRESS),
         (Action.ABORT, breach or Reason.EXPLICIT_ABORT),
     ):
         # Beside something risky, "Continue" would be a yes that does not look like one.
-        if action in page.offers and (action, page.cause.detail) != (Action.CONTINUE, "danger"):
+        if action in page.offers and (action, cause.detail) != (Action.CONTINUE, EndReason.DANGER):
             yield choice(action, verb=Verb(action), reason=reason, turn=turn)
-    obeys = watch.remote is None or watch.remote.writes
-    if obeys and page.cause.kind is PageKind.REVIEW:
+    takes_commands = watch.remote is None or watch.remote.writes
+    if takes_commands and cause.kind is PageKind.REVIEW:
         yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
-    elif obeys and (page.cause.detail in _WORTH_A_CHECK or page.cause.kind is PageKind.REJECTED):
+    elif takes_commands and (cause.detail in _WORTH_A_CHECK or cause.kind is PageKind.REJECTED):
         yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
     optional = request and not request.blocking
-    if optional or page.cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):
+    if optional or cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
-
-
-def page_card(
-    watch: Watch, page: Page, viewer: Viewer, key_for: Callable[[Command], str] | None
-) -> Card:
-    """Without `key_for` the card has no buttons."""
-    cause = page.cause
-    head = (Section(say("pages.title", watch=watch, cause=cause), "title"), *quote(page, viewer))
-    if page.outcome:
-        return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
-    explanation = say(
-        "pages.explanation",
-        watch=watch,
-        cause=cause,
-        offers=page.offers,
-        excerpts=viewer.excerpts and not cause.withheld,
-        prefix=viewer.prefix,
-        readable=cause.kind in (PageKind.APPROVAL, PageKind.HANDOFF) and readable(page, viewer),
-    )
-    footer = say("pages.footer", watch=watch, cause=cause, offers=page.offers)
-    row = (
-        tuple(Button(name, key_for(c)) for name, c in choices(watch, page, viewer))
-        if key_for
-        else ()
-    )
-    return Card(
-        (*head, *(Section(text) for text in (explanation, footer) if text)), (row,) if row else ()
-    )

@@ -15,7 +15,8 @@ from .folding import FOLD_WEIGHT, distinct_names
 
 QUOTE = 200
 MOST_LINES = 60
-# Tried in turn until the card fits: waiting items in full, lines a section, bare handles after.
+# These are tried in turn until the card fits. Each gives the number of waiting pages in full, of
+# lines in a section, and of bare handles after those.
 _DETAIL = ((8, 6, 30), (6, 5, 30), (4, 3, 20), (3, 1, 10), (1, 0, 5))
 
 
@@ -33,11 +34,9 @@ def summary_card(
     if not summary.waiting and not any(summary.sections.values()):
         head.append(Section(say("summary.nothing")))
     totals = Section(f"\n{say('summary.totals', summary=summary)}")
-    card = Card(())
+    card, viewer = Card(()), replace(viewer, room=QUOTE, in_parts=False)
     for in_full, lines, handles in _DETAIL:
-        sections, buttons = _waiting(
-            summary, replace(viewer, room=QUOTE, in_parts=False), key_for, in_full, handles
-        )
+        sections, buttons = _waiting(summary, viewer, key_for, in_full, handles)
         for name, watches in summary.sections.items():
             if watches:
                 listed = [say("summary.line", watch=watch) for watch in watches[:lines]]
@@ -55,11 +54,8 @@ def _heading(name: str, total: int) -> Section:
 
 def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
     handles = [watch.handle for watch in watches[:most]]
-    return (
-        [say("summary.rest", handles=handles, more=len(watches[most:]), also=also)]
-        if handles
-        else []
-    )
+    more = len(watches[most:])
+    return [say("summary.rest", handles=handles, more=more, also=also)] if handles else []
 
 
 def _waiting(
@@ -73,24 +69,18 @@ def _waiting(
         return [], []
     sections, buttons = [_heading("waiting", len(summary.waiting))], []
     shown, show = summary.waiting[:in_full], say("pages.button", name=Verb.SHOW)
-    for (watch, page), name in zip(
-        shown, distinct_names([w.handle for w, _ in shown]), strict=True
-    ):
-        line = say(
-            "summary.waiting_line",
-            watch=watch,
-            cause=page.cause,
-            waited=summary.now - page.cause.since,
-        )
+    names = distinct_names([watch.handle for watch, _ in shown])
+    for (watch, page), name in zip(shown, names, strict=True):
+        waited = summary.now - page.cause.since
+        line = say("summary.waiting_line", watch=watch, cause=page.cause, waited=waited)
         sections += [Section(line.replace(watch.handle, name, 1)), *cards.quote(page, viewer)]
         if key_for:
             offered = replace(page, offers=tuple(a for a in page.offers if a is not Action.ABORT))
             row = list(cards.choices(watch, offered, viewer))[:4]
             if not cards.readable(page, viewer):
                 row.append((show, Command(Verb.SHOW, watch.handle)))
-            buttons += (
-                [tuple(Button(f"{label} {name}", key_for(c)) for label, c in row)] if row else []
-            )
+            if row:
+                buttons.append(tuple(Button(f"{label} {name}", key_for(c)) for label, c in row))
     if rest := [watch for watch, _ in summary.waiting[in_full:]]:
         sections += [Section(line) for line in _rest(rest, handles, also=True)]
         buttons += [(Button(show, key_for(Command(Verb.SHOW))),)] if key_for else []

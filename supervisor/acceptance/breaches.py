@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..model.enums import Reason
-from ..model.step import Step
+from ..model.step import Event, Step
 from ..model.watch import Breach, Watch
 
 LOOK_EVERY = 5  # at most, while a turn runs
@@ -22,7 +22,7 @@ class Altered(NamedTuple):
 
 @dataclass(frozen=True)
 class TakeBase:
-    """What has changed since the last look is the owner's doing."""
+    """A job that takes the tree as the new base, since any changes are the owner's."""
 
     turn: str
     number: int
@@ -31,11 +31,13 @@ class TakeBase:
 
 @dataclass(frozen=True)
 class Look:
+    """A job that compares the tree with the base."""
+
     number: int
 
 
 def mark(watch: Watch) -> str:
-    """Differs whenever the agent may have changed a file."""
+    """A value that changes whenever the agent may have changed a file."""
     progress = watch.progress
     return f"{watch.turn_id} {watch.running} {progress.writes + progress.tests}"
 
@@ -51,15 +53,16 @@ def wanted_job(step: Step) -> TakeBase | Look | None:
     if guard.base is None or watch.turn is None:
         return None
     if guard.looked == mark(watch):
-        due = guard.rested and guard.breaches and step.reached(guard.looked_at + LOOK_FOR_UNDOING)
+        stands = guard.rested and guard.breaches
+        due = stands and not step.defer_until(guard.looked_at + LOOK_FOR_UNDOING)
         return TakeBase(turn, guard.looks, between_turns=True) if due else None
-    if watch.running and not step.reached(guard.looked_at + LOOK_EVERY):
+    if watch.running and step.defer_until(guard.looked_at + LOOK_EVERY):
         return None
     return Look(guard.looks)
 
 
 def base_taken(step: Step, job: TakeBase, tree: str | None, changes: Sequence[Altered]) -> None:
-    """`tree` is None if the agent was quicker than the look, and the earlier base has to do."""
+    """`tree` is None if the agent began work during the look. The earlier base then stays."""
     guard = step.watch.guard
     if tree:
         guard.base = tree
@@ -74,7 +77,7 @@ def base_taken(step: Step, job: TakeBase, tree: str | None, changes: Sequence[Al
 def looked(
     step: Step, at: str, tree: str | None, found: Mapping[Reason, Sequence[Altered]]
 ) -> None:
-    """`found` holds what has changed since the last look and may not, by reason."""
+    """`found` holds the forbidden changes since the last look, by reason."""
     guard = step.watch.guard
     guard.looked, guard.looked_at, guard.looks = at, step.now, guard.looks + 1
     if tree is None:
@@ -82,7 +85,7 @@ def looked(
     for reason, changes in found.items():
         if reason not in guard.breaches:
             guard.breaches[reason] = Breach(guard.looks, step.now, (), 0)
-            step.note("breach", reason=reason, files=len(changes))
+            step.note(Event.BREACH, reason=reason, files=len(changes))
         breach = guard.breaches[reason]
         was = {change.path: change.old for change in changes} | breach.was
         guard.breaches[reason] = _with_files(breach, was)
@@ -110,7 +113,7 @@ def _drop_undone(step: Step, changes: Sequence[Altered]) -> None:
 
 
 def forgive_settled(step: Step) -> None:
-    """Once a person has dealt with it, only further changes are news."""
+    """Once a person has dealt with a breach, only further changes are news."""
     watch, guard = step.watch, step.watch.guard
     for reason, breach in list(guard.breaches.items()):
         if (page := watch.pages.get(breach.key(reason))) and page.outcome:

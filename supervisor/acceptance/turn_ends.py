@@ -1,23 +1,27 @@
-"""Each ended turn is a checkpoint, and under a contract each checkpoint gets a decision."""
+"""What follows when a turn ends: a question for a person, or under a contract a decision."""
 
+import re
 from dataclasses import dataclass, replace
 
 from ..model.enums import Action, Failure, Sight, TurnStatus, Verdict
-from ..model.evidence import Baseline, Checks, Verification
-from ..model.step import Step
-from ..model.watch import AttemptEnd, Turn
-from ..model.work import Decision, Phase, TurnEnd
+from ..model.evidence import Baseline, Checks
+from ..model.policy import Supervision
+from ..model.requests import LONGEST_REQUEST, Question, Request, RequestKind
+from ..model.step import Event, Step
+from ..model.watch import AttemptEnd, Turn, Watch
+from ..model.work import Decision, EndReason, Phase, TurnEnd, WorkEvent
 from ..reading.labels import Handling, Label, Reading
 from ..reading.reader import LONGEST, handling, read_ending, with_label
-from ..watching import endings
-from . import verdicts
-from .instructions import decide, escalate, instruct, policy_now, send_when_due
-from .workers import MANNERS
+from .verdicts import decide, escalate, instruct, supervision, take_review
 
 RECOVERY_PAUSES = (5, 60, 300)
 UNKNOWN_RESET = 3600
 LONGEST_LIMIT = 12 * 3600  # beyond a night, a person should hear of it
+REVIEWER_CONFIDENCE = 0.8  # below this, a collaborative reviewer asks a person before continuing
+
 _TRANSIENT = (Failure.SERVER, Failure.CONNECTION, Failure.RATE_LIMIT)
+_LISTED = re.compile(r"^\W{0,4}(?:Option )?([1-9A-H])[.):]\W{0,3} +(\S.*)$", re.MULTILINE)
+_OPEN_QUESTION = re.compile(r"\b(?:or|which|what|where|who|how|when|why)\b[^.?!\n]*\?\W*$", re.I)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class TakeBaseline:
 
 @dataclass(frozen=True)
 class Probe:
+    """A job that fetches the tree's identity and, for a doubtful reading, the judge's label."""
+
     end: str
     reading: Reading | None
     words: str
@@ -50,7 +56,7 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     if review and not reviewed:  # the owner asked for it, so its words are no claim
         return
     if watch.attempt.end is AttemptEnd.ABORTED and (watch.goal_active or watch.goal_paused):
-        turn.handled = True  # its goal began it just before the abort took hold
+        turn.handled = True  # its goal started this turn just before the abort took hold
     if turn.handled or turn.status is TurnStatus.INTERRUPTED:
         return
     if turn.status is TurnStatus.FAILED:
@@ -58,9 +64,9 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
             _recover(step, turn)
         return
     # Beside a question, a "yes" must not approve an old plan.
-    turn.offers_plan |= bool(turn.plan) and not endings.wants_a_reply(_read(turn))
+    turn.offers_plan |= bool(turn.plan) and not _wants_a_reply(_read(turn))
     if turn.offers_plan:
-        endings.ask(watch, turn)
+        _ask(watch, turn)
         return
     if not turn.last_words and watch.requests.keys() & turn.mid_turn:
         turn.handled = True  # it ended on what it asked, which has its page
@@ -74,17 +80,17 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     elif reading:
         if reading.label is Label.CLAIMS_DONE and not planning:
             watch.verdict = Verdict.UNVERIFIED
-        if endings.wants_a_reply(reading):
-            endings.ask(watch, turn)
+        if _wants_a_reply(reading):
+            _ask(watch, turn)
 
 
 def take_up_again(step: Step, turn: Turn) -> None:
-    """What was dropped when a turn seemed to begin comes back, under the pages that it had."""
+    """Restore what was dropped when an aside looked like a new turn. Its pages are still there."""
     end = turn.end
     if turn.handled:
         return
     if turn.asked:
-        endings.ask(step.watch, turn)
+        _ask(step.watch, turn)
     elif end and end.phase is Phase.HANDED_OFF and end.instruction:
         starting = (Action.CONTINUE, Action.REVIEW)
         sent = any(w.turn == turn.id and w.sent_as in starting for w in step.watch.writes)
@@ -100,7 +106,34 @@ def _read(turn: Turn) -> Reading:
     return reading
 
 
+def _wants_a_reply(reading: Reading) -> bool:
+    return reading.asks or reading.label in (Label.ASKS_TO_CONTINUE, Label.NEEDS_DECISION)
+
+
+def _ask(watch: Watch, turn: Turn) -> None:
+    """Open the turn's plan or last words as a request. The answer starts the next turn."""
+    turn.asked, key, origin = True, f"last-words:{turn.id}", watch.thread_id
+    if turn.offers_plan:
+        text, whole = turn.plan[:LONGEST_REQUEST], len(turn.plan) <= LONGEST_REQUEST
+        terms = (("last_words", turn.last_words),) if turn.last_words.strip() else ()
+        request = Request(key, RequestKind.PLAN, origin, text, whole, terms, blocking=False)
+    else:
+        question = Question("reply", turn.last_words, _one_tap_answers(turn.last_words[-1000:]))
+        request = Request(key, RequestKind.QUESTION, origin, questions=(question,))
+    watch.requests[key] = request
+
+
+def _one_tap_answers(words: str) -> tuple[str, ...]:
+    if words.rstrip(" \n*_)").endswith("?") and not _OPEN_QUESTION.search(words[-300:]):
+        return "Yes", "No"
+    listed = [f"{mark}. {text.replace('**', '')}"[:200] for mark, text in _LISTED.findall(words)]
+    # A numbered list of questions is no choice between answers.
+    is_choice = len(listed) > 1 and "?" in words and not any("?" in line for line in listed)
+    return tuple(listed) if is_choice else ()
+
+
 def _recover(step: Step, turn: Turn) -> None:
+    """Schedule a retry of a turn that failed for a reason that passes."""
     tries = min(step.watch.work.bounds.retries, len(RECOVERY_PAUSES) - 1)
     at = step.now + RECOVERY_PAUSES[tries]
     if turn.failure is Failure.USAGE_LIMIT:
@@ -110,7 +143,7 @@ def _recover(step: Step, turn: Turn) -> None:
         return
     if at - step.now <= LONGEST_LIMIT:
         turn.end = TurnEnd(step.moment.new_id()[:8])
-        step.note("checkpoint", id=turn.end.id, label=turn.failure)
+        step.note(Event.TURN_END, id=turn.end.id, label=turn.failure)
         instruct(step, turn.end, Decision.RECOVER, "recover", not_before=at)
 
 
@@ -119,10 +152,7 @@ def wanted_job(step: Step) -> Job | None:
     watch, contract, work = step.watch, step.moment.contract, step.watch.work
     if contract is None or not watch.watched or watch.sight is Sight.FOREIGN:
         return None  # a lost host is no obstacle: the files are still there
-    # Until the agent has worked, each new turn takes it afresh: the owner may have edited since.
-    turn_id = watch.turn_id or ""
-    fresh = work.baseline_for != turn_id and not (work.began or work.bounds.rounds)
-    if fresh or work.baseline_for is None:
+    if work.needs_baseline(turn_id := watch.turn_id or ""):
         return TakeBaseline(turn_id)
     end = watch.end
     if end is None or watch.turn is None or watch.blocked:
@@ -131,7 +161,7 @@ def wanted_job(step: Step) -> Job | None:
         words = watch.turn.last_words if watch.turn.length <= LONGEST else ""  # for the judge
         return Probe(end.id, end.reading, words)
     asked_for = end.reading is None
-    if end.phase is Phase.VERIFYING and (asked_for or not step.person_present):
+    if end.phase is Phase.VERIFYING and (asked_for or not step.defer_while_present()):
         checks = contract.checks_at(work.stage, work.passed)
         return Verify(end.id, checks, work.baseline, end.voided_runs)
     return None
@@ -139,16 +169,17 @@ def wanted_job(step: Step) -> Job | None:
 
 def _left_to_its_goal(step: Step, turn: Turn) -> bool:
     waited_until = (turn.ended_at or 0) + step.moment.policy.stall
-    return step.watch.goal_active and not step.reached(waited_until)
+    return step.watch.goal_active and step.defer_until(waited_until)
 
 
 def baseline_taken(step: Step, job: TakeBaseline, baseline: Baseline | None) -> None:
     work = step.watch.work
-    work.baseline_for = job.turn
+    work.track(WorkEvent.BASELINE_TAKEN, job.turn)
+    if baseline and baseline.late:
+        work.track(WorkEvent.UNSEEN)
     if baseline and (work.baseline is None or not baseline.late):
         work.baseline, work.tree = baseline, baseline.tree
-        step.note("baseline", tree=baseline.tree, late=baseline.late)
-    work.began = bool(job.turn) or bool(baseline and baseline.late)
+        step.note(Event.BASELINE, tree=baseline.tree, late=baseline.late)
 
 
 def probed(step: Step, tree: str | None, reading: Reading | None) -> None:
@@ -157,31 +188,33 @@ def probed(step: Step, tree: str | None, reading: Reading | None) -> None:
     end = turn.end
     changed = turn.acted and tree != work.tree
     end.reading, end.tree, work.tree = reading, tree, tree
-    baseline = work.baseline
-    untouched = baseline is not None and baseline.tree == tree
-    work.began = not untouched or bool(baseline and baseline.late) or bool(work.passed)
-    work.baseline_for = turn.id
+    work.track(WorkEvent.TURN_ENDED, turn.id)
     facts = {"confidence": reading.confidence, "danger": reading.danger} if reading else {}
-    step.note("checkpoint", id=end.id, label=reading.label if reading else "review", **facts)
+    step.note(Event.TURN_END, id=end.id, label=reading.label if reading else "review", **facts)
     if watch.attempt.end is AttemptEnd.TERMINAL:  # a goal's or a review's turn, after `verified`
-        if untouched:
+        if work.untouched:
             turn.handled = True
             return
         watch.attempt.end, watch.verdict = None, Verdict.UNVERIFIED
     if reading is None:
-        verdicts.take_review(step, end, turn.last_words)
+        take_review(step, end, turn.last_words)
     else:
         _choose(step, turn, end, reading, changed)
 
 
 def _choose(step: Step, turn: Turn, end: TurnEnd, reading: Reading, changed: bool) -> None:
-    manner, way = MANNERS[policy_now(step)], handling(reading, step.moment.policy.threshold)
-    label = reading.label
-    if way is Handling.CONTINUE and reading.confidence < manner.continues_from:
+    policy, threshold = supervision(step), step.moment.policy.threshold
+    way, label = handling(reading, threshold), reading.label
+    unsure = reading.confidence < REVIEWER_CONFIDENCE
+    if way is Handling.CONTINUE and policy is Supervision.COLLABORATIVE_REVIEWER and unsure:
         way = Handling.ESCALATE
     if way is Handling.WAIT and label is Label.PLAIN_ANSWER and changed:
         way = Handling.VERIFY
-    if way is Handling.CONTINUE and manner.verifies_progress and label is not Label.EMPTY:
+    if (
+        way is Handling.CONTINUE
+        and policy is Supervision.DIRECTIVE_LEAD
+        and label is not Label.EMPTY
+    ):
         way = Handling.VERIFY
 
     if way is Handling.VERIFY:
@@ -193,22 +226,9 @@ def _choose(step: Step, turn: Turn, end: TurnEnd, reading: Reading, changed: boo
         instruct(step, end, Decision.CONTINUE, "go_on")
     elif way is Handling.WAIT:
         waits = reading.waits or turn.waits
-        escalate(step, end, "background_work" if waits else "plain_answer")
+        escalate(step, end, EndReason.BACKGROUND_WORK if waits else EndReason.PLAIN_ANSWER)
     else:
-        sure = reading.confidence >= step.moment.policy.threshold
-        stated = label if sure and label in (Label.NEEDS_DECISION, Label.BLOCKED) else None
-        escalate(step, end, "danger" if reading.danger else stated or "low_confidence")
-        endings.ask(step.watch, turn)
-
-
-def verified(step: Step, receipt: Verification, peers: tuple[str, ...]) -> None:
-    end = step.watch.end
-    assert end
-    end.peers = peers
-    verdicts.take_receipt(step, end, receipt)
-
-
-def check(step: Step) -> None:
-    end = step.watch.end
-    if end and end.phase is Phase.DUE and step.moment.contract:
-        send_when_due(step, end)
+        stated = reading.confidence >= threshold and label in (Label.NEEDS_DECISION, Label.BLOCKED)
+        why = EndReason(label) if stated else EndReason.LOW_CONFIDENCE
+        escalate(step, end, EndReason.DANGER if reading.danger else why)
+        _ask(step.watch, turn)

@@ -1,55 +1,72 @@
-"""What a verifier's receipt leads to. Nothing else makes a thread `terminal`."""
+"""Acts on a verification: finishes the attempt, asks a person, or instructs the agent.
+
+Nothing else makes a thread `terminal`.
+"""
 
 import re
 from dataclasses import asdict
+from typing import Literal
 
-from ..model.commands import Caller
-from ..model.contract import Reviewer
-from ..model.enums import Verdict
+from ..model.commands import SUPERVISOR, Caller, Hold
+from ..model.enums import Action, GrantProblem, HoldReason, Refusal, Verdict
 from ..model.evidence import TAMPERING, Baseline, Issue, Verification
-from ..model.pages import Outcome, Page
-from ..model.step import Step
+from ..model.pages import Outcome, Page, Resolution
+from ..model.policy import Reviewer, Risk, Supervision
+from ..model.step import Event, Step
 from ..model.watch import AttemptEnd
-from ..model.work import Bounds, Decision, Phase, TurnEnd
-from ..paging.reconciling import refresh
-from ..watching import mid_turn
-from .instructions import decide, escalate, instruct
+from ..model.work import (
+    Bounds,
+    Decision,
+    EndReason,
+    HandoffInstruction,
+    Phase,
+    Template,
+    TurnEnd,
+    WorkEvent,
+)
+from ..writing import gates, writes
+from . import breaches
 
 RERUNS = 2
+RETRIES_A_STEP = 3
+ROUNDS_A_RUN = 12
+UNCHANGED_ROUNDS = 2
+
+_TRIES_AGAIN = (Decision.RETRY, Decision.RE_INJECT, Decision.RECOVER)
+_QUOTES_THE_THREAD: tuple[Template, ...] = ("retry", "branch", "rejected", "review_rejected")
 _REVIEW_VERDICT = re.compile(r"VERDICT: *(APPROVE|REJECT)")
 _REVIEW_FINDING = re.compile(r"^(?:Full review|Review) comments?:", re.MULTILINE)
 
 
-def take_receipt(step: Step, end: TurnEnd, receipt: Verification) -> None:
-    watch, work = step.watch, step.watch.work
-    issues = {finding.issue for finding in receipt.findings}
-    runs = [asdict(run) | {"output": None} for run in receipt.runs]
-    facts = {"tree": receipt.tree, "runs": runs, "issues": sorted(issues), "reused": receipt.reused}
-    step.note("verification", checkpoint=end.id, verdict=receipt.verdict, **facts)
+def take_verification(step: Step, verification: Verification, peers: tuple[str, ...]) -> None:
+    """`peers` are the other threads that have worked in the same tree."""
+    watch, work, end = step.watch, step.watch.work, step.watch.end
+    assert end
+    end.peers, verdict, tree = peers, verification.verdict, verification.tree
+    issues = {finding.issue for finding in verification.findings}
+    runs = [asdict(run) | {"output": None} for run in verification.runs]
+    facts = {"tree": tree, "runs": runs, "issues": sorted(issues), "reused": verification.reused}
+    step.note(Event.VERIFICATION, checkpoint=end.id, verdict=verdict, **facts)
     if Issue.TREE_CHANGED in issues and end.voided_runs < RERUNS:
         end.voided_runs += 1
         return
-    end.verification = work.verification = receipt
-    end.tree = work.tree = receipt.tree
-    watch.verdict = receipt.verdict
-    waived = receipt.tree == work.accepted and _only_in_doubt(receipt)
-    if receipt.verdict is Verdict.VERIFIED or waived:
+    end.verification = work.verification = verification
+    end.tree = work.tree = tree
+    watch.verdict = verdict
+    # A person who accepted this tree has waived tampering, but never a failed check.
+    passed = all(run.exit_code == 0 for run in verification.runs)
+    waived = tree == work.accepted and passed and issues <= set(TAMPERING)
+    if verdict is Verdict.VERIFIED or (verdict is Verdict.NEEDS_REVIEW and waived):
         _passed(step, end)
-    elif receipt.verdict is not Verdict.FAILED:
-        escalate(step, end, "tampering" if issues & set(TAMPERING) else "could_not_verify")
-    elif end.peers:
-        escalate(step, end, "shared_worktree")
-    elif Issue.OUTSIDE_PATHS in issues and work.baseline and work.baseline.late:
-        escalate(step, end, "late_baseline")  # the changes may be the owner's own
+    elif verdict is not Verdict.FAILED:
+        tampered = issues & set(TAMPERING)
+        escalate(step, end, EndReason.TAMPERING if tampered else EndReason.COULD_NOT_VERIFY)
+    elif peers:
+        escalate(step, end, EndReason.SHARED_WORKTREE)
+    elif Issue.OUTSIDE_PATHS in issues and work.late:
+        escalate(step, end, EndReason.LATE_BASELINE)  # the changes may be the owner's own
     else:
         _failed(step, end)
-
-
-def _only_in_doubt(receipt: Verification) -> bool:
-    """Every check passed, and only tampering stands against the pass."""
-    passed = all(run.exit_code == 0 for run in receipt.runs)
-    only_tampering = {finding.issue for finding in receipt.findings} <= set(TAMPERING)
-    return receipt.verdict is Verdict.NEEDS_REVIEW and passed and only_tampering
 
 
 def _failed(step: Step, end: TurnEnd) -> None:
@@ -83,17 +100,20 @@ def _finish_or_ask(step: Step, end: TurnEnd) -> None:
     watch, work = step.watch, step.watch.work
     if step.contract.needs_a_person and work.accepted != end.tree:
         watch.verdict = Verdict.NEEDS_REVIEW
-        return escalate(step, end, "reviewer_gate")
+        escalate(step, end, EndReason.REVIEWER_GATE)
+        return
     assert end.verification
-    decide(step, end, Decision.FINISH, "verified")
+    decide(step, end, Decision.FINISH, EndReason.VERIFIED)
     end.phase, end.verdict = Phase.SETTLED, Verdict.VERIFIED
-    end.why = "verified_late" if work.baseline and work.baseline.late else "verified"
+    end.why = EndReason.VERIFIED_LATE if work.late else EndReason.VERIFIED
     watch.verdict, watch.attempt.end = Verdict.VERIFIED, AttemptEnd.TERMINAL
-    mid_turn.drop_paged(step)
+    # Questions from mid-turn need no answer now, but one that nobody has seen still pages.
+    for page in watch.pages.values():
+        if page.cause.request and page.cause.mid_turn and page.posted_at is not None:
+            watch.requests.pop(page.cause.request.key, None)
     _move_baseline(step, end.verification.tree, end.verification.head)
-    work.baseline_for = watch.turn_id
-    work.began, work.stage, work.passed, work.bounds = False, None, [], Bounds()
-    return None
+    work.track(WorkEvent.VERIFIED, watch.turn_id)
+    work.stage, work.passed, work.bounds = None, [], Bounds()
 
 
 def _move_baseline(step: Step, tree: str | None, head: str | None) -> None:
@@ -102,10 +122,10 @@ def _move_baseline(step: Step, tree: str | None, head: str | None) -> None:
 
 
 def take_review(step: Step, end: TurnEnd, words: str) -> None:
-    """A second agent's opinion of the tree that was verified. Only a plain approval passes."""
-    receipt = end.verification = step.watch.work.verification
+    """Act on a second agent's review of the verified tree. Only a plain approval passes."""
+    end.verification = step.watch.work.verification
     said = set(_REVIEW_VERDICT.findall(words))
-    if receipt is None or receipt.tree != end.tree:
+    if end.verification is None or end.verification.tree != end.tree:
         decide(step, end, Decision.VERIFY, "tree_changed")
         end.phase, end.verification = Phase.VERIFYING, None
     elif said == {"REJECT"}:
@@ -115,42 +135,165 @@ def take_review(step: Step, end: TurnEnd, words: str) -> None:
     elif said == {"APPROVE"} and not _REVIEW_FINDING.search(words):
         _finish_or_ask(step, end)
     else:
-        escalate(step, end, "review_unclear")
+        escalate(step, end, EndReason.REVIEW_UNCLEAR)
 
 
 def accept(step: Step, end: TurnEnd, page: Page, caller: Caller) -> None:
-    """A person vouches for this tree's tests. That waives doubt, and never a failed check."""
-    work, receipt = step.watch.work, end.verification
-    assert receipt and work.baseline
-    _close(step, page, "accepted", caller)
-    work.accepted = receipt.tree
-    if receipt.verdict is Verdict.VERIFIED:
-        return _passed(step, end)
-    # The old HEAD stays, since a contract may want a commit beyond it.
-    _move_baseline(step, receipt.tree, work.baseline.head)
-    recheck(step, "accepted")
-    return None
+    """A person vouches for this tree's tests. That waives doubt, but never a failed check."""
+    work, verification = step.watch.work, end.verification
+    assert verification and work.baseline
+    _close(step, page, Resolution.ACCEPTED, caller)
+    work.accepted = verification.tree
+    if verification.verdict is Verdict.VERIFIED:
+        _passed(step, end)
+    else:
+        # The old HEAD stays, since a contract may want a commit beyond it.
+        _move_baseline(step, verification.tree, work.baseline.head)
+        recheck(step, "accepted")
 
 
 def reject(step: Step, end: TurnEnd, page: Page, caller: Caller) -> None:
-    _close(step, page, "rejected", caller)
+    _close(step, page, Resolution.REJECTED, caller)
     step.watch.verdict = Verdict.FAILED
     step.watch.work.bounds = Bounds(failures=step.watch.work.bounds.failures + 1)
     instruct(step, end, Decision.RETRY, "rejected")
 
 
-def _close(step: Step, page: Page, what: str, caller: Caller) -> None:
-    page.outcome, page.quiet = Outcome(what, caller.name), None
-    refresh(step, page)
-    step.note(what, by=caller.name, channel=caller.channel, tree=step.watch.work.tree)
+def _close(step: Step, page: Page, what: Resolution, caller: Caller) -> None:
+    page.quiet = None
+    step.close(page, Outcome(what, caller.name))
+    step.note(Event(what), caller, tree=step.watch.work.tree)
 
 
-def recheck(step: Step, why: str) -> None:
-    """A new checkpoint on the turn that has ended, which goes straight to the verifier."""
+def recheck(step: Step, why: Literal["asked", "accepted", "tree_changed"]) -> None:
+    """Give the ended turn a new `TurnEnd`, which goes straight to the verifier."""
     turn = step.watch.turn
     assert turn
     turn.end = TurnEnd(step.moment.new_id()[:8], phase=Phase.VERIFYING)
     turn.handled = False
     step.watch.holds.clear()
-    step.note("checkpoint", id=turn.end.id, label=why)
+    step.note(Event.TURN_END, id=turn.end.id, label=why)
     decide(step, turn.end, Decision.VERIFY, why)
+
+
+# ---- decisions and instructions ----
+
+
+def supervision(step: Step) -> Supervision:
+    return step.moment.rule.worker.supervision(step.contract, step.watch.work.bounds.failures)
+
+
+def decide(step: Step, end: TurnEnd, decision: Decision, why: str) -> str:
+    """Record the decision in the journal, and return its id."""
+    decision_id = step.moment.new_id()[:8]
+    facts = {"checkpoint": end.id, "decision": decision, "why": why}
+    step.note(Event.DECISION, id=decision_id, policy=supervision(step), **facts)
+    return decision_id
+
+
+def escalate(step: Step, end: TurnEnd, why: EndReason) -> None:
+    """Leave the ended turn to a person."""
+    decide(step, end, Decision.ESCALATE, why)
+    end.phase, end.why, end.verdict = Phase.SETTLED, why, step.watch.verdict
+
+
+def instruct(
+    step: Step, end: TurnEnd, decision: Decision, template: Template, not_before: float = 0
+) -> None:
+    """Schedule an instruction. Past a limit, escalate and keep it for a person's `continue`."""
+    watch, contract, policy = step.watch, step.contract, supervision(step)
+    work, bounds = watch.work, watch.work.bounds
+    review = decision is Decision.VERIFY
+    if not review and decision is not Decision.RECOVER:
+        repeated = bounds.rounds > 0 and bounds.tree == end.tree
+        bounds.unchanged = bounds.unchanged + 1 if repeated and template != "next_step" else 0
+        bounds.tree = end.tree
+    if stop := _limit_reached(step, decision):
+        escalate(step, end, stop)
+        decision_id = ""
+    else:
+        decision_id = decide(step, end, decision, template)
+        bounds.rounds += 1
+        bounds.retries += decision in _TRIES_AGAIN
+        end.phase = Phase.DUE
+    facts = {
+        "id": (instruction_id := step.moment.new_id()),
+        "decision": decision,
+        "template": template,
+        "policy": policy,
+        "contract": contract,
+        "work": work,
+        "last_words": watch.turn.last_words if watch.turn else "",
+    }
+    by_policy = policy is Supervision.COLLABORATIVE_REVIEWER and template in ("next_step", "branch")
+    end.instruction = HandoffInstruction(
+        id=instruction_id,
+        decision_id=decision_id,
+        decision=decision,
+        template=template,
+        text=step.moment.word("review" if review else "instruction", facts),
+        due_at=max(step.now + step.moment.policy.after, not_before),
+        sent_as=Action.REVIEW if review else Action.CONTINUE,
+        held=by_policy or (contract.risk is Risk.CRITICAL and not review),
+    )
+
+
+def _limit_reached(step: Step, decision: Decision) -> EndReason | None:
+    watch, bounds, budget = step.watch, step.watch.work.bounds, step.contract.token_budget
+    unchanged = bounds.unchanged >= UNCHANGED_ROUNDS
+    limits = {
+        EndReason.ABORTED: watch.attempt.end,
+        EndReason.BACKGROUND_WORK: watch.turn and watch.turn.waits,
+        EndReason.GOAL_PAUSED: watch.goal_paused,
+        EndReason.TOKEN_BUDGET: budget is not None and bounds.tokens >= budget,
+        EndReason.NO_CHANGE: unchanged and decision is not Decision.VERIFY,
+        EndReason.RETRIES_SPENT: decision in _TRIES_AGAIN and bounds.retries >= RETRIES_A_STEP,
+        EndReason.ROUNDS_SPENT: bounds.rounds >= ROUNDS_A_RUN,
+    }
+    return next((why for why, reached in limits.items() if reached), None)
+
+
+def send_when_due(step: Step) -> None:
+    """Send the scheduled instruction through the gates, hold it, or escalate."""
+    watch, end = step.watch, step.watch.end
+    if not (end and end.phase is Phase.DUE and step.moment.contract):
+        return
+    if breaches.wanted_job(step):  # the turn's changes have yet to be looked at
+        return
+    assert end.instruction
+    due, sent_as = end.instruction, end.instruction.sent_as
+    # A review is charged to `continue` unless the grant counts reviews apart.
+    action = sent_as if sent_as in step.moment.rule.allow else Action.CONTINUE
+    held = HoldReason.POLICY if due.held else gates.grant_problem(step, action)
+    if watch.guard.breaches:
+        escalate(step, end, EndReason.BREACH)
+    elif gates.out_of_reach(step, sent_as):
+        escalate(step, end, EndReason.OUT_OF_REACH)
+    elif held and due.decision is Decision.RECOVER:
+        escalate(step, end, EndReason.CANNOT_SEND)  # at once: the failure's page offers Continue
+    elif not (step.defer_until(due.due_at) or step.defer_while_present()):
+        _hand_off(step, end, due, action, held)
+
+
+def _hand_off(
+    step: Step,
+    end: TurnEnd,
+    due: HandoffInstruction,
+    action: Action,
+    held: HoldReason | GrantProblem | None,
+) -> None:
+    if held:
+        turn, private = step.watch.turn_id or "", due.template in _QUOTES_THE_THREAD
+        hold = Hold(due.id, due.sent_as, turn, due.text, SUPERVISOR.name, why=held, private=private)
+        step.watch.holds.append(hold)
+    else:
+        try:
+            writes.reserve_instruction(step, action, due)
+        except Refusal:
+            # The host may be back, or the slot free, soon. If not, a person has to know.
+            if not step.defer_until(due.due_at + step.moment.policy.stall):
+                escalate(step, end, EndReason.CANNOT_SEND)
+            return
+    facts = {"id": due.id, "decision": due.decision_id, "template": due.template}
+    step.note(Event.INSTRUCTION, **facts, held=held)
+    end.phase = Phase.HANDED_OFF

@@ -1,1 +1,1 @@
-"""The records that the rules read and change, and the closed lists that they share."""
+"""The records that the rules read and change, and the enums that they share."""

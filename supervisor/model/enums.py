@@ -1,4 +1,4 @@
-"""The closed lists that every other part shares."""
+"""The enums that every part of the program shares, and the error for a refused command."""
 
 from enum import StrEnum
 
@@ -48,6 +48,33 @@ class Gate(StrEnum):
     AUTHORIZATION = "authorization"
 
 
+class GateProblem(StrEnum):
+    """Why a gate is shut. A `Sight`, an `AttemptEnd` or a `GrantProblem` can also be the cause."""
+
+    DETACHED = "detached"
+    NOT_OFFERED = "not_offered"
+    EXITED = "exited"
+    OUT_OF_REACH = "out_of_reach"
+    NO_LEASE = "no_lease"
+    UNWATCHED = "unwatched"
+
+
+class GrantProblem(StrEnum):
+    NOT_GRANTED = "not_granted"
+    EXPIRED = "expired"
+    SPENT = "spent"
+    UNMET = "conditions_unmet"
+
+
+class HoldReason(StrEnum):
+    """Why a message waits for approval. A `GrantProblem` can also be the reason."""
+
+    NONE = ""  # a person proposed it
+    POLICY = "policy"
+    SKILL_UNREAD = "skill_unread"
+    NOT_NOW = "not_now"
+
+
 class Capability(StrEnum):
     TURN_EVENTS = "stream.turn_events"
     TOOL_EVENTS = "stream.tool_events"
@@ -59,19 +86,15 @@ class Capability(StrEnum):
     REVIEW = "control.review"
 
 
-CONTROLS = frozenset(
-    {
-        Capability.STEER,
-        Capability.ABORT,
-        Capability.START_TURN,
-        Capability.ANSWER,
-        Capability.REVIEW,
-    }
-)
+CONTROLS = frozenset(Capability) - {
+    Capability.TURN_EVENTS,
+    Capability.TOOL_EVENTS,
+    Capability.GET_STATE,
+}
 
 
 class Source(StrEnum):
-    """The means by which a thread is followed. A thread has one at a time."""
+    """How Threadwarden follows a thread. A thread has one source at a time."""
 
     CODEX = "codex"  # an app-server
     CODEX_HOOKS = "codex-hooks"
@@ -82,10 +105,11 @@ class Source(StrEnum):
 
     @property
     def inferred(self) -> bool:
+        """Whether the thread's state is guessed from its screen."""
         return self in (Source.TMUX, Source.OLY)
 
     def link(self, host: str) -> str:
-        """Names this source on one host."""
+        """The name of the link to this source on one host."""
         return host if self is Source.CODEX else f"{host}/{self}"
 
 
@@ -98,10 +122,10 @@ class Delivery(StrEnum):
 
 
 class Sight(StrEnum):
-    """How well we can see a thread."""
+    """How well Threadwarden can see a thread."""
 
     LIVE = "live"
-    UNLOADED = "unloaded"  # put away by its host, or its process has ended
+    UNLOADED = "unloaded"  # its host has unloaded it, or its process has ended
     FOREIGN = "foreign"  # another process owns it, or may
     HOST_LOST = "host_lost"
     UNRESPONSIVE = "unresponsive"

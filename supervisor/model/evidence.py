@@ -8,7 +8,7 @@ from .enums import Verdict
 
 @dataclass(frozen=True)
 class Demand:
-    """A coverage ledger that the work must leave, and what it must cover at the least."""
+    """The coverage ledger that a contract asks for, and the least that it must cover."""
 
     ledger: str
     files: tuple[str, ...] = ()  # globs: each file that one matches is an item
@@ -18,7 +18,7 @@ class Demand:
 
 @dataclass(frozen=True)
 class Checks:
-    """All of it comes from the bot's own config. Paths and globs are relative to the worktree."""
+    """What the verifier checks, from the bot's config. Paths are relative to the worktree."""
 
     verify: tuple[str, ...] = ()  # shell commands that must each exit 0
     hidden: tuple[str, ...] = ()  # the same, but nothing of them is ever sent to the agent
@@ -36,10 +36,12 @@ class Checks:
 
 @dataclass(frozen=True)
 class Baseline:
+    """The files as they were before the agent worked, which its changes are compared with."""
+
     tree: str
     head: str | None
     taken_at: float
-    late: bool = False  # the work had begun
+    late: bool = False  # the agent had already begun when it was taken
 
 
 @dataclass(frozen=True)
@@ -150,12 +152,12 @@ class Coverage:
     blocked: int = 0
     gaps: tuple[Gap, ...] = ()  # the first few
     flaws: tuple[Flaw, ...] = ()
-    demand: Demand | None = None  # set where the agent can mend what falls short
+    demand: Demand | None = None  # set if the agent can fix what is missing
 
 
 @dataclass(frozen=True)
 class Verification:
-    """The receipt of one run of the checks."""
+    """The result of one run of the checks."""
 
     verdict: Verdict
     tree: str | None  # the identity of the files that were checked
@@ -165,3 +167,9 @@ class Verification:
     diff: Diff = Diff()  # against the baseline
     reused: bool = False
     coverage: Coverage | None = None
+
+    @property
+    def failure_output(self) -> str:
+        """The output of the first failed check that may be shown."""
+        failed = (run for run in self.runs if run.exit_code != 0 and not run.hidden)
+        return next((run.output for run in failed if run.output), "")

@@ -1,4 +1,4 @@
-"""What an agent adapter can tell the rules. No wire format gets past these."""
+"""What an agent adapter can tell the rules. The rules never see an agent's own format."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,31 +15,31 @@ class TurnReport:
     ended_at: float | None = None
     failure: Failure | None = None
     last_words: str = ""  # the final message, or the error's
-    plan: str = ""  # that it ends with, for a person to approve
+    plan: str = ""  # a plan that the turn ends with, for a person to approve
     planning: bool = False  # it ran in plan mode, so it claims no work
-    asked: tuple[Request, ...] = ()  # in mid-turn, and not answered since
+    asked: tuple[Request, ...] = ()  # questions asked in mid-turn that are still unanswered
     answered: tuple[str, ...] = ()  # keys of such requests, of this turn or an earlier one
     person_messages: tuple[str, ...] = ()
     acted: bool = False  # it ran a command or changed a file
     review: bool = False
-    aside: bool = False  # the owner's own shell command, or a compaction: no turn of the agent's
-    tentative: bool = False  # it runs, and has yet to show that it is no aside
+    aside: bool = False  # it is the owner's shell command or a compaction, not the agent's turn
+    tentative: bool = False  # it is running, and may still prove to be an aside
     abandoned: bool = False  # it is unfinished, and known to run in no process
     length: int = 0  # of the final message, before it was cut down to `last_words`
-    stated: Label | None = None  # by the agent itself, in a checkpoint block
+    stated: Label | None = None  # the label that the agent gave itself, in a checkpoint block
     waits: bool = False  # background work of its own may wake it
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The thread as it is now. It overrules whatever we believed."""
+    """The thread as it is now. It overrules what the watch says."""
 
     sight: Sight
     cwd: str
     title: str | None
     turn: TurnReport | None
-    write_ids: frozenset[str] = frozenset()  # of our messages in its recent turns
-    baseline: bool = False  # what has ended did so before we looked
+    write_ids: frozenset[str] = frozenset()  # the writes that appear in its recent turns
+    baseline: bool = False  # any ended turn had ended before the watch began
     said: tuple[str, ...] = ()  # as for `Said`, in its recent turns
     skills: tuple[str, ...] = ()  # as for `SkillUsed`
 
@@ -60,12 +60,12 @@ class Reach:
 @dataclass(frozen=True)
 class TurnStarted:
     id: str
-    tentative: bool = False  # as in a report
+    tentative: bool = False  # see `TurnReport`
 
 
 @dataclass(frozen=True)
 class TurnConfirmed:
-    """A tentative turn is the agent's."""
+    """The tentative turn has proved to be the agent's own."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Doing(Enum):
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A finished call. Two have the same digest if they asked and got the same."""
+    """A finished tool call. Calls with the same input and output have the same digest."""
 
     text: str  # the command, or the tool's name
     digest: str
@@ -129,7 +129,7 @@ class RequestClosed:
 
 @dataclass(frozen=True)
 class RequestsListed:
-    """All that `origin` still waits for, after a time in which we could not see it."""
+    """The requests that the thread `origin` still has open, after a time out of sight."""
 
     origin: str
     keys: frozenset[str] = frozenset()

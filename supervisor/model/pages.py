@@ -1,12 +1,14 @@
-"""A cause is something material that stands on a thread; its page is how we tell of it."""
+"""A cause is something on a thread that a person should know of. A page tells them of it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal, NewType
 
 from .commands import Hold, Verb
-from .enums import Action
+from .enums import Action, Delivery, Failure, Reason, Sight
 from .evidence import Verification
-from .requests import Request, Value
+from .requests import Request, RequestKind, Value
+from .work import EndReason
 
 
 class PageKind(StrEnum):
@@ -49,26 +51,94 @@ class Quiet(StrEnum):
     ABORTED = "aborted"
 
 
+class StallCause(StrEnum):
+    MODEL_UNREACHABLE = "model_unreachable"
+    COMMAND_SILENT = "command_silent"
+    ONLY_READING = "excessive_read_only"
+    NO_RECENT_WORK = "no_productive_timeout"
+    NO_WORK_YET = "no_productive_ever"
+    ABORTED = "aborted"  # by the watchdog
+
+
+class LoopKind(StrEnum):
+    FAILING = "failing"
+    POLLING = "polling"
+    GOAL = "goal"
+
+
+class Variant(StrEnum):
+    """A page that reports other evidence than the rest of its kind."""
+
+    PLAN = "plan"
+    MESSAGE = "message"
+    CUT = "cut"
+    AGENT_ABORT = "agent_abort"
+    NO_RESULT = "no_result"
+    INSTRUCTION = "instruction"
+    NOT_DELIVERED = "not_delivered"
+    UNACKNOWLEDGED = "unacknowledged"
+
+
+# A write's delivery and what went wrong with it, as in "not-delivered:turn_ended".
+WriteProblem = NewType("WriteProblem", str)
+# Some of these enums share values, so compare a detail with `==`, never with `is`.
+Detail = (
+    RequestKind
+    | EndReason
+    | Failure
+    | Reason
+    | Sight
+    | StallCause
+    | LoopKind
+    | Variant
+    | WriteProblem
+)
+
+
 @dataclass(frozen=True)
 class Cause:
-    key: str  # the transition's fingerprint: one key, one page
+    key: str  # a cause gets one page for as long as its key stays the same
     kind: PageKind
     since: float
-    detail: str = ""  # a named variant, such as the class of a failure
+    detail: Detail = EndReason.NONE
     excerpt: str = ""  # the agent's words, for channels that take them
     request: Request | None = None
     hold: Hold | None = None
     verification: Verification | None = None
     action: Action | None = None  # the write that went astray, or that a grant stopped
-    grace: float = 0  # it often mends itself, so it pages no sooner than this
+    grace: float = 0  # it often clears by itself, so it pages no sooner than this
     prompt: bool = False  # a person asked for it, so nothing delays it but `mute`
     shared: str | None = None  # the same on every thread that this cause has hit
     count: int = 0  # of the files in a breach, or the repeats in a loop
-    turn_ended: bool = False  # and so an answer starts the next
+    turn_ended: bool = False  # so an answer starts the next turn
     withheld: bool = False  # its node shares none of the agent's words
 
+    @property
+    def mid_turn(self) -> bool:
+        return self.request is not None and self.request.mid_turn
+
+    @property
+    def variant(self) -> Variant | PageKind:
+        match self.kind, self.detail:
+            case (
+                (PageKind.APPROVAL, RequestKind.PLAN)
+                | (PageKind.QUESTION, RequestKind.MESSAGE)
+                | (PageKind.FAILED, Failure.CUT)
+                | (PageKind.ENDED, Variant.AGENT_ABORT)
+            ):
+                return Variant(self.detail)
+            case PageKind.ENDED, _ if self.verification:
+                return Variant.NO_RESULT
+            case PageKind.HANDOFF, _ if self.hold and self.hold.why:
+                return Variant.INSTRUCTION
+            case PageKind.UNDELIVERED, problem if problem.startswith(Delivery.NOT_DELIVERED):
+                return Variant.NOT_DELIVERED
+            case PageKind.UNDELIVERED, problem if problem.startswith(Delivery.DELIVERED):
+                return Variant.UNACKNOWLEDGED
+        return self.kind
+
     def sent_as(self, action: Action) -> Action:
-        """A hold goes as its own action, and an answer that no host waits for as a message."""
+        """How `action` reaches the agent. An answer that no host waits for goes as a message."""
         if action is Action.APPROVE_HANDOFF and self.hold:
             return self.hold.action
         if action is Action.ANSWER and self.request and not self.request.holds_turn:
@@ -77,9 +147,37 @@ class Cause:
         return action
 
 
+class Resolution(StrEnum):
+    """How a page was closed, unless by a plain `Action`."""
+
+    # By a command.
+    APPROVED = "approved"
+    DENIED = "denied"
+    ANSWERED = "answered"
+    SENT_BACK = "sent_back"
+    DISMISSED = "dismissed"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    # By what happened on the thread.
+    ANSWERED_ELSEWHERE = "answered_elsewhere"
+    WITHDRAWN = "withdrawn"
+    VERIFYING = "verifying"
+    CUT = "cut"
+    RECOVERED = "recovered"
+    TURN_ENDED = "turn_ended"
+    LOOP_ENDED = "loop_ended"
+    FOUND = "found"
+    LAPSED = "lapsed"
+    TAKEN_UP = "taken_up"
+    SETTLED = "settled"
+    UNDONE = "undone"
+    MOVED_ON = "moved_on"
+    UNWATCHED = "unwatched"
+
+
 @dataclass(frozen=True)
 class Outcome:
-    what: str
+    what: Resolution | Action | Literal["unwatched"]
     by: str = ""
 
 
@@ -89,7 +187,7 @@ class Page:
     cause: Cause
     offers: tuple[Action, ...] = ()
     revision: int = 0  # buttons of an earlier revision are stale
-    answers: tuple[Value, ...] = ()  # to the first of several questions
+    answers: tuple[Value, ...] = ()  # those given so far, if the request has several questions
     posted_at: float | None = None
     seen_at: float | None = None  # first paged, or shown on request
     reminded_at: float | None = None
@@ -99,7 +197,7 @@ class Page:
 
     @property
     def settled(self) -> bool:
-        """Dealt with. A page that was only dismissed can still be answered."""
+        """Whether it is closed for good. A page that was only dismissed can still be answered."""
         return self.outcome is not None and self.quiet is not Quiet.DISMISSED
 
     def takes(self, verb: Verb | Action) -> bool:

@@ -1,19 +1,114 @@
-"""What the user has configured, as the rules need it."""
+"""What the user has configured: contracts, watch rules and the timing of pages."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, time, tzinfo
 from enum import StrEnum
 
-from ..acceptance.workers import WorkerProfile
 from ..reading.labels import THRESHOLD
-from .contract import Contract
 from .enums import Action
+from .evidence import Checks
+
+
+class Risk(StrEnum):
+    LOW = "low"
+    STANDARD = "standard"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+
+class Reviewer(StrEnum):
+    NONE = "none"
+    PERSON = "person"
+    AGENT = "agent"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One of a contract's ordered steps."""
+
+    id: str
+    goal: str
+    verify: tuple[str, ...] = ()
+    artifacts: tuple[str, ...] = ()
+    next: str | None = None  # none: it is the last
+    on_fail: str | None = None  # a branch, taken in place of a retry
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What must be true before a thread is done."""
+
+    checks: Checks
+    name: str | None = None
+    goal: str = ""
+    risk: Risk = Risk.STANDARD
+    review: Reviewer = Reviewer.NONE
+    stages: tuple[Stage, ...] = ()
+    token_budget: int | None = None
+
+    @property
+    def risky(self) -> bool:
+        return self.risk in (Risk.HIGH, Risk.CRITICAL)
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.risky or self.review is Reviewer.PERSON
+
+    def stage(self, stage_id: str | None) -> Stage | None:
+        """The named step, else the first."""
+        named = (stage for stage in self.stages if stage.id == stage_id)
+        return next(named, self.stages[0] if self.stages else None)
+
+    def checks_at(self, stage_id: str | None, passed: list[str]) -> Checks:
+        """A step's own checks. The last adds those of the steps passed, and the contract's."""
+        stage, own = self.stage(stage_id), self.checks
+        if stage is None:
+            return own
+        if stage.next:
+            early = replace(own, hidden=(), committed=False, new_commit=False, junit=None)
+            return replace(early, verify=stage.verify, artifacts=stage.artifacts, coverage=None)
+        parts = [*(s for s in self.stages if s.id in passed or s is stage), own]
+        return replace(
+            own,
+            verify=tuple(dict.fromkeys(command for part in parts for command in part.verify)),
+            artifacts=tuple(dict.fromkeys(glob for part in parts for glob in part.artifacts)),
+        )
+
+
+class Trust(StrEnum):
+    LOW = "low"
+    STANDARD = "standard"
+    HIGH = "high"
+
+
+class Supervision(StrEnum):
+    """How closely an agent is led. These differ in when they step in, and in wording."""
+
+    STRICT_VERIFIER = "strict_verifier"
+    COLLABORATIVE_REVIEWER = "collaborative_reviewer"
+    DIRECTIVE_LEAD = "directive_lead"
+
+
+@dataclass(frozen=True)
+class WorkerProfile:
+    trust: Trust = Trust.STANDARD
+    policy: Supervision | None = None  # none: chosen from trust, risk and failures
+
+    def supervision(self, contract: Contract, failures: int) -> Supervision:
+        if self.policy:
+            return self.policy
+        if self.trust is Trust.HIGH and not contract.risky:
+            return Supervision.STRICT_VERIFIER
+        wary = contract.risky or self.trust is Trust.LOW
+        if failures >= (2 if wary else 3):
+            return Supervision.DIRECTIVE_LEAD
+        return Supervision.COLLABORATIVE_REVIEWER if wary else Supervision.STRICT_VERIFIER
 
 
 class Condition(StrEnum):
-    """What a grant may ask for beyond its count."""
+    """A condition that a watch rule can put on a granted action."""
 
     STALLED = "stalled"
     BREACH = "breach"
@@ -23,6 +118,8 @@ class Condition(StrEnum):
 
 
 class Gap(StrEnum):
+    """A sign that the agent needs help, on which a trigger hands it a skill."""
+
     TESTS_FAILING = "tests_failing"
     ONLY_READING = "only_reading"
     STALLED = "stalled"
@@ -74,7 +171,7 @@ class Policy:
     abort_on_stall: bool = False
 
     def rule_for(self, cwd: str, main_cwd: str | None = None) -> Rule | None:
-        """The first rule that covers either. With no rules, every folder is observed."""
+        """The first rule that covers either folder. With no rules, every folder is observed."""
         if not self.rules:
             return OBSERVE_ONLY
         folders = (cwd, main_cwd or cwd)

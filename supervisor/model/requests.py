@@ -63,7 +63,7 @@ class Request:
 
     @property
     def holds_turn(self) -> bool:
-        """Its host waits for a reply to it. Any other is answered by a message."""
+        """Whether the host waits for a reply. Other requests are answered with a message."""
         return self.blocking and self.kind is not RequestKind.QUESTION
 
     @property

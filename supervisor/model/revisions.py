@@ -1,4 +1,4 @@
-"""Corrections to a thread's facts, as they are stored."""
+"""The stored form of deltas, which correct the facts that a thread works from."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

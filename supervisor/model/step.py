@@ -1,22 +1,22 @@
-"""One move of the rules: a watch, the moment, and the effects that must be stored with it."""
+"""One run of the rules on a watch: what they may know, and the effects that they ask for."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 
-from .commands import Write
-from .contract import Contract
+from .commands import Caller, Hold, Write
 from .enums import Capability
-from .pages import Page
-from .policy import Policy, Rule
+from .pages import Outcome, Page
+from .policy import Contract, Policy, Rule
 from .watch import Watch
 
 
 @dataclass(frozen=True)
 class Presence:
-    """What the operators have said of themselves, for all threads."""
+    """What the operators have said with `here`, `away` and `mute`, for all threads."""
 
     here: bool = False
-    away: bool = False  # said outright; neither is set until someone says so
+    away: bool = False  # neither is set until someone says so
     muted_until: float = 0
 
 
@@ -38,11 +38,43 @@ class Moment:
     before_restore: Callable[[str], bool] = lambda turn_id: False
 
 
+class Event(StrEnum):
+    """What the rules record in the journal. Each has a block in `templates/journal.j2`."""
+
+    PAGED = "paged"
+    REMINDED = "reminded"
+    CLOSED = "closed"
+    QUIET = "quiet"
+    NO_PROGRESS = "no_progress"
+    RECOVERED = "recovered"
+    BREACH = "breach"
+    SOURCE = "source"
+    BASELINE = "baseline"
+    TURN_END = "checkpoint"
+    DECISION = "decision"
+    VERIFICATION = "verification"
+    INSTRUCTION = "instruction"
+    INTERVENTION = "intervention"
+    DELIVERY = "delivery"
+    REFUSED = "refused"
+    JOINED = "joined"
+    RENEWED = "renewed"
+    HANDOFF = "handoff"
+    HELD = "held"
+    LAPSED = "lapsed"
+    ACKNOWLEDGED = "acknowledged"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    DISMISSED = "dismissed"
+    MUTED = "muted"
+    UNMUTED = "unmuted"
+    WATCHED = "watched"
+    UNWATCHED = "unwatched"
+
+
 @dataclass(frozen=True)
 class Note:
-    """A line for the journal. `event` names its wording in `templates/journal.j2`."""
-
-    event: str
+    event: Event
     facts: dict[str, object]
 
 
@@ -94,16 +126,30 @@ class Step:
     def capabilities(self) -> frozenset[Capability]:
         return self.moment.capabilities.difference(self.watch.lacks)
 
-    @property
-    def person_present(self) -> bool:
-        return self.moment.presence.here or not self.reached(self.watch.present_until)
-
-    def note(self, event: str, **facts: object) -> None:
-        self.effects.append(Note(event, facts))
-
-    def reached(self, deadline: float) -> bool:
-        """Whether it is time; if not, the watch is woken when it is."""
+    def defer_until(self, deadline: float) -> bool:
+        """If `deadline` is still ahead, set a timer for another step then, and return True."""
         if self.now >= deadline:
-            return True
+            return False
         self.wake_at = min(self.wake_at or deadline, deadline)
-        return False
+        return True
+
+    def defer_while_present(self) -> bool:
+        """If a person is at the keyboard, set a timer for when that lapses, and return True."""
+        return self.moment.presence.here or self.defer_until(self.watch.present_until)
+
+    def note(self, event: Event, caller: Caller | None = None, /, **facts: object) -> None:
+        who = {"by": caller.name, "channel": caller.channel} if caller else {}
+        self.effects.append(Note(event, facts | who))
+
+    def redraw(self, page: Page) -> None:
+        """Bring the page up to date wherever it has been shown."""
+        if page.seen_at is not None:
+            self.effects.append(Edit(page))
+
+    def close(self, page: Page, outcome: Outcome) -> None:
+        page.outcome = outcome
+        self.redraw(page)
+
+    def lapse(self, hold: Hold) -> None:
+        self.watch.holds.remove(hold)
+        self.note(Event.LAPSED, id=hold.id)

@@ -1,4 +1,4 @@
-"""All that we know of one thread, as it is stored. An alias is a field's stored name."""
+"""A watch is all that is known and stored of one thread. An alias is a field's stored name."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -17,10 +17,12 @@ from .enums import (
     TurnStatus,
     Verdict,
 )
-from .pages import WAITS_ON_A_PERSON, Page
+from .pages import WAITS_ON_A_PERSON, LoopKind, Page, StallCause
 from .requests import Request
 from .revisions import Revisions
 from .work import Phase, TurnEnd, Work
+
+EXCESSIVE_READS = 8
 
 
 class Binding(StrEnum):
@@ -43,16 +45,16 @@ class Turn:
     failure: Failure | None = None
     last_words: str = ""
     length: int = 0  # of its final message
-    stated: Label | None = None  # by the agent itself, in a checkpoint block
+    stated: Label | None = None  # the label that the agent gave itself, in a checkpoint block
     waits: bool = False  # background work of its own may wake it
-    plan: str = ""  # the latest that is not yet approved
+    plan: str = ""  # the latest plan that is not yet approved
     offers_plan: bool = False
     tentative: bool = False  # it may yet prove to be the owner's own command, or a compaction
-    mid_turn: list[str] = field(default_factory=list)  # keys of what it asked while it worked on
+    mid_turn: list[str] = field(default_factory=list)  # keys of the questions asked in mid-turn
     asked: bool = False  # its last words were left open as a question
     acted: bool = False  # it ran a command or changed a file
     end: TurnEnd | None = field(default=None, metadata={"alias": "checkpoint"})
-    handled: bool = False  # its ending is no news
+    handled: bool = False  # its ending needs no page and no decision
     person_messages: list[str] = field(default_factory=list)  # digests
 
 
@@ -67,10 +69,10 @@ class Attempt:
     number: int = 1
     end: AttemptEnd | None = None
     watchdog_steered: bool = False
-    failed_steps: list[str] = field(default_factory=list)  # those that it branched from
+    failed_steps: list[str] = field(default_factory=list)  # the steps that it branched from
     interventions: dict[Action, int] = field(default_factory=dict)
-    skills: list[str] = field(default_factory=list)  # that the agent has been seen to take up
-    gaps: dict[str, float] = field(default_factory=dict)  # that triggers look for, and since when
+    skills: list[str] = field(default_factory=list)  # those that the agent was seen to use
+    gaps: dict[str, float] = field(default_factory=dict)  # when each `Gap` was first seen
     triggered: list[str] = field(default_factory=list)
 
 
@@ -80,7 +82,7 @@ class Breach:
     since: float
     paths: tuple[str, ...]  # the first few
     total: int
-    was: dict[str, str] = field(default_factory=dict)  # by path: what would undo it
+    was: dict[str, str] = field(default_factory=dict)  # each path's content before the breach
 
     def key(self, reason: Reason) -> str:
         return f"breach:{reason}:{self.number}"
@@ -88,12 +90,12 @@ class Breach:
 
 @dataclass
 class Guard:
-    """The worktree, as against what the watch rule prohibits."""
+    """What is known of changes in the worktree that the watch rule prohibits."""
 
     base: str | None = None  # the tree at the last look
-    based_for: str | None = None  # the turn at whose start that was last checked
-    rested: bool = False  # all that the agent has done since has been looked at
-    looked: str = ""
+    based_for: str | None = None  # the turn at whose start `base` was last taken
+    rested: bool = False  # the turn has ended, and all its changes have been looked at
+    looked: str = ""  # the `breaches.mark` at the last look
     looked_at: float = 0
     looks: int = 0
     breaches: dict[Reason, Breach] = field(default_factory=dict)
@@ -102,16 +104,16 @@ class Guard:
 @dataclass
 class Stall:
     since: float
-    cause: str
+    cause: StallCause
     steered_at: float | None = None
     stopped: Action | None = None  # what the watchdog would have done under a live grant
-    exhausted: bool = False
+    exhausted: bool = False  # the watchdog has done all that it can, so the stall pages
 
 
 @dataclass(frozen=True)
 class Loop:
     id: str
-    kind: str  # names its wording
+    kind: LoopKind
     text: str  # what repeats
     times: int
 
@@ -122,13 +124,13 @@ class Loop:
 
 @dataclass
 class Repeats:
-    """Counted since the agent last did something new."""
+    """What the agent has repeated since it last did something new."""
 
     since: float = 0
-    counts: dict[str, int] = field(default_factory=dict)  # of its latest calls
+    counts: dict[str, int] = field(default_factory=dict)  # by the digest of each recent call
     failing: str = ""  # a checksum of the last command, if it failed
     failures: int = 0  # of that command, in a row
-    turns: int = 0  # of its goal
+    turns: int = 0  # the turns of its goal that changed nothing
     progressed_in: str | None = None  # a turn
     loop: Loop | None = None
 
@@ -149,10 +151,14 @@ class Progress:
     tests: int = 0
     failures: int = 0
 
+    @property
+    def only_reading(self) -> bool:
+        return self.reads_in_a_row >= EXCESSIVE_READS
+
 
 @dataclass
 class Tally:
-    """Counted since the last scheduled summary."""
+    """The totals since the last scheduled summary."""
 
     waited: float = 0
     waiting_since: float | None = None
@@ -204,7 +210,7 @@ class Watch:
     pages: dict[str, Page] = field(default_factory=dict)  # by cause key
     revisions: Revisions = field(default_factory=Revisions)
     guard: Guard = field(default_factory=Guard)
-    transitions: int = 0  # what an automatic intervention needs one of since the last
+    transitions: int = 0  # counts real changes; automation needs a new one between two steers
     progress: Progress = field(default_factory=Progress)
     stall: Stall | None = None
     repeats: Repeats = field(default_factory=Repeats)
@@ -241,22 +247,22 @@ class Watch:
 
     @property
     def end(self) -> TurnEnd | None:
-        """Of the turn that has ended, unless a person has put it aside."""
+        """The record of the ended turn, unless that turn has been dealt with."""
         return self.turn.end if self.turn and not self.turn.handled else None
 
     @property
     def blocked(self) -> bool:
-        """A request holds up a running turn, ours or a sub-agent's."""
+        """Whether a request holds up a running turn, the thread's own or a sub-agent's."""
         return any(request.holds_turn for request in self.requests.values())
 
     @property
     def waits(self) -> bool:
-        """For an answer, without which it does not go on."""
+        """Whether the thread cannot go on without an answer."""
         return any(not request.mid_turn for request in self.requests.values())
 
     @property
     def pending(self) -> Write | None:
-        """The write in the single slot."""
+        """The unsettled write that holds the thread's one slot, and so blocks the next."""
         for write in reversed(self.writes):
             unsettled = write.in_flight or write.delivery is Delivery.UNKNOWN
             unsettled |= write.awaits_acknowledgement
@@ -265,14 +271,24 @@ class Watch:
         return None
 
     @property
+    def open_pages(self) -> list[Page]:
+        return [page for page in self.pages.values() if not page.outcome]
+
+    @property
+    def waits_on_a_person(self) -> bool:
+        return any(page.cause.kind in WAITS_ON_A_PERSON for page in self.open_pages)
+
+    @property
+    def deciding(self) -> bool:
+        """Whether something automatic may still follow the ended turn."""
+        return self.end is not None and self.end.phase is not Phase.SETTLED
+
+    @property
     def expects_events(self) -> bool:
         """Whether to stay subscribed, which keeps the thread loaded and locked."""
         chained = self.goal_active and bool(self.turn and self.turn.status is TurnStatus.COMPLETED)
         writing = any(write.in_flight for write in self.writes)
-        goes_on = bool(self.end and self.end.phase is not Phase.SETTLED) or any(
-            page.cause.kind in WAITS_ON_A_PERSON and not page.outcome
-            for page in self.pages.values()
-        )
+        goes_on = self.deciding or self.waits_on_a_person
         return self.watched and (self.running or chained or writing or goes_on)
 
     @property
@@ -295,3 +311,10 @@ class Watch:
             self.verdict = None
         if self.attempt.end:
             self.attempt = Attempt(self.attempt.number + 1)
+
+    def drop_questions(self) -> None:
+        """Drop the requests that no host waits on."""
+        self.requests = {key: each for key, each in self.requests.items() if each.holds_turn}
+
+    def forget_repeats(self, now: float) -> None:
+        self.repeats = Repeats(now, progressed_in=self.turn_id)

@@ -1,4 +1,4 @@
-"""Times of day in the user's zone. Each happens once a day, whatever the clocks do."""
+"""Times of day in the user's zone. Each happens once a day, even when the clocks change."""
 
 from collections.abc import Iterable
 from datetime import datetime, time, timedelta, tzinfo

@@ -3,12 +3,28 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from ..model.enums import Action, Sight, State, TurnStatus, Verdict
 from ..model.pages import WAITS_ON_A_PERSON, Page, PageKind, Quiet
-from ..model.step import Step
+from ..model.step import Event, Step
 from ..model.watch import Tally, Watch
-from ..model.work import Phase
+
+
+class Heading(StrEnum):
+    VERIFIED = "verified"
+    NEEDS_REVIEW = "needs_review"
+    FINISHED = "finished"
+    FAILED = "failed"
+    STALLED = "stalled"
+    OUT_OF_SIGHT = "out_of_sight"
+    STOPPED = "stopped"
+    RUNNING = "running"
+    ELSEWHERE = "elsewhere"
+
+
+SECTIONS = tuple(Heading)
+_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED, PageKind.BREACH}
 
 
 @dataclass
@@ -22,20 +38,6 @@ class Summary:
     tokens: int = 0
 
 
-SECTIONS = (
-    "verified",
-    "needs_review",
-    "finished",
-    "failed",
-    "stalled",
-    "out_of_sight",
-    "stopped",
-    "running",
-    "elsewhere",
-)
-_NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED, PageKind.BREACH}
-
-
 def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
     summary = Summary(since, now, sections={name: [] for name in SECTIONS})
     for watch in watches:
@@ -45,10 +47,9 @@ def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
         summary.waited += tally.waited + (now - tally.waiting_since if tally.waiting_since else 0)
         if not watch.watched:
             continue
-        waiting = [page for page in watch.pages.values() if needs_a_person(page)]
-        summary.waiting += [(watch, page) for page in waiting]
-        if section := _section(watch, since):
-            summary.sections[section].append(watch)
+        summary.waiting += [(watch, page) for page in watch.pages.values() if needs_a_person(page)]
+        if heading := _heading(watch, since):
+            summary.sections[heading].append(watch)
     summary.waiting.sort(key=lambda item: item[1].cause.since)
     return summary
 
@@ -57,33 +58,31 @@ def needs_a_person(page: Page) -> bool:
     return page.cause.kind in _NEEDS_A_PERSON and page.outcome is None
 
 
-def _section(watch: Watch, since: float) -> str | None:
+def _heading(watch: Watch, since: float) -> Heading | None:
     turn, state = watch.turn, watch.state
     if watch.sight is Sight.FOREIGN:
-        return "elsewhere" if watch.sight_since >= since else None
+        return Heading.ELSEWHERE if watch.sight_since >= since else None
     if watch.running:
         if state is State.AMBIGUOUS:
-            return "out_of_sight"
+            return Heading.OUT_OF_SIGHT
         if state is State.ATTENTION:
             return None
         looping = any(page.cause.kind is PageKind.LOOP for page in watch.pages.values())
-        return "stalled" if watch.stall or looping else "running"
+        return Heading.STALLED if watch.stall or looping else Heading.RUNNING
     if turn is None or watch.waits:
         return None
+    if watch.end and watch.end.phase.under_way:
+        return Heading.RUNNING
     recent = (turn.ended_at or 0) >= since
-    end = watch.end
-    if end and end.phase in (Phase.READING, Phase.VERIFYING, Phase.DUE):
-        return "running"
-    still_open = any(page.outcome is None for page in watch.pages.values())
     if state is State.TERMINAL:
-        return "verified" if recent else None
+        return Heading.VERIFIED if recent else None
     if turn.status is TurnStatus.FAILED or watch.verdict is Verdict.FAILED:
-        return "failed" if recent or still_open else None
+        return Heading.FAILED if recent or watch.open_pages else None
     if watch.verdict is Verdict.NEEDS_REVIEW:
-        return "needs_review" if recent or still_open else None
+        return Heading.NEEDS_REVIEW if recent or watch.open_pages else None
     if not recent:
         return None
-    return "finished" if turn.status is TurnStatus.COMPLETED else "stopped"
+    return Heading.FINISHED if turn.status is TurnStatus.COMPLETED else Heading.STOPPED
 
 
 def held_for_it(watch: Watch) -> list[str]:
@@ -96,10 +95,10 @@ def has_a_period_to_close(watch: Watch) -> bool:
 
 
 def close_period(step: Step, told_of: Container[str]) -> None:
-    """A scheduled summary has gone out: it tells of what quiet hours held, and counts restart."""
+    """A scheduled summary has gone out. The pages in it stay quiet, and the totals restart."""
     watch = step.watch
     for page in watch.pages.values():
         if page.quiet is Quiet.QUIET_HOURS and page.id in told_of:
             page.quiet = Quiet.SUMMARISED
-            step.note("quiet", page=page.id, kind=page.cause.kind, why=Quiet.SUMMARISED)
+            step.note(Event.QUIET, page=page.id, kind=page.cause.kind, why=Quiet.SUMMARISED)
     watch.tally = Tally(waiting_since=watch.tally.waiting_since and step.now)

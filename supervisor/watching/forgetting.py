@@ -1,32 +1,30 @@
-"""Which threads may be forgotten, and the little that must outlast them."""
+"""Which watches may be forgotten, and the little that is kept of each."""
 
 from dataclasses import replace
 
 from ..model.enums import Sight, Source
 from ..model.pages import Quiet
 from ..model.watch import Binding, Turn, Watch
-from ..model.work import Phase, Work
+from ..model.work import Work
 from ..paging.summary import needs_a_person
 from .sources import own_turn_id
 
 
 def is_over(watch: Watch, source_runs: bool) -> bool:
-    """Nothing is under way or open, and no agent sits idle in it."""
+    """Whether nothing is under way or open on the thread, and no idle agent has it loaded."""
     if not watch.watched:
         return True
     if watch.remote:
         return False  # its node decides, and then reports it as no longer watched
     # A transcript never says that its agent has left.
-    at_hand = source_runs and watch.sight is Sight.LIVE and watch.source is not Source.TRANSCRIPT
-    unsettled = watch.end and watch.end.phase is not Phase.SETTLED
+    loaded = source_runs and watch.sight is Sight.LIVE and watch.source is not Source.TRANSCRIPT
     owed = any(write.in_flight for write in watch.writes) or watch.pending or watch.holds
     open_page = any(
-        needs_a_person(page)
-        or not (page.outcome or page.posted_at or page.quiet is Quiet.SUMMARISED)
-        for page in watch.pages.values()
+        needs_a_person(page) or not (page.posted_at or page.quiet is Quiet.SUMMARISED)
+        for page in watch.open_pages
     )
     asks = watch.requests or watch.guard.breaches or watch.sight is Sight.UNRESPONSIVE
-    return not (at_hand or watch.running or unsettled or owed or open_page or asks)
+    return not (loaded or watch.running or watch.deciding or owed or open_page or asks)
 
 
 def last_stirred(watch: Watch) -> float:
@@ -36,13 +34,11 @@ def last_stirred(watch: Watch) -> float:
 
 
 def remains_of(watch: Watch) -> Watch:
-    """What keeps a thread that comes back from paging old news or regaining a grant. No words."""
+    """Enough that a returning thread pages no old news and regains no grant. It holds no text."""
     turn, work = None, watch.work
     if watch.turn and not watch.running and watch.sight is not Sight.FOREIGN:
-        prompt = watch.turn.person_messages[:1]
-        turn = Turn(
-            own_turn_id(watch) or "", watch.turn.status, handled=True, person_messages=prompt
-        )
+        turn = Turn(own_turn_id(watch) or "", watch.turn.status, handled=True)
+        turn.person_messages = watch.turn.person_messages[:1]
     return Watch(
         watch.handle,
         watch.host,

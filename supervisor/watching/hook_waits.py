@@ -1,23 +1,21 @@
-"""When an agent that calls us is worth keeping waiting, and when it must be stopped."""
+"""When an agent's hook is kept waiting for the bot, and when its agent must be stopped."""
 
 from ..acceptance import turn_ends
 from ..model.commands import Write
-from ..model.enums import Action
-from ..model.pages import WAITS_ON_A_PERSON
+from ..model.enums import Action, GrantProblem
 from ..model.step import Step
 from ..model.watch import AttemptEnd, Watch
-from ..model.work import Phase
-from ..writing import grants
+from ..writing import gates
 
 
 def _granted(step: Step, action: Action) -> bool:
     """A spent grant counts, since a person can renew it."""
     open_to_writes = step.watch.watched and not step.watch.attempt.end
-    return open_to_writes and grants.lack(step, action) is not grants.Lack.NOT_GRANTED
+    return open_to_writes and gates.grant_problem(step, action) is not GrantProblem.NOT_GRANTED
 
 
 def _away(step: Step) -> bool:
-    return step.moment.presence.away and not step.person_present
+    return step.moment.presence.away and not step.defer_while_present()
 
 
 def for_answer(step: Step, only_when_away: bool) -> bool:
@@ -29,19 +27,19 @@ def for_baseline(step: Step) -> bool:
 
 
 def for_instruction(step: Step) -> bool:
-    """Its turn has ended, and nothing can reach it once it is let go."""
+    """Whether to hold the hook of an ended turn. Once it returns, nothing reaches the agent."""
     watch, end = step.watch, step.watch.end
     if any(write.in_flight and write.sent_as is Action.CONTINUE for write in watch.writes):
         return True
-    if end and end.phase in (Phase.READING, Phase.VERIFYING, Phase.DUE):
-        return _granted(step, Action.CONTINUE) and not step.person_present
-    asked = any(p.cause.kind in WAITS_ON_A_PERSON and not p.outcome for p in watch.pages.values())
+    if end and end.phase.under_way:
+        return _granted(step, Action.CONTINUE) and not step.defer_while_present()
     replies = (Action.ANSWER, Action.CONTINUE, Action.APPROVE_HANDOFF)
-    return asked and _away(step) and any(_granted(step, action) for action in replies)
+    may_reply = any(_granted(step, action) for action in replies)
+    return watch.waits_on_a_person and _away(step) and may_reply
 
 
 def standing_abort(watch: Watch, unbidden: bool) -> Write | None:
-    """The abort of this turn, or of an earlier one if no person began this: `unbidden`."""
+    """The abort that applies to this turn. An earlier turn's does if no person began this one."""
     if watch.attempt.end is not AttemptEnd.ABORTED:
         return None
     aborts = [write for write in watch.writes if write.action is Action.ABORT]

@@ -5,12 +5,10 @@ from dataclasses import replace
 from ..acceptance import verdicts
 from ..model.commands import Caller
 from ..model.enums import ErrorCode, Refusal, State
-from ..model.pages import Outcome, Page, Quiet
-from ..model.step import Step
+from ..model.pages import Outcome, Page, Quiet, Resolution
+from ..model.step import Event, Step
 from ..model.watch import Binding, Grant, Guard
-from ..model.work import Bounds, Phase
-from ..paging import reconciling
-from . import endings, loops
+from ..model.work import Bounds, WorkEvent
 
 
 def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
@@ -22,8 +20,8 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
     for page in pages:
         cause = page.cause
         if page.outcome is None:
-            page.outcome, page.quiet = Outcome("dismissed", caller.name), Quiet.DISMISSED
-            reconciling.refresh(step, page)
+            page.quiet = Quiet.DISMISSED
+            step.close(page, Outcome(Resolution.DISMISSED, caller.name))
         if cause.hold in watch.holds:
             watch.holds.remove(cause.hold)
         if (request := cause.request) and not request.holds_turn:
@@ -31,14 +29,14 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
             asked_in = watch.earlier if watch.turn and watch.turn.tentative else watch.turn
             if asked_in and not request.mid_turn:
                 asked_in.handled = True
-    if page_id is None and watch.turn and watch.turn.end:
-        watch.turn.handled = watch.turn.end.phase is not Phase.SETTLED or watch.turn.handled
     if page_id is None:
         watch.revisions.conflicts = []
+        if watch.turn and watch.deciding:
+            watch.turn.handled = True
     keys = {page.cause.key for page in pages}
     for write in watch.writes:
         write.dismissed |= page_id is None or f"write:{write.id}" in keys
-    step.note("dismissed", by=caller.name, channel=caller.channel)
+    step.note(Event.DISMISSED, caller)
 
 
 def show(step: Step, page: Page) -> None:
@@ -47,12 +45,12 @@ def show(step: Step, page: Page) -> None:
     if page.outcome:
         page.outcome = page.quiet = None
         page.posted_at, page.reminded_at = page.posted_at or step.now, step.now
-        reconciling.refresh(step, page)
+        step.redraw(page)
 
 
 def mute(step: Step, caller: Caller, until: float) -> None:
     step.watch.muted_until = until
-    step.note("muted" if until > step.now else "unmuted", by=caller.name, channel=caller.channel)
+    step.note(Event.MUTED if until > step.now else Event.UNMUTED, caller)
 
 
 def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
@@ -66,28 +64,28 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
     if not watch.watched:
         watch.grant = Grant(step.now)
     # Work may have been done with nobody looking: before any watch, or before any contract.
-    unwatched = not (watch.watched and watch.cwd)
-    watch.work.began |= unwatched or (bool(watch.turn) and watch.work.baseline_for is None)
+    if not (watch.watched and watch.cwd) or (watch.turn and watch.work.baseline_for is None):
+        watch.work.track(WorkEvent.UNSEEN)
     watch.binding = Binding.MANUAL
     watch.open_attempt()
-    step.note("watched", by=caller.name, channel=caller.channel)
+    step.note(Event.WATCHED, caller)
 
 
 def release(step: Step, caller: Caller) -> None:
     _lose_track(step, Binding.RELEASED)
-    step.note("unwatched", by=caller.name, channel=caller.channel)
+    step.note(Event.UNWATCHED, caller)
 
 
 def follow_config(step: Step, binding: Binding) -> None:
-    """A rule has come or gone. What was known before an unwatched time must page nobody."""
+    """A watch rule has been added or removed. What was known before must page nobody."""
     _lose_track(step, binding)
-    step.watch.work.began = True
+    step.watch.work.track(WorkEvent.UNSEEN)
 
 
 def _lose_track(step: Step, binding: Binding) -> None:
     watch = step.watch
     watch.binding, watch.turn, watch.earlier, watch.stall = binding, None, None, None
-    loops.reset(step)
+    watch.forget_repeats(step.now)
     watch.requests, watch.holds, watch.guard = {}, [], Guard(looks=watch.guard.looks)
     for write in watch.writes:
         write.dismissed = True
@@ -103,5 +101,5 @@ def ask_for_checks(step: Step, seen_turn: str | None) -> None:
         raise Refusal(ErrorCode.WRONG_STATE, "no_ended_turn", state=watch.state)
     if watch.state is State.TERMINAL:
         watch.open_attempt()
-    endings.withdraw(watch)
+    watch.drop_questions()
     verdicts.recheck(step, "asked")

@@ -1,10 +1,10 @@
-"""Which source follows a thread that several can see. One watch, and so one page, results."""
+"""Picks one source for a thread that several can see, so that nothing pages twice."""
 
 from dataclasses import replace
 
 from ..model.enums import Sight, Source, TurnStatus
 from ..model.observations import Snapshot, TurnReport
-from ..model.step import Step
+from ..model.step import Event, Step
 from ..model.watch import Watch
 
 # For a thread first seen after its agent began work, whose files must not pass as the owner's.
@@ -12,7 +12,7 @@ UNSEEN_TURN = TurnReport("unseen", TurnStatus.INTERRUPTED, acted=True)
 
 
 def own_turn_id(watch: Watch) -> str | None:
-    """The agent's id for the turn. Hooks add `+N` each time that it is sent on."""
+    """The agent's id for the turn. Hooks add `+N` each time that they continue it."""
     return watch.turn_id and watch.turn_id.partition("+")[0]
 
 
@@ -39,11 +39,11 @@ def handed_over(step: Step) -> None:
         watch.turn, watch.sight = None, Sight.LIVE
     elif watch.source is Source.CODEX:
         _use_own_turn_id(watch)
-    step.note("source", source=watch.source)
+    step.note(Event.SOURCE, source=watch.source)
 
 
 def _use_own_turn_id(watch: Watch) -> None:
-    """Or the daemon's account of the same turn would be news, and page again."""
+    """Without this, the daemon's report of the same turn would look new, and page again."""
     old, new = watch.turn_id, own_turn_id(watch)
     if not (watch.turn and old and new) or old == new:
         return

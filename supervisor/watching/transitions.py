@@ -1,23 +1,39 @@
-"""How an observation changes a watch."""
+"""How a watch changes: `observe` applies an observation, and `advance` draws the consequences."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
-from ..acceptance import turn_ends
+from ..acceptance import breaches, turn_ends, verdicts
 from ..model import observations as seen
 from ..model.enums import Action, Failure, Sight, TurnStatus
-from ..model.pages import Quiet
-from ..model.step import Step
-from ..model.watch import Turn
-from ..model.work import Bounds
-from ..paging import reconciling
-from ..writing import acknowledgements, delivery, grants
-from . import loops, mid_turn, watchdog
+from ..model.pages import Outcome, Quiet, Resolution
+from ..model.requests import Request, RequestKind
+from ..model.step import Event, Step
+from ..model.watch import AttemptEnd, Turn
+from ..model.work import Bounds, Decision, Phase, WorkEvent
+from ..paging.reconciling import reconcile
+from ..writing import delivery, deltas, gates, handoffs
+from . import watchdog
 
 PRESENCE = 300
 KEPT_MESSAGES = 20
 KEPT_SKILLS = 40
+KEPT_QUESTIONS = 200  # of those asked in mid-turn
+MOST_OPEN_QUESTIONS = 20
+
+
+def advance(step: Step) -> None:
+    """Apply every rule that depends on the watch's state or on the time. Each step ends with it."""
+    if step.watch.watched:
+        _clamp_times(step)
+        watchdog.check(step)
+        handoffs.note_gaps(step)
+        handoffs.drop_needless(step)
+        breaches.forgive_settled(step)
+        verdicts.send_when_due(step)
+        delivery.check_deadlines(step)
+    reconcile(step)
 
 
 def observe(step: Step, observation: seen.Observation) -> None:
@@ -25,7 +41,6 @@ def observe(step: Step, observation: seen.Observation) -> None:
     match observation:
         case seen.Activity():
             watchdog.record(step, observation)
-            loops.record(step, observation)
             if watch.turn and observation.doing not in (seen.Doing.TALKING, seen.Doing.RETRYING):
                 watch.turn.acted = True
         case seen.Snapshot():
@@ -40,17 +55,17 @@ def observe(step: Step, observation: seen.Observation) -> None:
             if watch.turn:
                 watch.turn.tentative = False
         case seen.TurnEnded(report):
-            acknowledgements.hear(step, report.last_words)
+            deltas.take_acknowledgement(step, report.last_words)
             _end_turn(step, report)
             delivery.turn_ended(step, report.id)
         case seen.PersonSpoke(digest):
             _hear_person(step, digest)
         case seen.Said(text):
-            acknowledgements.hear(step, text)
+            deltas.take_acknowledgement(step, text)
         case seen.SkillUsed(name):
             _note_skills(step, [name])
         case seen.RequestOpened(request) if request.mid_turn:
-            mid_turn.open_once(step, request)
+            _open_mid_turn(step, request)
         case seen.RequestOpened(request):
             known = watch.requests.get(request.key, request)
             watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
@@ -60,7 +75,7 @@ def observe(step: Step, observation: seen.Observation) -> None:
         case seen.RequestsListed(origin, keys):
             _keep_requests(step, origin, keys)
             if origin != watch.thread_id and not (keys or watch.running):
-                loops.reset(step)  # a sub-agent has ended, and only it was at work
+                watch.forget_repeats(step.now)  # a sub-agent has ended, and only it was at work
         case seen.WriteSettled(write_id, result, why):
             for write in watch.writes:
                 if write.id == write_id:
@@ -69,7 +84,7 @@ def observe(step: Step, observation: seen.Observation) -> None:
             if active or watch.goal_active:  # a goal that was paused long ago says nothing
                 watch.goal_paused = paused
             if active != watch.goal_active and not watch.running:
-                loops.reset(step)
+                watch.forget_repeats(step.now)
             watch.goal_active = active
         case seen.Renamed(title):
             watch.title = title
@@ -86,12 +101,48 @@ def _close_request(step: Step, key: str, answered: bool) -> None:
     if step.watch.requests.pop(key, None):
         watchdog.restart(step)
         if answered:
-            reconciling.answered_elsewhere(step, key)
+            _answered_elsewhere(step, key)
+
+
+def _answered_elsewhere(step: Step, key: str) -> None:
+    page = step.watch.pages.get(f"request:{key}")
+    if page and not page.outcome:
+        step.close(page, Outcome(Resolution.ANSWERED_ELSEWHERE))
+
+
+def _open_mid_turn(step: Step, request: Request) -> None:
+    """Open what the agent asks or tells a person while it works on.
+
+    No host keeps such a request open. It stays until it is answered or dismissed, a person begins a
+    turn, or the attempt ends, so neither a goal's next turn nor an instruction loses it.
+    """
+    watch, turn = step.watch, step.watch.turn
+    # A later read of the turn finds the request again, though it may have been dealt with.
+    if turn is None or request.key in turn.mid_turn or watch.attempt.end is AttemptEnd.ABORTED:
+        return
+    turn.mid_turn = [*turn.mid_turn, request.key][-KEPT_QUESTIONS:]
+    for page in watch.open_pages:
+        earlier = page.cause.request
+        if earlier and earlier.mid_turn and _wording(earlier) == _wording(request):
+            # The agent asks again. The page stays, and its answer goes to the newer request.
+            watch.requests.pop(earlier.key, None)
+            watch.pages[f"request:{request.key}"] = watch.pages.pop(page.cause.key)
+            page.cause = replace(page.cause, key=f"request:{request.key}", request=request)
+            break
+    else:
+        if sum(each.mid_turn for each in watch.requests.values()) >= MOST_OPEN_QUESTIONS:
+            step.note(Event.QUIET, why=Quiet.TOO_MANY)
+            return
+    watch.requests[request.key] = request
+
+
+def _wording(request: Request) -> object:
+    return [(question.text, question.options) for question in request.questions]
 
 
 def _set_sight(step: Step, sight: Sight) -> None:
     if (step.watch.sight, sight) == (Sight.GONE, Sight.UNRESPONSIVE):
-        return  # a read that its archiving overtook
+        return  # the thread was archived while it was being read
     if sight is not step.watch.sight:
         step.watch.sight, step.watch.sight_since = sight, step.now
 
@@ -115,7 +166,7 @@ def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
             _follow(step, report, baseline, was_ours=ours)
     _note_skills(step, snapshot.skills)
     for text in snapshot.said:
-        acknowledgements.hear(step, text)
+        deltas.take_acknowledgement(step, text)
     delivery.look_for(step, snapshot)
 
 
@@ -137,7 +188,7 @@ def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool)
         report.status is TurnStatus.RUNNING or was_ours or not baseline
     ):
         for request in report.asked:
-            mid_turn.open_once(step, request)
+            _open_mid_turn(step, request)
     if report.status is TurnStatus.RUNNING:
         turn.status = TurnStatus.RUNNING
         if step.watch.stall is None:
@@ -146,7 +197,7 @@ def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool)
         unseen = report.status is TurnStatus.UNFINISHED and not report.abandoned
         if (baseline or unseen) and not was_ours:
             turn.handled = True
-            step.note("quiet", why=Quiet.BASELINE)
+            step.note(Event.QUIET, why=Quiet.BASELINE)
         _end_turn(step, report)
 
 
@@ -158,9 +209,9 @@ def _enter_turn(step: Step, turn_id: str, tentative: bool = False) -> Turn:
         if rested:
             watch.earlier = watch.turn
         watch.turn = Turn(turn_id, tentative=rested)
-        # Other turns may have come before one that we find when catching up.
-        watch.work.began |= not step.moment.attached
-        watch.guard.rested &= step.moment.attached
+        if not step.moment.attached:  # we are catching up, and may have missed other turns
+            watch.work.track(WorkEvent.UNSEEN)
+            watch.guard.rested = False
         _lapse_holds(step)
         watchdog.reset(step)
     watch.turn.tentative &= tentative
@@ -191,8 +242,8 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
         turn.status = TurnStatus.FAILED if cut else TurnStatus.INTERRUPTED
         turn.failure = Failure.CUT if cut else None
     elif report.status is TurnStatus.INTERRUPTED:
-        step.note("quiet", why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
-    loops.turn_ended(step, turn)
+        step.note(Event.QUIET, why=Quiet.ABORTED if watch.attempt.end else Quiet.INTERRUPTED)
+    watchdog.turn_ended(step, turn)
     turn_ends.turn_ended(step, turn, report.review, report.planning)
 
 
@@ -208,6 +259,7 @@ def _resume_earlier(step: Step) -> None:
 def _keep_requests(
     step: Step, origin: str, keys: frozenset[str], last_words_too: bool = False
 ) -> None:
+    """Drop the requests of `origin` that its host no longer lists in `keys`."""
     requests = step.watch.requests
     for key, request in list(requests.items()):
         # The host knows only of those that hold the turn.
@@ -221,8 +273,7 @@ def _lapse_holds(step: Step) -> None:
     watch = step.watch
     for hold in list(watch.holds):
         if hold.turn != watch.turn_id or (hold.action is Action.STEER and not watch.running):
-            watch.holds.remove(hold)
-            step.note("lapsed", id=hold.id)
+            step.lapse(hold)
 
 
 def _hear_person(step: Step, digest: str, live: bool = True) -> None:
@@ -233,9 +284,16 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     watch.turn.tentative = False
     watch.turn.person_messages = [*watch.turn.person_messages, digest][-KEPT_MESSAGES:]
     if not (live or first_in_turn):
-        return  # older messages of a turn found at a look say nothing of who is there now
-    mid_turn.person_spoke(step, first_in_turn and not (live and watch.turn.acted))
-    loops.reset(step)
+        return  # old messages in a snapshot say nothing of who is there now
+    began_the_turn = first_in_turn and not (live and watch.turn.acted)
+    for key, request in list(watch.requests.items()):
+        if began_the_turn and request.mid_turn and key not in watch.turn.mid_turn:
+            del watch.requests[key]
+        # Plain words answer a message. As in Codex's own window, they leave a question open.
+        elif request.kind is RequestKind.MESSAGE and not began_the_turn:
+            del watch.requests[key]
+            _answered_elsewhere(step, key)
+    watch.forget_repeats(step.now)
     recently = watch.person_spoke_at is not None and step.now - watch.person_spoke_at <= PRESENCE
     if recently and step.moment.policy.after > 0:
         watch.present_until = step.now + PRESENCE
@@ -244,6 +302,32 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
         watch.open_attempt()
         watch.work.bounds, watch.goal_paused = Bounds(), False
         if not step.moment.before_restore(watch.turn.id):  # or it was renewed, and perhaps spent
-            grants.renew(step, "the owner's turn")
+            gates.renew_grant(step, "the owner's turn")
         for write in watch.writes:
             write.dismissed |= not write.in_flight
+
+
+def _clamp_times(step: Step) -> None:
+    """If the clock was set back, stored times lie ahead. Clamped, a wait at worst starts again."""
+    watch, now = step.watch, step.now
+    watch.progress.timed_from = min(watch.progress.timed_from, now)
+    watch.sight_since = min(watch.sight_since, now)
+    watch.present_until = min(watch.present_until, now + PRESENCE)
+    watch.guard.looked_at = min(watch.guard.looked_at, now)
+    for write in watch.writes:
+        write.at = min(write.at, now)
+    for page in watch.pages.values():
+        if page.cause.since > now:
+            page.cause = replace(page.cause, since=now)
+        page.posted_at = page.posted_at and min(page.posted_at, now)
+        page.reminded_at = page.reminded_at and min(page.reminded_at, now)
+    if (stall := watch.stall) and not stall.exhausted:  # from then on, `since` names its page
+        stall.since = min(stall.since, now)
+        stall.steered_at = stall.steered_at and min(stall.steered_at, now)
+    if turn := watch.turn:
+        turn.ended_at = turn.ended_at and min(turn.ended_at, now)
+    end = watch.end
+    if end and end.phase is Phase.DUE and (instruction := end.instruction):
+        latest = now + step.moment.policy.after
+        if instruction.due_at > latest and instruction.decision is not Decision.RECOVER:
+            end.instruction = replace(instruction, due_at=latest)

@@ -3,10 +3,8 @@
 from ..model.commands import Write
 from ..model.enums import Action, Delivery, TurnStatus
 from ..model.observations import Snapshot
-from ..model.step import Receipt, Send, Step
+from ..model.step import Event, Receipt, Send, Step
 from ..model.watch import AttemptEnd
-from ..paging import reconciling
-from ..watching import loops
 
 DEADLINE = 600
 
@@ -14,24 +12,33 @@ DEADLINE = 600
 def settle(step: Step, write: Write, delivery: Delivery, why: str = "") -> None:
     if not _is_news(write, delivery):
         return
-    write.delivery, write.why = delivery, why
-    step.note("delivery", id=write.id, action=write.action, delivery=delivery, why=why)
-    step.effects.append(Receipt(write))
+    write.delivery = delivery
+    _report(step, write, why)
     if delivery in (Delivery.NOT_DELIVERED, Delivery.UNKNOWN):
         _reopen(step, write)
-    if delivery is Delivery.DELIVERED and write.answer and write.answer.request.mid_turn:
-        step.watch.requests.pop(write.answer.request.key, None)
-    if delivery is Delivery.DELIVERED and write.sent_as is Action.STEER and write.caller.person:
-        loops.reset(step)
-    if delivery is Delivery.DELIVERED and write.hold and write.hold.skill:
-        step.watch.attempt.skills.append(write.hold.skill.name.casefold())
-    if delivery is Delivery.DELIVERED and write.action is Action.ABORT:
-        for earlier in step.watch.writes:
+    elif delivery is Delivery.DELIVERED:
+        _delivered(step, write)
+
+
+def _report(step: Step, write: Write, why: str) -> None:
+    write.why = why
+    step.note(Event.DELIVERY, id=write.id, action=write.action, delivery=write.delivery, why=why)
+    step.effects.append(Receipt(write))
+
+
+def _delivered(step: Step, write: Write) -> None:
+    watch, turn = step.watch, step.watch.turn
+    if write.answer and write.answer.request.mid_turn:
+        watch.requests.pop(write.answer.request.key, None)
+    if write.sent_as is Action.STEER and write.caller.person:
+        watch.forget_repeats(step.now)
+    if write.hold and write.hold.skill:
+        watch.attempt.skills.append(write.hold.skill.name.casefold())
+    if write.action is Action.ABORT:
+        for earlier in watch.writes:
             earlier.dismissed |= earlier.delivery is Delivery.UNKNOWN
-    if delivery is Delivery.DELIVERED and write.sent_as is Action.CONTINUE:
-        turn = step.watch.turn
-        if turn and turn.id != write.turn and turn.person_messages:
-            step.note("joined", id=write.id)
+    if write.sent_as is Action.CONTINUE and turn and turn.id != write.turn and turn.person_messages:
+        step.note(Event.JOINED, id=write.id)
 
 
 def _is_news(write: Write, delivery: Delivery) -> bool:
@@ -45,7 +52,7 @@ def _is_news(write: Write, delivery: Delivery) -> bool:
 
 
 def _reopen(step: Step, write: Write) -> None:
-    """What the write was to deal with needs a person again, with fresh buttons."""
+    """The pages that the write closed need a person again, with fresh buttons."""
     watch = step.watch
     if write.action is Action.ABORT and watch.attempt.end is AttemptEnd.ABORTED:
         watch.attempt.end = None
@@ -54,7 +61,7 @@ def _reopen(step: Step, write: Write) -> None:
     for page in watch.pages.values():
         if page.id in write.pages and page.outcome:
             page.outcome, page.answers, page.revision = None, (), page.revision + 1
-            reconciling.refresh(step, page)
+            step.redraw(page)
 
 
 def turn_ended(step: Step, turn_id: str) -> None:
@@ -79,26 +86,21 @@ def look_for(step: Step, snapshot: Snapshot) -> None:
 
 
 def recover(step: Step) -> None:
-    """After a gap and one look at the thread, close what the gap left open."""
+    """Settle the writes that were in flight when the link broke, once the thread has been read."""
     watch = step.watch
     for write in watch.writes:
         if not write.in_flight:
             continue
         same_turn = write.turn == watch.turn_id and watch.in_sight
+        queued = write.sent_as is Action.STEER and write.delivery is Delivery.ACCEPTED
         if write.action is Action.ABORT and same_turn:
-            step.effects.append(Send(write))  # its steps are safe to finish, for that turn only
-        elif not (
-            write.sent_as is Action.STEER and write.delivery is Delivery.ACCEPTED and same_turn
-        ):
+            step.effects.append(Send(write))  # an abort is safe to repeat, for that turn only
+        elif not (queued and same_turn):
             settle(step, write, Delivery.UNKNOWN, "gap")
 
 
 def check_deadlines(step: Step) -> None:
     for write in step.watch.writes:
         open_ended = write.in_flight or (write.awaits_acknowledgement and not write.dismissed)
-        if open_ended and not write.why and step.reached(write.at + DEADLINE):
-            write.why = "overdue" if write.in_flight else "unacknowledged"
-            step.note(
-                "delivery", id=write.id, action=write.action, delivery=write.delivery, why=write.why
-            )
-            step.effects.append(Receipt(write))
+        if open_ended and not write.why and not step.defer_until(write.at + DEADLINE):
+            _report(step, write, "overdue" if write.in_flight else "unacknowledged")

@@ -1,4 +1,7 @@
-"""From a caller's draft to an evidence delta. One invalid part rejects it all, and is named."""
+"""Evidence deltas: checks a caller's draft, and recognises the agent's acknowledgement.
+
+One invalid part rejects the whole draft, and the refusal names that part.
+"""
 
 import hashlib
 import json
@@ -8,17 +11,31 @@ from dataclasses import asdict, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from ..model.enums import Action, ErrorCode, Refusal
-from ..model.revisions import Acknowledged, Authority, Claim, Delta, Operation, Relation, Standing
-from ..model.step import Step
+from ..model.commands import Write
+from ..model.enums import Action, Delivery, ErrorCode, Refusal
+from ..model.revisions import (
+    Acknowledged,
+    Authority,
+    Claim,
+    Delta,
+    Operation,
+    Relation,
+    Revision,
+    Standing,
+)
+from ..model.step import Event, Receipt, Step
+from . import delivery
 
 SCHEMA = "codex.thread_evidence_delta.v1"
+ACKNOWLEDGEMENT_SCHEMA = "codex.thread_evidence_ack.v1"
 ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
 MOST_CLAIMS = 16
 MOST_REFERENCES = 8
 LONGEST_VALUE = 500
 LONGEST_REFERENCE = 200
 LONGEST_ENVELOPE = 8800  # with the words around it, it must fit the 10,000 that a hook hands over
+LONGEST_ACKNOWLEDGEMENT = 8000
+KEPT_REVISIONS = 8
 
 _FIXED = {
     "schema": SCHEMA,
@@ -34,6 +51,10 @@ _OPERATIONS = {
     Relation.RETRACTS: (Operation.WITHDRAW,),
     Relation.SUPERSEDES: tuple(Operation),
 }
+_LISTS = ("applied_claim_ids", "conflict_claim_ids", "evidence_refs")
+_ACK_FIELDS = {"schema", "revision_id", "payload_fingerprint", "status", "current_revision_id"}
+# An acknowledgement must open its message. Anywhere else it may be a quotation or an example.
+_OPENING = re.compile(r"\s*(?:```(?:json)?[ \t]*\r?\n\s*)?(?=\{)", re.IGNORECASE)
 
 Word = TypeVar("Word", bound=StrEnum)
 
@@ -47,20 +68,20 @@ def fingerprint(*parts: object) -> str:
 
 
 def protected_fingerprint(step: Step) -> str:
-    """Of what only the user may change: the goal, its checks, the grant and what is prohibited."""
+    """A fingerprint of what only the user may change: the contract, grant and prohibitions."""
     rule, contract = step.moment.rule, step.moment.contract
     grant = sorted(rule.allow.items()), rule.expires, sorted(rule.conditions.items())
     return fingerprint(contract and asdict(contract), grant, rule.prohibit, rule.scope)
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("a key is given twice")
     return found
 
 
 def _lower_keys(given: Any) -> Any:
-    """A key in two spellings stays as it is, and is refused as unknown."""
+    """If a key comes in two spellings nothing is lowered, so one is refused as unknown."""
     if not isinstance(given, dict):
         return given
     lowered = {key.strip().lower(): value for key, value in given.items()}
@@ -69,7 +90,7 @@ def _lower_keys(given: Any) -> Any:
 
 def build(step: Step, text: str, by_person: bool) -> Delta:
     try:
-        draft = _lower_keys(json.loads(text, object_pairs_hook=unique_keys))
+        draft = _lower_keys(json.loads(text, object_pairs_hook=_unique_keys))
     except (ValueError, RecursionError) as error:
         raise invalid("not_json", error=str(error)[:100]) from None
     _require_fields(draft, _FIELDS, None)
@@ -152,8 +173,8 @@ def _claim(given: Any, number: int, relation: Relation, by_person: bool) -> Clai
         value = json.dumps(given.get("value"), ensure_ascii=False, allow_nan=False)
         "".join([value, *references]).encode()  # half a surrogate pair could not be stored
     except (ValueError, RecursionError):
-        raise invalid("value", name, longest=LONGEST_VALUE) from None
-    if len(value) > LONGEST_VALUE + len('""'):
+        value = None
+    if value is None or len(value) > LONGEST_VALUE + len('""'):
         raise invalid("value", name, longest=LONGEST_VALUE)
     return Claim(name, operation, status, value, authority, tuple(r.strip() for r in references))
 
@@ -185,3 +206,75 @@ def _superseded(
         if left_out := [name for name in applied.get(revision, ()) if name not in carried]:
             raise invalid("left_out", left_out[0], revision=revision)
     return tuple(dict.fromkeys(named))
+
+
+# ---- acknowledgements ----
+
+
+def possible_acknowledgement(message: str) -> str | None:
+    """The part of a message that is worth passing to `take_acknowledgement`, if any."""
+    head = message[:LONGEST_ACKNOWLEDGEMENT]
+    return head if ACKNOWLEDGEMENT_SCHEMA in head and _OPENING.match(head) else None
+
+
+def take_acknowledgement(step: Step, message: str) -> None:
+    """Settle the delta that the message acknowledges. Only its JSON counts, never its prose."""
+    for write in step.watch.writes:
+        if write.delta and write.awaits_acknowledgement:
+            said = _parse(message)
+            if said and _fits(said, write.delta):
+                _acknowledge(step, write, write.delta, said)
+
+
+def _parse(message: str) -> dict[str, Any] | None:
+    if not (opening := _OPENING.match(message)):
+        return None
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
+    try:
+        said, _ = decoder.raw_decode(message, opening.end())
+    except (ValueError, RecursionError):
+        return None
+    if said.keys() != {*_ACK_FIELDS, *_LISTS} or said["schema"] != ACKNOWLEDGEMENT_SCHEMA:
+        return None
+    lists = [said[name] for name in _LISTS]
+    texts = all(isinstance(each, list) and all(isinstance(x, str) for x in each) for each in lists)
+    return said if texts else None
+
+
+def _fits(said: dict[str, Any], delta: Delta) -> bool:
+    named = said["revision_id"], said["payload_fingerprint"]
+    if named != (delta.revision_id, delta.payload_fingerprint):
+        return False
+    applied, conflicts = said["applied_claim_ids"], said["conflict_claim_ids"]
+    current = said["current_revision_id"]
+    match said["status"]:
+        case Acknowledged.APPLIED:
+            everything = sorted(applied) == sorted(delta.claim_ids)
+            return everything and not conflicts and current == delta.revision_id
+        case Acknowledged.CONFLICT:
+            known = bool(conflicts) and set(conflicts) <= set(delta.claim_ids)
+            return known and not applied and current == delta.base_revision_id
+        case Acknowledged.STALE:
+            real = current is None or _is_id(current)
+            other = current not in (delta.base_revision_id, delta.revision_id)
+            return real and other and not (applied or conflicts)
+    return False
+
+
+def _acknowledge(step: Step, write: Write, delta: Delta, said: dict[str, Any]) -> None:
+    watch, status = step.watch, Acknowledged(said["status"])
+    delivery.settle(step, write, Delivery.DELIVERED)
+    write.acknowledged, write.why = status, ""
+    revisions = watch.revisions
+    revision = Revision(delta.revision_id, delta.payload_fingerprint, status, delta.claim_ids)
+    revisions.recent = [*revisions.recent, revision][-KEPT_REVISIONS:]
+    revisions.current = said["current_revision_id"]
+    settled = delta.claim_ids if status is Acknowledged.APPLIED else ()
+    disputed = dict.fromkeys([*revisions.conflicts, *said["conflict_claim_ids"]])
+    revisions.conflicts = [name for name in disputed if name not in settled][-2 * KEPT_REVISIONS :]
+    watch.transitions += 1
+    conflicts = sorted(set(said["conflict_claim_ids"]))
+    step.note(
+        Event.ACKNOWLEDGED, id=write.id, revision=revision.id, status=status, conflicts=conflicts
+    )
+    step.effects.append(Receipt(write))

@@ -1,44 +1,73 @@
-"""Whether a skill handoff is warranted, and then whether it is sent, deferred or rejected."""
+"""Skill handoffs: whether a proposal is sent, held or rejected, and when a trigger makes one."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
 
 from ..model.commands import SUPERVISOR, Caller, Hold, Skill
-from ..model.enums import Action, ErrorCode, Refusal, Source, State, Verdict
+from ..model.enums import (
+    Action,
+    ErrorCode,
+    GrantProblem,
+    HoldReason,
+    Refusal,
+    Source,
+    State,
+    Verdict,
+)
 from ..model.policy import Gap, Trigger
-from ..model.step import Step
+from ..model.step import Event, Step
 from ..model.watch import Watch
-from ..watching.watchdog import EXCESSIVE_READS
-from . import gates, grants, writes
+from . import gates, writes
 from .deltas import fingerprint
 
 MOST_HOLDS = 5
 FAILED_TEST_RUNS = 3
+
+_unwarranted = partial(Refusal, ErrorCode.NOT_WARRANTED)
 
 
 @dataclass(frozen=True)
 class Proposal:
     name: str
     skill: Skill | None  # none: the agent has no skill of that name
-    known: tuple[str, ...] = ()  # those that it has
+    known: tuple[str, ...] = ()  # the skills that it has
     gap: str = ""  # in the proposer's words, or the name of what a trigger saw
     key: str | None = None
 
 
 def propose(step: Step, proposal: Proposal, caller: Caller) -> Hold:
-    """Returns what was held or sent. A rejection is recorded, and raised."""
+    """Return what was held or sent. A rejection is recorded, and raised."""
+
+    def record(
+        decision: Literal["send", "defer", "reject"], reason: str, hold: Hold | None = None
+    ) -> None:
+        step.note(
+            Event.HANDOFF,
+            caller,
+            id=hold and hold.id,
+            skill=proposal.name[:100],
+            skillDigest=proposal.skill and proposal.skill.digest,
+            fingerprint=hold and _fingerprint(step.watch, hold),
+            gap=proposal.gap if caller is SUPERVISOR else "stated" if proposal.gap else "judged",
+            attentionCost="high" if step.watch.progress.commands_running else "low",
+            decision=decision,
+            reason=reason,
+        )
+
     try:
         hold = _warranted(step, proposal, caller)
     except Refusal as refusal:
-        _record(step, proposal, caller, "reject", refusal.why)
+        record("reject", refusal.why)
         raise
-    why = "" if caller.person else _why_held(step, hold, caller)
+    why = HoldReason.NONE if caller.person else _why_held(step, hold, caller)
     if caller.person or why:
         step.watch.holds.append(hold := replace(hold, why=why))
-        step.note("held", id=hold.id, skill=proposal.name, by=caller.name, channel=caller.channel)
-        _record(step, proposal, caller, "defer", why or "for_approval", hold)
+        step.note(Event.HELD, caller, id=hold.id, skill=proposal.name)
+        record("defer", why or "for_approval", hold)
     else:
         writes.reserve_handoff(step, hold, caller, proposal.key)
-        _record(step, proposal, caller, "send", "granted", hold)
+        record("send", "granted", hold)
     return hold
 
 
@@ -61,10 +90,6 @@ def _fingerprint(watch: Watch, hold: Hold) -> str:
     return fingerprint(watch.thread_id, hold.id, hold.text)
 
 
-def _unwarranted(why: str, **details: object) -> Refusal:
-    return Refusal(ErrorCode.NOT_WARRANTED, why, **details)
-
-
 def _warranted(step: Step, proposal: Proposal, caller: Caller) -> Hold:
     watch, skill = step.watch, proposal.skill
     if watch.source is not Source.CODEX:
@@ -77,7 +102,7 @@ def _warranted(step: Step, proposal: Proposal, caller: Caller) -> Hold:
         raise Refusal(ErrorCode.WRONG_STATE, "state", state=watch.state, allowed=allowed)
     if gates.out_of_reach(step, Action.STEER):
         raise _unwarranted("takes_no_steer")
-    if not (proposal.gap or caller.person):  # a person's own judgement names it well enough
+    if not (proposal.gap or caller.person):  # only a person need not say why
         raise _unwarranted("no_gap")
     if skill.digest == "":
         raise _unwarranted("skill_unreadable", skill=skill.name)
@@ -96,53 +121,29 @@ def _warranted(step: Step, proposal: Proposal, caller: Caller) -> Hold:
 
 
 def _in_use(watch: Watch, skill: Skill) -> bool:
-    """Or on its way, as far as anyone knows."""
+    """Whether the agent uses the skill, or may be about to get it."""
     unsettled = (w.hold for w in watch.writes if w.in_flight or w is watch.pending)
     coming = {hold.skill.name.casefold() for hold in unsettled if hold and hold.skill}
     return any(name.casefold() in {*coming, *watch.attempt.skills} for name in skill.names)
 
 
-def lapse_needless(step: Step) -> None:
-    """The agent has taken a skill up while its handoff was held."""
-    watch = step.watch
-    for hold in [hold for hold in watch.holds if hold.skill and _in_use(watch, hold.skill)]:
-        watch.holds.remove(hold)
-        step.note("lapsed", id=hold.id)
+def drop_needless(step: Step) -> None:
+    """Drop each held handoff whose skill the agent has begun to use."""
+    for hold in list(step.watch.holds):
+        if hold.skill and _in_use(step.watch, hold.skill):
+            step.lapse(hold)
 
 
-def _why_held(step: Step, hold: Hold, caller: Caller) -> str:
-    if lack := grants.lack(step, Action.SEND_HANDOFF):
-        return lack
+def _why_held(step: Step, hold: Hold, caller: Caller) -> HoldReason | GrantProblem:
+    if problem := gates.grant_problem(step, Action.SEND_HANDOFF):
+        return problem
     if hold.skill and hold.skill.digest is None:
-        return "skill_unread"
+        return HoldReason.SKILL_UNREAD
     try:
-        writes.require_way_clear(step, Action.SEND_HANDOFF, caller)
+        gates.require_may_interrupt(step, Action.SEND_HANDOFF, caller)
     except Refusal:
-        return "not_now"
-    return ""
-
-
-def _record(
-    step: Step,
-    proposal: Proposal,
-    caller: Caller,
-    decision: str,
-    reason: str,
-    hold: Hold | None = None,
-) -> None:
-    step.note(
-        "handoff",
-        id=hold and hold.id,
-        skill=proposal.name[:100],
-        skillDigest=proposal.skill and proposal.skill.digest,
-        fingerprint=hold and _fingerprint(step.watch, hold),
-        gap=proposal.gap if caller is SUPERVISOR else "stated" if proposal.gap else "judged",
-        attentionCost="high" if step.watch.progress.commands_running else "low",
-        decision=decision,
-        reason=reason,
-        by=caller.name,
-        channel=caller.channel,
-    )
+        return HoldReason.NOT_NOW
+    return HoldReason.NONE
 
 
 # ---- triggers ----
@@ -152,7 +153,7 @@ def _shows(step: Step, gap: Gap) -> bool:
     watch = step.watch
     return {
         Gap.TESTS_FAILING: watch.progress.failed_tests_in_a_row >= FAILED_TEST_RUNS,
-        Gap.ONLY_READING: watch.progress.reads_in_a_row >= EXCESSIVE_READS,
+        Gap.ONLY_READING: watch.progress.only_reading,
         Gap.STALLED: watch.stall is not None,
         Gap.CHECK_FAILED: watch.verdict is Verdict.FAILED,
     }[gap]
@@ -165,7 +166,7 @@ def note_gaps(step: Step) -> None:
 
 
 def due_trigger(step: Step) -> Trigger | None:
-    """Each fires once in an attempt, when nothing else is on its way to the agent."""
+    """Each trigger fires once in an attempt, when nothing else is on its way to the agent."""
     watch, attempt = step.watch, step.watch.attempt
     if attempt.end or watch.pending or not (watch.watched and step.moment.attached):
         return None
@@ -173,6 +174,6 @@ def due_trigger(step: Step) -> Trigger | None:
         since = attempt.gaps.get(trigger.when)
         if since is None or trigger.key in attempt.triggered:
             continue
-        if step.reached(since + step.moment.policy.after) and not step.person_present:
+        if not (step.defer_until(since + step.moment.policy.after) or step.defer_while_present()):
             return trigger
     return None

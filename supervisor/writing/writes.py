@@ -1,26 +1,26 @@
-"""From a command to a reservation: the only place that makes a `Write`."""
-
-from dataclasses import replace
+"""Turns a command into a reserved write. Nothing else makes a `Write`."""
 
 from ..model.commands import SUPERVISOR, Caller, Command, Hold, Write
 from ..model.enums import Action, ErrorCode, Gate, Reason, Refusal
-from ..model.pages import Outcome, Page, PageKind
-from ..model.requests import APPROVALS, Answer, read_answer
-from ..model.step import Receipt, Send, Step
-from ..model.watch import AttemptEnd
+from ..model.pages import Outcome, Page, PageKind, Resolution
+from ..model.requests import APPROVALS, read_answer
+from ..model.step import Event, Receipt, Send, Step
+from ..model.watch import AttemptEnd, Watch
 from ..model.work import Bounds, HandoffInstruction, Phase
-from ..paging import reconciling
-from ..watching import endings
 from . import deltas, gates, grants, other_agents
 
 KEPT_WRITES = 4
 
-_SETTLES = {
-    Action.STEER: frozenset({PageKind.LOOP}),
-    Action.ABORT: frozenset(PageKind) - {PageKind.UNDELIVERED},
-    Action.CONTINUE: frozenset(
-        {PageKind.ENDED, PageKind.FAILED, PageKind.QUESTION, PageKind.REJECTED, PageKind.HANDOFF}
-    ),
+_CLOSES = {
+    Action.STEER: {PageKind.LOOP},
+    Action.ABORT: set(PageKind) - {PageKind.UNDELIVERED},
+    Action.CONTINUE: {
+        PageKind.ENDED,
+        PageKind.FAILED,
+        PageKind.QUESTION,
+        PageKind.REJECTED,
+        PageKind.HANDOFF,
+    },
 }
 
 
@@ -33,20 +33,19 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     watch, action = step.watch, Action(command.verb)
     page = watch.page(command.page)
     sent_as = page.cause.sent_as(action) if page else action
-    _require_fresh(step, command, page)
+    _require_fresh(watch, command, page)
     if caller.another_agent:
         other_agents.require_a_person_where_due(step, command, page)
     if command.renew:
-        grants.renew(step, caller.name)
+        gates.renew_grant(step, caller.name)
     gates.require_gates(step, action, sent_as, caller)
     if action in (Action.ANSWER, Action.APPROVE_HANDOFF) and not (page and page.takes(action)):
         raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
     if (action, sent_as) == (Action.ANSWER, Action.STEER):
-        _require_a_listening_turn(step)
-    gates.require_state(step, sent_as)
-    gates.require_slot(step, action, caller)
-    if caller.another_agent and step.person_present:
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_present")
+        _require_a_listening_turn(watch)
+    gates.require_ready(step, action, sent_as, caller)
+    if caller.another_agent:
+        gates.require_nobody_present(step)
     if caller.another_agent and action is Action.STEER:
         gates.require_news(step)
     if action is Action.STEER and command.text and not step.moment.rule.steer_notes:
@@ -54,208 +53,174 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     if action is Action.APPROVE_HANDOFF and not readable:
         raise Refusal(ErrorCode.NOT_WARRANTED, "not_readable")
 
-    answer = None
-    if action is Action.ANSWER and page and page.cause.request:
-        answer = read_answer(page.cause.request, page.answers, command.text, readable)
-        if not answer.finished:
-            page.answers, page.revision = answer.values, page.revision + 1
-            reconciling.refresh(step, page)
+    reason = command.reason or Reason.USER_REQUEST
+    write = _draft(step, action, sent_as, reason, caller, command.key)
+    if action is Action.STEER:
+        write.note = command.text
+    elif action is Action.CONTINUE and caller.person:
+        write.instruction = _unsent_instruction(watch)
+    elif action is Action.APPROVE_HANDOFF and page:
+        write.hold = page.cause.hold
+    elif action is Action.ANSWER and page and page.cause.request:
+        write.answer = read_answer(page.cause.request, page.answers, command.text, readable)
+        if not write.answer.finished:
+            page.answers, page.revision = write.answer.values, page.revision + 1
+            step.redraw(page)
             return None
-
-    nonce = step.moment.new_id()
-    write = Write(
-        id=f"tw-{nonce}",
-        action=action,
-        sent_as=sent_as,
-        reason=command.reason or Reason.USER_REQUEST,
-        key=command.key or nonce,
-        nonce=nonce,
-        caller=caller,
-        at=step.now,
-        turn=watch.turn_id,
-        note=command.text if action is Action.STEER else "",
-        answer=answer,
-        hold=page.cause.hold if page and action is Action.APPROVE_HANDOFF else None,
-        instruction=_unsent_instruction(step)
-        if action is Action.CONTINUE and caller.person
-        else None,
-    )
-    _commit(step, write, page)
-    return write
+    return _commit(step, write, page)
 
 
 def reserve_instruction(step: Step, action: Action, instruction: HandoffInstruction) -> None:
-    """The same path for what the supervisor decided, which cites its decision as the reason."""
-    gates.require_gates(step, action, instruction.sent_as, SUPERVISOR)
-    gates.require_state(step, instruction.sent_as)
-    gates.require_slot(step, action, SUPERVISOR)
-    write = Write(
-        id=f"tw-{instruction.id}",
-        action=action,
-        sent_as=instruction.sent_as,
-        reason=f"{instruction.decision}:{instruction.decision_id}",
-        key=instruction.id,
-        nonce=instruction.id,
-        caller=SUPERVISOR,
-        at=step.now,
-        turn=step.watch.turn_id,
-        instruction=instruction,
-    )
-    _commit(step, write, None)
-
-
-def require_way_clear(step: Step, action: Action, caller: Caller) -> None:
-    """For a handoff or a delta, which go into the running turn as a steer does."""
-    gates.require_gates(step, action, Action.STEER, caller)
-    gates.require_state(step, Action.STEER)
-    gates.require_slot(step, action, caller)
-    if not caller.person and step.person_present:
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_present")
-    gates.require_news(step)
+    """Reserve what the supervisor has decided to send. The write's reason cites the decision."""
+    sent_as, reason = instruction.sent_as, f"{instruction.decision}:{instruction.decision_id}"
+    gates.require_gates(step, action, sent_as, SUPERVISOR)
+    gates.require_ready(step, action, sent_as, SUPERVISOR)
+    write = _draft(step, action, sent_as, reason, SUPERVISOR, nonce=instruction.id)
+    write.instruction = instruction
+    _commit(step, write)
 
 
 def reserve_handoff(step: Step, hold: Hold, caller: Caller, key: str | None) -> None:
-    require_way_clear(step, Action.SEND_HANDOFF, caller)
-    write = _into_the_turn(step, Action.SEND_HANDOFF, "skill_handoff", caller, key)
-    _commit(step, replace(write, hold=hold), None)
+    gates.require_may_interrupt(step, Action.SEND_HANDOFF, caller)
+    write = _draft(step, Action.SEND_HANDOFF, Action.STEER, "skill_handoff", caller, key)
+    write.hold = hold
+    _commit(step, write)
 
 
 def reserve_delta(step: Step, command: Command, caller: Caller) -> Write:
     delta = deltas.build(step, command.text, caller.person)
-    _require_fresh(step, command, None)
+    _require_fresh(step.watch, command, None)
     if command.renew and caller.person:
-        grants.renew(step, caller.name)
-    require_way_clear(step, Action.SEND_DELTA, caller)
-    write = _into_the_turn(step, Action.SEND_DELTA, delta.relation, caller, command.key)
+        gates.renew_grant(step, caller.name)
+    gates.require_may_interrupt(step, Action.SEND_DELTA, caller)
+    write = _draft(step, Action.SEND_DELTA, Action.STEER, delta.relation, caller, command.key)
     write.delta = delta
-    _commit(step, write, None)
-    return write
+    return _commit(step, write)
 
 
-def _into_the_turn(step: Step, action: Action, why: str, caller: Caller, key: str | None) -> Write:
-    nonce, turn = step.moment.new_id(), step.watch.turn_id
-    return Write(
-        f"tw-{nonce}", action, Action.STEER, why, key or nonce, nonce, caller, step.now, turn
-    )
+def _draft(
+    step: Step,
+    action: Action,
+    sent_as: Action,
+    reason: str,
+    caller: Caller,
+    key: str | None = None,
+    nonce: str | None = None,
+) -> Write:
+    nonce, turn = nonce or step.moment.new_id(), step.watch.turn_id
+    key = key or nonce
+    return Write(f"tw-{nonce}", action, sent_as, reason, key, nonce, caller, step.now, turn)
 
 
-def _unsent_instruction(step: Step) -> HandoffInstruction | None:
-    """What a bound or a hold kept back. A person's `continue` sends it, failure and all."""
-    end = step.watch.end
-    instruction = end.instruction if end else None
+def _unsent_instruction(watch: Watch) -> HandoffInstruction | None:
+    """The instruction that a limit or a hold kept back, which a person's `continue` sends."""
+    instruction = watch.end.instruction if watch.end else None
     if instruction is None or instruction.sent_as is not Action.CONTINUE:
         return None
-    sent = any(write.instruction == instruction for write in step.watch.writes)
-    return None if sent else instruction
+    return None if any(write.instruction == instruction for write in watch.writes) else instruction
 
 
-def _require_a_listening_turn(step: Step) -> None:
-    watch = step.watch
+def _require_a_listening_turn(watch: Watch) -> None:
     if watch.blocked:  # Codex withdraws an open request when a message comes into its turn
         raise Refusal(ErrorCode.WRONG_STATE, "blocked_first", state=watch.state)
     if watch.turn and watch.turn.tentative and not watch.goal_active:
         raise Refusal(ErrorCode.WRONG_STATE, "owners_command", state=watch.state)
 
 
-def _require_fresh(step: Step, command: Command, page: Page | None) -> None:
-    overtaken = command.turn is not None and command.turn != step.watch.turn_id
+def _require_fresh(watch: Watch, command: Command, page: Page | None) -> None:
+    """The turn and the page that the caller was looking at must still be current."""
+    stale = command.turn not in (None, watch.turn_id)
     if command.page is not None:
-        overtaken |= page is None or page.settled or command.revision not in (None, page.revision)
-    if overtaken:
-        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=step.watch.state)
+        stale |= page is None or page.settled or command.revision not in (None, page.revision)
+    if stale:
+        raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
 
 
-def _commit(step: Step, write: Write, bound: Page | None) -> None:
-    watch = step.watch
+def _commit(step: Step, write: Write, answered: Page | None = None) -> Write:
+    watch, rule = step.watch, step.moment.rule
     write.transitions = watch.transitions
-    before = grants.remaining(step, write.action)
+    left = gates.grant_left(step, write.action)
     grants.charge(step, write.action)
     if gates.opens_an_attempt(write.action, write.sent_as):
         watch.open_attempt()
     for counts in (watch.tally.interventions, watch.attempt.interventions):
         counts[write.action] = counts.get(write.action, 0) + 1
     if write.sent_as in (Action.CONTINUE, Action.REVIEW):
-        _hand_over(step, write)
+        _leave_last_turn(watch, write)
     if write.action is Action.ABORT:
-        _end_attempt(step)
+        _end_attempt(watch)
     if write.hold in watch.holds:
         watch.holds.remove(write.hold)
 
+    what = _resolution(write)
     for page in watch.pages.values():
-        answered = page is bound and (write.answer or write.hold)
-        if answered or _settles(write, page):
-            page.outcome = Outcome(_outcome(write.action, write.answer), write.caller.name)
+        if (page is answered and (write.answer or write.hold)) or _closes(write, page):
             page.quiet = None
+            step.close(page, Outcome(what, write.caller.name))
             write.pages.append(page.id)
-            reconciling.refresh(step, page)
 
-    watch.writes = [
-        earlier
-        for age, earlier in enumerate(reversed(watch.writes))
-        if age < KEPT_WRITES or earlier.in_flight or _stands(earlier)
-    ][::-1]
-    watch.writes.append(write)
+    older, recent = watch.writes[:-KEPT_WRITES], watch.writes[-KEPT_WRITES:]
+    watch.writes = [*filter(_unfinished, older), *recent, write]
     step.note(
-        "intervention",
+        Event.INTERVENTION,
+        write.caller,
         id=write.id,
         action=write.action,
-        what=_outcome(write.action, write.answer),
+        what=what,
         reason=write.reason,
         key=write.key,
-        by=write.caller.name,
-        channel=write.caller.channel,
         user=write.caller.user,
         decision="send",
         fingerprint=write.fingerprint,
         gates=dict.fromkeys(Gate, True),
-        remainingBefore=before,
-        remainingAfter=before - 1,
-        allowed=list(step.moment.rule.allow),
-        conditions=list(step.moment.rule.conditions.get(write.action, ())),
-        grantExpiresAt=grants.expires_at(step),
+        remainingBefore=left,
+        remainingAfter=left - 1,
+        allowed=list(rule.allow),
+        conditions=list(rule.conditions.get(write.action, ())),
+        grantExpiresAt=gates.grant_expires_at(step),
     )
     step.effects += [Send(write), Receipt(write)]
+    return write
 
 
-def _settles(write: Write, page: Page) -> bool:
+def _closes(write: Write, page: Page) -> bool:
     if page.cause.kind is PageKind.BREACH and not (write.caller.person and page.seen_at):
         return False  # that would accept the changes, which takes a person who knows of them
-    if write.action is Action.CONTINUE and page.cause.request and page.cause.request.mid_turn:
+    if write.action is Action.CONTINUE and page.cause.mid_turn:
         return False  # it can still be answered in the next turn
-    return page.cause.kind in _SETTLES.get(write.action, ()) and not page.outcome
+    return page.cause.kind in _CLOSES.get(write.action, ()) and not page.outcome
 
 
-def _stands(write: Write) -> bool:
-    return bool(write.why or write.awaits_acknowledgement) and not write.dismissed
+def _unfinished(write: Write) -> bool:
+    needs_attention = bool(write.why or write.awaits_acknowledgement) and not write.dismissed
+    return write.in_flight or needs_attention
 
 
-def _hand_over(step: Step, write: Write) -> None:
-    """A turn is about to start, so nothing else is to be done about the last."""
-    watch = step.watch
+def _leave_last_turn(watch: Watch, write: Write) -> None:
+    """The write starts a turn, so nothing else is to be done about the last."""
     watch.work.in_review = write.sent_as is Action.REVIEW
     if write.caller.person and not write.hold:
         watch.work.bounds, watch.goal_paused = Bounds(), False
     watch.holds.clear()
-    if watch.end and watch.end.phase is not Phase.SETTLED:
+    if watch.end and watch.deciding:
         watch.end.phase = Phase.HANDED_OFF
 
 
-def _end_attempt(step: Step) -> None:
-    watch = step.watch
+def _end_attempt(watch: Watch) -> None:
     watch.attempt.end = AttemptEnd.ABORTED
     watch.holds.clear()
-    endings.withdraw(watch)
+    watch.drop_questions()
     for write in watch.writes:
-        # The abort loses a waiting steer on purpose. Its receipt says so, and that is enough.
+        # The abort loses a waiting steer on purpose. Its receipt says so, and no page is needed.
         write.dismissed |= write.in_flight and write.sent_as is Action.STEER
         write.dismissed |= write.awaits_acknowledgement
     if watch.turn:
         watch.turn.handled = True
 
 
-def _outcome(action: Action, answer: Answer | None) -> str:
-    if answer is None:
-        return action
+def _resolution(write: Write) -> Resolution | Action:
+    if (answer := write.answer) is None:
+        return write.action
     if not answer.approve:
-        return "sent_back" if answer.values else "denied"
-    return "approved" if answer.request.kind in APPROVALS else "answered"
+        return Resolution.SENT_BACK if answer.values else Resolution.DENIED
+    return Resolution.APPROVED if answer.request.kind in APPROVALS else Resolution.ANSWERED

@@ -7,7 +7,7 @@ from threadwarden.supervisor.model.observations import Activity, Doing
 from threadwarden.supervisor.model.policy import Policy
 from threadwarden.supervisor.model.step import Step
 from threadwarden.supervisor.model.watch import Grant, Turn, Watch
-from threadwarden.supervisor.watching import loops
+from threadwarden.supervisor.watching import watchdog
 
 from harness.waiting import eventually
 
@@ -75,9 +75,9 @@ def loops_in(calls, seconds_each, failed=False):
     watch, found = Watch("t1", "", "", "", Grant(0), turn=Turn("a")), []
     for number, (command, output) in enumerate(calls, 1):
         step = Step(watch, SimpleNamespace(now=number * seconds_each, policy=Policy(), new_id=str))
-        loops.record(step, Activity(Doing.WROTE, True, failed, tool_call(command, (), output)))
+        watchdog.record(step, Activity(Doing.WROTE, True, failed, tool_call(command, (), output)))
         found += [(watch.repeats.loop.text, watch.repeats.loop.times)] if watch.repeats.loop else []
-        assert len(watch.repeats.counts) <= loops.REMEMBERED
+        assert len(watch.repeats.counts) <= watchdog.KEPT_CALLS
     return set(found)
 
 

@@ -10,7 +10,7 @@ from threadwarden.supervisor.model.enums import Action
 from threadwarden.supervisor.model.policy import Policy, Rule
 from threadwarden.supervisor.model.step import Moment, Presence, Step
 from threadwarden.supervisor.model.watch import Grant, Watch
-from threadwarden.supervisor.writing import acknowledgements, deltas
+from threadwarden.supervisor.writing import deltas
 
 from harness.properties import damaged, seeded, texts
 
@@ -32,9 +32,9 @@ def awaiting():
 def outcome(message):
     """Adapters pass on a `candidate`, and the rules also hear a turn's last words whole."""
     found = []
-    for heard in (message, acknowledgements.candidate(message) or ""):
+    for heard in (message, deltas.possible_acknowledgement(message) or ""):
         step, write = awaiting()
-        acknowledgements.hear(step, heard)
+        deltas.take_acknowledgement(step, heard)
         found.append(write.acknowledged)
     assert found[0] == found[1]
     return found[0]
