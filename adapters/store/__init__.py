@@ -1,1 +1,1 @@
-"""The state folder: one SQLite file, and the lease on it."""
+"""Keeps the bot's state in one SQLite file, and lets one process at a time own it."""

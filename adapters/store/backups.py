@@ -11,23 +11,20 @@ from .database import Database
 from .reading import ReadOnlyState, read_state
 
 TABLE = "backup_files"
-SHADOWS = PurePosixPath("verifier/shadows")
+BASELINES = PurePosixPath("verifier/shadows")  # the verifier's git repositories
 PIECE = 8 * 2**20
 
 
 def copy_database(source: Path, target: Path) -> None:
-    """One moment's state, while any number of others write. It is not migrated."""
-    with (
-        damage.opened(source) as old,
-        closing(sqlite3.connect(target)) as new,
-    ):
+    """Copies the state as of one moment, even while others write, and does not migrate it."""
+    with damage.opened(source) as old, closing(sqlite3.connect(target)) as new:
         old.backup(new)
         new.execute("PRAGMA journal_mode = DELETE")  # so that it is one file
 
 
 def write(database: Path, target: Path) -> tuple[int, int]:
-    """Returns how many threads and files it holds."""
-    # The database first: a tree is in its shadow before any watch names it.
+    """Writes a backup, and returns how many threads and files it holds."""
+    # The database is copied first, since a tree's files are stored before any watch names it.
     copy_database(database, target)
     with damage.opened(target) as db, db:
         db.execute(f"CREATE TABLE {TABLE} (path TEXT NOT NULL, piece BLOB NOT NULL)")
@@ -39,7 +36,7 @@ def write(database: Path, target: Path) -> tuple[int, int]:
 
 
 def _pieces(state_dir: Path) -> Iterator[tuple[str, bytes]]:
-    for path in sorted((state_dir / SHADOWS).rglob("*")):
+    for path in sorted((state_dir / BASELINES).rglob("*")):
         name = path.relative_to(state_dir).as_posix()
         # An index describes the files on this disk, and is made anew.
         if path.is_file() and not (path.is_symlink() or path.name.startswith(("index", "tmp_"))):
@@ -50,7 +47,7 @@ def _pieces(state_dir: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def is_backup(db: Database) -> bool:
-    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (TABLE,)).fetchone())
+    return bool(db.value("SELECT 1 FROM sqlite_master WHERE name = ?", TABLE))
 
 
 def unpack(db: Database, state_dir: Path) -> None:
@@ -60,11 +57,11 @@ def unpack(db: Database, state_dir: Path) -> None:
     rows = db.execute(f"SELECT path, piece FROM {TABLE} ORDER BY rowid")
     for name, pieces in groupby(rows, key=lambda row: row[0]):
         inside = PurePosixPath(name)
-        if ".." in inside.parts or len(inside.parts) < 4 or not inside.is_relative_to(SHADOWS):
+        if ".." in inside.parts or len(inside.parts) < 4 or not inside.is_relative_to(BASELINES):
             raise ValueError(f"it names the file {name}")
-        shadow, path = state_dir.joinpath(*inside.parts[:3]), state_dir / inside
-        shadow.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (shadow / "refs").mkdir(exist_ok=True)  # empty, but git knows its folder by it
+        repository, path = state_dir.joinpath(*inside.parts[:3]), state_dir / inside
+        repository.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (repository / "refs").mkdir(exist_ok=True)  # empty, but git knows its folder by it
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with (draft := path.with_name("tmp_restored")).open("wb") as file:

@@ -1,4 +1,4 @@
-"""Whether a state is whole. SQLite itself notices only the pages that it happens to read."""
+"""Checks the state for damage. SQLite itself checks only the parts that it happens to read."""
 
 import json
 import sqlite3
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _JSON_COLUMNS = {
     "meta": ("value",),
     "watches": ("checkpoint", "status"),
@@ -23,22 +24,19 @@ _JSON_COLUMNS = {
 
 
 class DamagedState(Exception):
-    """Says what was found."""
+    """The message says what was found."""
 
 
 def is_the_cause(error: BaseException | None) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return any(map(is_the_cause, error.exceptions))
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return isinstance(error, DamagedState) or code in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-    )
+    corrupt = getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT
+    return corrupt or isinstance(error, DamagedState)
 
 
 @contextmanager
 def noticed(path: Path) -> Iterator[None]:
-    """Around any use of a state that should exist."""
+    """Raises `DamagedState` if the file is missing or empty, or SQLite finds it corrupt."""
     # SQLite takes an empty file for a new database, and deletes the log beside it.
     if not (path.exists() and path.stat().st_size):
         raise DamagedState(f"{path.name} is {'empty' if path.exists() else 'gone'}")
@@ -52,10 +50,8 @@ def noticed(path: Path) -> Iterator[None]:
 
 @contextmanager
 def opened(path: Path, how: str = "mode=rw") -> Iterator[sqlite3.Connection]:
-    with (
-        noticed(path),
-        closing(sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True)) as db,
-    ):
+    uri = f"{path.absolute().as_uri()}?{how}"
+    with noticed(path), closing(sqlite3.connect(uri, uri=True)) as db:
         yield db
 
 
@@ -67,10 +63,10 @@ def check(db: sqlite3.Connection) -> None:
         raise DamagedState("it holds no threads' table")
     for table in tables & _JSON_COLUMNS.keys():
         for column in _JSON_COLUMNS[table]:
-            doubtful = f"{column} IS NOT NULL AND NOT json_valid(CAST({column} AS TEXT))"
-            query = f"SELECT CAST({column} AS BLOB) FROM {table} WHERE {doubtful}"
+            suspect = f"{column} IS NOT NULL AND NOT json_valid(CAST({column} AS TEXT))"
+            query = f"SELECT CAST({column} AS BLOB) FROM {table} WHERE {suspect}"
             for (text,) in db.execute(query):
                 try:
-                    json.loads(text)  # which also takes the Infinity that it writes
+                    json.loads(text)  # unlike SQLite, Python reads the Infinity that it writes
                 except ValueError:
                     raise DamagedState(f"a row of `{table}` cannot be read") from None

@@ -1,15 +1,14 @@
-"""What counts as old, and deleting it a slice at a time.
+"""Decides which rows are old, and deletes them a slice at a time.
 
 Age is counted in days on which the bot ran, each marked with the newest rows at its start. So a
 long stop, or a clock that leaps ahead, ages nothing by more than a day.
 """
 
 import json
-import sqlite3
 from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
-from .database import Database
+from .database import Table
 
 DAY = 86400
 SLICE = 200  # rows between two chances for a page
@@ -18,24 +17,23 @@ _MARKS = "history_marks"
 
 
 class Mark(NamedTuple):
+    """A moment, and each table's last id at that moment."""
+
     at: float
     journal: int
     outbox: int
     inbox: int
 
 
-class History:
+class History(Table):
     """Each `prune_` method commits a slice for every item that it yields."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
     def horizon(self, now: float, keep: float) -> Mark | None:
         """Marks today, and returns the mark before which all is older than `keep`."""
         stored = [Mark(*mark) for mark in self._db.get(_MARKS) or ()]
         marks = list(stored)
         if all(mark.at // DAY != now // DAY for mark in marks):
-            marks.append(Mark(now, *map(self._newest, Mark._fields[1:])))
+            marks.append(Mark(now, *map(self._db.last_id, Mark._fields[1:])))
         old = [
             place
             for place, mark in enumerate(marks)
@@ -46,24 +44,20 @@ class History:
             self._db.set(_MARKS, marks)
         return marks[0] if old else None
 
-    def _newest(self, table: str) -> int:
-        return self._db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
-
     def is_quiet(self, handle: str, horizon: Mark) -> bool:
-        """Nothing has been noted of the thread since, and nothing about it waits to be sent."""
-        return not self._db.execute(
-            "SELECT EXISTS (SELECT 1 FROM journal WHERE handle = ?1 AND id > ?2)"
-            " OR EXISTS (SELECT 1 FROM outbox INDEXED BY outbox_work"
-            " WHERE shown < revision AND handle = ?1)",
-            (handle, horizon.journal),
-        ).fetchone()[0]
+        """Whether the thread has no later journal entry, and no message that waits to be sent."""
+        query = (
+            "SELECT 1 FROM journal WHERE handle = ?1 AND id > ?2 UNION ALL"
+            " SELECT 1 FROM outbox INDEXED BY outbox_work WHERE shown < revision AND handle = ?1"
+        )
+        return not self._db.value(f"{query} LIMIT 1", handle, horizon.journal)
 
     def prune_journal(self, horizon: Mark) -> Iterator[None]:
         # The marked row stays, so that no id is given twice.
         return self._delete("journal", "id < ?", horizon.journal)
 
     def prune_inbox(self, horizon: Mark) -> Iterator[None]:
-        before = min(horizon.inbox, self._newest("inbox") - INBOX_KEPT)
+        before = min(horizon.inbox, self._db.last_id("inbox") - INBOX_KEPT)
         return self._delete("inbox", "id < ? AND message IS NULL", before)
 
     def _delete(self, table: str, where: str, before: int) -> Iterator[None]:
@@ -72,27 +66,20 @@ class History:
             yield
 
     def prune_outbox(self, horizon: Mark, standing: Container[str]) -> Iterator[None]:
-        """A message goes whole, since an edit draws it anew from all its rows."""
-
-        def is_needed(row: sqlite3.Row) -> bool:
-            late = row["id"] > horizon.outbox or (row["sent_at"] or 0) > horizon.at
-            return late or row["unsent"] or row["open_notice"] or row["page"] in standing
-
-        after = 0
-        while batches := self._db.execute(
-            "SELECT DISTINCT batch FROM outbox WHERE batch > ? AND batch <= ?"
-            " ORDER BY batch LIMIT ?",
-            (after, horizon.outbox, SLICE // 4),
-        ).fetchall():
+        """Deletes only whole messages, since an edit redraws a message from all of its rows."""
+        batches = "SELECT DISTINCT batch FROM outbox WHERE batch > ? AND batch <= ? ORDER BY batch"
+        # A row is needed while it is recent, unsent, or an open page about a machine.
+        contents = (
+            "SELECT page, id > ?2 OR sent_at > ?3 OR shown < revision"
+            " OR (kind = 'page' AND handle IS NULL AND NOT json_extract(card, '$.closed'))"
+            " FROM outbox WHERE batch = ?1"
+        )
+        after, query = 0, f"{batches} LIMIT {SLICE // 4}"
+        while found := self._db.execute(query, (after, horizon.outbox)).fetchall():
             with self._db.transaction():
-                for (after,) in batches:
-                    rows = self._db.execute(
-                        "SELECT id, sent_at, page, shown < revision AS unsent, kind = 'page'"
-                        " AND handle IS NULL AND NOT json_extract(card, '$.closed') AS open_notice"
-                        " FROM outbox WHERE batch = ?",
-                        (after,),
-                    ).fetchall()
-                    if not any(map(is_needed, rows)):
+                for (after,) in found:
+                    rows = self._db.execute(contents, (after, horizon.outbox, horizon.at))
+                    if not any(needed or page in standing for page, needed in rows.fetchall()):
                         self._db.execute("DELETE FROM outbox WHERE batch = ?", (after,))
             yield
 

@@ -1,16 +1,13 @@
-"""Who did what and why, and every page and silence."""
+"""The journal records who did what and why, every page, and every decision not to page."""
 
 import json
 from collections.abc import Collection
 from typing import Any
 
-from .database import Database
+from .database import Table
 
 
-class Journal:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Journal(Table):
     def add(self, at: float, handle: str | None, event: str, facts: dict[str, object]) -> None:
         self._db.execute(
             "INSERT INTO journal (at, handle, event, facts) VALUES (?, ?, ?, ?)",
@@ -18,20 +15,17 @@ class Journal:
         )
 
     def last_id(self) -> int:
-        return self._db.execute("SELECT coalesce(max(id), 0) FROM journal").fetchone()[0]
+        return self._db.last_id("journal")
 
     def between(self, after: int, until: int, event: str) -> list[dict[str, Any]]:
-        """The facts of one kind of entry, by id."""
-        rows = self._db.execute(
-            "SELECT facts FROM journal WHERE id > ? AND id <= ? AND event = ?",
-            (after, until, event),
-        )
-        return [json.loads(row[0]) for row in rows]
+        """Returns the facts of one event's entries, in a range of ids."""
+        query = "SELECT facts FROM journal WHERE id > ? AND id <= ? AND event = ?"
+        return [json.loads(facts) for (facts,) in self._db.execute(query, (after, until, event))]
 
     def latest(
         self, handle: str | None, events: Collection[str], most: int
     ) -> list[dict[str, Any]]:
-        """The last `most` entries of these kinds, oldest first."""
+        """Returns the last `most` entries of these events, oldest first."""
         of_thread = "handle = ?1" if handle else "?1 IS NULL"
         rows = self._db.execute(
             f"SELECT * FROM journal WHERE {of_thread}"

@@ -1,4 +1,4 @@
-"""One owner for a state folder. The kernel frees the lock when its holder dies."""
+"""A lock file gives a state folder one owner. The kernel frees the lock when its holder dies."""
 
 import json
 import os
@@ -35,7 +35,7 @@ class Lease:
         self._holder.write_text(json.dumps(holder))
 
     def held(self) -> bool:
-        """False once the lock file is removed or replaced: another process could then take it."""
+        """Turns false if the lock file is removed or replaced, as another process could take it."""
         try:
             return self._path.stat().st_ino == self._inode
         except OSError:

@@ -1,22 +1,33 @@
-"""What each chat should show, and how far that has got.
+"""Stores each message that a chat should show, and how far its sending has got."""
 
-A row is `queued`, then `sending` from just before the call. A call without a clear result, or a
-crash, leaves it `sending`, to be looked for and then repeated once. If that is unclear too, a page
-is `doubted` until a notice takes it in, and anything else is left `unconfirmed`.
-"""
-
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Literal
 
 from pydantic import TypeAdapter
 
 from ..messages import Card
-from .database import Database
+from .database import Table
 
-_CARD = TypeAdapter(Card)
+
+class Kind(StrEnum):
+    PAGE = "page"
+    COPY = "copy"  # a page that is shown again, without paging anyone
+    REMINDER = "reminder"
+    REPLY = "reply"  # anything else, such as a summary or a part of a long plan
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    # Set just before the call. After a crash or an unclear result the row is still here: the
+    # worker then looks for its message in the chat, and may repeat it once.
+    SENDING = "sending"
+    SENT = "sent"
+    # The repeat was unclear too. A row that must arrive now goes out as a short notice, which is
+    # edited into the message once the chat confirms it. An edit can be retried without doubling.
+    NOTICE = "doubted"
+    UNCONFIRMED = "unconfirmed"  # given up
 
 
 class Priority(IntEnum):
@@ -28,65 +39,67 @@ class Priority(IntEnum):
 @dataclass(frozen=True)
 class Entry:
     channel: str
-    subject: str  # one message for each subject in a channel, however often it is put
-    kind: Literal["page", "copy", "reminder", "reply"]  # a copy is a page shown again on request
+    subject: str  # a channel gets one message for each subject, however often it is put
+    kind: Kind | Literal["reply"]
     priority: int
     card: Card
     handle: str | None = None
     page: str | None = None
-    shared: str | None = None
+    shared: str | None = None  # names a cause that several threads' pages have in common
     reply_to: str | None = None
     silent: bool = False
 
     @property
+    def part_of(self) -> str | None:
+        """A long plan's parts have their page's subject and a number. This is that subject."""
+        is_part = self.kind == Kind.REPLY and self.subject.startswith(("page:", "copy:"))
+        return self.subject.rpartition(":")[0] if is_part else None
+
+    @property
     def must_arrive(self) -> bool:
-        """Pages, summaries, and the urgent replies that hold the parts of a long page."""
-        vital = self.priority == Priority.URGENT or self.subject.startswith("summary:")
-        return vital or self.kind in ("page", "copy")
+        is_summary = self.subject.startswith("summary:")
+        return self.kind in (Kind.PAGE, Kind.COPY) or bool(self.part_of) or is_summary
 
 
 @dataclass(frozen=True)
 class Row(Entry):
     id: int = 0
-    state: Literal["queued", "sending", "sent", "doubted", "unconfirmed"] = "queued"
+    state: Status = Status.QUEUED
     revision: int = 1
     shown: int = 0  # the revision that the chat has
     repeat: bool = False
-    batch: int | None = None
-    ref: str | None = None
+    batch: int | None = None  # the first row of the message that this one went out in
+    ref: str | None = None  # the chat's name for that message
     sent_at: float | None = None
 
 
-_ENTRY_COLUMNS = [field.name for field in fields(Entry)]
-_ROW_COLUMNS = [field.name for field in fields(Row) if field.name != "card"]
+Rows = Sequence[Row]
+
+_CARD, _ROW = TypeAdapter(Card), TypeAdapter(Row)
+_COLUMNS = [field.name for field in fields(Entry)]
 _PUT = (
-    f"INSERT INTO outbox ({', '.join(_ENTRY_COLUMNS)})"
-    f" VALUES ({', '.join(f':{name}' for name in _ENTRY_COLUMNS)})"
+    f"INSERT INTO outbox ({', '.join(_COLUMNS)})"
+    f" VALUES ({', '.join(f':{name}' for name in _COLUMNS)})"
     " ON CONFLICT (channel, subject) DO UPDATE SET card = :card, revision = revision + 1"
     " WHERE card != :card AND state != 'unconfirmed'"
 )
+_UNSENT = "channel = ? AND shown < revision AND state != 'sent'"
 
 
-def _row(row: sqlite3.Row) -> Row:
-    return Row(card=_CARD.validate_json(row["card"]), **{name: row[name] for name in _ROW_COLUMNS})
-
-
-class Outbox:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+class Outbox(Table):
+    """The queries spell out states and kinds, because SQLite picks a partial index by the text."""
 
     def _select(self, where: str, *values: object) -> list[Row]:
         return [
-            _row(row) for row in self._db.execute(f"SELECT * FROM outbox WHERE {where}", values)
+            _ROW.validate_python({**row, "card": _CARD.validate_json(row["card"])})
+            for row in self._db.execute(f"SELECT * FROM outbox WHERE {where}", values)
         ]
 
-    def _update(self, rows: Sequence[Row], assignments: str, **values: object) -> None:
+    def _update(self, rows: Rows, assignments: str, **values: object) -> None:
+        query = f"UPDATE outbox SET {assignments} WHERE id = :id"
         with self._db.transaction():
             for row in rows:
-                self._db.execute(
-                    f"UPDATE outbox SET {assignments} WHERE id = :id",
-                    {"id": row.id, "revision": row.revision, **values},
-                )
+                self._db.execute(query, {"id": row.id, "revision": row.revision, **values})
 
     # ---- filling ----
 
@@ -100,92 +113,78 @@ class Outbox:
             (channel, page, _CARD.dump_json(card).decode()),
         )
         if card.closed:
-            self._db.execute(
-                "DELETE FROM outbox WHERE page = ? AND kind = 'reminder' AND state = 'queued'",
-                (page,),
-            )
-            self._db.execute(  # it is only news now, and must not go before an open request
-                "UPDATE outbox SET priority = max(priority, ?) WHERE page = ? AND state = 'queued'",
-                (Priority.PAGE, page),
-            )
-
-    def newest(self) -> int:
-        return self._db.execute("SELECT coalesce(max(id), 0) FROM outbox").fetchone()[0]
+            queued = "page = ? AND state = 'queued'"
+            self._db.execute(f"DELETE FROM outbox WHERE {queued} AND kind = 'reminder'", (page,))
+            # A closed page is only news, and must not go before an open request.
+            query = f"UPDATE outbox SET priority = max(priority, ?) WHERE {queued}"
+            self._db.execute(query, (Priority.PAGE, page))
 
     def defer(self, after: int) -> None:
-        """Rows newer than that one wait for everything that was not deferred."""
+        """Makes the rows with a higher id wait for every row that was not deferred."""
         query = "UPDATE outbox SET priority = priority + ? WHERE id > ?"
         self._db.execute(query, (len(Priority), after))
 
-    def drop(self, rows: Sequence[Row]) -> None:
-        for row in rows:
-            self._db.execute("DELETE FROM outbox WHERE id = ?", (row.id,))
+    def drop_waiting(self, channel: str) -> None:
+        self._db.execute(f"DELETE FROM outbox WHERE {_UNSENT}", (channel,))
 
-    # ---- emptying ----
+    # ---- recording what became of a message ----
 
-    def work(self, channel: str, most: int = 200) -> list[Row]:
-        """Rows that the chat lacks, the most urgent first, then those it shows in an old form."""
-        return self._select(
-            "channel = ? AND shown < revision ORDER BY state = 'sent', priority, id LIMIT ?",
-            channel,
-            most,
-        )
+    def sending(self, rows: Rows, now: float) -> None:
+        assignments = "state = 'sending', batch = :batch, sent_at = :now"
+        self._update(rows, assignments, batch=rows[0].id, now=now)
 
-    def batch(self, row: Row) -> list[Row]:
-        return self._select("batch = ? ORDER BY id", row.batch)
-
-    def sending(self, rows: Sequence[Row], now: float) -> None:
-        self._update(
-            rows, "state = 'sending', batch = :batch, sent_at = :now", batch=rows[0].id, now=now
-        )
-
-    def sent(self, rows: Sequence[Row], ref: str) -> None:
+    def sent(self, rows: Rows, ref: str) -> None:
         self._update(rows, "state = 'sent', ref = :ref, shown = :revision", ref=ref)
 
-    def found(self, rows: Sequence[Row], ref: str) -> None:
-        """It arrived after all, in its first form or a later one: an edit makes sure."""
+    def found(self, rows: Rows, ref: str) -> None:
+        """The message arrived after all. If the rows have changed since, an edit follows."""
         self._update(rows, "state = 'sent', ref = :ref, shown = 1", ref=ref)
 
-    def also_at(self, rows: Sequence[Row], ref: str, since: float) -> None:
-        """A further message shows them, in a form that is not known: an edit makes sure."""
-        before = self.newest()
+    def also_at(self, rows: Rows, ref: str, since: float) -> None:
+        """A further message shows these pages, in a revision that is unknown. An edit follows."""
+        before = self._db.last_id("outbox")
         for row in rows:
-            self.put(replace(row, subject=f"copy:{ref}:{row.page}", kind="copy", shared=None))
+            self.put(replace(row, subject=f"copy:{ref}:{row.page}", kind=Kind.COPY, shared=None))
         copies = self._select("id > ? ORDER BY id", before)
         self.join(copies, ref, copies[0].id, since)
         self._update(copies, "shown = 1, revision = 2, repeat = 1")
 
-    def join(self, rows: Sequence[Row], ref: str, batch: int, now: float) -> None:
-        """Add to a message that has been sent; an edit shows it."""
+    def join(self, rows: Rows, ref: str, batch: int | None, now: float) -> None:
+        """Adds the rows to a message that has been sent. An edit then shows them."""
         assignments = "state = 'sent', ref = :ref, batch = :batch, sent_at = :now"
         self._update(rows, assignments, ref=ref, batch=batch, now=now)
 
-    def uneditable(self, rows: Sequence[Row]) -> None:
-        """Their message can no longer be changed: what had joined it needs one of its own."""
-        with self._db.transaction():
-            self._update([row for row in rows if row.shown], "shown = :revision, shared = NULL")
-            unseen = [row for row in rows if not row.shown]
-            self._update(unseen, "ref = NULL")
-            self.requeue(unseen)
-
-    def shown(self, rows: Sequence[Row]) -> None:
+    def edited(self, rows: Rows) -> None:
         self._update(rows, "shown = :revision")
 
-    def requeue(self, rows: Sequence[Row], repeat: bool = False) -> None:
-        assignments = "state = 'queued', batch = NULL, sent_at = NULL, repeat = repeat OR :repeat"
-        self._update(rows, assignments, repeat=repeat)
+    def uneditable(self, rows: Rows) -> None:
+        """Their message can no longer be changed, so rows that it never showed are queued again."""
+        with self._db.transaction():
+            self._update([row for row in rows if row.shown], "shown = :revision, shared = NULL")
+            self.requeue([row for row in rows if not row.shown])
 
-    def doubted(self, rows: Sequence[Row]) -> None:
-        self._update(rows, "state = 'doubted'")
+    def requeue(self, rows: Rows, repeat: bool = False) -> None:
+        unsent = "state = 'queued', batch = NULL, ref = NULL, sent_at = NULL"
+        self._update(rows, f"{unsent}, repeat = repeat OR :repeat", repeat=repeat)
 
-    def unconfirmed(self, rows: Sequence[Row]) -> None:
+    def turn_into_notice(self, rows: Rows) -> None:
+        self._update(rows, "state = :state", state=Status.NOTICE)
+
+    def unconfirmed(self, rows: Rows) -> None:
         self._update(rows, "state = 'unconfirmed', shown = revision")
 
     # ---- looking up ----
 
+    def work(self, channel: str, most: int = 200) -> list[Row]:
+        """Lists the rows that the chat lacks, most urgent first, then those that need an edit."""
+        where = "channel = ? AND shown < revision ORDER BY state = 'sent', priority, id LIMIT ?"
+        return self._select(where, channel, most)
+
+    def batch(self, first_id: int | None) -> list[Row]:
+        return self._select("batch = ? ORDER BY id", first_id)
+
     def waiting(self, channel: str) -> list[Row]:
-        where = "channel = ? AND shown < revision AND state != 'sent' ORDER BY id"
-        return self._select(where, channel)
+        return self._select(f"{_UNSENT} ORDER BY id", channel)
 
     def holds(self, channel: str, subject: str) -> bool:
         return bool(self._select("channel = ? AND subject = ?", channel, subject))
@@ -193,8 +192,9 @@ class Outbox:
     def at_ref(self, channel: str, ref: str) -> list[Row]:
         return self._select("channel = ? AND ref = ?", channel, ref)
 
-    def of_page(self, page: str) -> list[Row]:
-        return self._select("page = ? AND kind IN ('page', 'copy') ORDER BY id", page)
+    def of_page(self, page: str | None, channel: str | None = None) -> list[Row]:
+        rows = self._select("page = ? AND kind IN ('page', 'copy') ORDER BY id", page)
+        return [row for row in rows if channel in (None, row.channel)]
 
     def latest_pages(self, channel: str, most: int) -> list[Row]:
         where = "+channel = ? AND kind = 'page' AND ref IS NOT NULL ORDER BY id DESC LIMIT ?"
@@ -204,27 +204,19 @@ class Outbox:
         where = "channel = ? AND shared = ? AND state = 'sent' ORDER BY id DESC LIMIT 1"
         return next(iter(self._select(where, channel, shared)), None)
 
-    def chain_end(self, channel: str, handle: str | None) -> str | None:
-        """The latest page that is about this thread alone."""
-        row = self._db.execute(
+    def latest_ref(self, channel: str, handle: str | None) -> str | None:
+        """Finds the latest message whose pages are all about this thread."""
+        query = (
             "SELECT ref FROM outbox AS own WHERE channel = ? AND handle = ? AND kind = 'page'"
             " AND ref IS NOT NULL AND NOT EXISTS"
             " (SELECT 1 FROM outbox WHERE batch = own.batch AND handle != own.handle)"
-            " ORDER BY id DESC LIMIT 1",
-            (channel, handle),
-        ).fetchone()
-        return row[0] if row else None
+            " ORDER BY id DESC LIMIT 1"
+        )
+        return self._db.value(query, channel, handle)
 
     def count_unconfirmed(self, channel: str, since: float) -> int:
-        return self._db.execute(
-            "SELECT count(*) FROM outbox"
-            " WHERE channel = ? AND state = 'unconfirmed' AND sent_at > ?",
-            (channel, since),
-        ).fetchone()[0]
+        where = "channel = ? AND state = 'unconfirmed' AND sent_at > ?"
+        return self._db.value(f"SELECT count(*) FROM outbox WHERE {where}", channel, since)
 
     def unsent(self, channel: str) -> int:
-        return self._db.execute(
-            "SELECT count(*) FROM outbox"
-            " WHERE channel = ? AND shown < revision AND state != 'sent'",
-            (channel,),
-        ).fetchone()[0]
+        return self._db.value(f"SELECT count(*) FROM outbox WHERE {_UNSENT}", channel)

@@ -1,11 +1,11 @@
-"""The tasks that other agents see, and the messages that they have sent. No words are kept."""
+"""Stores the A2A tasks that other agents see, and a digest of each message that they send."""
 
 import json
 from dataclasses import astuple, dataclass
 from enum import StrEnum
 from typing import Any
 
-from .database import Database
+from .database import Table
 
 
 class Fate(StrEnum):
@@ -18,7 +18,7 @@ class Fate(StrEnum):
 
 @dataclass(frozen=True)
 class PeerTask:
-    id: str  # its page's
+    id: str  # the id of its page
     handle: str
     kind: str
     fate: str
@@ -27,10 +27,7 @@ class PeerTask:
     at: float  # of its last change
 
 
-class PeerTasks:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class PeerTasks(Table):
     def _select(self, where: str, *values: object) -> list[PeerTask]:
         rows = self._db.execute(f"SELECT * FROM peer_tasks WHERE {where}", values)
         return [PeerTask(*row) for row in rows]
@@ -45,9 +42,8 @@ class PeerTasks:
         return self._select("true ORDER BY at DESC, id DESC")
 
     def save(self, task: PeerTask) -> None:
-        self._db.execute(
-            "INSERT OR REPLACE INTO peer_tasks VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(task)
-        )
+        query = "INSERT OR REPLACE INTO peer_tasks VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._db.execute(query, astuple(task))
 
     def forget(self, task_id: str) -> None:
         self._db.execute("DELETE FROM peer_tasks WHERE id = ?", (task_id,))
@@ -58,16 +54,13 @@ class PeerTasks:
             self.forget(task.id)
 
     def message(self, key: str) -> tuple[str, dict[str, Any] | None] | None:
-        """Its digest, and its result unless that is yet to come or a crash took it."""
-        row = self._db.execute(
-            "SELECT digest, result FROM peer_messages WHERE key = ?", (key,)
-        ).fetchone()
+        """Returns the digest and the result, which is None while pending or after a crash."""
+        query = "SELECT digest, result FROM peer_messages WHERE key = ?"
+        row = self._db.execute(query, (key,)).fetchone()
         return (row[0], row[1] and json.loads(row[1])) if row else None
 
     def keep_message(
         self, key: str, task_id: str, digest: str, result: dict[str, Any] | None = None
     ) -> None:
-        self._db.execute(
-            "INSERT OR REPLACE INTO peer_messages VALUES (?, ?, ?, ?)",
-            (key, task_id, digest, result and json.dumps(result)),
-        )
+        query = "INSERT OR REPLACE INTO peer_messages VALUES (?, ?, ?, ?)"
+        self._db.execute(query, (key, task_id, digest, result and json.dumps(result)))

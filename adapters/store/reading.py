@@ -1,4 +1,4 @@
-"""The state as a bystander reads it: no migration, no lease, and no file written or left."""
+"""Reads the state without changing it: no migration, no lease, and no file written or left."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from pydantic_core import from_json
 
 from . import damage
-from .database import NewerState
-from .schema import MIGRATIONS
+from .database import known_version
 from .watches import load_all
 
 Found = TypeVar("Found")
@@ -20,12 +19,12 @@ class ReadOnlyState:
         self._connection, self._execute = connection, connection.execute
 
     def check(self) -> None:
-        """All that opening the state and loading its threads would find."""
+        """Raises for any damage that opening the state and loading its watches would find."""
         damage.check(self._connection)
         load_all(self._execute("SELECT checkpoint FROM watches"))
 
     def journal(self) -> Iterator[tuple[str | None, str, Any]]:
-        """Each row's thread, event and facts, oldest first. Broken facts are None."""
+        """Yields each row's thread, event and facts, oldest first. Broken facts are None."""
         for handle, event, text in self._execute(
             "SELECT handle, event, CAST(facts AS BLOB) FROM journal ORDER BY id"
         ):
@@ -44,7 +43,7 @@ class ReadOnlyState:
 
 
 def read_state(path: Path, read: Callable[[ReadOnlyState], Found]) -> Found | None:
-    """None if there is no state yet. `read` may be called twice."""
+    """Returns None if there is no state yet. `read` may be called twice."""
     path = path.resolve()
     log, index = Path(f"{path}-wal"), Path(f"{path}-shm")
     if not path.exists():
@@ -60,7 +59,5 @@ def read_state(path: Path, read: Callable[[ReadOnlyState], Found]) -> Found | No
 
 def _read(path: Path, how: str, read: Callable[[ReadOnlyState], Found]) -> Found:
     with damage.opened(path, how) as connection:
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
-            raise NewerState(version)
+        known_version(connection)
         return read(ReadOnlyState(connection))

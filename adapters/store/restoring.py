@@ -1,4 +1,4 @@
-"""Makes an old state safe to run: it does not know what was sent, spent or revoked since."""
+"""Makes a restored state safe to run. It does not know what was sent, spent or revoked since."""
 
 import secrets
 from dataclasses import replace
@@ -11,14 +11,14 @@ from .state import Store
 
 RESTORED_AT = "restored_at"
 _ORIGIN = "first_installation"
-_RECORDS_OF_WHAT_WAS_DONE = ("receipts", "orders")
 
 
 def disarm(store: Store, now: float) -> None:
+    """Ends every grant, and drops what would otherwise be done a second time."""
     db = store.db
     db.set(_ORIGIN, _origin(store))
     db.set(RESTORED_AT, now)
-    # Messages' keys come from it and a row's number, which a chat may have seen since.
+    # A message's key is this id and a row's number, and a chat may have seen those numbers since.
     db.set("installation", secrets.token_hex(8))
     db.forget("metrics_token_hash")
     db.execute("UPDATE inbox SET message = NULL")
@@ -46,25 +46,25 @@ def _origin(store: Store) -> str:
 
 
 def merge(store: Store, later: Store) -> bool:
-    """Keeps what the replaced state knows of keys, handles and nodes, if it descends from this."""
+    """Copies used keys, handles and nodes from the replaced state, if both have one origin."""
     if _origin(store) != _origin(later):
         return False
     db = store.db
-    for table in _RECORDS_OF_WHAT_WAS_DONE:
+    for table in ("receipts", "orders"):
         for row in later.db.execute(f"SELECT * FROM {table}"):
             db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
     for row in later.db.execute("SELECT channel, event, at FROM inbox"):
         db.execute("INSERT OR IGNORE INTO inbox (channel, event, at) VALUES (?, ?, ?)", row)
     db.set("last_handle", max(each.db.get("last_handle") or 0 for each in (store, later)))
     for node in later.roster.all():
-        # How far its log is applied goes with the threads, which are the backup's.
+        # The threads come from the backup, so the position in the node's log must too.
         old = store.roster.get(node.id) or NodeRecord(node.id, node.salt)
         store.roster.save(replace(node, epoch=old.epoch, applied=old.applied, mark=old.mark))
     return True
 
 
 def unapprove_nodes(store: Store) -> list[str]:
-    """Any of them may have been revoked since."""
+    """Withdraws every approval, since any node may have been revoked after the backup."""
     approved = [node for node in store.roster.all() if node.approved]
     for node in approved:
         store.roster.save(replace(node, asks=[], approved=[]))

@@ -1,4 +1,4 @@
-"""The database's layout. Each entry takes it up one version, and is never changed once released."""
+"""The database's tables. Each migration adds one version, and never changes once released."""
 
 MIGRATIONS = (
     """

@@ -1,8 +1,8 @@
-"""What each thread was doing: a row holds from its time until the thread's next row."""
+"""Stores what each thread was doing. A row holds from its time until the thread's next row."""
 
 from enum import StrEnum
 
-from .database import Database
+from .database import Table
 
 
 class Doing(StrEnum):
@@ -14,10 +14,7 @@ class Doing(StrEnum):
     UNSEEN = "unseen"  # the bot was down, or the thread out of sight
 
 
-class TimelineTable:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class TimelineTable(Table):
     def add(self, handle: str, at: float, doing: Doing) -> None:
         self._db.execute("INSERT INTO timeline VALUES (?, ?, ?)", (handle, at, doing))
 
@@ -30,7 +27,7 @@ class TimelineTable:
         return (row[0], Doing(row[1])) if row else None
 
     def since(self, handle: str, start: float) -> list[tuple[float, Doing]]:
-        """Oldest first, beginning with what was already going on at `start`."""
+        """Lists the changes, oldest first, beginning with what was already going on at `start`."""
         rows = self._db.execute(
             "SELECT at, doing FROM timeline WHERE handle = ? AND at > ? ORDER BY at, rowid",
             (handle, start),
@@ -43,7 +40,7 @@ class TimelineTable:
         self._db.execute("DELETE FROM timeline WHERE handle = ?", (handle,))
 
     def prune(self, handle: str, before: float) -> None:
-        """The row in force at `before` stays, unless nothing was going on."""
+        """Deletes older rows. The one in force at `before` stays, unless the thread was idle."""
         self._db.execute(
             "DELETE FROM timeline WHERE handle = ?1 AND at < ?2 AND (doing = 'idle'"
             " OR at < (SELECT max(at) FROM timeline WHERE handle = ?1 AND at <= ?2))",

@@ -1,4 +1,4 @@
-"""Stored watches, and the receipts that make an idempotency key fire once."""
+"""Stores the watches, and the receipts that let an idempotency key be used only once."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...supervisor.model.watch import Watch
 from .damage import DamagedState
-from .database import Database
+from .database import Table
 
-REMAINS_KEPT = 10_000  # besides those of threads that a person has watched or unwatched
+FORGOTTEN_KEPT = 10_000  # besides the threads that a person has watched or unwatched
 AT_ONCE = 50
 
 _WATCH = TypeAdapter(Watch)
@@ -20,8 +20,8 @@ def dump(watch: Watch) -> bytes:
     return _WATCH.dump_json(watch)
 
 
-def load(checkpoint: bytes | str) -> Watch:
-    return _WATCH.validate_json(checkpoint)
+def load(stored: bytes | str) -> Watch:
+    return _WATCH.validate_json(stored)
 
 
 def load_all(rows: Iterable[Sequence[str]]) -> list[Watch]:
@@ -31,9 +31,10 @@ def load_all(rows: Iterable[Sequence[str]]) -> list[Watch]:
         raise DamagedState("a thread's record cannot be read") from None
 
 
-class StoredWatches:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+class StoredWatches(Table):
+    """A watch is stored as JSON, in the column `checkpoint`. A forgotten one leaves a stub in the
+    table `remains`, so that its thread has the same handle and grant if it comes back.
+    """
 
     def all(self) -> list[Watch]:
         return load_all(self._db.execute("SELECT checkpoint FROM watches"))
@@ -43,76 +44,51 @@ class StoredWatches:
         self._db.set("last_handle", number)
         return f"t{number}"
 
-    def save(self, watch: Watch, checkpoint: bytes, status: dict[str, Any] | None) -> None:
-        self._db.execute(
-            "INSERT OR REPLACE INTO watches VALUES (?, ?, ?, ?, ?)",
-            (
-                int(watch.handle[1:]),
-                watch.host,
-                watch.thread_id,
-                checkpoint.decode(),
-                status and json.dumps(status),
-            ),
-        )
+    def save(self, watch: Watch, stored: bytes, status: dict[str, Any] | None) -> None:
+        names = int(watch.handle[1:]), watch.host, watch.thread_id
+        query = "INSERT OR REPLACE INTO watches VALUES (?, ?, ?, ?, ?)"
+        self._db.execute(query, (*names, stored.decode(), status and json.dumps(status)))
 
-    def forget(self, remains: Watch) -> None:
-        handle = remains.handle
-        self._db.execute("DELETE FROM watches WHERE number = ?", (int(handle[1:]),))
-        self._db.execute(
-            "INSERT OR REPLACE INTO remains VALUES (NULL, ?, ?, ?, ?, ?)",
-            (
-                remains.host,
-                remains.thread_id,
-                handle,
-                remains.binding,
-                _WATCH.dump_json(remains, exclude_defaults=True).decode(),
-            ),
-        )
-        self._drop_receipts(handle, before_attempt=remains.attempt.number)
+    def forget(self, stub: Watch) -> None:
+        stored = _WATCH.dump_json(stub, exclude_defaults=True).decode()
+        self._db.execute("DELETE FROM watches WHERE number = ?", (int(stub.handle[1:]),))
+        query = "INSERT OR REPLACE INTO remains VALUES (NULL, ?, ?, ?, ?, ?)"
+        self._db.execute(query, (stub.host, stub.thread_id, stub.handle, stub.binding, stored))
+        self._drop_old_receipts(stub)
 
     def remains(self, host: str, thread_id: str) -> Watch | None:
         query = "SELECT checkpoint FROM remains WHERE host = ? AND thread_id = ?"
-        row = self._db.execute(query, (host, thread_id)).fetchone()
-        return load(row[0]) if row else None
+        return load(stored) if (stored := self._db.value(query, host, thread_id)) else None
 
     def take_remains(self, host: str, thread_id: str) -> Watch | None:
-        if remains := self.remains(host, thread_id):
+        if stub := self.remains(host, thread_id):
             query = "DELETE FROM remains WHERE host = ? AND thread_id = ?"
             self._db.execute(query, (host, thread_id))
-        return remains
+        return stub
 
     def prune(self, watches: list[Watch]) -> Iterator[None]:
-        """Drops the keys of earlier attempts, and the oldest remains. Yields between slices."""
+        """Drops the receipts of earlier attempts, and the oldest stubs. Yields between slices."""
         retried = [watch for watch in watches if watch.attempt.number > 1]
-        for first in range(0, len(retried), AT_ONCE):
-            with self._db.transaction():
-                for watch in retried[first : first + AT_ONCE]:
-                    self._drop_receipts(watch.handle, before_attempt=watch.attempt.number)
-            yield
+        yield from self._db.in_slices(retried, AT_ONCE, self._drop_old_receipts)
         query = (
             "SELECT id, handle FROM remains WHERE binding = 'rule'"
             " ORDER BY id DESC LIMIT ? OFFSET ?"
         )
-        while rows := self._db.execute(query, (AT_ONCE, REMAINS_KEPT)).fetchall():
+        while rows := self._db.execute(query, (AT_ONCE, FORGOTTEN_KEPT)).fetchall():
             with self._db.transaction():
                 for number, handle in rows:
                     self._db.execute("DELETE FROM remains WHERE id = ?", (number,))
                     self._db.execute("DELETE FROM receipts WHERE handle = ?", (handle,))
             yield
 
-    def _drop_receipts(self, handle: str, before_attempt: int) -> None:
+    def _drop_old_receipts(self, watch: Watch) -> None:
         query = "DELETE FROM receipts WHERE handle = ? AND attempt < ?"
-        self._db.execute(query, (handle, before_attempt))
+        self._db.execute(query, (watch.handle, watch.attempt.number))
 
     def receipt(self, watch: Watch, key: str) -> dict[str, Any] | None:
-        row = self._db.execute(
-            "SELECT envelope FROM receipts WHERE handle = ? AND attempt = ? AND key = ?",
-            (watch.handle, watch.attempt.number, key),
-        ).fetchone()
-        return json.loads(row[0]) if row else None
+        query = "SELECT envelope FROM receipts WHERE handle = ? AND attempt = ? AND key = ?"
+        return json.loads(self._db.value(query, watch.handle, watch.attempt.number, key) or "null")
 
     def keep_receipt(self, watch: Watch, key: str, envelope: dict[str, Any]) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)",
-            (watch.handle, watch.attempt.number, key, json.dumps(envelope)),
-        )
+        query = "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)"
+        self._db.execute(query, (watch.handle, watch.attempt.number, key, json.dumps(envelope)))

@@ -1,4 +1,4 @@
-"""A state that is damaged keeps no promise, so the bot stops, and says so in the chats."""
+"""Watches the state for damage, which stops the bot, and tells the chats of it."""
 
 import asyncio
 import logging
@@ -6,13 +6,14 @@ import sqlite3
 import time
 from contextlib import suppress
 
-from ...adapters.chats import Chat, MaybeSent, NotSent, Unsendable
+from ...adapters.chats import Chat, NotSent
 from ...adapters.store import damage
 from ...adapters.store.database import Database
+from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
-from ..paging import alarm
+from ..paging.pager import ALARM_RETRY, send_alarm
 from . import wiring
 from .active_chats import close_all
 
@@ -20,13 +21,13 @@ log = logging.getLogger(__name__)
 
 LOOK_EVERY = 1
 CHECK_EVERY = 3600
-SHARE_OF_TIME = 0.01
-TELL_EVERY = 86400  # launchd starts it again every minute
+SHARE_OF_TIME = 0.01  # the most that checking may take
+TELL_EVERY = 86400  # launchd starts the bot again every minute
 TOLD = "damage.told"
 
 
 class _Failures(logging.Handler):
-    """Damage can surface as any exception in any part, and each logs what it cannot handle."""
+    """Counts the exceptions that are logged, since damage can surface as any one of them."""
 
     count = 0
 
@@ -42,7 +43,7 @@ async def until_damaged(db: Database) -> damage.DamagedState:
         hour = time.monotonic() // CHECK_EVERY
         try:
             changed_at = db.path.stat().st_ctime_ns
-            return changed_at, db.execute("PRAGMA data_version").fetchone()[0], failures.count, hour
+            return changed_at, db.value("PRAGMA data_version"), failures.count, hour
         except (OSError, sqlite3.Error):
             return failures.count, hour
 
@@ -63,7 +64,7 @@ async def until_damaged(db: Database) -> damage.DamagedState:
 
 
 async def tell_chats(config: Config) -> None:
-    """Returns once each chat has heard, or will never."""
+    """Returns once each chat has the alarm, or has refused it for good."""
     told = config.state_dir / TOLD
     if told.exists() and time.time() - told.stat().st_mtime < TELL_EVERY:
         return
@@ -85,11 +86,10 @@ async def tell_chats(config: Config) -> None:
 async def _tell(chat: Chat) -> None:
     while True:
         try:
-            with suppress(MaybeSent, Unsendable):
-                await alarm.post(chat, "problems.damaged_title", "problems.damaged_advice")
+            await send_alarm(chat, say("problems.damaged_title"), say("problems.damaged_advice"))
             return
         except NotSent as failure:
             log.warning("%s: %s", chat.name, failure.problem.explanation)
             if failure.problem.fatal:
                 return
-            await asyncio.sleep(alarm.RETRY)
+            await asyncio.sleep(ALARM_RETRY)

@@ -1,76 +1,83 @@
-"""Prunes what is older than `history.keep`, in slices between which pages get their turn."""
+"""Prunes old history every hour, in slices between which pages get their turn."""
 
 import asyncio
 import math
 import time
 from collections.abc import Iterator
-from itertools import chain
+from functools import partial
 
 from ...adapters.store.history import History, Mark
 from ...adapters.store.peers import PeerTasks
+from ...adapters.store.timeline import TimelineTable
 from ...adapters.verifiers.verifier import Verifier
-from ...adapters.waiting import at_most
+from ...supervisor.model.watch import Watch
 from ...supervisor.watching import forgetting
 from ..commands.context import Bot
+from ..engine import timeline
 from ..engine.engine import Listener
+from ..paging.schedule import Timer
 
 EVERY = 3600
 THREADS_AT_ONCE = 10
+TIMELINES_AT_ONCE = 250
+
+
+async def _slowly(slices: Iterator[None]) -> None:
+    for _ in slices:
+        await asyncio.sleep(0.001)  # long enough for all that an event sets going
 
 
 class Retention(Listener):
     def __init__(self, bot: Bot, verifier: Verifier, keep: float) -> None:
-        self._engine, self._hosts = bot.engine, bot.links
-        self._verifier, self._keep = verifier, keep
-        self._history, self._tasks = History(bot.engine.store.db), PeerTasks(bot.engine.store.db)
+        self._engine, self._links, self._db = bot.engine, bot.links, bot.engine.store.db
+        self._verifier, self._keep, self._history = verifier, keep, History(self._db)
         self._pruned_to: Mark | None = None
-        self._woken, self._one_round = asyncio.Event(), asyncio.Lock()
+        self._due, self._one_round = asyncio.Event(), asyncio.Lock()
+        self._timer = Timer(self._due.set)
 
     def on_clock_jump(self) -> None:
-        self._woken.set()
+        self._due.set()
 
     async def run(self) -> None:
-        for host in self._hosts.values():
-            await host.ready.wait()  # a thread may have gone on while we were down
+        for link in self._links.values():
+            await link.ready.wait()  # a thread may have gone on while we were down
         while True:
-            self._woken.clear()
+            self._due.clear()
             await self.prune()
-            async with at_most(EVERY):
-                await self._woken.wait()
+            self._timer.set(EVERY)
+            await self._due.wait()
 
     async def prune(self) -> None:
         async with self._one_round:
-            if math.isfinite(self._keep) and self._engine.lease.held():
-                horizon = self._history.horizon(self._engine.clock.now(), self._keep)
+            engine, now = self._engine, self._engine.clock.now()
+            if math.isfinite(self._keep) and engine.lease.held():
+                horizon = self._history.horizon(now, self._keep)
                 if horizon and horizon != self._pruned_to:
                     await self._prune_to(horizon)
                     self._pruned_to = horizon
-            for host in self._hosts.values():
-                host.agent.tidy()
+            for link in self._links.values():
+                link.agent.tidy()
+            prune = partial(TimelineTable(self._db).prune, before=now - timeline.KEPT)
+            await _slowly(self._db.in_slices(list(engine.watches), TIMELINES_AT_ONCE, prune))
 
     async def _prune_to(self, horizon: Mark) -> None:
-        before = min(horizon.at, time.time() - self._keep)  # as files and hosts tell the time
-        for host in self._hosts.values():
-            host.seen_all_before(before)
-        for _ in chain(self._forget_threads(horizon), self._prune_rows(horizon)):
-            await asyncio.sleep(0.001)  # long enough for all that an event sets going
-        trees = set[str]().union(*map(forgetting.trees_of, self._engine.watches.values()))
-        await self._verifier.prune(trees, before)
+        before = min(horizon.at, time.time() - self._keep)  # files and hosts use the real clock
+        for link in self._links.values():
+            link.seen_all_before(before)
+        watches = self._engine.watches.values()
+        old = [watch for watch in watches if forgetting.last_stirred(watch) < horizon.at]
+        await _slowly(self._db.in_slices(old, THREADS_AT_ONCE, partial(self._forget, horizon)))
+        await _slowly(self._prune_rows(horizon))
+        await self._verifier.prune(set[str]().union(*map(forgetting.trees_of, watches)), before)
 
-    def _forget_threads(self, horizon: Mark) -> Iterator[None]:
-        engine = self._engine
-        old = [w for w in engine.watches.values() if forgetting.last_stirred(w) < horizon.at]
-        for first in range(0, len(old), THREADS_AT_ONCE):
-            with engine.store.db.transaction():
-                for watch in old[first : first + THREADS_AT_ONCE]:
-                    if (
-                        forgetting.last_stirred(watch) < horizon.at
-                        and forgetting.is_over(watch, source_runs=watch.link in self._hosts)
-                        and self._history.is_quiet(watch.handle, horizon)
-                    ):
-                        engine.forget(watch)
-                        self._tasks.forget_thread(watch.handle)  # also while A2A is off
-            yield
+    def _forget(self, horizon: Mark, watch: Watch) -> None:
+        if (
+            forgetting.last_stirred(watch) < horizon.at  # it may have woken since it was listed
+            and forgetting.is_over(watch, source_runs=watch.link in self._links)
+            and self._history.is_quiet(watch.handle, horizon)
+        ):
+            self._engine.forget(watch)
+            PeerTasks(self._db).forget_thread(watch.handle)  # also while A2A is off
 
     def _prune_rows(self, horizon: Mark) -> Iterator[None]:
         store, watches = self._engine.store, self._engine.watches

@@ -11,15 +11,13 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import Phase
 from .engine import Engine, Listener
 
-KEPT = 7 * 86400
+KEPT = 7 * 86400  # `Retention` prunes what is older
 BEAT = 60  # a crash costs the timeline at most this much
-PRUNE_EVERY = 3600
-PRUNED_AT_ONCE = 250
 _ALIVE = "timeline_alive_at"
 _BLANK = (Doing.IDLE, Doing.UNSEEN)
 
 
-def doing(watch: Watch) -> Doing:
+def _doing(watch: Watch) -> Doing:
     if not watch.watched or watch.sight is Sight.FOREIGN:
         return Doing.IDLE
     if not watch.in_sight:
@@ -48,7 +46,7 @@ class Timeline(Listener):
         slept = step.now - self._alive > 3 * BEAT  # and the jump is yet to be noticed
         if slept and handle in self._last and self._last[handle][1] not in _BLANK:
             self._add(handle, self._alive, Doing.UNSEEN)
-        self._add(handle, step.now, doing(step.watch))
+        self._add(handle, step.now, _doing(step.watch))
 
     def _add(self, handle: str, at: float, what: Doing) -> None:
         before = self._last.get(handle, (0, Doing.IDLE))
@@ -58,7 +56,7 @@ class Timeline(Listener):
             self._table.add(handle, *row)
 
     def on_step(self, step: Step) -> None:
-        """A thread that goes on as before a gap has no change to store."""
+        """Ends a gap even if the thread goes on as before, which `on_change` does not hear of."""
         last = self._last.get(step.watch.handle)
         if last and last[1] is Doing.UNSEEN and step.moment.attached:
             self.on_change(step)
@@ -75,13 +73,14 @@ class Timeline(Listener):
         return [handle for handle, (_, what) in self._last.items() if what not in _BLANK]
 
     def _mark_gap(self) -> None:
+        """Marks the busy threads as unseen since the last beat."""
         now = self._engine.clock.now()
         with self._db.transaction():
             for handle in self._busy():
                 self._add(handle, min(self._alive, now), Doing.UNSEEN)
         self._alive = now
 
-    def beat(self) -> None:
+    def _beat(self) -> None:
         """Notes that the bot has been up until now. An idle bot writes nothing."""
         engine = self._engine
         engine.clock.notice_jump()
@@ -92,29 +91,17 @@ class Timeline(Listener):
                     # No step tells of a node that goes silent, or comes back with no news.
                     watch = engine.watches.get(handle)
                     if watch and watch.remote and watch.in_sight == (what is Doing.UNSEEN):
-                        self._add(handle, self._alive, doing(watch))
+                        self._add(handle, self._alive, _doing(watch))
                 if self._busy():
                     self._db.set(_ALIVE, self._alive)
 
     async def run(self) -> None:
-        pruned_at = 0
         try:
             while True:
                 async with at_most(BEAT):
                     await self._woken.wait()
                 self._woken.clear()
-                self.beat()
-                if self._alive - pruned_at > PRUNE_EVERY:
-                    pruned_at = self._alive
-                    await self._prune(pruned_at - KEPT)
+                self._beat()
         except asyncio.CancelledError:
-            self.beat()
+            self._beat()
             raise
-
-    async def _prune(self, before: float) -> None:
-        handles = list(self._last)
-        for first in range(0, len(handles), PRUNED_AT_ONCE):
-            with self._db.transaction():
-                for handle in handles[first : first + PRUNED_AT_ONCE]:
-                    self._table.prune(handle, before)
-            await asyncio.sleep(0)

@@ -81,9 +81,9 @@ class Mirrors:
         self._weigh(node, fresh, size)
         changed = [page for key, page in fresh.pages.items() if page != watch.pages.get(key)]
         posts = sum(isinstance(effect, Post | Remind | Receipt) for effect in effects)
-        newest = engine.store.outbox.newest() if posts else 0
+        newest = engine.store.db.last_id("outbox") if posts else 0
         engine.mirror(watch, fresh, effects, at)
-        is_news = posts and engine.store.outbox.newest() > newest
+        is_news = posts and engine.store.db.last_id("outbox") > newest
         if is_news and not all(node.posts.spend() for _ in range(posts)):
             engine.store.outbox.defer(after=newest)  # a flood waits for the other hosts' pages
         for effect in effects:

@@ -3,7 +3,7 @@
 from ...adapters.fleet.messages import Consent
 from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
-from ...adapters.store.outbox import Entry, Priority
+from ...adapters.store.outbox import Entry, Kind, Priority
 from ...supervisor.model.enums import State
 from ...supervisor.paging.calendar import window_end
 from ...templates.words import say
@@ -80,7 +80,7 @@ class Notices:
         page = f".{about}.{self._engine.clock.now()}"  # no node's id, and so no node's page, is ""
         for channel in self._pager.workers:
             entry = Entry(
-                channel, page, "page", Priority.PAGE, card, page=page, shared=".", silent=silent
+                channel, page, Kind.PAGE, Priority.PAGE, card, page=page, shared=".", silent=silent
             )
             self._pager.put(entry)
         return page
@@ -96,5 +96,5 @@ class Notices:
         subject = f"{subject}:{int(self._engine.clock.now() // every)}"
         for channel in self._pager.workers:
             self._pager.put(
-                Entry(channel, subject, "reply", Priority.REPLY, Card((Section(text),)))
+                Entry(channel, subject, Kind.REPLY, Priority.REPLY, Card((Section(text),)))
             )

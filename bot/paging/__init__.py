@@ -1,1 +1,1 @@
-"""From the rules' effects to messages in the chats."""
+"""Turns the rules' effects into chat messages, and sends each through the outbox."""

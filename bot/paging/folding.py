@@ -1,9 +1,9 @@
-"""Several pages as one message."""
+"""Folds several pages into one message."""
 
 from collections.abc import Sequence
 
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
-from ...adapters.store.outbox import Row
+from ...adapters.store.outbox import Rows
 from ...templates.words import say
 from .cards import clip
 
@@ -13,19 +13,18 @@ MOST_SECTIONS = 80  # Telegram drops formatting after 100 tags
 MOST_BUTTONS = 60
 
 
-def fits(rows: Sequence[Row]) -> bool:
+def fits(rows: Rows) -> bool:
     card = _fold(rows)
     buttons = sum(len(row) for row in card.buttons)
     marked = sum(section.style != "plain" for section in card.sections)
     return card.weight <= FOLD_WEIGHT and marked <= MOST_SECTIONS and buttons <= MOST_BUTTONS
 
 
-def message_card(rows: Sequence[Row]) -> Card:
+def message_card(rows: Rows) -> Card:
     card = rows[0].card if len(rows) == 1 else _fold(rows)
-    if card.weight > MESSAGE_WEIGHT - 100 and (
-        still_open := [r for r in rows if not r.card.closed]
-    ):
-        card = _fold(still_open) if len(rows) > 1 else card
+    still_open = [row for row in rows if not row.card.closed]
+    if card.weight > MESSAGE_WEIGHT - 100 and still_open and len(rows) > 1:
+        card = _fold(still_open)
     if card.weight > MESSAGE_WEIGHT - 100:  # cut text must not stand above an Approve button
         card = Card((Section(clip(card.text, FOLD_WEIGHT), "quote"),), closed=card.closed)
     if rows[0].repeat:
@@ -33,7 +32,7 @@ def message_card(rows: Sequence[Row]) -> Card:
     return card
 
 
-def _fold(rows: Sequence[Row]) -> Card:
+def _fold(rows: Rows) -> Card:
     """Pages that end in the same lines are listed together, above those lines."""
     groups: dict[tuple[Section, ...], list[Section]] = {}
     buttons = []

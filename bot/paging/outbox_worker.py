@@ -1,10 +1,15 @@
-"""Empties one chat's outbox: urgent pages first, bursts folded, and each result told apart."""
+"""Sends what one chat's outbox holds. No other module posts or edits a chat's messages.
+
+Urgent pages go first, and a burst is folded into one message. `Status` describes what happens to
+a message when a call has no clear result.
+"""
 
 import asyncio
 import logging
+import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -12,40 +17,46 @@ from itertools import takewhile
 from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable, no_reply
 from ...adapters.messages import Card, Outgoing, Section
 from ...adapters.problems import Problem
-from ...adapters.store.outbox import Priority, Row
+from ...adapters.store.outbox import Entry, Kind, Priority, Row, Rows, Status
+from ...adapters.store.state import Store
 from ...adapters.waiting import Backoff, at_most
 from ...templates.untrusted import label
 from ...templates.words import say
-from ..engine.engine import Engine
+from ..engine.clock import Clock
 from ..engine.full_disk import until_stored
 from . import folding
-from .unconfirmed import Doubts
 
 log = logging.getLogger(__name__)
 
 BURST = 3  # this many waiting pages go as one message
-BURST_WINDOW = 0.5  # and after this many open ones in this time, the next wait for company
-GATHER = 1.0
+BURST_WINDOW = 0.5  # after BURST open pages in this time, the next waits to be folded with others
+GATHER = 1.0  # how long it waits
 JOIN_WITHIN = 600  # a cause that hits a further thread within this time extends its page
 SETTLE = 0.5  # a chat may take a moment to show what it has accepted
 QUICK_EDITS = 3  # of one message in as many seconds; further changes wait, and go as one edit
-DOUBTS_POLL = 1
-_FOLDED = ("page", "reminder")
+FIRST_PAUSE = 15  # before a notice, to let the trouble pass
+LONGEST_PAUSE = 3600  # between notices, since a chat that keeps failing may still post each one
+MOST_NAMED = 100  # threads in one notice
+NOTICE_POLL = 1
+_FOLDED = (Kind.PAGE, Kind.REMINDER)
 
 
 class OutboxWorker:
-    def __init__(self, chat: Chat, engine: Engine) -> None:
+    def __init__(
+        self, chat: Chat, store: Store, clock: Clock, holds_lease: Callable[[], bool]
+    ) -> None:
         self.chat = chat
         self.problem: Problem | None = None
         self.idle = asyncio.Event()
-        self.posting = asyncio.Lock()
-        self.on_arrival: list[Callable[[Sequence[Row]], None]] = []
-        self._engine, self._outbox = engine, engine.store.outbox
-        self._doubts = Doubts(chat, engine)
+        self.posting = asyncio.Lock()  # held from before a post until its result is stored
+        self.on_arrival: list[Callable[[Rows], None]] = []
+        self._store, self._outbox = store, store.outbox
+        self._clock, self._holds_lease = clock, holds_lease
         self._wake = asyncio.Event()
         self._backoff = Backoff(longest=5)
-        self._owed = False  # a page waits for its notice
-        self._recent: deque[tuple[float, Row]] = deque(maxlen=BURST)
+        self._notice_waits = False
+        self._notice_pause, self._paused_at = FIRST_PAUSE, clock.now()
+        self._posts: deque[tuple[float, int]] = deque(maxlen=BURST)  # when, and which batch
         self._edits: deque[tuple[float, int | None]] = deque(maxlen=50)
 
     def wake(self) -> None:
@@ -53,39 +64,29 @@ class OutboxWorker:
         self._wake.set()
 
     async def run(self) -> None:
-        backoff = self._backoff
-        await until_stored(self._doubts.take_over)
+        await until_stored(self._queue_old_notice)
         while True:
             self._wake.clear()
             try:
-                busy = await self._next_job()
+                busy = await self.send_next()
             except NotSent as refusal:
                 self._report(refusal.problem)
                 if refusal.retry_after is None:
-                    await self._rest(backoff.next())
+                    await self._rest(self._backoff.next())
                 else:
                     await asyncio.sleep(refusal.retry_after)
             except MaybeSent as error:
                 self._report(no_reply(error))
                 await asyncio.sleep(SETTLE)
-                await self._rest(backoff.next() - SETTLE)
+                await self._rest(self._backoff.next() - SETTLE)
             except Exception:
                 log.exception("%s: sending failed; trying again", self.chat.name)
-                await asyncio.sleep(backoff.next())
+                await asyncio.sleep(self._backoff.next())
             else:
                 if not busy:
-                    self._all_is_well()
+                    self._clear_problem()
                     self.idle.set()
-                    await self._rest(DOUBTS_POLL if self._owed else None)
-
-    def _all_is_well(self) -> None:
-        self.problem = None
-        self._backoff.reset()
-
-    def adopt(self, ref: str, keys: Sequence[str], seen_at: float) -> None:
-        """Call while holding `posting`."""
-        self._doubts.adopt(ref, keys, seen_at)
-        self.wake()
+                    await self._rest(NOTICE_POLL if self._notice_waits else None)
 
     async def _rest(self, seconds: float | None) -> None:
         """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
@@ -97,66 +98,70 @@ class OutboxWorker:
             log.warning("%s: %s", self.chat.name, problem.explanation)
         self.problem = problem
 
-    async def _next_job(self) -> bool:
+    def _clear_problem(self) -> None:
+        self.problem = None
+        self._backoff.reset()
+
+    def _arrived(self, rows: Rows) -> None:
+        for callback in self.on_arrival:
+            callback(rows)
+
+    async def send_next(self) -> bool:
+        """Does the most urgent job. Returns False if there is none."""
         work = self._outbox.work(self.chat.name)
-        in_doubt, doubted, queued, outdated = (
-            [row for row in work if row.state == state]
-            for state in ("sending", "doubted", "queued", "sent")
+        unclear, notices, queued, outdated = (
+            [row for row in work if row.state is status]
+            for status in (Status.SENDING, Status.NOTICE, Status.QUEUED, Status.SENT)
         )
-        queued = _unless_a_part_is_missing(queued, [*doubted, *outdated])
-        self._owed = bool(doubted)
-        doubted = doubted if self._doubts.due else []
-        if not (in_doubt or doubted or queued or outdated) or not self._engine.lease.held():
+        # No Approve button may stand under a plan of which the chat lacks a part.
+        incomplete = {row.part_of for row in (*notices, *outdated)}
+        queued = [row for row in queued if (row.part_of or row.subject) not in incomplete]
+        self._notice_waits = bool(notices)
+        if abs(self._clock.now() - self._paused_at) < self._notice_pause:
+            notices = []
+        if not (unclear or notices or queued or outdated) or not self._holds_lease():
             return False
-        if in_doubt:
-            await self._or_edit(self._look_for(in_doubt[0]), outdated)
-        elif not queued and doubted:
-            await self._or_edit(self._own_up(doubted[0]), outdated)
+        if unclear:
+            await self._or_edit(self._look_for(unclear[0]), outdated)
+        elif not queued and notices:
+            await self._or_edit(self._post_notice(notices[0]), outdated)
         elif not queued:
-            await self._edit(self._outbox.batch(outdated[0]))
+            await self._edit(outdated[0].batch)
         elif queued[0].kind in _FOLDED and self._in_a_burst():
-            self._recent.clear()
+            self._posts.clear()
             await asyncio.sleep(GATHER)
         elif not self._join_earlier(queued[0]):
-            await self._post(_together(queued))
+            await self._post(_next_message(queued))
         return True
 
-    async def _or_edit(self, job: Awaitable[None], outdated: Sequence[Row]) -> None:
-        """A chat that fails every post may still let an answered page lose its buttons."""
-        try:
-            await job
-        except (NotSent, MaybeSent) as failure:
-            if outdated and not getattr(failure, "retry_after", None):
-                with suppress(NotSent, MaybeSent):
-                    await self._edit(self._outbox.batch(outdated[0]))
-            raise
+    # ---- posting ----
 
     def _in_a_burst(self) -> bool:
-        if len(self._recent) < BURST or time.monotonic() - self._recent[0][0] > BURST_WINDOW:
+        if len(self._posts) < BURST or time.monotonic() - self._posts[0][0] > BURST_WINDOW:
             return False
-        return not any(self._outbox.batch(row)[0].card.closed for _, row in self._recent)
+        return not any(self._outbox.batch(batch)[0].card.closed for _, batch in self._posts)
 
     def _join_earlier(self, row: Row) -> bool:
+        """Adds a page to a recent, open message about the same cause, if there is one."""
         earlier = row.shared and self._outbox.latest_shared(self.chat.name, row.shared)
-        now = self._engine.clock.now()
         if not earlier or row.repeat or earlier.card.closed:
             return False
-        batch = self._outbox.batch(earlier)
-        if now - (batch[0].sent_at or 0) > JOIN_WITHIN or not folding.fits([*batch, row]):
+        rows, now = self._outbox.batch(earlier.batch), self._clock.now()
+        if now - (rows[0].sent_at or 0) > JOIN_WITHIN or not folding.fits([*rows, row]):
             return False
-        self._outbox.join([row], earlier.ref or "", batch[0].batch or 0, now)
+        self._outbox.join([row], earlier.ref or "", earlier.batch, now)
         self._arrived([row])
         return True
 
-    def _outgoing(self, rows: Sequence[Row]) -> Outgoing:
+    def _outgoing(self, rows: Rows) -> Outgoing:
         first, card, reply_to = rows[0], folding.message_card(rows), rows[0].reply_to
-        if first.kind == "reminder":
-            pages = {self._ref_of_page(row) for row in rows}
+        if first.kind is Kind.REMINDER:
+            pages = {self._ref_of(row.page) for row in rows}
             reply_to = pages.pop() if len(pages) == 1 else None
-        elif first.kind == "page" and all(row.handle == first.handle for row in rows):
-            reply_to = self._outbox.chain_end(first.channel, first.handle)
+        elif first.kind is Kind.PAGE and all(row.handle == first.handle for row in rows):
+            reply_to = self._outbox.latest_ref(first.channel, first.handle)
         return Outgoing(
-            key=f"{self._engine.store.installation}-{min(row.id for row in rows)}",
+            key=f"{self._store.installation}-{min(row.id for row in rows)}",
             card=card,
             reply_to=reply_to,
             silent=card.closed or all(row.silent for row in rows),
@@ -164,119 +169,171 @@ class OutboxWorker:
             repeat=first.repeat,
         )
 
-    def _ref_of_page(self, reminder: Row) -> str | None:
-        copies = self._outbox.of_page(reminder.page or "")
-        return next((row.ref for row in copies if row.channel == reminder.channel), None)
+    def _ref_of(self, page: str | None) -> str | None:
+        return next((row.ref for row in self._outbox.of_page(page, self.chat.name)), None)
 
-    async def _post(self, rows: Sequence[Row]) -> None:
+    async def _post(self, rows: Rows) -> None:
         message = self._outgoing(rows)
         async with self.posting:
-            self._outbox.sending(rows, self._engine.clock.now())
+            self._outbox.sending(rows, self._clock.now())
             try:
-                ref = await self._post_something(message)
+                ref = await self._post_one_of(_with_fallbacks(message))
             except NotSent:
                 await until_stored(lambda: self._outbox.requeue(rows))
                 raise
-            except Unsendable:
-                await until_stored(lambda: self._give_up(rows, self._outbox.unconfirmed))
+            if ref is None:
+                await until_stored(lambda: self._stop_posting(rows, self._outbox.unconfirmed))
                 return
             await until_stored(lambda: self._outbox.sent(rows, ref))
-        self._all_is_well()
+        self._clear_problem()
         self._arrived(rows)
         if rows[0].kind in _FOLDED:
-            self._recent.append((time.monotonic(), replace(rows[0], batch=rows[0].id)))
+            self._posts.append((time.monotonic(), rows[0].id))
 
-    def _arrived(self, rows: Sequence[Row]) -> None:
-        for tell in self.on_arrival:
-            tell(rows)
-
-    async def _post_something(self, message: Outgoing) -> str:
-        if message.reply_to:
-            with suppress(Unsendable):  # the fault may lie with what it replies to
+    async def _post_one_of(self, versions: Iterable[Outgoing]) -> str | None:
+        """Posts the first version that the chat accepts. Returns None if it refuses them all."""
+        for message in versions:
+            try:
                 return await self.chat.post(message)
-            message = replace(message, reply_to=None)
-        try:
-            return await self.chat.post(message)
-        except Unsendable as refusal:
-            log.error("%s refused a message (%s); sending a bare one", self.chat.name, refusal)
-        title = label(message.card.text, 80).encode("ascii", "replace").decode()
-        bare = Card((Section(title), Section(say("pages.unsendable"))))
-        return await self.chat.post(replace(message, card=bare))
+            except Unsendable as refusal:
+                if not message.reply_to:  # else the fault may lie with what it replies to
+                    log.error("%s refused a message (%s)", self.chat.name, refusal)
+        return None
+
+    # ---- after a call with no clear result ----
 
     async def _look_for(self, row: Row) -> None:
-        rows = self._outbox.batch(row)
+        rows = self._outbox.batch(row.batch)
         found = await self.chat.find(self._outgoing(rows), row.sent_at or 0)
         if not isinstance(found, str):
             await self.chat.probe()  # the one repeat is not to be spent on a chat that is down
-        if self._outbox.batch(row)[0].state != "sending":  # a press has shown where it is
+        if self._outbox.batch(row.batch)[0].state is not Status.SENDING:  # adopted meanwhile
             return
         if isinstance(found, str):
             self._outbox.found(rows, found)
             self._arrived(rows)
         elif found is Lookup.ABSENT or not row.repeat:
             self._outbox.requeue(rows, repeat=True)
+        elif row.must_arrive:
+            if all(r.state is not Status.NOTICE for r in self._outbox.waiting(self.chat.name)):
+                self._paused_at = self._clock.now()
+            self._stop_posting(rows, self._outbox.turn_into_notice)
         else:
-            self._give_up(rows, self._doubts.add if row.must_arrive else self._outbox.unconfirmed)
+            self._stop_posting(rows, self._outbox.unconfirmed)
 
-    async def _own_up(self, row: Row) -> None:
-        await self.chat.probe()
-        async with self.posting:
-            rows, now = self._outbox.batch(row), self._engine.clock.now()
-            if rows[0].state != "doubted":
-                return
-            if ref := await self._doubts.tell(rows):
-                await until_stored(lambda: self._outbox.join(rows, ref, row.batch or 0, now))
-                self._arrived(rows)
-
-    def _give_up(self, rows: Sequence[Row], mark: Callable[[Sequence[Row]], None]) -> None:
+    def _stop_posting(self, rows: Rows, mark: Callable[[Rows], None]) -> None:
         log.error("%s: a message may not have arrived, and is not posted again", self.chat.name)
-        store, now = self._engine.store, self._engine.clock.now()
-        with store.db.transaction():
+        now = self._clock.now()
+        with self._store.db.transaction():
             mark(rows)
             for row in rows:
-                store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
+                self._store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
 
-    async def _edit(self, rows: Sequence[Row]) -> None:
-        batch, lately = rows[0].batch, time.monotonic() - QUICK_EDITS
+    async def _post_notice(self, row: Row) -> None:
+        """Every try that may have been posted makes the pause before the next one longer."""
+        await self.chat.probe()
+        async with self.posting:
+            rows, now = self._outbox.batch(row.batch), self._clock.now()
+            if rows[0].state is not Status.NOTICE:  # adopted meanwhile
+                return
+            card = self._notice_card([*dict.fromkeys(r.handle for r in rows if r.handle)])
+            silent = all(r.silent or r.card.closed for r in rows)
+            notice = Outgoing(f"notice-{secrets.token_hex(8)}", card, silent=silent, is_page=True)
+            before = self._notice_pause, self._paused_at
+            self._notice_pause, self._paused_at = min(4 * self._notice_pause, LONGEST_PAUSE), now
+            try:
+                ref = await self._post_one_of([notice])
+            except NotSent:
+                self._notice_pause, self._paused_at = before
+                raise
+            if ref:
+                self._notice_pause, self._paused_at = FIRST_PAUSE, 0
+                await until_stored(lambda: self._outbox.join(rows, ref, row.batch, now))
+                self._arrived(rows)
+
+    def _notice_card(self, handles: Sequence[str]) -> Card:
+        named, prefix = handles[:MOST_NAMED], self.chat.command_prefix
+        return Card((Section(say("delivery.notice", handles=named, prefix=prefix)),))
+
+    def _queue_old_notice(self) -> None:
+        """An older release stored only the handles of the threads that a notice was owed for."""
+        db, key = self._store.db, f"doubts:{self.chat.name}"
+        if handles := db.get(key):
+            with db.transaction():
+                card = self._notice_card(handles)
+                self._outbox.put(Entry(self.chat.name, key, Kind.REPLY, Priority.PAGE, card))
+                db.forget(key)
+
+    def adopt(self, ref: str, keys: Sequence[str], seen_at: float) -> None:
+        """Someone has answered a message that we have no record of. If its buttons are ours, it is
+        an unclear try that did arrive. Call this while holding `posting`.
+        """
+        commands = map(self._store.buttons.command, keys)
+        pages = dict.fromkeys(command.page for command in commands if command and command.page)
+        rows = [row for page in pages if (row := self._unclear_try(page))]
+        if rows and not self._outbox.at_ref(self.chat.name, ref):
+            with self._store.db.transaction():
+                if (row := rows[0]).state in (Status.SENDING, Status.NOTICE):
+                    # This try may hold fewer pages than the latest; the edit adds the others.
+                    self._outbox.join(self._outbox.batch(row.batch), ref, row.batch, seen_at)
+                else:
+                    self._outbox.also_at(rows, ref, seen_at)
+        self.wake()
+
+    def _unclear_try(self, page: str) -> Row | None:
+        rows = self._outbox.of_page(page, self.chat.name)
+        return next((row for row in rows if row.repeat or row.state is Status.SENDING), None)
+
+    # ---- editing ----
+
+    async def _or_edit(self, job: Awaitable[None], outdated: Rows) -> None:
+        """A chat that fails every post may still let an answered page lose its buttons."""
+        try:
+            await job
+        except (NotSent, MaybeSent) as failure:
+            if outdated and not getattr(failure, "retry_after", None):
+                with suppress(NotSent, MaybeSent):
+                    await self._edit(outdated[0].batch)
+            raise
+
+    async def _edit(self, batch: int | None) -> None:
+        lately = time.monotonic() - QUICK_EDITS
         if sum(at > lately and edited == batch for at, edited in self._edits) >= QUICK_EDITS:
             await self._rest(GATHER)
             return
-        message = self._outgoing(rows)
+        message = self._outgoing(rows := self._outbox.batch(batch))
         try:
             await self.chat.edit(rows[0].ref or "", message.card, message.rings)
         except Unsendable as refusal:  # deleted by someone, say
             log.warning("%s refused an edit (%s)", self.chat.name, refusal)
             self._outbox.uneditable(rows)
         else:
-            self._outbox.shown(rows)
-            self._all_is_well()
+            self._outbox.edited(rows)
+            self._clear_problem()
             self._edits.append((time.monotonic(), batch))
 
 
-def _unless_a_part_is_missing(queued: Sequence[Row], missing: Sequence[Row]) -> list[Row]:
-    """No Approve button may stand under a plan of which the chat lacks a part."""
-    held = {row.subject.rpartition(":")[0] for row in missing if _is_a_part(row)}
-    return [row for row in queued if held.isdisjoint((row.subject, row.subject.rpartition(":")[0]))]
+def _with_fallbacks(message: Outgoing) -> Iterator[Outgoing]:
+    """Yields the message, then the same as no reply, and at last only its first words."""
+    if message.reply_to:
+        yield message
+    yield (message := replace(message, reply_to=None))
+    title = label(message.card.text, 80).encode("ascii", "replace").decode()
+    yield replace(message, card=Card((Section(title), Section(say("pages.unsendable")))))
 
 
-def _is_a_part(row: Row) -> bool:
-    return row.kind == "reply" and row.priority == Priority.URGENT
-
-
-def _together(queued: Sequence[Row]) -> list[Row]:
-    """The first waiting message, and the pages that go with it."""
+def _next_message(queued: Rows) -> list[Row]:
+    """Returns the first queued row, and the pages that are folded into its message."""
     first = queued[0]
-    # A long page's parts stand just before it, and it must not overtake them.
-    ahead = takewhile(lambda row: not _is_a_part(row), queued)
-    pages = [row for row in ahead if row.kind == first.kind and row.repeat == first.repeat]
     if first.kind not in _FOLDED:
         return [first]
-    if len(pages) < BURST:
-        pages = [
-            row for row in pages if row is first or (first.shared and row.shared == first.shared)
-        ]
+    # A long page's parts stand just before it, and it must not overtake them.
+    ahead = takewhile(lambda row: not row.part_of, queued[1:])
+    others = [row for row in ahead if row.kind == first.kind and row.repeat == first.repeat]
+    if 1 + len(others) < BURST:
+        others = [row for row in others if first.shared and row.shared == first.shared]
     rows = [first]
-    for row in pages[1:]:
+    for row in others:
         if not folding.fits([*rows, row]):
             break
         rows.append(row)

@@ -1,22 +1,30 @@
-"""Turns the rules' effects into outbox entries, for every chat."""
+"""Puts pages, edits, reminders and receipts into each chat's outbox, and raises alarms."""
 
+import asyncio
+import time
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 
-from ...adapters.chats import Chat
+from ...adapters.chats import Chat, MaybeSent, NotSent
 from ...adapters.messages import Card, Section
-from ...adapters.store.outbox import Entry, Priority
+from ...adapters.store.database import IN_MEMORY
+from ...adapters.store.outbox import Entry, Kind, Priority
+from ...adapters.store.state import Store
 from ...supervisor.model.commands import Command, Write
 from ...supervisor.model.enums import Delivery
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, PageKind
-from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind, Step
+from ...supervisor.model.step import Edit, Post, Receipt, Remind, Step
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
+from ..engine import full_disk
+from ..engine.clock import Clock
 from ..engine.engine import Engine, Listener
-from .alarm import FullDiskAlarm
 from .cards import Viewer, page_card, part_cards
 from .outbox_worker import OutboxWorker
 
+ALARM_EVERY = 3600
+ALARM_RETRY = 30
 _URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
 
 
@@ -28,15 +36,29 @@ def receipt_card(watch: Watch, write: Write) -> Card:
     return Card((Section(say("replies.receipt", handle=watch.handle, write=write)),))
 
 
+async def send_alarm(chat: Chat, title: str, advice: str) -> None:
+    """Pages through an outbox in memory, for when the stored one is damaged or cannot be written.
+
+    It tries once, and raises `NotSent` if another try is safe.
+    """
+    store, card = Store(IN_MEMORY), Card((Section(title, "title"), Section(advice)))
+    with closing(store.db), suppress(MaybeSent):
+        store.outbox.put(Entry(chat.name, "alarm", Kind.PAGE, Priority.URGENT, card))
+        await OutboxWorker(chat, store, Clock(), holds_lease=lambda: True).send_next()
+
+
 class Pager(Listener):
     def __init__(self, engine: Engine, chats: Sequence[Chat]) -> None:
         self._engine, self._store = engine, engine.store
+        self._no_alarm_until: dict[str, float] = {}  # by chat
+        self._alarms: set[asyncio.Task[None]] = set()
         self.use(chats)
-        engine.store.db.on_failure = FullDiskAlarm(lambda: self._chats).hear
+        engine.store.db.on_failure = self._on_failure
 
     def use(self, chats: Sequence[Chat]) -> None:
-        self._chats = tuple(chats)
-        self.workers = {chat.name: OutboxWorker(chat, self._engine) for chat in chats}
+        clock, held = self._engine.clock, self._engine.lease.held
+        self.chats = tuple(chats)
+        self.workers = {chat.name: OutboxWorker(chat, self._store, clock, held) for chat in chats}
 
     def key_for(self, command: Command) -> str:
         return self._store.buttons.key_for(command, self._engine.clock.now())
@@ -48,87 +70,72 @@ class Pager(Listener):
         self._store.outbox.put(entry)
         self._store.db.on_commit(self.workers[entry.channel].wake)
 
-    def on_change(self, step: Step) -> None:
-        for effect in step.effects:
-            self._carry_out(step, effect)
+    def revise(self, chat: Chat, page_id: str, card: Card) -> None:
+        self._store.outbox.revise_page(chat.name, page_id, card)
+        self._store.db.on_commit(self.workers[chat.name].wake)
 
-    def _carry_out(self, step: Step, effect: Effect) -> None:
+    def on_change(self, step: Step) -> None:
         watch = step.watch
-        match effect:
-            case Post(page):
-                for chat in self._chats:
-                    self._post(watch, page, chat)
-            case Edit(page):
-                for chat in self._chats:
-                    self._store.outbox.revise_page(chat.name, page.id, self.card(watch, page, chat))
-                    self._store.db.on_commit(self.workers[chat.name].wake)
-            case Remind(page):
-                text = say(
-                    "pages.reminder",
-                    watch=watch,
-                    cause=page.cause,
-                    waited=step.now - page.cause.since,
-                )
-                subject, card = (
-                    f"reminder:{page.id}:{page.reminders}",
-                    Card((Section(text, "title"),)),
-                )
-                for chat in self._chats:
-                    self.put(
-                        Entry(
-                            chat.name,
-                            subject,
-                            "reminder",
-                            Priority.PAGE,
-                            card,
-                            watch.handle,
-                            page.id,
-                        )
-                    )
-            case Receipt(write) if write.caller.channel in self.workers:
-                if write.delivery is not Delivery.RESERVED or write.why:
-                    self._receipt(watch, write)
+        for effect in step.effects:
+            for chat in self.chats:
+                match effect:
+                    case Post(page):
+                        self._put_page(watch, page, chat)
+                    case Edit(page):
+                        self.revise(chat, page.id, self.card(watch, page, chat))
+                    case Remind(page):
+                        self._put_reminder(watch, page, chat, step.now)
+                    case Receipt(write) if write.caller.channel == chat.name:
+                        if write.delivery is not Delivery.RESERVED or write.why:
+                            self._put_receipt(watch, write, chat)
+
+    def copy_of(self, watch: Watch, page: Page, chat: Chat, occasion: str) -> Entry:
+        subject, card = f"copy:{occasion}:{page.id}", self.card(watch, page, chat)
+        return Entry(chat.name, subject, Kind.COPY, Priority.PAGE, card, watch.handle, page.id)
 
     def put_copy(
         self, watch: Watch, page: Page, chat: Chat, request: str, reply_to: str | None
     ) -> None:
-        subject, card = f"copy:{request}:{page.id}", self.card(watch, page, chat)
-        self.put_parts(watch, page, chat, subject)
-        entry = Entry(chat.name, subject, "copy", Priority.PAGE, card, watch.handle, page.id)
-        self.put(replace(entry, reply_to=reply_to))
+        copy = self.copy_of(watch, page, chat, request)
+        self._put_parts(watch, page, chat, copy.subject)
+        self.put(replace(copy, reply_to=reply_to))
 
-    def put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
-        """Call before the page, or a copy of it, is put under `subject`."""
+    def _put_page(self, watch: Watch, page: Page, chat: Chat) -> None:
+        subject, card, cause = f"page:{page.id}", self.card(watch, page, chat), page.cause
+        priority = Priority.URGENT if cause.kind in _URGENT else Priority.PAGE
+        entry = Entry(chat.name, subject, Kind.PAGE, priority, card, watch.handle, page.id)
+        self._put_parts(watch, page, chat, subject)
+        self.put(replace(entry, shared=cause.shared, silent=cause.kind is PageKind.VERIFIED))
+
+    def _put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
+        """A long plan's first parts go ahead of its page. `Entry.part_of` reads their subjects."""
         for number, card in enumerate(part_cards(watch, page, viewer_of(chat))):
-            part = Entry(chat.name, f"{subject}:{number}", "reply", Priority.URGENT, card)
+            part = Entry(chat.name, f"{subject}:{number}", Kind.REPLY, Priority.URGENT, card)
             self.put(replace(part, handle=watch.handle, silent=True))
 
-    def _post(self, watch: Watch, page: Page, chat: Chat) -> None:
-        self.put_parts(watch, page, chat, f"page:{page.id}")
-        self.put(
-            Entry(
-                chat.name,
-                f"page:{page.id}",
-                "page",
-                Priority.URGENT if page.cause.kind in _URGENT else Priority.PAGE,
-                self.card(watch, page, chat),
-                handle=watch.handle,
-                page=page.id,
-                shared=page.cause.shared,
-                silent=page.cause.kind is PageKind.VERIFIED,
-            )
-        )
+    def _put_reminder(self, watch: Watch, page: Page, chat: Chat, now: float) -> None:
+        text = say("pages.reminder", watch=watch, cause=page.cause, waited=now - page.cause.since)
+        subject, card = f"reminder:{page.id}:{page.reminders}", Card((Section(text, "title"),))
+        entry = Entry(chat.name, subject, Kind.REMINDER, Priority.PAGE, card, watch.handle, page.id)
+        self.put(entry)
 
-    def _receipt(self, watch: Watch, write: Write) -> None:
-        self.put(
-            Entry(
-                write.caller.channel,
-                f"receipt:{write.id}",
-                "reply",
-                Priority.REPLY,
-                receipt_card(watch, write),
-                handle=watch.handle,
-                reply_to=write.caller.message,
-                silent=True,
-            )
-        )
+    def _put_receipt(self, watch: Watch, write: Write, chat: Chat) -> None:
+        subject, card = f"receipt:{write.id}", receipt_card(watch, write)
+        entry = Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card, watch.handle)
+        self.put(replace(entry, reply_to=write.caller.message, silent=True))
+
+    # ---- when the disk is full ----
+
+    def _on_failure(self, error: BaseException) -> None:
+        now = time.monotonic()
+        for chat in self.chats if full_disk.is_the_cause(error) else ():
+            if now >= self._no_alarm_until.get(chat.name, 0):
+                self._no_alarm_until[chat.name] = now + ALARM_EVERY
+                self._alarms.add(task := asyncio.create_task(self._alarm(chat)))
+                task.add_done_callback(self._alarms.discard)
+
+    async def _alarm(self, chat: Chat) -> None:
+        try:
+            await send_alarm(chat, say("full_disk.title"), say("full_disk.advice"))
+        except NotSent:
+            self._no_alarm_until[chat.name] = time.monotonic() + ALARM_RETRY

@@ -1,8 +1,11 @@
-"""When the summary goes out: once for each configured time, and late if we were down."""
+"""The calendar's timers, and the summary, which goes out once for each configured time."""
 
+import asyncio
 import logging
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
 
 from ...supervisor.paging.calendar import last_time, next_time
 from ...supervisor.paging.summary import close_period, has_a_period_to_close, held_for_it
@@ -12,7 +15,34 @@ log = logging.getLogger(__name__)
 
 LATE = 300
 RETRY = 30
-SUMMARISED = "summarised"
+SUMMARISED = "summarised"  # by node's host: the pages that the last summary told of
+
+
+@lru_cache(maxsize=1)
+def _scheduler(loop: asyncio.AbstractEventLoop) -> Any:
+    from apscheduler.schedulers.asyncio import AsyncIOScheduler  # only the daemon needs it
+
+    scheduler = AsyncIOScheduler(event_loop=loop, timezone=UTC)
+    scheduler.start()
+    return scheduler
+
+
+class Timer:
+    """Wakes a calendar job. All timers share one APScheduler, which starts with the first."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake, self._job = wake, None
+
+    def set(self, seconds: float) -> None:
+        """Replaces any earlier setting."""
+        scheduler = _scheduler(asyncio.get_running_loop())
+        if self._job and scheduler.get_job(self._job.id):
+            self._job.remove()
+        at = datetime.now(UTC) + timedelta(seconds=seconds)
+        self._job = scheduler.add_job(self._ring, "date", run_date=at, misfire_grace_time=None)
+
+    async def _ring(self) -> None:  # APScheduler would call a plain function in another thread
+        self._wake()
 
 
 def period_start(engine: Engine) -> float:
@@ -21,34 +51,28 @@ def period_start(engine: Engine) -> float:
 
 class SummarySchedule(Listener):
     """APScheduler only wakes us. Its cron trigger fires twice or never around a change of DST,
-    and its stores forget a missed run, so the calendar and our own record decide."""
+    and its stores forget a missed run, so the calendar and our own record decide what is due.
+    """
 
     def __init__(self, engine: Engine, send: Callable[[str, bool], None]) -> None:
-        from apscheduler.schedulers.asyncio import AsyncIOScheduler  # only the daemon needs it
-
         self._engine, self._send = engine, send
-        self._scheduler = AsyncIOScheduler(timezone=UTC)
+        self._timer, self._running = Timer(self.replan), False
         engine.store.db.set("summary_at", period_start(engine))
 
     def start(self) -> None:
-        self._scheduler.start()
-        self._catch_up()
+        self._running = True
+        self.replan()
+
+    def stop(self) -> None:
+        self._running = False
 
     def on_clock_jump(self) -> None:
         self.replan()  # before quiet hours release pages
 
     def replan(self) -> None:
-        if self._scheduler.running:
-            self._catch_up()
-
-    def stop(self) -> None:
-        if self._scheduler.running:
-            self._scheduler.shutdown(wait=False)
-
-    async def _wake(self) -> None:
-        self._catch_up()
-
-    def _catch_up(self) -> None:
+        """Sends a summary that is due, late if the bot was down, and sets the next timer."""
+        if not self._running:
+            return
         policy, now = self._engine.policy, self._engine.clock.now()
         upcoming = next_time(now, policy.summary_at, policy.timezone)
         try:
@@ -59,10 +83,7 @@ class SummarySchedule(Listener):
             log.exception("Could not queue the summary; trying again")
             upcoming = now + RETRY
         if upcoming:
-            delay = upcoming - now
-            run_date = datetime.fromtimestamp(datetime.now(UTC).timestamp() + delay, UTC)
-            self._scheduler.remove_all_jobs()
-            self._scheduler.add_job(self._wake, "date", run_date=run_date, misfire_grace_time=None)
+            self._timer.set(upcoming - now)
 
     def _send_due(self, due: float, now: float) -> None:
         engine = self._engine

@@ -9,7 +9,7 @@ from threadwarden.adapters.messages import Card, Incoming, Section
 from threadwarden.adapters.store.history import DAY, INBOX_KEPT, History
 from threadwarden.adapters.store.outbox import Entry
 from threadwarden.adapters.store.state import Store
-from threadwarden.adapters.store.watches import REMAINS_KEPT
+from threadwarden.adapters.store.watches import FORGOTTEN_KEPT
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
 from threadwarden.supervisor.model.watch import Binding, Grant, Watch
@@ -69,7 +69,7 @@ def test_the_latest_commands_stay_known_and_one_that_waits_is_kept(store):
 
 
 def test_remains_are_bounded_but_a_persons_choice_is_never_lost(store):
-    stored, total = store.watches, REMAINS_KEPT + 5
+    stored, total = store.watches, FORGOTTEN_KEPT + 5
     watches = [Watch(f"t{n}", "host", f"id-{n}", "", Grant(0)) for n in range(total)]
     watches[0].binding, watches[1].binding = Binding.RELEASED, Binding.MANUAL
     for watch in watches[:9]:

@@ -6,7 +6,7 @@ import pytest
 
 from threadwarden.adapters.messages import Card, Section
 from threadwarden.adapters.store.outbox import Entry, Priority
-from threadwarden.bot.paging.unconfirmed import FIRST_PAUSE
+from threadwarden.bot.paging.outbox_worker import FIRST_PAUSE
 
 from harness.chats import only_on
 from harness.links import REPEAT, expect_link, posts
