@@ -17,7 +17,7 @@ from .engine import Engine
 from .jobs import Jobs
 
 
-def _sorted_out(rule: Rule, changes: list[Altered]) -> dict[Reason, list[Altered]]:
+def _forbidden(rule: Rule, changes: list[Altered]) -> dict[Reason, list[Altered]]:
     prohibited, within = matcher(rule.prohibit), matcher(rule.scope or ["."])
     found: dict[Reason, list[Altered]] = {}
     for change in changes:
@@ -57,7 +57,7 @@ class BreachJobs(Jobs[TakeBase | Look]):
             elif isinstance(job, TakeBase):
                 breaches.base_taken(step, job, tree, changes)
             else:
-                breaches.looked(step, mark, tree, _sorted_out(step.moment.rule, changes))
+                breaches.looked(step, mark, tree, _forbidden(step.moment.rule, changes))
 
     async def _first_base(self, watch: Watch, job: TakeBase, mark: str) -> str | None:
         baseline = await self._verifier.baseline(watch.cwd)

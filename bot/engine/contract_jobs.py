@@ -13,7 +13,6 @@ from ...supervisor.model.enums import Source, Verdict
 from ...supervisor.model.evidence import Baseline, Finding, Issue, Verification
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
-from ...supervisor.model.work import Phase
 from ...supervisor.reading.reader import doubtful, with_label
 from .engine import Engine
 from .jobs import Jobs
@@ -21,7 +20,7 @@ from .jobs import Jobs
 if TYPE_CHECKING:
     from ...adapters.judge import Judge
 
-EVENT_LAG = 0.05  # the time that word of a command may take to reach us
+EVENT_LAG = 0.05  # the time that news of an agent's command may take to arrive
 
 
 class ContractJobs(Jobs[Job]):
@@ -34,18 +33,16 @@ class ContractJobs(Jobs[Job]):
     ) -> None:
         self._engine, self._verifier, self.judge = engine, verifier, judge
         self._local_hosts = local_hosts
-        self._someone_rested = asyncio.Event()
+        self._someone_stopped = asyncio.Event()
         # A baseline that is under way is earlier, and so better, than one that starts now.
-        super().__init__(
-            engine, self._wanted, self._work, lambda job: isinstance(job, TakeBaseline)
-        )
+        super().__init__(engine, self._wanted, self._work, lambda j: isinstance(j, TakeBaseline))
 
     async def tree(self, watch: Watch) -> str | None:
         return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
 
     def _wanted(self, step: Step) -> Job | None:
         if not _at_work(step.watch):
-            self._someone_rested.set()
+            self._someone_stopped.set()
         return turn_ends.wanted_job(step)
 
     async def _work(self, watch: Watch, job: Job) -> None:
@@ -71,17 +68,17 @@ class ContractJobs(Jobs[Job]):
         asked_at, earlier = time.time(), watch.earlier  # compared with the times of files
         for peer in await self._peers(watch, await self._verifier.root(watch.cwd) or watch.cwd):
             if peer.work.began and peer.work.baseline and _unsettled(peer):
-                return peer.work.baseline  # or its changes would pass as the owner's
+                return peer.work.baseline  # or the peer's changes would pass as the owner's
         baseline = await self._verifier.baseline(watch.cwd)
         await asyncio.sleep(EVENT_LAG)
         turn, unseen = watch.turn, watch.work.began
         worked = watch.earlier is not earlier or (turn and (turn.acted or not watch.running))
         began_at = made_at(job.turn or watch.thread_id) if watch.source is Source.CODEX else None
         if baseline and (unseen or worked):
-            # Only work that we saw begin can be told from the owner's by its time.
+            # File times tell the agent's work from the owner's only if its start was seen.
             since = None if job.turn or unseen else min(asked_at, began_at or asked_at)
             return await self._verifier.wind_back(watch.cwd, baseline, since)
-        if baseline and began_at:  # word of the work may be held up, but the files' times are not
+        if baseline and began_at:  # news of the work may come late, so the files' times decide
             before = await self._verifier.wind_back(watch.cwd, baseline, began_at)
             return baseline if before and before.tree == baseline.tree else before
         return baseline
@@ -105,15 +102,16 @@ class ContractJobs(Jobs[Job]):
         if watch.host in self._local_hosts:
             root = await self._verifier.root(watch.cwd) or watch.cwd
             while any(map(_at_work, peers := await self._peers(watch, root))):
-                self._someone_rested.clear()
-                await self._someone_rested.wait()
-            receipt = await self._verifier.verify(watch.cwd, job.checks, job.baseline)
+                self._someone_stopped.clear()
+                await self._someone_stopped.wait()
+            verification = await self._verifier.verify(watch.cwd, job.checks, job.baseline)
         else:
-            receipt = Verification(Verdict.UNVERIFIED, None, findings=(Finding(Issue.NO_WORKTREE),))
+            findings = (Finding(Issue.NO_WORKTREE),)
+            verification = Verification(Verdict.UNVERIFIED, None, findings=findings)
         since = job.baseline.taken_at if job.baseline else 0
         worked = tuple(p.handle for p in peers if _worked_since(p, since))
         with self._engine.step(watch) as step:
-            verdicts.take_verification(step, receipt, worked)
+            verdicts.take_verification(step, verification, worked)
 
     async def _peers(self, watch: Watch, root: str) -> list[Watch]:
         """The other threads in this worktree. One in a nested repository has its own."""
@@ -140,6 +138,5 @@ def _worked_since(watch: Watch, since: float) -> bool:
 
 
 def _unsettled(watch: Watch) -> bool:
-    end = watch.end
-    doubted = watch.verdict is Verdict.NEEDS_REVIEW
-    return watch.running or bool(end and (doubted or end.phase is not Phase.SETTLED))
+    in_review = watch.end is not None and watch.verdict is Verdict.NEEDS_REVIEW
+    return watch.running or watch.deciding or in_review

@@ -22,7 +22,7 @@ LARGEST_SKILL = 1_000_000
 
 
 def _digest(skill: Skill) -> str:
-    """Empty for one that cannot be read in full."""
+    """The hash of the skill's file, or "" if it is empty or cannot be read in full."""
     with suppress(OSError, UnicodeDecodeError):
         if Path(skill.path).is_file():
             with Path(skill.path).open("rb") as file:
@@ -34,22 +34,22 @@ def _digest(skill: Skill) -> str:
     return ""
 
 
-async def look_up(host: AgentLink, watch: Watch, name: str) -> Proposal:
-    skills = await host.agent.skills(watch.cwd)
+async def look_up(link: AgentLink, watch: Watch, name: str) -> Proposal:
+    skills = await link.agent.skills(watch.cwd)
     matching = [skill for skill in skills if skill.name.casefold() == name.casefold()]
     if not matching:
         return Proposal(name, None, tuple(sorted({skill.name for skill in skills})))
     skill = next((skill for skill in matching if skill.name == name), matching[0])
-    if host.shares_our_files:
+    if link.shares_our_files:
         skill = replace(skill, digest=await asyncio.to_thread(_digest, skill))
     return Proposal(skill.name, skill)
 
 
-def following_triggers(engine: Engine, hosts: Mapping[str, AgentLink]) -> Jobs[Trigger]:
+def following_triggers(engine: Engine, links: Mapping[str, AgentLink]) -> Jobs[Trigger]:
     async def propose(watch: Watch, trigger: Trigger) -> None:
         while True:
             with suppress(AgentUnavailable):
-                proposal = await look_up(hosts[watch.link], watch, trigger.skill)
+                proposal = await look_up(links[watch.link], watch, trigger.skill)
                 break
             await asyncio.sleep(RETRY)
         with suppress(Refusal), engine.step(watch) as step:  # the journal has the refusal

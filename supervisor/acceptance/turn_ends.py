@@ -50,10 +50,11 @@ Job = TakeBaseline | Probe | Verify
 
 
 def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
+    """`review` and `planning` say in which mode the turn ran."""
     watch, work = step.watch, step.watch.work
     reviewed, work.in_review = work.in_review and review, False
     supervised = step.moment.contract and watch.attempt.end is not AttemptEnd.ABORTED
-    if review and not reviewed:  # the owner asked for it, so its words are no claim
+    if review and not reviewed:  # the owner asked for this review, so it claims nothing
         return
     if watch.attempt.end is AttemptEnd.ABORTED and (watch.goal_active or watch.goal_paused):
         turn.handled = True  # its goal started this turn just before the abort took hold
@@ -69,12 +70,12 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
         _ask(watch, turn)
         return
     if not turn.last_words and watch.requests.keys() & turn.mid_turn:
-        turn.handled = True  # it ended on what it asked, which has its page
+        turn.handled = True  # it ended on a question from mid-turn, which has its own page
         return
     supervised = supervised and not planning
     reading = None if reviewed and supervised else _read(turn)
     if supervised:
-        if reading and turn.length > LONGEST:  # only its ends were kept, so a person must read it
+        if reading and turn.length > LONGEST:  # the message was cut, so a person must read it
             reading = Reading(Label.NEEDS_DECISION, 0.0)
         turn.end = TurnEnd(step.moment.new_id()[:8], reading)
     elif reading:
@@ -84,7 +85,7 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
             _ask(watch, turn)
 
 
-def take_up_again(step: Step, turn: Turn) -> None:
+def restore_ending(step: Step, turn: Turn) -> None:
     """Restore what was dropped when an aside looked like a new turn. Its pages are still there."""
     end = turn.end
     if turn.handled:
@@ -133,7 +134,7 @@ def _one_tap_answers(words: str) -> tuple[str, ...]:
 
 
 def _recover(step: Step, turn: Turn) -> None:
-    """Schedule a retry of a turn that failed for a reason that passes."""
+    """Schedule a retry of a turn that failed for a temporary reason."""
     tries = min(step.watch.work.bounds.retries, len(RECOVERY_PAUSES) - 1)
     at = step.now + RECOVERY_PAUSES[tries]
     if turn.failure is Failure.USAGE_LIMIT:
@@ -157,7 +158,7 @@ def wanted_job(step: Step) -> Job | None:
     end = watch.end
     if end is None or watch.turn is None or watch.blocked:
         return None
-    if end.phase is Phase.READING and not _left_to_its_goal(step, watch.turn):
+    if end.phase is Phase.READING and not _defer_for_goal(step, watch.turn):
         words = watch.turn.last_words if watch.turn.length <= LONGEST else ""  # for the judge
         return Probe(end.id, end.reading, words)
     asked_for = end.reading is None
@@ -167,7 +168,8 @@ def wanted_job(step: Step) -> Job | None:
     return None
 
 
-def _left_to_its_goal(step: Step, turn: Turn) -> bool:
+def _defer_for_goal(step: Step, turn: Turn) -> bool:
+    """An active goal may start the next turn by itself."""
     waited_until = (turn.ended_at or 0) + step.moment.policy.stall
     return step.watch.goal_active and step.defer_until(waited_until)
 
@@ -203,18 +205,16 @@ def probed(step: Step, tree: str | None, reading: Reading | None) -> None:
 
 
 def _choose(step: Step, turn: Turn, end: TurnEnd, reading: Reading, changed: bool) -> None:
+    """Act on the turn's last message. `changed` says that the turn changed a file."""
     policy, threshold = supervision(step), step.moment.policy.threshold
     way, label = handling(reading, threshold), reading.label
     unsure = reading.confidence < REVIEWER_CONFIDENCE
-    if way is Handling.CONTINUE and policy is Supervision.COLLABORATIVE_REVIEWER and unsure:
-        way = Handling.ESCALATE
-    if way is Handling.WAIT and label is Label.PLAIN_ANSWER and changed:
-        way = Handling.VERIFY
-    if (
-        way is Handling.CONTINUE
-        and policy is Supervision.DIRECTIVE_LEAD
-        and label is not Label.EMPTY
-    ):
+    if way is Handling.CONTINUE:
+        if policy is Supervision.COLLABORATIVE_REVIEWER and unsure:
+            way = Handling.ESCALATE
+        elif policy is Supervision.DIRECTIVE_LEAD and label is not Label.EMPTY:
+            way = Handling.VERIFY
+    elif way is Handling.WAIT and label is Label.PLAIN_ANSWER and changed:
         way = Handling.VERIFY
 
     if way is Handling.VERIFY:

@@ -253,7 +253,7 @@ def _resume_earlier(step: Step) -> None:
     watch.turn, watch.earlier = watch.earlier, None
     watchdog.reset(step)
     if watch.turn:
-        turn_ends.take_up_again(step, watch.turn)
+        turn_ends.restore_ending(step, watch.turn)
 
 
 def _keep_requests(

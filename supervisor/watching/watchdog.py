@@ -82,12 +82,8 @@ def check(step: Step) -> None:
         watch.stall = Stall(since, _stall_cause(watch.progress))
         watch.transitions += 1
         step.note(Event.NO_PROGRESS, cause=watch.stall.cause)
-    stall = watch.stall
-    if (
-        stall.exhausted
-        or step.defer_while_present()
-        or step.defer_until(stall.since + policy.after)
-    ):
+    stall, steer_at = watch.stall, watch.stall.since + policy.after
+    if stall.exhausted or step.defer_while_present() or step.defer_until(steer_at):
         return
     may_steer = policy.steer_on_stall and not watch.attempt.watchdog_steered
     if may_steer and _act(step, stall, Verb.STEER):
