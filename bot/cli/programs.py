@@ -46,10 +46,10 @@ def cli(ctx: click.Context, config: str | None, as_json: bool) -> None:
 @click.option("--chat", is_flag=True, help="Page the chats of your config, and not the terminal.")
 def demo(config: str | None, chat: bool) -> int:
     """Play a short night on real Codex, with no account."""
-    from ..setup.demo import night
+    from ..setup.demo.command import demo
 
     _start_logging()
-    return _run_async(night.demo(_load(config) if chat else None))
+    return _run_async(demo(_load(config) if chat else None))
 
 
 @cli.command(section=Section.SETUP)

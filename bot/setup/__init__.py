@@ -1,1 +1,1 @@
-"""`init` and `doctor`."""
+"""The commands that install, check, back up and demonstrate the bot."""

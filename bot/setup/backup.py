@@ -83,7 +83,7 @@ def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
 
 
 def _merge(store: Store, state_dir: Path) -> bool:
-    """From a copy, so that a state which is broken or of a later release stays as it is."""
+    """Merge in the present state from a copy, so that a broken or newer one is not touched."""
     with suppress(NewerState, *_UNREADABLE), _draft(state_dir) as copy:
         backups.copy_database(state_dir / DATABASE, copy)
         with closing((later := Store(copy)).db):
@@ -101,7 +101,7 @@ def _set_aside(database: Path) -> Path | None:
 
 @contextmanager
 def _draft(folder: Path) -> Iterator[Path]:
-    """An empty file that is private from its first byte, and gone afterwards unless it is moved."""
+    """Yield an empty, private file, which is removed afterwards unless it has been moved."""
     with tempfile.TemporaryDirectory(prefix=".threadwarden-", dir=folder) as inside:
         (draft := Path(inside, DATABASE)).touch(mode=0o600)
         yield draft

@@ -1,4 +1,4 @@
-"""A private app-server of the real Codex binary, with the scripted model, and its user."""
+"""A private app-server of the real Codex with the scripted model, and a client for it."""
 
 import asyncio
 import os
@@ -71,7 +71,7 @@ class ScriptedCodex:
         return True
 
     async def kill(self) -> None:
-        """SIGTERM would wait for running turns, and a scripted one may never end."""
+        """Use SIGKILL, since SIGTERM waits for turns and a scripted one may never end."""
         if self.process and self.process.poll() is None:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
@@ -118,7 +118,7 @@ class Owner:
         return (await self.rpc.call("turn/start", **params))["turn"]["id"]
 
     async def plan_mode(self, thread_id: str) -> Json:
-        """What to add to a prompt, as the TUI does after /plan."""
+        """Return the parameters that put a prompt in plan mode, as the TUI does after /plan."""
         thread = (await self.rpc.call("thread/read", threadId=thread_id))["thread"]
         settings = {"model": thread["model"], "reasoning_effort": thread["reasoningEffort"]}
         return {"collaborationMode": {"mode": "plan", "settings": settings}}

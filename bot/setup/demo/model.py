@@ -72,7 +72,7 @@ def _prompt(item: Json, items: list[Json]) -> str | None:
 
 
 def _running_cell(item: Json) -> str | None:
-    """`exec` returns after half a minute, even if its script is still running."""
+    """Return the id of a script that still ran when `exec` returned, after half a minute."""
     found = re.search(r"Script running with cell ID (\w+)", str(item.get("output"))[:100])
     return found[1] if found else None
 
@@ -112,7 +112,7 @@ def message(text: str) -> Json:
 
 
 def offered(request: Json) -> dict[str, str | None]:
-    """Each tool's namespace, by its name."""
+    """Return the namespace of each tool that the request offers, by the tool's name."""
     groups = [tool for part in (request, *request["input"]) for tool in part.get("tools") or []]
     return {
         tool.get("name", ""): None if tool is group else group["name"]
@@ -158,7 +158,7 @@ def output_item(verb: str, arg: str, tools: dict[str, str | None]) -> Json:
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Context manager; `requests` keeps every request body for assertions."""
+    """Serves while it is entered, and keeps every request's body for tests to check."""
 
     daemon_threads = True
 

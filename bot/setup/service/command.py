@@ -13,10 +13,9 @@ from ...config.files import config_path
 from ...config.load import Config, load_config
 from ..output import Failed, show
 from ..saving import write_private
-from .launch import launch_for, warnings
-from .managers import MARK, Commands, Manager, manager
+from .launch import MARK, Commands, Manager, find_manager, launch_for, warnings
 
-PATIENCE = 100  # systemd gives a service 90 s to stop
+STOP_WAIT = 100  # systemd gives a service 90 s to stop
 SPAWN_WAIT = 2
 START_WAIT = 30
 
@@ -25,13 +24,13 @@ def service(action: str, config: str | None, as_json: bool) -> int:
     try:
         match action:
             case "status":
-                return _status(manager(), as_json)
+                return _status(find_manager(), as_json)
             case "print":
-                print(manager().render(launch_for(_config(config))), end="")
+                print(find_manager().render(launch_for(_config(config))), end="")
             case "install":
-                _install(manager(), _config(config))
+                _install(find_manager(), _config(config))
             case "uninstall":
-                _uninstall(manager())
+                _uninstall(find_manager())
     except OSError as error:
         raise Failed(say("operating.cannot_write", error=error)) from None
     return 0
@@ -41,74 +40,74 @@ def _config(given: str | None) -> Config:
     return load_config(str(config_path(given)))  # the service names it, so it must exist
 
 
-def _installed(it: Manager) -> str | None:
-    if not (it.path.exists() or it.path.is_symlink()):
+def _installed(manager: Manager) -> str | None:
+    if not (manager.path.exists() or manager.path.is_symlink()):
         return None
-    text = "" if it.path.is_symlink() else it.path.read_text("utf-8", "replace")
+    text = "" if manager.path.is_symlink() else manager.path.read_text("utf-8", "replace")
     if MARK not in text:
-        raise Failed(say("operating.not_ours", path=it.path))
+        raise Failed(say("operating.not_ours", path=manager.path))
     return text
 
 
-def _install(it: Manager, config: Config) -> None:
+def _install(manager: Manager, config: Config) -> None:
     launch = launch_for(config)
-    text, before, running = it.render(launch), _installed(it), _is_running(it)
+    text, before, running = manager.render(launch), _installed(manager), _is_running(manager)
     if not running and _answers(config):
         raise Failed(say("operating.runs_already", state_dir=config.state_dir))
     for warning in warnings(config):
         show(safe(warning), is_error=True)
     if text != before or not running:
         config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)  # for launchd's log
-        write_private(it.path, text)
+        write_private(manager.path, text)
         if before:
             with suppress(Failed):
-                _stop(it)
+                _stop(manager)
         try:
-            _run(it.start)
+            _run(manager.start)
         except Failed as failure:
-            commands = list(map(shlex.join, it.start))
-            facts = {"path": it.path, "failure": failure, "commands": commands}
+            commands = list(map(shlex.join, manager.start))
+            facts = {"path": manager.path, "failure": failure, "commands": commands}
             raise Failed(say("operating.not_started", **facts)) from None
-    facts = {"manager": it.name, "path": it.path, "launch": launch}
-    if not _comes_up(it, config):
+    facts = {"manager": manager.name, "path": manager.path, "launch": launch}
+    if not _comes_up(manager, config):
         raise Failed(say("operating.not_up", **facts))
     show(safe(say("operating.installed", **facts)))
 
 
-def _uninstall(it: Manager) -> None:
-    if installed := _installed(it) is not None:
+def _uninstall(manager: Manager) -> None:
+    if installed := _installed(manager) is not None:
         try:
-            _stop(it)
+            _stop(manager)
         except Failed:
-            if _is_running(it):
+            if _is_running(manager):
                 raise
-        it.path.unlink()
+        manager.path.unlink()
         with suppress(Failed):
-            _run(it.forget)
-    show(safe(say("operating.uninstalled", path=it.path, installed=installed)))
+            _run(manager.forget)
+    show(safe(say("operating.uninstalled", path=manager.path, installed=installed)))
 
 
-def _status(it: Manager, as_json: bool) -> int:
-    facts = {"manager": it.name, "path": str(it.path), "installed": it.path.exists()}
-    facts["running"] = running = _is_running(it)
+def _status(manager: Manager, as_json: bool) -> int:
+    facts = {"manager": manager.name, "path": str(manager.path), "installed": manager.path.exists()}
+    facts["running"] = running = _is_running(manager)
     show(json.dumps(facts) if as_json else safe(say("operating.service_status", **facts)))
     return 0 if running else 1
 
 
-def _stop(it: Manager) -> None:
-    _run(it.stop)
-    until = time.monotonic() + PATIENCE
-    while _is_running(it) and time.monotonic() < until:  # launchd does not wait for it
+def _stop(manager: Manager) -> None:
+    _run(manager.stop)
+    until = time.monotonic() + STOP_WAIT
+    while _is_running(manager) and time.monotonic() < until:  # launchd does not wait for it
         time.sleep(0.5)
 
 
-def _comes_up(it: Manager, config: Config) -> bool:
-    """A manager calls it started as soon as it has a process, wrong token and all."""
+def _comes_up(manager: Manager, config: Config) -> bool:
+    """Wait for the bot to answer: to a manager, any process counts as started."""
     began = time.monotonic()
     while not _answers(config):
         time.sleep(0.5)
         waited = time.monotonic() - began
-        if waited > START_WAIT or (waited > SPAWN_WAIT and not _is_running(it)):
+        if waited > START_WAIT or (waited > SPAWN_WAIT and not _is_running(manager)):
             return False
     return True
 
@@ -120,9 +119,9 @@ def _answers(config: Config) -> bool:
         return False
 
 
-def _is_running(it: Manager) -> bool:
+def _is_running(manager: Manager) -> bool:
     try:
-        return it.running in _run([it.ask])
+        return manager.running in _run([manager.ask])
     except Failed:
         return False
 
@@ -131,7 +130,7 @@ def _run(commands: Commands) -> str:
     output = ""
     for command in commands:
         try:
-            done = subprocess.run(command, capture_output=True, timeout=PATIENCE, check=False)
+            done = subprocess.run(command, capture_output=True, timeout=STOP_WAIT, check=False)
             output = (done.stdout + done.stderr).decode(errors="replace").strip()
             failed = done.returncode != 0
         except (OSError, subprocess.TimeoutExpired) as error:

@@ -1,9 +1,10 @@
-"""What a service manager must start, and in what environment."""
+"""What the service starts, and the files and commands that systemd and launchd need for it."""
 
 import os
+import plistlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +13,17 @@ from ...config.files import ConfigError
 from ...config.load import Config
 from ...config.secrets import Secrets
 from ...config.variables import named_by
+from ...daemon import log_file
 
-# They say where things are.
+Commands = list[list[str]]
+
+MARK = "Written by `threadwarden service install`"
+# The service inherits these, since they say where things are.
 PASSED_ON = (
     *("CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "TMUX_TMPDIR"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR"),
 )
-OF_THE_KEYRING = ("DBUS_SESSION_BUS_ADDRESS", "PYTHON_KEYRING_BACKEND")
+KEYRING_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "PYTHON_KEYRING_BACKEND")
 _PROXY = re.compile("(https?|wss?|all|no)_proxy", re.IGNORECASE)
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
@@ -43,7 +48,7 @@ def launch_for(config: Config) -> Launch:
         if value := os.environ.get(name):
             environment[name] = os.path.abspath(os.path.expanduser(value))
     if Secrets(config.path).in_keyring:
-        environment |= {name: os.environ[name] for name in OF_THE_KEYRING if name in os.environ}
+        environment |= {name: os.environ[name] for name in KEYRING_VARIABLES if name in os.environ}
     environment |= _proxies(with_password=False)
     verb = "node" if config.file.node and not config.file.fleet else "run"
     launch = Launch(_program(), str(config.path), verb, environment, config.state_dir)
@@ -60,7 +65,7 @@ def _proxies(with_password: bool) -> dict[str, str]:
 
 
 def _program() -> str:
-    """The script of this very installation, wherever the shell has found a link to it."""
+    """Return this installation's own script, even if the shell ran it through a link."""
     beside = Path(sys.executable).with_name("threadwarden")
     return str(beside) if beside.exists() else os.path.abspath(sys.argv[0])
 
@@ -75,3 +80,79 @@ def warnings(config: Config) -> Iterator[str]:
             yield say("operating.token_not_kept", name=name)
     for name in _proxies(with_password=True):
         yield say("operating.proxy_not_kept", name=name)
+
+
+@dataclass(frozen=True)
+class Manager:
+    name: str
+    path: Path  # of the service's file
+    render: Callable[[Launch], str]
+    ask: list[str]  # prints the service's state
+    running: str  # is in that output while the process lives
+    start: Commands
+    stop: Commands  # may fail, if the manager does not know the service
+    forget: Commands  # run once the file is removed
+
+
+def find_manager() -> Manager:
+    return _launchd() if sys.platform == "darwin" else _systemd()
+
+
+def _systemd() -> Manager:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    systemctl, unit = ["systemctl", "--user"], "threadwarden.service"
+    return Manager(
+        "systemd",
+        folder / "systemd" / "user" / unit,
+        _unit_file,
+        ask=[*systemctl, "show", "--property=ActiveState", unit],
+        running="ActiveState=active",
+        start=[[*systemctl, "daemon-reload"], [*systemctl, "enable", "--now", unit]],
+        stop=[[*systemctl, "disable", "--now", unit]],
+        forget=[[*systemctl, "daemon-reload"]],
+    )
+
+
+def _unit_file(launch: Launch) -> str:
+    start, reload = _command_line(launch.command()), _command_line(launch.command("reload"))
+    settings = [_quoted(f"{name}={value}") for name, value in launch.environment.items()]
+    return say("operating.unit", mark=MARK, start=start, reload=reload, environment=settings) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+def _command_line(words: list[str]) -> str:
+    if set(words[0]) & set("\"'\\"):  # systemd takes these only in arguments
+        words = ["/usr/bin/env", *words]
+    return ":" + " ".join(map(_quoted, words))  # the colon keeps `$` as it is
+
+
+def _launchd() -> Manager:
+    path, domain = Path.home() / "Library/LaunchAgents/threadwarden.plist", f"gui/{os.getuid()}"
+    return Manager(
+        "launchd",
+        path,
+        _plist,
+        ask=["launchctl", "print", f"{domain}/threadwarden"],
+        running="state = running",
+        start=[["launchctl", "bootstrap", domain, str(path)]],
+        stop=[["launchctl", "bootout", f"{domain}/threadwarden"]],
+        forget=[],
+    )
+
+
+def _plist(launch: Launch) -> str:
+    log = str(launch.state_dir / log_file.NAME)
+    agent = {
+        "Label": "threadwarden",
+        "ProgramArguments": launch.command(),
+        "EnvironmentVariables": launch.environment,
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "ThrottleInterval": 60,  # it cannot tell a wrong config from a crash
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    return plistlib.dumps(agent).decode().replace("<plist", f"<!-- {MARK} -->\n<plist", 1)

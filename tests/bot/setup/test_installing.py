@@ -13,7 +13,7 @@ from harness.waiting import eventually
 
 FOLDERS = ("adapters", "bot", "supervisor", "templates")
 RUN = (
-    "import sys, threadwarden.bot.setup.demo.night, threadwarden.bot.cli as cli;"
+    "import sys, threadwarden.bot.setup.demo.command, threadwarden.bot.cli as cli;"
     "sys.exit(cli.main())"
 )
 

@@ -21,12 +21,10 @@ from ...config.load import Config, parse_config
 from ...daemon import run
 from ...daemon.run import CannotRun
 from ...engine.links import LOCAL
-from .audience import Audience
-from .cart import CHECK
 from .codex import ScriptedCodex, owner_of
+from .examples import CHECK, EXAMPLES
 from .model import ScriptedModel
-from .scenes import SCENES
-from .stage import Stage
+from .player import Console, Player
 
 # `abort` is left out of the grant, so that a gate has something to refuse.
 SETTINGS = f"""
@@ -50,8 +48,8 @@ async def demo(config: Config | None) -> int:
     binary = find_codex()
     if binary is None:
         raise CannotRun(say("demo.no_codex", command=install_command("demo")))
-    chats = _borrow_chats(config) if config else {}
-    audience, exit_codes = Audience(), []
+    chats = _own_chats(config) if config else {}
+    console, exit_codes = Console(), []
 
     def leave(exit_code: int = 0) -> None:
         if not exit_codes:  # a second Ctrl-C must not cut the cleaning up short
@@ -67,19 +65,17 @@ async def demo(config: Config | None) -> int:
         own = parse_config(root / "config.toml", SETTINGS)
         if config:  # the path only says where the tokens are
             own = replace(own, path=config.path, file=own.file.model_copy(update=chats))
-        audience.narrate("opening", chats=list(chats), present=audience.present)
-        playing = asyncio.create_task(_play(stack, binary, own, root, audience, leave))
+        console.narrate("opening", chats=list(chats), present=console.attended)
+        playing = asyncio.create_task(_play(stack, binary, own, root, console, leave))
         with suppress(asyncio.CancelledError):
             await playing
     with suppress(OSError):  # after a hang-up there is no terminal to write to
-        audience.narrate("stopped" if exit_codes else "closing", chats=list(chats))
+        console.narrate("stopped" if exit_codes else "closing", chats=list(chats))
     return exit_codes[0] if exit_codes else 0
 
 
-def _borrow_chats(config: Config) -> dict[str, object]:
-    tables = {name: getattr(config.file, name) for name in ("telegram", "slack", "lark")}
-    chats = {name: table for name, table in tables.items() if table}
-    if not chats:
+def _own_chats(config: Config) -> dict[str, object]:
+    if not (chats := config.file.chats):
         raise CannotRun(say("demo.no_chat", path=config.path))
     for name, table in chats.items():
         if not table.operators:
@@ -100,7 +96,7 @@ async def _play(
     binary: Path,
     config: Config,
     root: Path,
-    audience: Audience,
+    console: Console,
     leave: Callable[[], None],
 ) -> None:
     codex = ScriptedCodex(binary, root / "codex", stack.enter_context(ScriptedModel()))
@@ -114,11 +110,11 @@ async def _play(
         terminal = Terminal(input_fd=None)
         running = run.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
         started = await stack.enter_async_context(running)
-        stage = Stage(started, terminal, owner, codex.model, audience, root)
-        with audience.typing(stage.send, leave):
-            for scene in SCENES:
-                await stage.play(scene)
-            await stage.morning()
+        player = Player(started, terminal, owner, codex.model, console, root)
+        with console.typing(player.send, leave):
+            for example in EXAMPLES:
+                await player.play(example)
+            await player.summarise()
     except (AgentUnavailable, RpcError) as error:
         raise _codex_failed(binary, error) from None
 
