@@ -4,11 +4,20 @@ import atexit
 import gc
 import io
 import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ...supervisor.model import verbs
 from ...supervisor.model.verbs import Type, Verb
 from ..config.files import ConfigError
 from ..setup.output import Failed, discard, show, show_reply
 from . import arguments
+
+if TYPE_CHECKING:
+    from .group import Root
+
+_HELP_CACHE = Path(__file__).with_name("__pycache__") / "help.txt"
 
 
 def main() -> int:
@@ -41,24 +50,41 @@ def main() -> int:
 
 
 def _run(words: list[str], options: arguments.Options) -> int:
-    """Send a verb straight to the daemon, since importing Click would slow it by half."""
+    """A verb goes straight to the daemon, since importing Click would slow it by half."""
+    if not words and options.keys() <= {"--help"}:
+        show(_overview())
+        return 0 if options else 2
+
     verb = Verb.named(words[0]) if words and " ".join(words[:2]).lower() != "nodes setup" else None
     config = options.get("--config")
     if verb is None or config == "" or options.keys() & {"--help", "--version"}:
-        from .programs import cli
-
-        return cli.run([verb] if verb else words, options)
+        return _group().run([verb] if verb else words, options)
 
     from .client import send_verb
 
     as_json = "--json" in options or (verb.takes(Type.KEY) and not sys.stdout.isatty())
     code = show_reply(send_verb(verb, words, config), as_json)
     if code == 2:
-        from .programs import cli
-
-        cli.suggest(verb, words[1:])
+        _group().suggest(verb, words[1:])
     elif verb is Verb.HELP and not as_json:
-        from .programs import cli
-
-        show("".join(f"\nthreadwarden {usage}\n    {does}" for usage, does in cli.programs()))
+        show("".join(f"\nthreadwarden {usage}\n    {does}" for usage, does in _group().programs()))
     return code
+
+
+def _group() -> "Root":
+    from .programs import cli
+
+    return cli
+
+
+def _overview() -> str:
+    """Return Click's main help, cached like bytecode: Click takes twice as long to write it."""
+    sources = [Path(verbs.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+    stamp = str([source.stat().st_mtime_ns for source in sources])
+    with suppress(OSError, ValueError):
+        if (cached := _HELP_CACHE.read_text("utf-8")).endswith(stamp):  # so it is whole, too
+            return cached.removesuffix(stamp)
+    text = _group().make_context("threadwarden", []).get_help()
+    with suppress(OSError):
+        _HELP_CACHE.write_text(text + stamp, "utf-8")
+    return text

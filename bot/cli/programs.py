@@ -1,4 +1,4 @@
-"""The commands that are no verbs. Each imports what it needs late, so that `--help` is quick."""
+"""The commands that are no verbs. Each imports late, so that it loads only what it needs."""
 
 import gc
 import os
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 WANTS_A_FILE = 3  # the exit code on which a completion script offers the names of files
 _SETTINGS = {
     "help_option_names": ["-h", "--help"],
-    "max_content_width": 100,
+    "terminal_width": 80,
     "token_normalize_func": lambda word: word.lower().replace("_", "-"),
 }
 
@@ -30,16 +30,12 @@ _SETTINGS = {
     cls=Root,
     params=[JSON],
     context_settings=_SETTINGS,
-    invoke_without_command=True,
+    no_args_is_help=False,
     epilog="`threadwarden COMMAND --help` explains one command.",
 )
 @click.version_option(package_name="threadwarden", message="%(prog)s %(version)s")
-@click.pass_context
-def cli(ctx: click.Context, config: str | None, as_json: bool) -> None:
+def cli(config: str | None, as_json: bool) -> None:
     """The on-call bot for coding agents."""
-    if ctx.invoked_subcommand is None:
-        show(ctx.get_help())
-        ctx.exit(2)
 
 
 @cli.command(section=Section.SETUP)

@@ -98,6 +98,17 @@ def test_a_deltas_file_is_read_by_the_caller(run, tmp_path, line):
     assert "Cannot read" in run(f"delta t1 {line.format(tmp_path / 'absent.json')}").err
 
 
+def test_the_cached_help_is_clicks_unless_it_is_cut_or_stale(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("threadwarden.bot.cli._HELP_CACHE", cache := tmp_path / "help.txt")
+    fresh = run("--json --help").out  # which is not cached
+
+    assert [run("-h").out, run("--help").out] == [fresh, fresh]
+    for text in (cache.read_text()[:-1], "Older help.[1, 2]"):
+        cache.write_text(text)
+        assert run("--help").out == fresh
+    assert (run("").code, run("").out) == (2, fresh)
+
+
 @pytest.mark.parametrize("text", ["-h", "print it with --json"])
 async def test_a_flag_that_may_be_meant_as_text_is_refused(world, text):
     result = await world.cli("answer", "t1", *text.split())
