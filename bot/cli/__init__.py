@@ -50,7 +50,6 @@ def main() -> int:
 
 
 def _run(words: list[str], options: arguments.Options) -> int:
-    """A verb goes straight to the daemon, since importing Click would slow it by half."""
     if not words and options.keys() <= {"--help"}:
         show(_overview())
         return 0 if options else 2
@@ -60,6 +59,7 @@ def _run(words: list[str], options: arguments.Options) -> int:
     if verb is None or config == "" or options.keys() & {"--help", "--version"}:
         return _group().run([verb] if verb else words, options)
 
+    # A verb goes straight to the daemon, since importing Click would slow it by half.
     from .client import send_verb
 
     as_json = "--json" in options or (verb.takes(Type.KEY) and not sys.stdout.isatty())

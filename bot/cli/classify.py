@@ -14,7 +14,8 @@ from ...supervisor.reading.reader import (
     read_ending,
     with_label,
 )
-from ..config.files import read_config
+from ..config.files import ConfigError, read_config
+from ..setup.output import show
 
 EXAMPLE = '{"id": "a", "text": "Shall I go on?"}'
 LONGEST_LINE = 20_000_000
@@ -31,9 +32,9 @@ def classify(path: str, config: str | None) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        return _fail(f"Cannot read {name}: {error.strerror}.")
+        raise ConfigError(f"Cannot read {name}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        return _fail(f"{name} is not Unicode text. Save it as UTF-8.")
+        raise ConfigError(f"{name} is not Unicode text. Save it as UTF-8.") from None
 
 
 def _lines(file: io.BufferedReader) -> Iterator[str]:
@@ -47,17 +48,19 @@ def _classify(lines: Iterator[str], name: str, threshold: float, ask_judge: AskJ
     code, begun = 0, False
     for number, line in enumerate(lines, 1):
         if len(line) > LONGEST_LINE:
-            limit = f"{LONGEST_LINE:,} characters"
-            return _fail(f"{name}, line {number}: over the limit of {limit}. Is it the right file?")
+            problem = f"over the limit of {LONGEST_LINE:,} characters. Is it the right file?"
+            raise ConfigError(f"{name}, line {number}: {problem}")
         if not (line := line.lstrip("\ufeff").strip()):
             continue
         if not begun and re.match(r"\[\s*(\{|$)", line):
-            return _fail(f"{name} is a JSON list. Put each object on a line of its own: {EXAMPLE}.")
+            fix = f"Put each object on a line of its own: {EXAMPLE}."
+            raise ConfigError(f"{name} is a JSON list. {fix}")
         begun = True
         try:
             identity, ending = _parse(line)
         except ValueError as error:
-            code = _fail(f"{name}, line {number}: {error}. A line is {EXAMPLE}.")
+            show(f"{name}, line {number}: {error}. A line is {EXAMPLE}.", is_error=True)
+            code = 2
             continue
         reading = read_ending(ending)
         if ask_judge and doubtful(reading, threshold):
@@ -94,7 +97,7 @@ def _parse(line: str) -> tuple[object, str]:
 
 
 def _settings(given: str | None) -> tuple[float, AskJudge | None]:
-    """Each library is loaded only if the config needs it."""
+    """Return the threshold and any judge, importing only what the config calls for."""
     path, text = read_config(given)
     if not text:
         return THRESHOLD, None
@@ -113,8 +116,3 @@ def _settings(given: str | None) -> tuple[float, AskJudge | None]:
     logs.set_up()
     judge = wiring.judge(config, Secrets(config.path))
     return config.file.reader.threshold, judge and (lambda text: asyncio.run(judge.label(text)))
-
-
-def _fail(problem: str) -> int:
-    print(problem, file=sys.stderr)
-    return 2

@@ -1,4 +1,4 @@
-"""The command line's side of the control socket. Kept light: it is on every command's start.
+"""The command line's side of the control socket. Every command imports it, so it is light.
 
 A sandboxed agent can reach the socket and read the state folder, but cannot write there. So a
 caller puts its command in a file in that folder, and sends only the file's name.
@@ -23,7 +23,7 @@ class Reply(TypedDict):
 
 
 def ask_daemon(state_dir: Path, arguments: list[str]) -> Reply | None:
-    """The daemon's reply, or None when none runs. Raises `OSError` if it cannot be asked."""
+    """Return the daemon's reply, or None if none runs. Raise `OSError` if it cannot be asked."""
     with socket.socket(socket.AF_UNIX) as link:
         link.settimeout(DEADLINE)
         target = os.path.realpath(state_dir / SOCKET)

@@ -57,6 +57,7 @@ def _carry_out(
 
 
 def _running(state_dir: Path) -> bool | None:
+    """Return whether a daemon runs, or None if it cannot be asked."""
     try:
         return ask_daemon(state_dir, ["status"]) is not None
     except OSError:
