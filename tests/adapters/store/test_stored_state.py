@@ -27,7 +27,7 @@ def put_back(world, dump):
 
 def test_the_present_schema_has_been_recorded():
     recorded = [dump.stem for dump in STORED]
-    assert f"version-{len(MIGRATIONS)}" in recorded, "run: pytest tests/fleet/record_state.py"
+    assert f"version-{len(MIGRATIONS)}" in recorded, "run: pytest tests/bot/fleet/record_state.py"
 
 
 @pytest.mark.parametrize("dump", WITH_A_NODE, ids=lambda path: path.stem)
