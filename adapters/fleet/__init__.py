@@ -1,1 +1,1 @@
-"""The link between a gateway and its nodes. Only `link` and `certificates` need the extra."""
+"""Connects a gateway and its nodes through NATS. `link` and `certificates` need the extra."""

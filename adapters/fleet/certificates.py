@@ -1,4 +1,4 @@
-"""A private certificate authority for one server. Its own key is thrown away after one use."""
+"""Issues the broker's certificate, from a private authority whose key is then thrown away."""
 
 import ipaddress
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The fleet's secrets. The broker learns passwords, and never what signs a message."""
+"""Derives the fleet's secrets. The broker learns passwords, but never a signing key."""
 
 import hmac
 
@@ -17,8 +17,8 @@ def password(key: str) -> str:
     return _derive(key, "broker")
 
 
-class Seal:
-    """A message is signed with what it is, so it cannot be replayed as another or sent back."""
+class Signer:
+    """A signature covers the message's kind, so it cannot be replayed as another or sent back."""
 
     def __init__(self, key: str) -> None:
         self._key = _derive(key, "signing").encode()
@@ -26,9 +26,10 @@ class Seal:
     def _signature(self, kind: str, body: bytes) -> bytes:
         return hmac.digest(self._key, kind.encode() + b"\n" + body, "sha256").hex().encode()
 
-    def close(self, kind: str, body: bytes) -> bytes:
+    def sign(self, kind: str, body: bytes) -> bytes:
         return self._signature(kind, body) + body
 
-    def open(self, kind: str, message: bytes) -> bytes | None:
+    def verify(self, kind: str, message: bytes) -> bytes:
+        """Returns the body, or no bytes if the signature is wrong."""
         signature, body = message[:_SIGNATURE], message[_SIGNATURE:]
-        return body if hmac.compare_digest(signature, self._signature(kind, body)) else None
+        return body if hmac.compare_digest(signature, self._signature(kind, body)) else b""

@@ -1,4 +1,4 @@
-"""One connection to the NATS server. It never reconnects by itself: its owner starts afresh."""
+"""A connection to the NATS server. It never reconnects by itself: its owner starts afresh."""
 
 import asyncio
 import logging
@@ -20,11 +20,11 @@ from .messages import LARGEST
 logging.getLogger("nats").setLevel(logging.CRITICAL)  # we name its errors ourselves
 
 DEADLINE = 5
-# Of one node's. The server cuts off a reader that is 64 MB behind, and every node with it.
+# Unacknowledged reports of one node. The server cuts off a gateway that falls 64 MB behind.
 IN_FLIGHT = 16
-MOST_STORED = 2000  # of one node's; beyond it they wait on the node
+MOST_STORED = 2000  # reports of one node; further ones wait on the node
 _FULL = 10077
-_READER = "gateway"
+_CONSUMER = "gateway"
 
 
 class LinkDown(Exception):
@@ -46,25 +46,25 @@ class Broker:
 
 
 class Received:
-    def __init__(self, message: Msg, link: "Link") -> None:
+    def __init__(self, message: Msg, connection: "Connection") -> None:
         self.subject, self.data = message.subject, message.data
-        self._reply, self._link = message.reply, link
+        self._reply, self._connection = message.reply, connection
 
     async def acknowledge(self) -> None:
         """A sender picks the subject for replies, so only the expected kind is ever used."""
         if self._reply.startswith("$JS.ACK."):
-            await self._link.publish(self._reply, b"")
+            await self._connection.publish(self._reply, b"")
 
     async def respond(self, data: bytes) -> None:
         if self._reply.startswith(f"{subjects.inbox(subjects.GATEWAY)}."):
-            await self._link.publish(self._reply, data)
+            await self._connection.publish(self._reply, data)
 
 
-class Link:
+class Connection:
     def __init__(self, client: Client, broker: Broker, closed: asyncio.Event) -> None:
         self._client, self._url, self._closed = client, broker.url, closed
         self._streams = client.jetstream(timeout=DEADLINE)
-        self._readers: dict[str, Callable[[Received], None]] = {}
+        self._streams_heard: set[str] = set()
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -94,14 +94,10 @@ class Link:
         with self._calling():
             await self._client.publish(subject, data)
 
-    async def flush(self, within: float = DEADLINE) -> None:
-        with self._calling():
+    async def ping(self, within: float) -> bool:
+        """Whether the server answers. A frozen one keeps its connections open."""
+        with suppress(LinkDown, TimeoutError), self._calling():
             await self._client.flush(within)  # pyright: ignore[reportArgumentType]
-
-    async def answers(self, within: float) -> bool:
-        """A frozen server keeps its connections open."""
-        with suppress(LinkDown, TimeoutError):
-            await self.flush(within)
             return True
         return False
 
@@ -114,13 +110,12 @@ class Link:
 
     async def store(self, node: str, data: bytes, message_id: str) -> None:
         """Returns once the node's stream has it."""
+        headers = {"Nats-Msg-Id": message_id}
         with self._calling():
-            await self._streams.publish(
-                subjects.up(node), data, headers={"Nats-Msg-Id": message_id}
-            )
+            await self._streams.publish(subjects.up(node), data, headers=headers)
 
     async def read_stream(self, node: str, hear: Callable[[Received], None]) -> None:
-        """From its oldest message that is not acknowledged, and so in order. Makes the stream."""
+        """Creates the node's stream, and reads it from the oldest unacknowledged message."""
         name, deliver = subjects.stream(node), subjects.delivered(node)
         with self._calling():
             await self._streams.add_stream(
@@ -131,13 +126,14 @@ class Link:
                 max_msgs=MOST_STORED,
                 max_msg_size=LARGEST + 1000,
             )
-            with suppress(NotFoundError):  # it would wait before it redelivers
-                await self._streams.delete_consumer(name, _READER)
-            if self._readers.setdefault(node, hear) is hear:
-                await self.listen(deliver, lambda received: self._readers[node](received))
+            with suppress(NotFoundError):  # an old consumer would wait before it redelivers
+                await self._streams.delete_consumer(name, _CONSUMER)
+            if node not in self._streams_heard:
+                self._streams_heard.add(node)
+                await self.listen(deliver, hear)
             await self._streams.add_consumer(
                 name,
-                durable_name=_READER,
+                durable_name=_CONSUMER,
                 deliver_subject=deliver,
                 ack_policy=api.AckPolicy.EXPLICIT,
                 max_ack_pending=IN_FLIGHT,
@@ -161,7 +157,7 @@ def _problem(error: BaseException, url: str) -> Problem:
 
 
 @asynccontextmanager
-async def connected(broker: Broker) -> AsyncIterator[Link]:
+async def connected(broker: Broker) -> AsyncIterator[Connection]:
     client, closed, errors = Client(), asyncio.Event(), list[BaseException]()
 
     async def on_close() -> None:
@@ -190,7 +186,7 @@ async def connected(broker: Broker) -> AsyncIterator[Link]:
                 )
         except (nats.errors.Error, OSError) as error:
             raise LinkDown(_problem(errors[0] if errors else error, broker.url)) from None
-        yield Link(client, broker, closed)
+        yield Connection(client, broker, closed)
     finally:
         with suppress(Exception):
             await asyncio.wait_for(client.close(), 1)

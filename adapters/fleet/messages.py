@@ -1,7 +1,11 @@
-"""All that a gateway and a node say to each other."""
+"""Every message between a gateway and a node. The fields' names are the wire format.
+
+A `seat` identifies a machine, and so tells apart two machines that were given the same node id.
+"""
 
 import json
 import re
+from dataclasses import fields, is_dataclass, replace
 from datetime import time
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +18,7 @@ from ...supervisor.model.pages import Page
 from ...supervisor.model.step import Note, Presence
 from ...supervisor.model.watch import Watch
 from ...templates.untrusted import visible
+from ..catalog import records
 
 PROTOCOL = 1
 LARGEST = 900_000
@@ -21,6 +26,7 @@ LARGEST_HELLO = 4000
 MOST_EFFECTS = 1000
 
 _UNUSUAL = re.compile(rb"\\[urbf]|[\x7f-\xff]")
+_A_TIME = re.compile(r"(.*_)?(at|since|until)|timed_from")  # the names of fields that hold one
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Moment = Annotated[float, Field(ge=0, lt=1e11)]
@@ -42,7 +48,7 @@ class Message(BaseModel):
 
     @classmethod
     def from_node(cls, body: bytes) -> Self:
-        """Control codes are spelled out in every string, whichever of them a page may show."""
+        """Spells out the control codes in every string, since a page may show any of them."""
         if _UNUSUAL.search(body):
             return cls.model_validate(_visible(json.loads(body)))
         return cls.model_validate_json(body)
@@ -57,15 +63,15 @@ def _visible(value: object) -> object:
 
 
 class Position(Message):
-    """In a node's log. A new epoch starts a log afresh, from number 1."""
+    """A place in a node's log. A new epoch starts a log afresh, from number 1."""
 
     epoch: Number = 0
     number: Number = 0
-    mark: Tag = ""  # of the entry there: a log put back from a backup uses its numbers again
+    mark: Tag = ""  # the entry's hash, since a log restored from a backup uses its numbers again
 
 
 class Head(Position):
-    """Goes before an entry."""
+    """The first line of a log entry on the wire."""
 
     follows: Tag = ""  # the mark of the entry before
     seat: Tag = ""
@@ -79,7 +85,7 @@ class Hello(Message):
     offers: frozenset[Consent] = frozenset()
     label: Annotated[str, Field(max_length=200)] = ""
     logged: Position = Position()
-    seat: Tag = ""  # tells two machines apart that were given the same id
+    seat: Tag = ""
     leaving: bool = False
 
 
@@ -94,7 +100,7 @@ class Paging(Message):
 
 
 class Welcome(Message):
-    """The gateway's reply, also sent whenever any of it changes."""
+    """The gateway's reply to a hello. It is also sent whenever any of it changes."""
 
     approved: frozenset[Consent]
     applied: Position
@@ -104,7 +110,7 @@ class Welcome(Message):
     summary_at: float
     summarised: tuple[str, ...] = ()  # the pages that the last summary told of
     resend: bool = False  # what came after `applied` is lost
-    reply: bool = False  # with a hello, now
+    reply: bool = False  # the node is to say hello at once
     seat: str = ""  # of the machine that counts as this node
     revoked: bool = False
 
@@ -119,21 +125,23 @@ class Told(Message):
 
 
 class Update(Message):
-    """An entry in a node's log: one step of a watch, or the list of all that it follows."""
+    """An entry in a node's log: one step of a watch, or the list of its threads."""
 
     at: Moment
     watch: Watch | None = None
     effects: Annotated[tuple[Told, ...], Field(max_length=MOST_EFFECTS)] = ()
-    roll: tuple[str, ...] | None = None
+    roll: tuple[str, ...] | None = None  # the ids of all the threads that it watches
 
 
 class Order(Message):
+    """A command for one of the node's threads."""
+
     id: str
     expires_at: float
     command: Command  # its thread is named by id
     caller: Caller
     readable: bool = False  # the caller was shown all that its page asks for
-    waits: bool = False  # for the write to be sent
+    waits: bool = False  # the result comes only once the write has been sent
     seat: str = ""
 
 
@@ -147,3 +155,30 @@ class Result(Message):
     logged: Position = Position()  # the gateway knows the order's effects once it is here
     facts: dict[str, Any] = {}
     refused: Refused | None = None
+
+
+class ListRequest(Message):
+    id: str
+    query: records.Query
+    seat: str = ""
+
+
+class ListReply(Message):
+    page: records.Page | None = None
+    error: Literal["APP_SERVER_UNAVAILABLE", "NODE_LIST_FAILED"] | None = None
+
+
+def shifted(value: Any, seconds: float, name: str = "") -> Any:
+    """Moves every time in a message to another clock. Zero stands for "never", and stays."""
+    if isinstance(value, float):
+        return value + seconds if value and _A_TIME.fullmatch(name) else value
+    if isinstance(value, list | tuple):
+        return type(value)(shifted(item, seconds) for item in value)
+    if isinstance(value, dict):
+        return {key: shifted(item, seconds, key) for key, item in value.items()}
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=shifted(dict(value), seconds))
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        return replace(value, **shifted(parts, seconds))
+    return value

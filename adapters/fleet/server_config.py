@@ -1,4 +1,4 @@
-"""The NATS server's config: TLS, and for each party only its own subjects."""
+"""Writes the NATS server's config, with TLS, and for each party only its own subjects."""
 
 import ipaddress
 import json
@@ -17,7 +17,7 @@ def _user(name: str, key: str, publish: list[str], subscribe: list[str]) -> dict
         "subscribe": {"allow": [*subscribe, f"{subjects.inbox(name)}.>"]},
     }
     if name != subjects.GATEWAY:
-        permissions["allow_responses"] = True  # one, to each request that it is sent
+        permissions["allow_responses"] = True  # one to each request that it is sent
     return {"user": name, "password": keys.password(key), "permissions": permissions}
 
 

@@ -1,6 +1,6 @@
-"""The broker's names for things. `server_config` lets each party use only its own."""
+"""Names the broker's users, streams and subjects. Each party may use only its own."""
 
-GATEWAY = "gateway"  # its user; a node's is `user(id)`
+GATEWAY = "gateway"  # the gateway's user; a node's is `user(id)`
 NODE_ID = r"[a-z0-9][a-z0-9_-]{0,62}"
 
 
@@ -13,12 +13,12 @@ def stream(node: str) -> str:
 
 
 def up(node: str) -> str:
-    """Into its stream."""
+    """The node publishes its log here, into its stream."""
     return f"tw.up.{node}"
 
 
 def delivered(node: str) -> str:
-    """Out of its stream."""
+    """The gateway receives the node's stream here."""
     return f"tw.in.{node}"
 
 

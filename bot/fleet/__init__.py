@@ -1,1 +1,1 @@
-"""Many machines, one pager. Imported only where `[fleet]` or `[node]` is configured."""
+"""Lets one gateway page for many nodes. It is imported only for `[fleet]` or `[node]`."""

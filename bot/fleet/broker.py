@@ -1,4 +1,4 @@
-"""From a config's table to a connection that is made again whenever it breaks."""
+"""Connects to the configured broker, and connects again whenever the connection breaks."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 
 from ...adapters.fleet import keys
-from ...adapters.fleet.link import Broker, Link, LinkDown, NobodyListens, connected
+from ...adapters.fleet.link import Broker, Connection, LinkDown, NobodyListens, connected
 from ...adapters.problems import Problem
 from ...adapters.waiting import Backoff
 from ...templates.words import say
@@ -29,27 +29,27 @@ def broker_of(config: Config, table: LinkTable, user: str, key: str) -> Broker:
 
 async def stay_connected(
     broker: Broker,
-    attend: Callable[[Link, asyncio.TaskGroup], Awaitable[None]],
-    lost: Callable[[Problem], None],
+    on_connected: Callable[[Connection, asyncio.TaskGroup], Awaitable[None]],
+    on_lost: Callable[[Problem], None],
 ) -> None:
-    """What `attend` starts in the group ends with the connection."""
-    backoff, told = Backoff(longest=2), None
+    """The tasks that `on_connected` starts in the group end with the connection."""
+    backoff, logged = Backoff(longest=2), None
     while True:
         problem = Problem("broker_down", broker.url)
         try:
-            async with connected(broker) as link, asyncio.TaskGroup() as tasks:
-                await attend(link, tasks)
+            async with connected(broker) as connection, asyncio.TaskGroup() as tasks:
+                await on_connected(connection, tasks)
                 log.info("Connected to %s", broker.url)
                 backoff.reset()
-                told = None
-                await link.until_lost()
+                logged = None
+                await connection.until_lost()
         except* LinkDown as errors:
             problem = next(e.problem for e in errors.exceptions if isinstance(e, LinkDown))
         except* (TimeoutError, NobodyListens):
             pass
         except* Exception:
             log.exception("The link to the fleet failed; reconnecting")
-        if problem != told:
-            log.warning("fleet: %s", (told := problem).explanation)
-        lost(problem)
+        if problem != logged:
+            log.warning("fleet: %s", (logged := problem).explanation)
+        on_lost(problem)
         await asyncio.sleep(backoff.next())

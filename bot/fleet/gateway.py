@@ -1,4 +1,4 @@
-"""The gateway's end of the link: who is there, and what each node is told."""
+"""The gateway hears its nodes' heartbeats, sends them its settings, and pages if one is silent."""
 
 import asyncio
 import logging
@@ -9,11 +9,14 @@ from dataclasses import replace
 from functools import partial
 
 from ...adapters.fleet import subjects
-from ...adapters.fleet.link import Link, LinkDown, Received, connected
+from ...adapters.fleet.link import Connection, LinkDown, Received, connected
 from ...adapters.fleet.messages import LARGEST_HELLO, PROTOCOL, Consent, Hello, Paging, Welcome
+from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
-from ...supervisor.model.enums import Source
+from ...adapters.store.outbox import Entry, Kind, Priority
+from ...supervisor.model.enums import Source, State
 from ...supervisor.model.watch import Watch
+from ...supervisor.paging.calendar import window_end
 from ...templates.words import say
 from ..config.fleet import FLEET_KEY
 from ..config.load import Config
@@ -22,16 +25,15 @@ from ..engine.engine import Engine, Listener
 from ..paging.pager import Pager
 from ..paging.schedule import SUMMARISED, period_start
 from .broker import broker_of, stay_connected
-from .intake import Intake
-from .mirrors import MOST_THREADS, Mirrors, own_page_id
-from .notices import Notices
+from .mirrors import MOST_THREADS, LogReceiver, Mirrors, own_page_id
 from .pairing import Node, Pairing
 
 log = logging.getLogger(__name__)
 
-BEATS = 4  # in the time after which a node counts as silent
-ROLL_CALL = 2  # seconds that a node has to answer when it is asked outright
+BEATS = 4  # heartbeats in the time after which a node counts as silent
+REPLY_WAIT = 2  # seconds that a node has to answer when it is asked for a hello
 SKEW = 30  # seconds between two clocks that are worth correcting
+_BROKER_PAGE = "broker_page"
 
 
 class Gateway(Listener):
@@ -41,39 +43,39 @@ class Gateway(Listener):
         self._broker = broker_of(config, config.file.fleet, subjects.GATEWAY, key)
         self._engine = engine
         self.pairing, self.mirrors = Pairing(engine.store.roster, key), Mirrors(engine)
-        self._notices = Notices(engine, pager, self.pairing, self.mirrors)
-        ask_again = partial(self._greet, resend=True)
-        self.intake = Intake(engine, self.pairing, self.mirrors, ask_again, self._notices.skipped)
-        self.link: Link | None = None
+        self._pages = MachinePages(engine, pager, self.pairing)
+        on_gap = partial(self._welcome, resend=True)
+        self.logs = LogReceiver(engine, self.pairing, self.mirrors, on_gap, self._pages.skipped)
+        self.connection: Connection | None = None
         self.problem: Problem | None = None
         self.ready = asyncio.Event()  # the nodes that are there have had time to say so
         self._tasks: asyncio.TaskGroup | None = None
-        self._since = engine.clock.now()  # when the link was last made or lost
-        self._strangers: set[str] = set()  # each is logged once
+        self._since = engine.clock.now()  # when the connection was last made or lost
+        self._unheard: set[str] = set()  # ids whose hellos are invalid; each is logged once
 
     async def run(self) -> None:
         for node in self.pairing:
             self._apply_consents(node)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._mind_silences())
-            await stay_connected(self._broker, self._attend, self._lost)
+            tasks.create_task(self._page_silences())
+            await stay_connected(self._broker, self._on_connected, self._on_lost)
 
     def on_settings(self) -> None:
-        self._greet_all()
+        self._welcome_all()
 
     def on_forget(self, watch: Watch) -> None:
         self.mirrors.drop(watch)
 
     @asynccontextmanager
     async def visiting(self) -> AsyncIterator[None]:
-        """A connection for one command, while no daemon runs."""
+        """Connects for one command, while no daemon runs."""
         async with AsyncExitStack() as stack:
             with suppress(LinkDown):
-                self.link = await stack.enter_async_context(connected(self._broker))
+                self.connection = await stack.enter_async_context(connected(self._broker))
             yield
 
     def hosts(self) -> list[dict[str, object]]:
-        """As `status` lists them."""
+        """Lists the nodes as `status` shows them."""
         return [
             {
                 "hostId": node.host_id,
@@ -95,7 +97,7 @@ class Gateway(Listener):
             "nodes_offline": [n.id for n in self.pairing if n.consents and not n.connected],
             "nodes_pending": [n.id for n in self.pairing if n.pending],
             "nodes_outdated": [n.id for n in self.pairing if n.outdated],
-            "nodes_doubled": [n.id for n in self.pairing if (n.rival_at or 0) > lately],
+            "nodes_doubled": [n.id for n in self.pairing if (n.duplicate_at or 0) > lately],
             "nodes_skewed": [
                 say("fleet.skew", node=n) for n in self.pairing if n.consents and n.record.skew
             ],
@@ -108,27 +110,27 @@ class Gateway(Listener):
         while node and not (node.connected or self.ready.is_set()):
             await asyncio.sleep(0.05)
 
-    def doubt(self, node: Node) -> None:
-        """It did not answer, so no further command waits for it until it is heard again."""
+    def mark_unresponsive(self, node: Node) -> None:
+        """No further command waits for the node until it is heard again."""
         self._set_connected(node, False)
-        self._greet(node, reply=True)
+        self._welcome(node, reply=True)
 
-    # ---- the link ----
+    # ---- the connection ----
 
-    async def _attend(self, link: Link, tasks: asyncio.TaskGroup) -> None:
-        self.link, self._tasks, self.problem = link, tasks, None
+    async def _on_connected(self, connection: Connection, tasks: asyncio.TaskGroup) -> None:
+        self.connection, self._tasks, self.problem = connection, tasks, None
         self._since = self._engine.clock.now()
-        self._notices.broker_back()
-        tasks.create_task(self.intake.run())
-        await link.listen(subjects.hello("*"), self._hear)
-        self._greet_all(reply=True)
-        asyncio.get_running_loop().call_later(ROLL_CALL, self.ready.set)
+        self._pages.broker_back()
+        tasks.create_task(self.logs.run())
+        await connection.listen(subjects.hello("*"), self._on_hello)
+        self._welcome_all(reply=True)
+        asyncio.get_running_loop().call_later(REPLY_WAIT, self.ready.set)
 
-    def _lost(self, problem: Problem) -> None:
-        if self.link:
+    def _on_lost(self, problem: Problem) -> None:
+        if self.connection:
             self._since = self._engine.clock.now()
-        self.link, self._tasks, self.problem = None, None, problem
-        self.intake.clear()
+        self.connection, self._tasks, self.problem = None, None, problem
+        self.logs.arrived.clear()
         self.ready.set()
         with self._engine.store.db.transaction():
             for node in self.pairing:
@@ -145,65 +147,67 @@ class Gateway(Listener):
     def _set_connected(self, node: Node, connected: bool) -> None:
         if node.connected != connected:
             node.connected = connected
-            self.mirrors.show_link(node)
+            self.mirrors.update_link(node)
             self.pairing.roster.save(node.record)
 
     # ---- hellos ----
 
-    def _hear(self, received: Received) -> None:
+    def _on_hello(self, received: Received) -> None:
         node_id = received.subject.rpartition(".")[2]
         node, hello = self.pairing.enrolled(node_id), None
         if node and len(received.data) <= LARGEST_HELLO:
             with suppress(ValueError, RecursionError):
-                hello = Hello.from_node(node.seal.open("hello", received.data) or b"")
+                hello = Hello.from_node(node.signer.verify("hello", received.data))
         if not (node and hello):
-            if node_id not in self._strangers:
-                self._strangers.add(node_id)
-                log.warning("%s", say("fleet.stranger", id=node_id))
+            if node_id not in self._unheard:
+                self._unheard.add(node_id)
+                log.warning("%s", say("fleet.unheard", id=node_id))
         elif node.hellos.spend():
             node.outdated = hello.protocol != PROTOCOL and not node.record.revoked
             if node.record.revoked:
-                self._greet(node)
-            elif not node.outdated and self._seat(node, hello):
+                self._welcome(node)
+            elif not node.outdated and self._holds_id(node, hello):
                 self._take_hello(node, hello)
 
-    def _seat(self, node: Node, hello: Hello) -> bool:
+    def _holds_id(self, node: Node, hello: Hello) -> bool:
         """Of two machines with one id, the first keeps it until it leaves or is silent."""
         record, now = node.record, self._engine.clock.now()
         if hello.seat == record.seat:
-            if node.rival_at and node.rival_at > (record.heard_at or 0) and not hello.leaving:
-                self._notices.doubled(node)
+            if (node.duplicate_at or 0) > (record.heard_at or 0) and not hello.leaving:
+                self._pages.tell(f"doubled:{node.id}", say("fleet.doubled", node=node))
             return True
         vacant = node.left or now > max(record.heard_at or 0, self._since) + self._silence
         if record.seat and not vacant:
             if not hello.leaving:
-                node.rival_at = now
-                self._greet(node, reply=True)  # only the first replies, if it is still there
+                node.duplicate_at = now
+                self._welcome(node, reply=True)  # only the first replies, if it is still there
             return False
-        record.seat, node.rival_at = hello.seat, None
+        record.seat, node.duplicate_at = hello.seat, None
         self.pairing.roster.save(record)
-        self._greet(node, resend=True)
+        self._welcome(node, resend=True)
         return True
 
     def _take_hello(self, node: Node, hello: Hello) -> None:
         node.record.heard_at, node.left = self._engine.clock.now(), hello.leaving
         node.clock_ahead = hello.at - time.monotonic()
         self._set_connected(node, not hello.leaving)
-        if self.pairing.hear(node, hello):
+        if self.pairing.note_offers(node, hello):
             self._apply_consents(node)
             if node.pending:
-                self._notices.asks(node)
+                text = say("fleet.asks", node=node)
+                self._pages.tell(f"asks:{node.request_id}", text, every=3600)
         if not hello.leaving:
-            self._notices.node_settled(node, "found")
-            self._greet(node, self._is_stuck(node, hello), self._doubts_clock(node, hello))
+            self._pages.node_settled(node, "found")
+            resend, reply = self._is_stuck(node, hello), self._measure_skew(node, hello)
+            self._welcome(node, resend, reply)
 
-    def _doubts_clock(self, node: Node, hello: Hello) -> bool:
-        """A hello that was held up looks like a slow clock, so it takes two that agree."""
+    def _measure_skew(self, node: Node, hello: Hello) -> bool:
+        """Returns whether it needs a second hello, since a delayed one looks like a slow clock."""
         record, skew, before = node.record, hello.at - self._engine.clock.now(), node.skew_seen
         node.skew_seen = None
         if abs(skew - record.skew) < SKEW:
             return False
-        if before is None or abs(skew - before) > ROLL_CALL:
+        if before is None or abs(skew - before) > REPLY_WAIT:
             node.skew_seen = skew
             return True
         record.skew = round(skew) if abs(skew) >= SKEW else 0
@@ -211,7 +215,7 @@ class Gateway(Listener):
         return False
 
     def _is_stuck(self, node: Node, hello: Hello) -> bool:
-        """What it had logged a heartbeat ago has still not begun to come."""
+        """Whether nothing has arrived of what the node had logged a heartbeat ago."""
         logged, applied, now = hello.logged, node.applied, time.monotonic()
         if not logged.number or (logged.epoch, logged.number) <= (applied.epoch, applied.number):
             node.behind = None
@@ -222,35 +226,27 @@ class Gateway(Listener):
             return True
         return False
 
-    def _greet_all(self, reply: bool = False) -> None:
+    def _welcome_all(self, reply: bool = False) -> None:
         for node in self.pairing:
             if not node.record.revoked:
-                self._greet(node, reply=reply)
+                self._welcome(node, reply=reply)
 
-    def _greet(self, node: Node, resend: bool = False, reply: bool = False) -> None:
-        self._start(self._welcome(node, resend, reply))
+    def _welcome(self, node: Node, resend: bool = False, reply: bool = False) -> None:
+        self._start(self._send_welcome(node, resend, reply))
 
-    async def _welcome(self, node: Node, resend: bool, reply: bool) -> None:
-        link, engine, policy = self.link, self._engine, self._engine.policy
-        assert link
+    async def _send_welcome(self, node: Node, resend: bool, reply: bool) -> None:
+        connection, engine, policy = self.connection, self._engine, self._engine.policy
+        assert connection
         if Consent.WATCH in node.consents and not node.has_stream:
             node.has_stream = True
-            await link.read_stream(node.id, partial(self.intake.hear, node.id))
+            await connection.read_stream(node.id, partial(self.logs.receive, node.id))
         summarised = (engine.store.db.get(SUMMARISED) or {}).get(node.host_id, ())
         muted_until = engine.presence.muted_until and engine.presence.muted_until + node.record.skew
         welcome = Welcome(
             approved=node.consents,
             applied=node.applied,
             beat=self._silence / BEATS,
-            paging=Paging(
-                after=policy.after,
-                stall=policy.stall,
-                remind=policy.remind,
-                reminders=policy.reminders,
-                quiet_hours=policy.quiet_hours,
-                summary_at=policy.summary_at,
-                timezone=str(policy.timezone),
-            ),
+            paging=Paging.model_validate(vars(policy) | {"timezone": str(policy.timezone)}),
             desk=replace(engine.presence, muted_until=muted_until),
             summary_at=period_start(engine),
             summarised=tuple(own_page_id(node, page) for page in summarised[:MOST_THREADS]),
@@ -259,55 +255,129 @@ class Gateway(Listener):
             seat=node.record.seat,
             revoked=node.record.revoked,
         )
-        sealed = node.seal.close("welcome", welcome.dump())
-        await link.publish(subjects.down(node.id, "welcome"), sealed)
+        signed = node.signer.sign("welcome", welcome.dump())
+        await connection.publish(subjects.down(node.id, "welcome"), signed)
 
     # ---- pairing ----
 
     def approve(self, node: Node) -> None:
         self.pairing.approve(node)
         self._apply_consents(node)
-        self._greet(node)
+        self._welcome(node)
 
     def revoke(self, node: Node) -> None:
         self.pairing.revoke(node)
         node.connected = False
         self._apply_consents(node)
-        if self.link:
-            self._greet(node)  # so that it stops sending
-            self._start(self.link.drop_stream(node.id))
+        if self.connection:
+            self._welcome(node)  # so that it stops sending
+            self._start(self.connection.drop_stream(node.id))
 
     def _apply_consents(self, node: Node) -> None:
-        self.mirrors.show_link(node)
+        self.mirrors.update_link(node)
         if Consent.WATCH not in node.consents and self._engine.lease.held():
-            self.mirrors.forget(node)
-            self._notices.node_settled(node, "unwatched")
+            self.mirrors.unwatch(node)
+            self._pages.node_settled(node, "unwatched")
 
     # ---- silence ----
 
     def _silent(self) -> list[tuple[Node, float]]:
-        """While the link is down, nobody can tell who is silent."""
-        now, nodes = self._engine.clock.now(), self.pairing if self.link else ()
+        """While the connection is down, nobody can tell who is silent."""
+        now, nodes = self._engine.clock.now(), self.pairing if self.connection else ()
         heard = ((node, node.record.heard_at) for node in nodes if not node.record.revoked)
         return [
             (node, at) for node, at in heard if at and now > max(at, self._since) + self._silence
         ]
 
-    async def _mind_silences(self) -> None:
+    async def _page_silences(self) -> None:
         while True:
             await asyncio.sleep(min(5, self._silence / BEATS))
             if self.problem and self._engine.clock.now() > self._since + self._silence:
-                self._notices.broker_down(self.problem, self._since)
+                self._pages.broker_down(self.problem, self._since)
             overdue = self._silent()
-            if (link := self.link) and any(node.connected for node, _ in overdue):
+            if (connection := self.connection) and any(node.connected for node, _ in overdue):
                 for node, _ in overdue:  # it may be we who slept
-                    self._greet(node, reply=True)
-                answers, _ = await asyncio.gather(link.answers(ROLL_CALL), asyncio.sleep(ROLL_CALL))
+                    self._welcome(node, reply=True)
+                ping = connection.ping(REPLY_WAIT)
+                answers, _ = await asyncio.gather(ping, asyncio.sleep(REPLY_WAIT))
                 if not answers:  # it is the server that is silent
-                    link.give_up()
+                    connection.give_up()
                     continue
                 overdue = [each for each in self._silent() if each in overdue]
             with self._engine.store.db.transaction():
                 for node, since in overdue:
                     self._set_connected(node, False)
-                    self._notices.node_silent(node, since)
+                    self._pages.node_silent(node, since, self.mirrors.of(node))
+
+
+class MachinePages:
+    """Pages about a node or the broker. A silence is one page, however many threads it hides."""
+
+    def __init__(self, engine: Engine, pager: Pager, pairing: Pairing) -> None:
+        self._engine, self._pager, self._pairing, self._db = engine, pager, pairing, engine.store.db
+
+    @property
+    def _held_back(self) -> bool:
+        """The same things hold these pages back as one about a thread that is out of sight."""
+        engine, now = self._engine, self._engine.clock.now()
+        quiet = window_end(now, engine.policy.quiet_hours, engine.policy.timezone)
+        return bool(quiet) or engine.presence.here or engine.presence.muted_until > now
+
+    def tell(self, subject: str, text: str, every: int = 86400) -> None:
+        """Sends a plain message, at most once in each period of `every` seconds."""
+        subject = f"{subject}:{int(self._engine.clock.now() // every)}"
+        card = Card((Section(text),))
+        for chat in self._pager.chats:
+            self._pager.put(Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card))
+
+    def skipped(self, node: Node) -> None:
+        name = "too_much" if node.problem == Problem("node_too_much") else "skipped"
+        self.tell(f"{name}:{node.id}", say(f"fleet.{name}", node=node))
+
+    def node_silent(self, node: Node, since: float, watches: list[Watch]) -> None:
+        if node.record.silence_page or self._held_back or Consent.WATCH not in node.consents:
+            return
+        running = [watch.handle for watch in watches if watch.running or watch.requests]
+        total = sum(watch.state is not State.TERMINAL for watch in watches)
+        card = self._card("node_silent", node=node, since=since, running=running, total=total)
+        with self._db.transaction():
+            self._db.on_rollback(lambda: setattr(node.record, "silence_page", None))
+            node.record.silence_page = self._open(f"node.{node.id}", card, silent=not running)
+            self._pairing.roster.save(node.record)
+
+    def node_settled(self, node: Node, how: str) -> None:
+        if page := node.record.silence_page:
+            with self._db.transaction():
+                self._close(page, say("fleet.node_silent_title", node=node), how)
+                node.record.silence_page = None
+                self._pairing.roster.save(node.record)
+
+    def broker_down(self, problem: Problem, since: float) -> None:
+        watching = any(Consent.WATCH in node.consents for node in self._pairing)
+        if watching and not (self._held_back or self._db.get(_BROKER_PAGE)):
+            card = self._card("broker_down", problem=problem, since=since)
+            with self._db.transaction():
+                self._db.set(_BROKER_PAGE, self._open("broker", card, silent=False))
+
+    def broker_back(self) -> None:
+        if page := self._db.get(_BROKER_PAGE):
+            with self._db.transaction():
+                self._close(page, say("fleet.broker_down_title"), "found")
+                self._db.forget(_BROKER_PAGE)
+
+    def _card(self, name: str, **facts: object) -> Card:
+        text = say(f"fleet.{name}", zone=self._engine.policy.timezone, **facts)
+        return Card((Section(say(f"fleet.{name}_title", **facts), "title"), Section(text)))
+
+    def _open(self, about: str, card: Card, silent: bool) -> str:
+        page = f".{about}.{self._engine.clock.now()}"  # the id of a thread's page has no dot first
+        for chat in self._pager.chats:
+            entry = Entry(chat.name, page, Kind.PAGE, Priority.PAGE, card, page=page)
+            self._pager.put(replace(entry, shared=".", silent=silent))
+        return page
+
+    def _close(self, page: str, title: str, how: str) -> None:
+        outcome = say("pages.outcome", what=how, by="")
+        card = Card((Section(title, "title"), Section(f"✓ {outcome}")), closed=True)
+        for chat in self._pager.chats:
+            self._pager.revise(chat, page, card)

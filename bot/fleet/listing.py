@@ -1,87 +1,39 @@
-"""A node's part of the catalog, from both sides."""
+"""Lets the gateway's catalog list a node's threads."""
 
-import asyncio
-import logging
 import secrets
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
 
-from ...adapters.catalog.hosts import Catalog
-from ...adapters.catalog.records import DEADLINE, CatalogError, Code, Kind, Page, Query
+from ...adapters.catalog.records import DEADLINE, CatalogError, Kind, Page, Query
 from ...adapters.fleet import subjects
-from ...adapters.fleet.keys import Seal
 from ...adapters.fleet.link import LinkDown, NobodyListens
-from ...adapters.fleet.messages import LARGEST, Consent, Message
+from ...adapters.fleet.messages import Consent, ListReply, ListRequest
+from .gateway import Gateway
 from .pairing import Node
 
-if TYPE_CHECKING:
-    from .gateway import Gateway
 
-log = logging.getLogger(__name__)
-
-
-class Asking(Message):
-    id: str
-    query: Query
-    seat: str = ""
-
-
-class Listed(Message):
-    page: Page | None = None
-    error: Literal["APP_SERVER_UNAVAILABLE", "NODE_LIST_FAILED"] | None = None
-
-
-@dataclass(frozen=True)
 class NodeHost:
-    gateway: "Gateway"
-    node: Node
     kind: Kind = "node"
 
-    @property
-    def host_id(self) -> str:
-        return self.node.host_id
-
-    @property
-    def label(self) -> str:
-        return self.node.record.label or self.node.id
-
-    @property
-    def own_id(self) -> str:
-        return self.node.id
+    def __init__(self, gateway: Gateway, node: Node) -> None:
+        self._gateway, self._node = gateway, node
+        self.host_id, self.own_id, self.label = node.host_id, node.id, node.record.label or node.id
 
     async def list(self, query: Query) -> Page:
-        node, link = self.node, self.gateway.link
-        if link is None or (self.gateway.ready.is_set() and not node.connected):
+        node, connection = self._node, self._gateway.connection
+        if connection is None or (self._gateway.ready.is_set() and not node.connected):
             raise CatalogError("NODE_OFFLINE")
-        asking = Asking(id=secrets.token_hex(8), query=query, seat=node.record.seat)
-        sealed = node.seal.close("list", asking.dump())
+        request = ListRequest(id=secrets.token_hex(8), query=query, seat=node.record.seat)
+        signed = node.signer.sign("list", request.dump())
         try:
-            reply = await link.ask(subjects.down(node.id, "list"), sealed, DEADLINE)
-            listed = Listed.model_validate_json(node.seal.open(f"list {asking.id}", reply) or b"")
+            signed = await connection.ask(subjects.down(node.id, "list"), signed, DEADLINE)
+            reply = ListReply.model_validate_json(node.signer.verify(f"list {request.id}", signed))
         except (NobodyListens, LinkDown):
             raise CatalogError("NODE_OFFLINE") from None
         except ValueError:
             raise CatalogError("NODE_LIST_FAILED") from None
-        if listed.page is None:
-            code: Code = listed.error or "NODE_LIST_FAILED"
-            raise CatalogError(code)
-        return listed.page
+        if reply.page is None:
+            raise CatalogError(reply.error or "NODE_LIST_FAILED")
+        return reply.page
 
 
-def hosts_of(gateway: "Gateway") -> list[NodeHost]:
+def hosts_of(gateway: Gateway) -> list[NodeHost]:
     return [NodeHost(gateway, node) for node in gateway.pairing if Consent.CATALOG in node.consents]
-
-
-async def answer(catalog: Catalog, seal: Seal, asking: Asking, allowed: bool) -> bytes:
-    listed = Listed(error="NODE_LIST_FAILED")
-    try:
-        if allowed:
-            async with asyncio.timeout(DEADLINE - 1):
-                listed = Listed(page=await catalog.local.list(asking.query))
-    except (CatalogError, TimeoutError):
-        listed = Listed(error="APP_SERVER_UNAVAILABLE")
-    except Exception as error:
-        log.warning("Codex's threads could not be listed: %s", type(error).__name__)
-    reply = listed.dump()
-    fitting = reply if len(reply) <= LARGEST else Listed(error="NODE_LIST_FAILED").dump()
-    return seal.close(f"list {asking.id}", fitting)

@@ -1,28 +1,42 @@
-"""A node's threads on the gateway: copies that only the node's log changes."""
+"""The gateway's copies of its nodes' watches.
 
+The rules run on the node, which logs each step. The gateway applies that log to its copies, and
+turns the steps' effects into pages.
+"""
+
+import asyncio
 import json
-from collections.abc import Collection
+import logging
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from ...adapters.fleet.clocks import shifted
-from ...adapters.fleet.messages import Consent, Told, Update
+from ...adapters.fleet.link import Received
+from ...adapters.fleet.messages import Consent, Head, Position, Told, Update, shifted
 from ...adapters.fleet.sharing import Sharing
+from ...adapters.problems import Problem
 from ...supervisor.model.enums import CONTROLS, Capability
 from ...supervisor.model.pages import Outcome, Page
 from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind
 from ...supervisor.model.watch import Binding, Watch
+from ...templates.untrusted import label
 from ...templates.words import say
 from ..engine import views
 from ..engine.engine import Engine, LinkState
 from ..paging.cards import LOCAL_VIEWER, page_card
-from .pairing import Node
+from .pairing import Node, Pairing
+
+log = logging.getLogger(__name__)
 
 MOST_THREADS = 5000
 MOST_BYTES = 32_000_000  # of the latest reports of one node's watched threads
 LONGEST_ID = 256
 LONGEST_PAGE_ID = 64
+AT_A_STRETCH = 0.01  # seconds in one transaction; between two, pages and commands get their turn
 
-_OF_A_PAGE = {"post": Post, "edit": Edit, "remind": Remind}
+_PAGE_EFFECTS = {"post": Post, "edit": Edit, "remind": Remind}
 
 
 class TooMuch(Exception):
@@ -33,8 +47,8 @@ def own_page_id(node: Node, page_id: str) -> str:
     return page_id.removeprefix(f"{node.id}.")
 
 
-def _apart(node: Node, page: Page) -> Page:
-    """Ids are unique only to their node, and one must not reach another's messages by them."""
+def _prefixed(node: Node, page: Page) -> Page:
+    """Puts the node's id before the page's, so that no node can reach another's messages."""
     if len(page.id) > LONGEST_PAGE_ID:
         raise ValueError("a page's id is too long")
     shared = page.cause.shared and f"{node.id}.{page.cause.shared}"
@@ -44,7 +58,7 @@ def _apart(node: Node, page: Page) -> Page:
 class Mirrors:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._by_host: dict[str, dict[str, Watch]] = {}  # and by handle
+        self._by_host: dict[str, dict[str, Watch]] = {}  # by host, then by handle
         self._sizes: dict[str, dict[str, int]] = {}  # by host and thread, since we started
         for watch in engine.watches.values():
             if watch.remote:
@@ -53,18 +67,18 @@ class Mirrors:
     def of(self, node: Node) -> list[Watch]:
         return [watch for watch in self._by_host.get(node.host_id, {}).values() if watch.watched]
 
-    def show_link(self, node: Node) -> None:
+    def update_link(self, node: Node) -> None:
         lacking = frozenset() if Consent.WRITES in node.consents else CONTROLS
         state = LinkState(frozenset(Capability) - lacking, attached=node.connected)
         self._engine.link_states[node.host_id] = state
         for watch in self._by_host.get(node.host_id, {}).values():
-            _mark(watch, node)
+            _note_silence(watch, node)
 
     def apply(self, node: Node, update: Update, size: int) -> None:
-        """Call within a transaction. Raises, for whatever reason, on what could not be shown."""
+        """Call this in a transaction. Any exception means that the update is not acceptable."""
         if update.roll is not None:
-            self.forget(node, keep=set(update.roll))
-            node.problem = None  # it goes on to tell everything anew
+            self.unwatch(node, keep=set(update.roll))
+            node.problem = None  # the node goes on to report every thread anew
             return
         update = Sharing(node.consents).update(update)
         if node.record.skew:
@@ -73,12 +87,12 @@ class Mirrors:
         if not (fresh and fresh.remote and 0 < len(fresh.thread_id) <= LONGEST_ID):
             raise ValueError("no thread")
         engine, watch = self._engine, self._find_or_make(node, fresh)
-        fresh.pages = {key: _apart(node, page) for key, page in fresh.pages.items()}
+        fresh.pages = {key: _prefixed(node, page) for key, page in fresh.pages.items()}
         effects = [_effect(node, told) for told in update.effects]
         told_of = {effect.page.id for effect in effects if isinstance(effect, Post | Edit)}
-        effects += _closed(watch, but=told_of | {page.id for page in fresh.pages.values()})
+        effects += _closing_edits(watch, but=told_of | {page.id for page in fresh.pages.values()})
         at = min(update.at, engine.clock.now())
-        self._weigh(node, fresh, size)
+        self._count_size(node, fresh, size)
         changed = [page for key, page in fresh.pages.items() if page != watch.pages.get(key)]
         posts = sum(isinstance(effect, Post | Remind | Receipt) for effect in effects)
         newest = engine.store.db.last_id("outbox") if posts else 0
@@ -90,10 +104,10 @@ class Mirrors:
             if isinstance(effect, Receipt):
                 envelope = views.envelope(watch, effect.write)
                 engine.store.watches.keep_receipt(watch, effect.write.key, envelope)
-        self._try_showing(watch, changed, update, at)
-        _mark(watch, node)
+        self._try_rendering(watch, changed, update, at)
+        _note_silence(watch, node)
 
-    def _weigh(self, node: Node, fresh: Watch, size: int) -> None:
+    def _count_size(self, node: Node, fresh: Watch, size: int) -> None:
         sizes = self._sizes.setdefault(node.host_id, {})
         before = sizes.get(fresh.thread_id, 0)
         if not fresh.watched:
@@ -118,8 +132,8 @@ class Mirrors:
         known = self._by_host.get(watch.host, {})
         self._engine.store.db.on_commit(lambda: known.pop(watch.handle, None))
 
-    def _try_showing(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
-        """Now, or it would fail later in a summary or a log that other hosts share."""
+    def _try_rendering(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
+        """Fails now on what would fail later, in a summary or a log that other hosts share."""
         say("summary.line", watch=watch)
         for page in pages:
             page_card(watch, page, LOCAL_VIEWER, None)
@@ -129,20 +143,21 @@ class Mirrors:
             raise ValueError("a count is out of range")
         for note in (told.note for told in update.effects if told.note):
             if note.facts.keys() & {"at", "handle", "event"}:
-                raise ValueError("a note speaks for another")
+                raise ValueError("a note overwrites its entry's own fields")
             json.dumps(note.facts, allow_nan=False)
             say(f"journal.{note.event}", e=note.facts)
 
-    def forget(self, node: Node, keep: Collection[str] = ()) -> None:
+    def unwatch(self, node: Node, keep: Collection[str] = ()) -> None:
+        now = self._engine.clock.now()
         with self._engine.store.db.transaction():
             for watch in self.of(node):
                 if watch.thread_id not in keep:
                     self._sizes.get(node.host_id, {}).pop(watch.thread_id, None)
                     gone = replace(watch, binding=Binding.OUTSIDE, pages={}, requests={})
-                    self._engine.mirror(watch, gone, _closed(watch), self._engine.clock.now())
+                    self._engine.mirror(watch, gone, _closing_edits(watch), now)
 
 
-def _mark(watch: Watch, node: Node) -> None:
+def _note_silence(watch: Watch, node: Node) -> None:
     if watch.remote and watch.remote.silent == node.connected:
         watch.remote = replace(watch.remote, silent=not node.connected)
 
@@ -154,12 +169,107 @@ def _effect(node: Node, told: Told) -> Effect:
         return Receipt(replace(told.write, id=f"{node.id}.{told.write.id}"))
     if told.page is None:
         raise ValueError(f"an empty {told.kind}")
-    return _OF_A_PAGE[told.kind](_apart(node, told.page))
+    return _PAGE_EFFECTS[told.kind](_prefixed(node, told.page))
 
 
-def _closed(watch: Watch, but: Collection[str] = ()) -> list[Effect]:
+def _closing_edits(watch: Watch, but: Collection[str] = ()) -> list[Effect]:
     return [
         Edit(replace(page, outcome=Outcome("unwatched")))
         for page in watch.pages.values()
         if page.id not in but and not page.outcome
     ]
+
+
+class LogReceiver:
+    """Applies each node's log in order and once, whatever the broker repeats or loses."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        pairing: Pairing,
+        mirrors: Mirrors,
+        on_gap: Callable[[Node], None],
+        on_skipped: Callable[[Node], None],
+    ) -> None:
+        self._db, self._pairing, self._mirrors = engine.store.db, pairing, mirrors
+        self._on_gap, self._on_skipped = on_gap, on_skipped
+        self.arrived: dict[str, deque[Received]] = {}  # by node
+        self._wake, self._progress = asyncio.Event(), asyncio.Event()
+
+    def receive(self, node_id: str, received: Received) -> None:
+        self.arrived.setdefault(node_id, deque()).append(received)
+        self._wake.set()
+
+    async def reached(self, node: Node, position: Position) -> None:
+        while (node.record.epoch, node.record.applied) < (position.epoch, position.number):
+            await self._progress.wait()
+
+    async def run(self) -> None:
+        while True:
+            await self._wake.wait()
+            self._wake.clear()
+            while self.arrived:
+                batch = self._apply_some()
+                self._progress.set()
+                self._progress = asyncio.Event()
+                for _, received in batch:
+                    await received.acknowledge()
+                await asyncio.sleep(0)
+
+    def _next(self) -> tuple[str, Received]:
+        """The nodes take turns, so one with a backlog holds up no other."""
+        node_id = next(iter(self.arrived))
+        waiting = self.arrived.pop(node_id)
+        received = waiting.popleft()
+        if waiting:
+            self.arrived[node_id] = waiting
+        return node_id, received
+
+    def _apply_some(self) -> list[tuple[str, Received]]:
+        """If an entry fails, the whole batch is rolled back, and applied again without it."""
+        batch, until = list[tuple[str, Received]](), time.monotonic() + AT_A_STRETCH
+        try:
+            with self._db.transaction():
+                while self.arrived and not (batch and time.monotonic() > until):
+                    batch.append(self._next())
+                    self._apply(*batch[-1])
+        except sqlite3.OperationalError:
+            raise  # the fault is ours, such as a full disk, and the broker keeps the entries
+        except Exception as error:
+            with self._db.transaction():
+                for entry in batch:
+                    self._apply(*entry, fault=error if entry is batch[-1] else None)
+        return batch
+
+    def _apply(self, node_id: str, received: Received, fault: Exception | None = None) -> None:
+        node = self._pairing.get(node_id)
+        if node is None or Consent.WATCH not in node.consents:
+            return
+        line, _, body = node.signer.verify("update", received.data).partition(b"\n")
+        try:
+            head = Head.model_validate_json(line)
+        except ValueError:
+            return  # the node did not sign it; if its key is wrong, its hellos are logged
+        record = node.record
+        expected = record.applied + 1 if head.epoch == record.epoch else 1
+        if head.seat != record.seat or head.epoch < record.epoch or head.number < expected:
+            return
+        if head.number > expected or (expected > 1 and head.follows != record.mark):
+            if node.resend_asked_at != node.applied:
+                node.resend_asked_at = node.applied
+                self._db.on_commit(lambda: self._on_gap(node))
+            return
+        before = {"epoch": record.epoch, "applied": record.applied, "mark": record.mark}
+        self._db.on_rollback(lambda: vars(record).update(before))
+        record.epoch, record.applied, record.mark = head.epoch, head.number, head.mark
+        if fault is None:
+            self._mirrors.apply(node, Update.from_node(body), len(body))
+        else:
+            problem = Problem("node_malformed", label(type(fault).__name__))
+            if isinstance(fault, TooMuch):
+                problem = Problem("node_too_much")
+            if problem != node.problem:
+                log.warning("%s: %s", node.host_id, problem.explanation)
+            node.problem = problem
+            self._on_skipped(node)
+        self._pairing.roster.save(record)

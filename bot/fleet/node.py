@@ -1,37 +1,41 @@
-"""The node's end of the link. It dials out, and works on while the gateway is away."""
+"""A node connects to its gateway and carries out its orders, and works on while it is away."""
 
 import asyncio
 import hashlib
 import logging
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
+from ...adapters.agents import AgentUnavailable
 from ...adapters.catalog.hosts import Catalog
-from ...adapters.fleet import subjects
-from ...adapters.fleet.keys import Seal
-from ...adapters.fleet.link import Link, LinkDown, Received
-from ...adapters.fleet.messages import PROTOCOL, Consent, Hello, Order, Position, Welcome
+from ...adapters.catalog.records import DEADLINE, CatalogError
+from ...adapters.fleet import messages, subjects
+from ...adapters.fleet.keys import Signer
+from ...adapters.fleet.link import Connection, LinkDown, Received
+from ...adapters.fleet.messages import Consent, Hello, ListReply, Order, Refused, Result, Welcome
 from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
+from ...supervisor.model.enums import ErrorCode, Refusal
 from ...supervisor.paging.summary import close_period
+from ...templates.untrusted import redact
 from ...templates.words import say
 from ..config.fleet import NODE_KEY, NodeTable
 from ..config.load import Config, policy_under
 from ..config.secrets import Secrets
 from ..engine.engine import Engine
-from . import listing
 from .broker import broker_of, stay_connected
-from .execution import CarryOut, execute
 from .reports import Reports
 
 log = logging.getLogger(__name__)
 
 FIRST_BEAT = 5
 UNANSWERED = 3  # heartbeats, after which the gateway counts as away
-WELCOME = "welcome"
+WELCOME = "welcome"  # the key under which the gateway's last settings are stored
+
+CarryOut = Callable[[Order, frozenset[Consent]], Awaitable[Mapping[str, object]]]
 
 
 def offers_of(table: NodeTable) -> frozenset[Consent]:
@@ -50,27 +54,23 @@ class NodeLink:
         self, config: Config, tokens: Secrets, engine: Engine, catalog: Catalog, carry_out: CarryOut
     ) -> None:
         assert config.file.node
-        self._config, self._table = config, config.file.node
-        self._catalog, self._carry_out = catalog, carry_out
-        self.problem: Problem | None = None
-        key, self._id = tokens.require(NODE_KEY, "[node]"), self._table.id
+        self._config, self._table, self._id = config, config.file.node, config.file.node.id
+        self._engine, self._catalog, self._carry_out = engine, catalog, carry_out
+        key = tokens.require(NODE_KEY, "[node]")
         self._broker = broker_of(config, self._table, subjects.user(self._id), key)
-        self._seal, self._engine = Seal(key), engine
-        self._offers = offers_of(self._table)
-        place = (engine.store.installation, socket.gethostname(), config.state_dir.resolve())
-        self._seat = hashlib.sha256(ascii(place).encode()).hexdigest()[:12]
-        self.reports = Reports(engine, self._id, self._seal, self._seat)
-        self._welcomed_at = 0.0
+        self._signer, self._offers = Signer(key), offers_of(self._table)
+        machine = (engine.store.installation, socket.gethostname(), config.state_dir.resolve())
+        self._seat = hashlib.sha256(ascii(machine).encode()).hexdigest()[:12]
+        self.reports = Reports(engine, self._id, self._signer, self._seat)
+        self.problem: Problem | None = None
         self._logged: Problem | None = None
-        self._link: Link | None = None
-        self._beat_now = asyncio.Event()
+        self._connection: Connection | None = None
+        self._welcomed_at, self._beat_now = 0.0, asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
         stored = engine.store.db.get(WELCOME)
         self._settings = Welcome.model_validate_json(stored) if stored else None
-        if self._settings:
-            self._engine.policy = policy_under(config, self._settings.paging.model_dump())
-        self.reports.share(self._consents, None)
-        self._tell_of_pairing()
+        self._apply_config()
+        self._log_sharing()
 
     @property
     def _consents(self) -> frozenset[Consent]:
@@ -83,55 +83,56 @@ class NodeLink:
         self._offers = offers_of(self._table)
         if not self._engine.link_states:  # it started without any source
             self._offers &= {Consent.CATALOG}
-        if self._settings:
-            self._engine.policy = policy_under(config, self._settings.paging.model_dump())
-        self.reports.share(self._consents, None)
+        self._apply_config()
         self._beat_now.set()
 
+    def _apply_config(self) -> None:
+        if self._settings:
+            self._engine.policy = policy_under(self._config, self._settings.paging.model_dump())
+        self.reports.share(self._consents, None)
+
+    # ---- the connection ----
+
     async def run(self) -> None:
-        await stay_connected(self._broker, self._attend, self._lost)
+        await stay_connected(self._broker, self._on_connected, self._on_lost)
 
     async def leave(self) -> None:
         for job in self._jobs:
             job.cancel()
-        if self._link:
+        if connection := self._connection:
             with suppress(LinkDown, TimeoutError):
-                await self._say_hello(self._link, leaving=True)
-                await asyncio.wait_for(self._link.flush(), 1)
+                await self._say_hello(connection, leaving=True)
+                await asyncio.wait_for(connection.ping(1), 1)
 
-    def _lost(self, problem: Problem) -> None:
-        self._link, self.problem = None, problem
+    def _on_lost(self, problem: Problem) -> None:
+        self._connection, self.problem = None, problem
 
-    async def _attend(self, link: Link, tasks: asyncio.TaskGroup) -> None:
-        self._link, self.problem = link, Problem("gateway_silent")
-        for kind, handle in (
-            ("welcome", self._welcomed),
-            ("order", self._ordered),
-            ("list", self._asked_to_list),
-        ):
-            await link.listen(subjects.down(self._id, kind), partial(self._hear, kind, handle))
+    async def _on_connected(self, connection: Connection, tasks: asyncio.TaskGroup) -> None:
+        self._connection, self.problem = connection, Problem("gateway_silent")
+        for kind in ("welcome", "order", "list"):
+            await connection.listen(subjects.down(self._id, kind), partial(self._receive, kind))
         self._welcomed_at = time.monotonic()
-        tasks.create_task(self._beat(link))
-        tasks.create_task(self.reports.send(link))
+        tasks.create_task(self._beat(connection))
+        tasks.create_task(self.reports.send(connection))
 
-    async def _beat(self, link: Link) -> None:
+    async def _beat(self, connection: Connection) -> None:
         while True:
             self._beat_now.clear()
             beat = self._settings.beat if self._settings else FIRST_BEAT
             if time.monotonic() - self._welcomed_at > UNANSWERED * beat:
-                self._suffer(Problem("gateway_silent"))
-            await self._say_hello(link)
+                self._report(Problem("gateway_silent"))
+            await self._say_hello(connection)
             async with at_most(beat):
                 await self._beat_now.wait()
 
-    def _suffer(self, problem: Problem) -> None:
+    def _report(self, problem: Problem) -> None:
         if problem != self._logged:
             log.warning("fleet: %s", problem.explanation)
         self.problem = self._logged = problem
 
-    async def _say_hello(self, link: Link, leaving: bool = False) -> None:
+    async def _say_hello(self, connection: Connection, leaving: bool = False) -> None:
         hello = Hello(
-            protocol=PROTOCOL,
+            protocol=messages.PROTOCOL,
             at=self._engine.clock.now(),
             offers=self._offers,
             label=self._table.label,
@@ -139,54 +140,82 @@ class NodeLink:
             seat=self._seat,
             leaving=leaving,
         )
-        await link.publish(subjects.hello(self._id), self._seal.close("hello", hello.dump()))
+        await connection.publish(subjects.hello(self._id), self._signer.sign("hello", hello.dump()))
 
-    def _hear(
-        self, kind: str, handle: Callable[[bytes, Received], Awaitable[None]], received: Received
-    ) -> None:
-        async def job(body: bytes) -> None:
-            try:
-                await handle(body, received)
-            except LinkDown:
-                pass
-            except Exception:
-                log.exception("Could not handle the gateway's %s", kind)
+    # ---- the gateway's messages ----
 
-        if (body := self._seal.open(kind, received.data)) is None:
+    def _receive(self, kind: str, received: Received) -> None:
+        if body := self._signer.verify(kind, received.data):
+            self._jobs.add(task := asyncio.create_task(self._handle(kind, body, received)))
+            task.add_done_callback(self._jobs.discard)
+        else:
             log.warning("A message that is not signed by the gateway was dropped")
-            return
-        self._jobs.add(task := asyncio.create_task(job(body)))
-        task.add_done_callback(self._jobs.discard)
 
-    async def _ordered(self, body: bytes, received: Received) -> None:
-        order = Order.model_validate_json(body)
-        if not self._is_ours(order.seat):
-            return
-        result = await execute(self._engine, self._carry_out, order, self._consents, self.reports)
-        await received.respond(self._seal.close(f"result {order.id}", result))
-
-    async def _asked_to_list(self, body: bytes, received: Received) -> None:
-        asking, allowed = listing.Asking.model_validate_json(body), Consent.CATALOG in self._offers
-        if self._is_ours(asking.seat):
-            reply = await listing.answer(self._catalog, self._seal, asking, allowed)
-            await received.respond(reply)
+    async def _handle(self, kind: str, body: bytes, received: Received) -> None:
+        try:
+            if kind == "welcome":
+                self._take_welcome(Welcome.model_validate_json(body))
+            elif kind == "order":
+                if self._is_ours((order := Order.model_validate_json(body)).seat):
+                    result = await self._execute(order)
+                    await received.respond(self._signer.sign(f"result {order.id}", result))
+            elif self._is_ours((request := messages.ListRequest.model_validate_json(body)).seat):
+                reply = await self._list(request)
+                await received.respond(self._signer.sign(f"list {request.id}", reply))
+        except LinkDown:
+            pass
+        except Exception:
+            log.exception("Could not handle the gateway's %s", kind)
 
     def _is_ours(self, seat: str) -> bool:
         return seat in ("", self._seat)
 
-    async def _welcomed(self, body: bytes, _: Received) -> None:
-        welcome = Welcome.model_validate_json(body)
+    async def _execute(self, order: Order) -> bytes:
+        """Carries out an order once. A repeat gets the stored result."""
+        orders, unavailable = self._engine.store.orders, ErrorCode.STATE_UNAVAILABLE
+        if not orders.take(order.id, self._engine.clock.now()):
+            unknown = Result(refused=Refused(code=unavailable, why="node_no_result"))
+            return orders.result(order.id) or unknown.dump()
+        facts, refused = {}, None
+        try:
+            facts = dict(await self._carry_out(order, self._consents))
+        except Refusal as refusal:
+            refused = Refused(code=refusal.code, why=refusal.why, details=refusal.details)
+        except AgentUnavailable:
+            refused = Refused(code=unavailable, why="detached")
+        except Exception:
+            log.exception("The gateway's %s failed", order.command.verb)
+            refused = Refused(code=unavailable, why="internal")
+        if isinstance(text := facts.get("text"), str):
+            facts["text"] = redact(text)
+        result = Result(logged=self.reports.logged, facts=facts, refused=refused).dump()
+        orders.finish(order.id, result)
+        return result
+
+    async def _list(self, request: messages.ListRequest) -> bytes:
+        reply = failed = ListReply(error="NODE_LIST_FAILED")
+        try:
+            if Consent.CATALOG in self._offers:
+                async with asyncio.timeout(DEADLINE - 1):
+                    reply = ListReply(page=await self._catalog.local.list(request.query))
+        except (CatalogError, TimeoutError):
+            reply = ListReply(error="APP_SERVER_UNAVAILABLE")
+        except Exception as error:
+            log.warning("Codex's threads could not be listed: %s", type(error).__name__)
+        return body if len(body := reply.dump()) <= messages.LARGEST else failed.dump()
+
+    def _take_welcome(self, welcome: Welcome) -> None:
         self._welcomed_at = time.monotonic()
         if not (self._is_ours(welcome.seat) or welcome.revoked):
-            self._suffer(Problem("node_id_taken", self._id))
+            self._report(Problem("node_id_taken", self._id))
             return
-        passing = {"applied": Position(), "resend": False, "reply": False, "seat": ""}
-        settings = welcome.model_copy(update=passing)
+        transient = {"applied": messages.Position(), "resend": False, "reply": False, "seat": ""}
+        settings = welcome.model_copy(update=transient)
         if settings != self._settings:
             self._adopt(settings)
         if self._logged:
-            self._tell_of_pairing()
-        self.problem, self._logged = self._unapproved(), None
+            self._log_sharing()
+        self.problem, self._logged = pairing_problem(self._table, self._settings), None
         self.reports.share(self._consents, welcome.applied)
         if welcome.resend:
             self.reports.send_again()
@@ -212,11 +241,8 @@ class NodeLink:
             self._beat_now.set()
         was = (before.approved, before.revoked) if before else (frozenset(), False)
         if (settings.approved, settings.revoked) != was:
-            self._tell_of_pairing()
+            self._log_sharing()
 
-    def _unapproved(self) -> Problem | None:
-        return pairing_problem(self._table, self._settings)
-
-    def _tell_of_pairing(self) -> None:
-        problem, shared = self._unapproved(), sorted(self._consents)
+    def _log_sharing(self) -> None:
+        problem, shared = pairing_problem(self._table, self._settings), sorted(self._consents)
         log.info("%s", say("fleet.sharing", offers=self._offers, shared=shared, problem=problem))

@@ -1,4 +1,4 @@
-"""A command for a node's thread, from the gateway's side. The node has the last word."""
+"""Sends a command to the node that has its thread. The node's own gates decide on it."""
 
 import hashlib
 import secrets
@@ -15,7 +15,7 @@ from ...supervisor.model.watch import Watch
 from .gateway import Gateway
 from .mirrors import own_page_id
 
-LIFE = 8  # seconds, after which the node drops it and we stop waiting
+LIFE = 8  # seconds, after which the node drops an order and we stop waiting
 EFFECTS_WAIT = 3
 
 
@@ -39,8 +39,8 @@ def _order_id(command: Command, sender: Sender) -> str:
 
 
 async def send(gateway: Gateway, watch: Watch, command: Command, sender: Sender) -> dict[str, Any]:
-    node, link = gateway.pairing.get(watch.node or ""), gateway.link
-    if not (node and node.connected and link):
+    node, connection = gateway.pairing.get(watch.node or ""), gateway.connection
+    if not (node and node.connected and connection):
         raise _unavailable("node_offline")
     page = command.page and own_page_id(node, command.page)
     command = replace(command, thread=watch.thread_id, page=page)
@@ -53,19 +53,19 @@ async def send(gateway: Gateway, watch: Watch, command: Command, sender: Sender)
         waits=sender.waits,
         seat=node.record.seat,
     )
-    sealed = node.seal.close("order", order.dump())
+    signed = node.signer.sign("order", order.dump())
     try:
-        reply = await link.ask(subjects.down(node.id, "order"), sealed, LIFE)
-        result = Result.from_node(node.seal.open(f"result {order.id}", reply) or b"")
+        reply = await connection.ask(subjects.down(node.id, "order"), signed, LIFE)
+        result = Result.from_node(node.signer.verify(f"result {order.id}", reply))
     except NobodyListens:
         raise _unavailable("node_offline") from None
     except TimeoutError:
-        gateway.doubt(node)
+        gateway.mark_unresponsive(node)
         raise _unavailable("node_no_result") from None
     except (LinkDown, ValueError, RecursionError):
         raise _unavailable("node_no_result") from None
     async with at_most(EFFECTS_WAIT):
-        await gateway.intake.reached(node, result.logged)
+        await gateway.logs.reached(node, result.logged)
     if refused := result.refused:
         raise Refusal(refused.code, refused.why, **refused.details)
     return result.facts

@@ -1,4 +1,4 @@
-"""A gateway's nodes: what each asks to share, and what a person has approved."""
+"""Keeps track of a gateway's nodes: what each asks to share, and what a person has approved."""
 
 import hashlib
 import time
@@ -6,32 +6,48 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...adapters.fleet import keys
-from ...adapters.fleet.keys import Seal
+from ...adapters.fleet.keys import Signer
 from ...adapters.fleet.messages import Consent, Hello, Position
 from ...adapters.problems import Problem
 from ...adapters.store.fleet import NodeRecord, Roster
 from ...supervisor.model.enums import ErrorCode, Refusal
-from .allowance import Allowance
 
 HELLOS_AT_ONCE, HELLOS_A_SECOND = 30, 5
 POSTS_AT_ONCE, POSTS_A_SECOND = 20, 0.2
 
 
+class RateLimit:
+    """A token bucket, which keeps one node from crowding out the rest."""
+
+    def __init__(self, at_once: int, a_second: float) -> None:
+        self._most, self._rate = at_once, a_second
+        self._left, self._at = float(at_once), time.monotonic()
+
+    def spend(self) -> bool:
+        now = time.monotonic()
+        self._left, self._at = min(self._most, self._left + (now - self._at) * self._rate), now
+        if allowed := self._left >= 1:
+            self._left -= 1
+        return allowed
+
+
 @dataclass
 class Node:
+    """A node as the running gateway sees it. Only `record` is stored."""
+
     record: NodeRecord
-    seal: Seal
+    signer: Signer
     connected: bool = False
     outdated: bool = False  # it speaks another protocol
     problem: Problem | None = None
     clock_ahead: float = 0  # of our monotonic clock
-    skew_seen: float | None = None  # by its last hello alone
-    left: bool = False  # it said so, which frees its id for another machine
-    rival_at: float | None = None  # when another machine last used its id
-    behind: tuple[Position, float] | None = None  # where we stood while it was further, and when
-    hellos: Allowance = field(default_factory=lambda: Allowance(HELLOS_AT_ONCE, HELLOS_A_SECOND))
-    posts: Allowance = field(default_factory=lambda: Allowance(POSTS_AT_ONCE, POSTS_A_SECOND))
-    asked_again_at: Position | None = None
+    skew_seen: float | None = None  # in its last hello, and not yet confirmed by another
+    left: bool = False  # it said goodbye, which frees its id for another machine
+    duplicate_at: float | None = None  # when another machine last used its id
+    behind: tuple[Position, float] | None = None  # where we lag behind its log, and since when
+    hellos: RateLimit = field(default_factory=lambda: RateLimit(HELLOS_AT_ONCE, HELLOS_A_SECOND))
+    posts: RateLimit = field(default_factory=lambda: RateLimit(POSTS_AT_ONCE, POSTS_A_SECOND))
+    resend_asked_at: Position | None = None
     has_stream: bool = False  # on this connection
 
     @property
@@ -61,7 +77,7 @@ class Node:
         return Position(epoch=self.record.epoch, number=self.record.applied, mark=self.record.mark)
 
     def now(self) -> float:
-        """By its own clock, which may differ from ours."""
+        """Returns the time by the node's clock, which may differ from ours."""
         return time.monotonic() + self.clock_ahead
 
 
@@ -80,10 +96,10 @@ class Pairing:
         known = self._nodes.get(record.id)
         if known is None or known.record.salt != record.salt:
             key = keys.node_key(self._fleet_key, record.id, record.salt)
-            self._nodes[record.id] = Node(record, Seal(key))
+            self._nodes[record.id] = Node(record, Signer(key))
 
     def enrolled(self, node_id: str) -> Node | None:
-        """Even if it was enrolled just now, or has been revoked."""
+        """Unlike `get`, this also finds a node that was enrolled just now, or is revoked."""
         if self.get(node_id) is None and (record := self.roster.get(node_id)):
             self._learn(record)
         return self._nodes.get(node_id)
@@ -106,8 +122,8 @@ class Pairing:
             raise Refusal(ErrorCode.WRONG_STATE, "request_changed", node=node.id)
         return node
 
-    def hear(self, node: Node, hello: Hello) -> bool:
-        """Whether it asks for other things than before. What it drops needs approval anew."""
+    def note_offers(self, node: Node, hello: Hello) -> bool:
+        """Returns whether they have changed. An offer that is withdrawn loses its approval."""
         record, asks = node.record, [name for name in Consent if name in hello.offers]
         if (asks, hello.label) == (record.asks, record.label):
             return False

@@ -1,12 +1,12 @@
-"""A node's log for its gateway: written with each step, and sent until it is confirmed."""
+"""Logs each step of a node's threads, and sends the log until the gateway has confirmed it."""
 
 import asyncio
 import secrets
 import time
 from dataclasses import replace
 
-from ...adapters.fleet.keys import Seal
-from ...adapters.fleet.link import Link, NobodyListens
+from ...adapters.fleet.keys import Signer
+from ...adapters.fleet.link import Connection, NobodyListens
 from ...adapters.fleet.messages import LARGEST, Consent, Head, Position, Told, Update
 from ...adapters.fleet.sharing import Sharing
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page
@@ -19,11 +19,11 @@ NO_STREAM_PAUSE = 0.5
 
 
 class Reports(Listener):
-    def __init__(self, engine: Engine, node_id: str, seal: Seal, seat: str) -> None:
-        self._engine, self._node_id, self._seal, self._seat = engine, node_id, seal, seat
+    def __init__(self, engine: Engine, node_id: str, signer: Signer, seat: str) -> None:
+        self._engine, self._node_id, self._signer, self._seat = engine, node_id, signer, seat
         self._db, self._log = engine.store.db, engine.store.uplink
         self._consents: frozenset[Consent] = frozenset()
-        self._sent, self._round = 0, ""
+        self._sent, self._round = 0, ""  # a new round gets past the broker's check for duplicates
         self._shown: set[str] = set()  # the handles that were last reported as watched
         self._wake = asyncio.Event()
 
@@ -32,7 +32,7 @@ class Reports(Listener):
         return Position(epoch=self._log.epoch, number=self._log.last)
 
     def share(self, consents: frozenset[Consent], applied: Position | None) -> None:
-        """`applied` is how far the gateway says that it has got."""
+        """Takes up what may be shared, and how far the gateway says that it has applied the log."""
         changed, self._consents, log = consents != self._consents, consents, self._log
         with self._db.transaction():
             if Consent.WATCH not in consents:
@@ -40,16 +40,16 @@ class Reports(Listener):
                     log.restart(0)
             elif applied and not self._fits(applied):
                 log.restart(max(applied.epoch + 1, log.epoch + 1, int(time.time() * 1000)))
-                self._tell_all()
+                self._report_all()
                 self.send_again()
             elif log.epoch:
                 if applied and applied.epoch == log.epoch:
                     log.confirm(applied.number)
                 if changed:
-                    self._tell_all()
+                    self._report_all()
 
     def _fits(self, applied: Position) -> bool:
-        """Not so at first, nor after either side's state was lost or put back from a backup."""
+        """False at first, and after either side's state was lost or restored from a backup."""
         log = self._log
         if applied.epoch == log.epoch:
             within = log.epoch > 0 and log.confirmed <= applied.number <= log.last
@@ -62,8 +62,8 @@ class Reports(Listener):
 
     # ---- writing ----
 
-    def _tell_all(self) -> None:
-        """The gateway posts a page only once, however often it is told to."""
+    def _report_all(self) -> None:
+        """Repeating a page is safe here, since the gateway posts each only once."""
         engine = self._engine
         watches = [watch for watch in engine.watches.values() if watch.watched and not watch.remote]
         self._add(Update(at=engine.clock.now(), roll=tuple(w.thread_id for w in watches)))
@@ -100,20 +100,21 @@ class Reports(Listener):
 
     # ---- sending ----
 
-    async def send(self, link: Link) -> None:
+    async def send(self, connection: Connection) -> None:
         self.send_again()
         while True:
             self._wake.clear()
-            epoch, turn = self._log.epoch, self._round
+            epoch, round_ = self._log.epoch, self._round
             entries = self._log.after(self._sent)
             for number, body in entries:
-                sealed = self._seal.close("update", self._head(number) + b"\n" + self._fitted(body))
+                entry = self._head(number) + b"\n" + self._fitted(body)
+                signed = self._signer.sign("update", entry)
                 try:
-                    await link.store(self._node_id, sealed, f"{epoch}.{number}.{turn}")
+                    await connection.store(self._node_id, signed, f"{epoch}.{number}.{round_}")
                 except NobodyListens:  # the stream is full, or is yet to be made
                     await asyncio.sleep(NO_STREAM_PAUSE)
                     break
-                if (epoch, turn) != (self._log.epoch, self._round):
+                if (epoch, round_) != (self._log.epoch, self._round):
                     break
                 self._sent = number
             if not entries:
@@ -125,7 +126,7 @@ class Reports(Listener):
         return Head(epoch=epoch, number=number, mark=mark, follows=follows, seat=seat).dump()
 
     def _fitted(self, body: str) -> bytes:
-        """To the consent of now, which may be less than when it was logged, and to the limit."""
+        """Cuts an entry to the size limit, and to the consents, which may have shrunk since."""
         update = Update.model_validate_json(body)
         for consents in (self._consents, self._consents - {Consent.EXCERPTS}):
             if len(fitted := Sharing(consents).update(update).dump()) <= LARGEST:

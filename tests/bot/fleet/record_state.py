@@ -1,6 +1,6 @@
-"""Records a state for `tests/program/states`. After adding a migration, run:
+"""Records a state for `tests/states`. After adding a migration, run:
 
-pytest tests/fleet/record_state.py
+pytest tests/bot/fleet/record_state.py
 """
 
 import sqlite3
@@ -63,6 +63,5 @@ async def test_record(world, fleet, monkeypatch):
         (world.root, "/srv"),
     ):
         dump = dump.replace(str(path), neutral)
-    states = STATES
-    with (states / f"version-{version}.sql").open("x") as file:  # a recorded one is never changed
+    with (STATES / f"version-{version}.sql").open("x") as file:  # a recorded one is never changed
         file.write(dump)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from threadwarden.adapters.fleet import subjects
-from threadwarden.adapters.fleet.keys import Seal
+from threadwarden.adapters.fleet.keys import Signer
 from threadwarden.adapters.fleet.link import LinkDown
 from threadwarden.adapters.fleet.messages import Hello, Order, Position, Result, Told, Update
 from threadwarden.supervisor.model.commands import Caller, Command, Verb
@@ -76,17 +76,17 @@ async def test_a_node_obeys_an_order_once_in_time_and_by_its_own_gates(world, fl
     thread = await node.thread(model=PLAIN_TOOLS)
     await thread.work(f"@run touch began; {Gate(world.root / 'gate').command}")
     await eventually((node.project / "began").exists)
-    seal, link = Seal(fleet.key_of("laptop")), world.daemon.bot.gateway.link
+    signer, link = Signer(fleet.key_of("laptop")), world.daemon.bot.gateway.connection
 
-    async def order(order_id, verb=Verb.STEER, life=60, seal=seal, within=20):
+    async def order(order_id, verb=Verb.STEER, life=60, signer=signer, within=20):
         command = Command(verb, thread.id, Reason.USER_REQUEST)
         caller, expires_at = Caller("cli", "a", "a"), time.time() + life
         body = Order(id=order_id, expires_at=expires_at, command=command, caller=caller).dump()
-        reply = await link.ask(subjects.down("laptop", "order"), seal.close("order", body), within)
-        return Result.model_validate_json(seal.open(f"result {order_id}", reply))
+        reply = await link.ask(subjects.down("laptop", "order"), signer.sign("order", body), within)
+        return Result.model_validate_json(signer.verify(f"result {order_id}", reply))
 
     with pytest.raises(TimeoutError):
-        await order("forged", seal=Seal("another key"), within=0.3)
+        await order("forged", signer=Signer("another key"), within=0.3)
     assert (await order("late", life=-1)).refused.why == "order_expired"
     assert (await order("ungranted", Verb.ABORT)).refused.details["missing"] == ["authorization"]
     first = await order("once")
@@ -99,18 +99,18 @@ class Rogue:
     """A paired node that writes its own messages."""
 
     def __init__(self, fleet, link):
-        self.link, self.seal, self.number = link, Seal(fleet.key_of("rogue")), 0
+        self.link, self.signer, self.number = link, Signer(fleet.key_of("rogue")), 0
 
     async def hello(self, subject="rogue", protocol=1):
         hello = Hello(protocol=protocol, at=time.time(), offers=frozenset(["watch"]))
-        await self.link.publish(subjects.hello(subject), self.seal.close("hello", hello.dump()))
+        await self.link.publish(subjects.hello(subject), self.signer.sign("hello", hello.dump()))
 
     async def report(self, body, number=None):
         self.number += number is None
         head = Position(epoch=1, number=number or self.number).dump()
         body = body if isinstance(body, bytes) else body.dump()
-        sealed = self.seal.close("update", head + b"\n" + body)
-        await self.link.store("rogue", sealed, str(time.time()))
+        signed = self.signer.sign("update", head + b"\n" + body)
+        await self.link.store("rogue", signed, str(time.time()))
 
 
 def update(page=None, note=None, **fields):
@@ -131,7 +131,7 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
 
     async with fleet.connect_as("rogue") as link:
         rogue = Rogue(fleet, link)
-        await eventually(lambda: world.daemon.bot.gateway.link)
+        await eventually(lambda: world.daemon.bot.gateway.connection)
         await rogue.hello(protocol=99)
         await eventually(lambda: world.daemon.bot.gateway.pairing.get("rogue").outdated)
         await rogue.hello()
