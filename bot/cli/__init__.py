@@ -63,8 +63,8 @@ def _run(words: list[str], options: arguments.Options) -> int:
     from .client import send_verb
 
     as_json = "--json" in options or (verb.takes(Type.KEY) and not sys.stdout.isatty())
-    code = show_reply(send_verb(verb, words, config), as_json)
-    if code == 2:
+    code = show_reply(reply := send_verb(verb, words, config), as_json)
+    if code == 2 and "did you mean" not in reply["text"]:
         _group().suggest(verb, words[1:])
     elif verb is Verb.HELP and not as_json:
         show("".join(f"\nthreadwarden {usage}\n    {does}" for usage, does in _group().programs()))

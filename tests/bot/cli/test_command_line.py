@@ -1,5 +1,6 @@
 """Exit codes, envelopes and errors, with no daemon running."""
 
+import re
 import sqlite3
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def test_a_mistyped_word_gets_a_suggestion(run, line, meant):
     result = run(line)
 
     assert (result.code, result.out) == (2, "")
-    assert f"Did you mean '{meant}'?" in result.err
+    assert re.findall(r"[Dd]id you mean '?([\w-]+)", result.err) == [meant]
 
 
 @pytest.mark.parametrize(
