@@ -15,6 +15,7 @@ from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
 from ...adapters.store.outbox import Entry, Kind, Priority
 from ...supervisor.model.enums import Source, State
+from ...supervisor.model.pages import Resolution
 from ...supervisor.model.watch import Watch
 from ...supervisor.paging.calendar import window_end
 from ...templates.words import say
@@ -141,7 +142,7 @@ class Gateway(Listener):
         try:
             assert self._tasks
             self._tasks.create_task(job)
-        except (AssertionError, RuntimeError):  # the next connection begins by doing it all
+        except (AssertionError, RuntimeError):  # no connection; the next one welcomes every node
             job.close()
 
     def _set_connected(self, node: Node, connected: bool) -> None:
@@ -197,7 +198,7 @@ class Gateway(Listener):
                 text = say("fleet.asks", node=node)
                 self._pages.tell(f"asks:{node.request_id}", text, every=3600)
         if not hello.leaving:
-            self._pages.node_settled(node, "found")
+            self._pages.node_settled(node, Resolution.FOUND)
             resend, reply = self._is_stuck(node, hello), self._measure_skew(node, hello)
             self._welcome(node, resend, reply)
 
@@ -277,7 +278,7 @@ class Gateway(Listener):
         self.mirrors.update_link(node)
         if Consent.WATCH not in node.consents and self._engine.lease.held():
             self.mirrors.unwatch(node)
-            self._pages.node_settled(node, "unwatched")
+            self._pages.node_settled(node, Resolution.UNWATCHED)
 
     # ---- silence ----
 
@@ -345,7 +346,7 @@ class MachinePages:
             node.record.silence_page = self._open(f"node.{node.id}", card, silent=not running)
             self._pairing.roster.save(node.record)
 
-    def node_settled(self, node: Node, how: str) -> None:
+    def node_settled(self, node: Node, how: Resolution) -> None:
         if page := node.record.silence_page:
             with self._db.transaction():
                 self._close(page, say("fleet.node_silent_title", node=node), how)
@@ -362,7 +363,7 @@ class MachinePages:
     def broker_back(self) -> None:
         if page := self._db.get(_BROKER_PAGE):
             with self._db.transaction():
-                self._close(page, say("fleet.broker_down_title"), "found")
+                self._close(page, say("fleet.broker_down_title"), Resolution.FOUND)
                 self._db.forget(_BROKER_PAGE)
 
     def _card(self, name: str, **facts: object) -> Card:
@@ -376,7 +377,7 @@ class MachinePages:
             self._pager.put(replace(entry, shared=".", silent=silent))
         return page
 
-    def _close(self, page: str, title: str, how: str) -> None:
+    def _close(self, page: str, title: str, how: Resolution) -> None:
         outcome = say("pages.outcome", what=how, by="")
         card = Card((Section(title, "title"), Section(f"✓ {outcome}")), closed=True)
         for chat in self._pager.chats:

@@ -9,7 +9,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from ...adapters.fleet.messages import Consent, Head, Position, Told, Update, sh
 from ...adapters.fleet.sharing import Sharing
 from ...adapters.problems import Problem
 from ...supervisor.model.enums import CONTROLS, Capability
-from ...supervisor.model.pages import Outcome, Page
+from ...supervisor.model.pages import Outcome, Page, Resolution
 from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind
 from ...supervisor.model.watch import Binding, Watch
 from ...templates.untrusted import label
@@ -35,8 +35,6 @@ MOST_BYTES = 32_000_000  # of the latest reports of one node's watched threads
 LONGEST_ID = 256
 LONGEST_PAGE_ID = 64
 AT_A_STRETCH = 0.01  # seconds in one transaction; between two, pages and commands get their turn
-
-_PAGE_EFFECTS = {"post": Post, "edit": Edit, "remind": Remind}
 
 
 class TooMuch(Exception):
@@ -58,20 +56,20 @@ def _prefixed(node: Node, page: Page) -> Page:
 class Mirrors:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._by_host: dict[str, dict[str, Watch]] = {}  # by host, then by handle
-        self._sizes: dict[str, dict[str, int]] = {}  # by host and thread, since we started
+        self._by_host = defaultdict[str, dict[str, Watch]](dict)  # by host, then by handle
+        self._sizes = defaultdict[str, dict[str, int]](dict)  # by host, then by thread id
         for watch in engine.watches.values():
             if watch.remote:
-                self._by_host.setdefault(watch.host, {})[watch.handle] = watch
+                self._by_host[watch.host][watch.handle] = watch
 
     def of(self, node: Node) -> list[Watch]:
-        return [watch for watch in self._by_host.get(node.host_id, {}).values() if watch.watched]
+        return [watch for watch in self._by_host[node.host_id].values() if watch.watched]
 
     def update_link(self, node: Node) -> None:
         lacking = frozenset() if Consent.WRITES in node.consents else CONTROLS
         state = LinkState(frozenset(Capability) - lacking, attached=node.connected)
         self._engine.link_states[node.host_id] = state
-        for watch in self._by_host.get(node.host_id, {}).values():
+        for watch in self._by_host[node.host_id].values():
             _note_silence(watch, node)
 
     def apply(self, node: Node, update: Update, size: int) -> None:
@@ -108,7 +106,7 @@ class Mirrors:
         _note_silence(watch, node)
 
     def _count_size(self, node: Node, fresh: Watch, size: int) -> None:
-        sizes = self._sizes.setdefault(node.host_id, {})
+        sizes = self._sizes[node.host_id]
         before = sizes.get(fresh.thread_id, 0)
         if not fresh.watched:
             sizes.pop(fresh.thread_id, None)
@@ -120,7 +118,7 @@ class Mirrors:
     def _find_or_make(self, node: Node, fresh: Watch) -> Watch:
         if watch := self._engine.find(node.host_id, fresh.thread_id):
             return watch
-        known = self._by_host.setdefault(node.host_id, {})
+        known = self._by_host[node.host_id]
         if len(known) >= MOST_THREADS and len(self.of(node)) >= MOST_THREADS:
             raise TooMuch
         made = self._engine.create(node.host_id, fresh.source, fresh.thread_id, "")
@@ -129,8 +127,7 @@ class Mirrors:
         return made
 
     def drop(self, watch: Watch) -> None:
-        known = self._by_host.get(watch.host, {})
-        self._engine.store.db.on_commit(lambda: known.pop(watch.handle, None))
+        self._engine.store.db.on_commit(lambda: self._by_host[watch.host].pop(watch.handle, None))
 
     def _try_rendering(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
         """Fails now on what would fail later, in a summary or a log that other hosts share."""
@@ -152,7 +149,7 @@ class Mirrors:
         with self._engine.store.db.transaction():
             for watch in self.of(node):
                 if watch.thread_id not in keep:
-                    self._sizes.get(node.host_id, {}).pop(watch.thread_id, None)
+                    self._sizes[node.host_id].pop(watch.thread_id, None)
                     gone = replace(watch, binding=Binding.OUTSIDE, pages={}, requests={})
                     self._engine.mirror(watch, gone, _closing_edits(watch), now)
 
@@ -169,12 +166,12 @@ def _effect(node: Node, told: Told) -> Effect:
         return Receipt(replace(told.write, id=f"{node.id}.{told.write.id}"))
     if told.page is None:
         raise ValueError(f"an empty {told.kind}")
-    return _PAGE_EFFECTS[told.kind](_prefixed(node, told.page))
+    return {"post": Post, "edit": Edit, "remind": Remind}[told.kind](_prefixed(node, told.page))
 
 
 def _closing_edits(watch: Watch, but: Collection[str] = ()) -> list[Effect]:
     return [
-        Edit(replace(page, outcome=Outcome("unwatched")))
+        Edit(replace(page, outcome=Outcome(Resolution.UNWATCHED)))
         for page in watch.pages.values()
         if page.id not in but and not page.outcome
     ]

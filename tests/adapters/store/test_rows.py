@@ -7,7 +7,7 @@ import pytest
 
 from threadwarden.adapters.messages import Card, Incoming, Section
 from threadwarden.adapters.store.history import DAY, INBOX_KEPT, History
-from threadwarden.adapters.store.outbox import Entry
+from threadwarden.adapters.store.outbox import Entry, Kind, Priority
 from threadwarden.adapters.store.state import Store
 from threadwarden.adapters.store.watches import FORGOTTEN_KEPT
 from threadwarden.bot.config.files import ConfigError
@@ -51,6 +51,18 @@ def test_a_message_goes_whole_and_only_when_none_of_its_pages_stands(store):
 
     left = [page for (page,) in store.db.execute("SELECT page FROM outbox ORDER BY id")]
     assert left == ["a", "standing", "edited", ".silent-node", "queued"]
+
+
+def test_a_plans_part_is_known_by_its_subject_even_when_it_is_deferred(store):
+    card = Card((Section("text"),))
+    for subject in ("page:laptop.p1:0", "copy:7:p2:0", "reply:7", "summary:1"):
+        store.outbox.put(Entry("chat", subject, Kind.REPLY, Priority.URGENT, card))
+
+    store.outbox.defer(after=0)
+
+    rows = store.outbox.work("chat")
+    assert [row.part_of for row in rows] == ["page:laptop.p1", "copy:7:p2", None, None]
+    assert [row.must_arrive for row in rows] == [True, True, False, True]
 
 
 def test_the_latest_commands_stay_known_and_one_that_waits_is_kept(store):

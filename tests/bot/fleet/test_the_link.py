@@ -119,6 +119,7 @@ def update(page=None, note=None, **fields):
     return Update(at=time.time(), watch=replace(watch, **fields), effects=effects)
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")  # it sends what no node would
 async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
     chat = world.telegram
     await fleet.start("laptop", "rogue")
