@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..templates.words import say
+from ..templates.words import ADDED, say
 
 
 @dataclass(frozen=True)
@@ -14,4 +14,7 @@ class Problem:
 
     @property
     def explanation(self) -> str:
-        return say(f"problems.{self.name}", detail=self.detail)
+        """A problem such as `slack_scope` is worded in that chat's template, as `slack.scope`."""
+        chat, _, block = self.name.partition("_")
+        phrase = f"{chat}.{block}" if chat in ADDED else f"problems.{self.name}"
+        return say(phrase, detail=self.detail)

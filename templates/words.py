@@ -63,6 +63,12 @@ def preload(*files: str) -> None:
         _template(file)
 
 
+def add_folder(folder: Path) -> None:
+    """Lets `say` find the template that lies in this folder and has the folder's name."""
+    ADDED.add(folder.name)
+    _loader.searchpath.append(str(folder))
+
+
 class CompiledTemplates(jinja2.FileSystemBytecodeCache):
     """Caches compiled templates in `__pycache__`, which is trusted as Python's bytecode is.
 
@@ -83,9 +89,11 @@ class CompiledTemplates(jinja2.FileSystemBytecodeCache):
 
 
 FOLDER = Path(__file__).parent
+ADDED: set[str] = set()
+_loader = jinja2.FileSystemLoader(FOLDER)
 # Nothing here is markup: each chat escapes the finished text for itself.
 _environment = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(FOLDER),
+    loader=_loader,
     bytecode_cache=CompiledTemplates(FOLDER),
     undefined=jinja2.StrictUndefined,
     auto_reload=False,

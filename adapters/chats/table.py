@@ -27,6 +27,7 @@ class ChatTable(Table):
     takes_commands: ClassVar[bool] = False
     works: ClassVar[str] = "doctor.chat_works"  # the phrase of `doctor` when all is well
     # The key that `init` learns from a first message. Without one, the chat is set up by hand.
+    # With one, its template needs the blocks `intro` and `write_now`.
     init_key: ClassVar[str] = ""
 
     operators: Sequence[Any] = ()  # the ids of the people who may command

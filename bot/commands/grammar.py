@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ...adapters.values import seconds
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Reason, Refusal
 from ...supervisor.model.revisions import Authority, Operation, Relation, Standing
 from ...supervisor.model.verbs import KEY_OPTION, NOTE_MARKS, PAGE_OPTION, Arg, Effect, Type, Verb
 from ...templates.untrusted import storable
-from ..config.values import seconds
 
 LONGEST_NOTE = 500
 LONGEST_WHY = 300

@@ -7,8 +7,6 @@ from .context import Bot
 
 STUCK = 300
 PROBE_EVERY = 30  # anyone on the machine may ask, and each probe is synced to disk
-# Pages still go out under these.
-_HARMLESS = ("rate_limited", "telegram_poller", "telegram_webhook", "slack_app_token", "lark_link")
 
 
 class Health:
@@ -37,7 +35,7 @@ class Health:
         for name, worker in self._bot.pager.workers.items():
             # The listener notices an outage before any page has run into it.
             problems = (worker.problem, self._bot.listening.get(name))
-            for problem in {p.name for p in problems if p and p.name not in _HARMLESS}:
+            for problem in {p.name for p in problems if p and not p.harmless}:
                 yield f"{name}:{problem}"
             if self._stuck(name, now):
                 yield f"{name}:stuck"

@@ -24,7 +24,7 @@ async def fatal_problems(chats: Sequence[Chat]) -> list[str]:
     """A wrong token stops the start. A chat that is merely down or slow does not."""
 
     async def problems_of(chat: Chat) -> list[Problem]:
-        found = [] if chat.operators else [Problem("no_operators")]
+        found = [Problem("no_operators")] if chat.takes_commands and not chat.operators else []
         async with at_most(CHECK_WAIT):
             found += await chat.check()
         return found

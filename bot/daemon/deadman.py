@@ -10,7 +10,7 @@ from ...templates import untrusted
 from ...templates.words import say
 from ..commands.health import Health
 from ..config.files import ConfigError
-from ..config.monitoring import DeadmanTable
+from ..config.schema import DeadmanTable
 from ..config.secrets import Secrets
 
 log = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ from ...adapters.catalog.hosts import Catalog
 from ...supervisor.model.enums import Source
 from ...templates.words import say
 from ..config import secrets
-from ..config.endpoints import EndpointTable
 from ..config.files import ConfigError
 from ..config.load import Config
+from ..config.schema import EndpointTable
 from .engine import Engine
 from .links import LOCAL, AgentLink
 

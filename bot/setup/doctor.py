@@ -18,9 +18,8 @@ from ...adapters.agents.versions import TESTED, version_of
 from ...adapters.chats import RATE_LIMITED, Chat
 from ...adapters.chats.table import ChatTable
 from ...adapters.problems import Problem
-from ...adapters.store.backups import copy_database
 from ...adapters.store.lease import Lease
-from ...adapters.store.reading import ReadOnlyState, read_state
+from ...adapters.store.reading import read_state
 from ...adapters.store.state import Store
 from ...adapters.values import folder_exists
 from ...supervisor.model.enums import Action
@@ -204,7 +203,6 @@ def _state(config: Config) -> Iterator[Finding]:
         return
     try:
         with explained(config):
-            read_state(database, ReadOnlyState.check)
             left_out = _skipped(config, database)
     except ConfigError as error:
         yield Finding("fail", "state", str(error))
@@ -217,9 +215,10 @@ def _state(config: Config) -> Iterator[Finding]:
 
 
 def _skipped(config: Config, database: Path) -> skipped.Skipped:
-    """Works on a copy, since opening the state may migrate it."""
+    """Opens a copy, since opening the state may migrate it. That also checks it for damage."""
     with tempfile.TemporaryDirectory() as folder:
-        copy_database(database, copy := Path(folder, DATABASE))
+        copy = Path(folder, DATABASE)
+        read_state(database, lambda state: state.copy_to(copy))
         with closing((store := Store(copy)).db):
             return skipped.lately(Engine(store, config.policy, Clock(), Lease(Path(folder))))
 

@@ -1,6 +1,6 @@
 """`init` asks its questions, and writes nothing until every answer is in.
 
-Questions and remarks are named by their blocks in `setup.j2`.
+Questions and remarks are named by their blocks in `setup.j2`, or in a chat's own template.
 """
 
 import asyncio
@@ -176,7 +176,7 @@ class _ChatQuestions:
 
     def ask_all(self, known: Secrets) -> dict[str, object]:
         """Returns the keys of the chat's section."""
-        section(f"{self._name}_intro")
+        section(f"{self._name}.intro")
         for name in self.tokens:
             self._ask_token(name, known)
         sender = self._find_operator()
@@ -245,7 +245,7 @@ class _ChatQuestions:
         def report(problem: Problem | None) -> None:
             nonlocal invited, told
             if problem is None and not invited:
-                tell(f"{self._name}_write_now", chat=chat)
+                tell(f"{self._name}.write_now", chat=chat)
                 invited = True
             elif problem and problem != told:
                 tell("chat_problem", chat=self._name, problem=(told := problem))
@@ -307,7 +307,7 @@ class NotUnderstood(Exception):
 
 
 def tell(name: str, /, **facts: object) -> None:
-    print(say(f"setup.{name}", **facts), flush=True)
+    print(say(name if "." in name else f"setup.{name}", **facts), flush=True)
 
 
 def section(name: str, /, **facts: object) -> None:

@@ -30,7 +30,7 @@ class LarkTable(ChatTable):
     tokens = (APP_ID, APP_SECRET)
     extra_modules = ("google.protobuf",)
     takes_commands = True
-    works = "doctor.lark_works"
+    works = "lark.works"
 
     chat_id: Annotated[str, _id("chat's id", "oc_")]
     operators: Annotated[Sequence[Annotated[str, _id("person's open id", "ou_")]], Listed] = ()

@@ -30,7 +30,7 @@ class SlackTable(ChatTable):
     name = "slack"
     tokens = (BOT_TOKEN, APP_TOKEN)
     takes_commands = True
-    works = "doctor.slack_works"
+    works = "slack.works"
     init_key = "channel"
 
     channel: Annotated[str, _id("channel", "CDG")]

@@ -276,7 +276,7 @@ class Slack(Chat):
                 return None
             seen.add(message.id)
             heard(Sender(message.user, message.name, channel, message.text))
-            return say("setup.heard_you")
+            return say("slack.heard_you")
 
         await self._listen_everywhere(receive, report)
 

@@ -36,7 +36,7 @@ class TelegramTable(ChatTable):
     name = "telegram"
     tokens = (TOKEN,)
     takes_commands = True
-    works = "doctor.telegram_works"
+    works = "telegram.works"
     init_key = "chat_id"
 
     chat_id: Number

@@ -23,7 +23,7 @@ from ...engine.state import make_state_dir as make_state_dir
 from ...engine.state import open_store as open_store
 from ...paging.pager import Pager
 from .chat_adapters import chats as chats
-from .chat_places import places as places
+from .chat_adapters import places as places
 
 if TYPE_CHECKING:
     from ...fleet.gateway import Gateway

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ....supervisor.model.enums import ErrorCode
 from ....templates.words import say
-from ...config.peers import A2aTable
+from ...config.schema import A2aTable
 from .. import loopback
 from .a2a_tasks import Handler, Tasks
 from .service import Service

@@ -12,7 +12,7 @@ from ....supervisor.writing.deltas import MOST_CLAIMS
 from ....templates.untrusted import label
 from ....templates.words import say
 from ...commands.grammar import KEY_PATTERN, LONGEST_WHY
-from ...config.peers import PeersTable
+from ...config.schema import PeersTable
 
 Json = dict[str, Any]
 

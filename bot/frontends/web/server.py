@@ -17,7 +17,7 @@ from ....templates.words import say
 from ...commands import dispatch
 from ...commands.context import Bot, Reply, said
 from ...commands.health import Health
-from ...config.monitoring import WebTable
+from ...config.schema import WebTable
 from ...engine.views import Json
 from ...paging.cards import Viewer
 from .. import loopback

@@ -12,7 +12,6 @@ from ....templates.words import say
 from ...config.files import ConfigError
 from ...config.load import Config
 from ...config.secrets import Secrets
-from ...config.variables import named_by
 from ...daemon import log_file
 
 Commands = list[list[str]]
@@ -75,7 +74,7 @@ def warnings(config: Config) -> Iterator[str]:
     if not (file.chats or file.node):
         yield say("operating.no_chat")
     known = Secrets(config.path)
-    for name in named_by(file):
+    for name in file.secrets:
         if name.upper() not in (*known.in_keyring, *known.in_env_file):
             yield say("operating.token_not_kept", name=name)
     for name in _proxies(with_password=True):

@@ -13,7 +13,7 @@ from threadwarden.adapters.agents.screens.screen import parse, same_tail
 from threadwarden.adapters.agents.screens.writer import as_message
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
-from threadwarden.bot.config.screens import PROGRAMS
+from threadwarden.bot.config.schema import PROGRAMS
 
 TOY, CLAUDE = Program("toy"), Program("claude")
 BOX = "\n──────\n> \n──────\n  12:01"

@@ -1,1 +1,0 @@
-from .schema import EndpointTable as EndpointTable

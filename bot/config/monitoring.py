@@ -1,2 +1,0 @@
-from .schema import DeadmanTable as DeadmanTable
-from .schema import WebTable as WebTable

@@ -1,1 +1,0 @@
-from ...adapters.values import seconds as seconds

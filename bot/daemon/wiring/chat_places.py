@@ -1,1 +1,0 @@
-from .chat_adapters import places as places
