@@ -1,4 +1,4 @@
-"""The config's keys. Those of a chat are in the chat's own folder."""
+"""The config's keys. Those of a chat or a source of threads are in its own folder."""
 
 import difflib
 import math
@@ -21,6 +21,8 @@ from pydantic import (
 )
 
 from ...adapters import values
+from ...adapters.agents.registry import SOURCES
+from ...adapters.agents.table import SourceTable
 from ...adapters.catalog.records import host_id
 from ...adapters.chats.registry import CHATS
 from ...adapters.chats.table import ChatTable
@@ -45,12 +47,7 @@ from ...supervisor.reading.labels import THRESHOLD
 from .contracts import ContractTable, Text, WorkerTable, can_match, inside
 from .fleet import FLEET_KEY, NODE_KEY, FleetTable, NodeTable
 
-LONGEST_WAIT = 23 * 3600  # an agent gives its hook a day
 SHORTEST_HISTORY = 7 * 86400  # the board shows a week, and a chat may repeat an event for a day
-PROGRAMS = (
-    *("claude", "codex", "aider", "gemini", "opencode", "goose"),
-    *("amp", "copilot", "crush", "cursor-agent", "droid", "qwen"),
-)
 _SHORT_NAMES = {"handoff": Action.SEND_HANDOFF, "delta": Action.SEND_DELTA}
 _SERVER = ("app-server", "--listen", "stdio://")
 
@@ -202,56 +199,6 @@ class EndpointTable(Table):
         return self
 
 
-def _short_enough_to_wait(seconds: float) -> float:
-    if seconds > LONGEST_WAIT:
-        raise ValueError(f'needs at most "{LONGEST_WAIT // 3600}h"')
-    return seconds
-
-
-class HooksTable(Table):
-    wait: Annotated[Duration, AfterValidator(_short_enough_to_wait)] = 3600
-
-
-def _character(key: str) -> str:
-    if key in ("esc", "escape"):
-        return "\x1b"
-    # The other letters suspend, end the input, or are Backspace, Tab and Enter.
-    if control := re.fullmatch(r"(?:ctrl|control|c)[+-]([abce-gklnopqrt-y])|\^(c)", key):
-        return chr(ord(control[1] or control[2]) - 96)
-    raise ValueError(f'"{key}" is no key that interrupts; use one such as "esc" or "ctrl+c"')
-
-
-def _socket(socket: str) -> str:
-    if "/" in socket and not socket.startswith(("/", "~")):
-        raise ValueError("needs a name, as for `tmux -L`, or a full path, as for `tmux -S`")
-    return socket
-
-
-Name = Annotated[str, Word, Field(pattern=r"^[\w.+-]+$")]
-
-
-class ScreensTable(Table):
-    programs: Annotated[list[Name], Listed, Field(min_length=1)] = [*PROGRAMS]
-    silence: Period = 10
-    interrupt: dict[Name, Annotated[str, Word, AfterValidator(_character)]] = {}
-
-
-class TmuxTable(ScreensTable):
-    socket: Annotated[str, AfterValidator(_socket)] | None = None
-    sessions: Annotated[list[str], Listed] = []
-
-
-class OlyTable(ScreensTable):
-    node: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None
-
-
-class TranscriptsTable(Table):
-    paths: Annotated[list[Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]], Listed]
-
-    def patterns(self, relative_to: Path) -> list[Path]:
-        return [Path(values.written_folder(path, relative_to)).absolute() for path in self.paths]
-
-
 # ---- running the bot, and who else may use it ----
 
 
@@ -302,18 +249,18 @@ class A2aTable(Table):
     port: Port = 8738
 
 
-_chat_keys: dict = {name: (table | None, None) for name, table in CHATS.items()}
-_ChatSections = create_model("ChatSections", __base__=Table, **_chat_keys)
+_sections: dict = {name: (table | None, None) for name, table in CHATS.items()}
+_sections |= {t.name: (t, t()) if t.always else (t | None, None) for t in SOURCES}
+_Registered = create_model("Registered", __base__=Table, **_sections)
 
 
-class ConfigFile(_ChatSections):
+class ConfigFile(_Registered):
     state_dir: str | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     paging: PagingTable = PagingTable()
     watchdog: WatchdogTable = WatchdogTable()
     fleet: FleetTable | None = None
     node: NodeTable | None = None
-    hooks: HooksTable = HooksTable()
     summary: SummaryTable = SummaryTable()
     history: HistoryTable = HistoryTable()
     reader: ReaderTable = ReaderTable()
@@ -322,9 +269,6 @@ class ConfigFile(_ChatSections):
     contracts: Annotated[dict[str, ContractTable], ByName] = {}
     verifier: VerifierTable = VerifierTable()
     endpoints: Annotated[list[EndpointTable], Listed] = []
-    tmux: TmuxTable | None = None
-    oly: OlyTable | None = None
-    transcripts: TranscriptsTable | None = None
     web: WebTable | None = None
     deadman: DeadmanTable | None = None
     peers: PeersTable = PeersTable()
@@ -334,6 +278,10 @@ class ConfigFile(_ChatSections):
     def chats(self) -> dict[str, ChatTable]:
         """The configured chats, by name."""
         return {name: table for name in CHATS if (table := getattr(self, name))}
+
+    @property
+    def sources(self) -> list[SourceTable]:
+        return [table for source in SOURCES if (table := getattr(self, source.name))]
 
     @property
     def chat_secrets(self) -> list[str]:

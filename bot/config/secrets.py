@@ -3,11 +3,13 @@
 import io
 import os
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
 from dotenv.parser import Binding, parse_stream
+from pydantic import SecretStr, create_model
+from pydantic_settings import BaseSettings
 
 from ...adapters import os_keyring
 from ...adapters.chats.registry import CHATS
@@ -16,9 +18,19 @@ from ...templates.words import say
 from .files import ConfigError, read_text
 
 
+class _Environment(BaseSettings, env_ignore_empty=True):
+    """Fields are read from variables of the same name, in any letter case."""
+
+
+@cache
+def _exported_as(name: str) -> type[_Environment]:
+    fields: dict = {name: (SecretStr | None, None)}
+    return create_model("Secret", __base__=_Environment, **fields)
+
+
 def _exported(name: str) -> str | None:
-    """The variable's value, whatever the letter case of its name."""
-    return {key.upper(): value for key, value in os.environ.items() if value}.get(name.upper())
+    value: SecretStr | None = getattr(_exported_as(name)(), name)
+    return value.get_secret_value() if value else None
 
 
 def _is_garbled(entry: Binding) -> bool:

@@ -1,13 +1,12 @@
-"""The sources of threads, and the catalog of them."""
+"""Builds the links to agents, and the catalog of their stored threads, that a config names."""
 
-import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
 from ...adapters.agents.codex.agent import CodexAgent
 from ...adapters.agents.codex.endpoint import Endpoint
-from ...adapters.agents.hooks.agent import HookAgent
+from ...adapters.agents.table import Adapter, Context
 from ...adapters.catalog.codex import CodexHost
 from ...adapters.catalog.hosts import Catalog
 from ...supervisor.model.enums import Source
@@ -61,49 +60,21 @@ def catalog(
 def links(
     config: Config, engine: Engine, endpoints: Mapping[str, Endpoint], as_node: bool
 ) -> dict[str, AgentLink]:
+    """One for each source on each host, by its name."""
     if as_node and config.file.node and not config.file.node.watch:
         return {}
-    return {link.link: link for link in _links(config, engine, endpoints)}
+    found: dict[str, AgentLink] = {}
 
-
-def _links(
-    config: Config, engine: Engine, endpoints: Mapping[str, Endpoint]
-) -> Iterator[AgentLink]:
-    """One for each source. Those that must be asked for are imported only then."""
-    daemons = {
-        name: AgentLink(
-            name, Source.CODEX, engine, partial(CodexAgent, endpoint), bool(endpoint.socket)
+    def add(adapter: Adapter) -> None:
+        link = AgentLink(
+            adapter.host, adapter.source, engine, adapter.make, adapter.shares_our_files
         )
-        for name, endpoint in endpoints.items()
-    }
-    yield from daemons.values()
-    daemon_ready = daemons[LOCAL].ready
-    for source, after in ((Source.CLAUDE_CODE, None), (Source.CODEX_HOOKS, daemon_ready)):
-        agent = partial(HookAgent, source, config.state_dir, config.file.hooks.wait, after)
-        yield AgentLink(LOCAL, source, engine, agent)
-    if config.file.transcripts:
-        from ...adapters.agents.transcripts.agent import TranscriptAgent
+        found[link.link] = link
 
-        paths = config.file.transcripts.patterns(config.path.parent)
-        yield AgentLink(
-            LOCAL, Source.TRANSCRIPT, engine, partial(TranscriptAgent, paths, daemon_ready)
-        )
-    if config.file.tmux or config.file.oly:
-        yield from _screens(config, engine, daemon_ready)
-
-
-def _screens(config: Config, engine: Engine, after: asyncio.Event) -> Iterator[AgentLink]:
-    from ...adapters.agents.screens.agent import ScreenAgent
-    from ...adapters.agents.screens.oly import Oly
-    from ...adapters.agents.screens.tmux import Tmux
-
-    tmux, oly = config.file.tmux, config.file.oly
-    for source, table, backend in (
-        (Source.TMUX, tmux, tmux and Tmux(tmux.socket, tmux.sessions)),
-        (Source.OLY, oly, oly and Oly(oly.node)),
-    ):
-        if table and backend:
-            settings = (table.programs, table.silence, table.interrupt, after)
-            # Another machine's worktree is not ours to verify, so it is another host.
-            host = f"{LOCAL}.{oly.node}" if oly and oly.node and table is oly else LOCAL
-            yield AgentLink(host, source, engine, partial(ScreenAgent, source, backend, *settings))
+    for host, endpoint in endpoints.items():
+        add(Adapter(Source.CODEX, partial(CodexAgent, endpoint), host, bool(endpoint.socket)))
+    context = Context(config.path.parent, config.state_dir, found[LOCAL].ready)
+    for table in config.file.sources:
+        for adapter in table.adapters(context):
+            add(adapter)
+    return found

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from ...adapters.agents import Agent, Observer
+from ...adapters.agents.table import LOCAL as LOCAL
 from ...adapters.problems import Problem
 from ...adapters.worktrees import main_checkout
 from ...supervisor.model import observations as seen
@@ -21,8 +22,6 @@ from .engine import Engine, LinkState, Listener
 from .sender import Sender
 
 log = logging.getLogger(__name__)
-
-LOCAL = "gateway:local"
 
 
 class AgentLink(Listener):

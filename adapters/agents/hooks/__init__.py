@@ -2,3 +2,37 @@
 
 An event goes from `threadwarden_hook` through `calls` and `agent` to its thread's `follower`.
 """
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from ....supervisor.model.enums import Source
+from ...settings import Duration
+from ..table import Adapter, Context, SourceTable
+
+LONGEST_WAIT = 23 * 3600  # an agent gives its hook a day
+
+
+def _short_enough_to_wait(seconds: float) -> float:
+    if seconds > LONGEST_WAIT:
+        raise ValueError(f'needs at most "{LONGEST_WAIT // 3600}h"')
+    return seconds
+
+
+class HooksTable(SourceTable):
+    name = "hooks"
+    always = True
+
+    wait: Annotated[Duration, AfterValidator(_short_enough_to_wait)] = 3600
+
+    def adapters(self, context: Context) -> Iterator[Adapter]:
+        from .agent import HookAgent
+
+        for source, after in (
+            (Source.CLAUDE_CODE, None),
+            (Source.CODEX_HOOKS, context.daemon_ready),
+        ):
+            yield Adapter(source, partial(HookAgent, source, context.state_dir, self.wait, after))

@@ -80,6 +80,8 @@ class Telegram(Chat):
         self._topic, self._memory, self._key = topic, memory, f"telegram_place:{chat_id}:{topic}"
         self._known_as = {chat_id}  # commands typed before a migration may arrive after it
         moved_to = memory.get(self._key) if memory else None
+        if memory and not moved_to and (supergroup := memory.get(f"telegram_moved:{chat_id}")):
+            moved_to = {"chat": supergroup, "topic": None}  # as released states hold it
         self._settle(_Place(**moved_to) if moved_to else self._configured)
         self._http = _Transport()
         self._bot = telegram.Bot(

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from threadwarden.adapters.agents.screens import endings
+from threadwarden.adapters.agents.screens import PROGRAMS, endings
 from threadwarden.adapters.agents.screens.backend import Capture
 from threadwarden.adapters.agents.screens.processes import Program, recognise
 from threadwarden.adapters.agents.screens.screen import parse, same_tail
 from threadwarden.adapters.agents.screens.writer import as_message
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
-from threadwarden.bot.config.schema import PROGRAMS
 
 TOY, CLAUDE = Program("toy"), Program("claude")
 BOX = "\n──────\n> \n──────\n  12:01"

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from threadwarden.adapters.agents.transcripts import TranscriptsTable
 from threadwarden.adapters.agents.transcripts.agent import OLD_EACH_ROUND, Finder
-from threadwarden.bot.config.schema import TranscriptsTable
 
 from harness.transcripts import append, meta
 

@@ -1,6 +1,11 @@
 """Who may command, and that each of their commands counts once."""
 
+from contextlib import closing
+
 import pytest
+
+from threadwarden.bot.config.load import load_config
+from threadwarden.bot.engine.state import open_store
 
 from harness.waiting import PATIENCE, eventually
 from standins.fake_slack import BOT_USER, CHANNEL, DM
@@ -176,6 +181,22 @@ async def test_a_group_that_becomes_a_supergroup_is_followed_and_remembered(worl
     assert again.record["chat"] == telegram.chat_id
     await thread.answer_at_keyboard(decision="decline")
     await again.expect_closed()
+
+
+async def test_a_supergroup_that_a_released_state_remembers_is_heard_at_once(world):
+    telegram = world.telegram
+    telegram.chat_id = GROUP
+    world.configure()
+    supergroup = (await telegram.fake.migrate())["chat"]
+    with closing(open_store(load_config(str(world.config_file))).db) as db:
+        db.set(f"telegram_moved:{GROUP}", supergroup)
+    await telegram.fake.age(2 * 86400)  # the notice of the move is gone
+    telegram.chat_id = supergroup
+    await world.start_bot(attached=False)
+
+    await telegram.command("status")
+
+    await telegram.expect("0 threads watched")
 
 
 @pytest.mark.parametrize("fate", ["deleted", "closed"])
