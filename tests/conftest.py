@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 from py_compile import PycInvalidationMode
@@ -13,6 +14,7 @@ from py_compile import PycInvalidationMode
 import certifi
 import pytest
 
+from threadwarden.bot.cli import main
 from threadwarden.bot.engine import sender
 from threadwarden.bot.setup.demo.codex import ScriptedCodex
 from threadwarden.bot.setup.demo.model import ScriptedModel
@@ -21,7 +23,7 @@ gc.set_threshold(20_000)  # nothing here is short of memory
 pytest.register_assert_rewrite("harness")
 
 from harness.waiting import PATIENCE  # noqa: E402
-from harness.world import CODEX, World  # noqa: E402
+from harness.world import CODEX, Result, World  # noqa: E402
 
 
 def pytest_sessionstart(session):
@@ -128,3 +130,14 @@ def tmux():
         pytest.skip("tmux is not installed")
     assert path, "CI needs tmux"
     return path
+
+
+@pytest.fixture
+def run_cli(monkeypatch, capsys):
+    """The program, run in this process."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["threadwarden", *words])
+        return Result(main(), *capsys.readouterr())
+
+    return run

@@ -49,6 +49,26 @@ def reload(config: str | None) -> Reply:
     return _ask(state_dir, ["reload"]) or refusal(ErrorCode.STATE_UNAVAILABLE, nothing_runs, 1)
 
 
+def board(wanted: str, config: str | None) -> Reply:
+    """Get a sign-in link or a metrics token, or sign every browser out.
+
+    The secret is made here, and the daemon is sent only its hash. A sandboxed agent can read a
+    request in the state folder, and could race us for the reply, so neither may hold the secret.
+    """
+    import hashlib
+    import secrets
+
+    secret = secrets.token_urlsafe(32)
+    reply = request(["board", wanted, hashlib.sha256(secret.encode()).hexdigest()], config)
+    data = reply["data"]
+    if data["ok"] and wanted == "link":
+        data["links"] = [f"{address}/#login={secret}" for address in data["addresses"]]
+        reply["text"] = "\n".join([*data["links"], reply["text"]])
+    elif data["ok"] and wanted == "metrics-token":
+        data["token"] = reply["text"] = secret
+    return reply
+
+
 def refusal(code: ErrorCode, message: str, exit_code: int) -> Reply:
     error = {"code": code, "message": message, "details": {}}
     return Reply(data={"ok": False, "error": error}, text=message, exit=exit_code)

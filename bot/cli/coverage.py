@@ -10,10 +10,10 @@ from ...supervisor.model.evidence import Flaw
 from ..setup.output import show
 
 
-def coverage(arguments: list[str], as_json: bool) -> int:
+def coverage(path: str, as_json: bool) -> int:
     as_json = as_json or not sys.stdout.isatty()
     try:
-        found = result(parse(_read(*arguments)))
+        found = result(parse(_read(path)))
     except Invalid as invalid:
         errors = [_say("flaw", flaw=flaw) for flaw in invalid.flaws]
         if more := invalid.count - len(errors):

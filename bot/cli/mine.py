@@ -20,7 +20,7 @@ from ..setup.output import show
 MOST_CANDIDATES = 100
 
 
-def mine(arguments: list[str], config: str | None, as_json: bool) -> int:
+def mine(config: str | None, as_json: bool) -> int:
     state_dir = load_config(config).state_dir
     try:
         found = report(state_dir)

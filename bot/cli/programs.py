@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -90,7 +91,7 @@ def move(config: str | None) -> int:
     """Move the .env's tokens into the OS keyring."""
     from ..setup.tokens import tokens
 
-    return tokens(["move"], config)
+    return tokens(config)
 
 
 @tokens.command("set", params=[IGNORED_JSON], context_settings={"allow_extra_args": True})
@@ -101,7 +102,7 @@ def set_token(config: str | None, name: str) -> int:
 
     if click.get_current_context().args:  # Click's own refusal would print the token
         raise click.UsageError("Give only the token's name. The token is asked for.")
-    return tokens(["set", name], config)
+    return tokens(config, name)
 
 
 @cli.command(section=Section.SETUP)
@@ -118,7 +119,7 @@ def run(config: str | None, as_node: bool = False) -> int:
 @click.option("--print", "only_print", is_flag=True, hidden=True)
 def service(config: str | None, as_json: bool, action: str, only_print: bool) -> int:
     """Run it as a systemd user unit or a launchd agent."""
-    from ..setup.service.command import service
+    from ..setup.service import service
 
     if (as_json and action != "status") or (only_print and action != "install"):
         raise click.UsageError("Only `status` takes --json, and only `install` takes --print.")
@@ -133,28 +134,28 @@ def reload(config: str | None, as_json: bool) -> int:
     return show_reply(reload(config), as_json)
 
 
-def _real_file(ctx: click.Context, param: click.Parameter, name: str) -> str:
+def _real_file(ctx: click.Context, param: click.Parameter, name: str) -> Path:
     if not name or name.startswith("-"):
         raise click.BadParameter("give the name of a file.")
-    return os.path.expanduser(name)
+    return Path(os.path.expanduser(name))
 
 
 @cli.command(section=Section.SETUP, params=[JSON])
 @click.argument("file", type=FILE, callback=_real_file)
-def backup(config: str | None, as_json: bool, file: str) -> int:
+def backup(config: str | None, as_json: bool, file: Path) -> int:
     """Copy the state to a new file, even while the bot runs."""
     from ..setup.backup import backup
 
-    return backup([file], config, as_json)
+    return backup(file, config, as_json)
 
 
 @cli.command(section=Section.SETUP, params=[JSON])
 @click.argument("file", type=FILE, callback=_real_file)
-def restore(config: str | None, as_json: bool, file: str) -> int:
+def restore(config: str | None, as_json: bool, file: Path) -> int:
     """Put a backup back, with every grant expired."""
     from ..setup.backup import restore
 
-    return restore([file], config, as_json)
+    return restore(file, config, as_json)
 
 
 @cli.command(section=Section.SETUP)
@@ -184,7 +185,7 @@ def nodes_setup(config: str | None, names: tuple[str, ...], url: str | None) -> 
     _require_extra("fleet")
     from ..setup.nodes import setup
 
-    return setup(_load(config), [*names] if url is None else [*names, "--url", url])
+    return setup(_load(config), names, url)
 
 
 @cli.command(section=Section.FLEET)
@@ -268,12 +269,12 @@ def revoke(config: str | None, name: str) -> None:
 @click.option("--metrics-token", is_flag=True, help="Print a new token for /metrics instead.")
 def board(config: str | None, as_json: bool, sign_out: bool, metrics_token: bool) -> int:
     """Print a one-time link to the web board."""
-    from .board import board
+    from .client import board
 
     if sign_out and metrics_token:
         raise click.UsageError("Give only one of --sign-out and --metrics-token.")
-    flags = ["--sign-out"] if sign_out else ["--metrics-token"] if metrics_token else []
-    return show_reply(board(flags, config), as_json)
+    wanted = "sign-out" if sign_out else "metrics-token" if metrics_token else "link"
+    return show_reply(board(wanted, config), as_json)
 
 
 @cli.command(section=Section.LOOKING)
@@ -323,7 +324,7 @@ def coverage(config: str | None, as_json: bool, ledger: str) -> int:
     """
     from .coverage import coverage
 
-    return coverage([ledger], as_json)
+    return coverage(ledger, as_json)
 
 
 @cli.command(section=Section.LOOKING, params=[JSON])
@@ -331,7 +332,7 @@ def mine(config: str | None, as_json: bool) -> int:
     """Report recurring friction, in a form safe to publish."""
     from .mine import mine
 
-    return mine([], config, as_json)
+    return mine(config, as_json)
 
 
 def _load(config: str | None) -> "Config":

@@ -23,8 +23,8 @@ from .output import show_reply
 _UNREADABLE = (DamagedState, sqlite3.Error, ValueError)
 
 
-def backup(words: list[str], config: str | None, as_json: bool) -> int:
-    path, state_dir = Path(*words), load_config(config).state_dir
+def backup(path: Path, config: str | None, as_json: bool) -> int:
+    state_dir = load_config(config).state_dir
     if not (state_dir / DATABASE).exists():
         return _tell("no_state", as_json, ok=False, state_dir=state_dir)
     try:
@@ -46,8 +46,8 @@ def backup(words: list[str], config: str | None, as_json: bool) -> int:
     return _tell("backed_up", as_json, ok=True, path=path, threads=threads, files=files)
 
 
-def restore(words: list[str], config: str | None, as_json: bool) -> int:
-    path, state_dir = Path(*words), load_config(config).state_dir
+def restore(path: Path, config: str | None, as_json: bool) -> int:
+    state_dir = load_config(config).state_dir
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return _tell("no_file", as_json, ok=False, path=path)
     lease = Lease(state_dir)

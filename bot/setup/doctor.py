@@ -25,7 +25,6 @@ from ...adapters.values import folder_exists
 from ...supervisor.model.enums import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
-from ..cli.peers import skill_file
 from ..config.control_client import DATABASE, ask_daemon
 from ..config.extras import require_extra
 from ..config.files import ConfigError
@@ -41,6 +40,7 @@ from . import saving
 from .findings import Finding, Level, found
 from .hooks.agents import Agent, agents
 from .hooks.status import Status, status
+from .skill import skill_file
 from .tokens import has_keyring, read_by_others, read_from_env_file
 
 CHAT_WAIT = 20

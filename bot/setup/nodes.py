@@ -1,7 +1,7 @@
 """`nodes setup`: the NATS server's config, and a folder to copy to each node."""
 
 import secrets
-import sys
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,12 +17,14 @@ from ..config.load import Config, parse_config
 from ..config.secrets import Secrets
 from ..daemon import wiring
 from . import saving
+from .output import Failed, show
 
 
-def setup(config: Config, words: list[str]) -> int:
+def setup(config: Config, names: Iterable[str], url: str | None = None) -> int:
     if config.file.node and not config.file.fleet:
         raise ConfigError(say("fleet.setup_on_a_node", path=config.path))
-    url, names = _arguments(config, words)
+    names = list(dict.fromkeys(_checked(node_id, name) for name in names))
+    url = _address(config, url)
     folder, address = config.path.parent / "fleet", urlsplit(url)
     host, port = address.hostname or "", address.port or 0
     try:
@@ -45,31 +47,27 @@ def setup(config: Config, words: list[str]) -> int:
             parse_config(config.path, text)
             backup = saving.save_config(config.path, text)
     except OSError as error:
-        print(safe(say("fleet.cannot_write", error=error)), file=sys.stderr)
-        return 1
+        raise Failed(say("fleet.cannot_write", error=error)) from None
     facts = {"folder": folder, "config": config.path, "names": names, "enrolled": list(node_keys)}
-    print(safe(say("fleet.set_up", added=added, backup=backup, **facts)))
+    show(safe(say("fleet.set_up", added=added, backup=backup, **facts)))
     return 0
 
 
-def _arguments(config: Config, words: list[str]) -> tuple[str, list[str]]:
-    url, names, remaining = None, [], iter(words)
+def _checked(check: Callable[[str], str], word: str) -> str:
     try:
-        for word in remaining:
-            if word.partition("=")[0] == "--url":
-                url = broker_url(word.partition("=")[2] or next(remaining, ""))
-            elif word.startswith("-"):
-                raise ValueError("is not one of its options")
-            else:
-                names.append(node_id(word))
+        return check(word)
     except ValueError as error:
-        raise ConfigError(safe(say("fleet.setup_usage", word=word, error=error))) from None  # pyright: ignore[reportPossiblyUnboundVariable]
+        raise ConfigError(safe(say("fleet.bad_argument", word=word, error=error))) from None
+
+
+def _address(config: Config, given: str | None) -> str:
+    url = None if given is None else _checked(broker_url, given)
     configured = config.file.fleet and config.file.fleet.url
     if url and configured and url != configured:
         raise ConfigError(say("fleet.other_url", configured=configured, config=config.path))
     if not (url := url or configured):
-        raise ConfigError(say("fleet.setup_usage", word=None))
-    return url, list(dict.fromkeys(names))
+        raise ConfigError(say("fleet.no_url"))
+    return url
 
 
 def _fleet_key(config: Config, enrolled: bool) -> str:

@@ -16,15 +16,11 @@ from ..config.secrets import Secrets, keyring_list, keyring_service, looks_like_
 from . import saving
 
 
-def tokens(words: list[str], config: str | None) -> int:
+def tokens(given: str | None, name: str | None = None) -> int:
+    """Store a new token of that name, or with no name move those of the .env."""
     try:
-        match words:
-            case ["move"]:
-                print(safe(_move(load_config(config))))
-            case ["set", name]:
-                print(safe(_set(load_config(config), name.upper())))
-            case _:
-                raise ConfigError(say("operating.usage", name="tokens"))
+        config = load_config(given)
+        print(safe(_move(config) if name is None else _set(config, name.upper())))
     except KeyringTrouble as trouble:
         print(say("tokens.not_stored", trouble=str(trouble)), file=sys.stderr)
         return 1

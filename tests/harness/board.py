@@ -6,15 +6,15 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from threadwarden.bot.cli.board import board
+from threadwarden.bot.cli.client import board
 
 from harness.waiting import PATIENCE
 
 ANY_PORT = {"port": 0}
 
 
-async def command(world, *flags):
-    return (await asyncio.to_thread(board, list(flags), str(world.config_file)))["data"]
+async def command(world, flag="--link"):
+    return (await asyncio.to_thread(board, flag[2:], str(world.config_file)))["data"]
 
 
 async def link(world):

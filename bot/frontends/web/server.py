@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from ....adapters.catalog.records import Query
 from ....supervisor.model.enums import ErrorCode, Refusal
+from ....supervisor.model.verbs import Verb
 from ....templates.untrusted import visible
 from ....templates.words import say
 from ...commands import dispatch
@@ -87,7 +88,7 @@ class Server:
         self._tried.set()
 
     async def answer(self, arguments: list[str]) -> Reply:
-        """`bot/cli/board.py` is the other side, and says why only a hash comes."""
+        """`bot.cli.client.board` is the other side, and says why only a hash comes."""
         await self._tried.wait()
         logins = self._logins
         match arguments:
@@ -105,7 +106,7 @@ class Server:
                 addresses = list(filter(None, [self._address, self._tunnel]))
                 text = say("board.link", addresses=addresses, seconds=LINK_LASTS)
                 return said(text, addresses=addresses, expiresIn=LINK_LASTS)
-        raise Refusal(ErrorCode.INVALID_ARGUMENT, "board_usage")
+        raise Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=Verb.HELP, given="board")
 
     def _application(self) -> web.Application:
         public = frozenset({self._file, self._healthz, self._scrape, self._login})

@@ -8,21 +8,15 @@ from contextlib import closing
 
 import pytest
 
-from threadwarden.bot.cli import main
 from threadwarden.bot.cli.programs import cli
 from threadwarden.supervisor.model.commands import Verb
 
 from harness import ROOT
-from harness.world import Result
 
 
 @pytest.fixture
-def run(monkeypatch, capsys):
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["threadwarden", *line.split()])
-        return Result(main(), *capsys.readouterr())
-
-    return run
+def run(run_cli):
+    return lambda line: run_cli(*line.split())
 
 
 @pytest.mark.parametrize(

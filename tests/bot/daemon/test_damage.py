@@ -64,7 +64,7 @@ async def test_status_doctor_and_backup_say_how_to_restore_it(world, capsys, dam
 
     with pytest.raises(ConfigError, match=r"is damaged.*threadwarden restore"):
         await world.ask("status")
-    assert backup([str(world.root / "copy.db")], str(world.config_file), False) == 1
+    assert backup(world.root / "copy.db", str(world.config_file), False) == 1
     assert await doctor(load_config(str(world.config_file))) == 1
 
     said = capsys.readouterr()

@@ -28,7 +28,7 @@ async def test_a_restore_lets_no_revoked_node_back_in(world, fleet):
     await fleet.start("kept", "stolen")
     for name in ("kept", "stolen"):
         await (await fleet.paired_bare_node(name)).stop()
-    arguments = [str(world.root / "backup.db")], str(world.config_file), False
+    arguments = world.root / "backup.db", str(world.config_file), False
     await asyncio.to_thread(backup, *arguments)
     assert (await world.ask("nodes", "revoke", "stolen"))["ok"]
     await world.stop()

@@ -45,12 +45,13 @@ async def test_one_command_sets_up_the_server_and_can_be_repeated(world):
         (["--url", "http://x"], "as in tls://"),
         (["--url=tls://a:b@x"], "no user or password"),
         (["--url", "x", "my.laptop"], "letters, digits"),
-        (["--url", "x", "--force"], "not one of its options"),
+        (["--url", "x", "--force"], "No such option"),
     ],
 )
-def test_wrong_arguments_are_named_and_nothing_is_written(tmp_path, words, message):
-    with pytest.raises(ConfigError, match=message):
-        setup(parse_config(tmp_path / "config.toml", ""), words)
+def test_wrong_arguments_are_named_and_nothing_is_written(tmp_path, run_cli, words, message):
+    result = run_cli("nodes", "setup", *words)
+
+    assert (result.code, message in result.err) == (2, True)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -18,7 +18,7 @@ from harness.world import EVERYTHING
 @pytest.fixture
 def call(world, capsys):
     async def call(program, file):
-        code = await asyncio.to_thread(program, [str(file)], str(world.config_file), False)
+        code = await asyncio.to_thread(program, file, str(world.config_file), False)
         return code, "".join(capsys.readouterr())
 
     return call

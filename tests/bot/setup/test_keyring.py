@@ -12,7 +12,7 @@ from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.config.secrets import Secrets, keyring_service
 from threadwarden.bot.setup import tokens
-from threadwarden.bot.setup.service.launch import launch_for
+from threadwarden.bot.setup.service import launch_for
 
 from harness.world import CODEX
 
@@ -81,7 +81,7 @@ async def test_a_keyring_that_hangs_is_named_and_costs_no_token(
     keyring.daemon.send_signal(signal.SIGSTOP)
     monkeypatch.setattr(os_keyring, "PATIENCE", 0.5)
 
-    assert tokens.tokens(["move"], str(world.config_file)) == 1
+    assert tokens.tokens(str(world.config_file)) == 1
 
     assert "does not answer" in capsys.readouterr().err
     assert Secrets(world.config_file).get(NAME) == world.telegram.fake.token

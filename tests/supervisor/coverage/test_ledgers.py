@@ -26,7 +26,7 @@ def check(file, capsys):
     def run(content):
         content = json.dumps(content) if isinstance(content, dict) else content
         file.write_bytes(content.encode() if isinstance(content, str) else content)
-        code = coverage([str(file)], as_json=False)
+        code = coverage(str(file), as_json=False)
         return code, json.loads(capsys.readouterr().out)
 
     return run
@@ -53,7 +53,7 @@ def test_the_program_names_the_gaps_of_a_ledger_on_stdin_without_a_config():
 def test_a_terminal_gets_words(file, capsys, monkeypatch):
     file.write_text(json.dumps(ledger(outcomes=GAPS)))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    assert coverage([str(file)], as_json=False) == 1
+    assert coverage(str(file), as_json=False) == 1
     out = capsys.readouterr().out
     assert "2 of 4 pairs passed\n    blocked: cart.py × style\n    missing: tax.py" in out
 
@@ -138,7 +138,7 @@ def test_what_is_invalid_is_named(check, message):
 
 
 def test_a_file_that_cannot_be_read_gets_a_result_too(file, capsys):
-    assert coverage([str(file)], as_json=False) == 2
+    assert coverage(str(file), as_json=False) == 2
     assert "Cannot read" in json.loads(capsys.readouterr().out)["errors"][0]
 
 

@@ -110,12 +110,12 @@ def test_what_a_crash_left_in_the_log_is_read_and_left_there(tmp_path):
 def test_no_state_is_an_empty_report_and_a_bad_one_is_named(tmp_path, capsys):
     config, state = tmp_path / "config.toml", tmp_path / "state"
     config.write_text('state_dir = "state"')
-    assert (mine([], str(config), False), state.exists()) == (0, False)
+    assert (mine(str(config), False), state.exists()) == (0, False)
     assert "The journal is empty" in capsys.readouterr().out
     write_journal(state, [], version=999)
-    assert mine([], str(config), False) == 1
+    assert mine(str(config), False) == 1
     (state / "state.db").write_text("not a database" * 99)
-    assert mine([], str(config), False) == 1
+    assert mine(str(config), False) == 1
     later, broken = capsys.readouterr().err.splitlines()
     assert "a later Threadwarden" in later and "not a database" in broken
 

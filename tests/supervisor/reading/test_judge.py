@@ -8,6 +8,8 @@ from aiohttp import web
 from threadwarden.adapters.judge import Judge
 from threadwarden.supervisor.reading.labels import Label
 
+from standins.judge_model import model as model
+
 
 @pytest.mark.parametrize(
     "content",

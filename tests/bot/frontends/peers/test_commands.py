@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from threadwarden.bot.cli.peers import a2a, mcp
 from threadwarden.bot.config.extras import require_extra
 from threadwarden.bot.config.files import ConfigError
 
@@ -16,25 +15,21 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, extra):
         require_extra(extra)
 
 
-def test_setting_up_again_keeps_an_edited_skill(tmp_path):
+def test_setting_up_again_keeps_an_edited_skill(tmp_path, run_cli):
     skill = tmp_path / "codex" / "skills" / "supervise-threads" / "SKILL.md"
-    assert mcp(["setup"], None) == 0
+    assert run_cli("mcp", "setup").code == 0
     skill.write_text("mine")
 
-    assert mcp(["setup"], None) == 0
+    assert run_cli("mcp", "setup").code == 0
 
     assert skill.read_text().startswith("---\nname: supervise-threads\n")
     assert skill.with_suffix(".md.old").read_text() == "mine"
 
 
-def test_tokens_are_issued_listed_and_revoked(capsys):
+def test_tokens_are_issued_listed_and_revoked(run_cli):
     for words in ("issue planner --thread t7", "issue other", "revoke other"):
-        assert a2a(words.split(), None) == 0
+        assert run_cli("a2a", *words.split()).code == 0
     for words in ("issue ../up", "issue planner --thread", "issue planner --thread x", "revoke x"):
-        with pytest.raises(ConfigError):
-            a2a(words.split(), None)
-    capsys.readouterr()
+        assert run_cli("a2a", *words.split()).code == 2
 
-    a2a(["list"], None)
-
-    assert capsys.readouterr().out == "planner: answers all threads but t7\n"
+    assert run_cli("a2a", "list").out == "planner: answers all threads but t7\n"

@@ -7,9 +7,9 @@ import socket
 
 import pytest
 
-from threadwarden.bot.cli.board import digest
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
+from threadwarden.bot.frontends.loopback import digest
 
 from harness.board import ANY_PORT, command, link
 from harness.waiting import eventually

@@ -8,6 +8,8 @@ from asyncio.subprocess import PIPE
 
 import pytest
 
+from standins.judge_model import model as model
+
 MAIN = "import sys; from threadwarden.bot.cli import main; code = main(); {}; sys.exit(code)"
 DOUBTFUL = "The cache is cold. Shall I warm it?"
 

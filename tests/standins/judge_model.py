@@ -1,3 +1,5 @@
+"""A stand-in for the judge's model, and its fixture."""
+
 import asyncio
 
 import pytest

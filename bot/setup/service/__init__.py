@@ -1,1 +1,0 @@
-"""Running under the user's service manager."""
