@@ -5,7 +5,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from threadwarden.adapters.agents.transcripts.formats import reader_for
+from threadwarden.adapters.agents.transcripts.formats import parser_for
 from threadwarden.supervisor.model.observations import Activity
 from threadwarden.supervisor.model.policy import Policy, Rule
 from threadwarden.supervisor.model.step import Moment, Presence, Step
@@ -21,11 +21,11 @@ def moment(now: float) -> Moment:
 
 def play(file: Path) -> None:
     records = [json.loads(line) for line in file.read_bytes().splitlines()]
-    reader = next(filter(None, map(reader_for, records)))
+    parser = next(filter(None, map(parser_for, records)))
     watch, now, calls, most, loops = Watch("t1", "", "", "", Grant(0)), 0.0, 0, 0, 0
     for record in records:
         now = datetime.fromisoformat(at).timestamp() if (at := record.get("timestamp")) else now
-        for observation in reader.feed(record):
+        for observation in parser.feed(record):
             before = watch.repeats.loop
             observe(Step(watch, moment(now)), observation)
             calls += isinstance(observation, Activity) and observation.call is not None

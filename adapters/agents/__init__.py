@@ -86,7 +86,7 @@ class Agent:
     async def look(self, thread_id: str) -> None:
         """Take a snapshot of a thread that was just watched, or let go of a released one."""
 
-    async def look_at_strangers(self) -> None:
+    async def look_at_unwatched(self) -> None:
         """Look at the unwatched threads again, since the rules have changed."""
 
     def moved(self, watch: Watch) -> None:

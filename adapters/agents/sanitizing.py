@@ -1,13 +1,17 @@
-"""What every adapter does to an agent's words and commands before the rules see them."""
+"""Cleans and bounds an agent's words, commands and JSON before the rules see them."""
 
 import hashlib
 import json
 import re
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from ...supervisor.model.observations import ToolCall
 from ...supervisor.model.requests import LONGEST_REQUEST, Request
+from ...templates.untrusted import storable
+
+Record = dict[str, Any]
 
 KEPT_WORDS = 8000
 COMPARED = 20_000  # characters from the end of a call's result
@@ -54,11 +58,37 @@ def bounded(request: Request) -> Request:
     )
 
 
-def with_options(question: str, options: list[dict[str, Any]]) -> str:
-    """A button holds only an option's label, so what describes it goes under the question."""
-    explained = [
-        f"{option['label']}: {option['description']}"
-        for option in options
-        if option.get("description") not in (None, "", option["label"])
-    ]
-    return "\n".join([question, *explained])
+# ---- the fields of a record, any of which may be missing or of another type ----
+
+
+def table(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    return storable(value).replace("\0", "") if isinstance(value, str) else ""
+
+
+def name(value: object) -> str:
+    return text(value)[:200]
+
+
+def count(value: object) -> int:
+    return value if isinstance(value, int) and 0 <= value < 2**48 else 0
+
+
+def words(content: object) -> str:
+    """The text of a message, whose content is a string or a list of parts."""
+    parts = (text(part.get("text")) for part in tables(content))
+    return text(content) or "\n".join(filter(None, parts))
+
+
+def moment(value: object) -> float | None:
+    try:
+        return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else None
+    except (ValueError, OverflowError, OSError):
+        return None

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from ...supervisor.model.enums import ErrorCode, Refusal
 from ...templates.words import say
-from . import cursors
+from . import records
 from .codex import CodexHost
 from .records import DEADLINE, CatalogError, CatalogHost, Code, Query
 
@@ -58,7 +58,7 @@ class Catalog:
                 valid = [host.host_id for host in known[:MOST_HOSTS]]
                 raise _refusal("unknown_host", given=query.host, valid=valid)
             if query.cursor:
-                if not (cursor := cursors.opened(query.host, query)):
+                if not (cursor := records.opened(query.host, query)):
                     raise _refusal("foreign_cursor")
                 query = query.model_copy(update={"cursor": cursor})
         asked, omitted = hosts[:MOST_HOSTS], [host.host_id for host in hosts[MOST_HOSTS:]]
@@ -102,5 +102,5 @@ async def _listed(host: CatalogHost, query: Query) -> dict[str, Any]:
     ways = {"nextCursor": page.next_cursor, "backwardsCursor": page.backwards_cursor}
     return {
         "sessions": [session.as_json() for session in page.sessions if query.matches(session)],
-        **{way: cursors.sealed(host.host_id, query, at) for way, at in ways.items() if at},
+        **{way: records.sealed(host.host_id, query, at) for way, at in ways.items() if at},
     }

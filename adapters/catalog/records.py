@@ -1,5 +1,6 @@
 """A catalog query, and the only fields that a host may give in reply."""
 
+import base64
 import hashlib
 from typing import Annotated, Any, Literal, Protocol
 
@@ -13,6 +14,7 @@ MOST_SESSIONS = 100
 LONGEST_SEARCH = 500
 LONGEST_CURSOR = 4096
 LONGEST_HOST_ID = 256
+_SEAL = 6  # bytes
 
 Kind = Literal["gateway", "node"]
 Code = Literal["NODE_OFFLINE", "APP_SERVER_UNAVAILABLE", "NODE_INVOKE_FAILED", "NODE_LIST_FAILED"]
@@ -129,3 +131,21 @@ class CatalogHost(Protocol):
     async def list(self, query: Query) -> Page:
         """The query's cursor is one that this host gave. Raises `CatalogError`."""
         ...
+
+
+def sealed(host_id: str, query: Query, cursor: str) -> str:
+    """Tie a host's cursor to that host and the query's filters. The seal only catches mistakes."""
+    facts = (host_id, query.search or "", query.archived, cursor.encode())
+    data = hashlib.sha256(ascii(facts).encode()).digest()[:_SEAL] + cursor.encode()
+    # Only letters and digits, which no shell, phone or chat will rewrite.
+    return base64.b32encode(data).decode().rstrip("=").lower()
+
+
+def opened(host_id: str, query: Query) -> str | None:
+    """The host's own cursor, or None if the query's is damaged or was given for another."""
+    given = query.cursor or ""
+    try:
+        cursor = base64.b32decode(given + "=" * (-len(given) % 8), casefold=True)[_SEAL:].decode()
+    except ValueError:
+        return None
+    return cursor if sealed(host_id, query, cursor) == given else None

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...adapters.agents.transcripts.formats import reader_for
-from ...adapters.agents.transcripts.reader import Reader
+from ...adapters.agents.transcripts.formats import parser_for
+from ...adapters.agents.transcripts.parser import Parser
 from ...adapters.agents.transcripts.tail import LONGEST_LINE, parse
 from ...supervisor.model.enums import TurnStatus
 from ...supervisor.reading.reader import read_ending
@@ -22,7 +22,7 @@ _PIECE = 2**18
 
 @dataclass
 class _Found:
-    reader: Reader | None = None
+    parser: Parser | None = None
     records: int = 0
     skipped: int = 0
     named: list[tuple[int, bool]] = field(default_factory=list)  # line, and if it is too long
@@ -37,14 +37,14 @@ def inspect(given: str, as_json: bool) -> None:
         raise ConfigError(say("transcripts.folder", path=path)) from None
     except OSError as error:
         raise ConfigError(say("transcripts.cannot_read", path=path, error=error.strerror)) from None
-    if found.reader is None:
+    if found.parser is None:
         problem = "not_a_transcript" if found.records or found.skipped else "empty"
         raise ConfigError(say(f"transcripts.{problem}", path=path))
 
     if found.skipped:
         limit = LONGEST_LINE // 2**20
         show(say("transcripts.skipped", path=path, found=found, limit=limit), is_error=True)
-    facts = _facts(found.reader) | {"skippedLines": found.skipped}
+    facts = _facts(found.parser) | {"skippedLines": found.skipped}
     show(json.dumps(facts) if as_json else say("transcripts.report", **facts))
 
 
@@ -58,9 +58,9 @@ def _read(file: io.BufferedReader) -> _Found:
             found.named = [*found.named, (number, line is None)][:MOST_NAMED]
             continue
         found.records += 1
-        found.reader = found.reader or reader_for(record)
-        if found.reader:
-            found.reader.feed(record)
+        found.parser = found.parser or parser_for(record)
+        if found.parser:
+            found.parser.feed(record)
     return found
 
 
@@ -76,25 +76,25 @@ def _lines(file: io.BufferedReader) -> Iterator[str | None]:
             yield None
 
 
-def _facts(reader: Reader) -> dict[str, Any]:
-    reader.settle()
-    turn = reader.report()
+def _facts(parser: Parser) -> dict[str, Any]:
+    parser.settle()
+    turn = parser.report()
     ended = turn and turn.status in (TurnStatus.COMPLETED, TurnStatus.FAILED)
     reading = read_ending(turn.last_words) if turn and turn.status is TurnStatus.COMPLETED else None
     return {
-        "agent": reader.agent,
-        "turns": reader.turns,
+        "agent": parser.agent,
+        "turns": parser.turns,
         "lastTurn": turn and turn.status,
-        "threadId": reader.thread_id or None,
+        "threadId": parser.thread_id or None,
         "turnId": turn and turn.id,
-        "version": reader.version,
-        "cwd": reader.cwd or None,
-        "title": reader.title,
-        "supervised": reader.supervised,
-        "queued": reader.queued > 0,
+        "version": parser.version,
+        "cwd": parser.cwd or None,
+        "title": parser.title,
+        "supervised": parser.supervised,
+        "queued": parser.queued > 0,
         "failure": turn and turn.failure,
         "label": reading and reading.label,
         "confidence": reading and reading.confidence,
         "lastWords": redact(turn.last_words) if turn and ended else None,
-        "tokens": reader.tokens or None,
+        "tokens": parser.tokens or None,
     }

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...adapters.agents.skill_folders import installed_skills
+from ...adapters.agents.installed import installed_skills
 from ...adapters.store.damage import DamagedState
 from ...adapters.store.database import NewerState
 from ...adapters.store.reading import ReadOnlyState, read_state

@@ -156,6 +156,6 @@ class Reloader:
             with suppress(AgentUnavailable, TimeoutError):  # the next catch-up does the same
                 async with asyncio.timeout(LOOK_WAIT):
                     await asyncio.gather(*(agent.look(id_) for at, id_ in rebound if at == link))
-                    await agent.look_at_strangers()
+                    await agent.look_at_unwatched()
 
         await asyncio.gather(*map(look, self._bot.links))

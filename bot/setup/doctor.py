@@ -14,7 +14,7 @@ from ...adapters.agents import AgentUnavailable
 from ...adapters.agents.codex.agent import link_problem
 from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
-from ...adapters.agents.versions import TESTED, version_of
+from ...adapters.agents.installed import TESTED, version_of
 from ...adapters.chats import RATE_LIMITED, Chat
 from ...adapters.chats.table import ChatTable
 from ...adapters.problems import Problem

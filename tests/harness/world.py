@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from threadwarden.adapters.agents import AgentUnavailable
-from threadwarden.adapters.agents.versions import TESTED
+from threadwarden.adapters.agents.installed import TESTED
 from threadwarden.bot.cli import client
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.daemon import run

@@ -14,8 +14,7 @@ from ....supervisor.model.watch import Watch
 from ....supervisor.writing.gates import NEEDS
 from ...problems import Problem
 from ...waiting import Backoff
-from .. import Agent, AgentUnavailable, NotDelivered, Observer
-from ..transcripts import asking
+from .. import Agent, AgentUnavailable, NotDelivered, Observer, asking
 from . import server_requests, thread_files, wire
 from .endpoint import Endpoint
 from .follower import Follower
@@ -121,7 +120,7 @@ class CodexAgent(Agent):
         for follower in self._attached().family(thread_id):
             await follower.look(baseline=True)
 
-    async def look_at_strangers(self) -> None:
+    async def look_at_unwatched(self) -> None:
         with suppress(RpcError):
             await self._attached().look_at_unwatched()
 

@@ -11,8 +11,8 @@ from typing import Any
 from ....supervisor.model.enums import Delivery
 from ....supervisor.model.observations import Observation, RequestClosed, WriteSettled
 from ....supervisor.model.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
-from .. import forms
-from ..sanitizing import bounded, digest, with_options
+from .. import asking
+from ..sanitizing import bounded, digest
 from .rpc import SHAPE_ERRORS, Json
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def _question(question: Json) -> Question:
     options = question.get("options") or []
     return Question(
         id=question["id"],
-        text=with_options(question["question"], options),
+        text=asking.with_options(question["question"], options),
         options=tuple(str(option["label"]) for option in options),
         free_text=bool(question.get("isOther")) or not options,
         secret=bool(question.get("isSecret")),
@@ -130,7 +130,7 @@ def _elicitation(base: Request, params: Json) -> Request:
     terms = _terms(tool=params["serverName"], arguments=tool_arguments)
     # Any other mode is a link to visit, or a form that only Codex can draw.
     schema = params["requestedSchema"] if params["mode"] == "form" else None
-    return forms.form(replace(base, text=text, terms=terms), schema)
+    return asking.form(replace(base, text=text, terms=terms), schema)
 
 
 def reply(message: Json, answer: Answer) -> Json:
@@ -145,7 +145,7 @@ def reply(message: Json, answer: Answer) -> Json:
         pairs = zip(answer.request.questions, answer.values, strict=True)
         return {"answers": {question.id: {"answers": [value]} for question, value in pairs}}
     if method == ELICITATION:
-        return forms.reply(answer)
+        return asking.form_reply(answer)
     return {"decision": "accept" if answer.approve else "decline"}
 
 

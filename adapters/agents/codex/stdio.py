@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...waiting import at_most
 from .. import AgentUnavailable
-from .binary import find_codex
+from ..installed import find_codex
 from .rpc import Limits, Rpc, RpcError, Transport, deadline_of
 
 LONGEST_LINE = 16_000_000

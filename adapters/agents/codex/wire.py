@@ -9,8 +9,8 @@ from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import Activity, Doing, ToolCall, TurnReport
 from ....supervisor.model.requests import LONGEST_REQUEST, Request
 from ....supervisor.writing import acknowledgements
+from .. import asking
 from ..sanitizing import TEST_RUNNER, digest, ends, tool_call
-from ..transcripts import asking
 from .rpc import Json
 from .server_requests import script_of
 

@@ -17,8 +17,8 @@ from ....supervisor.model.enums import Action, Delivery
 from ....supervisor.model.requests import Request, RequestKind
 from ....supervisor.watching import hook_waits
 from .. import NotDelivered
-from ..transcripts import sessions
-from ..transcripts.shapes import table, tables
+from ..sanitizing import table, tables
+from ..transcripts.claude import shows_dialog
 from ..transcripts.tail import Tail
 from . import decisions
 from .calls import Call
@@ -51,7 +51,7 @@ class Dialog:
 
     def poll(self) -> None:
         if not (event := self._event).agent_id:  # the status is the whole session's
-            waiting = sessions.waits(event.transcript_path, event.session_id, event.pid)
+            waiting = shows_dialog(event.transcript_path, event.session_id, event.pid)
             self.closed |= self._shown and waiting is False
             self._shown |= bool(waiting)
         for record in self._tail.records(READ_AT_ONCE) if self._call_id else ():

@@ -2,9 +2,8 @@
 
 from ....supervisor.model.commands import Write
 from ....templates.words import say
-from .. import forms
-from ..transcripts import asking
-from ..transcripts.shapes import table
+from .. import asking
+from ..sanitizing import table
 from .events import FORM, Event
 
 Decision = dict[str, object]
@@ -27,7 +26,7 @@ def answer(event: Event, write: Write) -> Decision:
     assert write.answer
     approve, values = write.answer.approve, write.answer.values
     if event.name == FORM:
-        return {"output": _specific(FORM, **forms.reply(write.answer))}
+        return {"output": _specific(FORM, **asking.form_reply(write.answer))}
     if approve and not values:
         return {"output": _approval(event)}
     if event.tool_name == asking.PLAN:

@@ -9,10 +9,8 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 from ....supervisor.model.observations import Activity
 from ....supervisor.model.requests import LONGEST_REQUEST, Request, RequestKind
 from ....templates.untrusted import storable
-from .. import forms
-from ..sanitizing import bounded, digest, tool_call
-from ..transcripts import asking
-from ..transcripts.shapes import table
+from .. import asking
+from ..sanitizing import bounded, digest, table, tool_call
 from ..transcripts.tools import asked, kind_of_work
 
 SHELL = "Bash"
@@ -152,9 +150,9 @@ class Event(BaseModel, frozen=True, defer_build=True):
         text = "\n".join(filter(None, (self.message, self.url)))
         about = replace(unknown, text=text, terms=(("tool", self.mcp_server_name),))
         try:
-            return bounded(forms.form(about, None if self.url else self.requested_schema))
+            return bounded(asking.form(about, None if self.url else self.requested_schema))
         except (KeyError, TypeError, AttributeError):
-            return bounded(forms.form(about, None))
+            return bounded(asking.form(about, None))
 
     def mid_turn_questions(self) -> list[Request]:
         if self.tool_name not in asking.MID_TURN or self.name != "PostToolUse":

@@ -8,7 +8,8 @@ from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, S
 from ....supervisor.watching import hook_waits
 from ....supervisor.writing import acknowledgements
 from ....templates.words import say
-from ..transcripts import asking, sessions
+from .. import asking
+from ..transcripts.claude import shows_dialog
 from ..transcripts.tools import SLEEPS
 from .approvals import Approvals
 from .calls import Call
@@ -163,7 +164,7 @@ class Follower:
             self.thread.end_turn(seen.TurnReport("", TurnStatus.INTERRUPTED))
         elif kind not in IGNORED_NOTIFICATIONS:
             # An unknown kind counts only if the session is seen to wait.
-            waits = sessions.waits(event.transcript_path, event.session_id, event.pid)
+            waits = shows_dialog(event.transcript_path, event.session_id, event.pid)
             if waits or (waits is None and kind in DIALOG_NOTIFICATIONS):
                 self._approvals.open(Call(event))
 

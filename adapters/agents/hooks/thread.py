@@ -17,13 +17,11 @@ from ....supervisor.model.step import Step
 from ....supervisor.model.watch import Watch
 from ....supervisor.watching import hook_waits
 from ....supervisor.watching.sources import UNSEEN_TURN, own_turn_id
-from .. import Observer
-from ..sanitizing import digest, ends
-from ..transcripts import asking
-from ..transcripts.claude import ClaudeReader, failure_of, is_a_persons
-from ..transcripts.codex import CodexReader
-from ..transcripts.reader import MOST_KEPT, Reader
-from ..transcripts.shapes import name, table, tables
+from .. import Observer, asking
+from ..sanitizing import digest, ends, name, table, tables
+from ..transcripts.claude import ClaudeParser, failure_of, is_a_persons
+from ..transcripts.codex import CodexParser
+from ..transcripts.parser import MOST_KEPT, Parser
 from ..transcripts.tail import Record, Tail
 from .events import PERSON_CAUSES, Event
 from .process import AgentProcess, Mode
@@ -85,7 +83,7 @@ class Memory(BaseModel, defer_build=True):
 class Transcript(NamedTuple):
     turn: str  # from whose start it is read
     tail: Tail
-    parser: Reader
+    parser: Parser
 
 
 def recall(observer: Observer, thread_id: str) -> Memory | None:
@@ -290,7 +288,7 @@ class Thread:
         if not (self.watch.running and memory.transcript and memory.turn):
             return
         if self._transcript is None or self._transcript.turn != memory.turn:
-            parser = ClaudeReader() if self.claude else CodexReader()
+            parser = ClaudeParser() if self.claude else CodexParser()
             parser.join(memory.turn)
             path, offset = Path(memory.transcript), memory.turn_offset
             start = offset if self.claude else _codex_turn_start(path, offset, memory.turn)
@@ -308,7 +306,7 @@ class Thread:
             self.read_transcript()
         return bool(ended.tool_use_id) and ended.tool_use_id in self._failed_calls
 
-    def _read_record(self, record: Record, parser: Reader) -> None:
+    def _read_record(self, record: Record, parser: Parser) -> None:
         if record.get("promptId") == self.memory.turn and "promptSource" in record:
             self.attribute_prompt(is_a_persons(record))
         if (item := table(table(record.get("payload")).get("item"))).get("status") == "failed":
@@ -323,7 +321,7 @@ class Thread:
                     if turn.id == self.memory.turn:
                         self.end_turn(turn)
 
-    def _read_goal_and_questions(self, parser: Reader) -> None:
+    def _read_goal_and_questions(self, parser: Parser) -> None:
         watch, turn = self.watch, parser.turn
         if not (turn and watch.turn and turn.id == self.memory.turn):
             return

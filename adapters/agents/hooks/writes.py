@@ -12,7 +12,7 @@ from ....supervisor.watching import hook_waits
 from ....templates.words import say
 from ...waiting import at_most
 from .. import NotDelivered
-from ..transcripts.shapes import count, table
+from ..sanitizing import count, table
 from . import decisions, queue
 from .calls import Call
 from .process import Mode

@@ -1,15 +1,19 @@
-"""Parses Claude Code's transcripts."""
+"""Parses Claude Code's transcripts, and the status file that it keeps beside them."""
 
 import re
+import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import Failure, TurnStatus
-from . import asking
-from .reader import AFTER_FINAL, AFTER_UNMARKED, MOST_KEPT, Reader, Turn
-from .shapes import count, name, table, tables, text, words
-from .tail import Record
+from .. import asking
+from ..sanitizing import Record, count, name, table, tables, text, words
+from .parser import AFTER_FINAL, AFTER_UNMARKED, MOST_KEPT, Parser, Turn
+from .tail import parse
 
+STEADY = 0.5  # seconds, in which the next dialog of a row would have opened
 _COMMAND = ("<command-name>", "<command-message>")
 _LOCAL = (
     "<local-command-",
@@ -66,8 +70,21 @@ def is_a_persons(prompt: Record) -> bool:
     return human and prompt.get("promptSource") != "system"
 
 
+def shows_dialog(transcript: str, session_id: str, pid: int | None = None) -> bool | None:
+    """Whether the session's status says that a dialog is open, or None if that is unknown."""
+    found = []
+    with suppress(OSError, IndexError):
+        for file in Path(transcript).parents[2].glob(f"sessions/{pid or '*'}.json"):
+            session = (file.is_file() and parse(file.read_text(errors="replace"))) or {}
+            if session.get("sessionId") == session_id:
+                since = count(session.get("statusUpdatedAt"))
+                found.append((since, session.get("status") == "waiting"))
+    since, waiting = max(found, default=(0, False))  # a crash leaves its file behind
+    return waiting if waiting or 0 < since / 1000 < time.time() - STEADY else None
+
+
 @dataclass
-class ClaudeReader(Reader):
+class ClaudeParser(Parser):
     agent = "claude-code"
 
     command: tuple[str, str] | None = None  # a slash command's id and words: it may be only local

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import TurnStatus
 from ....supervisor.model.requests import LONGEST_REQUEST
+from .. import asking
 from ..codex.thread_files import in_plan_mode
 from ..codex.wire import failure_of
-from ..sanitizing import ends
-from . import asking
-from .reader import AFTER_UNMARKED, Reader, Turn
-from .shapes import count, name, table, tables, text, words
-from .tail import Record, parse
+from ..sanitizing import Record, count, ends, name, table, tables, text, words
+from .parser import AFTER_UNMARKED, Parser, Turn
+from .tail import parse
 
 _INJECTED = re.compile(r"\s*(?:<[a-z_ ]+[ >]|# AGENTS\.md instructions)")
 _CWD = re.compile(r"<cwd>([^<]{1,4096})</cwd>")
@@ -27,7 +26,7 @@ _OF_THIS_RUN = re.compile(r'^(?:Chunk ID|Wall time).*|"duration_seconds": ?[\d.]
 
 
 @dataclass
-class CodexReader(Reader):
+class CodexParser(Parser):
     agent = "codex"
 
     introduced: bool = False

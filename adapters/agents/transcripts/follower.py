@@ -18,11 +18,10 @@ from ....supervisor.model.requests import Request, RequestKind
 from ....supervisor.model.watch import Watch
 from ....supervisor.watching.sources import UNSEEN_TURN
 from .. import Observer
-from . import sessions
-from .claude import ClaudeReader
-from .codex import CodexReader
-from .formats import reader_for
-from .reader import Reader, Turn
+from .claude import ClaudeParser, shows_dialog
+from .codex import CodexParser
+from .formats import parser_for
+from .parser import Parser, Turn
 from .tail import Cursor, Tail
 
 SLICE = 2**17  # bytes between two turns of the event loop
@@ -36,8 +35,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Saved:
     path: str
     cursor: Cursor
-    codex: CodexReader | None
-    claude: ClaudeReader | None
+    codex: CodexParser | None
+    claude: ClaudeParser | None
     old_turn: str | None
 
 
@@ -51,7 +50,7 @@ class Follower:
         self.missing_since: float | None = None
         self.unread = True
         self._observer, self._tail = observer, Tail(Path(path))
-        self._reader: Reader | None = None
+        self._parser: Parser | None = None
         self._news_since = news_since  # None once the first look is over
         self._old_turn: str | None = None  # the turn that had ended before our first look
         self._recent: deque[seen.Observation] = deque(maxlen=MOST_TOLD)
@@ -68,7 +67,7 @@ class Follower:
         file.thread_id, file.cwd = watch.thread_id, watch.cwd
         file.missing_since = time.monotonic()  # until it is found
         file._tail.cursor, file._old_turn = saved.cursor, saved.old_turn
-        file._reader = saved.codex or saved.claude
+        file._parser = saved.codex or saved.claude
         return file
 
     @property
@@ -77,11 +76,11 @@ class Follower:
 
     @property
     def patience(self) -> float | None:
-        return self._reader and self._reader.patience
+        return self._parser and self._parser.patience
 
     @property
     def supervised(self) -> bool:
-        return bool(self.thread_id) and (self._reader is None or self._reader.supervised)
+        return bool(self.thread_id) and (self._parser is None or self._parser.supervised)
 
     @property
     def _silent(self) -> bool:
@@ -89,10 +88,10 @@ class Follower:
 
     def _shows_dialog(self) -> bool:
         """No record marks an approval request, but Claude Code's status shows one."""
-        turn = self._reader.turn if isinstance(self._reader, ClaudeReader) else None
+        turn = self._parser.turn if isinstance(self._parser, ClaudeParser) else None
         if not (turn and turn.calls and self.supervised) or turn.requests:
             return False
-        waits = sessions.waits(self.path, self.thread_id)
+        waits = shows_dialog(self.path, self.thread_id)
         return self._told_of_dialog if waits is None else waits
 
     def step(self) -> None:
@@ -102,17 +101,17 @@ class Follower:
         self.unread = self._tail.behind
         if self._tail.cursor != before:
             self._grew_at = time.monotonic()
-        if self.unread or not (reader := self._reader):
+        if self.unread or not (parser := self._parser):
             return
         if self._news_since is not None:
-            self._first_look(reader, self._news_since)
+            self._first_look(parser, self._news_since)
         elif self._silent:
-            reader.settle()
-        self._tell(reader)
+            parser.settle()
+        self._tell(parser)
 
     def look(self) -> None:
         """A person has just asked to watch the thread, so what has ended is no news."""
-        if self._reader and self._news_since is None:
+        if self._parser and self._news_since is None:
             self._news_since = time.time()
         self.step()
 
@@ -125,8 +124,8 @@ class Follower:
             if rewinds != self._tail.rewinds:
                 rewinds = self._tail.rewinds
                 self._start_over()
-            self._reader = self._reader or reader_for(record)
-            for observation in self._reader.feed(record) if self._reader else ():
+            self._parser = self._parser or parser_for(record)
+            for observation in self._parser.feed(record) if self._parser else ():
                 if isinstance(observation, seen.TurnStarted):
                     self._recent.clear()
                 elif not isinstance(observation, seen.TurnEnded | seen.Renamed):
@@ -137,42 +136,42 @@ class Follower:
     def _start_over(self) -> None:
         """The file was replaced or truncated. A turn from before the last we knew is no news."""
         if self._news_since is None:
-            turn = self._reader and self._reader.turn
+            turn = self._parser and self._parser.turn
             self._news_since = (turn and turn.at) or 0
-        self._reader = None
+        self._parser = None
         self._recent.clear()
 
-    def _first_look(self, reader: Reader, news_since: float) -> None:
-        self._news_since, turn = None, reader.turn
+    def _first_look(self, parser: Parser, news_since: float) -> None:
+        self._news_since, turn = None, parser.turn
         if turn and (turn.at or self.changed_at) < news_since:
-            reader.settle()
+            parser.settle()
             self._old_turn = None if turn.running else turn.id
             self._recent.clear()
 
-    def _tell(self, reader: Reader) -> None:
+    def _tell(self, parser: Parser) -> None:
         observer, before = self._observer, self.thread_id
-        self._identify(reader)
+        self._identify(parser)
         self._told_of_dialog = self._shows_dialog()
         with observer.together():
             if before not in ("", self.thread_id):
                 observer.observe(before, seen.SightChanged(Sight.GONE))
                 observer.remember(f"thread:{before}", None)
-            if reader.supervised and reader.turn and observer.wants(self.thread_id, self.cwd):
-                for observation in self._observations(reader):
+            if parser.supervised and parser.turn and observer.wants(self.thread_id, self.cwd):
+                for observation in self._observations(parser):
                     observer.observe(self.thread_id, observation)
-            self._save(reader)
+            self._save(parser)
         self._recent.clear()
 
-    def _identify(self, reader: Reader) -> None:
+    def _identify(self, parser: Parser) -> None:
         """Only its first line names a Codex thread, and a truncated file has lost that."""
         stem = Path(self.path).stem
         by_name = found[0] if (found := _UUID.search(stem)) else stem
-        self.thread_id = reader.thread_id or self.thread_id or by_name
-        self.cwd = os.path.realpath(reader.cwd) if os.path.isabs(reader.cwd) else self.cwd
+        self.thread_id = parser.thread_id or self.thread_id or by_name
+        self.cwd = os.path.realpath(parser.cwd) if os.path.isabs(parser.cwd) else self.cwd
 
-    def _observations(self, reader: Reader) -> list[seen.Observation]:
+    def _observations(self, parser: Parser) -> list[seen.Observation]:
         """Describe how the turn stands. Telling the rules this twice changes nothing."""
-        turn, report, watch = reader.turn, reader.report(), self._observer.watch(self.thread_id)
+        turn, report, watch = parser.turn, parser.report(), self._observer.watch(self.thread_id)
         assert turn and report
         if turn.running and not (turn.prompted or turn.acted):
             return []  # it may be a compaction or the owner's command: then the last turn stands
@@ -180,7 +179,7 @@ class Follower:
         if hooked and hooked.source is not Source.CODEX and (turn.at or 0) <= hooked.sight_since:
             return []  # hooks have told of all that came before its process ended
         told: list[seen.Observation] = []
-        title = reader.title or (watch and watch.title)
+        title = parser.title or (watch and watch.title)
         if watch is None or watch.turn_id != turn.id:
             silent = time.time() - self.changed_at > ABANDONED
             if turn.id == self._old_turn or (turn.running and silent and not self._recent):
@@ -197,9 +196,9 @@ class Follower:
             told.append(seen.Renamed(title))
         told += self._recent
         told += self._requests(turn, watch)
-        if reader.goal != bool(watch and watch.goal_active):
-            told.append(seen.GoalChanged(reader.goal))
-        return told if turn.running or reader.held else [*told, seen.TurnEnded(report)]
+        if parser.goal != bool(watch and watch.goal_active):
+            told.append(seen.GoalChanged(parser.goal))
+        return told if turn.running or parser.held else [*told, seen.TurnEnded(report)]
 
     def _requests(self, turn: Turn, watch: Watch | None) -> Iterator[seen.Observation]:
         dialogs = [key for key in (watch.requests if watch else ()) if key.startswith(_DIALOG)]
@@ -214,14 +213,14 @@ class Follower:
                 Request(key, RequestKind.OTHER, self.thread_id, calls, keyboard_only=True)
             )
 
-    def _save(self, reader: Reader) -> None:
+    def _save(self, parser: Parser) -> None:
         watch = self._observer.watch(self.thread_id)
-        if not reader.supervised:
+        if not parser.supervised:
             return  # a sub-agent's file bears its parent's id
         if not (watch and watch.watched):
             self.forget()  # we store no words of a thread that we do not watch
             return
-        codex = reader if isinstance(reader, CodexReader) else None
-        claude = reader if isinstance(reader, ClaudeReader) else None
+        codex = parser if isinstance(parser, CodexParser) else None
+        claude = parser if isinstance(parser, ClaudeParser) else None
         saved = Saved(self.path, self._tail.cursor, codex, claude, self._old_turn)
         self._observer.remember(f"thread:{self.thread_id}", _SAVED.dump_python(saved, mode="json"))

@@ -9,13 +9,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 from ....templates.words import say
+from ..sanitizing import Record
 
 log = logging.getLogger(__name__)
-
-Record = dict[str, Any]
 
 LONGEST_LINE = 16 * 2**20
 _PIECE = 2**18

@@ -3,9 +3,8 @@
 import re
 
 from ....supervisor.model.observations import Doing
-from ..sanitizing import TEST_RUNNER, digest
-from . import asking
-from .shapes import table, text
+from .. import asking
+from ..sanitizing import TEST_RUNNER, digest, table, text
 
 SHELLS = {"Bash", "PowerShell", "shell", "shell_command", "exec_command", "container.exec"}
 SCRIPT = "exec"  # JavaScript that calls Codex's other tools, each of which is told by itself

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ....adapters.agents.codex.binary import find_codex
+from ....adapters.agents.installed import find_codex
 from ....adapters.catalog.hosts import Catalog
 from ....adapters.judge import Judge
 from ....adapters.verifiers.verifier import Verifier

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ....adapters.agents.codex.endpoint import Endpoint
+from ....adapters.catalog.codex import LiveHost
 from ....adapters.catalog.hosts import Catalog
-from ....adapters.catalog.live import LiveHost
 from ....adapters.catalog.records import MOST_SESSIONS, CatalogError, Query
 from ....supervisor.model.enums import ErrorCode
 from ....supervisor.model.watch import Watch

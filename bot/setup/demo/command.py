@@ -9,9 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ....adapters.agents import AgentUnavailable
-from ....adapters.agents.codex.binary import find_codex
 from ....adapters.agents.codex.rpc import RpcError
-from ....adapters.agents.versions import TESTED
+from ....adapters.agents.installed import TESTED, find_codex
 from ....adapters.chats.terminal import Terminal
 from ....templates.untrusted import safe
 from ....templates.words import say

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ....adapters.agents.versions import TESTED
+from ....adapters.agents.installed import TESTED
 from ....adapters.chats.terminal import Terminal
 from ....supervisor.model.pages import PageKind
 from ....supervisor.model.watch import Watch

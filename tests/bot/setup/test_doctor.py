@@ -3,8 +3,7 @@
 import re
 import sys
 
-from threadwarden.adapters.agents.codex.binary import packaged_codex
-from threadwarden.adapters.agents.versions import TESTED
+from threadwarden.adapters.agents.installed import TESTED, packaged_codex
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.setup.doctor import doctor
 

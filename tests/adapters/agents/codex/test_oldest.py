@@ -1,7 +1,6 @@
 """One short night on the oldest Codex that is supported, with its own default model."""
 
-from threadwarden.adapters.agents.codex.binary import packaged_codex
-from threadwarden.adapters.agents.versions import TESTED, version_of
+from threadwarden.adapters.agents.installed import TESTED, packaged_codex, version_of
 from threadwarden.bot.setup.demo.codex import owner_of
 
 from harness.keyboard import leave

@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
-from threadwarden.adapters.agents.transcripts.claude import ClaudeReader
-from threadwarden.adapters.agents.transcripts.codex import CodexReader
+from threadwarden.adapters.agents.transcripts.claude import ClaudeParser
+from threadwarden.adapters.agents.transcripts.codex import CodexParser
 from threadwarden.supervisor.model import observations as seen
 
 from harness import transcripts as t
@@ -16,8 +16,8 @@ FEEDBACK = t.user("Stop hook feedback:\nDid you run the linter?", isMeta=True)
 HOOKS_RAN = t.system("stop_hook_summary")
 
 
-def read(reader, *records):
-    return [told for record in records for told in reader.feed(record)] + reader.settle()
+def read(parser, *records):
+    return [told for record in records for told in parser.feed(record)] + parser.settle()
 
 
 def only(kind, told):
@@ -31,7 +31,7 @@ def endings(told):
 def test_a_codex_turn_is_told_as_it_goes():
     usage = {"total_token_usage": {"total_tokens": 30}, "last_token_usage": {"total_tokens": 10}}
     told = read(
-        CodexReader(),
+        CodexParser(),
         t.meta(),
         t.message("user", "# AGENTS.md instructions for /code/shop"),
         *t.started("a"),
@@ -54,17 +54,17 @@ def chunk(command, output):
 
 
 @pytest.mark.parametrize(
-    ("reader", "run"),
+    ("parser", "run"),
     [
-        (CodexReader, chunk),
-        (CodexReader, lambda command, output: t.scripted(command, output, code=1)),
-        (ClaudeReader, lambda command, output: t.used(command, output=output)),
+        (CodexParser, chunk),
+        (CodexParser, lambda command, output: t.scripted(command, output, code=1)),
+        (ClaudeParser, lambda command, output: t.used(command, output=output)),
     ],
 )
-def test_two_calls_are_the_same_if_they_asked_and_got_the_same(reader, run):
+def test_two_calls_are_the_same_if_they_asked_and_got_the_same(parser, run):
     runs = [("make", "2 failed in 1.2s"), ("make", "2 failed in 3.4s"), ("make", "1 failed")]
     records = [record for given in [*runs, ("tox", "1 failed")] for record in run(*given)]
-    calls = [a.call for a in only(seen.Activity, read(reader(), *records)) if a.call]
+    calls = [a.call for a in only(seen.Activity, read(parser(), *records)) if a.call]
     assert [call.text for call in calls] == ["make", "make", "make", "tox"]
     assert [calls.count(call) for call in calls] == [2, 2, 1, 1]
 
@@ -72,7 +72,7 @@ def test_two_calls_are_the_same_if_they_asked_and_got_the_same(reader, run):
 def test_a_wait_for_a_command_that_still_runs_is_no_finished_call():
     running = "Process running with session ID 7"
     poll = t.item("function_call", name="write_stdin", call_id="c", arguments='{"session_id": 7}')
-    told = read(CodexReader(), *t.ran("make", running), poll, t.ran("", "")[1])
+    told = read(CodexParser(), *t.ran("make", running), poll, t.ran("", "")[1])
     assert [a.call for a in only(seen.Activity, told)] == [None] * 4
 
 
@@ -88,7 +88,7 @@ def test_a_wait_for_a_command_that_still_runs_is_no_finished_call():
 )
 def test_a_codex_failure_has_its_class_and_id_even_when_read_alone(info, failure):
     error = {"message": "No luck", "codex_error_info": info}
-    told = read(CodexReader(), t.event("task_complete", turn_id="a", error=error))
+    told = read(CodexParser(), t.event("task_complete", turn_id="a", error=error))
     assert endings(told) == [("a", "failed", "No luck")] and told[-1].turn.failure == failure
 
 
@@ -97,18 +97,18 @@ def test_what_a_polled_command_prints_is_progress():
         result = json.dumps({"session_id": 7, "output": output})
         return t.item("custom_tool_call_output", call_id="c", output=[{"text": result}])
 
-    told = read(CodexReader(), *t.started("a"), poll(""), poll("Compiling"))
+    told = read(CodexParser(), *t.started("a"), poll(""), poll("Compiling"))
     assert told.count(seen.Activity(seen.Doing.PRINTING)) == 1
 
 
-def test_a_reader_that_starts_mid_turn_learns_the_turns_id():
-    told = read(CodexReader(), *t.ran("make"), t.event("turn_aborted", turn_id="a"))
+def test_a_parser_that_starts_mid_turn_learns_the_turns_id():
+    told = read(CodexParser(), *t.ran("make"), t.event("turn_aborted", turn_id="a"))
     assert endings(told) == [("a", "interrupted", "")]
     stopped = t.user([{"type": "text", "text": "[Request interrupted by user for tool use]"}])
-    assert endings(read(ClaudeReader(), *t.used("make"), stopped)) == [("p1", "interrupted", "")]
-    reader = ClaudeReader()
-    reader.join("p7")
-    assert endings(read(reader, t.assistant("Done."))) == [("p7", "completed", "Done.")]
+    assert endings(read(ClaudeParser(), *t.used("make"), stopped)) == [("p1", "interrupted", "")]
+    parser = ClaudeParser()
+    parser.join("p7")
+    assert endings(read(parser, t.assistant("Done."))) == [("p7", "completed", "Done.")]
 
 
 @pytest.mark.parametrize("envelope", [True, False])
@@ -126,17 +126,17 @@ def test_old_codex_formats_end_on_a_message_that_no_call_follows(envelope):
         *t.ran("make"),
     ]
     records = records if envelope else [record["payload"] for record in records]
-    told = read(reader := CodexReader(), *records)
+    told = read(parser := CodexParser(), *records)
     assert [words for _, _, words in endings(told)] == ["Fixed."]
-    assert (reader.turns, reader.turn.status, reader.cwd) == (2, "running", "/code/shop")
-    assert told == read(CodexReader(), *records)
+    assert (parser.turns, parser.turn.status, parser.cwd) == (2, "running", "/code/shop")
+    assert told == read(CodexParser(), *records)
 
 
 def test_work_after_a_seeming_end_is_told_under_a_new_id_and_not_counted():
-    first = read(reader := ClaudeReader(), t.user("Fix it"), t.assistant("I will look.", None))
-    second = read(reader, *t.used("make"), t.assistant("Fixed."))
+    first = read(parser := ClaudeParser(), t.user("Fix it"), t.assistant("I will look.", None))
+    second = read(parser, *t.used("make"), t.assistant("Fixed."))
     assert endings(first)[0][0] != endings(second)[0][0]
-    assert (reader.turns, only(seen.PersonSpoke, second)) == (1, [])
+    assert (parser.turns, only(seen.PersonSpoke, second)) == (1, [])
 
 
 def test_stop_hook_feedback_is_no_turn_and_keeps_the_real_answer():
@@ -148,23 +148,23 @@ def test_stop_hook_feedback_is_no_turn_and_keeps_the_real_answer():
         t.message("user", '<hook_prompt hook_run_id="1">Did you?</hook_prompt>'),
         *t.completed("p1", remark),
     ]
-    for reader, records in ((ClaudeReader(), claude), (CodexReader(), codex)):
-        told = read(reader, *records)
+    for parser, records in ((ClaudeParser(), claude), (CodexParser(), codex)):
+        told = read(parser, *records)
         assert endings(told) == [("p1", "completed", "Because.")]
-        assert reader.turns == len(only(seen.PersonSpoke, told)) == 1
+        assert parser.turns == len(only(seen.PersonSpoke, told)) == 1
 
-    read(reader := ClaudeReader(), *claude[:2])  # a slow hook, which speaks after we gave up
-    assert endings(read(reader, *claude[2:])) == []
-    told = read(ClaudeReader(), *claude[:4], *t.used("ruff check --fix"), t.assistant("Linted."))
+    read(parser := ClaudeParser(), *claude[:2])  # a slow hook, which speaks after we gave up
+    assert endings(read(parser, *claude[2:])) == []
+    told = read(ClaudeParser(), *claude[:4], *t.used("ruff check --fix"), t.assistant("Linted."))
     assert endings(told) == [("p1", "completed", "Because.\n\nLinted.")]
 
 
 def test_an_ending_is_not_told_while_a_persons_message_is_queued():
     start = [t.user("Fix it"), t.queue("enqueue", "Then push"), t.assistant("Done."), HOOKS_RAN]
     taken_up = [t.queue("dequeue"), t.user("Then push", "p2"), t.assistant("Pushed.")]
-    assert endings(read(ClaudeReader(), *start)) == []
-    assert endings(read(ClaudeReader(), *start, *taken_up)) == [("p2", "completed", "Pushed.")]
-    assert endings(read(ClaudeReader(), *start, t.queue("popAll"))) == [
+    assert endings(read(ClaudeParser(), *start)) == []
+    assert endings(read(ClaudeParser(), *start, *taken_up)) == [("p2", "completed", "Pushed.")]
+    assert endings(read(ClaudeParser(), *start, t.queue("popAll"))) == [
         ("p1", "completed", "Done.")
     ]
 
@@ -173,7 +173,7 @@ def test_an_agent_waits_for_its_background_work_whose_notice_is_no_persons():
     launch = t.used("make", toolUseResult={"backgroundTaskId": "b1"})
     notice = "<task-notification>\n<task-id>b1</task-id>"
     first = [t.user("Build"), *launch, t.queue("enqueue", notice), t.assistant("Building.")]
-    told = read(ClaudeReader(), *first, t.user(notice, "p2"), t.assistant("Built."))
+    told = read(ClaudeParser(), *first, t.user(notice, "p2"), t.assistant("Built."))
     assert [ended.turn.waits for ended in only(seen.TurnEnded, told)] == [True, False]
     assert len(only(seen.PersonSpoke, told)) == 1
 
@@ -181,7 +181,7 @@ def test_an_agent_waits_for_its_background_work_whose_notice_is_no_persons():
 def test_a_scheduled_wake_up_is_a_turn_and_no_persons():
     woken = [t.queue("enqueue", "Check"), t.queue("dequeue")]
     woken += [t.user("Check", "p2", isMeta=True, promptSource="system"), t.assistant("Green.")]
-    told = read(ClaudeReader(), *woken)
+    told = read(ClaudeParser(), *woken)
     assert endings(told) == [("p2", "completed", "Green.")] and not only(seen.PersonSpoke, told)
 
 
@@ -189,11 +189,11 @@ def test_a_scheduled_wake_up_is_a_turn_and_no_persons():
 def test_claude_plans_until_its_plan_is_approved(refused):
     call = {"type": "tool_use", "id": "t", "name": "ExitPlanMode", "input": {"plan": "Mend it"}}
     prompt = t.user("Plan", permissionMode="plan")
-    read(reader := ClaudeReader(), prompt, t.assistant([call], "tool_use"))
-    assert [(r.kind, r.text) for r in reader.turn.requests.values()] == [("plan", "Mend it")]
+    read(parser := ClaudeParser(), prompt, t.assistant([call], "tool_use"))
+    assert [(r.kind, r.text) for r in parser.turn.requests.values()] == [("plan", "Mend it")]
 
     result = t.user([{"type": "tool_result", "tool_use_id": "t", "is_error": refused}])
-    assert read(reader, result, t.assistant("Done."))[-1].turn.planning is refused
+    assert read(parser, result, t.assistant("Done."))[-1].turn.planning is refused
 
 
 def test_local_commands_and_synthetic_replies_are_no_turns_but_a_skill_is():
@@ -204,9 +204,9 @@ def test_local_commands_and_synthetic_replies_are_no_turns_but_a_skill_is():
         t.assistant("No response requested.", "stop_sequence", "<synthetic>"),
         t.user("This session is being continued", isCompactSummary=True),
     ]
-    assert read(reader := ClaudeReader(), *local) == []
+    assert read(parser := ClaudeParser(), *local) == []
     skill = [t.user("<command-message>tidy</command-message>"), t.user("Tidy up", isMeta=True)]
-    assert endings(read(reader, *skill, t.assistant("Tidy."))) == [("p1", "completed", "Tidy.")]
+    assert endings(read(parser, *skill, t.assistant("Tidy."))) == [("p1", "completed", "Tidy.")]
 
 
 @pytest.mark.parametrize(
@@ -226,22 +226,22 @@ def test_local_commands_and_synthetic_replies_are_no_turns_but_a_skill_is():
 )
 def test_a_claude_api_error_fails_the_turn(code, words, failure):
     error = t.assistant(words, "stop_sequence", "<synthetic>", isApiErrorMessage=True, error=code)
-    told = read(ClaudeReader(), t.user("Fix it"), error)
+    told = read(ClaudeParser(), t.user("Fix it"), error)
     assert endings(told) == [("p1", "failed", words)] and told[-1].turn.failure == failure
 
 
 def test_claude_counts_a_messages_tokens_once_and_keeps_the_owners_title():
     parts = [t.assistant("So", None, usage={"input_tokens": 9, "output_tokens": n}) for n in (1, 5)]
     titles = [t.claude("custom-title", customTitle="cart"), t.claude("ai-title", aiTitle="A fix")]
-    read(reader := ClaudeReader(), t.user("Fix it"), *parts, *titles)
-    assert (reader.tokens, reader.title) == (14, "cart")
+    read(parser := ClaudeParser(), t.user("Fix it"), *parts, *titles)
+    assert (parser.tokens, parser.title) == (14, "cart")
 
 
 def test_helpers_are_not_supervised_and_do_not_end_their_parents_turn():
-    read(reviewer := CodexReader(), t.meta(source={"subagent": {"other": "guardian"}}))
+    read(reviewer := CodexParser(), t.meta(source={"subagent": {"other": "guardian"}}))
     side = [t.user("Look", isSidechain=True), t.assistant("Found.", isSidechain=True)]
-    read(sub_agent := ClaudeReader(), *side)
-    assert endings(read(parent := ClaudeReader(), t.user("Fix it"), *side)) == []
+    read(sub_agent := ClaudeParser(), *side)
+    assert endings(read(parent := ClaudeParser(), t.user("Fix it"), *side)) == []
     assert (reviewer.supervised, sub_agent.supervised, parent.supervised) == (False, False, True)
 
 
@@ -256,7 +256,7 @@ def spoiled(value):
                 yield changed
 
 
-def test_no_wrong_shape_stops_a_reader():
+def test_no_wrong_shape_stops_a_parser():
     error = {"message": "No", "codex_error_info": {"a": {"http_status_code": 1}}}
     records = [
         *(t.meta(), *t.codex_turn("a", "Hi"), *t.ran("ls"), t.event("task_complete", error=error)),
@@ -265,7 +265,7 @@ def test_no_wrong_shape_stops_a_reader():
         *(*t.used("ls"), t.assistant("Hi", usage={"input_tokens": 1}), t.queue("enqueue", "Hi")),
         *(HOOKS_RAN, t.claude("attachment", attachment={"type": "queued_command", "prompt": "Hi"})),
     ]
-    for reader in (CodexReader(), ClaudeReader()):
+    for parser in (CodexParser(), ClaudeParser()):
         for record in records:
-            read(reader, *(r for r in spoiled(record | {"timestamp": ""}) if isinstance(r, dict)))
-        assert read(reader, {"type": "from_the_future"}) == []
+            read(parser, *(r for r in spoiled(record | {"timestamp": ""}) if isinstance(r, dict)))
+        assert read(parser, {"type": "from_the_future"}) == []

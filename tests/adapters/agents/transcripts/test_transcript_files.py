@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from threadwarden.adapters.agents.transcripts.claude import ClaudeReader
-from threadwarden.adapters.agents.transcripts.codex import CodexReader
+from threadwarden.adapters.agents.transcripts.claude import ClaudeParser
+from threadwarden.adapters.agents.transcripts.codex import CodexParser
 from threadwarden.adapters.agents.transcripts.tail import Tail
 from threadwarden.supervisor.model import observations as seen
 
 from harness import transcripts as t
 from harness.properties import damaged, seeded
 
-STORED = {kind: TypeAdapter(kind) for kind in (CodexReader, ClaudeReader, seen.TurnReport)}
+STORED = {kind: TypeAdapter(kind) for kind in (CodexParser, ClaudeParser, seen.TurnReport)}
 CODEX = [t.meta(), *t.started("a"), *t.ran("pytest"), *t.completed("a", "Готово."), *t.started("b")]
 CODEX += [t.event("turn_aborted", turn_id="b"), t.event("task_complete", error={"message": "No"})]
 CODEX += [{"type": "compacted"}, t.event("entered_review_mode"), t.message("user", "<hook_prompt>")]
@@ -29,16 +29,16 @@ CLAUDE += [
 words = st.text(st.characters(exclude_characters="\0", codec="utf-8"), min_size=1).filter(str.strip)
 
 
-def jumbled(reader, records):
+def jumbled(parser, records):
     record = st.sampled_from(records)
-    return st.tuples(st.just(reader), st.lists(record | record.flatmap(damaged), max_size=12))
+    return st.tuples(st.just(parser), st.lists(record | record.flatmap(damaged), max_size=12))
 
 
-transcripts = jumbled(CodexReader, CODEX) | jumbled(ClaudeReader, CLAUDE)
+transcripts = jumbled(CodexParser, CODEX) | jumbled(ClaudeParser, CLAUDE)
 
 
-def read(reader, records):
-    return [told for record in records for told in reader.feed(record)] + reader.settle()
+def read(parser, records):
+    return [told for record in records for told in parser.feed(record)] + parser.settle()
 
 
 def endings(told):
@@ -70,12 +70,12 @@ def test_each_record_is_read_once_wherever_the_writes_end(tmp_path, records, gap
 @given(transcripts)
 def test_a_restart_after_any_record_changes_nothing(transcript):
     kind, records = transcript
-    reader, told = kind(), []
+    parser, told = kind(), []
     for record in records:
-        told += reader.feed(record)
-        reader = STORED[kind].validate_json(STORED[kind].dump_json(reader))
+        told += parser.feed(record)
+        parser = STORED[kind].validate_json(STORED[kind].dump_json(parser))
 
-    assert told + reader.settle() == read(kind(), records)
+    assert told + parser.settle() == read(kind(), records)
     assert all(STORED[seen.TurnReport].dump_json(turn) for turn in endings(told))
 
 
@@ -86,5 +86,5 @@ def test_each_turn_ends_once_with_its_own_words(answers):
     codex = [record for turn in turns for record in t.codex_turn(*turn)]
     claude = [r for turn, said in turns for r in (t.user("Go", turn), t.assistant(said))]
 
-    for told in (read(CodexReader(), codex), read(ClaudeReader(), claude)):
+    for told in (read(CodexParser(), codex), read(ClaudeParser(), claude)):
         assert [(turn.id, turn.last_words) for turn in endings(told)] == turns

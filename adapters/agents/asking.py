@@ -1,20 +1,19 @@
-"""The tools with which an agent asks a person: a question, a plan to approve, or a message."""
+"""How an agent asks a person: with a question, a plan, a form, or a message in mid-turn."""
 
 import json
 import re
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from ....supervisor.model.requests import LONGEST_REQUEST, Question, Request, RequestKind
-from ..sanitizing import bounded, digest, with_options
-from .shapes import name, table, tables, text
+from ...supervisor.model.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
+from .sanitizing import Record, bounded, digest, name, table, tables, text
 
 CLAUDE_QUESTION = "AskUserQuestion"
 CODEX_QUESTION = "request_user_input"
 PLAN = "ExitPlanMode"
 TOOLS = (CLAUDE_QUESTION, CODEX_QUESTION, PLAN)
 MID_TURN = ("request_user_input_async", "send_message_to_user_async")  # the agent works on
+_SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 _TAG = "send_user_message_question_reply"
 _REPLY = re.compile(rf"\s*<{_TAG}>(.*)</{_TAG}>\s*", re.DOTALL)
 
@@ -34,7 +33,7 @@ def request(unknown: Request, tool: str, given: object) -> Request:
     return bounded(asked) if questions else unknown
 
 
-def _question(given: dict[str, Any]) -> Question:
+def _question(given: Record) -> Question:
     options = given.get("options") or []
     return Question(
         id=name(given["question"]),
@@ -45,9 +44,54 @@ def _question(given: dict[str, Any]) -> Question:
     )
 
 
+def with_options(question: str, options: list[Record]) -> str:
+    """A button holds only an option's label, so what describes it goes under the question."""
+    explained = [
+        f"{option['label']}: {option['description']}"
+        for option in options
+        if option.get("description") not in (None, "", option["label"])
+    ]
+    return "\n".join([question, *explained])
+
+
 def _labels(options: object) -> tuple[str, ...]:
     listed = options if isinstance(options, list) else []
     return tuple(text(str(each))[:LONGEST_REQUEST] for each in listed)
+
+
+# ---- an MCP server's form ----
+
+
+def form(request: Request, schema: Record | None) -> Request:
+    """A form with no schema, or a required field unfit for a chat, can only be declined."""
+    deny_only = replace(request, kind=RequestKind.FORM)
+    if schema is None:
+        return deny_only
+    if not schema["properties"]:
+        return replace(request, kind=RequestKind.CONFIRMATION)
+    fields = {name: _field(name, spec) for name, spec in schema["properties"].items()}
+    if any(fields.get(name) is None for name in schema.get("required") or []):
+        return deny_only
+    return replace(deny_only, questions=tuple(field for field in fields.values() if field))
+
+
+def _field(name: str, spec: Record) -> Question | None:
+    kind = spec.get("type")
+    if kind not in ("string", "integer", "number", "boolean"):
+        return None
+    choices = spec.get("enum") or [choice["const"] for choice in spec.get("oneOf") or []]
+    options = ("Yes", "No") if kind == "boolean" else tuple(map(str, choices))
+    label = spec.get("title") or name
+    text = ": ".join(filter(None, (label, spec.get("description"))))
+    secret = bool(_SECRET_FIELD.search(f"{name} {label}"))
+    return Question(name, text, options, free_text=not options, secret=secret, type=kind)
+
+
+def form_reply(answer: Answer) -> Record:
+    if not answer.approve:
+        return {"action": "decline"}
+    names = (question.id for question in answer.request.questions)
+    return {"action": "accept", "content": dict(zip(names, answer.values, strict=True))}
 
 
 # ---- what Codex asks or tells a person while it works on ----

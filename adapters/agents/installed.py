@@ -1,22 +1,60 @@
-"""The skills that are installed, read from their folders so that no agent need be started."""
+"""What is installed of each agent: its home, its program, its version and its skills."""
 
+import asyncio
 import os
 import re
+import shutil
+import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .claude_home import claude_home
 from .codex.endpoint import codex_home
 
-HEAD = 8192
+# The versions of each program that the tests have passed on, the pinned one first.
+TESTED = {"codex": ("0.177.3", "0.163.0"), "claude": ("2.1.358",)}
+VERSION_WAIT = 10
+HEAD = 8192  # characters that are read of a skill's file
 DEEPEST = 7  # a plugin's skills lie under its marketplace, name and version
 _IN_A_PROJECT = (".agents/skills", ".codex/skills", ".claude/skills")
 _FIELD = re.compile(r"^(?:name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 
+def claude_home() -> Path:
+    return Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+
+
+def packaged_codex() -> Path | None:
+    try:
+        from codex_cli_bin import bundled_codex_path
+    except ImportError:
+        return None
+    return bundled_codex_path()
+
+
+def find_codex() -> Path | None:
+    on_path = shutil.which("codex")
+    return Path(on_path) if on_path else packaged_codex()
+
+
+async def version_of(program: str) -> str:
+    """The version that the program prints, or an empty string."""
+    try:
+        done = await asyncio.to_thread(
+            subprocess.run,
+            [program, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=VERSION_WAIT,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    version = re.search(rb"\d+\.\d+\.\d+[\w.+-]{0,40}", done.stdout)
+    return version[0].decode() if version else ""
+
+
 def installed_skills(projects: Iterable[str]) -> set[str]:
-    """The name and description of each skill. Copies of a skill count once."""
+    """The name and description of each skill, once. They are read from disk, so no agent runs."""
     homes = (codex_home(), claude_home())
     roots = [home / part for home in homes for part in ("skills", "plugins/cache")]
     roots.append(Path(os.path.expanduser("~/.agents/skills")))

@@ -8,9 +8,9 @@ from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import Activity, Doing
 from ....supervisor.model.requests import Request, RequestKind
 from ....supervisor.writing import acknowledgements
-from ..sanitizing import digest, ends, tool_call
-from . import asking, shapes, tools
-from .tail import Record
+from .. import asking, sanitizing
+from ..sanitizing import Record, digest, ends, tool_call
+from . import tools
 
 # Seconds of silence after which a message that nothing follows is the turn's last.
 AFTER_FINAL = 3  # it is marked as final, but a Stop hook may yet send the agent back
@@ -61,7 +61,7 @@ class Turn:
 
 
 @dataclass
-class Reader:
+class Parser:
     """Turns a transcript's records into observations.
 
     Its fields are stored between runs, and stay small however long the file is.
@@ -87,7 +87,7 @@ class Reader:
         self._news: list[seen.Observation] = []
 
     def feed(self, record: Record) -> list[seen.Observation]:
-        self.at = shapes.moment(record.get("timestamp")) or self.at
+        self.at = sanitizing.moment(record.get("timestamp")) or self.at
         self._read(record)
         return self._take_news()
 
@@ -133,7 +133,7 @@ class Reader:
         return news
 
     def _derived_id(self, record: Record) -> str:
-        return shapes.name(record.get("uuid")) or digest(self.thread_id, self.turns, self.at)
+        return sanitizing.name(record.get("uuid")) or digest(self.thread_id, self.turns, self.at)
 
     def _begin(self, turn_id: str, counts: bool = True) -> Turn:
         self._end_if_it_seems_so()
