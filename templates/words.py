@@ -12,7 +12,6 @@ import jinja2
 from jinja2.bccache import Bucket
 from jinja2.runtime import Context
 
-from ..supervisor.coverage.sweeping import claims_everything
 from . import untrusted
 
 _SETUP = re.compile(r"^(?:\w+=[^\s'\"]* +)*(?:[/~][^\s'\"]*/)?")
@@ -107,5 +106,4 @@ _environment.filters.update(
     ending=_ending,
     without_setup=_without_setup,
 )
-_environment.tests.update(sweeping=claims_everything)  # pyright: ignore
 _environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]

@@ -9,7 +9,7 @@ from ...supervisor.model.pages import Page, PageKind
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import Phase
-from ...supervisor.writing import grants
+from ...supervisor.writing import gates
 from ...supervisor.writing.delivery import DEADLINE
 from ...supervisor.writing.deltas import protected_fingerprint
 from ..engine.views import Json, timestamp
@@ -62,7 +62,7 @@ def checkpoint(step: Step, installation: str) -> Json:
 
 def _target(step: Step) -> Json:
     watch, rule, revisions = step.watch, step.moment.rule, step.watch.revisions
-    gates, pages = list(_gates(step)), list(watch.pages.values())
+    open_gates, pages = list(_gates(step)), list(watch.pages.values())
     reported = max((p for p in pages if p.posted_at), key=lambda p: p.posted_at or 0, default=None)
     receipt, baseline = watch.work.verification, watch.work.baseline
     evidence = {"baseline": baseline and baseline.tree, "verified_tree": receipt and receipt.tree}
@@ -75,8 +75,8 @@ def _target(step: Step) -> Json:
         "authorization": {
             "allowed_actions": [action for action, count in rule.allow.items() if count],
             "conditions": {action: list(named) for action, named in rule.conditions.items()},
-            "limits": [{"action": a, "remaining": grants.remaining(step, a)} for a in rule.allow],
-            "expires_at": timestamp(grants.expires_at(step)) if rule.allow else None,
+            "limits": [{"action": a, "remaining": gates.grant_left(step, a)} for a in rule.allow],
+            "expires_at": timestamp(gates.grant_expires_at(step)) if rule.allow else None,
         },
         "state": watch.state,
         "active_turn_id": watch.turn_id if watch.running else None,
@@ -91,13 +91,13 @@ def _target(step: Step) -> Json:
         "verified_claims": [{"claim": "contract_passed", "evidence_ref": f"tree:{receipt.tree}"}]
         if receipt and watch.verdict is Verdict.VERIFIED
         else [],
-        "open_gates": gates[:MOST],
-        "more_open_gates": len(gates[MOST:]),
+        "open_gates": open_gates[:MOST],
+        "more_open_gates": len(open_gates[MOST:]),
         # Out of sight, nobody can say that a gate has no subject.
         "not_applicable": [
             {"kind": kind, "status": "not-applicable", "reason": reason}
             for kind, reason in _WITHOUT_SUBJECT.items()
-            if watch.in_sight and all(gate["kind"] != kind for gate in gates)
+            if watch.in_sight and all(gate["kind"] != kind for gate in open_gates)
         ],
         "immutable_evidence": [{"kind": k, "ref": f"tree:{v}"} for k, v in evidence.items() if v],
         "protected_contract_fingerprint": protected_fingerprint(step),
@@ -106,7 +106,7 @@ def _target(step: Step) -> Json:
         "pending_intervention": watch.pending and _pending(watch, watch.pending),
         "last_intervention_fingerprint": watch.writes[-1].fingerprint if watch.writes else None,
         "last_reported_transition_fingerprint": reported and reported.cause.key,
-        "next_action": _next_action(watch, gates),
+        "next_action": _next_action(watch, open_gates),
     }
 
 
@@ -185,12 +185,12 @@ def _evidence(watch: Watch) -> tuple[list[Json], list[Json]]:
     return seen[-MOST:], inferred[-MOST:]
 
 
-def _next_action(watch: Watch, gates: list[Json]) -> str:
+def _next_action(watch: Watch, open_gates: list[Json]) -> str:
     phase = watch.end and watch.end.phase
     for action, applies in (
         ("none", watch.state is State.TERMINAL or not watch.watched),
         ("recheck", not watch.in_sight),
-        ("wait_for_person", any(gate["owner"] in ("user", "reviewer") for gate in gates)),
+        ("wait_for_person", any(gate["owner"] in ("user", "reviewer") for gate in open_gates)),
         ("wait_for_acknowledgement", watch.pending and watch.pending.awaits_acknowledgement),
         ("verify", phase in (Phase.READING, Phase.VERIFYING)),
         ("continue", phase is Phase.DUE),

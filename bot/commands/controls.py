@@ -15,7 +15,7 @@ from ...supervisor.model.enums import (
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.watching import operator
-from ...supervisor.writing import grants
+from ...supervisor.writing import gates
 from ...templates.words import say
 from ..engine import views
 from ..engine.links import AgentLink
@@ -36,7 +36,7 @@ from .writes import open_items
 @on_its_machine(Verb.RENEW)
 async def _renew(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
     with bot.engine.step(watch) as step:
-        return {"renewed": grants.renew(step, origin.caller.name)}
+        return {"renewed": gates.renew_grant(step, origin.caller.name)}
 
 
 @on_its_machine(Verb.DISMISS)

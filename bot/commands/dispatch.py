@@ -10,7 +10,7 @@ from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Gate, Refusal
 from ...supervisor.model.verbs import Effect, Verb
 from ...supervisor.model.watch import Watch
-from ...supervisor.writing.grants import RENEWABLE
+from ...supervisor.writing.gates import RENEWABLE
 from ...templates.words import say
 from ..engine import full_disk
 from . import controls, nodes, reports, sessions, status, writes  # noqa: F401  (they register)

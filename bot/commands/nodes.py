@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import ErrorCode, Gate, Refusal
+from ...supervisor.model.enums import ErrorCode, Gate, GateProblem, Refusal
 from ...supervisor.model.verbs import Effect, Verb
 from ...supervisor.writing import gates
 from ..engine import views
@@ -63,7 +63,7 @@ async def carry_out_order(bot: Bot, order: "Order", consents: "frozenset[Consent
     command = order.command
     harmless = command.verb.spec.effect in (Effect.READS, Effect.QUIETS)
     if ("watch" if harmless else "writes") not in consents:
-        gates.refuse_for({Gate.CAPABILITY: "not_offered"})
+        gates.refuse_for({Gate.CAPABILITY: GateProblem.NOT_OFFERED})
     watch = bot.target(command)
     if link := bot.links.get(watch.link):
         await link.ready.wait()

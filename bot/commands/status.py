@@ -15,7 +15,7 @@ from ...supervisor.model.enums import (
 )
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
-from ...supervisor.writing import grants
+from ...supervisor.writing import gates
 from ...templates.words import say
 from ..engine import skipped, views
 from ..engine.links import LOCAL
@@ -104,7 +104,7 @@ def detail(bot: Bot, watch: Watch) -> str:
     return say(
         "replies.thread_detail",
         view=views.thread(step),
-        expires=grants.expires_at(step),
+        expires=gates.grant_expires_at(step),
         muted_until=watch.muted_until,
         now=step.now,
         zone=step.moment.policy.timezone,

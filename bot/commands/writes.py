@@ -13,7 +13,7 @@ from ...supervisor.model.pages import Page
 from ...supervisor.model.verbs import REASON, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import deltas, gates, handoffs, writes
-from ...supervisor.writing.grants import RENEWABLE
+from ...supervisor.writing.gates import RENEWABLE
 from ...templates.untrusted import redact
 from ...templates.words import say
 from ..engine import views

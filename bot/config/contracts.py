@@ -7,10 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ...adapters.settings import Listed, Number, Period, Table, Word, keyword, unknown
-from ...supervisor.acceptance.workers import Supervision, Trust
 from ...supervisor.coverage.ledger import LONGEST_NAME, MOST_DIMENSIONS, MOST_ITEMS, MOST_PAIRS
-from ...supervisor.model.contract import Contract, Reviewer, Risk, Stage
 from ...supervisor.model.evidence import Checks, Demand
+from ...supervisor.model.policy import Contract, Reviewer, Risk, Stage, Supervision, Trust
 
 FINISH = "finish"
 LONGEST_TEXT = 4000

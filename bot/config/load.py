@@ -16,9 +16,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ...adapters.values import folder_pattern, written_folder
-from ...supervisor.acceptance.workers import WorkerProfile
-from ...supervisor.model.contract import Contract
-from ...supervisor.model.policy import Policy, Rule, Trigger
+from ...supervisor.model.policy import Contract, Policy, Rule, Trigger, WorkerProfile
 from ...templates.untrusted import label, safe
 from .files import ConfigError, read_config, state_dir_from
 from .schema import ConfigFile, WatchTable

@@ -65,14 +65,14 @@ class Retention(Listener):
         for link in self._links.values():
             link.seen_all_before(before)
         watches = self._engine.watches.values()
-        old = [watch for watch in watches if forgetting.last_stirred(watch) < horizon.at]
+        old = [watch for watch in watches if forgetting.last_active_at(watch) < horizon.at]
         await _slowly(self._db.in_slices(old, THREADS_AT_ONCE, partial(self._forget, horizon)))
         await _slowly(self._prune_rows(horizon))
         await self._verifier.prune(set[str]().union(*map(forgetting.trees_of, watches)), before)
 
     def _forget(self, horizon: Mark, watch: Watch) -> None:
         if (
-            forgetting.last_stirred(watch) < horizon.at  # it may have woken since it was listed
+            forgetting.last_active_at(watch) < horizon.at  # it may have woken since it was listed
             and forgetting.is_over(watch, source_runs=watch.link in self._links)
             and self._history.is_quiet(watch.handle, horizon)
         ):

@@ -14,15 +14,14 @@ from ...adapters.store import watches
 from ...adapters.store.lease import Lease
 from ...adapters.store.restoring import RESTORED_AT
 from ...adapters.store.state import Store
-from ...supervisor.model.contract import Contract, Stage
 from ...supervisor.model.enums import Capability, Refusal, Source
 from ...supervisor.model.evidence import Checks
-from ...supervisor.model.policy import OBSERVE_ONLY, Policy, Rule
+from ...supervisor.model.policy import OBSERVE_ONLY, Contract, Policy, Rule, Stage
 from ...supervisor.model.step import Effect, Moment, Note, Presence, Step
 from ...supervisor.model.watch import Binding, Grant, Watch
-from ...supervisor.watching.advance import advance
 from ...supervisor.watching.forgetting import remains_of
 from ...supervisor.watching.operator import follow_config
+from ...supervisor.watching.transitions import advance
 from ...templates.words import say
 from . import views
 from .clock import Clock

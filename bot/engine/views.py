@@ -7,7 +7,7 @@ from ...supervisor.model.commands import Write
 from ...supervisor.model.enums import Action, State, Verdict
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
-from ...supervisor.writing import grants
+from ...supervisor.writing import gates
 from ...templates.untrusted import label
 from ...templates.words import say
 
@@ -81,9 +81,11 @@ def thread(step: Step) -> Json:
         },
         "grant": {
             "remaining": {
-                action: grants.remaining(step, action) for action in step.moment.rule.allow
+                action: gates.grant_left(step, action) for action in step.moment.rule.allow
             },
-            "expiresAt": timestamp(grants.expires_at(step)) if step.moment.rule.allow else None,
+            "expiresAt": timestamp(gates.grant_expires_at(step))
+            if step.moment.rule.allow
+            else None,
         },
         "pending": pending
         and {"id": pending.id, "action": pending.action, "delivery": pending.delivery},

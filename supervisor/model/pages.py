@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, NewType
+from typing import NewType
 
 from .commands import Hold, Verb
 from .enums import Action, Delivery, Failure, Reason, Sight
@@ -177,7 +177,7 @@ class Resolution(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    what: Resolution | Action | Literal["unwatched"]
+    what: Resolution | Action
     by: str = ""
 
 

@@ -27,7 +27,7 @@ def is_over(watch: Watch, source_runs: bool) -> bool:
     return not (loaded or watch.running or watch.deciding or owed or open_page or asks)
 
 
-def last_stirred(watch: Watch) -> float:
+def last_active_at(watch: Watch) -> float:
     ended_at = watch.turn and watch.turn.ended_at
     active_at = watch.progress.last_activity_at
     return max(watch.sight_since, watch.grant.since, ended_at or 0, active_at or 0)

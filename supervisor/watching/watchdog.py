@@ -14,8 +14,8 @@ from ..model.requests import RequestKind
 from ..model.step import Event, Step
 from ..model.watch import Loop, Progress, Stall, Turn, Watch
 from ..writing import gates, writes
-from . import loops
 
+FAST_LOOP = 20  # this many repeats are a loop, however quickly they came
 SLOW_LOOP = 5  # and so are this many, once they have taken as long as a stall does
 KEPT_CALLS = 16  # different calls, and so the longest cycle that is seen as a loop
 NOISY_FAILURES = 10  # of one command in a row, after which its output no longer counts as new
@@ -167,7 +167,7 @@ def _check_for_loop(step: Step, times: int, kind: LoopKind, text: str, shown: in
     watch, repeats = step.watch, step.watch.repeats
     repeats.since = repeats.since or step.now
     lasted = step.now - repeats.since
-    looping = times >= loops.AT_ONCE or (times >= SLOW_LOOP and lasted >= step.moment.policy.stall)
+    looping = times >= FAST_LOOP or (times >= SLOW_LOOP and lasted >= step.moment.policy.stall)
     paged_as_a_stall = watch.stall and watch.stall.exhausted
     if looping and not (repeats.loop or paged_as_a_stall):
         repeats.loop = Loop(step.moment.new_id(), kind, text, shown)

@@ -65,7 +65,7 @@ def require_gates(step: Step, action: Action, sent_as: Action, caller: Caller) -
     refuse_for(missing_gates(step, action, sent_as, caller))
 
 
-def refuse_for(missing: Mapping[Gate, str]) -> None:
+def refuse_for(missing: Mapping[Gate, GateCause]) -> None:
     if missing:
         raise Refusal(ErrorCode.GATE_VIOLATION, "gates", missing=list(missing), causes=missing)
 

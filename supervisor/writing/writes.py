@@ -7,7 +7,7 @@ from ..model.requests import APPROVALS, read_answer
 from ..model.step import Event, Receipt, Send, Step
 from ..model.watch import AttemptEnd, Watch
 from ..model.work import Bounds, HandoffInstruction, Phase
-from . import deltas, gates, grants, other_agents
+from . import deltas, gates, other_agents
 
 KEPT_WRITES = 4
 
@@ -140,7 +140,7 @@ def _commit(step: Step, write: Write, answered: Page | None = None) -> Write:
     watch, rule = step.watch, step.moment.rule
     write.transitions = watch.transitions
     left = gates.grant_left(step, write.action)
-    grants.charge(step, write.action)
+    gates.charge_grant(step, write.action)
     if gates.opens_an_attempt(write.action, write.sent_as):
         watch.open_attempt()
     for counts in (watch.tally.interventions, watch.attempt.interventions):

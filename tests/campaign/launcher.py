@@ -38,9 +38,9 @@ def reservation_forgets_its_key():
 
 
 def grants_are_never_spent():
-    from threadwarden.supervisor.writing import grants
+    from threadwarden.supervisor.writing import gates
 
-    grants.charge = lambda *_: None
+    gates.charge_grant = lambda *_: None
 
 
 def verifier_never_runs():

@@ -31,7 +31,7 @@ from threadwarden.supervisor.model.commands import Caller
 from threadwarden.supervisor.model.enums import Capability, Failure, TurnStatus, Verdict
 from threadwarden.supervisor.model.observations import PersonSpoke, Snapshot, TurnEnded, TurnReport
 from threadwarden.supervisor.model.step import Edit, Post
-from threadwarden.supervisor.watching.advance import advance
+from threadwarden.supervisor.watching.transitions import advance
 
 from harness.properties import seeded
 from harness.simulation import FOLDER, Simulation

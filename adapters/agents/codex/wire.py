@@ -8,7 +8,7 @@ from typing import TypeVar
 from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import Activity, Doing, ToolCall, TurnReport
 from ....supervisor.model.requests import LONGEST_REQUEST, Request
-from ....supervisor.writing import acknowledgements
+from ....supervisor.writing import deltas
 from .. import asking
 from ..sanitizing import TEST_RUNNER, digest, ends, tool_call
 from .rpc import Json
@@ -185,7 +185,7 @@ def answered(items: Iterable[Json]) -> tuple[str, ...]:
 
 def said(items: Iterable[Json]) -> tuple[str, ...]:
     texts = (item.get("text") or "" for item in _of_type("agentMessage", items))
-    return tuple(filter(None, map(acknowledgements.candidate, texts)))
+    return tuple(filter(None, map(deltas.possible_acknowledgement, texts)))
 
 
 def is_ours(item: Json) -> bool:

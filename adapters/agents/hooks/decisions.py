@@ -30,7 +30,7 @@ def answer(event: Event, write: Write) -> Decision:
     if approve and not values:
         return {"output": _approval(event)}
     if event.tool_name == asking.PLAN:
-        why = "answers.plan_sent_back" if values else "answers.plan_denied"
+        why = "agent.plan_sent_back" if values else "agent.plan_denied"
     elif not approve:
         why = "agent.denied"
     elif event.tool_name == asking.CLAUDE_QUESTION and write.caller.person and not event.cut:

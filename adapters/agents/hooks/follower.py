@@ -6,7 +6,7 @@ from ....supervisor.model import observations as seen
 from ....supervisor.model.commands import Write
 from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, Sight, TurnStatus
 from ....supervisor.watching import hook_waits
-from ....supervisor.writing import acknowledgements
+from ....supervisor.writing import deltas
 from ....templates.words import say
 from .. import asking
 from ..transcripts.claude import shows_dialog
@@ -129,7 +129,7 @@ class Follower:
         """The transcript is not read once the turn is over, and its last words are cut short."""
         if any(write.awaits_acknowledgement for write in self.thread.watch.writes):
             self.thread.read_transcript()
-            if said := acknowledgements.candidate(stop.words):
+            if said := deltas.possible_acknowledgement(stop.words):
                 self.thread.observe(seen.Said(said))
 
     def _before_tool(self, call: Call) -> None:
@@ -243,7 +243,7 @@ class Follower:
 
     async def send(self, write: Write, text: str) -> Delivery:
         if write.answer and write.sent_as is not Action.ANSWER:
-            template = "answers.mid_turn" if write.answer.request.mid_turn else "agent.reply"
+            template = "agent.mid_turn" if write.answer.request.mid_turn else "agent.reply"
             text = say(template, write=write)
         match write.sent_as:
             case Action.STEER:

@@ -139,7 +139,7 @@ class Writes:
         if (sleep := self._sleep) and sleep.waiting:
             sending = any(write.in_flight for write in thread.watch.writes)
             if thread.rules.now >= sleep.deadline:
-                sleep.decide(decisions.message("PreToolUse", say("answers.slept")))
+                sleep.decide(decisions.message("PreToolUse", say("agent.slept")))
             elif not (sending or self._awaits_answer):
                 sleep.release()
         if stop := self.held_stop:

@@ -49,7 +49,7 @@ class Writer:
         if write.sent_as not in (Action.STEER, Action.CONTINUE):
             raise NotDelivered("not_offered")
         mid_turn = write.answer and write.answer.request.mid_turn
-        return await self._message(say("answers.mid_turn", write=write) if mid_turn else text)
+        return await self._message(say("agent.mid_turn", write=write) if mid_turn else text)
 
     async def _message(self, text: str) -> Delivery:
         follower, memory = self._follower, self._follower.memory

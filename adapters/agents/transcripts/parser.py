@@ -7,7 +7,7 @@ from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import Activity, Doing
 from ....supervisor.model.requests import Request, RequestKind
-from ....supervisor.writing import acknowledgements
+from ....supervisor.writing import deltas
 from .. import asking, sanitizing
 from ..sanitizing import Record, digest, ends, tool_call
 from . import tools
@@ -175,7 +175,7 @@ class Parser:
     def _say(self, record: Record, words: str, patience: float | None) -> None:
         turn = self._working(record)
         turn.words, turn.length, turn.patience = ends(words), len(words), patience
-        if said := acknowledgements.candidate(words):
+        if said := deltas.possible_acknowledgement(words):
             self._news.append(seen.Said(said))
         self._news.append(Activity(Doing.TALKING))
 

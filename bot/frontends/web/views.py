@@ -12,7 +12,7 @@ from ....supervisor.model.step import Step
 from ....supervisor.model.verbs import Type
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import SECTIONS, Summary
-from ....supervisor.writing import grants
+from ....supervisor.writing import gates
 from ....supervisor.writing.gates import ALLOWED_IN
 from ....templates.untrusted import label, safe
 from ....templates.words import say
@@ -166,7 +166,9 @@ def _controls(step: Step) -> list[Json]:
         return _offers(commands)
     if step.moment.contract and watch.turn and not watch.running:
         commands.append(Command(Verb.VERIFY, watch.handle, turn=watch.turn_id))
-    if any(grants.lack(step, action) in grants.RENEWABLE for action in step.moment.rule.allow):
+    if any(
+        gates.grant_problem(step, action) in gates.RENEWABLE for action in step.moment.rule.allow
+    ):
         commands.append(Command(Verb.RENEW, watch.handle))
     return _offers(commands)
 

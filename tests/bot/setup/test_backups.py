@@ -8,7 +8,7 @@ import pytest
 
 from threadwarden.bot.setup.backup import backup, restore
 from threadwarden.supervisor.model.enums import Action, Source
-from threadwarden.supervisor.writing import grants
+from threadwarden.supervisor.writing import gates
 
 from harness.shop import CHEAT, DONE, under_contract
 from harness.waiting import eventually
@@ -139,7 +139,7 @@ async def test_a_session_whose_id_has_no_date_brings_no_grant_after_a_restore(wo
 
     def is_granted(session):
         watch = engine.create("gateway:local", Source.CLAUDE_CODE, session, str(world.project))
-        return grants.lack(engine.peek(watch), Action.ANSWER) is None
+        return gates.grant_problem(engine.peek(watch), Action.ANSWER) is None
 
     assert not is_granted(str(uuid4()))
     world.clock.skipped += 25 * 3600  # by when any grant of the replaced state has run out

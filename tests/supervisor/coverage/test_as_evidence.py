@@ -66,14 +66,14 @@ async def test_only_a_ledger_that_covers_what_the_config_fixed_is_verified(revie
     ]:
         receipt = await review(content)
         assert outcome(receipt) == expected
-        told = say("instructions.failure", receipt=receipt)
+        told = say("instructions.failure", verification=receipt)
         assert ("capability.evidence_coverage.v1" in told) is ("ledger_" in expected)
 
 
 async def test_a_universe_of_the_agents_own_is_only_bounded(review):
     receipt = await review(ledger(["cart.py"]), "review.json")
     assert outcome(receipt) == "verified bounded"
-    assert "Coverage is bounded: 2 of 2 pairs" in say("verdicts.receipt", receipt=receipt)
+    assert "Coverage is bounded: 2 of 2 pairs" in say("verdicts.verification", verification=receipt)
 
 
 async def test_deleting_a_file_does_not_excuse_it_and_a_new_one_counts(review):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from threadwarden.supervisor.watching import loops
+from threadwarden.supervisor.watching import watchdog
 
 from harness.keyboard import loaded, turns, watched
 from harness.programs import Gate
@@ -157,7 +157,7 @@ async def test_the_sub_agent_of_an_unwatched_thread_is_let_go_unanswered(world, 
 
 
 async def test_a_sub_agents_loop_is_paged_though_its_parent_is_idle(world, monkeypatch):
-    monkeypatch.setattr(loops, "AT_ONCE", 3)
+    monkeypatch.setattr(watchdog, "FAST_LOOP", 3)
     await world.start()
     parent, gate = await world.thread(), Gate(world.root / "gate")
     await parent.run(spawn(" ;; ".join([gate.step, *["@run false"] * 3, "@hang"])))

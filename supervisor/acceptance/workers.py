@@ -1,5 +1,0 @@
-"""Moved to `model.policy`."""
-
-from ..model.policy import Supervision, Trust, WorkerProfile
-
-__all__ = ["Supervision", "Trust", "WorkerProfile"]

@@ -1,5 +1,0 @@
-"""Moved to `policy`."""
-
-from .policy import Contract, Reviewer, Risk, Stage
-
-__all__ = ["Contract", "Reviewer", "Risk", "Stage"]

@@ -1,5 +1,0 @@
-"""Moved to `transitions`."""
-
-from .transitions import advance
-
-__all__ = ["advance"]

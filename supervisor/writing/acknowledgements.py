@@ -1,5 +1,0 @@
-"""Moved to `deltas`."""
-
-from . import deltas
-
-candidate = deltas.possible_acknowledgement
