@@ -15,7 +15,7 @@ import certifi
 import pytest
 
 from threadwarden.bot.cli import main
-from threadwarden.bot.engine import sender
+from threadwarden.bot.engine import links
 from threadwarden.bot.setup.demo.codex import ScriptedCodex
 from threadwarden.bot.setup.demo.model import ScriptedModel
 
@@ -110,7 +110,7 @@ async def world(tmp_path, caplog, codex_databases):
 @pytest.fixture
 def patient_receipts(monkeypatch):
     """For a test that wants the proof of delivery in a command's own reply, however slow."""
-    monkeypatch.setattr(sender, "PROOF_WAIT", PATIENCE)
+    monkeypatch.setattr(links, "PROOF_WAIT", PATIENCE)
 
 
 @pytest.fixture(params=["telegram", "slack", "lark"])

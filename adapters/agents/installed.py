@@ -9,8 +9,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .codex.endpoint import codex_home
-
 # The versions of each program that the tests have passed on, the pinned one first.
 TESTED = {"codex": ("0.177.3", "0.163.0"), "claude": ("2.1.358",)}
 VERSION_WAIT = 10
@@ -18,6 +16,10 @@ HEAD = 8192  # characters that are read of a skill's file
 DEEPEST = 7  # a plugin's skills lie under its marketplace, name and version
 _IN_A_PROJECT = (".agents/skills", ".codex/skills", ".claude/skills")
 _FIELD = re.compile(r"^(?:name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
+
+
+def codex_home() -> Path:
+    return Path(os.path.expanduser(os.environ.get("CODEX_HOME") or "~/.codex"))
 
 
 def claude_home() -> Path:

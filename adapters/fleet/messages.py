@@ -115,7 +115,7 @@ class Welcome(Message):
     revoked: bool = False
 
 
-class Told(Message):
+class LoggedEffect(Message):
     """An effect of a step."""
 
     kind: Literal["note", "post", "edit", "remind", "receipt"]
@@ -129,7 +129,7 @@ class Update(Message):
 
     at: Moment
     watch: Watch | None = None
-    effects: Annotated[tuple[Told, ...], Field(max_length=MOST_EFFECTS)] = ()
+    effects: Annotated[tuple[LoggedEffect, ...], Field(max_length=MOST_EFFECTS)] = ()
     roll: tuple[str, ...] | None = None  # the ids of all the threads that it watches
 
 

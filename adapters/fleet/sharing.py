@@ -12,12 +12,12 @@ from ...supervisor.model.step import Note
 from ...supervisor.model.watch import Turn, Watch
 from ...supervisor.model.work import HandoffInstruction, TurnEnd, Work
 from ...templates.untrusted import redact
-from .messages import Consent, Told, Update
+from .messages import Consent, LoggedEffect, Update
 
 # These fields hold none of an agent's words, so they leave as they are.
 _PUBLIC: dict[type, str] = {
     Update: "at roll",
-    Told: "kind",
+    LoggedEffect: "kind",
     Watch: "thread_id grant binding source lacks sight sight_since goal_active verdict attempt"
     " progress stall tally muted_until",
     Turn: "id status ended_at failure stated handled",
@@ -55,7 +55,7 @@ class Sharing:
     def _words(self, text: str) -> str:
         return redact(text) if self._excerpts else ""
 
-    def _effect(self, told: Told) -> Told:
+    def _effect(self, told: LoggedEffect) -> LoggedEffect:
         return _copy(
             told,
             note=told.note and _note(told.note),

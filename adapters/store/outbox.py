@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum, StrEnum
-from typing import Literal
 
 from pydantic import TypeAdapter
 
@@ -40,7 +39,7 @@ class Priority(IntEnum):
 class Entry:
     channel: str
     subject: str  # a channel gets one message for each subject, however often it is put
-    kind: Kind | Literal["reply"]
+    kind: Kind
     priority: int
     card: Card
     handle: str | None = None

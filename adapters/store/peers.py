@@ -8,7 +8,7 @@ from typing import Any
 from .database import Table
 
 
-class Fate(StrEnum):
+class TaskState(StrEnum):
     OPEN = "input-required"
     SENDING = "working"
     SETTLED = "completed"
@@ -36,7 +36,9 @@ class PeerTasks(Table):
         return next(iter(self._select("id = ?", task_id)), None)
 
     def unfinished(self, handle: str) -> list[PeerTask]:
-        return self._select("handle = ? AND fate IN (?, ?)", handle, Fate.OPEN, Fate.SENDING)
+        return self._select(
+            "handle = ? AND fate IN (?, ?)", handle, TaskState.OPEN, TaskState.SENDING
+        )
 
     def newest_first(self) -> list[PeerTask]:
         return self._select("true ORDER BY at DESC, id DESC")

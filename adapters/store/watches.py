@@ -56,12 +56,12 @@ class StoredWatches(Table):
         self._db.execute(query, (stub.host, stub.thread_id, stub.handle, stub.binding, stored))
         self._drop_old_receipts(stub)
 
-    def remains(self, host: str, thread_id: str) -> Watch | None:
+    def stub(self, host: str, thread_id: str) -> Watch | None:
         query = "SELECT checkpoint FROM remains WHERE host = ? AND thread_id = ?"
         return load(stored) if (stored := self._db.value(query, host, thread_id)) else None
 
-    def take_remains(self, host: str, thread_id: str) -> Watch | None:
-        if stub := self.remains(host, thread_id):
+    def take_stub(self, host: str, thread_id: str) -> Watch | None:
+        if stub := self.stub(host, thread_id):
             query = "DELETE FROM remains WHERE host = ? AND thread_id = ?"
             self._db.execute(query, (host, thread_id))
         return stub

@@ -45,7 +45,7 @@ class Verifier:
         now = await self._snapshot(worktree)
         return Baseline(now.tree, now.repository.head, time.time()) if now else None
 
-    async def wind_back(
+    async def without_uncommitted(
         self, worktree: str, taken: Baseline, since: float | None
     ) -> Baseline | None:
         """Remove the uncommitted changes from a baseline that may hold the agent's work.

@@ -111,8 +111,8 @@ def _settings(given: str | None) -> tuple[float, AskJudge | None]:
     import asyncio
 
     from ..config.secrets import Secrets
-    from ..daemon import logs, wiring
+    from ..daemon import logs, parts
 
     logs.set_up()
-    judge = wiring.judge(config, Secrets(config.path))
+    judge = parts.judge(config, Secrets(config.path))
     return config.file.reader.threshold, judge and (lambda text: asyncio.run(judge.label(text)))

@@ -5,9 +5,9 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+from ...adapters.control_socket import DATABASE, Reply, ask_daemon
 from ...supervisor.model.enums import ErrorCode
 from ...supervisor.model.verbs import Verb
-from ..config.control_client import DATABASE, Reply, ask_daemon
 from ..config.files import ConfigError, read_config, read_text, stamp_path, state_dir_from
 from .arguments import options_of
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ...adapters.agents.installed import installed_skills
+from ...adapters.control_socket import DATABASE
 from ...adapters.store.damage import DamagedState
 from ...adapters.store.database import NewerState
 from ...adapters.store.reading import ReadOnlyState, read_state
 from ...supervisor.mining.candidates import Candidate, candidates
 from ...supervisor.mining.tally import Tally
 from ...templates.words import say
-from ..config.control_client import DATABASE
 from ..config.load import load_config
 from ..setup.output import show
 

@@ -30,7 +30,7 @@ from ..paging.pager import Pager, viewer_of
 
 if TYPE_CHECKING:
     from ..fleet.gateway import Gateway
-    from ..fleet.node import NodeLink
+    from ..fleet.node import NodeClient
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Bot:
     links: Mapping[str, AgentLink] = field(default_factory=dict)  # by name
     contract_jobs: ContractJobs | None = None
     gateway: "Gateway | None" = None
-    node: "NodeLink | None" = None
+    node: "NodeClient | None" = None
     listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
 
     def lookup(self, name: str) -> Watch | None:

@@ -4,7 +4,7 @@ import json
 from typing import cast
 
 from ...adapters.messages import Card, Section
-from ...adapters.store.outbox import Entry, Priority
+from ...adapters.store.outbox import Entry, Kind, Priority
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Reason
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
@@ -134,7 +134,7 @@ def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
     with bot.engine.store.db.transaction():
         for name, worker in bot.pager.workers.items():
             card = _summary(bot, viewer_of(worker.chat), buttons=True, late=late)
-            bot.pager.put(Entry(name, subject, "reply", Priority.PAGE, card))
+            bot.pager.put(Entry(name, subject, Kind.REPLY, Priority.PAGE, card))
 
 
 def _summary(bot: Bot, viewer: Viewer, buttons: bool, late: bool = False) -> Card:

@@ -7,7 +7,8 @@ from typing import Any, Self
 from ...adapters.catalog.hosts import parse_query
 from ...adapters.catalog.records import Query
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
-from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.commands import Command
+from ...supervisor.model.verbs import Verb
 from ...templates.untrusted import visible
 from .context import Bot, Origin, Reply, handler
 

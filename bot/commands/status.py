@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ...adapters.agents import AgentUnavailable
+from ...adapters.agents.table import LOCAL
 from ...adapters.messages import Card, Section, weight
 from ...adapters.problems import Problem
 from ...supervisor.model.commands import Command
@@ -18,7 +19,6 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing import gates
 from ...templates.words import say
 from ..engine import skipped, views
-from ..engine.links import LOCAL
 from ..paging.folding import FOLD_WEIGHT
 from . import thread_list
 from .context import (

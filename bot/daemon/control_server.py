@@ -9,12 +9,12 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from ...adapters.chats.terminal import local_user, plain
+from ...adapters.control_socket import REQUESTS, SOCKET
 from ...adapters.local_socket import listening
 from ...supervisor.model.commands import Caller
 from ...supervisor.model.enums import ErrorCode, Refusal
 from ..commands import dispatch, grammar
 from ..commands.context import Bot, Origin, Reply
-from ..config.control_client import REQUESTS, SOCKET
 
 # A request is a list of words. If the first names a route, that gets the others and the caller's
 # stream, on which it can see a hang-up. Any other request is a verb.

@@ -14,7 +14,7 @@ from ..config.files import ConfigError
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
 from ..paging.pager import ALARM_RETRY, send_alarm
-from . import wiring
+from . import parts
 from .active_chats import close_all
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ async def tell_chats(config: Config) -> None:
     with suppress(ConfigError):
         config = load_config(str(config.path))  # it may have been reloaded
     try:
-        chats = wiring.chats(config, Secrets(config.path))
+        chats = parts.chats(config, Secrets(config.path))
     except ConfigError as error:
         log.error("%s", error)
         return

@@ -7,27 +7,29 @@ from contextlib import AsyncExitStack, closing
 from typing import Any
 
 from ...adapters.store.lease import Lease
-from ...supervisor.model.commands import Verb
+from ...supervisor.model.verbs import Verb
 from ..commands.context import Bot
 from ..config.load import Config
 from ..config.secrets import Secrets
+from ..engine import agents
 from ..engine.changes import Changes
 from ..engine.clock import Clock
 from ..engine.engine import Engine
+from ..engine.state import open_store
 from ..paging.pager import Pager
-from . import wiring
+from . import parts
 from .control_server import answer, refusing
 
 
 def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
     tokens = Secrets(config.path)  # reading them keeps them out of what is printed
-    store = wiring.open_store(config)
+    store = open_store(config)
     with closing(store.db):
         engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))
-        pager, catalog = Pager(engine, []), wiring.catalog(config, tokens)
+        pager, catalog = Pager(engine, []), agents.catalog(config, tokens)
         verb = Verb.named(arguments[0])
         of_nodes = verb in (Verb.NODES, Verb.SESSIONS)
-        gateway = wiring.gateway(config, tokens, engine, pager, catalog) if of_nodes else None
+        gateway = parts.gateway(config, tokens, engine, pager, catalog) if of_nodes else None
         bot = Bot(engine, pager, catalog, Changes(engine), gateway=gateway)
         try:
             return asyncio.run(_answer(bot, arguments, visits=verb is Verb.SESSIONS))

@@ -18,7 +18,8 @@ from ..commands.dispatch import failure_of
 from ..config.files import ConfigError, stamp_path
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
-from . import wiring
+from ..engine import agents
+from . import parts
 from .active_chats import ActiveChats, close_all, fatal_problems
 
 log = logging.getLogger(__name__)
@@ -108,9 +109,9 @@ class Reloader:
     async def _take_up(self, config: Config) -> list[str]:
         bot, needed = self._bot, config.file.secrets
         tokens = await asyncio.to_thread(Secrets(config.path).fetch, needed)
-        wiring.require_role(config, as_node=self._terminal is None)
-        wiring.endpoints(config, tokens)
-        judge, fixed = wiring.judge(config, tokens), _fixed(config, tokens)
+        parts.require_role(config, as_node=self._terminal is None)
+        agents.endpoints(config, tokens)
+        judge, fixed = parts.judge(config, tokens), _fixed(config, tokens)
         async with AsyncExitStack() as unused:
             chats = await self._new_chats(config, tokens, unused)
             rebound = self._apply(config)
@@ -118,7 +119,7 @@ class Reloader:
         if bot.contract_jobs:
             bot.contract_jobs.judge = judge
         if chats:
-            await self._active_chats.exchange(chats, wiring.places(config, tokens))
+            await self._active_chats.exchange(chats, parts.places(config, tokens))
             self._chats = _of_chats(config, tokens)
         await self._look_around(rebound)
         with suppress(OSError):
@@ -131,7 +132,7 @@ class Reloader:
         """None if they stay as they are: a chat in trouble must not keep a grant from changing."""
         if self._terminal is None or _of_chats(config, tokens) == self._chats:
             return []
-        chats = wiring.chats(config, tokens, self._bot.engine.store.db) or [self._terminal]
+        chats = parts.chats(config, tokens, self._bot.engine.store.db) or [self._terminal]
         unused.push_async_callback(close_all, chats)
         if fatal := await fatal_problems(chats):
             raise ConfigError("\n".join(fatal))

@@ -1,66 +1,29 @@
-"""`run`: takes the lease, starts the parts, and stops them cleanly."""
+"""`run` and `node`: the daemon's process, from its signals to what it says when it cannot go on."""
 
 import asyncio
 import itertools
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Coroutine, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from ...adapters.agents.codex.endpoint import Endpoint
-from ...adapters.chats.terminal import Terminal
 from ...adapters.store import damage
-from ...adapters.store.lease import Lease, LeaseHeld
-from ...adapters.waiting import at_most
-from ...templates import words
 from ...templates.words import say
-from ..commands.context import Bot
-from ..commands.reports import post_summary
 from ..config.load import Config
 from ..config.secrets import KeyringError, Secrets
 from ..engine.background import in_background
-from ..engine.breach_jobs import BreachJobs
-from ..engine.changes import Changes
-from ..engine.clock import Clock
-from ..engine.contract_jobs import ContractJobs
-from ..engine.engine import Engine
-from ..engine.skills import following_triggers
 from ..engine.state import Damaged
-from ..engine.timeline import Timeline
-from ..frontends.chat import InboxWorker
-from ..frontends.peers.entry import Peers
-from ..frontends.tui.entry import Tuis
-from ..paging.pager import Pager
-from ..paging.schedule import SummarySchedule
-from . import damaged_state, log_file, wiring
-from .active_chats import DRAIN_WAIT, ActiveChats, close_all, fatal_problems
-from .control_server import Routes, refusing, serving
-from .reloading import Reloader
-from .retention import Retention
+from . import damaged_state
+from .wiring import CannotRun, running
 
 log = logging.getLogger(__name__)
 
-CHECK_EVERY = 5
 KEYRING_RETRY = 60
 
 T = TypeVar("T")
-
-
-class CannotRun(Exception):
-    """The message names the cause and the fix."""
-
-
-@dataclass(frozen=True)
-class Daemon:
-    bot: Bot
-    inboxes: Mapping[str, InboxWorker]
-    stop: asyncio.Event
-    reloader: Reloader
-    retention: Retention
 
 
 async def run(config: Config, as_node: bool = False) -> None:
@@ -130,153 +93,3 @@ async def _unless_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -
     finally:
         working.cancel()
         stopping.cancel()
-
-
-@asynccontextmanager
-async def running(
-    config: Config,
-    *,
-    clock: Clock | None = None,
-    stop: asyncio.Event | None = None,
-    terminal: Terminal | None = None,
-    endpoints: Mapping[str, Endpoint] | None = None,
-    as_node: bool = False,
-) -> AsyncIterator[Daemon]:
-    """A node has no chat and no summary of its own: it reports to its gateway."""
-    wiring.require_role(config, as_node)
-    clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.path)
-    async with AsyncExitStack() as stack:
-        lease = _take_lease(config)
-        stack.callback(lease.release)
-        store = wiring.open_store(config)
-        stack.callback(store.db.close)
-        catalog = wiring.catalog(config, tokens, endpoints)
-        stack.push_async_callback(catalog.close)
-        endpoints = endpoints or wiring.endpoints(config, tokens)
-        terminal = None if as_node else terminal or Terminal()
-        chats = (wiring.chats(config, tokens, store.db) or [terminal]) if terminal else []
-        stack.push_async_callback(close_all, chats)
-        if fatal := await fatal_problems(chats):
-            raise CannotRun("\n".join(fatal))
-        words.preload("pages", "verdicts", "replies", "agent")
-
-        engine = Engine(store, config.policy, clock, lease)
-        stack.callback(engine.stop)
-        timeline, pager, verifier = Timeline(engine), Pager(engine, chats), wiring.verifier(config)
-        local = {name for name, endpoint in endpoints.items() if endpoint.socket}
-        contract_jobs = ContractJobs(engine, verifier, wiring.judge(config, tokens), local)
-        links = wiring.links(config, engine, endpoints, as_node)
-        jobs = [
-            contract_jobs,
-            BreachJobs(engine, verifier, local),
-            following_triggers(engine, links),
-        ]
-        bot = Bot(engine, pager, catalog, Changes(engine), links, contract_jobs)
-        if as_node:
-            bot.node = wiring.node(config, tokens, bot)
-        else:
-            bot.gateway = wiring.gateway(config, tokens, engine, pager, catalog)
-        schedule = SummarySchedule(engine, partial(post_summary, bot))
-        retention = Retention(bot, verifier, config.file.history.keep)
-        peers, tuis = Peers(bot, config, tokens), Tuis(bot)
-        a2a, (board, deadman) = peers.a2a_server(), wiring.monitors(bot, config, tokens)
-
-        # Who hears of each step, and in what order.
-        engine.listeners = _present(
-            pager,  # puts pages, edits and receipts in the outbox
-            *links.values(),  # send the writes that have passed the gates
-            *jobs,  # take baselines, run checks, look for prohibited changes, propose skills
-            timeline,  # records what the thread is doing
-            bot.node and bot.node.reports,  # logs the step for the gateway
-            a2a and a2a.tasks,  # keeps A2A's tasks in line with the pages
-            board and board.feed,  # redraws the web board
-            bot.changes,  # wakes the TUIs, and the agents that wait for news
-            bot.gateway,  # tells its nodes of new settings
-            schedule,  # sends a summary that is due after a jump of the clock
-            retention,  # prunes after one
-        )
-        clock.on_jump = engine.clock_jumped
-        stack.callback(setattr, clock, "on_jump", lambda: None)
-
-        # The parts start in this order and stop in reverse: first nothing more comes in, then
-        # the writes and posts that are under way end, and only then the links close.
-        for job in jobs:
-            stack.push_async_callback(job.stop)
-        stack.callback(schedule.stop)
-        connections = _present(*(link.agent for link in links.values()), bot.gateway, bot.node)
-        await stack.enter_async_context(in_background([part.run for part in connections]))
-        if bot.node:
-            stack.push_async_callback(bot.node.leave)
-        active = ActiveChats(bot, chats)
-        stack.push_async_callback(active.stop_sending)
-        stack.push_async_callback(_drain, bot)
-        stack.push_async_callback(active.listening.aclose)
-        await active.start(wiring.places(config, tokens))
-        chores = [part.run for part in _present(deadman, board, a2a, timeline, retention)]
-        chores += [contract_jobs.warm_up, partial(_check_lease, bot, stop)]
-        chores += [] if as_node else [partial(_start_summaries, bot, schedule)]
-        await stack.enter_async_context(in_background(chores))
-        stack.callback(tuis.close)
-        told = [
-            peers.reconfigure,
-            bot.node.reconfigure if bot.node else lambda _: schedule.replan(),
-        ]
-        reloader = Reloader(bot, config, tokens, active, terminal, told)
-        stack.push_async_callback(reloader.close)
-        routes: Routes = {
-            "board": (lambda words, _: board.answer(words)) if board else refusing("board_off"),
-            "tui": lambda words, _: tuis.answer(words),
-            "reload": lambda *_: reloader.answer(),
-            "peer": peers.answer,
-        }
-        await stack.enter_async_context(serving(bot, config.state_dir, routes))
-        log.info("Running; pages go to %s", " and ".join(active.inboxes) or "the gateway")
-        yield Daemon(bot, active.inboxes, stop, reloader, retention)
-
-
-def _present(*parts: T | None) -> list[T]:
-    return [part for part in parts if part]
-
-
-def _take_lease(config: Config) -> Lease:
-    wiring.make_state_dir(config)
-    lease = Lease(config.state_dir)
-    try:
-        lease.acquire()
-    except LeaseHeld as held:
-        facts = {
-            "state_dir": config.state_dir,
-            "holder": held.holder,
-            "zone": config.policy.timezone,
-        }
-        raise CannotRun(say("problems.lease_held", **facts)) from None
-    except OSError as error:
-        raise CannotRun(
-            say("problems.bad_state", state_dir=config.state_dir, error=error)
-        ) from None
-    return lease
-
-
-async def _check_lease(bot: Bot, stop: asyncio.Event) -> None:
-    while bot.engine.lease.held():
-        bot.engine.clock.notice_jump()
-        log_file.keep_short()
-        await asyncio.sleep(CHECK_EVERY)
-    stop.set()
-
-
-async def _start_summaries(bot: Bot, schedule: SummarySchedule) -> None:
-    for link in bot.links.values():
-        await link.ready.wait()  # a late summary should tell of now, not of when we stopped
-    if bot.gateway:
-        await bot.gateway.ready.wait()
-    schedule.start()
-
-
-async def _drain(bot: Bot) -> None:
-    """Let calls that are under way end, so that a clean stop leaves no result unknown."""
-    async with at_most(DRAIN_WAIT):
-        for link in bot.links.values():
-            await link.sender.drain()
-    for link in bot.links.values():
-        link.sender.stop()

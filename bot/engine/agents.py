@@ -6,7 +6,7 @@ from functools import partial
 
 from ...adapters.agents.codex.agent import CodexAgent
 from ...adapters.agents.codex.endpoint import Endpoint
-from ...adapters.agents.table import Adapter, Context
+from ...adapters.agents.table import LOCAL, Adapter, Context
 from ...adapters.catalog.codex import CodexHost
 from ...adapters.catalog.hosts import Catalog
 from ...supervisor.model.enums import Source
@@ -16,7 +16,7 @@ from ..config.files import ConfigError
 from ..config.load import Config
 from ..config.schema import EndpointTable
 from .engine import Engine
-from .links import LOCAL, AgentLink
+from .links import AgentLink
 
 
 def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from ...adapters.verifiers.paths import matcher
 from ...adapters.verifiers.snapshots import Change
 from ...adapters.verifiers.verifier import Verifier
-from ...supervisor.acceptance import breaches
-from ...supervisor.acceptance.breaches import Altered, Look, TakeBase
+from ...supervisor import breaches
+from ...supervisor.breaches import Altered, Look, TakeBase
 from ...supervisor.model.enums import Reason
 from ...supervisor.model.policy import Rule
 from ...supervisor.model.watch import Watch
@@ -62,7 +62,7 @@ class BreachJobs(Jobs[TakeBase | Look]):
     async def _first_base(self, watch: Watch, job: TakeBase, mark: str) -> str | None:
         baseline = await self._verifier.baseline(watch.cwd)
         if baseline and await self._agent_was_quicker(watch, job, mark):
-            baseline = await self._verifier.wind_back(watch.cwd, baseline, None)
+            baseline = await self._verifier.without_uncommitted(watch.cwd, baseline, None)
         return baseline and baseline.tree
 
     async def _agent_was_quicker(self, watch: Watch, job: TakeBase, mark: str) -> bool:

@@ -77,9 +77,9 @@ class ContractJobs(Jobs[Job]):
         if baseline and (unseen or worked):
             # File times tell the agent's work from the owner's only if its start was seen.
             since = None if job.turn or unseen else min(asked_at, began_at or asked_at)
-            return await self._verifier.wind_back(watch.cwd, baseline, since)
+            return await self._verifier.without_uncommitted(watch.cwd, baseline, since)
         if baseline and began_at:  # news of the work may come late, so the files' times decide
-            before = await self._verifier.wind_back(watch.cwd, baseline, began_at)
+            before = await self._verifier.without_uncommitted(watch.cwd, baseline, began_at)
             return baseline if before and before.tree == baseline.tree else before
         return baseline
 

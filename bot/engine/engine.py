@@ -19,7 +19,7 @@ from ...supervisor.model.evidence import Checks
 from ...supervisor.model.policy import OBSERVE_ONLY, Contract, Policy, Rule, Stage
 from ...supervisor.model.step import Effect, Moment, Note, Presence, Step
 from ...supervisor.model.watch import Binding, Grant, Watch
-from ...supervisor.watching.forgetting import remains_of
+from ...supervisor.watching.forgetting import stub_of
 from ...supervisor.watching.operator import follow_config
 from ...supervisor.watching.transitions import advance
 from ...templates.words import say
@@ -98,7 +98,7 @@ class Engine:
     def create(self, host: str, source: Source, thread_id: str, cwd: str) -> Watch:
         """Call within the transaction of its first step."""
         stored, now = self.store.watches, self.clock.now()
-        if remains := stored.take_remains(host, thread_id):
+        if remains := stored.take_stub(host, thread_id):
             watch = replace(remains, cwd=cwd, source=source, sight_since=now)
         else:
             watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
@@ -128,7 +128,7 @@ class Engine:
         db = self.store.db
         with db.transaction():
             db.on_rollback(lambda: self._restore(watch))
-            self.store.watches.forget(remains_of(watch))
+            self.store.watches.forget(stub_of(watch))
             watch.binding = Binding.OUTSIDE  # to a gateway, and to whoever still holds the object
             for listener in self.listeners:
                 listener.on_change(self.peek(watch))

@@ -4,12 +4,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from ...adapters.control_socket import DATABASE
 from ...adapters.store.backups import is_backup
 from ...adapters.store.damage import DamagedState
 from ...adapters.store.database import NewerState
 from ...adapters.store.state import Store
 from ...templates.words import say
-from ..config.control_client import DATABASE
 from ..config.files import ConfigError, stamp_path
 from ..config.load import Config
 

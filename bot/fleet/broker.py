@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 
 from ...adapters.fleet import keys
-from ...adapters.fleet.link import Broker, Connection, LinkDown, NobodyListens, connected
+from ...adapters.fleet.connection import Broker, BrokerDown, Connection, NobodyListens, connected
 from ...adapters.problems import Problem
 from ...adapters.waiting import Backoff
 from ...templates.words import say
@@ -43,8 +43,8 @@ async def stay_connected(
                 backoff.reset()
                 logged = None
                 await connection.until_lost()
-        except* LinkDown as errors:
-            problem = next(e.problem for e in errors.exceptions if isinstance(e, LinkDown))
+        except* BrokerDown as errors:
+            problem = next(e.problem for e in errors.exceptions if isinstance(e, BrokerDown))
         except* (TimeoutError, NobodyListens):
             pass
         except* Exception:

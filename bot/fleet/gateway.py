@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...adapters.fleet import subjects
-from ...adapters.fleet.link import Connection, LinkDown, Received, connected
+from ...adapters.fleet.connection import BrokerDown, Connection, Received, connected
 from ...adapters.fleet.messages import LARGEST_HELLO, PROTOCOL, Consent, Hello, Paging, Welcome
 from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
@@ -71,7 +71,7 @@ class Gateway(Listener):
     async def visiting(self) -> AsyncIterator[None]:
         """Connects for one command, while no daemon runs."""
         async with AsyncExitStack() as stack:
-            with suppress(LinkDown):
+            with suppress(BrokerDown):
                 self.connection = await stack.enter_async_context(connected(self._broker))
             yield
 

@@ -4,7 +4,7 @@ import secrets
 
 from ...adapters.catalog.records import DEADLINE, CatalogError, Kind, Page, Query
 from ...adapters.fleet import subjects
-from ...adapters.fleet.link import LinkDown, NobodyListens
+from ...adapters.fleet.connection import BrokerDown, NobodyListens
 from ...adapters.fleet.messages import Consent, ListReply, ListRequest
 from .gateway import Gateway
 from .pairing import Node
@@ -26,7 +26,7 @@ class NodeHost:
         try:
             signed = await connection.ask(subjects.down(node.id, "list"), signed, DEADLINE)
             reply = ListReply.model_validate_json(node.signer.verify(f"list {request.id}", signed))
-        except (NobodyListens, LinkDown):
+        except (NobodyListens, BrokerDown):
             raise CatalogError("NODE_OFFLINE") from None
         except ValueError:
             raise CatalogError("NODE_LIST_FAILED") from None

@@ -13,8 +13,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from ...adapters.fleet.link import Received
-from ...adapters.fleet.messages import Consent, Head, Position, Told, Update, shifted
+from ...adapters.fleet.connection import Received
+from ...adapters.fleet.messages import Consent, Head, LoggedEffect, Position, Update, shifted
 from ...adapters.fleet.sharing import Sharing
 from ...adapters.problems import Problem
 from ...supervisor.model.enums import CONTROLS, Capability
@@ -159,7 +159,7 @@ def _note_silence(watch: Watch, node: Node) -> None:
         watch.remote = replace(watch.remote, silent=not node.connected)
 
 
-def _effect(node: Node, told: Told) -> Effect:
+def _effect(node: Node, told: LoggedEffect) -> Effect:
     if told.kind == "note" and told.note:
         return told.note
     if told.kind == "receipt" and told.write:

@@ -13,8 +13,8 @@ from ...adapters.agents import AgentUnavailable
 from ...adapters.catalog.hosts import Catalog
 from ...adapters.catalog.records import DEADLINE, CatalogError
 from ...adapters.fleet import messages, subjects
+from ...adapters.fleet.connection import BrokerDown, Connection, Received
 from ...adapters.fleet.keys import Signer
-from ...adapters.fleet.link import Connection, LinkDown, Received
 from ...adapters.fleet.messages import Consent, Hello, ListReply, Order, Refused, Result, Welcome
 from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
@@ -49,7 +49,7 @@ def pairing_problem(table: NodeTable, last: Welcome | None) -> Problem | None:
     return Problem("node_unapproved", table.id) if waits else None
 
 
-class NodeLink:
+class NodeClient:
     def __init__(
         self, config: Config, tokens: Secrets, engine: Engine, catalog: Catalog, carry_out: CarryOut
     ) -> None:
@@ -100,7 +100,7 @@ class NodeLink:
         for job in self._jobs:
             job.cancel()
         if connection := self._connection:
-            with suppress(LinkDown, TimeoutError):
+            with suppress(BrokerDown, TimeoutError):
                 await self._say_hello(connection, leaving=True)
                 await asyncio.wait_for(connection.ping(1), 1)
 
@@ -162,7 +162,7 @@ class NodeLink:
             elif self._is_ours((request := messages.ListRequest.model_validate_json(body)).seat):
                 reply = await self._list(request)
                 await received.respond(self._signer.sign(f"list {request.id}", reply))
-        except LinkDown:
+        except BrokerDown:
             pass
         except Exception:
             log.exception("Could not handle the gateway's %s", kind)

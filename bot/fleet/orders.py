@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...adapters.fleet import subjects
-from ...adapters.fleet.link import LinkDown, NobodyListens
+from ...adapters.fleet.connection import BrokerDown, NobodyListens
 from ...adapters.fleet.messages import Order, Result
 from ...adapters.waiting import at_most
 from ...supervisor.model.commands import Caller, Command
@@ -62,7 +62,7 @@ async def send(gateway: Gateway, watch: Watch, command: Command, sender: Sender)
     except TimeoutError:
         gateway.mark_unresponsive(node)
         raise _unavailable("node_no_result") from None
-    except (LinkDown, ValueError, RecursionError):
+    except (BrokerDown, ValueError, RecursionError):
         raise _unavailable("node_no_result") from None
     async with at_most(EFFECTS_WAIT):
         await gateway.logs.reached(node, result.logged)

@@ -5,9 +5,9 @@ import secrets
 import time
 from dataclasses import replace
 
+from ...adapters.fleet.connection import Connection, NobodyListens
 from ...adapters.fleet.keys import Signer
-from ...adapters.fleet.link import Connection, NobodyListens
-from ...adapters.fleet.messages import LARGEST, Consent, Head, Position, Told, Update
+from ...adapters.fleet.messages import LARGEST, Consent, Head, LoggedEffect, Position, Update
 from ...adapters.fleet.sharing import Sharing
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page
 from ...supervisor.model.step import Edit, Effect, Note, Post, Receipt, Remind, Step
@@ -140,16 +140,16 @@ def _is_news(page: Page, now: float) -> bool:
     return page.cause.kind in WAITS_ON_A_PERSON or page.posted_at > now - RECENT
 
 
-def _told(effect: Effect) -> Told | None:
+def _told(effect: Effect) -> LoggedEffect | None:
     match effect:
         case Note():
-            return Told(kind="note", note=effect)
+            return LoggedEffect(kind="note", note=effect)
         case Post(page):
-            return Told(kind="post", page=page)
+            return LoggedEffect(kind="post", page=page)
         case Edit(page):
-            return Told(kind="edit", page=page)
+            return LoggedEffect(kind="edit", page=page)
         case Remind(page):
-            return Told(kind="remind", page=page)
+            return LoggedEffect(kind="remind", page=page)
         case Receipt(write):
-            return Told(kind="receipt", write=write)
+            return LoggedEffect(kind="receipt", write=write)
     return None

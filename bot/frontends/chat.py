@@ -12,13 +12,13 @@ from dataclasses import replace
 
 from ...adapters.chats import Chat, NotSent
 from ...adapters.messages import Card, Incoming, Section
-from ...adapters.store.outbox import Entry, Priority, Row
+from ...adapters.store.outbox import Entry, Kind, Priority, Row
 from ...adapters.store.restoring import RESTORED_AT
 from ...adapters.waiting import Backoff
-from ...supervisor.model.commands import Caller, Command, Verb
+from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import Action, ErrorCode, Refusal
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
-from ...supervisor.model.verbs import Effect
+from ...supervisor.model.verbs import Effect, Verb
 from ...templates.untrusted import label, storable
 from ...templates.words import say
 from ..commands import dispatch, grammar
@@ -99,7 +99,7 @@ class InboxWorker:
 
     def _reply(self, subject: str, card: Card, to: Incoming, handle: str | None = None) -> None:
         entry = Entry(
-            self._chat.name, subject, "reply", Priority.REPLY, card, handle, reply_to=to.ref
+            self._chat.name, subject, Kind.REPLY, Priority.REPLY, card, handle, reply_to=to.ref
         )
         self._bot.pager.put(entry)
 

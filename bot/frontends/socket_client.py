@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ..config.control_client import REQUESTS, SOCKET
+from ...adapters.control_socket import REQUESTS, SOCKET
 
 LONGEST_REPLY = 2**28
 

@@ -6,10 +6,11 @@ from enum import StrEnum, auto
 
 from ...adapters.messages import Button, Card, Section, weight
 from ...supervisor.coverage.sweeping import claims_everything
-from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, Failure, Reason, Sight, Source
 from ...supervisor.model.pages import Page, PageKind, Variant
 from ...supervisor.model.requests import APPROVALS, APPROVE, DENY, Request, RequestKind
+from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import EndReason
 from ...templates import untrusted

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from ...adapters.messages import Button, Card, Section
-from ...supervisor.model.commands import Command, Verb
+from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action
+from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.paging.summary import Summary
 from ...templates.words import say

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from ...adapters.control_socket import DATABASE, Reply
 from ...adapters.store import backups, restoring
 from ...adapters.store.damage import DamagedState
 from ...adapters.store.database import NewerState
@@ -15,7 +16,6 @@ from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.store.state import Store
 from ...templates.untrusted import safe
 from ...templates.words import say
-from ..config.control_client import DATABASE, Reply
 from ..config.files import ConfigError
 from ..config.load import load_config
 from .output import show_reply

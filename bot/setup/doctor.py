@@ -15,8 +15,10 @@ from ...adapters.agents.codex.agent import link_problem
 from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.agents.codex.rpc import connect
 from ...adapters.agents.installed import TESTED, version_of
+from ...adapters.agents.table import LOCAL
 from ...adapters.chats import RATE_LIMITED, Chat
 from ...adapters.chats.table import ChatTable
+from ...adapters.control_socket import DATABASE, ask_daemon
 from ...adapters.problems import Problem
 from ...adapters.store.lease import Lease
 from ...adapters.store.reading import read_state
@@ -25,16 +27,14 @@ from ...adapters.values import folder_exists
 from ...supervisor.model.enums import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
-from ..config.control_client import DATABASE, ask_daemon
 from ..config.extras import require_extra
 from ..config.files import ConfigError
 from ..config.load import Config
 from ..config.secrets import Secrets
-from ..daemon import wiring
 from ..engine import skipped
+from ..engine.agents import endpoints as endpoints_of
 from ..engine.clock import Clock
 from ..engine.engine import Engine
-from ..engine.links import LOCAL
 from ..engine.state import explained
 from . import saving
 from .findings import Finding, Level, found
@@ -86,7 +86,7 @@ async def _codex(config: Config, tokens: Secrets, hooked: dict[Agent, Status]) -
     for table in config.file.endpoints:  # one at a time, so that a missing token hides no other
         alone = config.file.model_copy(update={"endpoints": [table]})
         try:
-            endpoints |= wiring.endpoints(replace(config, file=alone), tokens)
+            endpoints |= endpoints_of(replace(config, file=alone), tokens)
         except ConfigError as error:
             findings.append(Finding("fail", table.host_id, str(error)))
     local, *others = await asyncio.gather(*(_endpoint(*named) for named in endpoints.items()))

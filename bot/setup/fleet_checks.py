@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from ...adapters.control_socket import DATABASE
 from ...adapters.fleet import subjects
-from ...adapters.fleet.link import LinkDown, connected
+from ...adapters.fleet.connection import BrokerDown, connected
 from ...adapters.fleet.messages import Welcome
 from ...adapters.store import damage
 from ...adapters.store.fleet import NodeRecord
-from ..config.control_client import DATABASE
 from ..config.files import ConfigError
 from ..config.fleet import FLEET_KEY, NODE_KEY, LinkTable, NodeTable
 from ..config.load import Config
@@ -41,7 +41,7 @@ async def _broker(config: Config, tokens: Secrets, table: LinkTable, subject: st
             return found("ok", subject, "broker_works", url=table.url)
     except ConfigError as error:
         return Finding("fail", subject, str(error))
-    except LinkDown as error:
+    except BrokerDown as error:
         return Finding("fail", subject, error.problem.explanation)
 
 

@@ -15,7 +15,7 @@ from ..config.files import ConfigError
 from ..config.fleet import FLEET_KEY, NODE_KEY, broker_url, node_id
 from ..config.load import Config, parse_config
 from ..config.secrets import Secrets
-from ..daemon import wiring
+from ..engine.state import open_store
 from . import saving
 from .output import Failed, show
 
@@ -28,7 +28,7 @@ def setup(config: Config, names: Iterable[str], url: str | None = None) -> int:
     folder, address = config.path.parent / "fleet", urlsplit(url)
     host, port = address.hostname or "", address.port or 0
     try:
-        with closing((store := wiring.open_store(config)).db):
+        with closing((store := open_store(config)).db):
             fleet_key = _fleet_key(config, enrolled=bool(store.roster.all()))
             _certify(folder, host)
             for name in names:

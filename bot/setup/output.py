@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from ..config.control_client import Reply
+from ...adapters.control_socket import Reply
 
 
 class Failed(Exception):

@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...adapters.control_socket import ask_daemon
 from ...templates.untrusted import safe
 from ...templates.words import say
-from ..config.control_client import ask_daemon
 from ..config.files import ConfigError, config_path
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets

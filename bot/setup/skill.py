@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from ...adapters.agents.codex.endpoint import codex_home
+from ...adapters.agents.installed import codex_home
 from ...templates.words import say
 from ..config.files import config_path
 from ..frontends.peers.tools import LONGEST_WAIT_MS

@@ -19,6 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 from ...adapters.chats import Chat, Sender
 from ...adapters.chats.registry import CHATS
 from ...adapters.chats.table import ChatTable
+from ...adapters.control_socket import ask_daemon
 from ...adapters.os_keyring import KeyringTrouble
 from ...adapters.problems import Problem
 from ...adapters.settings import WebAddress, spelled
@@ -27,7 +28,6 @@ from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Action
 from ...templates import untrusted
 from ...templates.words import say
-from ..config.control_client import ask_daemon
 from ..config.files import ConfigError, read_text, state_dir_from
 from ..config.load import parse_config
 from ..config.secrets import Secrets

@@ -7,6 +7,7 @@ import re
 from dataclasses import asdict
 from typing import Literal
 
+from .. import breaches
 from ..model.commands import SUPERVISOR, Caller, Hold
 from ..model.enums import Action, GrantProblem, HoldReason, Refusal, Verdict
 from ..model.evidence import TAMPERING, Baseline, Issue, Verification
@@ -25,7 +26,6 @@ from ..model.work import (
     WorkEvent,
 )
 from ..writing import gates, writes
-from . import breaches
 
 RERUNS = 2
 RETRIES_A_STEP = 3

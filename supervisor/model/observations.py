@@ -26,7 +26,7 @@ class TurnReport:
     tentative: bool = False  # it is running, and may still prove to be an aside
     abandoned: bool = False  # it is unfinished, and known to run in no process
     length: int = 0  # of the final message, before it was cut down to `last_words`
-    stated: Label | None = None  # the label that the agent gave itself, in a checkpoint block
+    stated: Label | None = None  # the label that the agent gave itself, in a status block
     waits: bool = False  # background work of its own may wake it
 
 

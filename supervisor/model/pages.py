@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NewType
 
-from .commands import Hold, Verb
+from .commands import Hold
 from .enums import Action, Delivery, Failure, Reason, Sight
 from .evidence import Verification
 from .requests import Request, RequestKind, Value
+from .verbs import Verb
 from .work import EndReason
 
 

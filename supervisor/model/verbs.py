@@ -85,7 +85,7 @@ class Verb(StrEnum):
     WHY = Spec("why", "Explain its last pages and silences", (THREAD,))
     LOG = Spec("log", "List who did what, and why", (ANY_THREAD,))
     CHECKPOINT = Spec(
-        "checkpoint", "Show its open gates, and what was seen or inferred", (THREAD,), agents=True
+        "checkpoint", "Show what blocks it, and what was seen or inferred", (THREAD,), agents=True
     )
     SUMMARY = Spec(
         "summary",
@@ -225,7 +225,7 @@ class Verb(StrEnum):
     )
     UNMUTE = Spec("unmute", "End a mute", (ANY_THREAD,), Effect.QUIETS, button=Subject.THREAD)
     HERE = Spec("here", "You are at the keyboard: page only what blocks", effect=Effect.QUIETS)
-    AWAY = Spec("away", "You have left: page everything material", effect=Effect.QUIETS)
+    AWAY = Spec("away", "You have left: page everything that needs you", effect=Effect.QUIETS)
     WATCH = Spec(
         "watch",
         "Watch a thread by its id, or give it a contract",

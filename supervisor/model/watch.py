@@ -45,7 +45,7 @@ class Turn:
     failure: Failure | None = None
     last_words: str = ""
     length: int = 0  # of its final message
-    stated: Label | None = None  # the label that the agent gave itself, in a checkpoint block
+    stated: Label | None = None  # the label that the agent gave itself, in a status block
     waits: bool = False  # background work of its own may wake it
     plan: str = ""  # the latest plan that is not yet approved
     offers_plan: bool = False

@@ -33,7 +33,7 @@ def last_active_at(watch: Watch) -> float:
     return max(watch.sight_since, watch.grant.since, ended_at or 0, active_at or 0)
 
 
-def remains_of(watch: Watch) -> Watch:
+def stub_of(watch: Watch) -> Watch:
     """Enough that a returning thread pages no old news and regains no grant. It holds no text."""
     turn, work = None, watch.work
     if watch.turn and not watch.running and watch.sight is not Sight.FOREIGN:

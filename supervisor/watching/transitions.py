@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
-from ..acceptance import breaches, turn_ends, verdicts
+from .. import breaches
+from ..acceptance import turn_ends, verdicts
 from ..model import observations as seen
 from ..model.enums import Action, Failure, Sight, TurnStatus
 from ..model.pages import Outcome, Quiet, Resolution

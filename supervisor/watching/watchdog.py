@@ -6,12 +6,13 @@ A loop is tool calls that bring nothing new, or a goal's turns that change nothi
 
 import zlib
 
-from ..model.commands import WATCHDOG, Command, Verb
+from ..model.commands import WATCHDOG, Command
 from ..model.enums import Action, Gate, Reason, Refusal, TurnStatus
 from ..model.observations import Activity, Doing, ToolCall
 from ..model.pages import LoopKind, Quiet, StallCause
 from ..model.requests import RequestKind
 from ..model.step import Event, Step
+from ..model.verbs import Verb
 from ..model.watch import Loop, Progress, Stall, Turn, Watch
 from ..writing import gates, writes
 

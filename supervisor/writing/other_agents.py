@@ -1,11 +1,12 @@
 """What is left to a person: another agent may not do it, whatever the locks and the grant say."""
 
-from ..acceptance import breaches
-from ..model.commands import Command, Verb
+from .. import breaches
+from ..model.commands import Command
 from ..model.enums import Action, ErrorCode, Refusal, TurnStatus
 from ..model.pages import Page, PageKind
 from ..model.requests import RequestKind
 from ..model.step import Step
+from ..model.verbs import Verb
 from ..model.watch import Watch
 from ..reading.reader import read_ending
 

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from threadwarden.bot.config.control_client import ask_daemon
+from threadwarden.adapters.control_socket import ask_daemon
 
 from harness.waiting import eventually
 

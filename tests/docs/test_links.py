@@ -7,12 +7,7 @@ import pytest
 
 from harness import ROOT
 
-PAGES = [
-    path
-    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-    if not path.is_symlink()
-]
-BEING_REWRITTEN = {ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", ROOT / "docs/architecture.md"}
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def prose(page: Path) -> str:
@@ -32,15 +27,12 @@ def links(page: Path) -> list[tuple[Path, str]]:
     return [((page.parent / file).resolve() if file else page, anchor) for file, _, anchor in parts]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if page not in BEING_REWRITTEN], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_resolves(page):
     broken = [
         (file, anchor)
         for file, anchor in links(page)
-        if file not in BEING_REWRITTEN
-        and (not file.exists() or (anchor and anchor not in anchors(file)))
+        if not file.exists() or (anchor and anchor not in anchors(file))
     ]
 
     assert broken == []

@@ -9,11 +9,11 @@ import socket
 import ssl
 from contextlib import AsyncExitStack
 
+from threadwarden.adapters.agents.table import LOCAL
 from threadwarden.adapters.fleet import keys, subjects
-from threadwarden.adapters.fleet.link import Broker, connected
+from threadwarden.adapters.fleet.connection import Broker, connected
 from threadwarden.bot.config.load import load_config
-from threadwarden.bot.daemon import run
-from threadwarden.bot.engine.links import LOCAL
+from threadwarden.bot.daemon import wiring
 from threadwarden.bot.setup.nodes import setup
 
 from harness.nodes import BareNode
@@ -48,7 +48,7 @@ class NodeWorld(World):
                     PROGRAM, "node", env=self.env, stdout=log, stderr=log
                 )
         else:
-            running = run.running(
+            running = wiring.running(
                 load_config(str(self.config_file)),
                 clock=self.clock,
                 endpoints={LOCAL: self.codex.endpoint},

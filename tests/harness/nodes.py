@@ -5,14 +5,16 @@ import secrets
 import shutil
 from contextlib import suppress
 
+from threadwarden.adapters.agents.table import LOCAL
 from threadwarden.adapters.store.lease import Lease
 from threadwarden.bot.commands.context import Bot
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.config.secrets import Secrets
-from threadwarden.bot.daemon import wiring
+from threadwarden.bot.daemon import parts
+from threadwarden.bot.engine import agents
 from threadwarden.bot.engine.changes import Changes
 from threadwarden.bot.engine.engine import Engine, LinkState
-from threadwarden.bot.engine.links import LOCAL
+from threadwarden.bot.engine.state import open_store
 from threadwarden.bot.paging.pager import Pager
 from threadwarden.supervisor.model.enums import Capability, Source
 from threadwarden.supervisor.model.requests import Request, RequestKind
@@ -34,12 +36,12 @@ class BareNode:
     def open(self):
         """Its threads can be moved from now on, but it does not dial out."""
         config = load_config(str(self.config_file))
-        tokens, store = Secrets(config.env_file), wiring.open_store(config)
+        tokens, store = Secrets(config.env_file), open_store(config)
         self.engine = engine = Engine(store, config.policy, self.clock, Lease(self.state_dir))
         engine.lease.acquire()
         engine.link_states[LOCAL] = LinkState(frozenset(Capability), attached=True)
-        self.bot = Bot(engine, Pager(engine, []), wiring.catalog(config, tokens), Changes(engine))
-        self.link = wiring.node(config, tokens, self.bot)
+        self.bot = Bot(engine, Pager(engine, []), agents.catalog(config, tokens), Changes(engine))
+        self.link = parts.node(config, tokens, self.bot)
         engine.listeners = [self.link.reports]
 
     def start(self):

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 from threadwarden.adapters.agents import Agent, AgentUnavailable, NotDelivered
+from threadwarden.adapters.agents.table import LOCAL
 from threadwarden.adapters.problems import Problem
 from threadwarden.adapters.store.lease import Lease
 from threadwarden.adapters.store.state import Store
 from threadwarden.bot.commands.context import Bot
 from threadwarden.bot.engine.contract_jobs import ContractJobs
 from threadwarden.bot.engine.engine import Engine, Listener
-from threadwarden.bot.engine.links import LOCAL, AgentLink
+from threadwarden.bot.engine.links import AgentLink
 from threadwarden.bot.paging.pager import Pager
 from threadwarden.supervisor.model import observations as seen
 from threadwarden.supervisor.model.commands import Skill
@@ -172,7 +173,7 @@ class Checks:
     async def baseline(self, cwd):
         return Baseline(await self.tree(cwd), None, NOON)
 
-    async def wind_back(self, cwd, baseline, since):
+    async def without_uncommitted(self, cwd, baseline, since):
         return replace(baseline, late=True)
 
     async def verify(self, cwd, checks, baseline):

@@ -15,7 +15,7 @@ from threadwarden.adapters.agents import AgentUnavailable
 from threadwarden.adapters.agents.installed import TESTED
 from threadwarden.bot.cli import client
 from threadwarden.bot.config.load import load_config
-from threadwarden.bot.daemon import run
+from threadwarden.bot.daemon import wiring
 from threadwarden.bot.engine.clock import Clock
 from threadwarden.bot.setup.demo.codex import ScriptedCodex, owner_of
 from threadwarden.bot.setup.demo.model import ScriptedModel
@@ -156,7 +156,7 @@ class World:
                     stderr=log,
                 )
         else:
-            running = run.running(load_config(str(self.config_file)), clock=self.clock)
+            running = wiring.running(load_config(str(self.config_file)), clock=self.clock)
             self.daemon = await self._bot.enter_async_context(running)
 
         async def ready():

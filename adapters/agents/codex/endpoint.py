@@ -4,11 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..installed import codex_home
+
 UNIX = "unix://"
-
-
-def codex_home() -> Path:
-    return Path(os.path.expanduser(os.environ.get("CODEX_HOME") or "~/.codex"))
 
 
 def default_socket(home: Path) -> Path:

@@ -9,11 +9,12 @@ from a2a.server.request_handlers.request_handler import RequestHandler
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
-from ....adapters.store.peers import Fate, PeerTask, PeerTasks
-from ....supervisor.model.commands import Command, Verb
+from ....adapters.store.peers import PeerTask, PeerTasks, TaskState
+from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Delivery, ErrorCode
 from ....supervisor.model.pages import WAITS_ON_A_PERSON, Page, Quiet
 from ....supervisor.model.step import Edit, Step
+from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.writing import other_agents
 from ....templates.untrusted import safe
@@ -32,23 +33,23 @@ _DROPPED = ("dismissed", "withdrawn", "unwatched", "lapsed", "taken_up", "abort"
 
 PAGE_SIZE, LARGEST_PAGE = 50, 100
 _STATES = {
-    Fate.OPEN: a2a.TASK_STATE_INPUT_REQUIRED,
-    Fate.SENDING: a2a.TASK_STATE_WORKING,
-    Fate.SETTLED: a2a.TASK_STATE_COMPLETED,
-    Fate.DROPPED: a2a.TASK_STATE_CANCELED,
-    Fate.FAILED: a2a.TASK_STATE_FAILED,
+    TaskState.OPEN: a2a.TASK_STATE_INPUT_REQUIRED,
+    TaskState.SENDING: a2a.TASK_STATE_WORKING,
+    TaskState.SETTLED: a2a.TASK_STATE_COMPLETED,
+    TaskState.DROPPED: a2a.TASK_STATE_CANCELED,
+    TaskState.FAILED: a2a.TASK_STATE_FAILED,
 }
 
 
-def _fate(watch: Watch, page_id: str, outcome: str) -> Fate:
+def _fate(watch: Watch, page_id: str, outcome: str) -> TaskState:
     if not outcome:
-        return Fate.OPEN
+        return TaskState.OPEN
     write = next((write for write in reversed(watch.writes) if page_id in write.pages), None)
     if write and write.in_flight and watch.watched:
-        return Fate.SENDING
+        return TaskState.SENDING
     if write and write.delivery is not Delivery.DELIVERED:
-        return Fate.FAILED
-    return Fate.DROPPED if outcome in _DROPPED else Fate.SETTLED
+        return TaskState.FAILED
+    return TaskState.DROPPED if outcome in _DROPPED else TaskState.SETTLED
 
 
 class Tasks(Listener):
@@ -84,7 +85,7 @@ class Tasks(Listener):
     def _prune(self, now: float) -> None:
         self._pruned_at = now
         for task in self.table.newest_first():
-            if task.fate not in (Fate.OPEN, Fate.SENDING) and task.at < now - KEPT:
+            if task.fate not in (TaskState.OPEN, TaskState.SENDING) and task.at < now - KEPT:
                 self.table.forget(task.id)
 
     def open_page(self, task: PeerTask) -> Page | None:
@@ -104,7 +105,7 @@ class Tasks(Listener):
                 return Denied(ErrorCode.IDEMPOTENCY_CONFLICT, "message_reused").envelope
             result = earlier[1] or Denied(ErrorCode.STATE_UNAVAILABLE, "no_result").envelope
             return result | {"repeated": True}
-        if task.fate != Fate.OPEN:
+        if task.fate != TaskState.OPEN:
             return Denied(ErrorCode.WRONG_STATE, "task_closed", state=task.fate).envelope
         if revision != task.revision:
             return Denied(ErrorCode.WRONG_STATE, "old_revision", revision=task.revision).envelope
@@ -148,7 +149,7 @@ class Handler(RequestHandler):
             task
             for task in self._tasks.table.newest_first()
             if params.context_id in ("", task.handle)
-            and params.status in (a2a.TASK_STATE_UNSPECIFIED, _STATES[Fate(task.fate)])
+            and params.status in (a2a.TASK_STATE_UNSPECIFIED, _STATES[TaskState(task.fate)])
             and task.at >= since
         ]
         rest, size = tasks, params.page_size or PAGE_SIZE
@@ -219,7 +220,7 @@ class Handler(RequestHandler):
             role=a2a.ROLE_AGENT,
             parts=[a2a.Part(text=text) for text in texts],
         )
-        status = a2a.TaskStatus(state=_STATES[Fate(task.fate)], message=message)
+        status = a2a.TaskStatus(state=_STATES[TaskState(task.fate)], message=message)
         status.timestamp.FromMilliseconds(int(task.at * 1000))
         return a2a.Task(id=task.id, context_id=task.handle, status=status, metadata=facts)
 

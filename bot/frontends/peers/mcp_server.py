@@ -12,9 +12,9 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from ....adapters.control_socket import DEADLINE
 from ....supervisor.model.enums import ErrorCode
 from ....templates.words import say
-from ...config.control_client import DEADLINE
 from ...config.files import ConfigError
 from ...config.load import Config, load_config
 from .. import socket_client

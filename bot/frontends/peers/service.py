@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ....adapters.waiting import at_most
-from ....supervisor.model.commands import Caller, Command, Verb
+from ....supervisor.model.commands import Caller, Command
 from ....supervisor.model.enums import ErrorCode, Refusal
 from ....supervisor.model.pages import Page
 from ....supervisor.model.step import Step
+from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.writing import other_agents
 from ....templates.untrusted import safe

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ....adapters.agents.codex.endpoint import Endpoint
+from ....adapters.agents.table import LOCAL
 from ....adapters.catalog.codex import LiveHost
 from ....adapters.catalog.hosts import Catalog
 from ....adapters.catalog.records import MOST_SESSIONS, CatalogError, Query
@@ -13,7 +14,6 @@ from ....supervisor.model.watch import Watch
 from ....templates.words import say
 from ...config.load import Config
 from ...config.secrets import Secrets
-from ...engine.links import LOCAL
 from .tools import Arguments, Denied, Json, Listing, Reading
 
 TOOLS = ("codex_endpoint_probe", "codex_sessions_list", "codex_session_read")

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ....adapters.control_socket import DEADLINE
 from ....templates.words import say
-from ...config.control_client import DEADLINE
 from .. import socket_client
 
 Json = dict[str, Any]

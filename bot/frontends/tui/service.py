@@ -7,8 +7,8 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from ....adapters.waiting import at_most
-from ....supervisor.model.commands import Verb
 from ....supervisor.model.enums import ErrorCode, Refusal, Sight, State
+from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label

@@ -7,9 +7,9 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ....adapters.chats.terminal import local_user
-from ....supervisor.model.commands import Caller, Command, Verb
+from ....supervisor.model.commands import Caller, Command
 from ....supervisor.model.enums import Reason
-from ....supervisor.model.verbs import Subject, Type
+from ....supervisor.model.verbs import Subject, Type, Verb
 from ...commands import dispatch, grammar
 from ...commands.context import Bot, Origin, Reply
 from ...engine.views import Json

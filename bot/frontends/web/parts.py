@@ -8,9 +8,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from ....adapters.store.timeline import Doing, TimelineTable
-from ....supervisor.model.commands import Command, Verb
+from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Action, Reason
 from ....supervisor.model.pages import Page
+from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label

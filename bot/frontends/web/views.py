@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ....supervisor.model.commands import Command, Verb
+from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Action, State
 from ....supervisor.model.evidence import Verification
 from ....supervisor.model.step import Step
-from ....supervisor.model.verbs import Type
+from ....supervisor.model.verbs import Type, Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import SECTIONS, Summary
 from ....supervisor.writing import gates

@@ -11,15 +11,15 @@ from pathlib import Path
 from ....adapters.agents import AgentUnavailable
 from ....adapters.agents.codex.rpc import RpcError
 from ....adapters.agents.installed import TESTED, find_codex
+from ....adapters.agents.table import LOCAL
 from ....adapters.chats.terminal import Terminal
+from ....adapters.control_socket import ask_daemon
 from ....templates.untrusted import safe
 from ....templates.words import say
-from ...config.control_client import ask_daemon
 from ...config.extras import install_command
 from ...config.load import Config, parse_config
-from ...daemon import run
+from ...daemon import wiring
 from ...daemon.run import CannotRun
-from ...engine.links import LOCAL
 from .codex import ScriptedCodex, owner_of
 from .examples import CHECK, EXAMPLES
 from .model import ScriptedModel
@@ -107,7 +107,7 @@ async def _play(
     try:
         owner = await stack.enter_async_context(owner_of(codex.endpoint))
         terminal = Terminal(input_fd=None)
-        running = run.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
+        running = wiring.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
         started = await stack.enter_async_context(running)
         player = Player(started, terminal, owner, codex.model, console, root)
         with console.typing(player.send, leave):

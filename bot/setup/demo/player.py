@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from ....adapters.agents.installed import TESTED
+from ....adapters.agents.table import LOCAL
 from ....adapters.chats.terminal import Terminal
 from ....supervisor.model.pages import PageKind
 from ....supervisor.model.watch import Watch
 from ....templates.words import say
-from ...daemon.run import CannotRun, Daemon
-from ...engine.links import LOCAL
+from ...daemon.wiring import CannotRun, Daemon
 from .codex import Owner
 from .examples import Example, make_cart
 from .model import ScriptedModel

@@ -5,8 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ....adapters.agents.codex.endpoint import codex_home
-from ....adapters.agents.installed import claude_home
+from ....adapters.agents.installed import claude_home, codex_home
 from ....supervisor.model.enums import Source
 
 

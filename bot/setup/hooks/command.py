@@ -5,9 +5,9 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from ....adapters.control_socket import ask_daemon
 from ....templates.untrusted import safe
 from ....templates.words import say
-from ...config.control_client import ask_daemon
 from ...config.load import load_config
 from ..output import show
 from .agents import Agent, agents
@@ -50,7 +50,7 @@ def _carry_out(
         rules = config.policy.rules
         return {agent: asyncio.run(status(agent, state_dir, rules)) for agent in chosen}, more
 
-    from ...daemon.wiring import make_state_dir  # slow to import, and only this verb needs it
+    from ...engine.state import make_state_dir  # slow to import, and only this verb needs it
 
     make_state_dir(config)
     return {agent: install(agent, state_dir) for agent in chosen}, {"state_dir": state_dir}

@@ -92,7 +92,7 @@ def test_remains_are_bounded_but_a_persons_choice_is_never_lost(store):
     list(stored.prune([]))
 
     kept = [True, True, False, False, False, True]
-    assert [bool(stored.remains("host", w.thread_id)) for w in watches[:6]] == kept
+    assert [bool(stored.stub("host", w.thread_id)) for w in watches[:6]] == kept
     assert [bool(stored.receipt(watch, "key")) for watch in watches[:6]] == kept
 
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from threadwarden.bot.cli.programs import cli
-from threadwarden.supervisor.model.commands import Verb
+from threadwarden.supervisor.model.verbs import Verb
 
 from harness import ROOT
 
@@ -144,7 +144,10 @@ async def test_state_from_a_later_release_is_left_alone(world):
 
 async def test_every_verb_is_in_both_helps_and_the_manual(world):
     world.configure()
-    helped, manual = (await world.cli("help")).out, (ROOT / "docs/commands.md").read_text()
+    helped, manual = (
+        (await world.cli("help")).out,
+        (ROOT / "docs/reference/commands.md").read_text(),
+    )
 
     overview = (await world.cli("--help")).out
 

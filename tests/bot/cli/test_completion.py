@@ -6,8 +6,8 @@ import pytest
 
 from threadwarden.bot.cli.programs import cli
 from threadwarden.bot.commands import grammar
-from threadwarden.supervisor.model.commands import Verb
 from threadwarden.supervisor.model.enums import Reason
+from threadwarden.supervisor.model.verbs import Verb
 from threadwarden.templates.words import say
 
 from harness import hooked

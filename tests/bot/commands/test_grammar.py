@@ -13,8 +13,9 @@ from threadwarden.bot.cli import arguments
 from threadwarden.bot.commands.context import Origin
 from threadwarden.bot.commands.dispatch import refusal_reply
 from threadwarden.bot.commands.grammar import Word, parse, split
-from threadwarden.supervisor.model.commands import Caller, Command, Verb
+from threadwarden.supervisor.model.commands import Caller, Command
 from threadwarden.supervisor.model.enums import Reason, Refusal
+from threadwarden.supervisor.model.verbs import Verb
 
 from harness.properties import harmless, in_any_case, seeded, texts
 

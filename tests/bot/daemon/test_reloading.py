@@ -6,7 +6,7 @@ import os
 import pty
 import signal
 
-from threadwarden.bot.config.control_client import ask_daemon
+from threadwarden.adapters.control_socket import ask_daemon
 
 from harness import hooked
 from harness.programs import Gate

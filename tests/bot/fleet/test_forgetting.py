@@ -1,6 +1,6 @@
 """A node decides when its thread is forgotten, and the gateway follows."""
 
-from threadwarden.bot.engine.links import LOCAL
+from threadwarden.adapters.agents.table import LOCAL
 from threadwarden.supervisor.model.enums import Sight, Source, TurnStatus
 
 from harness.days import WEEK, count, listed, pass_days

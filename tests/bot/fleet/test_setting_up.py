@@ -4,11 +4,11 @@ import stat
 
 import pytest
 
-from threadwarden.adapters.fleet.link import LinkDown
+from threadwarden.adapters.fleet.connection import BrokerDown
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import load_config, parse_config
 from threadwarden.bot.config.secrets import Secrets
-from threadwarden.bot.daemon import run
+from threadwarden.bot.daemon import wiring
 from threadwarden.bot.setup import fleet_checks
 from threadwarden.bot.setup.nodes import setup
 
@@ -69,7 +69,7 @@ async def test_a_revoked_key_is_locked_out_even_if_its_name_is_enrolled_again(wo
     fleet.broker.send_signal(signal.SIGHUP)
     await eventually(lambda: "Reloaded server" in (world.root / "nats.log").read_text())
 
-    with pytest.raises(LinkDown, match="broker_password"):
+    with pytest.raises(BrokerDown, match="broker_password"):
         await stolen.__aenter__()
     await fleet.node("laptop", "watch")
 
@@ -94,4 +94,4 @@ async def test_doctor_names_what_a_gateway_and_a_node_lack(world, fleet):
     assert "Start `threadwarden node`" in report and "chats" not in report
 
     with pytest.raises(ConfigError, match="Start it with `threadwarden node`"):
-        await run.running(load_config(str(node.config_file))).__aenter__()
+        await wiring.running(load_config(str(node.config_file))).__aenter__()

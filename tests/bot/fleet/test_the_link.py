@@ -8,14 +8,22 @@ from dataclasses import replace
 import pytest
 
 from threadwarden.adapters.fleet import subjects
+from threadwarden.adapters.fleet.connection import BrokerDown
 from threadwarden.adapters.fleet.keys import Signer
-from threadwarden.adapters.fleet.link import LinkDown
-from threadwarden.adapters.fleet.messages import Hello, Order, Position, Result, Told, Update
-from threadwarden.supervisor.model.commands import Caller, Command, Verb
+from threadwarden.adapters.fleet.messages import (
+    Hello,
+    LoggedEffect,
+    Order,
+    Position,
+    Result,
+    Update,
+)
+from threadwarden.supervisor.model.commands import Caller, Command
 from threadwarden.supervisor.model.enums import Reason
 from threadwarden.supervisor.model.pages import Cause, Page, PageKind
 from threadwarden.supervisor.model.requests import Question, Request, RequestKind
 from threadwarden.supervisor.model.step import Note
+from threadwarden.supervisor.model.verbs import Verb
 from threadwarden.supervisor.model.watch import Attempt, Grant, Remote, Watch
 
 from harness.fleet import ALL
@@ -115,7 +123,9 @@ class Rogue:
 
 def update(page=None, note=None, **fields):
     watch = Watch("t1", "node:laptop", "x", "/x", Grant(1), remote=Remote({}, 1, None, None))
-    effects = [Told(kind="post", page=page)] if page else [Told(kind="note", note=note)]
+    effects = (
+        [LoggedEffect(kind="post", page=page)] if page else [LoggedEffect(kind="note", note=note)]
+    )
     return Update(at=time.time(), watch=replace(watch, **fields), effects=effects)
 
 
@@ -160,7 +170,7 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
                 attempt=Attempt(2),
             )
         )
-        with pytest.raises(LinkDown):
+        with pytest.raises(BrokerDown):
             await rogue.report(b"x" * 2_000_000)
         with pytest.raises(TimeoutError):  # the server drops a forbidden message without a word
             await asyncio.wait_for(link.store("laptop", b"x", "1"), 0.3)

@@ -135,7 +135,7 @@ async def test_the_pinned_programs_count_as_tested(world, capsys, monkeypatch):
 def test_the_tested_versions_are_those_that_are_pinned_and_documented():
     root = ROOT
     pins = "".join((root / name).read_text() for name in ("pyproject.toml", "requirements.lock"))
-    manual = (root / "docs" / "compatibility.md").read_text()
+    manual = (root / "docs/reference/figures.md").read_text()
 
     assert set(re.findall(r"openai-codex-cli-bin==([\d.]+)", pins)) == {TESTED["codex"][-1]}
     assert f"CODEX_VERSION ?= {TESTED['codex'][0]}\n" in (root / "Makefile").read_text()

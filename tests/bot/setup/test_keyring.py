@@ -88,7 +88,7 @@ async def test_a_keyring_that_hangs_is_named_and_costs_no_token(
 
 
 async def test_only_an_agent_with_its_network_on_can_ask_the_keyring(tmp_path, keyring):
-    """What docs/threats.md says."""
+    """What docs/reference/security.md says."""
     service = keyring_service(tmp_path / "config.toml")
     os_keyring.write(service, {NAME: "1:made-up"})
     (work := tmp_path / "work").mkdir()

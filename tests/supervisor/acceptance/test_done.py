@@ -244,7 +244,7 @@ async def test_a_contract_bound_late_says_so_and_still_sees_an_uncommitted_cheat
     await world.telegram.expect("needs review", "baseline was taken late")
     report = (await world.cli("unwatch", "t1")).out
     assert "Verdict: needs_review" in report
-    assert "Open gates: review" in report
+    assert "Blocked by: review" in report
 
 
 async def test_the_owners_next_turn_opens_an_attempt_that_is_not_done_yet(world):

@@ -7,9 +7,10 @@ import pytest
 
 from threadwarden.bot.commands import dispatch
 from threadwarden.bot.commands.context import Origin
-from threadwarden.supervisor.model.commands import Caller, Command, Verb
+from threadwarden.supervisor.model.commands import Caller, Command
 from threadwarden.supervisor.model.enums import Reason
 from threadwarden.supervisor.model.observations import Said
+from threadwarden.supervisor.model.verbs import Verb
 
 from harness import hooked, transcripts
 from harness.programs import Gate

@@ -2,7 +2,8 @@
 
 from threadwarden.bot.commands import dispatch
 from threadwarden.bot.commands.context import Origin
-from threadwarden.supervisor.model.commands import Caller, Command, Verb
+from threadwarden.supervisor.model.commands import Caller, Command
+from threadwarden.supervisor.model.verbs import Verb
 
 from harness.programs import Gate
 from harness.threads import PLAIN_TOOLS

@@ -2,8 +2,9 @@
 
 from threadwarden.bot.commands import dispatch
 from threadwarden.bot.commands.context import Origin
-from threadwarden.supervisor.model.commands import Caller, Command, Verb
+from threadwarden.supervisor.model.commands import Caller, Command
 from threadwarden.supervisor.model.enums import Reason
+from threadwarden.supervisor.model.verbs import Verb
 
 from harness.programs import Gate
 from harness.shop import DONE, PYTEST, dabble, make_shop

@@ -53,7 +53,7 @@ export function threadView(change) {
         "div",
         null,
         verification(parts.verification),
-        history("Decisions", parts.why, "Nothing material yet."),
+        history("Decisions", parts.why, "Nothing has paged yet."),
         history("Log", parts.log, "Nobody has done anything yet."),
       ),
     ),

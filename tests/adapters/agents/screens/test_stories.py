@@ -124,7 +124,7 @@ async def test_a_restart_repeats_nothing_and_a_vanished_pane_cuts_the_turn(world
     await terminal.shows("Red or green?")
 
     await terminal.start_bot()
-    page = await chat.expect("asks you a question", "Red or green?", "in its checkpoint block")
+    page = await chat.expect("asks you a question", "Red or green?", "in its status block")
     await world.stop()
     terminal.tmux("resize-window", "-x", "30")
     await terminal.start_bot()

@@ -5,10 +5,11 @@ import pytest
 from threadwarden.bot.frontends.peers import service
 from threadwarden.bot.frontends.peers.identity import Peer
 from threadwarden.bot.frontends.peers.tools import Denied
-from threadwarden.supervisor.model.commands import Command, Verb
+from threadwarden.supervisor.model.commands import Command
 from threadwarden.supervisor.model.enums import Source
 from threadwarden.supervisor.model.pages import Cause, Page, PageKind
 from threadwarden.supervisor.model.requests import Question, Request, RequestKind
+from threadwarden.supervisor.model.verbs import Verb
 from threadwarden.supervisor.model.watch import Grant, Watch
 
 PEER = Peer("mcp", thread="its-own", pids=(70, 1), cwd="/code/desk")

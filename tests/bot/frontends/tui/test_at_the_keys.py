@@ -1,7 +1,7 @@
 """The TUI under Textual's pilot, against the real daemon."""
 
-from threadwarden.supervisor.model.commands import Verb
 from threadwarden.supervisor.model.enums import Source
+from threadwarden.supervisor.model.verbs import Verb
 
 from harness.waiting import eventually
 

@@ -27,7 +27,7 @@ _FULL = 10077
 _CONSUMER = "gateway"
 
 
-class LinkDown(Exception):
+class BrokerDown(Exception):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
@@ -77,11 +77,11 @@ class Connection:
         except (nats.errors.Error, OSError) as error:
             if isinstance(error, APIError) and error.err_code == _FULL:
                 raise NobodyListens from None
-            raise LinkDown(_problem(error, self._url)) from None
+            raise BrokerDown(_problem(error, self._url)) from None
 
     async def until_lost(self) -> None:
         await self._closed.wait()
-        raise LinkDown(Problem("broker_down", self._url))
+        raise BrokerDown(Problem("broker_down", self._url))
 
     async def listen(self, subject: str, hear: Callable[[Received], None]) -> None:
         async def heard(message: Msg) -> None:
@@ -96,7 +96,7 @@ class Connection:
 
     async def ping(self, within: float) -> bool:
         """Whether the server answers. A frozen one keeps its connections open."""
-        with suppress(LinkDown, TimeoutError), self._calling():
+        with suppress(BrokerDown, TimeoutError), self._calling():
             await self._client.flush(within)  # pyright: ignore[reportArgumentType]
             return True
         return False
@@ -185,7 +185,7 @@ async def connected(broker: Broker) -> AsyncIterator[Connection]:
                     error_cb=on_error,
                 )
         except (nats.errors.Error, OSError) as error:
-            raise LinkDown(_problem(errors[0] if errors else error, broker.url)) from None
+            raise BrokerDown(_problem(errors[0] if errors else error, broker.url)) from None
         yield Connection(client, broker, closed)
     finally:
         with suppress(Exception):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..model.enums import Reason
-from ..model.step import Event, Step
-from ..model.watch import Breach, Watch
+from .model.enums import Reason
+from .model.step import Event, Step
+from .model.watch import Breach, Watch
 
 LOOK_EVERY = 5  # at most, while a turn runs
 LOOK_FOR_UNDOING = 30  # between turns, while a breach stands

@@ -1,0 +1,98 @@
+"""Builds the parts that a config names. A part's library is imported only if it is configured."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ...adapters.agents.installed import find_codex
+from ...adapters.catalog.hosts import Catalog
+from ...adapters.chats import Chat
+from ...adapters.judge import Judge
+from ...adapters.store.database import Database
+from ...adapters.verifiers.verifier import Verifier
+from ...templates.words import say
+from ..commands.context import Bot
+from ..commands.health import Health
+from ..commands.nodes import carry_out_order
+from ..config.extras import require_extra
+from ..config.files import ConfigError
+from ..config.load import Config
+from ..config.secrets import Secrets
+from ..engine.engine import Engine
+from ..paging.pager import Pager
+
+if TYPE_CHECKING:
+    from ..fleet.gateway import Gateway
+    from ..fleet.node import NodeClient
+    from ..frontends.web.server import Server
+    from .deadman import Deadman
+
+
+def verifier(config: Config) -> Verifier:
+    return Verifier(config.state_dir / "verifier", find_codex(), config.file.verifier.at_once)
+
+
+def judge(config: Config, tokens: Secrets) -> Judge | None:
+    table = config.file.judge
+    if table is None:
+        return None
+    key = table.api_key_env and tokens.require(table.api_key_env, "[judge]")
+    return Judge(table.url, table.model, key, table.timeout)
+
+
+def require_role(config: Config, as_node: bool) -> None:
+    if as_node and config.file.node is None:
+        raise ConfigError(say("fleet.not_a_node", path=config.path))
+    if config.file.node and not (as_node or config.file.fleet):
+        raise ConfigError(say("fleet.is_a_node", path=config.path))
+
+
+def gateway(
+    config: Config, tokens: Secrets, engine: Engine, pager: Pager, catalog: Catalog
+) -> "Gateway | None":
+    if config.file.fleet is None:
+        return None
+    require_extra("fleet")
+    from ..fleet import listing
+    from ..fleet.gateway import Gateway
+
+    made = Gateway(config, tokens, engine, pager)
+    catalog.sources.append(partial(listing.hosts_of, made))
+    return made
+
+
+def node(config: Config, tokens: Secrets, bot: Bot) -> "NodeClient":
+    require_extra("fleet")
+    from ..fleet.node import NodeClient
+
+    return NodeClient(config, tokens, bot.engine, bot.catalog, partial(carry_out_order, bot))
+
+
+def monitors(bot: Bot, config: Config, tokens: Secrets) -> "tuple[Server | None, Deadman | None]":
+    """The web board, and what pings the dead-man URL."""
+    health, board, deadman = Health(bot), None, None
+    if config.file.deadman:
+        from .deadman import Deadman
+
+        deadman = Deadman(config.file.deadman, tokens, health)
+    if config.file.web:
+        from ..frontends.web.server import Server
+
+        board = Server(bot, config.file.web, health)
+    return board, deadman
+
+
+def chats(config: Config, tokens: Secrets, db: Database | None = None) -> list[Chat]:
+    """Call within a running event loop. Every token is found before anything is opened."""
+    ready = []
+    for name, table in config.file.chats.items():
+        require_extra(name, table.extra_modules)
+        ready.append((table, {each: tokens.require(each, f"[{name}]") for each in table.tokens}))
+    return [table.open(found, db) for table, found in ready]
+
+
+def places(config: Config, tokens: Secrets) -> dict[str, str]:
+    """Where in each chat the pages go."""
+    return {
+        name: table.place({each: tokens.get(each) or "" for each in table.tokens})
+        for name, table in config.file.chats.items()
+    }
