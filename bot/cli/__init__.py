@@ -4,20 +4,15 @@ import atexit
 import gc
 import io
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...supervisor.model import verbs
 from ...supervisor.model.verbs import Type, Verb
 from ..config.files import ConfigError
-from ..setup.output import Failed, discard, show, show_reply
+from ..setup.output import Failed, discard, say, show, show_reply
 from . import arguments
 
 if TYPE_CHECKING:
     from .group import Root
-
-_HELP_CACHE = Path(__file__).with_name("__pycache__") / "help.txt"
 
 
 def main() -> int:
@@ -32,8 +27,6 @@ def main() -> int:
     try:
         return _run(*arguments.split(sys.argv[1:]))
     except arguments.Ambiguous as doubt:
-        from ...templates.words import say
-
         show(say("problems.option_or_text", word=str(doubt)), is_error=True)
         return 2
     except ConfigError as error:
@@ -50,9 +43,9 @@ def main() -> int:
 
 
 def _run(words: list[str], options: arguments.Options) -> int:
-    if not words and options.keys() <= {"--help"}:
-        show(_overview())
-        return 0 if options else 2
+    if not (words or options):
+        show(_group().make_context("threadwarden", []).get_help())
+        return 2
 
     verb = Verb.named(words[0]) if words and " ".join(words[:2]).lower() != "nodes setup" else None
     config = options.get("--config")
@@ -75,16 +68,3 @@ def _group() -> "Root":
     from .programs import cli
 
     return cli
-
-
-def _overview() -> str:
-    """Return Click's main help, cached like bytecode: Click takes twice as long to write it."""
-    sources = [Path(verbs.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
-    stamp = str([source.stat().st_mtime_ns for source in sources])
-    with suppress(OSError, ValueError):
-        if (cached := _HELP_CACHE.read_text("utf-8")).endswith(stamp):  # so it is whole, too
-            return cached.removesuffix(stamp)
-    text = _group().make_context("threadwarden", []).get_help()
-    with suppress(OSError):
-        _HELP_CACHE.write_text(text + stamp, "utf-8")
-    return text

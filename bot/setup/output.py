@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ...adapters.control_socket import Reply
 
@@ -14,6 +16,21 @@ class Failed(Exception):
         from ...templates.untrusted import safe  # late, since every command imports this module
 
         return safe(super().__str__())
+
+
+@contextmanager
+def failing_on_os_error(phrase: str, /, **facts: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failed(say(phrase, error=error, **facts)) from None
+
+
+def say(name: str, /, **facts: object) -> str:
+    """Word a phrase, and only then import Jinja, which the quickest commands never need."""
+    from ...templates import words
+
+    return words.say(name, **facts)
 
 
 def show(text: str, is_error: bool = False) -> None:

@@ -93,14 +93,10 @@ def test_a_deltas_file_is_read_by_the_caller(run, tmp_path, line):
     assert "Cannot read" in run(f"delta t1 {line.format(tmp_path / 'absent.json')}").err
 
 
-def test_the_cached_help_is_clicks_unless_it_is_cut_or_stale(run, monkeypatch, tmp_path):
-    monkeypatch.setattr("threadwarden.bot.cli._HELP_CACHE", cache := tmp_path / "help.txt")
-    fresh = run("--json --help").out  # which is not cached
+def test_the_main_help_is_the_same_however_it_is_asked_for(run):
+    fresh = run("--json --help").out
 
     assert [run("-h").out, run("--help").out] == [fresh, fresh]
-    for text in (cache.read_text()[:-1], "Older help.[1, 2]"):
-        cache.write_text(text)
-        assert run("--help").out == fresh
     assert (run("").code, run("").out) == (2, fresh)
 
 
