@@ -1,4 +1,4 @@
-"""The command line's side of the control socket. Every command imports it, so it is light.
+"""The command line's side of the control socket. Every command loads it, so it imports little.
 
 A sandboxed agent can reach the socket and read the state folder, but cannot write there. So a
 caller puts its command in a file in that folder, and sends only the file's name.
@@ -44,3 +44,11 @@ def ask_daemon(state_dir: Path, arguments: list[str]) -> Reply | None:
     if not reply.endswith(b"\n"):
         raise ConnectionResetError("the daemon stopped before it replied")
     return json.loads(reply)
+
+
+def daemon_runs(state_dir: Path) -> bool | None:
+    """Return whether a daemon answers, or None if it cannot be asked."""
+    try:
+        return ask_daemon(state_dir, ["help"]) is not None
+    except OSError:
+        return None

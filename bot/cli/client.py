@@ -9,6 +9,7 @@ from ...adapters.control_socket import DATABASE, Reply, ask_daemon
 from ...supervisor.model.enums import ErrorCode
 from ...supervisor.model.verbs import Verb
 from ..config.files import ConfigError, read_config, read_text, stamp_path, state_dir_from
+from ..setup.output import say
 from .arguments import options_of
 
 
@@ -38,7 +39,6 @@ def request(words: list[str], config: str | None) -> Reply:
 
 def reload(config: str | None) -> Reply:
     """The daemon reads the config file itself, and takes no path from a caller."""
-    from ...templates.words import say
     from ..config.load import load_config
 
     try:
@@ -78,8 +78,6 @@ def _ask(state_dir: Path, words: list[str]) -> Reply | None:
     try:
         return ask_daemon(state_dir, words)
     except OSError as error:
-        from ...templates.words import say
-
         message = say("problems.cannot_ask", state_dir=state_dir, error=error)
         return refusal(ErrorCode.STATE_UNAVAILABLE, message, 1)
 

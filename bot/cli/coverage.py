@@ -7,7 +7,7 @@ from ...supervisor.coverage.ledger import MOST_BYTES
 from ...supervisor.coverage.parsing import Invalid, parse
 from ...supervisor.coverage.result import refusal, result
 from ...supervisor.model.evidence import Flaw
-from ..setup.output import show
+from ..setup.output import say, show
 
 
 def coverage(path: str, as_json: bool) -> int:
@@ -15,14 +15,14 @@ def coverage(path: str, as_json: bool) -> int:
     try:
         found = result(parse(_read(path)))
     except Invalid as invalid:
-        errors = [_say("flaw", flaw=flaw) for flaw in invalid.flaws]
+        errors = [say("coverage.flaw", flaw=flaw) for flaw in invalid.flaws]
         if more := invalid.count - len(errors):
-            errors.append(_say("more_flaws", more=more))
+            errors.append(say("coverage.more_flaws", more=more))
         if as_json:
             show(json.dumps(refusal(errors)))
         show("\n".join(errors), is_error=True)
         return 2
-    show(json.dumps(found, check_circular=False) if as_json else _say("report", **found))
+    show(json.dumps(found, check_circular=False) if as_json else say("coverage.report", **found))
     return 0 if found["all_claims_satisfied"] else 1
 
 
@@ -32,9 +32,3 @@ def _read(path: str) -> bytes:
             return file.read(MOST_BYTES + 1)
     except OSError as error:
         raise Invalid(Flaw("", "unreadable", path, error.strerror or "")) from None
-
-
-def _say(block: str, **facts: object) -> str:
-    from ...templates.words import say  # late, since a valid ledger's JSON needs no template
-
-    return say(f"coverage.{block}", **facts)

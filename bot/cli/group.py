@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem, ShellComplete
 
 from ...supervisor.model.enums import ErrorCode, Reason
 from ...supervisor.model.verbs import Arg, Effect, Type, Verb
-from ..setup.output import show, show_reply
+from ..setup.output import say, show, show_reply
 from .arguments import Options, options_of
 
 FILE = click.Path(readable=False)  # each command says in its own words what it cannot read
@@ -107,8 +107,6 @@ class VerbCommand(Command):
         return self.verb.usage(local=True).split()[1:]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from ...templates.words import say
-
         for line in say("help.legend", local=True, reasons=list(Reason)).splitlines():
             if line.split()[0].rstrip(":") in self.verb.usage(local=True):
                 formatter.write_paragraph()
@@ -165,9 +163,6 @@ class Root(Group):
     """Every verb of the table, and the programs that `programs.py` adds."""
 
     group_class = Group
-
-    def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, commands=[VerbCommand(verb) for verb in Verb], **settings)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for section in Section:

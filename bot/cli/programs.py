@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...supervisor.model.verbs import Verb
+from ..config.extras import require_extra
 from ..config.files import ConfigError, config_path
-from ..setup.output import Failed, show, show_reply
-from .group import FILE, IGNORED_JSON, JSON, Choice, Root, Section
+from ..setup.output import Failed, failing_on_os_error, say, show, show_reply
+from .group import FILE, IGNORED_JSON, JSON, Choice, Root, Section, VerbCommand
 
 if TYPE_CHECKING:
     from ..config.load import Config
@@ -29,6 +31,7 @@ _SETTINGS = {
 @click.group(
     "threadwarden",
     cls=Root,
+    commands=[VerbCommand(verb) for verb in Verb],
     params=[JSON],
     context_settings=_SETTINGS,
     no_args_is_help=False,
@@ -87,22 +90,22 @@ def tokens(config: str | None) -> None:
 
 
 @tokens.command(params=[IGNORED_JSON])
-def move(config: str | None) -> int:
+def move(config: str | None) -> None:
     """Move the .env's tokens into the OS keyring."""
     from ..setup.tokens import tokens
 
-    return tokens(config)
+    tokens(_load(config))
 
 
 @tokens.command("set", params=[IGNORED_JSON], context_settings={"allow_extra_args": True})
 @click.argument("name")
-def set_token(config: str | None, name: str) -> int:
+def set_token(config: str | None, name: str) -> None:
     """Ask for a new token, and store it."""
     from ..setup.tokens import tokens
 
     if click.get_current_context().args:  # Click's own refusal would print the token
         raise click.UsageError("Give only the token's name. The token is asked for.")
-    return tokens(config, name)
+    tokens(_load(config), name)
 
 
 @cli.command(section=Section.SETUP)
@@ -162,7 +165,7 @@ def restore(config: str | None, as_json: bool, file: Path) -> int:
 @click.argument("shell", type=Choice(["bash", "zsh", "fish"]))
 def completion(config: str | None, shell: str) -> None:
     """Print the script that completes commands in that shell."""
-    show(_say(f"completion.{shell}"))
+    show(say(f"completion.{shell}"))
 
 
 @cli.command("completion words", hidden=True)
@@ -182,7 +185,7 @@ def completion_words(config: str | None, words: tuple[str, ...]) -> int:
 def nodes_setup(config: str | None, names: tuple[str, ...], url: str | None) -> int:
     """Write the NATS server's config, and each node's."""
     _start_logging()
-    _require_extra("fleet")
+    require_extra("fleet")
     from ..setup.nodes import setup
 
     return setup(_load(config), names, url)
@@ -198,8 +201,8 @@ def node(config: str | None) -> int:
 @click.argument("setup", type=Choice(["setup"]), required=False)
 def mcp(config: str | None, setup: str | None) -> None:
     """Serve MCP on stdio, or install its skill for Codex."""
-    _require_extra("mcp")
-    with _reporting_os_errors():
+    require_extra("mcp")
+    with failing_on_os_error("peers.cannot_write"):
         if setup:
             from ..setup.skill import set_up
 
@@ -244,14 +247,14 @@ def issue(config: str | None, name: str, outside: bool, thread: str | None) -> N
         raise click.UsageError("Give either --outside, or --thread with a handle or a thread's id.")
     with _a2a_tokens(config) as tokens:
         show(tokens.issue(name, thread, outside))
-    show(_say("peers.issued", name=name, answers=bool(outside or thread)), is_error=True)
+    show(say("peers.issued", name=name, answers=bool(outside or thread)), is_error=True)
 
 
 @a2a.command("list", params=[IGNORED_JSON])
 def list_tokens(config: str | None) -> None:
     """List who holds an A2A token."""
     with _a2a_tokens(config) as tokens:
-        show(_say("peers.tokens", holders=list(tokens.holders().values())))
+        show(say("peers.tokens", holders=list(tokens.holders().values())))
 
 
 @a2a.command(params=[IGNORED_JSON])
@@ -260,8 +263,8 @@ def revoke(config: str | None, name: str) -> None:
     """Revoke an A2A token."""
     with _a2a_tokens(config) as tokens:
         if not tokens.revoke(name):
-            raise ConfigError(_say("peers.no_token", name=name))
-    show(_say("peers.revoked", name=name))
+            raise ConfigError(say("peers.no_token", name=name))
+    show(say("peers.revoked", name=name))
 
 
 @cli.command(section=Section.LOOKING, params=[JSON])
@@ -280,10 +283,10 @@ def board(config: str | None, as_json: bool, sign_out: bool, metrics_token: bool
 @cli.command(section=Section.LOOKING)
 def tui(config: str | None) -> int:
     """Watch and command in this terminal."""
-    _require_extra("tui")
+    require_extra("tui")
     # Textual draws on standard error.
     if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
-        raise ConfigError(_say("tui.no_terminal"))
+        raise ConfigError(say("tui.no_terminal"))
     from ..frontends.tui.app import Tui
 
     app = Tui(_load(config).state_dir)
@@ -341,32 +344,12 @@ def _load(config: str | None) -> "Config":
     return load_config(config)
 
 
-def _say(name: str, /, **facts: object) -> str:
-    from ...templates.words import say
-
-    return say(name, **facts)
-
-
-def _require_extra(name: str) -> None:
-    from ..config.extras import require_extra
-
-    require_extra(name)
-
-
 @contextmanager
 def _a2a_tokens(config: str | None) -> Iterator["Tokens"]:
     from ..frontends.peers.tokens import Tokens
 
-    with _reporting_os_errors():
+    with failing_on_os_error("peers.cannot_write"):
         yield Tokens(_load(config).state_dir)
-
-
-@contextmanager
-def _reporting_os_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Failed(_say("peers.cannot_write", error=error)) from None
 
 
 def _start_logging(level: str = "ERROR") -> None:

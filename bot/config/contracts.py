@@ -31,7 +31,7 @@ def inside(root: str) -> AfterValidator:
 
 
 def can_match(glob: str) -> str:
-    """A glob that never matches would silently leave its files unguarded."""
+    """Refuse a glob that can never match, since it would silently leave its files unguarded."""
     if re.search(r"\\|^!|\{.*,.*\}|, ", glob):
         raise ValueError(f'"{glob}" would match nothing; list globs singly, with "/" and no "!"')
     return glob

@@ -5,7 +5,6 @@ import shlex
 import sys
 from pathlib import Path
 
-from ...templates.words import say
 from .files import ConfigError
 
 # The modules that each needs, and the templates that name its install command.
@@ -38,8 +37,10 @@ def install_command(extra: str) -> str:
 
 
 def require_extra(name: str, modules: tuple[str, ...] = ()) -> None:
-    """A chat names the `modules` of its extra itself."""
+    """Raise unless the extra is installed. Only a chat's extra needs its `modules` given."""
     modules, wording = _EXTRAS.get(name, (modules, "problems"))
     if not all(map(_installed, modules)):
+        from ...templates.words import say  # late, since `--help` imports this module
+
         command = install_command(name)
         raise ConfigError(say(f"{wording}.missing_extra", extra=name, command=command))

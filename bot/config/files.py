@@ -1,4 +1,4 @@
-"""Finding and reading the config. Light enough for every command's start: no pydantic here."""
+"""Finds and reads the config file. Every command imports this, so it must not use pydantic."""
 
 import json
 import os
@@ -20,12 +20,6 @@ def config_path(given: str | None) -> Path:
     return platformdirs.user_config_path("threadwarden") / "config.toml"
 
 
-def default_state_dir() -> Path:
-    import platformdirs
-
-    return platformdirs.user_state_path("threadwarden")
-
-
 def read_text(path: Path) -> str:
     """The file's text in whichever Unicode form an editor saved it."""
     try:
@@ -43,7 +37,7 @@ def read_text(path: Path) -> str:
 
 
 def read_config(given: str | None) -> tuple[Path, str]:
-    """The default file may be absent, since every section is optional; a named one may not."""
+    """Return the config's path and text. Only the default file may be absent, and is then empty."""
     path = config_path(given)
     if path.exists():
         return path, read_text(path)
@@ -54,7 +48,9 @@ def read_config(given: str | None) -> tuple[Path, str]:
 
 def state_dir_from(value: str | None, config: Path) -> Path:
     if not value:
-        return default_state_dir()
+        import platformdirs
+
+        return platformdirs.user_state_path("threadwarden")
     return config.parent / os.path.expanduser(os.path.expandvars(value.strip()))
 
 

@@ -2,10 +2,8 @@
 
 import os
 import sqlite3
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ...adapters.control_socket import DATABASE, Reply
@@ -19,6 +17,7 @@ from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.load import load_config
 from .output import show_reply
+from .saving import draft_in
 
 _UNREADABLE = (DamagedState, sqlite3.Error, ValueError)
 
@@ -30,7 +29,7 @@ def backup(path: Path, config: str | None, as_json: bool) -> int:
     try:
         if os.path.lexists(path):
             raise FileExistsError
-        with _draft(path.parent) as draft:
+        with draft_in(path.parent) as draft:
             threads, files = backups.write(state_dir / DATABASE, draft)
             path.touch(exist_ok=False)  # takes the name; not every disk can link
             draft.replace(path)
@@ -54,7 +53,7 @@ def restore(path: Path, config: str | None, as_json: bool) -> int:
     try:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lease.acquire()
-        with _draft(state_dir) as draft:
+        with draft_in(state_dir) as draft:
             facts = _prepare(path, draft, state_dir)
             replaced = _set_aside(state_dir / DATABASE)
             draft.replace(state_dir / DATABASE)
@@ -84,7 +83,7 @@ def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
 
 def _merge(store: Store, state_dir: Path) -> bool:
     """Merge in the present state from a copy, so that a broken or newer one is not touched."""
-    with suppress(NewerState, *_UNREADABLE), _draft(state_dir) as copy:
+    with suppress(NewerState, *_UNREADABLE), draft_in(state_dir) as copy:
         backups.copy_database(state_dir / DATABASE, copy)
         with closing((later := Store(copy)).db):
             return not backups.is_backup(later.db) and restoring.merge(store, later)
@@ -97,14 +96,6 @@ def _set_aside(database: Path) -> Path | None:
         with suppress(FileNotFoundError):
             os.rename(f"{database}{suffix}", f"{kept}{suffix}")
     return kept if kept.exists() else None
-
-
-@contextmanager
-def _draft(folder: Path) -> Iterator[Path]:
-    """Yield an empty, private file, which is removed afterwards unless it has been moved."""
-    with tempfile.TemporaryDirectory(prefix=".threadwarden-", dir=folder) as inside:
-        (draft := Path(inside, DATABASE)).touch(mode=0o600)
-        yield draft
 
 
 def _tell(name: str, as_json: bool, **facts: object) -> int:

@@ -48,7 +48,7 @@ CHAT_WAIT = 20
 
 async def doctor(config: Config) -> int:
     tokens = Secrets(config.path)
-    of_tokens = list(_tokens(config, tokens))  # first, as a slow keyring would time others out
+    of_tokens = list(_tokens(config, tokens))  # first, or a slow keyring would time out checks
     hooked = {
         agent: await status(agent, config.state_dir, config.policy.rules)
         for agent in agents()
@@ -179,7 +179,7 @@ async def _problems(chat: Chat) -> list[Problem]:
     try:
         async with asyncio.timeout(CHAT_WAIT):
             problems = await chat.check(thorough=True)
-            # This is also how a group that has become a supergroup shows, once.
+            # Check again, since a group that has just become a supergroup is reported so once.
             return await chat.check(thorough=True) if RATE_LIMITED in problems else problems
     except TimeoutError:
         return [Problem("unreachable", "no reply")]

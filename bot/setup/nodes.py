@@ -17,7 +17,7 @@ from ..config.load import Config, parse_config
 from ..config.secrets import Secrets
 from ..engine.state import open_store
 from . import saving
-from .output import Failed, show
+from .output import failing_on_os_error, show
 
 
 def setup(config: Config, names: Iterable[str], url: str | None = None) -> int:
@@ -27,7 +27,7 @@ def setup(config: Config, names: Iterable[str], url: str | None = None) -> int:
     url = _address(config, url)
     folder, address = config.path.parent / "fleet", urlsplit(url)
     host, port = address.hostname or "", address.port or 0
-    try:
+    with failing_on_os_error("fleet.cannot_write"):
         with closing((store := open_store(config)).db):
             fleet_key = _fleet_key(config, enrolled=bool(store.roster.all()))
             _certify(folder, host)
@@ -41,13 +41,10 @@ def setup(config: Config, names: Iterable[str], url: str | None = None) -> int:
             _write_bundle(folder, name, url, node_keys[name])
         backup = None
         if added := config.file.fleet is None:
-            text = (
-                f"{config.text.rstrip()}\n\n{say('fleet.table', url=saving.toml(url))}\n".lstrip()
-            )
+            table = say("fleet.table", url=saving.toml(url))
+            text = f"{config.text.rstrip()}\n\n{table}\n".lstrip()
             parse_config(config.path, text)
             backup = saving.save_config(config.path, text)
-    except OSError as error:
-        raise Failed(say("fleet.cannot_write", error=error)) from None
     facts = {"folder": folder, "config": config.path, "names": names, "enrolled": list(node_keys)}
     show(safe(say("fleet.set_up", added=added, backup=backup, **facts)))
     return 0
@@ -72,7 +69,7 @@ def _address(config: Config, given: str | None) -> str:
 
 def _fleet_key(config: Config, enrolled: bool) -> str:
     tokens = Secrets(config.path)
-    if not (tokens.get(FLEET_KEY) or enrolled):  # a new one would lock every node out
+    if not (tokens.get(FLEET_KEY) or enrolled):  # a new key would lock enrolled nodes out
         saving.save_tokens(config.env_file, {FLEET_KEY: secrets.token_hex(32)})
     return Secrets(config.path).require(FLEET_KEY, "[fleet]")
 

@@ -6,7 +6,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from dotenv.parser import parse_stream
@@ -24,12 +25,16 @@ def can_write(path: Path) -> bool:
     return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK) and not path.is_dir()
 
 
+def unused_name(stem: str) -> Path:
+    """Return the first of STEM, STEM2, STEM3 and so on that names no file."""
+    names = (f"{stem}{number if number > 1 else ''}" for number in itertools.count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
+
+
 def save_config(path: Path, text: str) -> Path | None:
     """Returns the backup of the config that it replaced."""
-    backup = None
-    if path.exists():
-        names = (f"{path.name}.bak{number if number > 1 else ''}" for number in itertools.count(1))
-        backup = next(p for p in map(path.with_name, names) if not os.path.lexists(p))
+    backup = unused_name(f"{path}.bak") if path.exists() else None
+    if backup:
         shutil.copy2(path, backup)
     write_private(path, text)
     return backup
@@ -41,19 +46,22 @@ def save_tokens(path: Path, tokens: Mapping[str, str | None]) -> None:
     kept = "".join(e.original.string for e in entries if (e.key or "").upper() not in tokens)
     if kept and not kept.endswith("\n"):
         kept += "\n"
-    write_private(
-        path, kept + "".join(f"{name}={value}\n" for name, value in tokens.items() if value)
-    )
+    added = "".join(f"{name}={value}\n" for name, value in tokens.items() if value)
+    write_private(path, kept + added)
 
 
 def write_private(path: Path, text: str) -> None:
     """Writes atomically, and privately from the first byte. A symbolic link stays one."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
-    try:
-        with open(descriptor, "w", encoding="utf-8") as file:
-            file.write(text)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with draft_in(path.parent) as draft:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+
+
+@contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    """Yield an empty, private file, which is removed afterwards unless it has been moved."""
+    with tempfile.TemporaryDirectory(prefix=".threadwarden-", dir=folder) as inside:
+        (draft := Path(inside, "draft")).touch(mode=0o600)
+        yield draft

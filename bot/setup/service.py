@@ -13,14 +13,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...adapters.control_socket import ask_daemon
+from ...adapters.control_socket import daemon_runs
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..config.files import ConfigError, config_path
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
 from ..daemon import log_file
-from .output import Failed, show
+from .output import Failed, failing_on_os_error, show
 from .saving import write_private
 
 STOP_WAIT = 100  # systemd gives a service 90 s to stop
@@ -71,7 +71,7 @@ def launch_for(config: Config) -> Launch:
 
 
 def _proxies(with_password: bool) -> dict[str, str]:
-    """Any agent can read the service's file, so it gets none that holds a password."""
+    """Return the proxy variables. Any agent can read a service's file, so it gets no password."""
     found = ((name, value) for name, value in os.environ.items() if _PROXY.fullmatch(name))
     return {name: value for name, value in sorted(found) if ("@" in value) == with_password}
 
@@ -171,7 +171,7 @@ def _plist(launch: Launch) -> str:
 
 
 def service(action: str, config: str | None, as_json: bool) -> int:
-    try:
+    with failing_on_os_error("operating.cannot_write"):
         match action:
             case "status":
                 return _status(find_manager(), as_json)
@@ -181,8 +181,6 @@ def service(action: str, config: str | None, as_json: bool) -> int:
                 _install(find_manager(), _config(config))
             case "uninstall":
                 _uninstall(find_manager())
-    except OSError as error:
-        raise Failed(say("operating.cannot_write", error=error)) from None
     return 0
 
 
@@ -191,7 +189,8 @@ def _config(given: str | None) -> Config:
 
 
 def _installed(manager: Manager) -> str | None:
-    if not (manager.path.exists() or manager.path.is_symlink()):
+    """Return the text of the service's file, if there is one. Fail if we did not write it."""
+    if not os.path.lexists(manager.path):
         return None
     text = "" if manager.path.is_symlink() else manager.path.read_text("utf-8", "replace")
     if MARK not in text:
@@ -202,7 +201,7 @@ def _installed(manager: Manager) -> str | None:
 def _install(manager: Manager, config: Config) -> None:
     launch = launch_for(config)
     text, before, running = manager.render(launch), _installed(manager), _is_running(manager)
-    if not running and _answers(config):
+    if not running and daemon_runs(config.state_dir):
         raise Failed(say("operating.runs_already", state_dir=config.state_dir))
     for warning in warnings(config):
         show(safe(warning), is_error=True)
@@ -252,21 +251,14 @@ def _stop(manager: Manager) -> None:
 
 
 def _comes_up(manager: Manager, config: Config) -> bool:
-    """Wait for the bot to answer: to a manager, any process counts as started."""
+    """Wait for the bot to answer, since a manager counts any living process as started."""
     began = time.monotonic()
-    while not _answers(config):
+    while not daemon_runs(config.state_dir):
         time.sleep(0.5)
         waited = time.monotonic() - began
         if waited > START_WAIT or (waited > SPAWN_WAIT and not _is_running(manager)):
             return False
     return True
-
-
-def _answers(config: Config) -> bool:
-    try:
-        return ask_daemon(config.state_dir, ["help"]) is not None
-    except OSError:
-        return False
 
 
 def _is_running(manager: Manager) -> bool:

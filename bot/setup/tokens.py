@@ -14,20 +14,16 @@ from ..config.files import ConfigError
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets, keyring_list, keyring_service, looks_like_a_token
 from . import saving
+from .output import Failed, failing_on_os_error, show
 
 
-def tokens(given: str | None, name: str | None = None) -> int:
+def tokens(config: Config, name: str | None = None) -> None:
     """Store a new token of that name, or with no name move those of the .env."""
     try:
-        config = load_config(given)
-        print(safe(_move(config) if name is None else _set(config, name.upper())))
+        with failing_on_os_error("operating.cannot_write"):
+            show(safe(_move(config) if name is None else _set(config, name.upper())))
     except KeyringTrouble as trouble:
-        print(say("tokens.not_stored", trouble=str(trouble)), file=sys.stderr)
-        return 1
-    except OSError as error:
-        print(safe(say("operating.cannot_write", error=error)), file=sys.stderr)
-        return 1
-    return 0
+        raise Failed(say("tokens.not_stored", trouble=str(trouble))) from None
 
 
 def _move(config: Config) -> str:

@@ -19,7 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 from ...adapters.chats import Chat, Sender
 from ...adapters.chats.registry import CHATS
 from ...adapters.chats.table import ChatTable
-from ...adapters.control_socket import ask_daemon
+from ...adapters.control_socket import daemon_runs
 from ...adapters.os_keyring import KeyringTrouble
 from ...adapters.problems import Problem
 from ...adapters.settings import WebAddress, spelled
@@ -35,7 +35,7 @@ from . import saving, tokens
 
 T = TypeVar("T")
 PATIENCE = 180  # for the first message
-ACKNOWLEDGE = 0.3  # lets the chat hear that we have the message, so that `run` does not get it
+ACKNOWLEDGE = 0.3  # seconds to confirm the message to the chat, or `run` would get it again
 OFFERED = [name for name, table in CHATS.items() if table.init_key]
 USUAL_GRANT = {
     Action.STEER: 5,
@@ -68,13 +68,8 @@ def init(path: Path) -> int:
         return 1 if isinstance(ending, EOFError) else 130
     except OSError as error:
         raise ConfigError(say("setup.cannot_write", path=path, error=error.strerror)) from None
-    section(
-        "written",
-        path=path,
-        chats=bool(values),
-        env_file=None if in_keyring else path.with_name(".env"),
-        backup=backup,
-    )
+    env_file = None if in_keyring else path.with_name(".env")
+    section("written", path=path, chats=bool(values), env_file=env_file, backup=backup)
     return 0
 
 
@@ -94,11 +89,11 @@ def _interview(path: Path, earlier: dict[str, Any]) -> tuple[str, dict[str, str]
     by_hand = [name for name in CHATS if name not in OFFERED]
     chosen = ask("which_chats", _read_chats, offered=OFFERED, by_hand=by_hand)
     kept = {name: _own_address(path, name, earlier.get(name)) for name in chosen}
-    if chosen and _daemon_runs(state_dir_from(state_dir, path)):
+    if chosen and daemon_runs(state_dir_from(state_dir, path)):
         raise ConfigError(say("setup.stop_the_daemon"))
     in_keyring = bool(chosen) and tokens.has_keyring()
     if chosen and not in_keyring:
-        section("no_keyring", env_file=path.with_name(".env"))
+        section("tokens.no_keyring", env_file=path.with_name(".env"))
     chats, values, known = {}, {}, Secrets(path)
     with asyncio.Runner() as runner:
         for name in chosen:
@@ -130,13 +125,6 @@ def _own_address(path: Path, chat: str, earlier: object) -> dict[str, str]:
     except ValidationError:
         raise ConfigError(say("setup.bad_api_url", path=path, chat=chat)) from None
     return {} if url == CHATS[chat].model_fields["api_url"].default else {"api_url": url}
-
-
-def _daemon_runs(state_dir: Path) -> bool:
-    try:
-        return ask_daemon(state_dir, ["status"]) is not None
-    except OSError:
-        return False
 
 
 # ---- chats ----
@@ -202,7 +190,7 @@ class _ChatQuestions:
 
     def _ask_token(self, name: str, known: Secrets) -> None:
         stored, exported = None, bool(os.environ.get(name))
-        with suppress(ConfigError):  # the keyring's trouble is told when it is written to
+        with suppress(ConfigError):  # a faulty keyring is reported when the token is stored
             stored = known.get(name)
         token = stored if stored and _TOKEN.fullmatch(stored) else None
         if token and not confirm("use_known_token", default=True, name=name, exported=exported):
@@ -235,7 +223,7 @@ class _ChatQuestions:
                 else:
                     tell("still_waiting")
         finally:
-            # A library that is cancelled mid-call can swallow it.
+            # A chat's library can swallow a cancellation, so repeat it until the task ends.
             while hearing.cancel():
                 self._runner.run(asyncio.wait([hearing], timeout=1))
 

@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import tempfile
-from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +13,11 @@ from ....adapters.agents.installed import TESTED, find_codex
 from ....adapters.agents.table import LOCAL
 from ....adapters.chats.terminal import Terminal
 from ....adapters.control_socket import ask_daemon
-from ....templates.untrusted import safe
 from ....templates.words import say
 from ...config.extras import install_command
 from ...config.load import Config, parse_config
 from ...daemon import wiring
-from ...daemon.run import CannotRun
+from ..output import Failed, failing_on_os_error
 from .codex import ScriptedCodex, owner_of
 from .examples import CHECK, EXAMPLES
 from .model import ScriptedModel
@@ -46,15 +44,16 @@ contract = {{ goal = "Make the cart add up", verify = "{CHECK}" }}
 async def demo(config: Config | None) -> int:
     binary = find_codex()
     if binary is None:
-        raise CannotRun(say("demo.no_codex", command=install_command("demo")))
+        raise Failed(say("demo.no_codex", command=install_command("demo")))
     chats = _own_chats(config) if config else {}
-    console, exit_codes = Console(), []
+    exit_codes = []
 
     def leave(exit_code: int = 0) -> None:
         if not exit_codes:  # a second Ctrl-C must not cut the cleaning up short
             exit_codes.append(exit_code)
             playing.cancel()
 
+    console = Console(leave)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, leave, 128 + number)
     # The stack is outside the task that is cancelled, so it always unwinds in full.
@@ -65,7 +64,7 @@ async def demo(config: Config | None) -> int:
         if config:  # the path only says where the tokens are
             own = replace(own, path=config.path, file=own.file.model_copy(update=chats))
         console.narrate("opening", chats=list(chats), present=console.attended)
-        playing = asyncio.create_task(_play(stack, binary, own, root, console, leave))
+        playing = asyncio.create_task(_play(stack, binary, own, console))
         with suppress(asyncio.CancelledError):
             await playing
     with suppress(OSError):  # after a hang-up there is no terminal to write to
@@ -75,29 +74,19 @@ async def demo(config: Config | None) -> int:
 
 def _own_chats(config: Config) -> dict[str, object]:
     if not (chats := config.file.chats):
-        raise CannotRun(say("demo.no_chat", path=config.path))
+        raise Failed(say("demo.no_chat", path=config.path))
     for name, table in chats.items():
         if not table.operators:
-            raise CannotRun(f"{name}: {say('problems.no_operators')}")
-    try:
+            raise Failed(f"{name}: {say('problems.no_operators')}")
+    with failing_on_os_error("problems.cannot_ask", state_dir=config.state_dir):
         if ask_daemon(config.state_dir, ["status"]) is not None:
-            raise CannotRun(say("demo.daemon_runs"))
-    except OSError as error:
-        raise CannotRun(
-            say("problems.cannot_ask", state_dir=config.state_dir, error=error)
-        ) from None
+            raise Failed(say("demo.daemon_runs"))
     # All that the pages quote is scripted, and without excerpts nothing could be approved.
     return {name: table.model_copy(update={"excerpts": True}) for name, table in chats.items()}
 
 
-async def _play(
-    stack: AsyncExitStack,
-    binary: Path,
-    config: Config,
-    root: Path,
-    console: Console,
-    leave: Callable[[], None],
-) -> None:
+async def _play(stack: AsyncExitStack, binary: Path, config: Config, console: Console) -> None:
+    root = config.state_dir.parent
     codex = ScriptedCodex(binary, root / "codex", stack.enter_context(ScriptedModel()))
     stack.push_async_callback(codex.kill)
     try:
@@ -110,7 +99,7 @@ async def _play(
         running = wiring.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
         started = await stack.enter_async_context(running)
         player = Player(started, terminal, owner, codex.model, console, root)
-        with console.typing(player.send, leave):
+        with console.typing(player.send):
             for example in EXAMPLES:
                 await player.play(example)
             await player.summarise()
@@ -118,6 +107,6 @@ async def _play(
         raise _codex_failed(binary, error) from None
 
 
-def _codex_failed(binary: Path, error: Exception) -> CannotRun:
+def _codex_failed(binary: Path, error: Exception) -> Failed:
     facts = {"binary": binary, "error": str(error).strip(), "tested": TESTED["codex"]}
-    return CannotRun(safe(say("demo.codex_failed", **facts)))
+    return Failed(say("demo.codex_failed", **facts))

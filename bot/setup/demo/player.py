@@ -17,7 +17,8 @@ from ....adapters.chats.terminal import Terminal
 from ....supervisor.model.pages import PageKind
 from ....supervisor.model.watch import Watch
 from ....templates.words import say
-from ...daemon.wiring import CannotRun, Daemon
+from ...daemon.wiring import Daemon
+from ..output import Failed
 from .codex import Owner
 from .examples import Example, make_cart
 from .model import ScriptedModel
@@ -47,7 +48,8 @@ def _at_terminal() -> bool:
 class Console:
     """The terminal of the person who watches, if there is one."""
 
-    def __init__(self) -> None:
+    def __init__(self, leave: Callable[[], None]) -> None:
+        self._leave = leave
         self.attended = _at_terminal()
         self.pressed_enter = False
 
@@ -60,7 +62,7 @@ class Console:
         print(f"\x1b[36m{text}\x1b[0m" if coloured else text, end="\n\n", flush=True)
 
     @contextmanager
-    def typing(self, command: Callable[[str], None], leave: Callable[[], None]) -> Iterator[None]:
+    def typing(self, command: Callable[[str], None]) -> Iterator[None]:
         """Pass on each line that is typed. A terminal gives one line for each read."""
 
         def read() -> None:
@@ -71,7 +73,7 @@ class Console:
             line = data.decode(errors="replace").strip()
             if not data or line.lower() in QUIT:
                 loop.remove_reader(0)
-                leave()
+                self._leave()
             elif line:
                 print()
                 command(line)
@@ -157,7 +159,7 @@ class Player:
             problems = {name: worker.problem for name, worker in workers if worker.problem}
             if problems or not self._console.attended:
                 text = say("demo.stuck", step=example, problems=problems, tested=TESTED["codex"])
-                raise CannotRun(text) from None
+                raise Failed(text) from None
             self._console.narrate("skipped")
 
     async def _wait_for_page(self, example: Example, watch: Watch) -> None:

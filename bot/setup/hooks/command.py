@@ -3,9 +3,8 @@
 import asyncio
 import json
 from dataclasses import asdict
-from pathlib import Path
 
-from ....adapters.control_socket import ask_daemon
+from ....adapters.control_socket import daemon_runs
 from ....templates.untrusted import safe
 from ....templates.words import say
 from ...config.load import load_config
@@ -46,7 +45,7 @@ def _carry_out(
     config = load_config(given)
     state_dir = config.state_dir
     if verb == "status":
-        more = {"state_dir": state_dir, "running": _running(state_dir)}
+        more = {"state_dir": state_dir, "running": daemon_runs(state_dir)}
         rules = config.policy.rules
         return {agent: asyncio.run(status(agent, state_dir, rules)) for agent in chosen}, more
 
@@ -54,11 +53,3 @@ def _carry_out(
 
     make_state_dir(config)
     return {agent: install(agent, state_dir) for agent in chosen}, {"state_dir": state_dir}
-
-
-def _running(state_dir: Path) -> bool | None:
-    """Return whether a daemon runs, or None if it cannot be asked."""
-    try:
-        return ask_daemon(state_dir, ["status"]) is not None
-    except OSError:
-        return None

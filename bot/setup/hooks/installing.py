@@ -63,8 +63,8 @@ def uninstall(agent: Agent) -> Change:
 
 
 def _original(agent: Agent, current: Settings, stripped: Document) -> bytes | None:
-    """The file from before `install`, if nobody has edited it since. Only that can tell an empty
-    `hooks` that was there from one that we leave, or an empty file from none."""
+    """Return the backup from before `install`, if nobody has edited the settings since. It alone
+    shows whether there was an empty `hooks` before, or an empty file."""
     for path in current.backups():
         with suppress(*ERRORS):
             if not (backup := Settings(path)).ours:

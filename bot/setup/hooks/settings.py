@@ -1,11 +1,9 @@
 """An agent's settings file: reading it, finding its hooks, and replacing it with a backup."""
 
 import glob
-import itertools
 import json
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from typing import NamedTuple
 from ....adapters.agents.hooks.entries import is_ours
 from ....templates.words import say
 from ...config.files import LARGEST
+from ..saving import draft_in, unused_name
 from .document import Document, Node, Unusable
 
 ERRORS = (Unusable, OSError)
@@ -110,8 +109,7 @@ class Settings:
                 if backup.read_bytes() == data:
                     backup.touch()
                     return backup
-        names = (f"{self.path}{_BACKUP}{n if n > 1 else ''}" for n in itertools.count(1))
-        backup = Path(next(name for name in names if not os.path.lexists(name)))
+        backup = unused_name(f"{self.path}{_BACKUP}")
         _write(backup, None, data, like)
         return backup
 
@@ -147,18 +145,14 @@ def encode(text: str, encoding: str) -> bytes:
 
 def _write(path: Path, old: bytes | None, new: bytes, like: os.stat_result | None) -> None:
     """Replaces the file whole if it still holds `old`, with the owner and mode of `like`."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(new)
-            file.flush()
-            if like:
-                with suppress(PermissionError):  # only root can give a file away
-                    os.fchown(descriptor, like.st_uid, like.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(like.st_mode))
-            os.fsync(descriptor)
+    with draft_in(path.parent) as draft, draft.open("wb") as file:
+        file.write(new)
+        file.flush()
+        if like:
+            with suppress(PermissionError):  # only root can give a file away
+                os.chown(draft, like.st_uid, like.st_gid)
+            draft.chmod(stat.S_IMODE(like.st_mode))
+        os.fsync(file)
         if _read(path) != old:  # a running agent saves its settings too
             raise Unusable("changed_meanwhile")
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+        draft.replace(path)

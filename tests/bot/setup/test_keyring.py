@@ -75,15 +75,15 @@ async def test_doctor_offers_the_move_and_two_configs_keep_their_own_tokens(worl
 
 
 async def test_a_keyring_that_hangs_is_named_and_costs_no_token(
-    world, keyring, monkeypatch, capsys
+    world, keyring, monkeypatch, run_cli
 ):
     world.configure()
     keyring.daemon.send_signal(signal.SIGSTOP)
     monkeypatch.setattr(os_keyring, "PATIENCE", 0.5)
 
-    assert tokens.tokens(str(world.config_file)) == 1
+    result = run_cli("--config", str(world.config_file), "tokens", "move")
 
-    assert "does not answer" in capsys.readouterr().err
+    assert (result.code, "does not answer" in result.err) == (1, True)
     assert Secrets(world.config_file).get(NAME) == world.telegram.fake.token
 
 
