@@ -119,7 +119,7 @@ class Write:
             return self.delta.payload_fingerprint
         payload = (
             self.sent_as,
-            self.reason,
+            str(self.reason),  # a `Reason` comes back from the state as a plain string
             self.nonce,
             self.note,
             self.answer,
