@@ -7,6 +7,8 @@ from typing import Literal, get_args
 
 from ..model.enums import Failure, Reason
 from ..model.evidence import Issue
+from ..model.pages import StallCause
+from ..model.work import EndReason
 from .operations import ROUTINE, UNNAMED, Operation
 from .tally import OTHER, Friction, Observation
 
@@ -48,6 +50,10 @@ _WORKSPACE = Lesson("workspace", "wait-friction", "medium", "metadata", "defer")
 _UNNAMED = Lesson("unnamed", "wait-friction", "medium", "script", "defer")
 _UNRECORDED = Lesson("unrecorded", "wait-friction", "low", "metadata", "defer")
 _SCOPE = Lesson("scope", "safety-gap", "medium", "guidance")
+_SILENT = Lesson("silent", "wait-friction", "medium", "script")
+_LOST = Lesson("lost", "context-loss", "medium", "reference")
+_OVERFLOW = Lesson("overflow", "context-loss", "medium", "guidance")
+_UNCLEAR = Lesson("unclear", "routing-gap", "low", "guidance")
 _OUTSIDE = Lesson("outside", "wait-friction", "low", "reference", "reject")
 
 _APPROVALS: dict[str, Lesson] = {
@@ -59,16 +65,14 @@ _APPROVALS: dict[str, Lesson] = {
     Operation.PERMISSIONS: _WORKSPACE,
     OTHER: _UNRECORDED,
 }
-_BY_VARIANT = {
-    (Friction.UNMET, Issue.OUTSIDE_PATHS.value): _SCOPE,
-    (Friction.BREACH, Reason.SCOPE_EXPANSION_DETECTED.value): _SCOPE,
-    (Friction.STALL, "model_unreachable"): _OUTSIDE,
-    (Friction.STALL, "command_silent"): Lesson("silent", "wait-friction", "medium", "script"),
-    (Friction.STALL, "excessive_read_only"): Lesson("lost", "context-loss", "medium", "reference"),
-    (Friction.TURN_FAILURE, Failure.CONTEXT_WINDOW.value): Lesson(
-        "overflow", "context-loss", "medium", "guidance"
-    ),
-    (Friction.QUESTION, "low_confidence"): Lesson("unclear", "routing-gap", "low", "guidance"),
+_BY_VARIANT: dict[tuple[Friction, str], Lesson] = {
+    (Friction.UNMET, Issue.OUTSIDE_PATHS): _SCOPE,
+    (Friction.BREACH, Reason.SCOPE_EXPANSION_DETECTED): _SCOPE,
+    (Friction.STALL, StallCause.MODEL_UNREACHABLE): _OUTSIDE,
+    (Friction.STALL, StallCause.COMMAND_SILENT): _SILENT,
+    (Friction.STALL, StallCause.ONLY_READING): _LOST,
+    (Friction.TURN_FAILURE, Failure.CONTEXT_WINDOW): _OVERFLOW,
+    (Friction.QUESTION, EndReason.LOW_CONFIDENCE): _UNCLEAR,
 }
 _BY_FRICTION = {
     Friction.FAILED_CHECK: Lesson("unchecked", "proof-gap", "medium", "guidance"),

@@ -7,8 +7,13 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from ..model.enums import Action, Delivery, Failure, Gate, Reason
+from ..model.enums import Action, Delivery, Failure, Gate, GrantProblem, Reason
 from ..model.evidence import TAMPERING, Issue
+from ..model.pages import PageKind, Resolution, StallCause
+from ..model.revisions import Acknowledged
+from ..model.step import Event
+from ..model.work import Decision, EndReason
+from ..reading.labels import Label
 from .operations import ROUTINE, UNNAMED, Operation, operation
 
 OTHER = "other"
@@ -40,6 +45,8 @@ HIDDEN_CHECK = "hidden check"
 _FAILED = {Issue.COMMAND_FAILED, Issue.HIDDEN_FAILED}
 _UNMET = {Issue.ARTIFACT_MISSING, Issue.UNCOMMITTED, Issue.NO_COMMIT, Issue.OUTSIDE_PATHS}
 _UNCOVERED = {Issue.LEDGER_MISSING, Issue.LEDGER_INVALID, Issue.COVERAGE_GAPS, Issue.NO_FULL_CLAIM}
+_ASKS = {EndReason.NEEDS_DECISION, EndReason.BLOCKED, EndReason.LOW_CONFIDENCE, PageKind.INPUT}
+_SPENT = {EndReason.RETRIES_SPENT, EndReason.ROUNDS_SPENT, EndReason.TOKEN_BUDGET}
 # Only these words can reach a report. Anything else that a row says becomes `OTHER`.
 VARIANTS: dict[Friction, Collection[str]] = {
     Friction.APPROVAL: tuple(Operation),
@@ -48,26 +55,21 @@ VARIANTS: dict[Friction, Collection[str]] = {
     Friction.COVERAGE: _UNCOVERED,
     Friction.TAMPERING: TAMPERING,
     Friction.UNVERIFIABLE: set(Issue).difference(_FAILED, _UNMET, _UNCOVERED, TAMPERING),
-    Friction.STALL: (
-        "model_unreachable",
-        "command_silent",
-        "excessive_read_only",
-        "no_productive_timeout",
-        "no_productive_ever",
-    ),
+    Friction.STALL: set(StallCause) - {StallCause.ABORTED},
     Friction.GRANT: tuple(Action),
     Friction.UNDELIVERED: tuple(Action),
     Friction.TURN_FAILURE: tuple(Failure),
-    Friction.EARLY_STOP: ("asks_to_continue", "empty"),
-    Friction.QUESTION: ("needs_decision", "blocked", "low_confidence", "input"),
-    Friction.BOUND: ("retries_spent", "rounds_spent", "no_change", "token_budget"),
-    Friction.CORRECTION: ("conflict", "stale", "unacknowledged"),
+    Friction.EARLY_STOP: (Label.ASKS_TO_CONTINUE, Label.EMPTY),
+    Friction.QUESTION: _ASKS,
+    Friction.BOUND: (*_SPENT, EndReason.NO_CHANGE),
+    Friction.CORRECTION: (Acknowledged.CONFLICT, Acknowledged.STALE, "unacknowledged"),
     Friction.BREACH: (Reason.POLICY_VIOLATION, Reason.SCOPE_EXPANSION_DETECTED),
 }
 _FRICTION_OF_ISSUE: dict[str, Friction] = {
     issue: kind for kind, words in VARIANTS.items() for issue in words if isinstance(issue, Issue)
 }
-_ANSWERS = ("approved", "denied", "answered_elsewhere")
+_ANSWERS = (Resolution.APPROVED, Resolution.DENIED, Resolution.ANSWERED_ELSEWHERE)
+_NO_GRANT = (GrantProblem.SPENT, GrantProblem.EXPIRED, GrantProblem.NOT_GRANTED)
 
 Facts = dict[str, Any]
 Run = tuple[str, int]  # a thread, and one of its attempts
@@ -137,57 +139,57 @@ class Tally:
     def _count_event(self, event: str, facts: Facts) -> None:
         thread = self._run[0]
         match event:
-            case "paged":
+            case Event.PAGED:
                 self._paged(facts)
-            case "closed":
+            case Event.CLOSED:
                 count = self._open_approvals.pop((thread, facts["page"]), None)
                 if count and facts["what"] in _ANSWERS:
                     count.answers[facts["what"]] += 1
-            case "verification" if not facts.get("reused"):  # else nothing ran, or failed again
+            case Event.VERIFICATION if not facts.get("reused"):  # else nothing ran, or failed again
                 self._verification(facts)
-            case "no_progress":
+            case Event.NO_PROGRESS:
                 self._see(Friction.STALL, facts["cause"])
-            case "refused" if Gate.AUTHORIZATION in facts["missing"]:
+            case Event.REFUSED if Gate.AUTHORIZATION in facts["missing"]:
                 self._see(Friction.GRANT, facts["verb"])
-            case "instruction" if facts["held"] in ("spent", "expired", "not_granted"):
-                self._see(Friction.GRANT, "continue")
-            case "delivery":
+            case Event.INSTRUCTION if facts["held"] in _NO_GRANT:
+                self._see(Friction.GRANT, Action.CONTINUE)
+            case Event.DELIVERY:
                 self._delivery(facts)
-            case "checkpoint":  # the journal's name for a turn's end
+            case Event.TURN_END:
                 self._see_if_known(Friction.EARLY_STOP, facts["label"])
-            case "decision" if facts["decision"] == "finish":
+            case Event.DECISION if facts["decision"] == Decision.FINISH:
                 self._attempts[thread] += 1
-            case "decision" if facts["why"] == "danger":
+            case Event.DECISION if facts["why"] == EndReason.DANGER:
                 self._see(Friction.DANGER)
-            case "decision":
+            case Event.DECISION:
                 self._see_if_known(Friction.BOUND, facts["why"])
             # A handoff that is deferred has a `held` row too, so only a sent one counts here.
-            case "held" | "handoff" if event == "held" or facts["decision"] == "send":
+            case Event.HELD | Event.HANDOFF if event == Event.HELD or facts["decision"] == "send":
                 if facts.get("skill"):
                     self._see(Friction.HANDOFF, same=facts["skill"])
-            case "lapsed":
+            case Event.LAPSED:
                 self._see(Friction.LAPSED)
-            case "acknowledged":
+            case Event.ACKNOWLEDGED:
                 self._see_if_known(Friction.CORRECTION, facts["status"])
-            case "breach":
+            case Event.BREACH:
                 self._see(Friction.BREACH, facts["reason"])
 
     def _paged(self, facts: Facts) -> None:
         kind, detail = facts["kind"], facts.get("detail")
-        if kind == "approval":
+        if kind == PageKind.APPROVAL:
             # Before the class was recorded, only the kind of request was.
             by_kind = {"file_change": Operation.FILE_CHANGE, "permissions": Operation.PERMISSIONS}
             asked = facts.get("asked") or by_kind.get(detail or "")
             same = facts.get("group") if asked in UNNAMED else None
             page = (self._run[0], facts["page"])
             self._open_approvals[page] = self._see(Friction.APPROVAL, asked, same)
-        elif kind == "failed":
+        elif kind == PageKind.FAILED:
             self._see(Friction.TURN_FAILURE, detail)
-        elif kind == "input":
+        elif kind == PageKind.INPUT:
             self._see(Friction.QUESTION, kind)
-        elif kind == "question" and detail != "danger":
-            self._see(Friction.QUESTION, detail or "needs_decision")
-        elif kind == "ended" and not detail:
+        elif kind == PageKind.QUESTION and detail != EndReason.DANGER:
+            self._see(Friction.QUESTION, detail or EndReason.NEEDS_DECISION)
+        elif kind == PageKind.ENDED and not detail:
             self._see(Friction.NO_CONTRACT)
 
     def _verification(self, facts: Facts) -> None:
@@ -217,7 +219,7 @@ class Tally:
             if write in self._undelivered:  # its proof came late
                 count, run = self._undelivered.pop(write)
                 count.runs[run] -= 1
-            if facts["action"] == "abort":
+            if facts["action"] == Action.ABORT:
                 self._attempts[self._run[0]] += 1
 
     def _see(self, friction: Friction, written: object = None, same: Hashable = None) -> _Count:
