@@ -20,6 +20,8 @@ IN_FULL = 2800  # the most that a person can be asked to approve in a chat
 EXCERPT = 700
 MOST_OPTIONS = 8
 
+KeyFor = Callable[[Command], str]  # stores a button's command, and returns the button's key
+
 
 @dataclass(frozen=True)
 class Viewer:
@@ -94,9 +96,7 @@ _WORTH_A_CHECK = (
 )
 
 
-def page_card(
-    watch: Watch, page: Page, viewer: Viewer, key_for: Callable[[Command], str] | None
-) -> Card:
+def page_card(watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None) -> Card:
     """Without `key_for` the card has no buttons."""
     title = Section(say("pages.title", watch=watch, cause=page.cause), "title")
     head = (title, *quote(page, viewer))
@@ -176,10 +176,8 @@ def _asked(page: Page) -> str:
         return say("verdicts.particulars", verification=cause.verification, said=cause.excerpt)
     if request is None:
         return cause.excerpt
-    lines = [
-        request.text,
-        *(say("pages.term", name=name, value=value) for name, value in request.terms),
-    ]
+    terms = (say("pages.term", name=name, value=value) for name, value in request.terms)
+    lines = [request.text, *terms]
     if request.questions:
         number, total = len(page.answers) + 1, len(request.questions)
         question = request.questions[number - 1]

@@ -1,6 +1,6 @@
 """The summary as one card that a phone can show, however many threads there are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import tzinfo
 
@@ -25,7 +25,7 @@ def summary_card(
     summary: Summary,
     zone: tzinfo,
     viewer: cards.Viewer,
-    key_for: Callable[[Command], str] | None,
+    key_for: cards.KeyFor | None,
     conditions: str = "",
     late: bool = False,
 ) -> Card:
@@ -60,11 +60,7 @@ def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
 
 
 def _waiting(
-    summary: Summary,
-    viewer: cards.Viewer,
-    key_for: Callable[[Command], str] | None,
-    in_full: int,
-    handles: int,
+    summary: Summary, viewer: cards.Viewer, key_for: cards.KeyFor | None, in_full: int, handles: int
 ) -> tuple[list[Section], list[tuple[Button, ...]]]:
     if not summary.waiting:
         return [], []

@@ -158,7 +158,10 @@ def wanted_job(step: Step) -> Job | None:
     end = watch.end
     if end is None or watch.turn is None or watch.blocked:
         return None
-    if end.phase is Phase.READING and not _defer_for_goal(step, watch.turn):
+    if end.phase is Phase.READING:
+        goal_due_at = (watch.turn.ended_at or 0) + step.moment.policy.stall
+        if watch.goal_active and step.defer_until(goal_due_at):
+            return None  # an active goal may start the next turn by itself
         words = watch.turn.last_words if watch.turn.length <= LONGEST else ""  # for the judge
         return Probe(end.id, end.reading, words)
     asked_for = end.reading is None
@@ -166,12 +169,6 @@ def wanted_job(step: Step) -> Job | None:
         checks = contract.checks_at(work.stage, work.passed)
         return Verify(end.id, checks, work.baseline, end.voided_runs)
     return None
-
-
-def _defer_for_goal(step: Step, turn: Turn) -> bool:
-    """An active goal may start the next turn by itself."""
-    waited_until = (turn.ended_at or 0) + step.moment.policy.stall
-    return step.watch.goal_active and step.defer_until(waited_until)
 
 
 def baseline_taken(step: Step, job: TakeBaseline, baseline: Baseline | None) -> None:

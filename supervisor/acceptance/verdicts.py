@@ -9,7 +9,7 @@ from typing import Literal
 
 from .. import breaches
 from ..model.commands import SUPERVISOR, Caller, Hold
-from ..model.enums import Action, GrantProblem, HoldReason, Refusal, Verdict
+from ..model.enums import Action, HoldReason, Refusal, Verdict, WhyHeld
 from ..model.evidence import TAMPERING, Baseline, Issue, Verification
 from ..model.pages import Outcome, Page, Resolution
 from ..model.policy import Reviewer, Risk, Supervision
@@ -276,11 +276,7 @@ def send_when_due(step: Step) -> None:
 
 
 def _hand_off(
-    step: Step,
-    end: TurnEnd,
-    due: HandoffInstruction,
-    action: Action,
-    held: HoldReason | GrantProblem | None,
+    step: Step, end: TurnEnd, due: HandoffInstruction, action: Action, held: WhyHeld | None
 ) -> None:
     if held:
         turn, private = step.watch.turn_id or "", due.template in _QUOTES_THE_THREAD

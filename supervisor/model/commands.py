@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from .enums import Action, Delivery, GrantProblem, HoldReason, Reason
+from .enums import Action, Delivery, HoldReason, Reason, WhyHeld
 from .requests import Answer, RequestKind
 from .revisions import Acknowledged, Delta
 from .verbs import Verb
@@ -72,7 +72,7 @@ class Hold:
     text: str
     by: str
     skill: Skill | None = None
-    why: HoldReason | GrantProblem = HoldReason.NONE
+    why: WhyHeld = HoldReason.NONE
     private: bool = False  # it quotes the thread, so it is an excerpt
 
 

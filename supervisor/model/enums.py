@@ -75,6 +75,9 @@ class HoldReason(StrEnum):
     NOT_NOW = "not_now"
 
 
+WhyHeld = HoldReason | GrantProblem
+
+
 class Capability(StrEnum):
     TURN_EVENTS = "stream.turn_events"
     TOOL_EVENTS = "stream.tool_events"

@@ -157,14 +157,12 @@ def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
         unfinished = report and report.status is TurnStatus.UNFINISHED and not report.abandoned
         if unfinished or watch.sight is Sight.FOREIGN:
             sight = Sight.FOREIGN
-    baseline = snapshot.baseline or sight is Sight.FOREIGN
     _set_sight(step, sight)
-    if report is not None:
-        if sight is Sight.FOREIGN:
-            watch.turn, watch.requests, watch.holds = Turn(report.id, report.status), {}, []
-            watch.turn.handled = True
-        else:
-            _follow(step, report, baseline, was_ours=ours)
+    if report and sight is Sight.FOREIGN:
+        watch.turn = Turn(report.id, report.status, handled=True)
+        watch.requests, watch.holds = {}, []
+    elif report:
+        _follow(step, report, snapshot.baseline, was_ours=ours)
     _note_skills(step, snapshot.skills)
     for text in snapshot.said:
         deltas.take_acknowledgement(step, text)
@@ -185,9 +183,8 @@ def _follow(step: Step, report: seen.TurnReport, baseline: bool, was_ours: bool)
         _hear_person(step, digest, live=False)
     for key in report.answered:
         _close_request(step, key, answered=True)
-    if turn.status is TurnStatus.RUNNING and (
-        report.status is TurnStatus.RUNNING or was_ours or not baseline
-    ):
+    is_news = report.status is TurnStatus.RUNNING or was_ours or not baseline
+    if turn.status is TurnStatus.RUNNING and is_news:
         for request in report.asked:
             _open_mid_turn(step, request)
     if report.status is TurnStatus.RUNNING:

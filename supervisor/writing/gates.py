@@ -50,10 +50,11 @@ def missing_gates(
     step: Step, action: Action, sent_as: Action, caller: Caller
 ) -> dict[Gate, GateCause]:
     """Every gate that is shut, each with its cause."""
+    ended = None if caller.person and opens_an_attempt(action, sent_as) else step.watch.attempt.end
     causes: dict[Gate, GateCause | None] = {
         Gate.CAPABILITY: _capability_problem(step, sent_as),
         Gate.LEASE: None if step.moment.holds_lease() else GateProblem.NO_LEASE,
-        Gate.OPERATION: _operation_problem(step, action, sent_as, caller),
+        Gate.OPERATION: ended if step.watch.watched else GateProblem.UNWATCHED,
         Gate.AUTHORIZATION: grant_problem(step, action),
     }
     if action is Action.SEND_DELTA and step.watch.source.inferred:
@@ -131,14 +132,6 @@ def _capability_problem(step: Step, action: Action) -> GateCause | None:
     if NEEDS[action] in watch.lacks:
         return GateProblem.EXITED if watch.sight is Sight.UNLOADED else GateProblem.OUT_OF_REACH
     return None
-
-
-def _operation_problem(
-    step: Step, action: Action, sent_as: Action, caller: Caller
-) -> GateCause | None:
-    if not step.watch.watched:
-        return GateProblem.UNWATCHED
-    return None if caller.person and opens_an_attempt(action, sent_as) else step.watch.attempt.end
 
 
 # ---- grants ----

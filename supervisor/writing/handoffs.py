@@ -5,16 +5,7 @@ from functools import partial
 from typing import Literal
 
 from ..model.commands import SUPERVISOR, Caller, Hold, Skill
-from ..model.enums import (
-    Action,
-    ErrorCode,
-    GrantProblem,
-    HoldReason,
-    Refusal,
-    Source,
-    State,
-    Verdict,
-)
+from ..model.enums import Action, ErrorCode, HoldReason, Refusal, Source, State, Verdict, WhyHeld
 from ..model.policy import Gap, Trigger
 from ..model.step import Event, Step
 from ..model.watch import Watch
@@ -134,7 +125,7 @@ def drop_needless(step: Step) -> None:
             step.lapse(hold)
 
 
-def _why_held(step: Step, hold: Hold, caller: Caller) -> HoldReason | GrantProblem:
+def _why_held(step: Step, hold: Hold, caller: Caller) -> WhyHeld:
     if problem := gates.grant_problem(step, Action.SEND_HANDOFF):
         return problem
     if hold.skill and hold.skill.digest is None:

@@ -33,29 +33,32 @@ def settles_for_a_person(watch: Watch, command: Command) -> bool:
 
 
 def require_a_person_where_due(step: Step, command: Command, page: Page | None) -> None:
-    """A yes to something risky is an approval by another name."""
-    request = page and page.cause.request
-    goes_on = command.verb in (Verb.ANSWER, Verb.CONTINUE)
-    has_a_plan = any(each.kind is RequestKind.PLAN for each in step.watch.requests.values())
-    approves = (command.verb is Verb.ANSWER and request and request.deniable) or (
-        goes_on and has_a_plan
-    )
-    risky = goes_on and any(read_ending(text).danger for text in _put_to_us(step.watch))
-    if approves or risky or command.renew or command.verb is Verb.APPROVE_HANDOFF:
+    """Refuse a command that would approve something, outright or by letting the agent go on."""
+    watch, verb, request = step.watch, command.verb, page and page.cause.request
+    goes_on = verb in (Verb.ANSWER, Verb.CONTINUE)
+    if (
+        command.renew
+        or verb is Verb.APPROVE_HANDOFF
+        or (verb is Verb.ANSWER and request and request.deniable)
+        or (verb is Verb.CONTINUE and watch.holds)  # it would send what is held
+        or (goes_on and _going_on_approves(watch))
+    ):
         raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-    if command.verb is Verb.CONTINUE and step.watch.holds:  # it would send what is held
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-    # By its page, since a gateway has no more than that of a node's breach.
-    if goes_on and any(page.cause.kind is PageKind.BREACH for page in step.watch.pages.values()):
-        raise Refusal(ErrorCode.NOT_WARRANTED, "person_only")
-    if goes_on and not step.watch.running and breaches.wanted_job(step):
+    if goes_on and not watch.running and breaches.wanted_job(step):
         raise Refusal(ErrorCode.NOT_WARRANTED, "not_looked_at")
 
 
-def _put_to_us(watch: Watch) -> list[str]:
-    asked = [question.text for r in watch.requests.values() for question in r.questions]
-    ended = watch.turn is not None and watch.turn.status is TurnStatus.COMPLETED
-    return [*asked, watch.turn.last_words] if watch.turn and ended else asked
+def _going_on_approves(watch: Watch) -> bool:
+    """Whether going on would be a yes to a plan, a breach or something risky."""
+    said = [question.text for r in watch.requests.values() for question in r.questions]
+    if watch.turn and watch.turn.status is TurnStatus.COMPLETED:
+        said.append(watch.turn.last_words)
+    return (
+        any(request.kind is RequestKind.PLAN for request in watch.requests.values())
+        # A gateway knows of a node's breach only by its page.
+        or any(page.cause.kind is PageKind.BREACH for page in watch.pages.values())
+        or any(read_ending(text).danger for text in said)
+    )
 
 
 def _is_plain_question(watch: Watch, page: Page) -> bool:
