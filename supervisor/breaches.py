@@ -62,7 +62,7 @@ def wanted_job(step: Step) -> TakeBase | Look | None:
 
 
 def base_taken(step: Step, job: TakeBase, tree: str | None, changes: Sequence[Altered]) -> None:
-    """`tree` is None if the agent began work during the look. The earlier base then stays."""
+    """Store the new base. `tree` is None if the agent began work meanwhile, and the old stays."""
     guard = step.watch.guard
     if tree:
         guard.base = tree
@@ -77,7 +77,7 @@ def base_taken(step: Step, job: TakeBase, tree: str | None, changes: Sequence[Al
 def looked(
     step: Step, at: str, tree: str | None, found: Mapping[Reason, Sequence[Altered]]
 ) -> None:
-    """`found` holds the forbidden changes since the last look, by reason."""
+    """Record a look. `found` holds the forbidden changes since the last one, by reason."""
     guard = step.watch.guard
     guard.looked, guard.looked_at, guard.looks = at, step.now, guard.looks + 1
     if tree is None:
@@ -113,7 +113,7 @@ def _drop_undone(step: Step, changes: Sequence[Altered]) -> None:
 
 
 def forgive_settled(step: Step) -> None:
-    """Once a person has dealt with a breach, only further changes are news."""
+    """Forget each breach that a person has dealt with, so that only further changes page."""
     watch, guard = step.watch, step.watch.guard
     for reason, breach in list(guard.breaches.items()):
         if (page := watch.pages.get(breach.key(reason))) and page.outcome:

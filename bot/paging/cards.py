@@ -97,7 +97,7 @@ _WORTH_A_CHECK = (
 
 
 def page_card(watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None) -> Card:
-    """Without `key_for` the card has no buttons."""
+    """Return the page's card, which has buttons only if `key_for` is given."""
     title = Section(say("pages.title", watch=watch, cause=page.cause), "title")
     head = (title, *quote(page, viewer))
     if page.outcome:
@@ -168,7 +168,7 @@ def _footer(watch: Watch, page: Page) -> str:
 
 
 def _asked(page: Page) -> str:
-    """All that the page could quote. It is not yet made safe."""
+    """Return all that the page could quote, before it is redacted or cut."""
     cause, request = page.cause, page.cause.request
     if cause.hold:
         return cause.hold.text

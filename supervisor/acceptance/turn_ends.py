@@ -50,7 +50,7 @@ Job = TakeBaseline | Probe | Verify
 
 
 def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
-    """`review` and `planning` say in which mode the turn ran."""
+    """Start what follows an ended turn. `review` and `planning` say in which mode it ran."""
     watch, work = step.watch, step.watch.work
     reviewed, work.in_review = work.in_review and review, False
     supervised = step.moment.contract and watch.attempt.end is not AttemptEnd.ABORTED
@@ -86,7 +86,7 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
 
 
 def restore_ending(step: Step, turn: Turn) -> None:
-    """Restore what was dropped when an aside looked like a new turn. Its pages are still there."""
+    """Restore a turn's question or instruction, dropped when an aside looked like a new turn."""
     end = turn.end
     if turn.handled:
         return
@@ -149,7 +149,7 @@ def _recover(step: Step, turn: Turn) -> None:
 
 
 def wanted_job(step: Step) -> Job | None:
-    """The slow work that the watch waits for. It is asked after every step, and after a restart."""
+    """Return the slow job that the watch waits for. The engine asks after each step or restart."""
     watch, contract, work = step.watch, step.moment.contract, step.watch.work
     if contract is None or not watch.watched or watch.sight is Sight.FOREIGN:
         return None  # a lost host is no obstacle: the files are still there

@@ -39,7 +39,7 @@ _REVIEW_FINDING = re.compile(r"^(?:Full review|Review) comments?:", re.MULTILINE
 
 
 def take_verification(step: Step, verification: Verification, peers: tuple[str, ...]) -> None:
-    """`peers` are the other threads that have worked in the same tree."""
+    """Act on a run of the checks. `peers` are the other threads that worked in the same tree."""
     watch, work, end = step.watch, step.watch.work, step.watch.end
     assert end
     end.peers, verdict, tree = peers, verification.verdict, verification.tree
@@ -139,7 +139,7 @@ def take_review(step: Step, end: TurnEnd, words: str) -> None:
 
 
 def accept(step: Step, end: TurnEnd, page: Page, caller: Caller) -> None:
-    """A person vouches for this tree's tests. That waives doubt, but never a failed check."""
+    """Record that a person accepts this tree. That waives tampering, but never a failed check."""
     work, verification = step.watch.work, end.verification
     assert verification and work.baseline
     _close(step, page, Resolution.ACCEPTED, caller)

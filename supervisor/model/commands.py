@@ -12,7 +12,7 @@ from .work import HandoffInstruction
 
 @dataclass(frozen=True)
 class Command:
-    """Typed, or stored behind a button."""
+    """A verb with its arguments, as someone typed it or as it is stored behind a button."""
 
     verb: Verb
     thread: str | None = None
@@ -41,7 +41,7 @@ class Caller:
 
     @property
     def another_agent(self) -> bool:
-        """Neither a person nor our own automation."""
+        """Whether the caller is neither a person nor the bot's own automation."""
         return not self.person and self.channel != SUPERVISOR.channel
 
 
@@ -58,7 +58,7 @@ class Skill:
 
     @property
     def names(self) -> list[str]:
-        """Its own, and its folder's, by which a command reads it."""
+        """The skill's own name, and its folder's, which shows in a command that reads it."""
         return [self.name, *self.path.split("/")[-2:-1]]
 
 
@@ -93,11 +93,11 @@ class Write:
     instruction: HandoffInstruction | None = None
     delta: Delta | None = None
     acknowledged: Acknowledged | None = None
-    transitions: int | None = None  # the thread's count, when it was made
+    transitions: int | None = None  # `Watch.transitions` when the write was made
     delivery: Delivery = Delivery.RESERVED
     why: str = ""  # names what went wrong with the delivery
     dismissed: bool = False
-    pages: list[str] = field(default_factory=list)  # those that it deals with
+    pages: list[str] = field(default_factory=list)  # the ids of the pages that it closed
 
     @property
     def in_flight(self) -> bool:

@@ -20,7 +20,7 @@ class Verdict(StrEnum):
 
 
 class Action(StrEnum):
-    """Everything that can reach an agent."""
+    """The kinds of write. Nothing else can reach an agent."""
 
     STEER = "steer"
     ABORT = "abort"

@@ -57,12 +57,12 @@ class Contract:
         return self.risky or self.review is Reviewer.PERSON
 
     def stage(self, stage_id: str | None) -> Stage | None:
-        """The named step, else the first."""
+        """Return the named step, or the first if there is none of that name."""
         named = (stage for stage in self.stages if stage.id == stage_id)
         return next(named, self.stages[0] if self.stages else None)
 
     def checks_at(self, stage_id: str | None, passed: list[str]) -> Checks:
-        """A step's own checks. The last adds those of the steps passed, and the contract's."""
+        """Return a step's checks. The last step adds the contract's and the passed steps' too."""
         stage, own = self.stage(stage_id), self.checks
         if stage is None:
             return own
@@ -84,7 +84,7 @@ class Trust(StrEnum):
 
 
 class Supervision(StrEnum):
-    """How closely an agent is led. These differ in when they step in, and in wording."""
+    """How closely an agent is supervised. It decides when the bot steps in, and in what words."""
 
     STRICT_VERIFIER = "strict_verifier"
     COLLABORATIVE_REVIEWER = "collaborative_reviewer"

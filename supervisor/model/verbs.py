@@ -244,7 +244,7 @@ class Verb(StrEnum):
 
     @classmethod
     def named(cls, word: str) -> "Verb | None":
-        """As people type it. `start` is what Telegram's Start button sends."""
+        """Find a verb as people type it. `start` is what Telegram's Start button sends."""
         name = word.lstrip("/").lower().replace("_", "-")
         return cls.HELP if name == "start" else next((v for v in cls if v == name), None)
 
@@ -258,12 +258,12 @@ class Verb(StrEnum):
 
     @property
     def decides_a_page(self) -> bool:
-        """Then it must be tied to the very page that its sender has read."""
+        """Whether the verb decides a page, and so must name the one that its sender has read."""
         return self.spec.button is Subject.PAGE and self.spec.effect is not Effect.QUIETS
 
     @property
     def reasons(self) -> list[Reason]:
-        """Those that fit it, the usual one first."""
+        """The reasons that fit the verb, with the usual one first."""
         unfit = (self.spec.reason, Reason.EXPLICIT_ABORT)
         return [self.spec.reason, *(reason for reason in Reason if reason not in unfit)]
 
@@ -271,6 +271,6 @@ class Verb(StrEnum):
         return any(arg.type is type_ for arg in self.spec.args)
 
     def usage(self, local: bool) -> str:
-        """`local` is the command line, and otherwise it is for a chat."""
+        """Return the usage line: the command line's if `local`, and otherwise a chat's."""
         parts = (a.usage if local or a.in_chat is None else a.in_chat for a in self.spec.args)
         return " ".join(filter(None, (self, *parts)))

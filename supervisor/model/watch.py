@@ -41,7 +41,7 @@ class AttemptEnd(StrEnum):
 class Turn:
     id: str
     status: TurnStatus = TurnStatus.RUNNING
-    ended_at: float | None = None  # when we learned of it
+    ended_at: float | None = None  # when the bot learned of the end
     failure: Failure | None = None
     last_words: str = ""
     length: int = 0  # of its final message
@@ -131,7 +131,7 @@ class Repeats:
     failing: str = ""  # a checksum of the last command, if it failed
     failures: int = 0  # of that command, in a row
     turns: int = 0  # the turns of its goal that changed nothing
-    progressed_in: str | None = None  # a turn
+    progressed_in: str | None = None  # the last turn that brought something new
     loop: Loop | None = None
 
 
@@ -143,7 +143,7 @@ class Progress:
     reads_in_a_row: int = 0
     commands_running: int = 0
     retrying: bool = False
-    waiting: bool = False  # for a person, which is no stall
+    waiting: bool = False  # it waits for a person, which is no stall
     testing: bool = False  # the last productive work was a test run
     failed_tests_in_a_row: int = 0
     reads: int = 0

@@ -231,7 +231,7 @@ def _why_quiet(step: Step, page: Page) -> Quiet | None:
 
 
 def _defer_for_quiet_hours(step: Step, page: Page) -> bool:
-    """A page that they held also waits for a summary that comes soon after their end."""
+    """Wait out quiet hours. A page that they held also waits for a summary that follows soon."""
     policy = step.moment.policy
     if end := window_end(step.now, policy.quiet_hours, policy.timezone):
         return step.defer_until(end)

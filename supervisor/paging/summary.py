@@ -86,7 +86,7 @@ def _heading(watch: Watch, since: float) -> Heading | None:
 
 
 def held_for_it(watch: Watch) -> list[str]:
-    """The pages that quiet hours hold, and that a summary would tell of."""
+    """The ids of the pages that quiet hours hold back for the next summary."""
     return [page.id for page in watch.pages.values() if page.quiet is Quiet.QUIET_HOURS]
 
 

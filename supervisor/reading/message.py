@@ -174,7 +174,7 @@ def _outside_code(lines: list[str]) -> list[str]:
 
 
 def _languages(prose: str) -> list[str]:
-    """English is always one of a message's languages, since agents mix it into every other."""
+    """Name the message's languages. English is always one, since agents mix it into any other."""
     names = [name for name, script in _SCRIPTS.items() if script.search(prose)]
     if "ja" in names and "zh" in names:
         names.remove("zh")

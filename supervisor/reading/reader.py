@@ -104,7 +104,7 @@ def _danger(message: Message) -> str | None:
 
 
 def _ahead(message: Message) -> list[Sentence]:
-    """A bare "Proceed?" may mean any plan above it, so only what is plainly past is left out."""
+    """Return the sentences on what may come next. A bare "Proceed?" may mean any plan above it."""
     if message.waits:
         return message.intents
     named = {*message.offers, *message.intents, *message.questions}

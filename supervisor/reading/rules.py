@@ -46,7 +46,7 @@ def _leads_with_done(message: Message) -> bool:
 
 
 def _stopped(message: Message, done: bool) -> bool:
-    """After finished work, checks that could not run are a reason to verify, not a blocker."""
+    """Whether trouble stops the work. Checks that could not run after finished work do not."""
     return any(
         not (done and (sentence.listed or message.shows(Cue.CAVEAT, sentence)))
         and not (done and sentence in message.opening and message.shows(Cue.DONE, sentence))
@@ -156,7 +156,7 @@ def _unfinished(message: Message) -> bool:
 
 
 def _hints_at_a_person(message: Message) -> bool:
-    """A hint may be anywhere and hedged. It is too weak for a label, but rules out continuing."""
+    """Whether anything hints at a need for a person. That sets no label, but stops continuing."""
     running = [sentence for sentence in message.sentences if not sentence.listed]
     return (
         message.has(Cue.REQUEST, [*running, *message.closing])

@@ -34,7 +34,10 @@ def last_active_at(watch: Watch) -> float:
 
 
 def stub_of(watch: Watch) -> Watch:
-    """Enough that a returning thread pages no old news and regains no grant. It holds no text."""
+    """Return what is kept of a forgotten watch, which holds no text.
+
+    It is enough to keep a thread that returns from paging old news or regaining its grant.
+    """
     turn, work = None, watch.work
     if watch.turn and not watch.running and watch.sight is not Sight.FOREIGN:
         turn = Turn(own_turn_id(watch) or "", watch.turn.status, handled=True)

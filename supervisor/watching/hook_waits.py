@@ -9,7 +9,7 @@ from ..writing import gates
 
 
 def _granted(step: Step, action: Action) -> bool:
-    """A spent grant counts, since a person can renew it."""
+    """Whether the rule allows the action. A spent grant counts, since a person can renew it."""
     open_to_writes = step.watch.watched and not step.watch.attempt.end
     return open_to_writes and gates.grant_problem(step, action) is not GrantProblem.NOT_GRANTED
 
@@ -39,7 +39,7 @@ def for_instruction(step: Step) -> bool:
 
 
 def standing_abort(watch: Watch, unbidden: bool) -> Write | None:
-    """The abort that applies to this turn. An earlier turn's does if no person began this one."""
+    """Return this turn's abort, or an earlier turn's if no person began this one (`unbidden`)."""
     if watch.attempt.end is not AttemptEnd.ABORTED:
         return None
     aborts = [write for write in watch.writes if write.action is Action.ABORT]

@@ -12,7 +12,7 @@ from ..model.work import Bounds, WorkEvent
 
 
 def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
-    """Close one page, or all of them and the pending slot too."""
+    """Close one page. With no `page_id`, close them all and stop waiting for the last write."""
     watch = step.watch
     pages = [page for page in watch.pages.values() if page_id in (None, page.id)]
     if page_id and not pages:
@@ -40,7 +40,7 @@ def dismiss(step: Step, caller: Caller, page_id: str | None = None) -> None:
 
 
 def show(step: Step, page: Page) -> None:
-    """The page is being shown on request. If it was dismissed, someone wants it back."""
+    """Record that the page is shown on request, and reopen it if it was dismissed."""
     page.seen_at = page.seen_at or step.now
     if page.outcome:
         page.outcome = page.quiet = None
@@ -77,7 +77,7 @@ def release(step: Step, caller: Caller) -> None:
 
 
 def follow_config(step: Step, binding: Binding) -> None:
-    """A watch rule has been added or removed. What was known before must page nobody."""
+    """Start afresh after a watch rule was added or removed, so that nothing old pages."""
     _lose_track(step, binding)
     step.watch.work.track(WorkEvent.UNSEEN)
 

@@ -17,7 +17,7 @@ def own_turn_id(watch: Watch) -> str | None:
 
 
 def outranks(source: Source, watch: Watch, snapshot: Snapshot) -> bool:
-    """Whether `source`, which has just seen this, should take the watch from its present one."""
+    """Whether `source`, which took the snapshot, should replace the watch's present source."""
     if source is Source.CODEX:
         return snapshot.sight is Sight.LIVE  # it holds the thread's lock
     if watch.source is Source.CODEX and watch.sight is Sight.LIVE:
@@ -43,7 +43,7 @@ def handed_over(step: Step) -> None:
 
 
 def _use_own_turn_id(watch: Watch) -> None:
-    """Without this, the daemon's report of the same turn would look new, and page again."""
+    """Drop the hooks' `+N`, or the daemon's report of the turn would look new and page again."""
     old, new = watch.turn_id, own_turn_id(watch)
     if not (watch.turn and old and new) or old == new:
         return

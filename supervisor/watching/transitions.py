@@ -246,7 +246,7 @@ def _end_turn(step: Step, report: seen.TurnReport) -> None:
 
 
 def _resume_earlier(step: Step) -> None:
-    """The owner ran a shell command or compacted. The agent's own last turn still stands."""
+    """Go back to the agent's own last turn, after its owner ran a shell command or compacted."""
     watch = step.watch
     watch.turn, watch.earlier = watch.earlier, None
     watchdog.reset(step)
@@ -306,7 +306,7 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
 
 
 def _clamp_times(step: Step) -> None:
-    """If the clock was set back, stored times lie ahead. Clamped, a wait at worst starts again."""
+    """Pull stored times back to now if the clock was set back, so a wait at worst starts again."""
     watch, now = step.watch, step.now
     watch.progress.timed_from = min(watch.progress.timed_from, now)
     watch.sight_since = min(watch.sight_since, now)

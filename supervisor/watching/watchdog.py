@@ -62,7 +62,7 @@ def restart(step: Step) -> None:
 
 
 def reset(step: Step) -> None:
-    """A turn has begun or ended."""
+    """Reset the counts and the stall timer, when a turn begins or ends."""
     progress = step.watch.progress
     progress.reads_in_a_row, progress.commands_running, progress.retrying = 0, 0, False
     progress.last_activity_at, progress.failed_tests_in_a_row = step.now, 0
@@ -96,7 +96,7 @@ def check(step: Step) -> None:
 
 
 def _has_a_page(watch: Watch) -> bool:
-    """Whether it waits for an answer or is in a loop. A stall would then only repeat that page."""
+    """Whether the thread waits for an answer or loops. A stall would only repeat that page."""
     loop = watch.repeats.loop
     page = loop and watch.pages.get(loop.key)
     asks = any(request.kind is not RequestKind.MESSAGE for request in watch.requests.values())

@@ -52,7 +52,7 @@ def _is_news(write: Write, delivery: Delivery) -> bool:
 
 
 def _reopen(step: Step, write: Write) -> None:
-    """The pages that the write closed need a person again, with fresh buttons."""
+    """Reopen the pages that a lost write had closed, with fresh buttons."""
     watch = step.watch
     if write.action is Action.ABORT and watch.attempt.end is AttemptEnd.ABORTED:
         watch.attempt.end = None
@@ -65,7 +65,7 @@ def _reopen(step: Step, write: Write) -> None:
 
 
 def turn_ended(step: Step, turn_id: str) -> None:
-    """A steer lives only in the host's memory, so one that is unread by now is lost."""
+    """Mark the turn's unread steers as lost, since they lived only in the host's memory."""
     for write in step.watch.writes:
         if write.sent_as is Action.STEER and write.turn == turn_id:
             settle(step, write, Delivery.NOT_DELIVERED, "turn_ended")

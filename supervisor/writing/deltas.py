@@ -81,7 +81,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _lower_keys(given: Any) -> Any:
-    """If a key comes in two spellings nothing is lowered, so one is refused as unknown."""
+    """Lower-case an object's keys, unless two would clash: one is then refused as unknown."""
     if not isinstance(given, dict):
         return given
     lowered = {key.strip().lower(): value for key, value in given.items()}

@@ -155,7 +155,7 @@ def grant_problem(step: Step, action: Action) -> GrantProblem | None:
 
 
 def granted(step: Step, action: Action) -> bool:
-    """A spent or expired grant counts, since a person can renew it."""
+    """Whether the action is granted. A spent or expired grant counts, as it can be renewed."""
     return grant_problem(step, action) in (None, *RENEWABLE)
 
 

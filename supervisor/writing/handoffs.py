@@ -157,7 +157,7 @@ def note_gaps(step: Step) -> None:
 
 
 def due_trigger(step: Step) -> Trigger | None:
-    """Each trigger fires once in an attempt, when nothing else is on its way to the agent."""
+    """Return a trigger that is due. Each fires once in an attempt, while no write is pending."""
     watch, attempt = step.watch, step.watch.attempt
     if attempt.end or watch.pending or not (watch.watched and step.moment.attached):
         return None

@@ -62,7 +62,7 @@ def _going_on_approves(watch: Watch) -> bool:
 
 
 def _is_plain_question(watch: Watch, page: Page) -> bool:
-    """A tool's form, or a prompt on a screen, may be an approval."""
+    """Whether the page surely asks for no approval, as a tool's form or a screen's prompt may."""
     request = page.cause.request
     if request is None or request.kind not in (RequestKind.INPUT, RequestKind.QUESTION):
         return False

@@ -197,7 +197,7 @@ def _unfinished(write: Write) -> bool:
 
 
 def _leave_last_turn(watch: Watch, write: Write) -> None:
-    """The write starts a turn, so nothing else is to be done about the last."""
+    """Drop what was still to be done about the last turn, since this write starts the next."""
     watch.work.in_review = write.sent_as is Action.REVIEW
     if write.caller.person and not write.hold:
         watch.work.bounds, watch.goal_paused = Bounds(), False
