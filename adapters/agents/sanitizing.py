@@ -43,6 +43,15 @@ def ends(text: str) -> str:
     return f"{head} [...] {re.sub(r'^[!-~]{1,500}', '', tail)}"
 
 
+def plain(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
+    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def named_terms(**terms: object) -> tuple[tuple[str, str], ...]:
+    return tuple((name, plain(value)) for name, value in terms.items() if value)
+
+
 def bounded(request: Request) -> Request:
     """Cut a long request. One that was cut is not complete, and so cannot be approved."""
     parts = (request.text, *(value for _, value in request.terms))

@@ -28,11 +28,8 @@ ROOM = 40_000  # characters, for all turns together
 _READING = frozenset({"thread/loaded/list", "thread/read", "thread/turns/list"})
 _LISTING = frozenset({"thread/list"})
 LIMITS = Limits(deadline=DEADLINE, strays=1000, frame=16_000_000)
-# Codex's defaults hide `exec` threads and other providers, and skip threads made in one second.
-_EVERY_THREAD = {
-    "sourceKinds": ["cli", "vscode", "exec", "appServer", "unknown"],
-    "modelProviders": [],
-    "useStateDbOnly": True,
+_EVERY_THREAD = wire.EVERY_THREAD | {
+    "sourceKinds": [*wire.SOURCE_KINDS, "unknown"],
     "sortKey": "recency_at",  # the cursors of `updated_at` skip threads that share a millisecond
 }
 # Codex's cursors do not say which way they lead, so ours start with one of these.

@@ -49,6 +49,7 @@ def _no_bool(value: object) -> object:
 
 
 _Text = Annotated[str | None, _cut(500, secrets=True)]
+_Flag = Annotated[str, _cut(128)]
 _Time = Annotated[int, Field(ge=0, lt=2**53)] | None
 # A cut cursor would be useless, so a long one is refused. This leaves room for the catalog's seal.
 _HostCursor = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=2500)] | None
@@ -86,9 +87,7 @@ class Session(_Record):
     name: _Text = None
     cwd: Annotated[str | None, _cut(4096)] = None
     status: Annotated[str, _cut(64)] = "notLoaded"
-    active_flags: Annotated[
-        tuple[Annotated[str, _cut(128)], ...], Field(max_length=16), BeforeValidator(_first_flags)
-    ] = ()
+    active_flags: Annotated[tuple[_Flag, ...], BeforeValidator(_first_flags)] = ()
     archived: bool = False
     created_at: _Time = None
     updated_at: _Time = None
@@ -114,19 +113,10 @@ class CatalogError(Exception):
 
 
 class CatalogHost(Protocol):
-    @property
-    def host_id(self) -> str: ...
-
-    @property
-    def label(self) -> str: ...
-
-    @property
-    def kind(self) -> Kind: ...
-
-    @property
-    def own_id(self) -> str:
-        """Its `endpointId` or `nodeId`."""
-        ...
+    host_id: str
+    label: str
+    kind: Kind
+    own_id: str  # its `endpointId` or `nodeId`
 
     async def list(self, query: Query) -> Page:
         """The query's cursor is one that this host gave. Raises `CatalogError`."""

@@ -1,18 +1,16 @@
 """Codex's approval requests and questions, our replies, and what becomes of those."""
 
-import json
 import logging
 import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ....supervisor.model.enums import Delivery
 from ....supervisor.model.observations import Observation, RequestClosed, WriteSettled
 from ....supervisor.model.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
 from .. import asking
-from ..sanitizing import bounded, digest
+from ..sanitizing import bounded, digest, named_terms, plain
 from .rpc import SHAPE_ERRORS, Json
 
 log = logging.getLogger(__name__)
@@ -56,7 +54,7 @@ def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], c
         if "accept" not in (params.get("availableDecisions") or ["accept"]):
             return base
         network = params.get("networkApprovalContext")
-        terms = _terms(
+        terms = named_terms(
             folder=params.get("cwd") if params.get("cwd") != cwd else None,
             network=network,
             permissions=params.get("additionalPermissions"),
@@ -69,12 +67,12 @@ def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], c
         # The request itself names no file: they are in the item that it belongs to.
         changes = items.get(params["itemId"], {}).get("changes") or []
         text = "\n".join(_change(change, cwd) for change in changes)
-        terms = _terms(write_root=params.get("grantRoot"), reason=params.get("reason"))
+        terms = named_terms(write_root=params.get("grantRoot"), reason=params.get("reason"))
         return replace(
             base, kind=RequestKind.FILE_CHANGE, text=text, complete=bool(text), terms=terms
         )
     if method == PERMISSIONS:
-        text, terms = _plain(_granted(params)), _terms(reason=params.get("reason"))
+        text, terms = plain(_granted(params)), named_terms(reason=params.get("reason"))
         return replace(base, kind=RequestKind.PERMISSIONS, text=text, terms=terms)
     if method == USER_INPUT:
         questions = tuple(_question(question) for question in params["questions"])
@@ -82,14 +80,6 @@ def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], c
     if method == ELICITATION:
         return _elicitation(base, params)
     return base
-
-
-def _plain(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _terms(**terms: Any) -> tuple[tuple[str, str], ...]:
-    return tuple((name, _plain(value)) for name, value in terms.items() if value)
 
 
 def script_of(command: str) -> str:
@@ -103,10 +93,9 @@ def script_of(command: str) -> str:
 
 def _change(change: Json, cwd: str) -> str:
     kind = change["kind"]
-    paths = [
-        path.removeprefix(f"{cwd}/") for path in (change["path"], kind.get("move_path")) if path
-    ]
-    return f"{kind['type']} {' -> '.join(paths)}\n{change['diff'].rstrip()}"
+    paths = filter(None, (change["path"], kind.get("move_path")))
+    shown = " -> ".join(path.removeprefix(f"{cwd}/") for path in paths)
+    return f"{kind['type']} {shown}\n{change['diff'].rstrip()}"
 
 
 def _granted(params: Json) -> Json:
@@ -127,7 +116,7 @@ def _question(question: Json) -> Question:
 def _elicitation(base: Request, params: Json) -> Request:
     text = str(params.get("message") or params.get("description") or "")
     tool_arguments = (params.get("_meta") or {}).get("tool_params")
-    terms = _terms(tool=params["serverName"], arguments=tool_arguments)
+    terms = named_terms(tool=params["serverName"], arguments=tool_arguments)
     # Any other mode is a link to visit, or a form that only Codex can draw.
     schema = params["requestedSchema"] if params["mode"] == "form" else None
     return asking.form(replace(base, text=text, terms=terms), schema)
@@ -137,10 +126,8 @@ def reply(message: Json, answer: Answer) -> Json:
     """Grant no more than was asked: no session-wide approval and no policy amendment."""
     method = message["method"]
     if method == PERMISSIONS:
-        return {
-            "permissions": _granted(message["params"]) if answer.approve else {},
-            "scope": "turn",
-        }
+        granted = _granted(message["params"]) if answer.approve else {}
+        return {"permissions": granted, "scope": "turn"}
     if method == USER_INPUT:
         pairs = zip(answer.request.questions, answer.values, strict=True)
         return {"answers": {question.id: {"answers": [value]} for question, value in pairs}}

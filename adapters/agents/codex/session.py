@@ -20,13 +20,7 @@ MOST_LISTED = 500
 AT_ONCE = 16
 PAGE = 25
 LONG_TURN = 86400
-# The defaults leave out `exec` threads, other providers, and threads made in quick succession.
-_EVERY_THREAD = {
-    "limit": PAGE,
-    "sourceKinds": ["cli", "vscode", "exec", "appServer"],
-    "modelProviders": [],
-    "useStateDbOnly": True,
-}
+_EVERY_THREAD = wire.EVERY_THREAD | {"limit": PAGE}
 _PRIVATE_SOURCES = ("cli", "exec")
 
 

@@ -57,11 +57,10 @@ FAILURES = {
     "bioPolicy": Failure.POLICY,
     "misalignmentPolicyViolation": Failure.POLICY,
     "inferenceHookDenied": Failure.POLICY,
-    "badRequest": Failure.OTHER,
-    "threadRollbackFailed": Failure.OTHER,
-    "activeTurnNotSteerable": Failure.OTHER,
-    "other": Failure.OTHER,
 }
+# By default, `thread/list` omits `exec` threads, other providers, and threads made in one second.
+SOURCE_KINDS = ["cli", "vscode", "exec", "appServer"]
+EVERY_THREAD = {"sourceKinds": SOURCE_KINDS, "modelProviders": [], "useStateDbOnly": True}
 _HTTP_FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _OUR_CLIENT_ID = re.compile(r"tw-[0-9a-f]{16}")
 _SKILL_FILE = re.compile(r"/([\w.-]{1,100})/SKILL\.md")

@@ -10,7 +10,7 @@ from ....supervisor.model.observations import Activity
 from ....supervisor.model.requests import LONGEST_REQUEST, Request, RequestKind
 from ....templates.untrusted import storable
 from .. import asking
-from ..sanitizing import bounded, digest, table, tool_call
+from ..sanitizing import bounded, digest, named_terms, plain, table, tool_call
 from ..transcripts.tools import asked, kind_of_work
 
 SHELL = "Bash"
@@ -134,17 +134,16 @@ class Event(BaseModel, frozen=True, defer_build=True):
             return asking.request(unknown, tool, arguments)
         if not tool:
             return replace(unknown, text=self.message[:LONGEST_REQUEST])
-        terms = {"folder": self.cwd if self.cwd != cwd else None}
+        terms: dict[str, object] = {"folder": self.cwd if self.cwd != cwd else None}
         if tool in (SHELL, "apply_patch") and isinstance(arguments.get("command"), str):
             text, terms["reason"] = arguments.pop("command"), arguments.pop("description", None)
-            terms["arguments"] = _plain(arguments) if arguments else None
+            terms["arguments"] = arguments
         else:
-            shown = [f"{name}: {_plain(value)}" for name, value in arguments.items()]
-            text = "\n".join([tool, *(shown or [_plain(self.tool_input)])])
+            shown = [f"{name}: {plain(value)}" for name, value in arguments.items()]
+            text = "\n".join([tool, *(shown or [plain(self.tool_input)])])
         kind = RequestKind.FILE_CHANGE if tool in _EDITING else RequestKind.CONFIRMATION
         kind = RequestKind.COMMAND if tool == SHELL else kind
-        given = tuple((name, _plain(value)) for name, value in terms.items() if value)
-        return bounded(replace(unknown, kind=kind, text=_plain(text), terms=given))
+        return bounded(replace(unknown, kind=kind, text=plain(text), terms=named_terms(**terms)))
 
     def _as_form(self, unknown: Request) -> Request:
         text = "\n".join(filter(None, (self.message, self.url)))
@@ -158,9 +157,5 @@ class Event(BaseModel, frozen=True, defer_build=True):
         if self.tool_name not in asking.MID_TURN or self.name != "PostToolUse":
             return []
         given, call_id = table(self.tool_input), self.tool_use_id or self.id
-        message = _plain(given.get("message"))
+        message = plain(given.get("message"))
         return asking.mid_turn(self.session_id, call_id, given.get("questions"), message)
-
-
-def _plain(value: object) -> str:
-    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -26,6 +26,8 @@ OPTIONAL = {"currentTime/read"}  # only an older Codex has it
 OUR_OWN = {"gitBranch", "questionItemId"}
 # Of Codex's first protocol, which only threads that were started through it speak.
 OBSOLETE = {"applyPatchApproval", "execCommandApproval"}
+# These errors are paged as failures of no known cause.
+OTHER_ERRORS = {"badRequest", "threadRollbackFailed", "activeTurnNotSteerable", "other"}
 # These items are no work. A sub-agent's work is followed in its own thread.
 SIGNS_OF_LIFE = {
     "collabAgentToolCall",
@@ -61,7 +63,7 @@ def test_all_that_codex_can_emit_is_handled_or_ignored_by_name(protocol):
         "ServerRequest": (set(protocol.methods("ServerRequest")), requests),
         "ThreadItem": (protocol.kinds("ThreadItem"), {*wire.WORDS, *wire.TOOLS, *SIGNS_OF_LIFE}),
         "TurnStatus": (protocol.kinds("TurnStatus"), set(wire.STATUSES)),
-        "CodexErrorInfo": (protocol.kinds("CodexErrorInfo"), set(wire.FAILURES)),
+        "CodexErrorInfo": (protocol.kinds("CodexErrorInfo"), {*wire.FAILURES, *OTHER_ERRORS}),
         "AgentMessageDelivery": (protocol.kinds("AgentMessageDelivery"), {"async"}),
     }
 
