@@ -31,8 +31,5 @@ class HooksTable(SourceTable):
     def adapters(self, context: Context) -> Iterator[Adapter]:
         from .agent import HookAgent
 
-        for source, after in (
-            (Source.CLAUDE_CODE, None),
-            (Source.CODEX_HOOKS, context.daemon_ready),
-        ):
-            yield Adapter(source, partial(HookAgent, source, context.state_dir, self.wait, after))
+        for source in (Source.CLAUDE_CODE, Source.CODEX_HOOKS):
+            yield Adapter(source, partial(HookAgent, source, context, self.wait))

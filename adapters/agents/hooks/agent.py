@@ -8,7 +8,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....supervisor.model import observations as seen
@@ -19,6 +18,7 @@ from ....supervisor.watching.sources import own_turn_id
 from ...waiting import at_most
 from .. import Agent, AgentUnavailable, NotDelivered, Observer
 from ..codex.rpc import RpcError
+from ..table import Context
 from .calls import Call, HookServer, read_events
 from .events import REQUESTS, Event
 from .process import AgentProcess, Mode, has_exited
@@ -37,24 +37,17 @@ FRESH = 0.5  # seconds for which a hook waits, so that its agent has done nothin
 
 
 class HookAgent(Agent):
-    def __init__(
-        self,
-        source: Source,
-        state_dir: Path,
-        longest_wait: float,
-        daemon_ready: asyncio.Event | None,
-        observer: Observer,
-    ) -> None:
+    def __init__(self, source: Source, context: Context, wait: float, observer: Observer) -> None:
         self._source, self._observer = source, observer
-        self._longest_wait, self._daemon_ready = longest_wait, daemon_ready
-        self._server = HookServer(state_dir / "hooks" / source, self._handle)
+        self._longest_wait, self._daemon_ready = wait, context.daemon_ready
+        self._server = HookServer(context.state_dir / "hooks" / source, self._handle)
         self._followers: dict[str, Follower] = {}
         self._withdrawals: dict[str, asyncio.Task[None]] = {}
         self._needs_polling = asyncio.Event()
 
     async def run(self) -> None:
         self._observer.offers(CAPABILITIES)
-        if self._daemon_ready:  # the daemon's threads fire hooks too, and it has the better claim
+        if self._source is Source.CODEX_HOOKS:  # the daemon's threads fire hooks too, and it wins
             async with at_most(DAEMON_WAIT):
                 await self._daemon_ready.wait()
         try:
@@ -98,7 +91,7 @@ class HookAgent(Agent):
     def _follow(self, watch: Watch, memory: Memory) -> "Follower":
         from .follower import Follower  # a bot that no hook ever calls should not pay for it
 
-        thread = Thread(self._observer, self._source, watch, memory, self._longest_wait)
+        thread = Thread(self._observer, watch, memory, self._longest_wait)
         follower = self._followers[thread.id] = Follower(thread)
         self._needs_polling.set()
         return follower

@@ -86,11 +86,11 @@ class Approvals:
 
     @property
     def _attended(self) -> bool:
-        return self._thread.mode is not Mode.HEADLESS
+        return self._memory.mode is not Mode.HEADLESS
 
     def _races(self, asked: OpenRequest) -> bool:
         """Only Claude Code's TUI shows its own dialog while a hook waits, and never for a form."""
-        return self._thread.claude and self._thread.mode is Mode.TUI and not asked.form
+        return self._thread.claude and self._memory.mode is Mode.TUI and not asked.form
 
     def keyboard_only(self, origin: str | None = None) -> list[str]:
         """The keys of the requests that no hook waits for: all of them, or those of `origin`."""
@@ -157,11 +157,10 @@ class Approvals:
 
     def take_held(self) -> list[Call]:
         """Closes the held hooks' requests, and gives up the hooks for an abort to refuse them."""
-        calls = list(self._held.values())
-        for key in list(self._held):
-            del self._held[key]  # or closing would release it
+        held, self._held = self._held, {}  # first, or closing would release them
+        for key in held:
             self._close(key)
-        return calls
+        return list(held.values())
 
     def refresh(self, expects_hooks: bool) -> None:
         """Releases each hook that is no longer worth the wait, and leaves it to the keyboard."""

@@ -46,11 +46,11 @@ class Follower:
         memory = self.thread.memory
         if memory.pid == event.pid:
             return True
-        process, mode = AgentProcess.behind(event, self.thread.source)
+        process, mode = AgentProcess.behind(event, self.thread.watch.source)
         if memory.process and memory.process.alive():
             if not (process and event.of_a_turn):
                 return not (event.name.startswith("Session") or (process and not event.agent_id))
-            memory.pid, memory.process, memory.seat = event.pid, process, mode
+            memory.pid, memory.process, memory.mode = event.pid, process, mode
             self.writes.release_all()
         elif process or event.name == "SessionStart":  # the session was resumed
             self.exiting = True
@@ -66,7 +66,7 @@ class Follower:
             if not self.writes.enforce_abort(call):
                 self._approvals.open(call)
         elif event.id != memory.last_event:  # a crash can leave a handled event's file behind
-            if event.name in ("UserPromptSubmit", "SessionEnd") or memory.unheard:
+            if event.name in ("UserPromptSubmit", "SessionEnd") or memory.unattributed:
                 thread.read_transcript()
                 thread.attribute_prompt()
             if event.name == "Stop" and not event.agent_id:
@@ -264,6 +264,6 @@ class Follower:
         if not thread.watch.running:
             return Delivery.DELIVERED
         # No hook can end a Codex turn, and only `codex exec` survives a Ctrl-C.
-        if process and not thread.claude and thread.mode is Mode.HEADLESS:
+        if process and not thread.claude and thread.memory.mode is Mode.HEADLESS:
             process.interrupt()
         return Delivery.ACCEPTED

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.commands import Write
@@ -18,11 +18,11 @@ from ....supervisor.model.watch import Watch
 from ....supervisor.watching import hook_waits
 from ....supervisor.watching.sources import UNSEEN_TURN, own_turn_id
 from .. import Observer, asking
-from ..sanitizing import digest, ends, name, table, tables
+from ..sanitizing import Record, digest, ends, name, table, tables
 from ..transcripts.claude import ClaudeParser, failure_of, is_a_persons
 from ..transcripts.codex import CodexParser
 from ..transcripts.parser import MOST_KEPT, Parser
-from ..transcripts.tail import Record, Tail
+from ..transcripts.tail import Tail
 from .events import PERSON_CAUSES, Event
 from .process import AgentProcess, Mode
 
@@ -59,21 +59,21 @@ class UnattributedPrompt:
     seems_a_persons: bool
 
 
-class Memory(BaseModel, defer_build=True):
-    """What outlives a restart. Released states hold these field names, so they cannot change."""
+class Memory(BaseModel, defer_build=True, serialize_by_alias=True):
+    """What outlives a restart. Released states hold these names and aliases, so they stay."""
 
     pid: int  # as the hooks report it
     process: AgentProcess | None
-    seat: Mode
+    mode: Mode = Field(alias="seat")
     transcript: str = ""
     codex_home: str | None = None
     last_event: str = ""
     turn: str | None = None  # the agent's own id, which it keeps through continuations
-    unbidden: bool = False  # no person began the turn: we did, or the agent's background work
+    automatic: bool = Field(default=False, alias="unbidden")  # no person began the turn
     turn_offset: int = 0  # where the turn begins in the transcript
     idle_rounds: int = 0  # continuations since the last tool call
     queued: str | None = None  # digest of a person's message that waits for the turn to end
-    unheard: UnattributedPrompt | None = None
+    unattributed: UnattributedPrompt | None = Field(default=None, alias="unheard")
     crons: list[str] = []  # how the agent's scheduled prompts begin
     answer: str = ""  # what the agent said before someone else's Stop hook continued it
     asked: dict[str, OpenRequest] = {}
@@ -127,12 +127,10 @@ def _next_turn_id(watch: Watch | None, turn: str | None) -> str:
 
 
 class Thread:
-    def __init__(
-        self, observer: Observer, source: Source, watch: Watch, memory: Memory, longest_wait: float
-    ) -> None:
+    def __init__(self, observer: Observer, watch: Watch, memory: Memory, wait: float) -> None:
         self.observer, self.watch, self.memory = observer, watch, memory
-        self.id, self.source, self.claude = watch.thread_id, source, source is Source.CLAUDE_CODE
-        self.longest_wait = longest_wait  # for which a headless agent is kept waiting
+        self.id, self.claude = watch.thread_id, watch.source is Source.CLAUDE_CODE
+        self.longest_wait = wait  # for which a headless agent is kept waiting
         self.hooks_due_by = time.monotonic() + HOOK_LAG
         self.exited = False
         self._transcript: Transcript | None = None
@@ -143,16 +141,12 @@ class Thread:
         return self.observer.watch(self.id) is self.watch and self.watch.watched
 
     @property
-    def mode(self) -> Mode:
-        return self.memory.seat
-
-    @property
     def rules(self) -> Step:
         return self.observer.peek(self.watch)
 
     @property
     def abort(self) -> Write | None:
-        return hook_waits.standing_abort(self.watch, self.memory.unbidden)
+        return hook_waits.standing_abort(self.watch, self.memory.automatic)
 
     @property
     def expects_hooks(self) -> bool:
@@ -185,7 +179,7 @@ class Thread:
         turn = turn_id.partition("+")[0]
         if event and turn != memory.turn:
             memory.transcript, memory.turn_offset = event.transcript_path, event.transcript_size
-        memory.turn, memory.answer, memory.unbidden = turn, "", event is None
+        memory.turn, memory.answer, memory.automatic = turn, "", event is None
         self.observe(seen.TurnStarted(turn_id))
 
     def end_turn(self, report: seen.TurnReport) -> None:
@@ -209,14 +203,14 @@ class Thread:
         joins = self.watch.running and not self._is_new_turn(event)
         scheduled = name(event.prompt) in memory.crons
         if begun:
-            memory.unbidden = not by_person
+            memory.automatic = not by_person
         elif joins and scheduled:
             return
         elif not joins or (by_person and self.abort):
             self.begin_turn(event)
-            memory.queued, memory.unbidden = None, not by_person
+            memory.queued, memory.automatic = None, not by_person
             if by_person and self.claude and event.transcript_path and not event.cause:
-                memory.unheard = UnattributedPrompt(digest(event.id), not scheduled)
+                memory.unattributed = UnattributedPrompt(digest(event.id), not scheduled)
                 return
         elif by_person and self.claude:
             memory.queued = digest(event.id)
@@ -229,11 +223,11 @@ class Thread:
 
     def attribute_prompt(self, by_person: bool | None = None) -> None:
         """With None we guess: the agent has gone on, and its transcript has still not said."""
-        memory, prompt = self.memory, self.memory.unheard
+        memory, prompt = self.memory, self.memory.unattributed
         if prompt is None:
             return
         by_person = prompt.seems_a_persons if by_person is None else by_person
-        memory.unheard, memory.unbidden = None, not by_person
+        memory.unattributed, memory.automatic = None, not by_person
         if by_person:
             memory.idle_rounds = 0
             self.observe(seen.PersonSpoke(prompt.digest))
@@ -327,7 +321,7 @@ class Thread:
             return
         if parser.goal != watch.goal_active:
             self.observe(seen.GoalChanged(parser.goal))
-        self.memory.unbidden |= parser.goal and not turn.people
+        self.memory.automatic |= parser.goal and not turn.people
         # Of the tool calls made while no bot ran, only the last has left an event.
         for key, request in turn.requests.items():
             if request.mid_turn and watch.turn.id == turn.id and key not in watch.turn.mid_turn:

@@ -115,7 +115,7 @@ class Writes:
     def hold_stop(self, call: Call) -> None:
         """A TUI is never kept waiting, since its owner may want to type."""
         thread = self._thread
-        holdable = call.event.name == "Stop" and call.open and thread.mode is not Mode.TUI
+        holdable = call.event.name == "Stop" and call.open and thread.memory.mode is not Mode.TUI
         if holdable and not self._capped and hook_waits.for_instruction(thread.rules):
             self._release_stop()
             self.held_stop, call.deadline = call, thread.rules.now + thread.longest_wait
@@ -171,10 +171,10 @@ class Writes:
         if self.held_stop:
             return True
         if thread.claude:
-            return thread.mode is Mode.TUI and (self._has_waker or thread.expects_hooks)
+            return thread.memory.mode is Mode.TUI and (self._has_waker or thread.expects_hooks)
         # After an interrupt, Codex leaves its queue alone until a person's turn has ended.
         interrupted = turn and turn.status is TurnStatus.INTERRUPTED
-        return thread.mode is not Mode.HEADLESS and not interrupted
+        return thread.memory.mode is not Mode.HEADLESS and not interrupted
 
     async def start_turn(self, write: Write, text: str) -> None:
         """Sends the text through a held Stop hook, or else Codex's queue or Claude Code's waker."""

@@ -11,7 +11,7 @@ from ....supervisor.model.enums import CONTROLS, Capability, Delivery, Sight, So
 from ....supervisor.model.watch import Watch
 from .. import Agent, NotDelivered, Observer
 from .backend import Backend, Pane, Unreachable
-from .follower import Follower, Memory
+from .follower import Follower, recall
 from .processes import PaneAgent, find_agent
 from .writer import Writer
 
@@ -155,7 +155,7 @@ class ScreenAgent(Agent):
 
     def _report_exit(self, watch: Watch, report: seen.TurnReport | None) -> None:
         observer, thread_id = self._observer, watch.thread_id
-        memory = Memory(**observer.recall(thread_id) or {})
+        memory = recall(observer, thread_id)
         told: list[seen.Observation] = [seen.SightChanged(Sight.UNLOADED), seen.Reach(CONTROLS)]
         if memory.abort:
             told.append(seen.WriteSettled(memory.abort, Delivery.DELIVERED))

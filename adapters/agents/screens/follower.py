@@ -41,6 +41,10 @@ class Memory:
     answered_at: str = ""  # the conversation's last letters at that time
 
 
+def recall(observer: Observer, thread_id: str) -> Memory:
+    return Memory(**observer.recall(thread_id) or {})
+
+
 class Follower:
     def __init__(
         self, agent: PaneAgent, backend: Backend, observer: Observer, silence: float
@@ -48,8 +52,7 @@ class Follower:
         self.agent, self.thread_id, self.program = agent, agent.thread_id, agent.program
         self.backend, self._observer, self.silence = backend, observer, silence
         self.lock = asyncio.Lock()  # held for a read, and for the whole of a write
-        self._stored = observer.recall(self.thread_id)
-        self.memory = Memory(**self._stored or {})
+        self.memory = recall(observer, self.thread_id)
         self.capture = Capture("")
         self.screen = self._previous = Screen((), None)
         self.printed_at = self._redrawing_until = 0.0
@@ -81,9 +84,8 @@ class Follower:
         self._observer.observe(self.thread_id, observation)
 
     def save(self) -> None:
-        if (memory := asdict(self.memory)) != self._stored:
+        if (memory := asdict(self.memory)) != self._observer.recall(self.thread_id):
             self._observer.remember(self.thread_id, memory)
-            self._stored = memory
 
     async def read(self) -> bool:
         """Captures and parses the screen. Returns False if it is not the agent's just now."""
@@ -106,13 +108,12 @@ class Follower:
 
     def interpret(self) -> None:
         """Tells the rules what the last screen means. If that fails, the memory is rolled back."""
-        stored = self._stored
         try:
             with self._observer.together():
                 self._interpret()
                 self.save()
         except BaseException:
-            self._stored, self.memory = stored, Memory(**stored or {})
+            self.memory = recall(self._observer, self.thread_id)
             raise
 
     async def last_report(self) -> seen.TurnReport | None:
@@ -129,7 +130,7 @@ class Follower:
     def _interpret(self) -> None:
         memory, screen = self.memory, self.screen
         watch = self._observer.watch(self.thread_id)
-        if watch is None or self._stored is None or watch.sight is Sight.GONE:
+        if watch is None or watch.sight is Sight.GONE or not self._observer.recall(self.thread_id):
             self._take_baseline(watch)
         elif watch.sight is not Sight.LIVE:
             self.observe(seen.SightChanged(Sight.LIVE))
@@ -160,10 +161,8 @@ class Follower:
         self._settle()
         if screen.working or screen.dialog:  # the words so far are part of the coming ending
             self.memory.settled = ""
-        if (
-            screen.typed is None and not self._is_starting_up()
-        ):  # no box, so each child is a command
-            self.memory.residents = []
+        if screen.typed is None and not self._is_starting_up():
+            self.memory.residents = []  # with no input box, each child is a command
 
     def _owes_reply(self) -> bool:
         """Whether the last message has no reply. Not every program shows that a command runs."""

@@ -15,13 +15,7 @@ from .tail import parse
 
 STEADY = 0.5  # seconds, in which the next dialog of a row would have opened
 _COMMAND = ("<command-name>", "<command-message>")
-_LOCAL = (
-    "<local-command-",
-    "<bash-input>",
-    "<bash-stdout>",
-    "<bash-stderr>",
-    "<user-memory-input>",
-)
+_LOCAL = re.compile(r"<local-command-|<bash-(?:input|stdout|stderr)>|<user-memory-input>")
 _NOTICE = "<task-notification>"
 _FEEDBACK = "Stop hook feedback"
 _PLAN_MODE_AFTER = {"EnterPlanMode": True, asking.PLAN: False}
@@ -38,7 +32,7 @@ _FAILURES = {
     Failure.CONNECTION: r"connection error|unable to connect|timed out|ECONN",
     Failure.SERVER: r"server_error|overloaded|API Error: 5\d\d",
 }
-# Every code that Claude Code has. Those that name no cause leave it to the words.
+# Claude Code's error codes that name a cause. With any other, the error's words decide.
 CODES = {
     "authentication_failed": Failure.LOGIN,
     "oauth_org_not_allowed": Failure.LOGIN,
@@ -51,8 +45,6 @@ CODES = {
     "server_error": Failure.SERVER,
     "model_not_found": Failure.MODEL,
     "max_output_tokens": Failure.OTHER,
-    "invalid_request": None,
-    "unknown": None,
 }
 _FINER = {Failure.RATE_LIMIT: Failure.USAGE_LIMIT, Failure.SERVER: Failure.CONNECTION}
 
@@ -138,7 +130,7 @@ class ClaudeParser(Parser):
         elif said.startswith(f"{_FEEDBACK}:"):
             self._identify(prompt_id)
             self._sent_back(said)
-        elif said.startswith(_LOCAL):
+        elif _LOCAL.match(said):
             self._ran_locally()
         elif said.startswith(_COMMAND):
             self.command = self._new_id(record), said[:2000]
@@ -149,8 +141,8 @@ class ClaudeParser(Parser):
 
     def _turn_of(self, record: Record) -> Turn:
         if self.turn is None:
-            turn = self._begin(self._new_id(record))
-            turn.guessed, turn.worked = not record.get("promptId"), True
+            turn = self._begin(self._new_id(record), guessed=not record.get("promptId"))
+            turn.worked = True
         self._identify(name(record.get("promptId")))
         return self._current(record)
 

@@ -113,8 +113,7 @@ class CodexParser(Parser):
     def _prompt(self, record: Record, turn_id: str, parts: list[str | None]) -> None:
         turn = self._turn_of(record, turn_id) if turn_id else self.turn
         if not (turn and turn.running and (self.has_turns or not turn.worked)):
-            turn = self._begin(self._derived_id(record))
-            turn.guessed = True
+            turn = self._begin(self._derived_id(record), guessed=True)
         self._hear(turn, parts)
 
     def _completed_item(self, record: Record, turn_id: str, item: Record) -> None:
@@ -205,10 +204,8 @@ class CodexParser(Parser):
         self.earlier = None
 
     def _count(self, info: Record) -> None:
-        total, last = (
-            count(table(info.get(f"{part}_token_usage")).get("total_tokens"))
-            for part in ("total", "last")
-        )
+        total = count(table(info.get("total_token_usage")).get("total_tokens"))
+        last = count(table(info.get("last_token_usage")).get("total_tokens"))
         if total and total != self.tokens:
             self.tokens = total
             self._news.append(seen.TokensUsed(total, last))

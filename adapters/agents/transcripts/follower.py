@@ -50,6 +50,7 @@ class Follower:
         self.missing_since: float | None = None
         self.unread = True
         self._observer, self._tail = observer, Tail(Path(path))
+        self._tail.on_rewind = self._start_over
         self._parser: Parser | None = None
         self._news_since = news_since  # None once the first look is over
         self._old_turn: str | None = None  # the turn that had ended before our first look
@@ -119,19 +120,13 @@ class Follower:
         self._observer.remember(f"thread:{self.thread_id}", None)
 
     def _read(self) -> None:
-        rewinds = self._tail.rewinds
         for record in self._tail.records(SLICE):
-            if rewinds != self._tail.rewinds:
-                rewinds = self._tail.rewinds
-                self._start_over()
             self._parser = self._parser or parser_for(record)
             for observation in self._parser.feed(record) if self._parser else ():
                 if isinstance(observation, seen.TurnStarted):
                     self._recent.clear()
                 elif not isinstance(observation, seen.TurnEnded | seen.Renamed):
                     self._recent.append(observation)
-        if rewinds != self._tail.rewinds:
-            self._start_over()
 
     def _start_over(self) -> None:
         """The file was replaced or truncated. A turn from before the last we knew is no news."""

@@ -87,14 +87,14 @@ class Parser:
         self._news: list[seen.Observation] = []
 
     def feed(self, record: Record) -> list[seen.Observation]:
+        self._news = []
         self.at = sanitizing.moment(record.get("timestamp")) or self.at
         self._read(record)
-        return self._take_news()
+        return self._news
 
     def join(self, turn_id: str) -> None:
         """Name the running turn, for a parser that starts after its prompt."""
         self._begin(turn_id).prompted = True
-        self._take_news()
 
     @property
     def patience(self) -> float | None:
@@ -103,8 +103,9 @@ class Parser:
 
     def settle(self) -> list[seen.Observation]:
         """Nothing more is coming, so a turn that seems to have ended has."""
+        self._news = []
         self._end_if_it_seems_so()
-        return self._take_news()
+        return self._news
 
     def report(self) -> seen.TurnReport | None:
         turn = self.turn
@@ -128,27 +129,19 @@ class Parser:
     def _read(self, record: Record) -> None:
         raise NotImplementedError
 
-    def _take_news(self) -> list[seen.Observation]:
-        news, self._news = self._news, []
-        return news
-
     def _derived_id(self, record: Record) -> str:
         return sanitizing.name(record.get("uuid")) or digest(self.thread_id, self.turns, self.at)
 
-    def _begin(self, turn_id: str, counts: bool = True) -> Turn:
+    def _begin(self, turn_id: str, counts: bool = True, guessed: bool = False) -> Turn:
         self._end_if_it_seems_so()
         # A prompt that was taken back before the model answered is no turn.
         self.turns += counts and not (self.turn and self.turn.running and not self.turn.worked)
-        self.turn, self.held = Turn(turn_id, at=self.at), False
+        self.turn, self.held = Turn(turn_id, guessed, at=self.at), False
         self._news.append(seen.TurnStarted(turn_id))
         return self.turn
 
     def _current(self, record: Record) -> Turn:
-        if self.turn:
-            return self.turn
-        turn = self._begin(self._derived_id(record))
-        turn.guessed = True
-        return turn
+        return self.turn or self._begin(self._derived_id(record), guessed=True)
 
     def _identify(self, turn_id: str) -> None:
         if turn_id and self.turn and self.turn.guessed and self.turn.running:

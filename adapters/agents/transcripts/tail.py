@@ -48,7 +48,7 @@ class Tail:
     def __init__(self, path: Path, cursor: Cursor | None = None) -> None:
         self.path = path
         self.cursor = Cursor._make(cursor or Cursor())
-        self.rewinds = 0  # how often the file was replaced or truncated, and read from its start
+        self.on_rewind = lambda: None  # the file was replaced or truncated, and is read afresh
         self.behind = False  # the last call stopped at its budget
         self._read: tuple[int, ...] | None = None
         self._warned: set[str] = set()
@@ -78,7 +78,8 @@ class Tail:
                 return
             with self.path.open("rb") as file:
                 if _mark(file, self.cursor.offset) != self.cursor.mark:
-                    self.cursor, self.rewinds = Cursor(), self.rewinds + 1
+                    self.cursor = Cursor()
+                    self.on_rewind()
                 yield from self._lines(file, self.cursor.offset + budget)
             self._read = None if self.behind else version
         except FileNotFoundError:

@@ -8,12 +8,8 @@ from ..sanitizing import TEST_RUNNER, digest, table, text
 
 SHELLS = {"Bash", "PowerShell", "shell", "shell_command", "exec_command", "container.exec"}
 SCRIPT = "exec"  # JavaScript that calls Codex's other tools, each of which is told by itself
-_LOOKING = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch"} | {
-    "read_file",
-    "list_dir",
-    "grep_files",
-    "view_image",
-}
+_CLAUDE_READS = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch"}
+_CODEX_READS = {"read_file", "list_dir", "grep_files", "view_image"}
 _PLANNING = {"TodoWrite", "EnterPlanMode", "update_plan", *asking.TOOLS, *asking.MID_TURN}
 # These tools wait for work that is still under way, so repeating them is no loop.
 _POLLS = {"write_stdin", "wait"}
@@ -23,7 +19,7 @@ _INCIDENTAL = {"description", "justification", "timeout", "timeout_ms", "yield_t
 _LOOK = re.compile(r"\s*(?:cat|ls|rg|grep|head|tail|wc|nl|pwd|sed -n|git (?:status|diff|log))\b")
 
 
-def command_of(arguments: object) -> str:
+def _command(arguments: object) -> str:
     command = table(arguments).get("cmd") or table(arguments).get("command")
     if isinstance(command, list):
         shell = command[1:2] in (["-c"], ["-lc"])
@@ -38,7 +34,7 @@ def asked(tool: str, arguments: object) -> tuple[str, str] | None:
     if tool not in SHELLS:
         return tool, digest(arguments)
     fixed = sorted(item for item in table(arguments).items() if item[0] not in _INCIDENTAL)
-    command = command_of(arguments)[:2000]
+    command = _command(arguments)[:2000]
     # Commands that cannot be read would all look like one repeated call.
     return (command, digest(fixed)) if command else None
 
@@ -47,8 +43,8 @@ def kind_of_work(tool: str, arguments: object) -> Doing:
     if tool in _PLANNING or tool in (SCRIPT, *_POLLS, *SLEEPS):
         return Doing.TALKING
     if tool not in SHELLS:
-        return Doing.READ if tool in _LOOKING else Doing.WROTE
-    command = command_of(arguments)[:2000]
+        return Doing.READ if tool in _CLAUDE_READS | _CODEX_READS else Doing.WROTE
+    command = _command(arguments)[:2000]
     if ">" not in command and all(map(_LOOK.match, re.split(r"[|;&\n]+", command.strip()))):
         return Doing.READ
     return Doing.TESTED if TEST_RUNNER.search(command) else Doing.WROTE

@@ -59,7 +59,8 @@ def binary():
 def test_claude_code_has_no_failure_code_that_we_do_not_know(binary):
     """It has a string `api_error:CODE` for each, with nothing between that and its next string."""
     found = [code.decode() for code in re.findall(rb"api_error:([a-z_]+)", binary)]
-    assert {next(filter(code.startswith, CODES), code) for code in found} == set(CODES)
+    known = [*CODES, "invalid_request", "unknown"]  # the last two name no cause
+    assert {next(filter(code.startswith, known), code) for code in found} == set(known)
 
 
 def test_claude_code_still_has_the_notifications_that_we_act_on(binary):

@@ -3,6 +3,7 @@
 import json
 import os
 import tracemalloc
+from unittest.mock import Mock
 
 import pytest
 
@@ -60,10 +61,11 @@ def test_starting_at_the_end_keeps_the_line_being_written(path):
 def test_a_rotated_or_truncated_file_is_read_from_its_start(path, after, rotated):
     add(path, b'{"n": 1}\n{"n": 2}\n')
     tail = Tail.at_end(path)
+    tail.on_rewind = Mock()
     if rotated:
         path.rename(path.with_suffix(".1"))
     path.write_text("".join(f'{{"n": {number}}}\n' for number in after))
-    assert (numbers(tail), tail.rewinds) == (after, 1)
+    assert (numbers(tail), tail.on_rewind.call_count) == (after, 1)
 
 
 def test_a_file_replaced_by_a_longer_copy_is_not_read_again(path):
