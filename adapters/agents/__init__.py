@@ -21,7 +21,7 @@ class AgentUnavailable(Exception):
 
 
 class Observer(Protocol):
-    """The bot, as one source on one host sees it. Adapters read watches and never change them."""
+    """What an adapter may ask of the bot, and tell it. It reads watches and never changes them."""
 
     def watches(self) -> Iterable[Watch]: ...
 
@@ -45,7 +45,7 @@ class Observer(Protocol):
         """Report a folder that cannot be followed, and repeat that for as long as it lasts."""
 
     def observe(self, thread_id: str, observation: Observation) -> None:
-        """A `Snapshot` makes the watch, or takes it over from a source that it outranks."""
+        """Report a change. A `Snapshot` may create the watch, or take it from a lesser source."""
 
     def together(self) -> AbstractContextManager[None]:
         """Store all that is observed and remembered inside, or none. Do not `await` inside."""
@@ -90,7 +90,7 @@ class Agent:
         """Look at the unwatched threads again, since the rules have changed."""
 
     def moved(self, watch: Watch) -> None:
-        """The rules have taken a step, after which the watch may need less of its source."""
+        """Called after each step of the watch, to release whatever it no longer needs."""
 
     def tidy(self) -> None:
         """Drop what is held for threads that have no watch, or no longer have one."""

@@ -12,7 +12,7 @@ CLAUDE_QUESTION = "AskUserQuestion"
 CODEX_QUESTION = "request_user_input"
 PLAN = "ExitPlanMode"
 TOOLS = (CLAUDE_QUESTION, CODEX_QUESTION, PLAN)
-MID_TURN = ("request_user_input_async", "send_message_to_user_async")  # the agent works on
+MID_TURN = ("request_user_input_async", "send_message_to_user_async")  # these do not block
 _SECRET_FIELD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 _TAG = "send_user_message_question_reply"
 _REPLY = re.compile(rf"\s*<{_TAG}>(.*)</{_TAG}>\s*", re.DOTALL)
@@ -45,7 +45,7 @@ def _question(given: Record) -> Question:
 
 
 def with_options(question: str, options: list[Record]) -> str:
-    """A button holds only an option's label, so what describes it goes under the question."""
+    """Add the options' descriptions to the question, since a button holds only a label."""
     explained = [
         f"{option['label']}: {option['description']}"
         for option in options
@@ -63,7 +63,7 @@ def _labels(options: object) -> tuple[str, ...]:
 
 
 def form(request: Request, schema: Record | None) -> Request:
-    """A form with no schema, or a required field unfit for a chat, can only be declined."""
+    """Add the form's fields. If a chat cannot fill in the form, it can only be declined."""
     deny_only = replace(request, kind=RequestKind.FORM)
     if schema is None:
         return deny_only

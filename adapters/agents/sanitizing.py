@@ -29,7 +29,7 @@ def digest(*parts: object) -> str:
 
 
 def tool_call(text: str, arguments: object, result: str) -> ToolCall:
-    """Leave out times, addresses and temporary files, which differ on every run."""
+    """Digest a call, without the times, addresses and temporary files that differ on each run."""
     outcome = _INCIDENTAL.sub("", result[-COMPARED:])
     return ToolCall(ends(text), digest(text, arguments, outcome))
 

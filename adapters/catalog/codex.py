@@ -48,7 +48,7 @@ async def _over_websocket(endpoint: Endpoint, allowed: Container[str]) -> AsyncI
 
 
 class _SharedConnection:
-    """Closes once no query has used it for a while. It has a task, so no query waits for that."""
+    """A connection that queries share. Its own task closes it when idle, so no query waits."""
 
     def __init__(self, opener: Opener) -> None:
         self._rpc: Rpc | None = None
@@ -136,7 +136,7 @@ class CodexHost:
 
 
 async def _search(rpc: Rpc, query: Query) -> Page:
-    """We search ourselves: Codex also matches prompts, which its cursors would then give away."""
+    """Search by name here. Codex's own search matches prompts too, and so would leak them."""
     given = query.cursor or _OLDER
     newer, cursor = given[0] == _NEWER, given[1:] or None
     found: list[Session] = []

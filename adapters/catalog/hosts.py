@@ -1,4 +1,4 @@
-"""Asks every host for its sessions at once. Each fails alone, and in our words."""
+"""Asks every host for its sessions at once. One that fails gets an error that we word."""
 
 import asyncio
 import logging
@@ -95,7 +95,7 @@ class Catalog:
 
 
 async def _listed(host: CatalogHost, query: Query) -> dict[str, Any]:
-    """A node is not trusted to have kept to the query."""
+    """List a host, and check its page: a node is not trusted to have kept to the query."""
     page = await host.list(query)
     if len(page.sessions) > query.limit:
         raise ValueError("more sessions than were asked for")

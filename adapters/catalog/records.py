@@ -80,7 +80,7 @@ class _Record(BaseModel):
 
 
 class Session(_Record):
-    """All that is told of a thread. No other field leaves its host."""
+    """What a host tells of a thread. No other field leaves its host."""
 
     thread_id: Annotated[str, Field(min_length=1), _cut(256)]
     session_id: Annotated[str | None, _cut(256)] = None
@@ -105,7 +105,7 @@ class Page(_Record):
 
 
 class CatalogError(Exception):
-    """It carries only a code, since a server's own words may hold anything."""
+    """A host has failed. Only a code is kept, since a server's words may hold anything."""
 
     def __init__(self, code: Code) -> None:
         super().__init__(code)

@@ -203,7 +203,7 @@ async def _load(thread: Follower) -> None:
 
 
 def _out_of_plan_mode(thread: Follower) -> Json:
-    """Codex takes a mode only with a model and an effort, so we send back the thread's own."""
+    """The parameters that leave plan mode. Codex wants the model and the effort with them."""
     if not (thread.stream.mode and thread.stream.planning):
         return {}
     settings = thread.stream.mode["settings"] | {"developer_instructions": None}
@@ -223,11 +223,11 @@ async def _answer(session: Session, write: Write) -> None:
         raise NotDelivered("overtaken")
     await session.rpc.answer(message["id"], server_requests.reply(message, write.answer))
     if message["method"] == server_requests.COMMAND and write.answer.approve:
-        thread.spawn(_see_it_run(thread, write.id))
+        thread.spawn(_poll_until_running(thread, write.id))
 
 
-async def _see_it_run(thread: Follower, write_id: str) -> None:
-    """No event tells that an approved command has started, and its end may be hours away."""
+async def _poll_until_running(thread: Follower, write_id: str) -> None:
+    """Prove that our approval won. No event marks a command's start, and it may run for hours."""
     for pause in _STARTING_PAUSES:
         await asyncio.sleep(pause)
         if write_id not in thread.requests.unproven:
@@ -277,7 +277,7 @@ async def _stop(thread: Follower, turn_id: str) -> bool:
 
 
 async def _end_commands(thread: Follower) -> None:
-    """An interrupt leaves the running command alive, as a background terminal."""
+    """End the commands that an interrupt has left running as background terminals."""
     for pause in _CLEANING_PAUSES:
         await thread.call("thread/backgroundTerminals/clean")
         await asyncio.sleep(pause)  # Codex answers when it has only queued the cleaning

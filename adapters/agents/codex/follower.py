@@ -38,7 +38,7 @@ class TurnStream:
         self.reviewing = False
         self.mode: Json | None = None  # Codex's collaboration mode, while we are subscribed
         self._last: dict[str, Json] = {}  # the last message and plan, which the turn's end may lack
-        self._by_the_agent: set[bool] = set()  # of the items so far
+        self._by_the_agent: set[bool] = set()  # whether each item so far was the agent's
         self._background: set[str] = set()  # commands that have outlasted another call
 
     @property
@@ -137,7 +137,7 @@ class Follower:
     observer: Observer
     spawn: Callable[[Job], asyncio.Task[None]]
     take_snapshot: Callable[[Self, Sight, bool], Awaitable[None]]
-    news_since: float  # a turn that ended before this is no news
+    news_since: float  # a turn that ended before this is not paged
     root: str | None = None  # the watched thread that this one is, or works for
     cwd: str = ""
     active: bool = False
@@ -157,7 +157,7 @@ class Follower:
 
     @property
     def watch(self) -> Watch | None:
-        """The watch that hears of this thread: for a sub-agent, that of its root."""
+        """The thread's watch. For a sub-agent, it is that of the thread that it works for."""
         return self.observer.watch(self.root or self.id)
 
     @property
@@ -238,7 +238,7 @@ class Follower:
         return []
 
     async def _page_if_unexplained(self, key: str) -> None:
-        """The status says that the thread waits on a person, perhaps for a cause unknown to us."""
+        """Open a request if the thread's status says that it waits, but no request has come."""
         await asyncio.sleep(REQUEST_LAG)
         await self.settled()
         if self.subscribed and self.active and not self.requests.by_key:
@@ -251,7 +251,7 @@ class Follower:
             await asyncio.wait([self._job])
 
     async def look(self, unloaded: Sight = Sight.UNLOADED, *, baseline: bool = False) -> None:
-        """Take a snapshot. `unloaded` is the sight to report if the thread is not loaded."""
+        """Take a snapshot. If the thread is not loaded, its sight is reported as `unloaded`."""
         await self.settled()
         if not self.rpc.ended.is_set():
             self._start(self._look(unloaded, baseline))

@@ -33,7 +33,7 @@ _SHELL = re.compile(r"(?:/usr)?/bin/(?:ba|z|da)?sh")
 
 
 def request_key(message: Json) -> str:
-    """The server's ids restart at 0 with it, so alone they could name another command."""
+    """A key that is never reused. The request's own id restarts at 0 when the server does."""
     params = message["params"]
     return digest(params["threadId"], params.get("turnId"), params.get("itemId"), message["id"])
 
@@ -123,7 +123,7 @@ def _elicitation(base: Request, params: Json) -> Request:
 
 
 def reply(message: Json, answer: Answer) -> Json:
-    """Grant no more than was asked: no session-wide approval and no policy amendment."""
+    """Build our reply. It never approves for the whole session, or amends a policy."""
     method = message["method"]
     if method == PERMISSIONS:
         granted = _granted(message["params"]) if answer.approve else {}
@@ -189,7 +189,7 @@ class OpenRequests:
         return [RequestClosed(key, answered=True) for key in keys]
 
     def running(self, item_id: str) -> list[Observation]:
-        """The item's command has started, so it was approved."""
+        """Settle our approval of this item, whose command is seen to run."""
         answered = self._resolved.get(item_id)
         return self._settle(item_id, ran=True) if answered and answered.approved else []
 

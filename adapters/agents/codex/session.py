@@ -93,7 +93,7 @@ class Session:
             self._followers.pop(thread.id, None)
 
     def tidy(self) -> None:
-        """No `thread/closed` comes for a thread that this server never loaded."""
+        """Drop unused followers. Codex sends no `thread/closed` for a thread it never loaded."""
         self._followers = {f.id: f for f in self._followers.values() if f.busy or f.watch}
 
     # ---- threads whose events we have missed ----

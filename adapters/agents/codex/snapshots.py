@@ -80,7 +80,7 @@ async def _attempt(
             return False
         turns = []
     if turns and thread.is_root:
-        turns = await _agents_own(thread, turns)
+        turns = await _agents_turns(thread, turns)
     if followed and loaded and any(e["method"] == "turn/started" for e in thread.backlog):
         # The backlog tells the same in order. After a snapshot, it would turn time back.
         thread.emit(seen.SightChanged(Sight.LIVE))
@@ -116,7 +116,7 @@ async def _read_turns(thread: Follower, record: Json, subscribe: bool) -> tuple[
     return record, await thread.last_turns(limit)
 
 
-async def _agents_own(thread: Follower, turns: list[Json]) -> list[Json]:
+async def _agents_turns(thread: Follower, turns: list[Json]) -> list[Json]:
     """Skip the owner's asides, and a review's inner turn, which still shows as running after it."""
     if not (wire.is_inner(turns[0]) or wire.is_aside(turns[0])):
         return turns
@@ -140,7 +140,7 @@ def _turn_report(thread: Follower, record: Json, turn: Json, loaded: bool) -> se
 
 
 async def _with_missed_questions(thread: Follower, report: seen.TurnReport) -> seen.TurnReport:
-    """While we were away, a goal may have moved on from the turn in which the agent asked."""
+    """Add the questions of earlier turns, which a goal may have run while we were away."""
     watch = thread.watch
     if watch is None or watch.turn is None or watch.turn.id == report.id:
         return report
@@ -160,7 +160,7 @@ def _may_lack_its_prompt(report: seen.TurnReport) -> bool:
 
 
 async def _fetch_prompt(thread: Follower, turn_id: str) -> None:
-    """Codex tells of a prompt before it records it, so a resume in between gets neither."""
+    """Fetch a prompt that we missed by subscribing after its event, but before it was stored."""
     for pause in _PROMPT_WAITS:
         await asyncio.sleep(pause)
         watch = thread.watch
@@ -206,7 +206,7 @@ async def _report(
 
 
 async def _goal(thread: Follower) -> seen.GoalChanged | None:
-    """Ask once on each connection, since Codex pushes every later change."""
+    """Read the goal once on each connection, since Codex pushes every later change."""
     if thread.goal_known or not thread.is_root:
         return None
     thread.goal_known = True
@@ -216,7 +216,7 @@ async def _goal(thread: Follower) -> seen.GoalChanged | None:
 
 
 async def _await_replay(thread: Follower) -> None:
-    """The server replays open requests after its reply to a resume, and marks no end."""
+    """Wait for the first of the open requests, which Codex sends again after a resume."""
     for pause in _SETTLING:
         if any("id" in event for event in thread.backlog):
             return

@@ -123,7 +123,7 @@ def turn_report(turn: Json, thread_id: str = "") -> TurnReport:
 
 
 def failure_of(info: object, message: str) -> Failure:
-    """The app-server spells its errors in camel case, and a rollout in snake case."""
+    """Classify an error. The app-server spells it in camel case, and a rollout in snake case."""
     if isinstance(info, dict) and info:
         info, details = next(iter(info.items()))
         details = details if isinstance(details, dict) else {}
@@ -151,7 +151,7 @@ def is_aside(turn: Json) -> bool:
 
 
 def is_review(turn: Json) -> bool:
-    """While a review runs, Codex shows only an inner turn, whose prompt looks like a person's."""
+    """Whether it is a review. A running one shows only as an inner turn, with its own prompt."""
     return is_inner(turn) or bool(_of_type("enteredReviewMode", items_of(turn)))
 
 
@@ -192,7 +192,7 @@ def is_ours(item: Json) -> bool:
 
 
 def person_messages(items: Iterable[Json]) -> tuple[str, ...]:
-    """Digests of their text, since an item's id differs between its event and a later read."""
+    """A digest of each person's message. Its id differs between its event and a later read."""
     theirs = (item for item in _of_type("userMessage", items) if not is_ours(item))
     return tuple(digest([p.get("text") for p in item.get("content") or []]) for item in theirs)
 
@@ -214,7 +214,7 @@ def skills_used(items: Iterable[Json]) -> tuple[str, ...]:
 
 
 def by_the_agent(item: Json) -> bool:
-    """A note that a sub-agent has ended is not, though a resume shows it as a turn."""
+    """Whether the item is no compaction, note about a sub-agent or command of the owner's."""
     others = ("contextCompaction", "subAgentActivity")
     return item.get("type") not in others and item.get("source") != "userShell"
 

@@ -33,7 +33,7 @@ CAPABILITIES = frozenset(Capability) - {Capability.REVIEW, Capability.GET_STATE}
 POLL_EVERY = 1
 IDLE_POLL_EVERY = 5  # rounds of polling
 DAEMON_WAIT = 5
-FRESH = 0.5  # seconds for which a hook waits, so that its agent has done nothing since the event
+FRESH = 0.5  # seconds that a hook waits for us, in which its agent cannot have moved on
 
 
 class HookAgent(Agent):
@@ -98,7 +98,7 @@ class HookAgent(Agent):
 
     @contextmanager
     def _transaction(self, thread_id: str) -> Iterator[None]:
-        """If nothing can be stored, the thread's follower is rolled back along with its watch."""
+        """A transaction that also rolls back the thread's follower if nothing can be stored."""
         follower = self._followers.get(thread_id)
         try:
             with self._observer.together():
@@ -133,7 +133,7 @@ class HookAgent(Agent):
         # Claude Code's `cwd` follows the agent's `cd`.
         project = self._source is Source.CLAUDE_CODE and event.env.get("CLAUDE_PROJECT_DIR")
         cwd = watch.cwd if watch and watch.cwd else os.path.realpath(project or event.cwd)
-        if not (_is_news(watch, call) and observer.wants(thread_id, cwd)):
+        if not (_worth_following(watch, call) and observer.wants(thread_id, cwd)):
             return None
         process, mode = AgentProcess.behind(event, self._source)
         if mode is Mode.SHARED or self._belongs_elsewhere(call, process):
@@ -231,7 +231,7 @@ class HookAgent(Agent):
         raise NotDelivered("exited")
 
 
-def _is_news(watch: Watch | None, call: Call) -> bool:
+def _worth_following(watch: Watch | None, call: Call) -> bool:
     """Whether the call is a reason to start following its thread."""
     event = call.event
     if event.name == "SessionEnd" or event.rejoined:

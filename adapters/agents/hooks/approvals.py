@@ -89,7 +89,7 @@ class Approvals:
         return self._memory.mode is not Mode.HEADLESS
 
     def _races(self, asked: OpenRequest) -> bool:
-        """Only Claude Code's TUI shows its own dialog while a hook waits, and never for a form."""
+        """Whether the keyboard can answer while the hook waits, as only in Claude Code's TUI."""
         return self._thread.claude and self._memory.mode is Mode.TUI and not asked.form
 
     def keyboard_only(self, origin: str | None = None) -> list[str]:
@@ -135,7 +135,7 @@ class Approvals:
         return hook_waits.for_answer(step, only_when_away=self._attended or not thread.claude)
 
     def _hook_left(self, key: str, how: Delivery) -> None:
-        """A hook that gave up leaves the dialog open. One that was killed went with its dialog."""
+        """Closes the request if its hook was killed. If the hook gave up, the dialog stays open."""
         self._held.pop(key, None)
         if how is Delivery.NOT_DELIVERED:
             self.refresh(expects_hooks=False)
@@ -193,7 +193,7 @@ class Approvals:
                 self._close(key, answered=True)
 
     def call_ended(self, event: Event) -> None:
-        """A tool call or a form has ended, so the request for it was answered."""
+        """Closes the request for a tool call or a form that has ended, since it was answered."""
         self._calls.pop(event.tool_use_id, None)
         if (same := event.fingerprint) in self._approved:  # and not a twin that still asks
             self._approved.remove(same)
@@ -205,7 +205,7 @@ class Approvals:
             self._close(keys[0], answered=True)
 
     def dialogs_closed(self, origin: str | None = None) -> None:
-        """No dialog is open, or none of `origin`. A sub-agent's does not close with the turn."""
+        """Closes keyboard-only requests, or those of `origin`. A sub-agent's outlive a turn."""
         self._approved.clear()
         for key in self.keyboard_only(origin):
             self._close(key)
@@ -287,7 +287,7 @@ class Approvals:
 
 
 def _comes_after_answer(event: Event, asked: OpenRequest) -> bool:
-    """A slow model starts the next call of the same reply much later, but before any result."""
+    """Whether the call follows a result. A slow model's calls of one reply can be far apart."""
     if event.at <= asked.at + SIBLINGS:
         return False
     if not (asked.offset and 0 <= event.transcript_size - asked.offset <= READ_AT_ONCE):

@@ -116,7 +116,7 @@ class HookServer:
             writer.close()
 
     async def _receive(self, reader: asyncio.StreamReader) -> Event | None:
-        """The hook sends its file's name. On a full disk, a size and the event itself follow."""
+        """Reads the event from the file that the hook names, or on a full disk from the socket."""
         line = (await _line(reader, GREETING_WAIT) or b"").decode(errors="replace")
         name, _, size = line.strip().partition(" ")
         if not _FILE_NAME.fullmatch(name):
@@ -131,7 +131,7 @@ class HookServer:
         return None
 
     def _is_locked_for(self, data: bytes) -> bool:
-        """Only a write lock blocks a read lock, and a sandboxed agent cannot take one."""
+        """Whether a hook holds the write lock for this data. A sandboxed agent cannot take it."""
         with self.folder.with_suffix(".lock").open("rb") as file:
             try:
                 fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, locked_byte(data))
@@ -159,7 +159,7 @@ class HookServer:
                 self.unstored.remove(event)
 
     def _dispatch(self, call: Call) -> None:
-        """The event's file stays only if the state could not be written."""
+        """Handles the call and deletes its event's file, unless the state could not be written."""
         try:
             if call.open or not call.event.reconnects:
                 self._handle(call)

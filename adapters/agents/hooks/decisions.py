@@ -42,7 +42,7 @@ def answer(event: Event, write: Write) -> Decision:
 
 
 def abort(hook: str, claude: bool) -> Decision | None:
-    """Returns None if this hook can stop nothing."""
+    """Stops as much of the turn as this hook can. Returns None if that is nothing."""
     why = say("agent.aborted")
     if not claude:  # Codex drops a refusal that also asks it to stop
         return None if hook.startswith("Post") else {"output": _refusal(hook, why)}
@@ -57,7 +57,7 @@ def abort(hook: str, claude: bool) -> Decision | None:
 
 
 def _approval(event: Event, **added: object) -> dict[str, object]:
-    """The dialog of a plan or a question ignores an `allow` that does not hand its input back."""
+    """Allows a call. A plan's or a question's dialog needs its input handed back with that."""
     decision: dict[str, object] = {"behavior": "allow"}
     if event.tool_name in asking.TOOLS:
         decision["updatedInput"] = table(event.tool_input) | added

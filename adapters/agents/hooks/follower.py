@@ -42,7 +42,7 @@ class Follower:
     # ---- calls from hooks ----
 
     def admit(self, event: Event) -> bool:
-        """Whether to handle the event. Of two processes with the session open, the working wins."""
+        """Whether to handle the event. If two processes share a session, the one at work wins."""
         memory = self.thread.memory
         if memory.pid == event.pid:
             return True
@@ -126,7 +126,7 @@ class Follower:
                 self.exiting = True
 
     def _look_for_acknowledgement(self, stop: Event) -> None:
-        """The transcript is not read once the turn is over, and its last words are cut short."""
+        """Looks now, since later the transcript is not read and the last words are cut short."""
         if any(write.awaits_acknowledgement for write in self.thread.watch.writes):
             self.thread.read_transcript()
             if said := deltas.possible_acknowledgement(stop.words):
@@ -186,7 +186,7 @@ class Follower:
         thread.save()
 
     def _poll_output(self, process: AgentProcess) -> None:
-        """No hook shows what a running command prints, but Claude Code has it print to a file."""
+        """Reports progress when a running command's output file grows, which fires no hook."""
         if (now := self.thread.rules.now) >= self._output_polled_at + OUTPUT_POLL_EVERY:
             before, self._output_polled_at = self._output_size, now
             self._output_size = process.output_size(self._command_began_at)

@@ -120,7 +120,7 @@ def first_turn(watch: Watch | None, event: Event) -> seen.TurnReport | None:
 
 
 def _next_turn_id(watch: Watch | None, turn: str | None) -> str:
-    """The rules see each continuation as a turn, though the agent keeps its id for it."""
+    """The agent keeps a turn's id through continuations, so we number them as `ID+N`."""
     last, _, part = ((watch and watch.turn_id) or "").partition("+")
     turn = turn or last or "turn"
     return f"{turn}+{int(part or 0) + 1}" if turn == last else turn
@@ -130,7 +130,7 @@ class Thread:
     def __init__(self, observer: Observer, watch: Watch, memory: Memory, wait: float) -> None:
         self.observer, self.watch, self.memory = observer, watch, memory
         self.id, self.claude = watch.thread_id, watch.source is Source.CLAUDE_CODE
-        self.longest_wait = wait  # for which a headless agent is kept waiting
+        self.longest_wait = wait  # seconds for which a headless agent may be kept waiting
         self.hooks_due_by = time.monotonic() + HOOK_LAG
         self.exited = False
         self._transcript: Transcript | None = None
@@ -174,7 +174,7 @@ class Thread:
     # ---- turns ----
 
     def begin_turn(self, event: Event | None = None) -> None:
-        """Without an event, the turn is a continuation that we have sent."""
+        """Begins the event's turn or, with no event, a continuation that we have sent."""
         memory, turn_id = self.memory, _next_turn_id(self.watch, event and event.turn)
         turn = turn_id.partition("+")[0]
         if event and turn != memory.turn:
@@ -222,7 +222,7 @@ class Thread:
             self.observe(seen.PersonSpoke(digest(event.id)))
 
     def attribute_prompt(self, by_person: bool | None = None) -> None:
-        """With None we guess: the agent has gone on, and its transcript has still not said."""
+        """Records who sent the turn's prompt. With None we guess: the transcript has not said."""
         memory, prompt = self.memory, self.memory.unattributed
         if prompt is None:
             return
@@ -269,7 +269,7 @@ class Thread:
         self.end_turn(replace(report, length=len(words), planning=planning))
 
     def interrupted(self, event: Event) -> None:
-        """A plugin or another session can stop a turn too, and then its owner does not know."""
+        """Ends the turn. It counts as unfinished if a plugin or another session stopped it."""
         if not self._is_new_turn(event):
             by_owner = event.cause in PERSON_CAUSES
             status = TurnStatus.INTERRUPTED if by_owner else TurnStatus.UNFINISHED
@@ -295,7 +295,7 @@ class Thread:
             self.hooks_due_by = time.monotonic() + HOOK_LAG
 
     def call_failed(self, ended: Event) -> bool:
-        """Codex's hooks give no exit code."""
+        """Whether the transcript says that the call failed. Codex's hooks give no exit code."""
         if not self.claude:
             self.read_transcript()
         return bool(ended.tool_use_id) and ended.tool_use_id in self._failed_calls
@@ -330,7 +330,7 @@ class Thread:
 
 
 def _codex_turn_start(path: Path, offset: int, turn: str) -> int:
-    """Codex has written the turn's first record, which names its mode, before any hook runs."""
+    """Finds the turn's first record, which names its mode and is written before any hook runs."""
     start = max(0, offset - READ_AT_ONCE)
     found = (read_range(path, start, offset) or b"").find(turn.encode())
     return start + found if found >= 0 else offset

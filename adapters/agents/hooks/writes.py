@@ -83,7 +83,7 @@ class Writes:
     # ---- hooks that are held for a write ----
 
     def begin_sleep(self, call: Call) -> None:
-        """Codex sleeps to wait for an answer. If its hook waits in its place, it can carry one."""
+        """Holds the hook of a sleep in which Codex awaits an answer, so that it can carry one."""
         if not self.pass_steers(call):
             seconds = count(table(call.event.tool_input).get("duration_ms")) / 1000
             self._sleep, call.deadline = call, self._thread.rules.now + seconds
@@ -113,7 +113,7 @@ class Writes:
         return [sleep] if sleep and sleep.open else []
 
     def hold_stop(self, call: Call) -> None:
-        """A TUI is never kept waiting, since its owner may want to type."""
+        """Holds a Stop hook for the next instruction, but not in a TUI, where someone may type."""
         thread = self._thread
         holdable = call.event.name == "Stop" and call.open and thread.memory.mode is not Mode.TUI
         if holdable and not self._capped and hook_waits.for_instruction(thread.rules):
@@ -127,7 +127,7 @@ class Writes:
         self.held_stop = None
 
     def hold_waker(self, call: Call) -> None:
-        """One waker is enough, and an earlier one does not end by itself."""
+        """Holds this waker, and releases the last one, which would not end by itself."""
         if self._waker:
             self._waker.release()
         self._waker = call
@@ -232,7 +232,7 @@ class Writes:
         return "unread" if time.time() > posted.at + QUEUE_WAIT else None
 
     async def withdraw(self, why: str) -> None:
-        """Call this with `queue_lock` held."""
+        """Takes our message out of Codex's queue. The caller must hold `queue_lock`."""
         thread, memory = self._thread, self._thread.memory
         if (posted := memory.posted) and not posted.taken:
             if await queue.withdraw(memory.codex_home, thread.id, posted.write_id):

@@ -19,14 +19,14 @@ from .processes import PaneAgent
 from .screen import FOLDED_PASTE, Screen, last_message, letters, parse, same_tail, squeezed
 
 START_UP = 20  # seconds in which what a program prints before its first prompt is a banner
-NO_PROMPT_PATIENCE = 6  # a turn with no prompt in sight ends after this many silences
+NO_PROMPT_PATIENCE = 6  # times `silence`, after which a turn with no prompt in sight ends
 KEPT_ENDINGS = 20
 RECOGNISED = 200  # letters by which an earlier ending is recognised
 
 
 @dataclass
 class Memory:
-    """Outlives a restart, so that nothing is paged or answered twice. The names are stored."""
+    """What is stored, under these names, so that a restart pages and answers nothing twice."""
 
     settled: str = ""  # the conversation's last letters, when it last stood still
     endings: list[str] = field(default_factory=list)  # digests of earlier values of `settled`

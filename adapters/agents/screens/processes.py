@@ -79,7 +79,7 @@ class Process:
     started_at: float
 
     def exists(self) -> bool:
-        """This check is cheap enough for every idle pane, but a zombie passes it too."""
+        """A check that is cheap enough for every idle pane, but that a zombie passes too."""
         return psutil.pid_exists(self.pid)
 
     def alive(self) -> bool:

@@ -51,7 +51,7 @@ class Tmux:
         return Capture(text, int(width), int(height), column == "0", next(obstacles, ""))
 
     async def paste(self, pane: str, text: str, brackets: bool) -> None:
-        """tmux knows better than we do whether the program wants brackets."""
+        """Ignores `brackets`, since tmux knows whether the program wants them."""
         buffer = ("-b", f"threadwarden-{secrets.token_hex(4)}")
         paste = ("paste-buffer", "-p", "-d", *buffer, "-t", pane)
         load = ("load-buffer", *buffer, "-")

@@ -85,7 +85,7 @@ class Writer:
             await self._backend.press(self._pane, key)
 
         def wants_enter() -> bool:
-            """A prompt that takes one key has gone by now, and an Enter could answer the next."""
+            """Whether the same prompt shows our word. Otherwise an Enter could answer the next."""
             now = follower.screen.dialog
             same = same_tail(memory.answered_at, follower.screen.tail)
             return bool(now and same and now.identity == dialog.identity and now.typed == word)
@@ -100,7 +100,7 @@ class Writer:
         return await self._await_proof(lambda: not memory.answer)
 
     async def _interrupt(self, key: str) -> Delivery:
-        """The key may quit an idle agent, so it is pressed only while the screen shows work."""
+        """Presses the key, but only while the screen shows work: it may quit an idle agent."""
         follower, memory = self._follower, self._follower.memory
         if memory.abort == self._write.id:  # the rules ask again after a gap
             return Delivery.ACCEPTED
@@ -157,7 +157,7 @@ class Writer:
         await self._read()
 
     async def _await_proof(self, taken: Callable[[], bool]) -> Delivery:
-        """The follower reports delivery when it sees it, however late."""
+        """Waits a while for proof. The follower reports the delivery, even if that comes later."""
         with suppress(NotDelivered):  # the keys are pressed, so that is no longer certain
             if await self._until(taken):
                 return Delivery.ACCEPTED

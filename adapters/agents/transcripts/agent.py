@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 CAPABILITIES = frozenset({Capability.TURN_EVENTS, Capability.TOOL_EVENTS})
 POLL = 1
-HOUSEKEEPING = 60
+CLEAN_UP_EVERY = 60
 MISSING = 30  # a file that is being rotated or moved is back within this
 RECENT = 86400
 OLD_EACH_ROUND = 100
@@ -51,12 +51,12 @@ class TranscriptAgent(Agent):
         self._files = {file.path: file for file in restored if file}
         await self._round(finder)
         observer.caught_up(began_at)
-        tidied_at = 0.0
+        cleaned_at = 0.0
         while True:
             behind = any(file.unread and not file.missing_since for file in self._files.values())
-            if abs(time.time() - tidied_at) >= HOUSEKEEPING and not behind:
-                tidied_at = time.time()
-                self._keep_house(finder, began_at)
+            if abs(time.time() - cleaned_at) >= CLEAN_UP_EVERY and not behind:
+                cleaned_at = time.time()
+                self._clean_up(finder, began_at)
             await asyncio.sleep(0 if behind else POLL)
             began_at = time.time()
             await self._round(finder)
@@ -100,7 +100,7 @@ class TranscriptAgent(Agent):
         else:
             file.changed_at, file.unread, file.missing_since = at, True, None
 
-    def _keep_house(self, finder: "Finder", looked_at: float) -> None:
+    def _clean_up(self, finder: "Finder", looked_at: float) -> None:
         for path in {*finder.unreadable, *finder.missing_roots()}:
             self._observer.skips(path)
         # What ends after this in a file that we have not met is news, even at the next start.
@@ -121,7 +121,7 @@ class TranscriptAgent(Agent):
 class _Fit(IntEnum):
     NONE = 0
     ABOVE = 1  # what the pattern names may lie below
-    BELOW = 2
+    BELOW = 2  # it lies in a folder that the pattern names
     NAMED = 3
 
 

@@ -145,7 +145,7 @@ class CodexParser(Parser):
                 self._work(record, item, name(item.get("tool")), item.get("arguments"), output)
 
     def _work(self, record: Record, item: Record, tool: str, given: object, output: str) -> None:
-        """Only a completed item shows a script's call, or the end of a background command."""
+        """Record a finished item. Nothing else shows a script's call or a background job's end."""
         call_id, turn = name(item.get("id")), self.turn
         if turn and turn.running:
             if call_id not in turn.calls:

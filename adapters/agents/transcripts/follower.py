@@ -25,7 +25,7 @@ from .parser import Parser, Turn
 from .tail import Cursor, Tail
 
 SLICE = 2**17  # bytes between two turns of the event loop
-MOST_TOLD = 50  # signs of life that are kept until the file has been read to its end
+MOST_RECENT = 50  # signs of life that are kept until the file has been read to its end
 ABANDONED = 600  # seconds of silence after which a turn found running is taken to be dead
 _DIALOG = "dialog:"
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -54,7 +54,7 @@ class Follower:
         self._parser: Parser | None = None
         self._news_since = news_since  # None once the first look is over
         self._old_turn: str | None = None  # the turn that had ended before our first look
-        self._recent: deque[seen.Observation] = deque(maxlen=MOST_TOLD)
+        self._recent: deque[seen.Observation] = deque(maxlen=MOST_RECENT)
         self._grew_at = time.monotonic()
         self._told_of_dialog = False
 
@@ -88,7 +88,7 @@ class Follower:
         return bool(self.patience and time.monotonic() - self._grew_at >= self.patience)
 
     def _shows_dialog(self) -> bool:
-        """No record marks an approval request, but Claude Code's status shows one."""
+        """Whether Claude Code's status shows a dialog. No record marks an approval request."""
         turn = self._parser.turn if isinstance(self._parser, ClaudeParser) else None
         if not (turn and turn.calls and self.supervised) or turn.requests:
             return False
@@ -111,7 +111,7 @@ class Follower:
         self._tell(parser)
 
     def look(self) -> None:
-        """A person has just asked to watch the thread, so what has ended is no news."""
+        """Read a thread that a person has just asked to watch, without paging what has ended."""
         if self._parser and self._news_since is None:
             self._news_since = time.time()
         self.step()
@@ -129,7 +129,7 @@ class Follower:
                     self._recent.append(observation)
 
     def _start_over(self) -> None:
-        """The file was replaced or truncated. A turn from before the last we knew is no news."""
+        """Parse a replaced or truncated file afresh, without paging turns older than the last."""
         if self._news_since is None:
             turn = self._parser and self._parser.turn
             self._news_since = (turn and turn.at) or 0
@@ -158,7 +158,7 @@ class Follower:
         self._recent.clear()
 
     def _identify(self, parser: Parser) -> None:
-        """Only its first line names a Codex thread, and a truncated file has lost that."""
+        """Set the thread's id and folder. A truncated file has lost its id, but its name has it."""
         stem = Path(self.path).stem
         by_name = found[0] if (found := _UUID.search(stem)) else stem
         self.thread_id = parser.thread_id or self.thread_id or by_name

@@ -77,7 +77,7 @@ class Parser:
     turns: int = 0
     turn: Turn | None = None
     queued: int = 0  # messages of a person's that wait for the turn to end
-    held: bool = False  # the turn has ended, but a queued message makes that no news
+    held: bool = False  # the turn has ended, but a queued message will begin the next
     tokens: int = 0
     goal: bool = False  # a goal is active, so the agent begins its next turn by itself
     background: list[str] = field(default_factory=list)  # tasks that will wake the agent
@@ -102,7 +102,7 @@ class Parser:
         return self.turn.patience if self.turn and self.turn.running else None
 
     def settle(self) -> list[seen.Observation]:
-        """Nothing more is coming, so a turn that seems to have ended has."""
+        """End a turn that seems to have ended, now that no more records are coming."""
         self._news = []
         self._end_if_it_seems_so()
         return self._news
@@ -207,7 +207,7 @@ class Parser:
             self._news.append(Activity(Doing[work], command, failed, call))
 
     def _sent_back(self, feedback: str) -> None:
-        """A Stop hook sent the agent back. Its remark on that must not replace its answer."""
+        """Keep the answer of an agent that a Stop hook sent back, so that no remark replaces it."""
         if turn := self.turn:
             turn.answer = None if OURS in feedback else turn.real_answer
             turn.acted_since, turn.patience = False, None

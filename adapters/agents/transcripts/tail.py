@@ -43,7 +43,7 @@ def _mark(file: BinaryIO, offset: int) -> int:
 
 
 class Tail:
-    """It knows a file by its content, since an inode is reused and a truncated file regrows."""
+    """Follows a file. It notices a new one by content: inodes are reused, and files regrow."""
 
     def __init__(self, path: Path, cursor: Cursor | None = None) -> None:
         self.path = path
