@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ...supervisor.paging.calendar import last_time, next_time
-from ...supervisor.paging.summary import close_period, has_a_period_to_close, held_for_it
+from ...supervisor.paging.summary import close_period, has_a_period_to_close, held_for_summary
 from ..engine.engine import Engine, Listener
 
 log = logging.getLogger(__name__)
@@ -92,10 +92,10 @@ class SummarySchedule(Listener):
             for_nodes: dict[str, list[str]] = {}
             for watch in engine.watches.values():
                 if watch.remote:
-                    for_nodes.setdefault(watch.host, []).extend(held_for_it(watch))
+                    for_nodes.setdefault(watch.host, []).extend(held_for_summary(watch))
                 elif has_a_period_to_close(watch):
                     with engine.step(watch) as step:
-                        close_period(step, held_for_it(watch))
+                        close_period(step, held_for_summary(watch))
             engine.store.db.set(SUMMARISED, for_nodes)
             engine.store.db.set("summary_at", now)
             engine.announce()

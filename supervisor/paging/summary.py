@@ -23,7 +23,6 @@ class Heading(StrEnum):
     ELSEWHERE = "elsewhere"
 
 
-SECTIONS = tuple(Heading)
 _NEEDS_A_PERSON = {*WAITS_ON_A_PERSON, PageKind.UNDELIVERED, PageKind.REJECTED, PageKind.BREACH}
 
 
@@ -39,7 +38,7 @@ class Summary:
 
 
 def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
-    summary = Summary(since, now, sections={name: [] for name in SECTIONS})
+    summary = Summary(since, now, sections={name: [] for name in Heading})
     for watch in watches:
         tally = watch.tally
         summary.interventions.update(tally.interventions)
@@ -85,13 +84,13 @@ def _heading(watch: Watch, since: float) -> Heading | None:
     return Heading.FINISHED if turn.status is TurnStatus.COMPLETED else Heading.STOPPED
 
 
-def held_for_it(watch: Watch) -> list[str]:
+def held_for_summary(watch: Watch) -> list[str]:
     """The ids of the pages that quiet hours hold back for the next summary."""
     return [page.id for page in watch.pages.values() if page.quiet is Quiet.QUIET_HOURS]
 
 
 def has_a_period_to_close(watch: Watch) -> bool:
-    return watch.tally != Tally() or bool(held_for_it(watch))
+    return watch.tally != Tally() or bool(held_for_summary(watch))
 
 
 def close_period(step: Step, told_of: Container[str]) -> None:

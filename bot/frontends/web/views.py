@@ -11,7 +11,7 @@ from ....supervisor.model.evidence import Verification
 from ....supervisor.model.step import Step
 from ....supervisor.model.verbs import Type, Verb
 from ....supervisor.model.watch import Watch
-from ....supervisor.paging.summary import SECTIONS, Summary
+from ....supervisor.paging.summary import Heading, Summary
 from ....supervisor.writing import gates
 from ....supervisor.writing.gates import ALLOWED_IN
 from ....templates.untrusted import label, safe
@@ -51,7 +51,7 @@ def _matches(watch: Watch, words: list[str]) -> bool:
 async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
     """Of the hours shown: since the last scheduled one, the board would empty at 08:00."""
     places, words = await parts.places(wish.hours).current(), wish.filter.casefold().split()
-    sections = {name: [] for name in (*SECTIONS, "other")}
+    sections = {name: [] for name in (*Heading, "other")}
     summary = Summary(period_start(bot.engine), bot.engine.clock.now(), sections=sections)
     for handle, watch in bot.engine.watches.items():
         if words and not _matches(watch, words):
