@@ -16,14 +16,14 @@ import pytest
 
 from threadwarden.bot.cli import main
 from threadwarden.bot.engine import links
-from threadwarden.bot.setup.demo.codex import ScriptedCodex
-from threadwarden.bot.setup.demo.model import ScriptedModel
 
 gc.set_threshold(20_000)  # nothing here is short of memory
 pytest.register_assert_rewrite("harness")
 
+from harness.codex import ScriptedCodex  # noqa: E402
 from harness.waiting import PATIENCE  # noqa: E402
 from harness.world import CODEX, Result, World  # noqa: E402
+from standins.responses_api import ScriptedModel  # noqa: E402
 
 
 def pytest_sessionstart(session):

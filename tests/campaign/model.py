@@ -5,7 +5,7 @@ from collections import Counter
 
 from campaign.ledger import Play
 
-from threadwarden.bot.setup.demo.model import ScriptedModel, next_step
+from standins.responses_api import ScriptedModel
 
 _THREAD = re.compile(r"^Task (e\d+)\.", re.MULTILINE)
 _NONCE = re.compile(r"^\[Threadwarden [^\]]*nonce (\w+)\]", re.MULTILINE)
@@ -23,4 +23,4 @@ class NotingModel(ScriptedModel):
         if named := _THREAD.search(said):
             story = self._stories[named[1]]
             story.nonces |= Counter(_NONCE.findall(said))
-            story.plays.append(Play(*next_step(request["input"], self.script_for)))
+            story.plays.append(Play(*self.next_step(request["input"], self.script_for)))

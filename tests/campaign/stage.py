@@ -13,8 +13,7 @@ from campaign.ledger import Ledger
 from campaign.model import NotingModel
 from campaign.tap import Tap
 
-from threadwarden.bot.setup.demo.codex import ScriptedCodex, owner_of
-
+from harness.codex import ScriptedCodex, owner_of
 from harness.world import CODEX, toml
 
 AMPLE = dict.fromkeys(("steer", "abort", "answer", "continue"), 99)

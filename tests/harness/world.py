@@ -17,15 +17,15 @@ from threadwarden.bot.cli import client
 from threadwarden.bot.config.load import load_config
 from threadwarden.bot.daemon import wiring
 from threadwarden.bot.engine.clock import Clock
-from threadwarden.bot.setup.demo.codex import ScriptedCodex, owner_of
-from threadwarden.bot.setup.demo.model import ScriptedModel
 
 from harness.chats import LarkView, SlackView, TelegramView
+from harness.codex import ScriptedCodex, owner_of
 from harness.threads import Thread
 from harness.waiting import eventually
 from standins.fake_lark import FakeLark
 from standins.fake_slack import FakeSlack
 from standins.fake_telegram import FakeTelegram
+from standins.responses_api import ScriptedModel
 
 PROGRAM = Path(sys.executable).with_name("threadwarden")
 CODEX_VERSION = os.environ.get("CODEX_VERSION", TESTED["codex"][0])

@@ -23,7 +23,9 @@ import threading
 import uuid
 from contextlib import suppress
 
-from threadwarden.bot.setup.demo.model import Handler, ScriptedModel, offered
+from threadwarden.bot.setup.demo.model import Handler, offered
+
+from standins.responses_api import ScriptedModel
 
 DIRECTIVE = re.compile(
     r"@(say|run|escalate|background|patch|ask|tool|slow|hold|hang|http|fail|limit)\b *([^\n<]*)"

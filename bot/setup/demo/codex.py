@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from ....adapters.agents.codex.endpoint import UNIX, Endpoint, default_socket
-from ....adapters.agents.codex.rpc import Json, Limits, Rpc, connect
+from ....adapters.agents.codex.rpc import Limits, Rpc, connect
 from .model import ScriptedModel
 
 START_WAIT = 60
@@ -21,7 +20,8 @@ _OFFLINE = {
     "no_proxy": "127.0.0.1",
 }
 # Starting a thread can take long on a busy machine, and the owner has nothing else to do.
-_PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
+PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
+_OWNERS_METHODS = ("thread/start", "thread/name/set", "turn/start")
 
 
 class ScriptedCodex:
@@ -34,11 +34,7 @@ class ScriptedCodex:
         self.env |= _OFFLINE
         self.process: subprocess.Popen[bytes] | None = None
         home.mkdir(parents=True, exist_ok=True)
-        self.configure()
-
-    def configure(self, top: str = "", tail: str = "", sandbox: str = "read-only") -> None:
-        """`top` adds top-level keys; `tail` adds to `[features]`, or further tables."""
-        (self.home / "config.toml").write_text(f"{top}\n{self.model.config(sandbox)}{tail}\n")
+        (home / "config.toml").write_text(model.config())
 
     async def start(self, listen: str = UNIX, *flags: str) -> None:
         log = self.home / "server.log"
@@ -80,56 +76,9 @@ class ScriptedCodex:
         if socket.is_symlink():
             socket.resolve().unlink(missing_ok=True)
 
-
-class _AnyMethod:
-    def __contains__(self, method: object) -> bool:
-        return True
-
-
-class Owner:
-    """The person at the keyboard: a second client, as a TUI is."""
-
-    def __init__(self, rpc: Rpc) -> None:
-        self.rpc = rpc
-        self.events: list[Json] = []
-        self._news = asyncio.Event()
-
-    def hear(self, event: Json) -> None:
-        self.events.append(event)
-        self._news.set()
-
-    async def wait_for(self, wanted: Callable[[Json], Any], since: int = 0) -> Json:
-        while True:
-            self._news.clear()
-            if event := next(filter(wanted, self.events[since:]), None):
-                return event
-            since = len(self.events)
-            await self._news.wait()
-
-    async def start_thread(self, cwd: Path, name: str | None = None, **params: Any) -> str:
-        cwd.mkdir(parents=True, exist_ok=True)
-        thread_id = (await self.rpc.call("thread/start", cwd=str(cwd), **params))["thread"]["id"]
-        if name:
-            await self.rpc.call("thread/name/set", threadId=thread_id, name=name)
-        return thread_id
-
-    async def prompt(self, thread_id: str, text: str, **params: Any) -> str:
-        params |= {"threadId": thread_id, "input": [{"type": "text", "text": text}]}
-        return (await self.rpc.call("turn/start", **params))["turn"]["id"]
-
-    async def plan_mode(self, thread_id: str) -> Json:
-        """Return the parameters that put a prompt in plan mode, as the TUI does after /plan."""
-        thread = (await self.rpc.call("thread/read", threadId=thread_id))["thread"]
-        settings = {"model": thread["model"], "reasoning_effort": thread["reasoningEffort"]}
-        return {"collaborationMode": {"mode": "plan", "settings": settings}}
-
-
-@asynccontextmanager
-async def owner_of(endpoint: Endpoint) -> AsyncIterator[Owner]:
-    async with connect(endpoint, "keyboard", _AnyMethod(), _PATIENT) as rpc:
-        owner = Owner(rpc)
-        listening = asyncio.create_task(rpc.listen(owner.hear))
-        try:
-            yield owner
-        finally:
-            listening.cancel()
+    @asynccontextmanager
+    async def owner(self) -> AsyncIterator[Rpc]:
+        """Connect as the person at the keyboard: a second client, as a TUI is."""
+        connection = connect(self.endpoint, "keyboard", _OWNERS_METHODS, PATIENT)
+        async with connection as rpc, rpc.listening():
+            yield rpc

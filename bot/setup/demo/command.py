@@ -18,7 +18,7 @@ from ...config.extras import install_command
 from ...config.load import Config, parse_config
 from ...daemon import wiring
 from ..output import Failed, failing_on_os_error
-from .codex import ScriptedCodex, owner_of
+from .codex import ScriptedCodex
 from .examples import CHECK, EXAMPLES
 from .model import ScriptedModel
 from .player import Console, Player
@@ -94,7 +94,7 @@ async def _play(stack: AsyncExitStack, binary: Path, config: Config, console: Co
     except (OSError, RuntimeError) as error:
         raise _codex_failed(binary, error) from None
     try:
-        owner = await stack.enter_async_context(owner_of(codex.endpoint))
+        owner = await stack.enter_async_context(codex.owner())
         terminal = Terminal(input_fd=None)
         running = wiring.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
         started = await stack.enter_async_context(running)

@@ -1,4 +1,4 @@
-"""A scripted OpenAI Responses API for driving the real Codex binary (stdlib only).
+"""A scripted OpenAI Responses API, which plays the model for the real Codex.
 
 The newest user message that holds a directive decides the reply. Chain steps with
 ` ;; `: each model request plays the next step, and after the last one the model says
@@ -6,20 +6,13 @@ The newest user message that holds a directive decides the reply. Chain steps wi
 offers it: by name, or from JavaScript through `exec`.
 
     @say TEXT        final assistant message
-    @plan TEXT       a proposed plan, in plan mode; `\\n` starts a line
     @run CMD         shell command under the thread's sandbox
     @escalate CMD    shell command that asks for approval (policy on-request)
-    @patch FILE      add FILE with apply_patch (asks for approval when read-only)
     @ask QUESTION    with the options Yes and No; the turn goes on, so follow it with @wait
     @wait            sleep until a message comes
-    @code SOURCE     JavaScript for `exec`
     @tool NAME JSON  any tool, e.g. @tool update_goal {"status":"complete"}
-    @slow SECONDS    stay silent that long, then say "slept"
     @hang            open the stream and never finish
-    @cut             close the stream before response.completed
-    @http STATUS     plain HTTP error (429, 500, 401, ...)
     @limit           429 usage_limit_reached, with rate-limit headers
-    @fail CODE       response.failed, e.g. context_length_exceeded
 """
 
 import json
@@ -33,8 +26,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 Json = dict[str, Any]
-_VERBS = "say|plan|run|escalate|patch|ask|wait|code|tool|slow|hang|cut|http|limit|fail"
-DIRECTIVE = re.compile(rf"@({_VERBS})\b[ ]*([^\n<]*)")
 # It names no model and no tool: a user's Codex picks them, and its tools follow from the model.
 CONFIG = """\
 model_provider = "scripted"
@@ -60,55 +51,10 @@ daemon_auto_start = false
 """
 
 
-def _prompt(item: Json, items: list[Json]) -> str | None:
-    if item.get("role") == "user":
-        text = "\n".join(part.get("text", "") for part in item["content"])
-        # A goal's objective is given once, as a tool's output, and each of its turns points to it.
-        goals = [each["output"] for each in items if each.get("name") == "goal_objective"]
-        return goals[-1] if goals and 'source="goal"' in text else text
-    if item.get("type") == "agent_message":  # a sub-agent's task, or what it reports
-        return "".join(part.get("encrypted_content", "") for part in item["content"]) or None
-    return None
-
-
 def _running_cell(item: Json) -> str | None:
     """Return the id of a script that still ran when `exec` returned, after half a minute."""
     found = re.search(r"Script running with cell ID (\w+)", str(item.get("output"))[:100])
     return found[1] if found else None
-
-
-def next_step(items: list[Json], script_for: Callable[[str], str]) -> tuple[str, str]:
-    """Pick the step to play from the conversation that Codex sent."""
-    played = 0
-    for item in reversed(items):
-        if item.get("role") == "assistant":  # the previous script has ended
-            break
-        if (text := _prompt(item, items)) is not None:
-            if "<turn_aborted>" in text:  # never replay an interrupted script
-                break
-            steps = [m for s in script_for(text).split(" ;; ") if (m := DIRECTIVE.search(s))]
-            if played < len(steps):
-                return steps[played][1], steps[played][2].strip()
-            if steps:
-                return "say", "done"
-            if not text.startswith("<"):  # Codex wraps its own notes in tags
-                break
-        elif cell := _running_cell(item):
-            if item is items[-1]:
-                return "tool", f'wait {{"cell_id": "{cell}"}}'
-        elif str(item.get("type")).endswith("_call_output"):
-            played += 1
-    return "say", "ok"
-
-
-def message(text: str) -> Json:
-    return {
-        "type": "message",
-        "id": f"msg_{uuid.uuid4().hex}",
-        "role": "assistant",
-        "phase": "final_answer",
-        "content": [{"type": "output_text", "text": text}],
-    }
 
 
 def offered(request: Json) -> dict[str, str | None]:
@@ -139,32 +85,30 @@ def output_item(verb: str, arg: str, tools: dict[str, str | None]) -> Json:
     if verb == "escalate":
         why = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
         return call("exec_command", {"cmd": arg, "login": False, **why}, tools)
-    if verb == "patch":
-        patch = f"*** Begin Patch\n*** Add File: {arg}\n+hello\n*** End Patch"
-        return call("apply_patch", patch, tools)
     if verb == "ask":
         question = {"title": arg, "options": ["Yes", "No"]}
         return call("request_user_input_async", {"questions": [question]}, tools)
     if verb == "wait":
         return call("sleep", {"duration_ms": 3_600_000}, tools)
-    if verb == "code":
-        return call("exec", arg, tools)
     if verb == "tool":
         name, _, arguments = arg.partition(" ")
         return call(name.rpartition(".")[2], json.loads(arguments or "{}"), tools)
-    if verb == "plan":
-        return message("\n".join(["<proposed_plan>", *arg.split("\\n"), "</proposed_plan>"]))
-    return message("slept" if verb == "slow" else arg)
+    return {
+        "type": "message",
+        "id": f"msg_{uuid.uuid4().hex}",
+        "role": "assistant",
+        "phase": "final_answer",
+        "content": [{"type": "output_text", "text": arg}],
+    }
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Serves while it is entered, and keeps every request's body for tests to check."""
+    """Serves while it is entered."""
 
-    daemon_threads = True
+    directive = re.compile(r"@(say|run|escalate|ask|wait|tool|hang|limit)\b *([^\n<]*)")
 
-    def __init__(self, port: int = 0) -> None:
-        super().__init__(("127.0.0.1", port), Handler)
-        self.requests: list[Json] = []
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
         self.stopping = threading.Event()
         self._reactions: list[tuple[str, str]] = []
         self._scripts: dict[str, str] = {}
@@ -179,6 +123,31 @@ class ScriptedModel(ThreadingHTTPServer):
             self._reactions.remove(reaction)
             self._scripts[text] = reaction[1]
         return self._scripts.get(text, text)
+
+    def next_step(self, items: list[Json], script_for: Callable[[str], str]) -> tuple[str, str]:
+        """Pick the step to play from the conversation that Codex sent."""
+        played = 0
+        for item in reversed(items):
+            if item.get("role") == "assistant":  # the previous script has ended
+                break
+            if item.get("role") == "user":
+                text = "\n".join(part.get("text", "") for part in item["content"])
+                if "<turn_aborted>" in text:  # never replay an interrupted script
+                    break
+                parts = script_for(text).split(" ;; ")
+                steps = list(filter(None, map(self.directive.search, parts)))
+                if played < len(steps):
+                    return steps[played][1], steps[played][2].strip()
+                if steps:
+                    return "say", "done"
+                if not text.startswith("<"):  # Codex wraps its own notes in tags
+                    break
+            elif cell := _running_cell(item):
+                if item is items[-1]:
+                    return "tool", f'wait {{"cell_id": "{cell}"}}'
+            elif str(item.get("type")).endswith("_call_output"):
+                played += 1
+        return "say", "ok"
 
     def config(self, sandbox: str = "read-only") -> str:
         return CONFIG.format(port=self.server_port, sandbox=sandbox)
@@ -200,38 +169,36 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self) -> None:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
-        tools = offered(body)
-        # The TUI's request for a title quotes the message, and must not use up its reaction.
-        step = next_step(body["input"], self.server.script_for if tools else str)
+        self.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+    def answer(self, request: Json) -> None:
+        tools = offered(request)
+        # A request for a title has no tools. It quotes the message, and must not use its reaction.
+        step = self.server.next_step(request["input"], self.server.script_for if tools else str)
         with suppress(ConnectionError):  # Codex hangs up on interrupt and on steer
             self.play(*step, tools)
 
     def play(self, verb: str, arg: str, tools: dict[str, str | None]) -> None:
-        if verb == "http":
-            self.head(int(arg), "application/json", used_percent=None)
-            self.wfile.write(json.dumps({"error": {"message": f"scripted {arg}"}}).encode())
-            return
         if verb == "limit":
             error = {"type": "usage_limit_reached", "resets_at": int(time.time()) + 3600}
             self.head(429, "application/json", used_percent=100)
             self.wfile.write(json.dumps({"error": error}).encode())
-            return
-        self.head(200, "text/event-stream", used_percent=12)
-        response: Json = {"id": f"resp_{uuid.uuid4().hex}"}
-        self.event("response.created", response=response)
-        if verb == "fail":
-            response["error"] = {"code": arg, "message": f"scripted {arg}"}
-            self.event("response.failed", response=response)
         elif verb == "hang":
+            self.begin()
             self.server.stopping.wait()
-        elif verb != "cut":
-            if verb == "slow":
-                self.server.stopping.wait(float(arg))
-            self.event("response.output_item.done", item=output_item(verb, arg, tools))
-            response["usage"] = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
-            self.event("response.completed", response=response)
+        else:
+            self.complete(self.begin(), output_item(verb, arg, tools))
+
+    def begin(self) -> Json:
+        self.head(200, "text/event-stream", used_percent=12)
+        response = {"id": f"resp_{uuid.uuid4().hex}"}
+        self.event("response.created", response=response)
+        return response
+
+    def complete(self, response: Json, item: Json) -> None:
+        self.event("response.output_item.done", item=item)
+        usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+        self.event("response.completed", response=response | {"usage": usage})
 
     def head(self, status: int, content_type: str, used_percent: int | None) -> None:
         self.send_response(status)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from ....adapters.agents.codex.rpc import Rpc
 from ....adapters.agents.installed import TESTED
 from ....adapters.agents.table import LOCAL
 from ....adapters.chats.terminal import Terminal
@@ -19,7 +20,6 @@ from ....supervisor.model.watch import Watch
 from ....templates.words import say
 from ...daemon.wiring import Daemon
 from ..output import Failed
-from .codex import Owner
 from .examples import Example, make_cart
 from .model import ScriptedModel
 
@@ -94,7 +94,7 @@ class Player:
         self,
         daemon: Daemon,
         terminal: Terminal,
-        owner: Owner,
+        owner: Rpc,
         model: ScriptedModel,
         console: Console,
         root: Path,
@@ -120,7 +120,8 @@ class Player:
             watch = await _until(lambda: self._engine.find(LOCAL, thread_id))
             await _until(lambda: watch.title and (watch.work.baseline or not example.contract))
             self._console.narrate(f"{example.name}_story", t=watch.handle, stall=STALL)
-            await self._owner.prompt(thread_id, say(f"demo.{example.name}_script"))
+            prompt = {"type": "text", "text": say(f"demo.{example.name}_script")}
+            await self._owner.call("turn/start", threadId=thread_id, input=[prompt])
             await self._wait_for_page(example, watch)
             if example.command:
                 await self._get_command(example, watch, example.command.format(watch.handle))
@@ -135,11 +136,15 @@ class Player:
     async def _start_thread(self, example: Example) -> str:
         for number, phrase in enumerate(example.reactions, 1):
             self._model.react(phrase, say(f"demo.{example.name}_script_{number}"))
-        if not example.contract:
-            return await self._owner.start_thread(self._root / "shop", example.title)
-        folder = self._root / example.name / "cart"
-        make_cart(folder)
-        return await self._owner.start_thread(folder, example.title, sandbox="workspace-write")
+        if example.contract:
+            make_cart(folder := self._root / example.name / "cart")
+        else:
+            (folder := self._root / "shop").mkdir(exist_ok=True)
+        sandbox = "workspace-write" if example.contract else "read-only"
+        started = await self._owner.call("thread/start", cwd=str(folder), sandbox=sandbox)
+        thread_id = started["thread"]["id"]
+        await self._owner.call("thread/name/set", threadId=thread_id, name=example.title)
+        return thread_id
 
     async def summarise(self) -> None:
         with self._handling_timeout("summary"):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from threadwarden.adapters.agents.codex.endpoint import Endpoint
-from threadwarden.bot.setup.demo.codex import owner_of
 
+from harness.codex import owner_of
 from harness.keyboard import expect_link, rollout, watched
 from harness.waiting import eventually
 

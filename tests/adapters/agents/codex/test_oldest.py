@@ -1,8 +1,8 @@
 """One short night on the oldest Codex that is supported, with its own default model."""
 
 from threadwarden.adapters.agents.installed import TESTED, packaged_codex, version_of
-from threadwarden.bot.setup.demo.codex import owner_of
 
+from harness.codex import owner_of
 from harness.keyboard import leave
 
 

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 
 from threadwarden.adapters.agents.codex.endpoint import Endpoint
-from threadwarden.bot.setup.demo.codex import ScriptedCodex, owner_of
 
+from harness.codex import ScriptedCodex, owner_of
 from harness.keyboard import expect_link, leave, loaded, watched
 from harness.waiting import PATIENCE, eventually
 from harness.world import CODEX
