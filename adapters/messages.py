@@ -6,6 +6,7 @@ from typing import Literal
 
 MESSAGE_WEIGHT = 3900  # under Telegram's 4,096 characters and Slack's 4,000
 JUST_NOW = float("inf")  # as `typed_at`: the message has no date, and gets one when stored
+Unsafe = Literal["edited", "forwarded", "anonymous"]  # why a message is never carried out
 
 
 def weight(text: str) -> int:
@@ -73,7 +74,7 @@ class Incoming:
     to_thread: bool = False  # `reply_to` is only the root of a thread
     to_bot: bool = True  # `reply_to` is, or may be, a message of this bot
     addressed: bool = True  # false for what may be talk among people
-    unsafe: Literal["edited", "forwarded", "anonymous"] | None = None
+    unsafe: Unsafe | None = None
     keys: tuple[str, ...] = ()  # the buttons of the message pressed or replied to, if known
     attached: bool = False  # it carries a picture, a file or the like, and `text` is its caption
     hides_more: bool = False  # if the app split the text, the bot would not get the rest

@@ -47,10 +47,7 @@ class ChatTable(Table):
     def open(self, tokens: Tokens, memory: Memory | None = None) -> Chat:
         """Call within a running event loop."""
         chat = self.build(tokens, memory)
-        chat.name, chat.excerpts, chat.takes_commands = (
-            self.name,
-            self.excerpts,
-            self.takes_commands,
-        )
+        chat.name, chat.excerpts = self.name, self.excerpts
+        chat.takes_commands = self.takes_commands
         chat.operators = frozenset(map(str, self.operators))
         return chat

@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TextIO
 
 from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
@@ -38,9 +37,9 @@ class Terminal(Chat):
     excerpts = True
     command_prefix = ""
 
-    def __init__(self, output: TextIO | None = None, input_fd: int | None = 0) -> None:
+    def __init__(self, input_fd: int | None = 0) -> None:
         self.operators = frozenset({local_user()})
-        self._output, self._input_fd = output or sys.stdout, input_fd
+        self._output, self._input_fd = sys.stdout, input_fd
         self._numbers = itertools.count(1)
         self._buttons: dict[str, str] = {}
 

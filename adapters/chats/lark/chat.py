@@ -9,6 +9,7 @@ import hashlib
 import json
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from ....templates.words import say
 from ...messages import Card, Incoming, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff
-from .. import Accept, Chat, Json, Lookup, MaybeSent, NotSent, Report, Unsendable, no_reply
+from .. import Accept, Chat, Json, Lookup, MaybeSent, NotSent, Report, Unsendable, repeatable
 from . import markup
 from .api import Api, BadCard
 from .link import Link
@@ -25,9 +26,9 @@ from .link import Link
 log = logging.getLogger(__name__)
 
 UUID_LASTS = 55 * 60  # Lark posts one message for a `uuid` in an hour
-STEADY = 10  # a link that ends sooner does not earn a quick reconnection
+STEADY = 10  # seconds; after a shorter connection, the pause before the next one still grows
 MOST_REMEMBERED = 2000
-MOST_STRANGE_CHATS = 20
+MOST_OTHER_CHATS = 20
 
 
 class _Seen(NamedTuple):
@@ -49,7 +50,7 @@ class Lark(Chat):
         self._api, self._chat = Api(app_id, app_secret, api_url), chat_id
         # Lark's ids have no order, and a reply does not say whose message it answers.
         self._seen: dict[str, _Seen] = {}
-        self._strange_chats: set[str] = set()
+        self._other_chats: set[str] = set()
         self._choice = 0  # an index into `_whom_to_try`, kept when a rate limit interrupts
 
     async def _identify(self) -> str:
@@ -118,22 +119,17 @@ class Lark(Chat):
                     raise
             else:
                 self._choice = 0
-                if left_out := choices[0] - mentioned:
-                    log.warning(
-                        "lark: could not mention %s; check `operators`", ", ".join(sorted(left_out))
-                    )
+                if left_out := ", ".join(sorted(choices[0] - mentioned)):
+                    log.warning("lark: could not mention %s; check `operators`", left_out)
                 return answer
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         """Sends it again under its `uuid`: Lark names the first copy, or else posts this one."""
-        if time.time() - since > UUID_LASTS:
-            return Lookup.CANNOT_TELL
-        try:
-            return await self.post(message)
-        except MaybeSent as error:
-            raise NotSent(no_reply(error)) from None
-        except Unsendable:  # the first try may have gone out in a simpler form
-            return Lookup.CANNOT_TELL
+        if time.time() - since <= UUID_LASTS:
+            # If it is refused, the first try may still have gone out in a simpler form.
+            with repeatable(), suppress(Unsendable):
+                return await self.post(message)
+        return Lookup.CANNOT_TELL
 
     async def probe(self) -> None:
         await self._identify()
@@ -164,12 +160,13 @@ class Lark(Chat):
         if heard is None:
             return None
         chat, message = heard
-        private = accept(self._placed(message)) if chat == self._chat else self._elsewhere(*heard)
+        ours = chat == self._chat
+        private = accept(self._with_parent(message)) if ours else self._elsewhere(chat, message)
         if private and message.button is not None:
             return {"toast": {"type": "error", "content": private}}
         return None
 
-    def _placed(self, message: Incoming) -> Incoming:
+    def _with_parent(self, message: Incoming) -> Incoming:
         if message.ref and message.button is None:
             self._remember(message.ref, _Seen(message.typed_at, ours=False))
         parent = self._seen.get(message.reply_to or "")
@@ -177,8 +174,8 @@ class Lark(Chat):
 
     def _elsewhere(self, chat: str, message: Incoming) -> str:
         """The log line is how a person learns the ids for the config."""
-        known = self._strange_chats
-        if message.addressed and chat not in known and len(known) < MOST_STRANGE_CHATS:
+        known = self._other_chats
+        if message.addressed and chat not in known and len(known) < MOST_OTHER_CHATS:
             known.add(chat)
             log.warning("lark: ignored %s in %s, which is not `chat_id`", message.user, chat)
         return say("refusals.wrong_channel")

@@ -4,7 +4,6 @@ A reference is `chat:message`.
 """
 
 import hashlib
-import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -30,9 +29,7 @@ def content(card: Card, mentioned: Sequence[str]) -> str:
     size = len(as_json(in_rows).encode(errors="replace"))
     if in_rows.count('"tag":') <= MOST_ELEMENTS and size <= MOST_BYTES:
         return in_rows
-    return _with_buttons(
-        card, mentioned, [_button(button) for button in itertools.chain(*card.buttons)]
-    )
+    return _with_buttons(card, mentioned, [_button(b) for row in card.buttons for b in row])
 
 
 def _with_buttons(card: Card, mentioned: Sequence[str], buttons: list[Json]) -> str:
@@ -86,9 +83,8 @@ def _read_press(event: Json, event_id: str) -> tuple[str, Incoming]:
     chat, user = event["context"]["open_chat_id"], str(event["operator"]["open_id"])
     key = str((event["action"].get("value") or {}).get("key", ""))
     ref = f"{chat}:{event['context']['open_message_id']}"
-    return chat, Incoming(
-        f"press:{event_id}", user, user, JUST_NOW, button=key, ref=ref, keys=(key,)
-    )
+    press = Incoming(f"press:{event_id}", user, user, JUST_NOW, button=key, ref=ref, keys=(key,))
+    return chat, press
 
 
 def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:
@@ -101,6 +97,8 @@ def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:
     text = _PLACEHOLDER.sub(lambda key: names.get(key[0], key[0]), written).strip()
     if not (text or attached):
         return None
+    names_the_bot = "" in names.values()
+    is_command = text.startswith("/") and not mentions
     chat, user = message["chat_id"], str(sender["sender_id"]["open_id"])
     parent, digest = message.get("parent_id"), hashlib.sha256(ascii(written).encode()).hexdigest()
     return chat, Incoming(
@@ -113,9 +111,7 @@ def _read_message(event: Json, bot: str) -> tuple[str, Incoming] | None:
         ref=f"{chat}:{message['message_id']}",
         reply_to=f"{chat}:{parent}" if parent else None,
         to_thread=bool(message.get("thread_id")),
-        addressed=message["chat_type"] == "p2p"
-        or "" in names.values()
-        or (text.startswith("/") and not mentions),
+        addressed=message["chat_type"] == "p2p" or names_the_bot or is_command,
         attached=attached,
     )
 
@@ -125,17 +121,12 @@ def _content(message: Json) -> tuple[str, bool]:
     match message["message_type"]:
         case "text":
             return json.loads(message["content"])["text"], False
-        case "post":
+        case "post":  # Lark's editor makes rich text of anything with a list, code or a style in it
             post = json.loads(message["content"])
             tags = {node["tag"] for paragraph in post["content"] for node in paragraph}
-            return _flattened(post), bool(tags & {"img", "media"})
+            lines = ["".join(map(_piece, paragraph)) for paragraph in post["content"]]
+            return "\n".join([post.get("title") or "", *lines]), bool(tags & {"img", "media"})
     return "", True
-
-
-def _flattened(post: Json) -> str:
-    """Lark's editor makes rich text of anything with a list, code or a style in it."""
-    lines = ["".join(map(_piece, paragraph)) for paragraph in post["content"]]
-    return "\n".join([post.get("title") or "", *lines])
 
 
 def _piece(node: Json) -> str:

@@ -4,9 +4,11 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from decimal import Decimal
+from functools import partial
+from typing import Any
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
@@ -31,14 +33,12 @@ from .. import (
     Sender,
     Unsendable,
     http,
-    no_reply,
     repeatable,
 )
 from . import markup
 
 # Takes the channel and the message; returns what to tell the sender privately.
 Receive = Callable[[str, Incoming], str | None]
-Call = Awaitable[AsyncSlackResponse]
 
 LINK_CHECK = 2
 CLOCK_SKEW = 60
@@ -60,8 +60,8 @@ _library_log = logging.getLogger("threadwarden.slack_library")
 _library_log.setLevel(logging.CRITICAL)
 
 
-def _sorted_error(error: SlackApiError, with_app_token: bool) -> Exception:
-    response = error.response
+def _sorted_error(response: Any) -> Exception:
+    """`response` is the library's, or aiohttp's if the body could not be read."""
     status = getattr(response, "status_code", None) or getattr(response, "status", 0)
     data = getattr(response, "data", None)
     data = data if isinstance(data, dict) else {}
@@ -72,6 +72,7 @@ def _sorted_error(error: SlackApiError, with_app_token: bool) -> Exception:
         wait = str(response.headers.get("Retry-After", ""))
         return NotSent(RATE_LIMITED, int(wait) if wait.isdigit() else 5)
     if code in _BAD_TOKEN:
+        with_app_token = response.api_url.endswith("apps.connections.open")
         name = "slack_app_token" if with_app_token else "slack_bot_token"
         return NotSent(Problem(name, code, fatal=True, harmless=with_app_token))
     if code in _BAD_CHANNEL:
@@ -83,6 +84,22 @@ def _sorted_error(error: SlackApiError, with_app_token: bool) -> Exception:
     if code in _PERHAPS_DONE or (status == 200 and "error" not in data):
         return MaybeSent(code)
     return NotSent(Problem("unreachable", code))
+
+
+@contextmanager
+def _calling() -> Iterator[None]:
+    try:
+        with http.failures():
+            yield
+    except SlackApiError as error:
+        raise _sorted_error(error.response) from None
+    except SlackClientError:
+        raise MaybeSent from None
+
+
+async def _read(call: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
+    with repeatable(), _calling():
+        return await call
 
 
 class Slack(Chat):
@@ -97,25 +114,12 @@ class Slack(Chat):
             bot_token, base_url=api_url, session=self._http, retry_handlers=[], logger=_library_log
         )
 
-    async def _call(self, call: Call, with_app_token: bool = False) -> AsyncSlackResponse:
-        try:
-            with http.failures():
-                return await call
-        except SlackApiError as error:
-            raise _sorted_error(error, with_app_token) from None
-        except SlackClientError:
-            raise MaybeSent from None
-
-    async def _read(self, call: Call, with_app_token: bool = False) -> AsyncSlackResponse:
-        with repeatable():
-            return await self._call(call, with_app_token)
-
     async def _socket_url(self) -> str:
         opened = self._web.apps_connections_open(app_token=self._app_token)
-        return str((await self._read(opened, with_app_token=True))["url"])
+        return str((await _read(opened))["url"])
 
     async def _bot_user(self) -> str:
-        return str((await self._read(self._web.auth_test()))["user_id"])
+        return str((await _read(self._web.auth_test()))["user_id"])
 
     async def check_latest_token(self) -> list[Problem]:
         try:
@@ -128,18 +132,17 @@ class Slack(Chat):
         """The library would retry a wrong app token for ever, and miss a wrong bot token."""
         problems = []
         try:
-            identity = await self._read(self._web.auth_test())
+            identity = await _read(self._web.auth_test())
             await self._socket_url()
-            scopes = {
-                scope.strip() for scope in identity.headers.get("x-oauth-scopes", "").split(",")
-            }
+            granted = identity.headers.get("x-oauth-scopes", "")
+            scopes = {scope.strip() for scope in granted.split(",")}
             missing = {"chat:write", "commands"} - scopes
             if not scopes & _HISTORY_SCOPES:
                 missing.add("channels:history")
             if missing and any(scopes):
                 problems.append(Problem("slack_scope", ", ".join(sorted(missing))))
             if thorough and "channels:history" not in missing:
-                await self._read(self._web.conversations_history(channel=self._channel, limit=1))
+                await _read(self._web.conversations_history(channel=self._channel, limit=1))
         except NotSent as refusal:
             problems.append(refusal.problem)
         return problems
@@ -156,8 +159,8 @@ class Slack(Chat):
 
     async def post(self, message: Outgoing) -> str:
         root = self._root(message)
-        posted = await self._call(
-            self._web.chat_postMessage(
+        with _calling():
+            posted = await self._web.chat_postMessage(
                 channel=self._channel,
                 thread_ts=root,
                 # A reply in a thread notifies only those who follow it.
@@ -167,7 +170,6 @@ class Slack(Chat):
                 mrkdwn=False,
                 **markup.content(message.card, self._mentioned(message.rings), message.key),
             )
-        )
         # Where the root has been deleted, the message starts a thread of its own.
         placed = posted.get("message") or {"thread_ts": root}
         return markup.ref_of(self._channel, placed | {"ts": posted["ts"]})
@@ -176,11 +178,9 @@ class Slack(Chat):
         channel, ts, _ = ref.split(":")
         if channel != self._channel:
             raise Unsendable("it was posted in another channel")
-        await self._call(
-            self._web.chat_update(
-                channel=channel, ts=ts, **markup.content(card, self._mentioned(rang))
-            )
-        )
+        content = markup.content(card, self._mentioned(rang))
+        with _calling():
+            await self._web.chat_update(channel=channel, ts=ts, **content)
 
     def follows(self, ref: str, other: str) -> bool:
         return Decimal(ref.split(":")[1]) > Decimal(other.split(":")[1])
@@ -189,17 +189,10 @@ class Slack(Chat):
         self, root: str | None, since: float = 0, cursor: str | None = None
     ) -> AsyncSlackResponse:
         """Reads one page of a thread, or without a `root` of the channel."""
-        window: Json = {
-            "channel": self._channel,
-            "oldest": f"{max(since, 0):.6f}",
-            "limit": 200,
-            "cursor": cursor,
-        }
-        return await self._call(
-            self._web.conversations_replies(ts=root, **window)
-            if root
-            else self._web.conversations_history(**window)
-        )
+        web, oldest = self._web, f"{max(since, 0):.6f}"
+        read = partial(web.conversations_replies, ts=root) if root else web.conversations_history
+        with _calling():
+            return await read(channel=self._channel, oldest=oldest, limit=200, cursor=cursor)
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         try:
@@ -215,10 +208,9 @@ class Slack(Chat):
 
     async def probe(self) -> None:
         """An empty text goes the whole way that a post does, and only then is refused."""
-        with suppress(Unsendable):
-            await self._call(
-                self._web.api_call("chat.postMessage", json={"channel": self._channel, "text": ""})
-            )
+        empty = {"channel": self._channel, "text": ""}
+        with suppress(Unsendable), _calling():
+            await self._web.api_call("chat.postMessage", json=empty)
 
     async def keys_at(self, ref: str) -> tuple[str, ...]:
         with suppress(NotSent, MaybeSent, Unsendable):
@@ -239,7 +231,8 @@ class Slack(Chat):
         own = [ref.split(":") for ref in refs if ref.startswith(f"{self._channel}:")]
         roots = dict.fromkeys(root for _, _, root in own)
         for root in (*roots, None) if own else ():
-            found += await self._all_of(root, max(since, min(float(ts) for _, ts, _ in own)))
+            with repeatable():
+                found += await self._all_of(root, max(since, min(float(ts) for _, ts, _ in own)))
         found.sort(key=lambda message: Decimal(message["ts"]))
         read = (markup.read_message(m | {"channel": self._channel}, bot_user) for m in found)
         return [message for message in read if message]
@@ -251,8 +244,6 @@ class Slack(Chat):
                 page = await self._history(root, since, cursor)
             except Unsendable:  # the thread has been deleted
                 break
-            except MaybeSent as error:
-                raise NotSent(no_reply(error)) from None
             except NotSent as refusal:
                 if refusal.retry_after:  # starting over would meet the limit again
                     await asyncio.sleep(refusal.retry_after)
@@ -313,7 +304,7 @@ class Slack(Chat):
                 await handler.close_async()
 
     async def _app(self, receive: Receive) -> AsyncApp:
-        identity = await self._read(self._web.auth_test())
+        identity = await _read(self._web.auth_test())
 
         async def authorize() -> AuthorizeResult:
             return AuthorizeResult.from_auth_test_response(
@@ -341,16 +332,11 @@ class Slack(Chat):
             private = receive(channel, press)
             await ack()
             if private:
-                await self._tell_privately(channel, press.user, private)
+                tell = self._web.chat_postEphemeral(channel=channel, user=press.user, text=private)
+                with suppress(NotSent, TimeoutError):
+                    await asyncio.wait_for(_read(tell), 2)
 
         return app
-
-    async def _tell_privately(self, channel: str, user: str, text: str) -> None:
-        with suppress(NotSent):
-            async with at_most(2):
-                await self._read(
-                    self._web.chat_postEphemeral(channel=channel, user=user, text=text)
-                )
 
     async def close(self) -> None:
         await self._http.close()

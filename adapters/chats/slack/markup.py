@@ -41,16 +41,14 @@ def content(card: Card, mentioned: Sequence[str], key: str | None = None) -> Jso
         if piece.strip()
     ]
     if mentions := " ".join(f"<@{user}>" for user in mentioned):
-        blocks.append(
-            {"type": "section", "text": {"type": "mrkdwn", "text": mentions, "verbatim": True}}
-        )
+        pings = {"type": "mrkdwn", "text": mentions, "verbatim": True}
+        blocks.append({"type": "section", "text": pings})
         text = f"{mentions} {text}"
     rows = list(card.buttons)
     if len(rows) > BUTTONS_IN_A_BLOCK:  # a message holds 50 blocks
         flat = tuple(itertools.chain(*rows))
-        rows = [
-            flat[at : at + BUTTONS_IN_A_BLOCK] for at in range(0, len(flat), BUTTONS_IN_A_BLOCK)
-        ]
+        starts = range(0, len(flat), BUTTONS_IN_A_BLOCK)
+        rows = [flat[at : at + BUTTONS_IN_A_BLOCK] for at in starts]
     for row in rows:
         buttons = [
             {"type": "button", "text": _text(b.label), "action_id": f"tw-{n}", "value": b.key}
@@ -83,10 +81,8 @@ def has_key(message: Json, key: str) -> bool:
 
 
 def keys(message: Json) -> tuple[str, ...]:
-    rows = [
-        block["elements"] for block in message.get("blocks") or [] if block["type"] == "actions"
-    ]
-    return tuple(button.get("value") or "" for row in rows for button in row)
+    rows = [block for block in message.get("blocks") or [] if block["type"] == "actions"]
+    return tuple(button.get("value") or "" for row in rows for button in row["elements"])
 
 
 # ---- receiving ----
@@ -109,6 +105,7 @@ def read_message(event: Json, bot_user: str) -> Incoming | None:
     channel, mention = event["channel"], f"<@{bot_user}>"
     root = message.get("thread_ts") if message.get("thread_ts") != message["ts"] else None
     shared = any(attachment.get("is_share") for attachment in message.get("attachments") or [])
+    in_our_thread = message.get("parent_user_id") == bot_user
     ref = ref_of(channel, message)
     return Incoming(
         # A mention arrives as two events with different ids, so the message names itself.
@@ -121,9 +118,7 @@ def read_message(event: Json, bot_user: str) -> Incoming | None:
         reply_to=root and f"{channel}:{root}:{root}",
         to_thread=True,
         to_bot=message.get("parent_user_id", bot_user) == bot_user,
-        addressed=mention in text
-        or message.get("parent_user_id") == bot_user
-        or channel.startswith("D"),
+        addressed=mention in text or in_our_thread or channel.startswith("D"),
         unsafe="edited" if edited else "forwarded" if shared else None,
         attached=attached,
     )

@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import telegram
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
 from ....supervisor.model.verbs import Verb
-from ...messages import JUST_NOW, Card, Incoming, Outgoing
+from ...messages import JUST_NOW, Card, Incoming, Outgoing, Unsafe
 from ...problems import Problem
 from ...waiting import Backoff
 from .. import (
@@ -39,6 +39,7 @@ POLL_SECONDS = 45
 BACKLOG_AGE = 600  # `init` takes an older message for backlog, even if the clocks differ
 GENERAL_TOPIC = 1  # links use this id, but the API wants the topic left out
 T = TypeVar("T")
+_UPDATE_KINDS = ("message", "edited_message", "callback_query")
 # Most of what is wrong with a chat also comes as a 400, so only these words blame the message.
 _BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
 _BAD_CHAT = re.compile(r"thread not found|rights|topic|forbidden", re.IGNORECASE)
@@ -82,13 +83,13 @@ class Telegram(Chat):
         moved_to = memory.get(self._key) if memory else None
         if memory and not moved_to and (supergroup := memory.get(f"telegram_moved:{chat_id}")):
             moved_to = {"chat": supergroup, "topic": None}  # as released states hold it
-        self._settle(_Place(**moved_to) if moved_to else self._configured)
+        self._set_place(_Place(**moved_to) if moved_to else self._configured)
         self._http = _Transport()
         self._bot = telegram.Bot(
             token, base_url=f"{api_url}/bot", request=self._http, get_updates_request=self._http
         )
         self.me: telegram.User | None = None
-        self._courtesies: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -127,7 +128,7 @@ class Telegram(Chat):
         with repeatable(), self._calling():
             return await call
 
-    def _settle(self, place: _Place) -> None:
+    def _set_place(self, place: _Place) -> None:
         self._place = place
         self._known_as.add(place.chat)
         self.detour = "" if place == self._configured else f"{place.chat} {place.topic}"
@@ -136,7 +137,7 @@ class Telegram(Chat):
         if (place := self._place._replace(**changes)) != self._place:
             if self._memory:
                 self._memory.set(self._key, place._asdict())
-            self._settle(place)
+            self._set_place(place)
             if self.on_detour:
                 self.on_detour()
 
@@ -191,10 +192,8 @@ class Telegram(Chat):
                 raise
 
     async def _write(self, method: Callable[..., Awaitable[Any]], card: Card, **params: Any) -> Any:
-        params |= {
-            "reply_markup": _keyboard(card),
-            "link_preview_options": telegram.LinkPreviewOptions(is_disabled=True),
-        }
+        params["reply_markup"] = _keyboard(card)
+        params["link_preview_options"] = telegram.LinkPreviewOptions(is_disabled=True)
         try:
             with self._calling():
                 return await method(text=_markup(card), parse_mode="HTML", **params)
@@ -224,10 +223,8 @@ class Telegram(Chat):
         while True:
             try:
                 self.me = self.me or await self._read(self._bot.get_me())
-                kinds = ("message", "edited_message", "callback_query")
-                batch = await self._read(
-                    self._bot.get_updates(offset, timeout=timeout, allowed_updates=kinds)
-                )
+                poll = self._bot.get_updates(offset, timeout=timeout, allowed_updates=_UPDATE_KINDS)
+                batch = await self._read(poll)
             except NotSent as refusal:
                 report(refusal.problem)
                 # A short poll shows that the link is back, but would hide a second poller.
@@ -300,11 +297,11 @@ class Telegram(Chat):
                 await self._read(call)
 
         task = asyncio.create_task(attempt())
-        self._courtesies.add(task)
-        task.add_done_callback(self._courtesies.discard)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
 
     async def close(self) -> None:
-        for task in self._courtesies:
+        for task in self._background:
             task.cancel()
         await self._http.shutdown()
 
@@ -370,14 +367,10 @@ def _defused(text: str) -> str:
 
 
 def _keyboard(card: Card) -> telegram.InlineKeyboardMarkup | None:
-    rows = [
-        [
-            telegram.InlineKeyboardButton(b.label, callback_data=b.key)
-            for b in row[start : start + 3]
-        ]
-        for row in card.buttons
-        for start in range(0, len(row), 3)
-    ]
+    rows = []
+    for row in card.buttons:
+        buttons = [telegram.InlineKeyboardButton(b.label, callback_data=b.key) for b in row]
+        rows += [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
     return telegram.InlineKeyboardMarkup(rows) if rows else None
 
 
@@ -441,9 +434,7 @@ def _keys(message: telegram.MaybeInaccessibleMessage | None) -> tuple[str, ...]:
     return tuple(str(button.callback_data) for row in rows for button in row)
 
 
-def _unsafe(
-    update: telegram.Update, message: telegram.Message
-) -> Literal["edited", "forwarded", "anonymous"] | None:
+def _unsafe(update: telegram.Update, message: telegram.Message) -> Unsafe | None:
     if update.edited_message:
         return "edited"
     if message.forward_origin or message.via_bot:
