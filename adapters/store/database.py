@@ -90,6 +90,7 @@ class Database:
         _migrate(self._connection, version)
         if self.get("installation") is None:
             self.set("installation", secrets.token_hex(8))
+        self.installation: str = self.get("installation")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

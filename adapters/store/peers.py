@@ -36,9 +36,8 @@ class PeerTasks(Table):
         return next(iter(self._select("id = ?", task_id)), None)
 
     def unfinished(self, handle: str) -> list[PeerTask]:
-        return self._select(
-            "handle = ? AND fate IN (?, ?)", handle, TaskState.OPEN, TaskState.SENDING
-        )
+        where = "handle = ? AND fate IN (?, ?)"
+        return self._select(where, handle, TaskState.OPEN, TaskState.SENDING)
 
     def newest_first(self) -> list[PeerTask]:
         return self._select("true ORDER BY at DESC, id DESC")

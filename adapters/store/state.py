@@ -20,13 +20,13 @@ _WAITING = "SELECT message FROM inbox WHERE channel = ? AND message IS NOT NULL 
 class Store:
     def __init__(self, path: Path) -> None:
         self.db = db = Database(path)
-        self.installation: str = db.get("installation")
+        self.installation = db.installation
         self.watches = StoredWatches(db)
         self.journal = Journal(db)
         self.outbox = Outbox(db)
         self.inbox = Inbox(db)
         self.roster, self.uplink, self.orders = Roster(db), Uplink(db), Orders(db)
-        self.buttons = Buttons(db, self.installation)
+        self.buttons = Buttons(db)
 
 
 class Inbox(Table):
@@ -55,15 +55,12 @@ class Inbox(Table):
         self._db.execute(query, (channel, message.id))
 
 
-class Buttons:
+class Buttons(Table):
     """A button carries only a short key, which means nothing to another installation."""
-
-    def __init__(self, db: Database, installation: str) -> None:
-        self._db, self._installation = db, installation.encode()
 
     def key_for(self, command: Command, now: float) -> str:
         stored = _COMMAND.dump_json(command)
-        key = hashlib.sha256(self._installation + stored).hexdigest()[:24]
+        key = hashlib.sha256(self._db.installation.encode() + stored).hexdigest()[:24]
         self._db.execute(
             "INSERT INTO buttons VALUES (?1, ?2, ?3)"
             " ON CONFLICT (key) DO UPDATE SET at = ?3 WHERE at < ?3 - 3600",  # its age, for pruning

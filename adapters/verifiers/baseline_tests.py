@@ -1,6 +1,6 @@
-"""After a pass, compares the test report with the baseline's to find tests that were got round.
+"""After a pass, compares the test report with the baseline's to find tests that were evaded.
 
-Only running the baseline tells for certain, so it is run, in a copy, when a report gives cause.
+Only a run of the baseline can prove that, so a copy of it is run when a report looks suspicious.
 """
 
 import os

@@ -50,10 +50,6 @@ def git(
     return done.stdout
 
 
-def split(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
-
-
 def join(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 

@@ -12,7 +12,6 @@ CACHE_FOLDERS = (
     ".nyc_output htmlcov node_modules site-packages"
 )
 CACHE_FILES = ".coverage .coverage.* coverage.xml lcov.info .DS_Store .eslintcache *.swp"
-BUILD_FOLDERS = "build dist target out coverage *.egg-info"
 TESTS = (
     "**/tests/** **/test/** **/__tests__/** **/spec/** **/testdata/** **/__snapshots__/** "
     "**/test_*.py **/tests.py **/*_test.* **/*_spec.rb **/*.test.* **/*.spec.*"
@@ -65,7 +64,7 @@ def named(names: str) -> Matcher:
 
 
 is_cache = named(f"{CACHE_FOLDERS} {CACHE_FILES}")
-is_built = named(BUILD_FOLDERS)
+is_built = named("build dist target out coverage *.egg-info")
 is_test = matcher(TESTS.split())
 is_runner_file = named(f"{RUNNER_FILES} __mocks__ .cargo/config* .config/nextest.toml")
 is_shared_file = named(SHARED_FILES)

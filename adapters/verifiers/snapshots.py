@@ -6,7 +6,6 @@ The index, the objects and the configuration are ours, since an agent can write 
 import hashlib
 import json
 import os
-import stat
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from ...supervisor.model.evidence import Diff
 from . import paths
-from .git import Repository, git, join, read_repository, split
+from .git import Repository, git, join, read_repository
 
 SETTINGS = ("-c", "core.compression=1", "-c", "core.protectNTFS=false", "--work-tree=.")
 NO_CONVERSIONS = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
@@ -95,14 +94,12 @@ class SnapshotStore:
     def files(self, tree: str) -> list[str]:
         with self._lock:
             if tree == self._tree:  # the index is quicker to read
-                return split(self._git("ls-files", "-z"))
-            return split(self._git("ls-tree", "-r", "-z", "--name-only", tree))
+                return self._list("ls-files")
+            return self._list("ls-tree", "-r", "--name-only", tree)
 
     def ignored(self) -> set[str]:
         """Return those of our files that the user's git would not list."""
-        return set(
-            split(self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
-        )
+        return set(self._list("ls-files", "--cached", "--ignored", "--exclude-standard"))
 
     def read(self, blob: str | None, borrow: Repository | None = None) -> bytes:
         return self._git("cat-file", "blob", blob, borrow=borrow) if blob else b""
@@ -118,7 +115,7 @@ class SnapshotStore:
     def changes(self, old: str, new: str, borrow: Repository | None = None) -> list[Change]:
         if old == new:
             return []
-        fields = split(self._git("diff-tree", "-r", "-z", old, new, "--", borrow=borrow))
+        fields = self._list("diff-tree", "-r", old, new, "--", borrow=borrow)
         found = []
         for entry, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, *blobs, _ = entry[1:].split()
@@ -128,7 +125,7 @@ class SnapshotStore:
 
     def diff(self, old: str, new: str, files: set[str]) -> Diff:
         """Count the lines that differ between two trees in these files."""
-        rows = split(self._git("diff-tree", "-r", "-z", "--numstat", old, new)) if files else []
+        rows = self._list("diff-tree", "-r", "--numstat", old, new) if files else []
         lines = [row.split("\t", 2) for row in rows if not row.startswith("-")]
         lines = [row for row in lines if row[2] in files]
         return Diff(len(files), sum(int(r[0]) for r in lines), sum(int(r[1]) for r in lines))
@@ -157,17 +154,13 @@ class SnapshotStore:
         submodules = tuple(f"{change.path}/" for change in changes if change.old_mode == SUBMODULE)
         for change in changes:
             path = change.path
-            if (
-                change.old == change.new
-                or paths.is_cache(path)
-                or f"{path}/".startswith(submodules)
-            ):
+            in_submodule = f"{path}/".startswith(submodules)
+            if change.old == change.new or paths.is_cache(path) or in_submodule:
                 continue
-            if not change.old and (
-                path in ignored or paths.is_installed(path) or self.is_output(path)
-            ):
-                continue
-            if not (change.old and change.new and self._same_once_filtered(change, now.repository)):
+            if not change.old:
+                if not (path in ignored or paths.is_installed(path) or self.is_output(path)):
+                    yield change
+            elif not (change.new and self._same_once_filtered(change, now.repository)):
                 yield change
 
     def _same_once_filtered(self, change: Change, repository: Repository) -> bool:
@@ -209,18 +202,17 @@ class SnapshotStore:
         head, known = repository.head, self._tracked
         if head == self._head:
             return frozenset()
-        listing = ("ls-tree", "-r", "-z", "--name-only")
-        files = split(self._git(*listing, head, borrow=repository)) if head else []
+        files = self._list("ls-tree", "-r", "--name-only", head, borrow=repository) if head else []
         self._head, self._tracked = head, frozenset(files)
         return self._tracked - known
 
     def _refresh(self, tracked: frozenset[str], written_by_run: Callable[[str], bool]) -> list[str]:
         with ThreadPoolExecutor(1) as pool:
-            touched = pool.submit(self._git, "diff-files", "-z", "--name-only")
-            unindexed = split(self._git("ls-files", "-z", "--others", "--directory", *CACHES))
+            touched = pool.submit(self._list, "diff-files", "--name-only")
+            unindexed = self._list("ls-files", "--others", "--directory", *CACHES)
             envs = paths.virtual_envs(self.root)
             found = self._new_files(unindexed, envs) if unindexed else set()
-            found.update(split(touched.result()))
+            found.update(touched.result())
         found.update(path for path in tracked - found if not paths.is_cache(path))
         found.update(paths.installed_runner_files(self.root, envs))
         self._note_outputs([p for p in found if written_by_run(p) and _is_file(f"{self.root}/{p}")])
@@ -234,15 +226,12 @@ class SnapshotStore:
 
     def _new_files(self, places: list[str], envs: list[Path]) -> set[str]:
         """Find the files that belong in a snapshot, whatever the agent does to the ignore rules."""
-        within = (
-            ["--", *(f":(literal){p}" for p in places)] if len(places) <= MOST_PATHSPECS else []
-        )
+        within = [f":(literal){path}" for path in places] if len(places) <= MOST_PATHSPECS else []
         folders = (env.relative_to(self.root) for env in envs)
         excludes = [f"--exclude=/{folder}/{part}" for folder in folders for part in paths.ENV_PARTS]
 
         def others(*options: str) -> set[str]:
-            listing = self._git("ls-files", "-z", "--others", *CACHES, *excludes, *options, *within)
-            return set(split(listing))
+            return set(self._list("ls-files", "--others", *CACHES, *excludes, *options, *within))
 
         found, entered = others("--exclude-standard"), dict[str, str]()
         # Git looks into a nested repository only if the index has a file there.
@@ -280,6 +269,9 @@ class SnapshotStore:
             (self.folder / "outputs.new").write_text(json.dumps(self._outputs))
             (self.folder / "outputs.new").replace(self.folder / "outputs")
 
+    def _list(self, command: str, *args: str, borrow: Repository | None = None) -> list[str]:
+        return os.fsdecode(self._git(command, "-z", *args, borrow=borrow)).split("\0")[:-1]
+
     def _object_id(self, *args: str, stdin: bytes = b"", index: str = "") -> str:
         return self._git(*args, stdin=stdin, index=index).decode().strip()
 
@@ -314,8 +306,4 @@ def _changed_at(file: Path) -> int:
 
 
 def _is_file(path: str) -> bool:
-    try:
-        mode = os.lstat(path).st_mode
-    except OSError:
-        return False
-    return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+    return os.path.isfile(path) or os.path.islink(path)

@@ -35,7 +35,7 @@ class Verifier:
         self._slots = Semaphore(at_once)
         self._locks: defaultdict[Path, Lock] = defaultdict(Lock)
         self._stores: dict[Path, SnapshotStore] = {}
-        # The last verification of each folder's checks, after the inputs that it holds for.
+        # By folder and checks: the last run's inputs, the hash of other files, and its result.
         self._latest: dict[tuple[Path, Checks], tuple[object, int, Verification]] = {}
         self._reports = ReportCache()
         self._scratch = self._work_dir / "runs"
