@@ -87,9 +87,8 @@ def _escaped(match: re.Match[str]) -> str:
     for at, char in enumerate(run):
         marks = marks + 1 if kinds[at] in ("Mn", "Me", "Cf") else 0
         if char in _JOINERS:  # a terminal may swallow the letter that follows one
-            hidden = (
-                kinds[at - 1] in _CONTROLS or kinds[at + 1] in _CONTROLS or marks >= _MOST_MARKS
-            )
+            at_an_end = kinds[at - 1] in _CONTROLS or kinds[at + 1] in _CONTROLS
+            hidden = at_an_end or marks >= _MOST_MARKS
         else:
             hidden = kinds[at] in _CONTROLS or marks > _MOST_MARKS
         shown.append(ascii(char)[1:-1] if hidden else char)

@@ -1,1 +1,1 @@
-"""Connects a gateway and its nodes through NATS. `link` and `certificates` need the extra."""
+"""Connects a gateway and its nodes through NATS, with the libraries of the `fleet` extra."""

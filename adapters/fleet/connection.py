@@ -64,7 +64,7 @@ class Connection:
     def __init__(self, client: Client, broker: Broker, closed: asyncio.Event) -> None:
         self._client, self._url, self._closed = client, broker.url, closed
         self._streams = client.jetstream(timeout=DEADLINE)
-        self._streams_heard: set[str] = set()
+        self._subscribed: set[str] = set()
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -128,8 +128,8 @@ class Connection:
             )
             with suppress(NotFoundError):  # an old consumer would wait before it redelivers
                 await self._streams.delete_consumer(name, _CONSUMER)
-            if node not in self._streams_heard:
-                self._streams_heard.add(node)
+            if node not in self._subscribed:
+                self._subscribed.add(node)
                 await self.listen(deliver, hear)
             await self._streams.add_consumer(
                 name,

@@ -152,7 +152,7 @@ class Refused(Message):
 
 
 class Result(Message):
-    logged: Position = Position()  # the gateway knows the order's effects once it is here
+    logged: Position = Position()  # the place in the log by which the order's effects are known
     facts: dict[str, Any] = {}
     refused: Refused | None = None
 

@@ -1,4 +1,4 @@
-"""What of a watch may leave its machine. A field that is not named here stays behind."""
+"""Filters what a node sends of a watch. A field that is not named here is never sent."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -55,12 +55,12 @@ class Sharing:
     def _words(self, text: str) -> str:
         return redact(text) if self._excerpts else ""
 
-    def _effect(self, told: LoggedEffect) -> LoggedEffect:
+    def _effect(self, effect: LoggedEffect) -> LoggedEffect:
         return _copy(
-            told,
-            note=told.note and _note(told.note),
-            page=told.page and self._page(told.page),
-            write=told.write and _copy(told.write),
+            effect,
+            note=effect.note and _note(effect.note),
+            page=effect.page and self._page(effect.page),
+            write=effect.write and _copy(effect.write),
         )
 
     def _watch(self, watch: Watch) -> Watch:

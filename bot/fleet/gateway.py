@@ -106,7 +106,7 @@ class Gateway(Listener):
         return [Problem(name, ", ".join(ids)) for name, ids in names.items() if ids]
 
     async def heard_from(self, node_id: str) -> None:
-        """Just after a start, a node that has not said hello yet is not offline."""
+        """Just after a start, waits for the node's first hello before it counts as offline."""
         node = self.pairing.get(node_id)
         while node and not (node.connected or self.ready.is_set()):
             await asyncio.sleep(0.05)
@@ -283,7 +283,7 @@ class Gateway(Listener):
     # ---- silence ----
 
     def _silent(self) -> list[tuple[Node, float]]:
-        """While the connection is down, nobody can tell who is silent."""
+        """Lists the silent nodes and when each was last heard. With no connection, none is."""
         now, nodes = self._engine.clock.now(), self.pairing if self.connection else ()
         heard = ((node, node.record.heard_at) for node in nodes if not node.record.revoked)
         return [
@@ -297,11 +297,11 @@ class Gateway(Listener):
                 self._pages.broker_down(self.problem, self._since)
             overdue = self._silent()
             if (connection := self.connection) and any(node.connected for node, _ in overdue):
-                for node, _ in overdue:  # it may be we who slept
+                for node, _ in overdue:  # the gateway itself may have been asleep
                     self._welcome(node, reply=True)
                 ping = connection.ping(REPLY_WAIT)
                 answers, _ = await asyncio.gather(ping, asyncio.sleep(REPLY_WAIT))
-                if not answers:  # it is the server that is silent
+                if not answers:  # the NATS server is silent, not the nodes
                     connection.give_up()
                     continue
                 overdue = [each for each in self._silent() if each in overdue]
@@ -319,7 +319,7 @@ class MachinePages:
 
     @property
     def _held_back(self) -> bool:
-        """The same things hold these pages back as one about a thread that is out of sight."""
+        """Quiet hours, presence and muting hold these back, as they do a lost thread's page."""
         engine, now = self._engine, self._engine.clock.now()
         quiet = window_end(now, engine.policy.quiet_hours, engine.policy.timezone)
         return bool(quiet) or engine.presence.here or engine.presence.muted_until > now

@@ -34,11 +34,11 @@ MOST_THREADS = 5000
 MOST_BYTES = 32_000_000  # of the latest reports of one node's watched threads
 LONGEST_ID = 256
 LONGEST_PAGE_ID = 64
-AT_A_STRETCH = 0.01  # seconds in one transaction; between two, pages and commands get their turn
+BATCH_SECONDS = 0.01  # for one transaction; between two, pages and commands get their turn
 
 
 class TooMuch(Exception):
-    """One node may not fill the gateway's memory."""
+    """A node has reported more threads or bytes than the gateway keeps for one."""
 
 
 def own_page_id(node: Node, page_id: str) -> str:
@@ -86,9 +86,9 @@ class Mirrors:
             raise ValueError("no thread")
         engine, watch = self._engine, self._find_or_make(node, fresh)
         fresh.pages = {key: _prefixed(node, page) for key, page in fresh.pages.items()}
-        effects = [_effect(node, told) for told in update.effects]
-        told_of = {effect.page.id for effect in effects if isinstance(effect, Post | Edit)}
-        effects += _closing_edits(watch, but=told_of | {page.id for page in fresh.pages.values()})
+        effects = [_effect(node, logged) for logged in update.effects]
+        mentioned = {effect.page.id for effect in effects if isinstance(effect, Post | Edit)}
+        effects += _closing_edits(watch, but=mentioned | {page.id for page in fresh.pages.values()})
         at = min(update.at, engine.clock.now())
         self._count_size(node, fresh, size)
         changed = [page for key, page in fresh.pages.items() if page != watch.pages.get(key)]
@@ -138,7 +138,7 @@ class Mirrors:
         tally = watch.tally
         if not all(0 <= n < 1e15 for n in (tally.waited, tally.tokens, tally.waiting_since or 0)):
             raise ValueError("a count is out of range")
-        for note in (told.note for told in update.effects if told.note):
+        for note in (logged.note for logged in update.effects if logged.note):
             if note.facts.keys() & {"at", "handle", "event"}:
                 raise ValueError("a note overwrites its entry's own fields")
             json.dumps(note.facts, allow_nan=False)
@@ -159,14 +159,14 @@ def _note_silence(watch: Watch, node: Node) -> None:
         watch.remote = replace(watch.remote, silent=not node.connected)
 
 
-def _effect(node: Node, told: LoggedEffect) -> Effect:
-    if told.kind == "note" and told.note:
-        return told.note
-    if told.kind == "receipt" and told.write:
-        return Receipt(replace(told.write, id=f"{node.id}.{told.write.id}"))
-    if told.page is None:
-        raise ValueError(f"an empty {told.kind}")
-    return {"post": Post, "edit": Edit, "remind": Remind}[told.kind](_prefixed(node, told.page))
+def _effect(node: Node, logged: LoggedEffect) -> Effect:
+    if logged.kind == "note" and logged.note:
+        return logged.note
+    if logged.kind == "receipt" and logged.write:
+        return Receipt(replace(logged.write, id=f"{node.id}.{logged.write.id}"))
+    if logged.page is None:
+        raise ValueError(f"an empty {logged.kind}")
+    return {"post": Post, "edit": Edit, "remind": Remind}[logged.kind](_prefixed(node, logged.page))
 
 
 def _closing_edits(watch: Watch, but: Collection[str] = ()) -> list[Effect]:
@@ -224,7 +224,7 @@ class LogReceiver:
 
     def _apply_some(self) -> list[tuple[str, Received]]:
         """If an entry fails, the whole batch is rolled back, and applied again without it."""
-        batch, until = list[tuple[str, Received]](), time.monotonic() + AT_A_STRETCH
+        batch, until = list[tuple[str, Received]](), time.monotonic() + BATCH_SECONDS
         try:
             with self._db.transaction():
                 while self.arrived and not (batch and time.monotonic() > until):

@@ -40,7 +40,7 @@ class Node:
     connected: bool = False
     outdated: bool = False  # it speaks another protocol
     problem: Problem | None = None
-    clock_ahead: float = 0  # of our monotonic clock
+    clock_ahead: float = 0  # how far its clock is ahead of our monotonic one
     skew_seen: float | None = None  # in its last hello, and not yet confirmed by another
     left: bool = False  # it said goodbye, which frees its id for another machine
     duplicate_at: float | None = None  # when another machine last used its id

@@ -24,7 +24,7 @@ class Reports(Listener):
         self._db, self._log = engine.store.db, engine.store.uplink
         self._consents: frozenset[Consent] = frozenset()
         self._sent, self._round = 0, ""  # a new round gets past the broker's check for duplicates
-        self._shown: set[str] = set()  # the handles that were last reported as watched
+        self._reported: set[str] = set()  # the handles that were last reported as watched
         self._wake = asyncio.Event()
 
     @property
@@ -32,13 +32,13 @@ class Reports(Listener):
         return Position(epoch=self._log.epoch, number=self._log.last)
 
     def share(self, consents: frozenset[Consent], applied: Position | None) -> None:
-        """Takes up what may be shared, and how far the gateway says that it has applied the log."""
+        """Sets what may be shared. `applied` is how far the gateway has got in the log."""
         changed, self._consents, log = consents != self._consents, consents, self._log
         with self._db.transaction():
             if Consent.WATCH not in consents:
                 if log.epoch:
                     log.restart(0)
-            elif applied and not self._fits(applied):
+            elif applied and not self._is_in_log(applied):
                 log.restart(max(applied.epoch + 1, log.epoch + 1, int(time.time() * 1000)))
                 self._report_all()
                 self.send_again()
@@ -48,7 +48,7 @@ class Reports(Listener):
                 if changed:
                     self._report_all()
 
-    def _fits(self, applied: Position) -> bool:
+    def _is_in_log(self, applied: Position) -> bool:
         """False at first, and after either side's state was lost or restored from a backup."""
         log = self._log
         if applied.epoch == log.epoch:
@@ -80,10 +80,10 @@ class Reports(Listener):
         if Consent.WATCH not in self._consents or not self._log.epoch:
             return
         if step.watch.watched:
-            self._shown.add(step.watch.handle)
-        elif step.watch.handle in self._shown:
-            self._shown.remove(step.watch.handle)
-            self._db.on_rollback(lambda: self._shown.add(step.watch.handle))
+            self._reported.add(step.watch.handle)
+        elif step.watch.handle in self._reported:
+            self._reported.remove(step.watch.handle)
+            self._db.on_rollback(lambda: self._reported.add(step.watch.handle))
         elif not any(isinstance(effect, Receipt) for effect in step.effects):
             return
         rule, contract = step.moment.rule, step.moment.contract
@@ -91,7 +91,7 @@ class Reports(Listener):
         terms = Remote(
             dict(rule.allow), rule.expires, contract and (contract.name or ""), stage and stage.id
         )
-        effects = tuple(filter(None, map(_told, step.effects)))
+        effects = tuple(filter(None, map(_logged, step.effects)))
         self._add(Update(at=step.now, watch=replace(step.watch, remote=terms), effects=effects))
 
     def _add(self, update: Update) -> None:
@@ -140,7 +140,7 @@ def _is_news(page: Page, now: float) -> bool:
     return page.cause.kind in WAITS_ON_A_PERSON or page.posted_at > now - RECENT
 
 
-def _told(effect: Effect) -> LoggedEffect | None:
+def _logged(effect: Effect) -> LoggedEffect | None:
     match effect:
         case Note():
             return LoggedEffect(kind="note", note=effect)
