@@ -1,12 +1,10 @@
-"""Telegram, by long polling. A reference is `chat:message`."""
+"""Telegram, by long polling."""
 
 import asyncio
-import html
 import logging
 import re
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -17,7 +15,7 @@ from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
 from ....supervisor.model.verbs import Verb
-from ...messages import JUST_NOW, Card, Incoming, Outgoing, Unsafe
+from ...messages import Card, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff
 from .. import (
@@ -30,10 +28,10 @@ from .. import (
     Sender,
     Unsendable,
     http,
-    link_as_text,
     repeatable,
 )
 from ..table import Memory
+from . import markup
 
 POLL_SECONDS = 45
 BACKLOG_AGE = 600  # `init` takes an older message for backlog, even if the clocks differ
@@ -44,13 +42,6 @@ _UPDATE_KINDS = ("message", "edited_message", "callback_query")
 _BAD_MESSAGE = re.compile(r"message|text|entit|button|markup|utf-8", re.IGNORECASE)
 _BAD_CHAT = re.compile(r"thread not found|rights|topic|forbidden", re.IGNORECASE)
 _NO_TOPIC = re.compile(r"thread not found|topic_(closed|deleted)", re.IGNORECASE)
-# Telegram turns these into pings, and into commands that one tap sends.
-_LIVE_MARK = re.compile(r"@(?=\w)|(?<![\w/])/(?=\w)")
-_COMMAND = re.compile(r"(?<![\w/])/\w[\w/-]*")
-_TYPED_COMMAND = re.compile(r"\s*/([\w-]+)(?:@(\w+))?")
-_MARKS = {"bold": "**", "italic": "__", "strikethrough": "~~", "spoiler": "||", "code": "`"}
-# What is copied from a page keeps its formatting, and must still be read as a command.
-_HEAD = re.compile(r"(?:\s*/[\w-]+(?:@\w+)?(?![\w/])(?:\s+t\d+\b)?)?")
 _ADDRESS_WITH_A_TOKEN = re.compile(r"/bot\d+:[^/]+/\w+$")
 _SECOND_POLLER = Problem("telegram_poller", harmless=True)
 _WEBHOOK = Problem("telegram_webhook", harmless=True)
@@ -192,16 +183,16 @@ class Telegram(Chat):
                 raise
 
     async def _write(self, method: Callable[..., Awaitable[Any]], card: Card, **params: Any) -> Any:
-        params["reply_markup"] = _keyboard(card)
+        params["reply_markup"] = markup.keyboard(card)
         params["link_preview_options"] = telegram.LinkPreviewOptions(is_disabled=True)
         try:
             with self._calling():
-                return await method(text=_markup(card), parse_mode="HTML", **params)
+                return await method(text=markup.as_html(card), parse_mode="HTML", **params)
         except Unsendable as refusal:
             if "entities" not in str(refusal).lower():
                 raise
         with self._calling():
-            return await method(text=_defused(card.text), **params)
+            return await method(text=markup.defused(card.text), **params)
 
     def follows(self, ref: str, other: str) -> bool:
         (chat, number), (other_chat, other_number) = ref.split(":"), other.split(":")
@@ -254,7 +245,7 @@ class Telegram(Chat):
                 self._follow_move(update.message)
             chat = update.effective_chat
             chat_id = chat.id if chat and chat.id in self._known_as else self._place.chat
-            incoming = _read_update(update, self.me, chat_id, self._topic)
+            incoming = markup.read_update(update, self.me, chat_id, self._topic)
             private = accept(incoming) if incoming else None
             if query := update.callback_query:
                 self._later(self._bot.answer_callback_query(query.id, private and private[:200]))
@@ -276,7 +267,7 @@ class Telegram(Chat):
                 name = f"{user.full_name} @{user.username}" if user.username else user.full_name
                 topic = message.message_thread_id if message.is_topic_message else None
                 said = str(message.chat_id), message.text, message.chat.title, topic
-                in_person = not (_unsafe(update, message) or user.is_bot)
+                in_person = not (markup.unsafe(update, message) or user.is_bot)
                 heard(Sender(str(user.id), name, *said, in_person))
 
     def _follow_move(self, notice: telegram.Message) -> None:
@@ -343,129 +334,3 @@ class _Transport(BaseRequest):
         if status >= 300 and of_a_gateway:
             raise NotSent(Problem("unreachable", f"HTTP {status}"))
         return status, body
-
-
-# ---- from a card to Telegram's markup ----
-
-
-def _markup(card: Card) -> str:
-    parts = []
-    for section in card.sections:
-        text = html.escape(section.text, quote=False)
-        if section.style == "quote":
-            parts.append(f"<pre>{text}</pre>")
-        elif section.style == "title":
-            parts.append(f"<b>{_defused(text)}</b>")
-        else:
-            # Our own commands stand beside thread titles here. As code, a tap only copies them.
-            parts.append(_COMMAND.sub(r"<code>\g<0></code>", text).replace("@", "@\u2060"))
-    return "\n".join(parts)
-
-
-def _defused(text: str) -> str:
-    return _LIVE_MARK.sub("\\g<0>\u2060", text)
-
-
-def _keyboard(card: Card) -> telegram.InlineKeyboardMarkup | None:
-    rows = []
-    for row in card.buttons:
-        buttons = [telegram.InlineKeyboardButton(b.label, callback_data=b.key) for b in row]
-        rows += [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
-    return telegram.InlineKeyboardMarkup(rows) if rows else None
-
-
-# ---- from an update to an incoming message ----
-
-
-def _read_update(
-    update: telegram.Update, me: telegram.User, chat_id: int, topic: int | None
-) -> Incoming | None:
-    """Returns None for an update that is not meant for this bot in this chat."""
-    if query := update.callback_query:
-        if not (query.message and query.data and query.message.chat.id == chat_id):
-            return None
-        user, ref = query.from_user, f"{chat_id}:{query.message.message_id}"
-        return Incoming(
-            f"press:{query.id}",
-            str(user.id),
-            user.full_name,
-            JUST_NOW,
-            button=query.data,
-            ref=ref,
-            keys=_keys(query.message) or (query.data,),
-        )
-
-    message = update.message or update.edited_message
-    if not (message and message.from_user and message.chat_id == chat_id):
-        return None
-    text, attached = as_typed(message), bool(message.effective_attachment)
-    if not (text or attached):
-        return None
-    if command := _TYPED_COMMAND.match(text):
-        if command[2] and command[2].casefold() != (me.username or "").casefold():
-            return None
-        text = f"/{command[1]}{text[command.end() :]}"
-    parent = message.reply_to_message
-    if parent and parent.forum_topic_created:  # every message in a topic "replies" to its opener
-        parent = None
-    to_bot = bool(parent and parent.from_user and parent.from_user.id == me.id)
-    in_our_topic = topic is not None and message.message_thread_id == topic
-    ref = f"{chat_id}:{message.message_id}"
-    album = message.media_group_id and f"album:{message.media_group_id}"  # one message a picture
-    return Incoming(
-        id=f"edit:{ref}" if update.edited_message else album or ref,
-        user=str(message.from_user.id),
-        name=message.from_user.full_name,
-        typed_at=message.date.timestamp() + 1,  # dates are rounded down to a second
-        text=text,
-        ref=ref,
-        reply_to=f"{chat_id}:{parent.message_id}" if parent and to_bot else None,
-        addressed=bool(command) or to_bot or in_our_topic or message.chat.type == "private",
-        unsafe=_unsafe(update, message),
-        keys=_keys(parent) if to_bot else (),
-        attached=attached,
-        hides_more=not (to_bot or message.chat.type == "private" or me.can_read_all_group_messages),
-    )
-
-
-def _keys(message: telegram.MaybeInaccessibleMessage | None) -> tuple[str, ...]:
-    markup = message.reply_markup if isinstance(message, telegram.Message) else None
-    rows = markup.inline_keyboard if markup else ()
-    return tuple(str(button.callback_data) for row in rows for button in row)
-
-
-def _unsafe(update: telegram.Update, message: telegram.Message) -> Unsafe | None:
-    if update.edited_message:
-        return "edited"
-    if message.forward_origin or message.via_bot:
-        return "forwarded"
-    return "anonymous" if message.sender_chat else None
-
-
-def as_typed(message: telegram.Message) -> str:
-    """Puts back the marks and addresses that the app took out of the text."""
-    text = message.text or message.caption or ""
-    wide = text.encode("utf-16-le", "surrogatepass")
-
-    def index(offset: int) -> int:  # offsets count UTF-16 units
-        return len(wide[: 2 * offset].decode("utf-16-le", "surrogatepass"))
-
-    head = _HEAD.match(text)
-    opening, closing = defaultdict[int, str](str), defaultdict[int, str](str)
-    for entity in sorted(message.entities or message.caption_entities, key=lambda e: -e.length):
-        start, end = index(entity.offset), index(entity.offset + entity.length)
-        before = after = ""
-        if entity.url:
-            after = link_as_text(text[start:end], entity.url)[end - start :]
-        elif head and start < head.end():
-            continue
-        elif entity.type == "pre":
-            before, after = f"```{entity.language or ''}\n", "\n```"
-        elif entity.type.endswith("blockquote"):
-            for at in range(start, end):
-                opening[at] = "> " * (at == start or text[at - 1] == "\n") + opening[at]
-        else:
-            before = after = _MARKS.get(entity.type, "")
-        opening[start] += before
-        closing[end] = after + closing[end]
-    return "".join(opening[at] + char + closing[at + 1] for at, char in enumerate(text))

@@ -7,7 +7,7 @@ import telegram
 
 from threadwarden.adapters.chats.lark import markup as lark_markup
 from threadwarden.adapters.chats.slack import markup as slack_markup
-from threadwarden.adapters.chats.telegram import chat as telegram_chat
+from threadwarden.adapters.chats.telegram import markup as telegram_markup
 
 from harness.chats import only_on
 from harness.waiting import eventually
@@ -48,7 +48,8 @@ def entity(kind, offset, length, **more):
 def test_what_telegram_took_out_of_the_text_is_put_back(text, entities, typed):
     message = {"message_id": 1, "date": 1, "chat": {"id": 1, "type": "private"}, "text": text}
     assert (
-        telegram_chat.as_typed(telegram.Message.de_json(message | {"entities": entities})) == typed
+        telegram_markup.as_typed(telegram.Message.de_json(message | {"entities": entities}))
+        == typed
     )
 
 
