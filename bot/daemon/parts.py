@@ -52,11 +52,11 @@ def gateway(
     if config.file.fleet is None:
         return None
     require_extra("fleet")
-    from ..fleet import listing
+    from ..fleet import orders
     from ..fleet.gateway import Gateway
 
     made = Gateway(config, tokens, engine, pager)
-    catalog.sources.append(partial(listing.hosts_of, made))
+    catalog.sources.append(partial(orders.hosts_of, made))
     return made
 
 

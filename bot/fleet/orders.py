@@ -1,19 +1,21 @@
-"""Sends a command to the node that has its thread. The node's own gates decide on it."""
+"""What a gateway asks of a node: to carry out a command, or to list its threads."""
 
 import hashlib
 import secrets
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ...adapters.catalog.records import DEADLINE, CatalogError, Kind, Page, Query
 from ...adapters.fleet import subjects
 from ...adapters.fleet.connection import BrokerDown, NobodyListens
-from ...adapters.fleet.messages import Order, Result
+from ...adapters.fleet.messages import Consent, ListReply, ListRequest, Order, Result
 from ...adapters.waiting import at_most
 from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import ErrorCode, Refusal
 from ...supervisor.model.watch import Watch
 from .gateway import Gateway
 from .mirrors import own_page_id
+from .pairing import Node
 
 LIFE = 8  # seconds, after which the node drops an order and we stop waiting
 EFFECTS_WAIT = 3
@@ -39,6 +41,7 @@ def _order_id(command: Command, sender: Sender) -> str:
 
 
 async def send(gateway: Gateway, watch: Watch, command: Command, sender: Sender) -> dict[str, Any]:
+    """Sends a command to the node that has its thread. The node's own gates decide on it."""
     node, connection = gateway.pairing.get(watch.node or ""), gateway.connection
     if not (node and node.connected and connection):
         raise _unavailable("node_offline")
@@ -69,3 +72,34 @@ async def send(gateway: Gateway, watch: Watch, command: Command, sender: Sender)
     if refused := result.refused:
         raise Refusal(refused.code, refused.why, **refused.details)
     return result.facts
+
+
+class NodeHost:
+    """A node as the gateway's catalog sees it."""
+
+    kind: Kind = "node"
+
+    def __init__(self, gateway: Gateway, node: Node) -> None:
+        self._gateway, self._node = gateway, node
+        self.host_id, self.own_id, self.label = node.host_id, node.id, node.record.label or node.id
+
+    async def list(self, query: Query) -> Page:
+        node, connection = self._node, self._gateway.connection
+        if connection is None or (self._gateway.ready.is_set() and not node.connected):
+            raise CatalogError("NODE_OFFLINE")
+        request = ListRequest(id=secrets.token_hex(8), query=query, seat=node.record.seat)
+        signed = node.signer.sign("list", request.dump())
+        try:
+            signed = await connection.ask(subjects.down(node.id, "list"), signed, DEADLINE)
+            reply = ListReply.model_validate_json(node.signer.verify(f"list {request.id}", signed))
+        except (NobodyListens, BrokerDown):
+            raise CatalogError("NODE_OFFLINE") from None
+        except ValueError:
+            raise CatalogError("NODE_LIST_FAILED") from None
+        if reply.page is None:
+            raise CatalogError(reply.error or "NODE_LIST_FAILED")
+        return reply.page
+
+
+def hosts_of(gateway: Gateway) -> list[NodeHost]:
+    return [NodeHost(gateway, node) for node in gateway.pairing if Consent.CATALOG in node.consents]

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...adapters.fleet import certificates, keys, server_config
-from ...adapters.fleet.server_config import AUTHORITY, SERVER, SERVER_KEY
+from ...adapters.fleet import keys, server_config
+from ...adapters.fleet.server_config import AUTHORITY, SERVER
 from ...adapters.store.fleet import NodeRecord, Roster
 from ...templates.untrusted import safe
 from ...templates.words import say
@@ -76,13 +76,11 @@ def _fleet_key(config: Config, enrolled: bool) -> str:
 
 def _certify(folder: Path, host: str) -> None:
     if (folder / SERVER).exists():
-        if not certificates.names((folder / SERVER).read_text(), host):
+        if not server_config.is_for_host((folder / SERVER).read_text(), host):
             raise ConfigError(say("fleet.other_host", path=folder / SERVER, host=host))
         return
-    issued = certificates.issue(host)
-    saving.write_private(folder / AUTHORITY, issued.authority)
-    saving.write_private(folder / SERVER_KEY, issued.server_key)
-    saving.write_private(folder / SERVER, issued.server)
+    for name, text in server_config.certificates(host).items():
+        saving.write_private(folder / name, text)
 
 
 def _enrol(roster: Roster, name: str) -> None:
