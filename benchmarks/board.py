@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from threadwarden.adapters.store.timeline import Doing, TimelineTable
+from threadwarden.adapters.store.history import Doing, TimelineTable
 from threadwarden.bot.commands.context import LOCAL_VIEWER
 from threadwarden.bot.engine.engine import Engine
 from threadwarden.bot.frontends.web.parts import Parts

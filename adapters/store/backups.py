@@ -1,18 +1,26 @@
-"""A backup is a copy of the database, with one more table for the files beside it."""
+"""Writes and restores backups. Each is the database, plus a table for the files beside it."""
 
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
-from . import damage
+from ...supervisor.model.enums import Action, Delivery
+from ...supervisor.model.watch import Watch
+from . import damage, watches
 from .database import Database
+from .fleet import NodeRecord
 from .reading import ReadOnlyState, read_state
+from .state import Store
 
 TABLE = "backup_files"
 BASELINES = PurePosixPath("verifier/shadows")  # the verifier's git repositories
 PIECE = 8 * 2**20
+RESTORED_AT = "restored_at"
+_ORIGIN = "first_installation"
 
 
 def copy_database(source: Path, target: Path) -> None:
@@ -69,3 +77,64 @@ def unpack(db: Database, state_dir: Path) -> None:
             draft.replace(path)
     db.execute(f"DROP TABLE {TABLE}")
     db.execute("VACUUM")
+
+
+# ---- making a restored state safe: it does not know what was sent, spent or revoked since ----
+
+
+def disarm(store: Store, now: float) -> None:
+    """Ends every grant, and drops what would otherwise be done a second time."""
+    db = store.db
+    db.set(_ORIGIN, _origin(store))
+    db.set(RESTORED_AT, now)
+    # A message's key is this id and a row's number, and a chat may have seen those numbers since.
+    db.set("installation", secrets.token_hex(8))
+    db.forget("metrics_token_hash")
+    db.execute("UPDATE inbox SET message = NULL")
+    db.execute("DELETE FROM buttons WHERE json_extract(command, '$.renew')")
+    db.execute("UPDATE outbox SET repeat = 1 WHERE state = 'queued'")
+    for watch in store.watches.all():
+        if watch.remote is None:
+            _disarm_watch(watch)
+            db.execute(
+                "UPDATE watches SET checkpoint = ? WHERE host = ? AND thread_id = ?",
+                (watches.dump(watch).decode(), watch.host, watch.thread_id),
+            )
+
+
+def _disarm_watch(watch: Watch) -> None:
+    watch.grant.since = 0
+    watch.holds = [hold for hold in watch.holds if hold.action is not Action.STEER]
+    for write in watch.writes:
+        if write.in_flight and write.action is Action.ABORT:  # a start would finish it
+            write.delivery, write.why = Delivery.UNKNOWN, "gap"
+
+
+def _origin(store: Store) -> str:
+    return store.db.get(_ORIGIN) or store.installation
+
+
+def merge(store: Store, later: Store) -> bool:
+    """Copies used keys, handles and nodes from the replaced state, if both have one origin."""
+    if _origin(store) != _origin(later):
+        return False
+    db = store.db
+    for table in ("receipts", "orders"):
+        for row in later.db.execute(f"SELECT * FROM {table}"):
+            db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
+    for row in later.db.execute("SELECT channel, event, at FROM inbox"):
+        db.execute("INSERT OR IGNORE INTO inbox (channel, event, at) VALUES (?, ?, ?)", row)
+    db.set("last_handle", max(each.db.get("last_handle") or 0 for each in (store, later)))
+    for node in later.roster.all():
+        # The threads come from the backup, so the position in the node's log must too.
+        old = store.roster.get(node.id) or NodeRecord(node.id, node.salt)
+        store.roster.save(replace(node, epoch=old.epoch, applied=old.applied, mark=old.mark))
+    return True
+
+
+def unapprove_nodes(store: Store) -> list[str]:
+    """Withdraws every approval, since any node may have been revoked after the backup."""
+    approved = [node for node in store.roster.all() if node.approved]
+    for node in approved:
+        store.roster.save(replace(node, asks=[], approved=[]))
+    return [node.id for node in approved]

@@ -1,12 +1,9 @@
-"""Decides which rows are old, and deletes them a slice at a time.
-
-Age is counted in days on which the bot ran, each marked with the newest rows at its start. So a
-long stop, or a clock that leaps ahead, ages nothing by more than a day.
-"""
+"""Records the past in the journal and the timeline, and prunes the rows that have grown old."""
 
 import json
-from collections.abc import Callable, Container, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Container, Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from .database import Table
 
@@ -14,6 +11,85 @@ DAY = 86400
 SLICE = 200  # rows between two chances for a page
 INBOX_KEPT = 1000  # whatever their age, to catch a chat that repeats itself very late
 _MARKS = "history_marks"
+
+
+class Journal(Table):
+    """Records who did what and why, every page, and every decision not to page."""
+
+    def add(self, at: float, handle: str | None, event: str, facts: dict[str, object]) -> None:
+        self._db.execute(
+            "INSERT INTO journal (at, handle, event, facts) VALUES (?, ?, ?, ?)",
+            (at, handle, event, json.dumps(facts)),
+        )
+
+    def last_id(self) -> int:
+        return self._db.last_id("journal")
+
+    def between(self, after: int, until: int, event: str) -> list[dict[str, Any]]:
+        """Returns the facts of one event's entries, in a range of ids."""
+        query = "SELECT facts FROM journal WHERE id > ? AND id <= ? AND event = ?"
+        return [json.loads(facts) for (facts,) in self._db.execute(query, (after, until, event))]
+
+    def latest(
+        self, handle: str | None, events: Collection[str], most: int
+    ) -> list[dict[str, Any]]:
+        """Returns the last `most` entries of these events, oldest first."""
+        of_thread = "handle = ?1" if handle else "?1 IS NULL"
+        rows = self._db.execute(
+            f"SELECT * FROM journal WHERE {of_thread}"
+            " AND event IN (SELECT value FROM json_each(?2)) ORDER BY id DESC LIMIT ?3",
+            (handle, json.dumps(list(events)), most),
+        ).fetchall()
+        return [
+            {"at": row["at"], "handle": row["handle"], "event": row["event"]}
+            | json.loads(row["facts"])
+            for row in reversed(rows)
+        ]
+
+
+class Doing(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"  # on a person
+    VERIFYING = "verifying"
+    STALLED = "stalled"
+    IDLE = "idle"
+    UNSEEN = "unseen"  # the bot was down, or the thread out of sight
+
+
+class TimelineTable(Table):
+    """Stores what each thread was doing. A row holds until the thread's next row."""
+
+    def add(self, handle: str, at: float, doing: Doing) -> None:
+        self._db.execute("INSERT INTO timeline VALUES (?, ?, ?)", (handle, at, doing))
+
+    def in_force(self, handle: str, at: float = float("inf")) -> tuple[float, Doing] | None:
+        row = self._db.execute(
+            "SELECT at, doing FROM timeline WHERE handle = ? AND at <= ?"
+            " ORDER BY at DESC, rowid DESC LIMIT 1",
+            (handle, at),
+        ).fetchone()
+        return (row[0], Doing(row[1])) if row else None
+
+    def since(self, handle: str, start: float) -> list[tuple[float, Doing]]:
+        """Lists the changes, oldest first, beginning with what was already going on at `start`."""
+        rows = self._db.execute(
+            "SELECT at, doing FROM timeline WHERE handle = ? AND at > ? ORDER BY at, rowid",
+            (handle, start),
+        )
+        changes = [(at, Doing(doing)) for at, doing in rows]
+        earlier = self.in_force(handle, start)
+        return [(start, earlier[1]), *changes] if earlier else changes
+
+    def forget(self, handle: str) -> None:
+        self._db.execute("DELETE FROM timeline WHERE handle = ?", (handle,))
+
+    def prune(self, handle: str, before: float) -> None:
+        """Deletes older rows. The one in force at `before` stays, unless the thread was idle."""
+        self._db.execute(
+            "DELETE FROM timeline WHERE handle = ?1 AND at < ?2 AND (doing = 'idle'"
+            " OR at < (SELECT max(at) FROM timeline WHERE handle = ?1 AND at <= ?2))",
+            (handle, before),
+        )
 
 
 class Mark(NamedTuple):
@@ -26,7 +102,11 @@ class Mark(NamedTuple):
 
 
 class History(Table):
-    """Each `prune_` method commits a slice for every item that it yields."""
+    """Deletes old rows. Each `prune_` method commits a slice for every item that it yields.
+
+    Age is counted in days on which the bot ran, each marked with the newest rows at its start. So a
+    long stop, or a clock that leaps ahead, ages nothing by more than a day.
+    """
 
     def horizon(self, now: float, keep: float) -> Mark | None:
         """Marks today, and returns the mark before which all is older than `keep`."""

@@ -9,7 +9,7 @@ from ...supervisor.model.commands import Command
 from ..messages import Incoming
 from .database import Database, Table
 from .fleet import Orders, Roster, Uplink
-from .journal import Journal
+from .history import Journal
 from .outbox import Outbox
 from .watches import StoredWatches
 

@@ -6,9 +6,8 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from ...adapters.store.history import History, Mark
+from ...adapters.store.history import History, Mark, TimelineTable
 from ...adapters.store.peers import PeerTasks
-from ...adapters.store.timeline import TimelineTable
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.model.watch import Watch
 from ...supervisor.watching import forgetting

@@ -11,8 +11,8 @@ from functools import partial
 from ...adapters.agents.codex.ids import made_at
 from ...adapters.problems import Problem
 from ...adapters.store import watches
+from ...adapters.store.backups import RESTORED_AT
 from ...adapters.store.lease import Lease
-from ...adapters.store.restoring import RESTORED_AT
 from ...adapters.store.state import Store
 from ...supervisor.model.enums import Capability, Refusal, Source
 from ...supervisor.model.evidence import Checks

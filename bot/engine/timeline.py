@@ -2,7 +2,7 @@
 
 import asyncio
 
-from ...adapters.store.timeline import Doing, TimelineTable
+from ...adapters.store.history import Doing, TimelineTable
 from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Sight
 from ...supervisor.model.pages import WAITS_ON_A_PERSON

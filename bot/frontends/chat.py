@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from ...adapters.chats import Chat, NotSent
 from ...adapters.messages import Card, Incoming, Section
+from ...adapters.store.backups import RESTORED_AT
 from ...adapters.store.outbox import Entry, Kind, Priority, Row
-from ...adapters.store.restoring import RESTORED_AT
 from ...adapters.waiting import Backoff
 from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import Action, ErrorCode, Refusal

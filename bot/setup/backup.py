@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ...adapters.control_socket import DATABASE, Reply
-from ...adapters.store import backups, restoring
+from ...adapters.store import backups
 from ...adapters.store.damage import DamagedState
 from ...adapters.store.database import NewerState
 from ...adapters.store.lease import Lease, LeaseHeld
@@ -75,8 +75,8 @@ def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
     with closing((store := Store(draft)).db):
         with store.db.transaction():
             merged = _merge(store, state_dir)
-            restoring.disarm(store, time.time())
-            unapproved = [] if merged else restoring.unapprove_nodes(store)
+            backups.disarm(store, time.time())
+            unapproved = [] if merged else backups.unapprove_nodes(store)
         backups.unpack(store.db, state_dir)
         return {"threads": len(store.watches.all()), "merged": merged, "unapproved": unapproved}
 
@@ -86,7 +86,7 @@ def _merge(store: Store, state_dir: Path) -> bool:
     with suppress(NewerState, *_UNREADABLE), draft_in(state_dir) as copy:
         backups.copy_database(state_dir / DATABASE, copy)
         with closing((later := Store(copy)).db):
-            return not backups.is_backup(later.db) and restoring.merge(store, later)
+            return not backups.is_backup(later.db) and backups.merge(store, later)
     return False
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from ....adapters.store.timeline import Doing, TimelineTable
+from ....adapters.store.history import Doing, TimelineTable
 from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Action, Reason
 from ....supervisor.model.pages import Page

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from threadwarden.adapters.store.database import Database
-from threadwarden.adapters.store.journal import Journal
+from threadwarden.adapters.store.history import Journal
 from threadwarden.bot.cli.mine import mine, report
 from threadwarden.supervisor.mining.operations import approval_facts, operation
 from threadwarden.supervisor.mining.tally import Friction

@@ -2,7 +2,7 @@
 
 import json
 
-from threadwarden.adapters.store.timeline import Doing, TimelineTable
+from threadwarden.adapters.store.history import Doing, TimelineTable
 from threadwarden.supervisor.model.enums import Source
 
 from harness.board import ANY_PORT
