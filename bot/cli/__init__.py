@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...supervisor.model.verbs import Type, Verb
 from ..config.files import ConfigError
-from ..setup.output import Failed, discard, say, show, show_reply
+from ..setup.output import Failed, discard, show, show_reply
 from . import arguments
 
 if TYPE_CHECKING:
@@ -26,9 +26,6 @@ def main() -> int:
 
     try:
         return _run(*arguments.split(sys.argv[1:]))
-    except arguments.Ambiguous as doubt:
-        show(say("problems.option_or_text", word=str(doubt)), is_error=True)
-        return 2
     except ConfigError as error:
         show(str(error), is_error=True)
         return 2

@@ -9,6 +9,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from ...supervisor.model.verbs import NOTE_MARKS, Type, Verb
+from ..config.files import ConfigError
+from ..setup.output import say
 
 Names = tuple[str, ...]
 Options = dict[str, str]
@@ -17,7 +19,7 @@ _SWITCHES = ("--json", "--version", "--help", "-h")
 _MARKS = {Type.ANSWER: ("--",), Type.DELTA: ("--",), Type.NOTE: NOTE_MARKS, Type.WHY: NOTE_MARKS}
 
 
-class Ambiguous(Exception):
+class Ambiguous(ConfigError):
     """Names a word that could be an option or a part of the text."""
 
 
@@ -91,6 +93,6 @@ def _text(rest: deque[str], own: Names, marks: Names, options: Options) -> list[
             text, beside, doubtful = text[:at], beside | found, text[at]
             break
     if (doubtful and len(text) > 1) or "--help" in beside or "--version" in beside:
-        raise Ambiguous(doubtful or first)
+        raise Ambiguous(say("problems.option_or_text", word=doubtful or first))
     options |= beside
     return [*mark, " ".join(text)] if text else mark

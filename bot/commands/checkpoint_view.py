@@ -1,4 +1,4 @@
-"""`checkpoint`: all that a supervisor needs to take a watch up, and none of the thread's words."""
+"""The JSON of `checkpoint`: what a supervisor needs to take over a thread, without its words."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -40,6 +40,7 @@ _WITHOUT_SUBJECT = {
 def checkpoint(step: Step, installation: str) -> Json:
     watch, rule, contract = step.watch, step.moment.rule, step.moment.contract
     owner = {"kind": "lease", "id": installation, "owner_task_id": None}
+    owner |= {"owner_host_id": watch.host}
     return {
         "schema": SCHEMA,
         "goal": (contract and contract.goal) or None,
@@ -47,9 +48,7 @@ def checkpoint(step: Step, installation: str) -> Json:
         "reporting_cadence": "transition-only",
         "supervisor_task_id": installation,
         "supervisor_host_id": "gateway:local",
-        "continuation_owner": owner | {"owner_host_id": watch.host}
-        if step.moment.holds_lease()
-        else None,
+        "continuation_owner": owner if step.moment.holds_lease() else None,
         "heartbeat": None,
         "private_data_boundary": "metadata-only",
         "prohibited_mutations": list(rule.prohibit),
@@ -64,8 +63,9 @@ def _target(step: Step) -> Json:
     watch, rule, revisions = step.watch, step.moment.rule, step.watch.revisions
     open_gates, pages = list(_gates(step)), list(watch.pages.values())
     reported = max((p for p in pages if p.posted_at), key=lambda p: p.posted_at or 0, default=None)
-    receipt, baseline = watch.work.verification, watch.work.baseline
-    evidence = {"baseline": baseline and baseline.tree, "verified_tree": receipt and receipt.tree}
+    verification, baseline = watch.work.verification, watch.work.baseline
+    tree = verification and verification.tree
+    evidence = {"baseline": baseline and baseline.tree, "verified_tree": tree}
     seen, inferred = _evidence(watch)
     return {
         "thread_id": watch.thread_id,
@@ -88,8 +88,8 @@ def _target(step: Step) -> Json:
         },
         "seen": seen,
         "inferred": inferred,
-        "verified_claims": [{"claim": "contract_passed", "evidence_ref": f"tree:{receipt.tree}"}]
-        if receipt and watch.verdict is Verdict.VERIFIED
+        "verified_claims": [{"claim": "contract_passed", "evidence_ref": f"tree:{tree}"}]
+        if verification and watch.verdict is Verdict.VERIFIED
         else [],
         "open_gates": open_gates[:MOST],
         "more_open_gates": len(open_gates[MOST:]),
@@ -138,7 +138,7 @@ def _gate(kind: str, owner: str, closed_by: str, subject: str, evidence: str, at
 
 
 def _stands(page: Page) -> bool:
-    """A dismissed request still holds its agent up."""
+    """Whether the page is an open gate. A dismissed request is, since it still blocks its agent."""
     return page.cause.kind in _GATES and not (page.settled if page.cause.request else page.outcome)
 
 
@@ -158,28 +158,23 @@ def _gates(step: Step) -> Iterator[Json]:
 
 
 def _evidence(watch: Watch) -> tuple[list[Json], list[Json]]:
-    turn, receipt, checkpoint = watch.turn, watch.work.verification, watch.end
-    told = [{"what": "turn", "value": turn.status}] if turn else []
-    told += [
-        {"what": "request", "value": request.kind}
-        for request in watch.requests.values()
-        if not request.key.startswith("last-words:")
-    ]
-    reading = checkpoint and checkpoint.reading
-    seen = [
-        *([] if watch.source.inferred else told),
-        *([{"what": "verification", "value": receipt.verdict}] if receipt else []),
-        *({"what": "breach", "value": reason} for reason in watch.guard.breaches),
-    ]
-    inferred = [
-        *(told if watch.source.inferred else []),
-        *([{"what": "question", "value": "asked"}] if turn and turn.asked else []),
-        *([{"what": "stall", "value": watch.stall.cause}] if watch.stall else []),
-    ]
-    if reading:
-        inferred.append(
-            {"what": "ending", "value": reading.label, "confidence": reading.confidence}
-        )
+    turn, verification = watch.turn, watch.work.verification
+    seen, inferred = [], []
+    told = inferred if watch.source.inferred else seen
+    if turn:
+        told.append({"what": "turn", "value": turn.status})
+    for request in watch.requests.values():
+        if not request.key.startswith("last-words:"):
+            told.append({"what": "request", "value": request.kind})
+    if verification:
+        seen.append({"what": "verification", "value": verification.verdict})
+    seen += [{"what": "breach", "value": reason} for reason in watch.guard.breaches]
+    if turn and turn.asked:
+        inferred.append({"what": "question", "value": "asked"})
+    if watch.stall:
+        inferred.append({"what": "stall", "value": watch.stall.cause})
+    if read := watch.end and watch.end.reading:
+        inferred.append({"what": "ending", "value": read.label, "confidence": read.confidence})
     elif watch.verdict is Verdict.UNVERIFIED:
         inferred.append({"what": "ending", "value": "claims_done"})
     return seen[-MOST:], inferred[-MOST:]

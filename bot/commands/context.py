@@ -8,15 +8,11 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from ...adapters.catalog.hosts import Catalog
 from ...adapters.chats import Chat
+from ...adapters.chats.terminal import local_user
 from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
 from ...supervisor.model.commands import Caller, Command
-from ...supervisor.model.enums import (
-    Action,
-    ErrorCode,
-    Gate,
-    Refusal,
-)
+from ...supervisor.model.enums import Action, ErrorCode, Gate, Refusal
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
@@ -44,13 +40,18 @@ class Origin:
     replied_page: tuple[str, str] | None = None  # its thread's handle, and its id
     # Takes the command out of the inbox, in the same transaction as its reservation.
     consume: Callable[[], None] = lambda: None
-    shown_to: Viewer | None = None  # for a front end that shows less than the command line
+    shown_to: Viewer = LOCAL_VIEWER  # for a front end that shows less than the command line
     readable: bool = False  # the caller was shown all that the command's page asks for
     waits: bool = True  # for a write to be sent; a chat gets a receipt later instead
 
     @property
     def viewer(self) -> Viewer:
-        return viewer_of(self.chat) if self.chat else self.shown_to or LOCAL_VIEWER
+        return viewer_of(self.chat) if self.chat else self.shown_to
+
+    @property
+    def who(self) -> dict[str, str]:
+        """How the journal names the caller."""
+        return {"by": self.caller.name, "channel": self.caller.channel}
 
     def say(self, name: str, /, **facts: object) -> str:
         local = self.chat is None
@@ -67,9 +68,8 @@ class Reply:
 
 
 def watch_facts(watch: Watch) -> dict[str, object]:
-    """What a refusal may say of its thread."""
-    names: dict[str, object] = {"handle": watch.handle, "thread_id": watch.thread_id}
-    return names | {"source": watch.source, "node": watch.node}
+    """Returns the facts about a thread that a refusal's wording may use."""
+    return {name: getattr(watch, name) for name in ("handle", "thread_id", "source", "node")}
 
 
 def said(text: str, watch: Watch | None = None, /, **data: object) -> Reply:
@@ -97,9 +97,8 @@ class Bot:
             return watch
         found = [w for w in self.engine.watches.values() if w.thread_id.lower() == name.lower()]
         if len(found) > 1:
-            raise Refusal(
-                ErrorCode.INVALID_LAUNCH_ID, "several_threads", handles=[w.handle for w in found]
-            )
+            handles = [watch.handle for watch in found]
+            raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_threads", handles=handles)
         return found[0] if found else None
 
     def target(self, command: Command) -> Watch:
@@ -108,6 +107,10 @@ class Bot:
         if watch := self.lookup(command.thread):
             return watch
         raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "unknown_thread", given=command.thread[:80])
+
+    def local_origin(self, channel: str, viewer: Viewer = LOCAL_VIEWER) -> Origin:
+        user = local_user()  # the caller has proved that it can write in the state folder
+        return Origin(Caller(channel, user, user), self.engine.clock.now(), shown_to=viewer)
 
     def require_lease(self) -> None:
         if not self.engine.lease.held():
@@ -181,7 +184,7 @@ async def perform(bot: Bot, watch: Watch, command: Command, origin: Origin) -> F
 def _if_it_can_be_worded(
     refusal: Refusal, watch: Watch, command: Command, origin: Origin
 ) -> Refusal:
-    """Whatever a node has sent, the caller gets an answer."""
+    """Returns a node's refusal, or a general one if our templates cannot word it."""
     with suppress(Exception):
         facts = watch_facts(watch) | {"verb": command.verb} | refusal.details
         origin.say(f"refusals.{refusal.why}", **facts)
@@ -191,7 +194,7 @@ def _if_it_can_be_worded(
 
 
 async def perform_each(bot: Bot, jobs: list[tuple[Watch, Command]], origin: Origin) -> None:
-    """For a command about many threads, which one machine that is away must not fail."""
+    """Performs a command on many threads, and ignores refusals, such as of an offline node."""
 
     async def attempt(watch: Watch, command: Command) -> None:
         with suppress(Refusal):

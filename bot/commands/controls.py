@@ -7,11 +7,7 @@ from dataclasses import replace
 from ...adapters.agents import AgentUnavailable
 from ...supervisor.acceptance import verdicts
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import (
-    ErrorCode,
-    Refusal,
-    Source,
-)
+from ...supervisor.model.enums import ErrorCode, Refusal, Source
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.watching import operator
@@ -19,17 +15,7 @@ from ...supervisor.writing import gates
 from ...templates.words import say
 from ..engine import views
 from ..engine.links import AgentLink
-from .context import (
-    Bot,
-    Facts,
-    Origin,
-    Reply,
-    handler,
-    on_its_machine,
-    perform,
-    perform_each,
-    said,
-)
+from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, perform_each, said
 from .writes import open_items
 
 
@@ -84,25 +70,19 @@ async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
         # `unmute` alone ends every mute, since its reply says that every thread pages again.
         muted = [w for w in engine.watches.values() if w.muted_until and not until]
         await perform_each(bot, [(w, replace(command, thread=w.handle)) for w in muted], origin)
-        _journal(bot, event, origin)
+        engine.journal(event, **origin.who)
         engine.set_presence(replace(engine.presence, muted_until=until))
-    text = origin.say(
-        f"replies.{event}",
-        handle=watch and watch.handle,
-        until=until,
-        all_until=engine.presence.muted_until
-        if engine.presence.muted_until > engine.clock.now()
-        else 0,
-        zone=engine.policy.timezone,
-    )
+    all_until = engine.presence.muted_until
+    times = {"until": until, "all_until": all_until if all_until > engine.clock.now() else 0}
+    handle, zone = watch and watch.handle, engine.policy.timezone
+    text = origin.say(f"replies.{event}", handle=handle, zone=zone, **times)
     return said(text, watch, mutedUntil=views.timestamp(until))
 
 
 @on_its_machine(Verb.MUTE, Verb.UNMUTE)
 async def _mute(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
     with bot.engine.step(watch) as step:
-        seconds = command.seconds
-        operator.mute(step, origin.caller, step.now + seconds if seconds else 0)
+        operator.mute(step, origin.caller, step.now + command.seconds if command.seconds else 0)
 
 
 @handler(Verb.HERE, Verb.AWAY)
@@ -110,14 +90,9 @@ async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, here = bot.engine, command.verb is Verb.HERE
     if not here:
         engine.forget_presence()
-    _journal(bot, command.verb, origin)
+    engine.journal(command.verb, **origin.who)
     engine.set_presence(replace(engine.presence, here=here, away=not here))
     return said(origin.say(f"replies.{command.verb}"), here=here)
-
-
-def _journal(bot: Bot, event: str, origin: Origin) -> None:
-    facts: dict[str, object] = {"by": origin.caller.name, "channel": origin.caller.channel}
-    bot.engine.store.journal.add(bot.engine.clock.now(), None, event, facts)
 
 
 @handler(Verb.WATCH)

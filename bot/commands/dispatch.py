@@ -56,7 +56,7 @@ async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 
 async def _caught_up(bot: Bot, command: Command) -> Watch | None:
-    """The command's thread, once what is known of it is current."""
+    """Returns the command's thread, once its link or node has caught up."""
     if command.thread is None:
         return None
     watch = bot.lookup(command.thread)
@@ -75,15 +75,9 @@ def refused(
 ) -> Reply:
     details = refusal.details
     if watch and command.verb.spec.effect is not Effect.READS and refusal.why != "not_delivered":
-        caller = origin.caller
         facts = {"verb": command.verb, "code": refusal.code, "missing": details.get("missing", [])}
-        facts |= {
-            "reason": command.reason,
-            "by": caller.name,
-            "channel": caller.channel,
-            "user": caller.user,
-        }
-        bot.engine.store.journal.add(bot.engine.clock.now(), watch.handle, "refused", facts)
+        facts |= {"reason": command.reason, **origin.who, "user": origin.caller.user}
+        bot.engine.journal("refused", watch.handle, **facts)
     about = watch_facts(watch) if watch else {}
     reply = refusal_reply(refusal, origin, verb=command.verb, **about)
     offered = origin.chat and renewable(details)

@@ -41,7 +41,7 @@ def split(line: str) -> list[Word]:
 
 
 def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False) -> Command:
-    """The command line (`local`) needs a write's reason and key; a reply may omit the thread."""
+    """Parses a command. A `local` write needs a reason and key; a reply may omit the thread."""
     words = [Word(storable(word.text), word.gap) for word in words]
     given = words[0].text.lstrip("/") if words else ""
     if verb := Verb.named(given):
@@ -81,7 +81,7 @@ class _Parser:
         return self.rest.pop(0).text if self.rest else None
 
     def _text(self, marks: Sequence[str] = ()) -> str:
-        """All that is left, without any of the `marks` that may begin it."""
+        """Takes all the words that are left, without a leading one that is among `marks`."""
         words, self.rest = self.rest, []
         return _joined(words[1:] if words and words[0].text in marks else words)
 
@@ -153,7 +153,7 @@ class _Parser:
             raise Refusal(ErrorCode.INVALID_ARGUMENT, "bad_duration", given=given[:80]) from None
 
     def _choice(self, arg: Arg) -> None:
-        """The first choice is the default."""
+        """Takes one of the choices with its words. The first choice is the default."""
         words, self.rest = [word.text.lower() for word in self.rest] or [arg.choices[0]], []
         length = next((len(c) for c in map(str.split, arg.choices) if c[0] == words[0]), None)
         if len(words) != length:
@@ -168,7 +168,7 @@ class _Parser:
         self._set(text=text)
 
     def _local_options(self, args: Sequence[Arg]) -> None:
-        """On the command line these may stand anywhere before a `--`."""
+        """Takes the options that, on the command line, may stand anywhere before a `--`."""
         remaining, self.rest = iter(self.rest), []
         for word in remaining:
             if word.text == "--":
@@ -197,9 +197,8 @@ class _Parser:
             if is_field:
                 self._set(**{arg.name: True if value is None else value})
             else:
-                self._set(
-                    flags=(*self.command.flags, (arg.name, "true" if value is None else value))
-                )
+                given = arg.name, "true" if value is None else value
+                self._set(flags=(*self.command.flags, given))
 
     def _value(self, arg: Arg, word: Word | None) -> str:
         if word is None:
@@ -221,7 +220,7 @@ def _closed(text: str) -> bool:
 
 
 def _delta_draft(text: str) -> str | None:
-    """From JSON, or one claim in a few words; else None. The rules say whether it is valid."""
+    """Returns a delta's JSON, given as such or as one claim in words. The rules validate it."""
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1].strip()
     if text.startswith(("{", "[", "/", "#")):  # the others are JSON gone wrong, and are told so

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .context import Bot
 
@@ -16,20 +17,16 @@ class Health:
         self._first_in_line: dict[str, tuple[int, float]] = {}  # by chat: a row, and since when
 
     def reasons(self) -> list[str]:
-        """Empty while all is well."""
+        """Returns why the bot could not page, or nothing while all is well."""
         if not self._engine.lease.held():
             return ["lease_lost"]
         now = self._engine.clock.now()
         if abs(now - self._probed_at) >= PROBE_EVERY:
-            self._probed_at, self._writable = now, self._probe(now)
+            self._probed_at, self._writable = now, False
+            with suppress(sqlite3.Error):
+                self._engine.store.db.set("probed_at", now)
+                self._writable = True
         return list(self._chats(now)) if self._writable else ["state_unwritable"]
-
-    def _probe(self, now: float) -> bool:
-        try:
-            self._engine.store.db.set("probed_at", now)
-        except sqlite3.Error:
-            return False
-        return True
 
     def _chats(self, now: float) -> Iterator[str]:
         for name, worker in self._bot.pager.workers.items():

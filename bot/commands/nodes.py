@@ -46,8 +46,7 @@ async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
         with bot.engine.store.db.transaction():
             (gateway.approve if action == "approve" else gateway.revoke)(node)
             facts = {"action": action, "node": node.id, "approved": node.record.approved}
-            facts |= {"by": origin.caller.name, "channel": origin.caller.channel}
-            bot.engine.store.journal.add(bot.engine.clock.now(), None, "pairing", facts)
+            bot.engine.journal("pairing", **facts, **origin.who)
         return said(origin.say(f"fleet.{action}d", node=node), node=_view(gateway, node))
     gateway.pairing.reload()
     listed = [node for node in gateway.pairing if node.pending or action == "list"]
@@ -59,7 +58,7 @@ async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 
 async def carry_out_order(bot: Bot, order: "Order", consents: "frozenset[Consent]") -> Facts:
-    """Only within this node's consent, in time, and through its own gates."""
+    """Carries out a gateway's command on this node, if it has consent and has not expired."""
     command = order.command
     harmless = command.verb.spec.effect in (Effect.READS, Effect.QUIETS)
     if ("watch" if harmless else "writes") not in consents:

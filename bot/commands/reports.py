@@ -50,10 +50,8 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
         if not page.settled and (command.thread or page.cause.kind in WAITS_ON_A_PERSON)
     ]
     if not found:
-        return said(
-            origin.say("replies.nothing_to_show", handle=command.thread and watches[0].handle),
-            pages=[],
-        )
+        handle = command.thread and watches[0].handle
+        return said(origin.say("replies.nothing_to_show", handle=handle), pages=[])
     shown, sections, pages = found[:MOST_SHOWN] if chat else found, [], []
     if engine.lease.held():
         unseen = [(watch, page) for watch, page in shown if page.outcome or not page.seen_at]
@@ -66,14 +64,8 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
         else:
             card = page_card(watch, page, origin.viewer, None)
             sections += [*card.sections, Section(f"{say('replies.page_id', id=page.id)}\n")]
-            pages.append(
-                {
-                    "handle": watch.handle,
-                    "page": page.id,
-                    "kind": page.cause.kind,
-                    "text": card.text,
-                }
-            )
+            names = {"handle": watch.handle, "page": page.id, "kind": page.cause.kind}
+            pages.append(names | {"text": card.text})
     if more := len(found) - len(shown):
         sections.append(Section(say("replies.more", number=more)))
     return Reply({"ok": True, "pages": pages}, Card(tuple(sections)) if sections else None)
@@ -82,9 +74,8 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
 @on_its_machine(Verb.SHOW)
 async def _show(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
     with bot.engine.step(watch) as step:
-        for page in watch.pages.values():
-            if page.id == command.page and not page.settled:
-                operator.show(step, page)
+        if (page := watch.page(command.page)) and not page.settled:
+            operator.show(step, page)
 
 
 @handler(Verb.WHY, Verb.LOG)

@@ -2,7 +2,7 @@
 
 import shlex
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from ...adapters.catalog.hosts import parse_query
 from ...adapters.catalog.records import Query
@@ -10,9 +10,8 @@ from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
 from ...supervisor.model.commands import Command
 from ...supervisor.model.verbs import Verb
 from ...templates.untrusted import visible
+from ..engine.views import Json
 from .context import Bot, Origin, Reply, handler
-
-Json = dict[str, Any]
 
 CHAT_LIMIT = 10
 CHAT_ROWS = 30
@@ -32,9 +31,8 @@ async def sessions(bot: Bot, command: Command, origin: Origin) -> Reply:
         query = query.model_copy(update={"limit": rows})
         listing = await _Listing(bot, origin, query).fetch()
         hosts, rows = listing.fit()
-    return Reply(
-        listing.result, Card(listing.card(hosts, rows).sections, listing.buttons(hosts, rows))
-    )
+    card = Card(listing.card(hosts, rows).sections, listing.buttons(hosts, rows))
+    return Reply(listing.result, card)
 
 
 class _Listing:
@@ -45,7 +43,7 @@ class _Listing:
         self._bodies: dict[tuple[str, int], str] = {}  # by host and rows
 
     async def fetch(self) -> Self:
-        """A terminal gets every row, so each host's are worded as soon as they come."""
+        """Runs the query. For a terminal, which gets every row, each host is worded at once."""
         early = None if self._origin.chat else partial(self._body, rows=self._query.limit)
         self.result = await self._bot.catalog.query(self._query, early)
         self.hosts = self.result["hosts"]
@@ -64,7 +62,7 @@ class _Listing:
         return self._bodies[key]
 
     def fit(self) -> tuple[int, int]:
-        """How many hosts one message holds, and how many rows of each."""
+        """Returns how many hosts one message holds, and how many rows of each."""
         hosts = min(len(self.hosts), CHAT_HOSTS)
         rows = min(self._query.limit, max(1, CHAT_ROWS // max(1, hosts)))
         while hosts and self.card(hosts, rows).weight > MESSAGE_WEIGHT:
@@ -83,18 +81,14 @@ class _Listing:
 
     def buttons(self, hosts: int, rows: int) -> tuple[tuple[Button, ...], ...]:
         offers = [(host, more) for host in self.hosts[:hosts] if (more := self._more(host, rows))]
-        return tuple(
-            (
-                Button(
-                    self._origin.say("sessions.more_button", host=host),
-                    self._bot.pager.key_for(Command(Verb.SESSIONS, flags=tuple(more.items()))),
-                ),
-            )
-            for host, more in offers[:MOST_BUTTONS]
-        )
+        buttons = []
+        for host, more in offers[:MOST_BUTTONS]:
+            key = self._bot.pager.key_for(Command(Verb.SESSIONS, flags=tuple(more.items())))
+            buttons.append((Button(self._origin.say("sessions.more_button", host=host), key),))
+        return tuple(buttons)
 
     def _more(self, host: Json, rows: int) -> dict[str, str]:
-        """The flags that lead on. The next cursor would skip any rows that were cut."""
+        """Returns the flags for more rows. If rows were cut, the next cursor would skip them."""
         query, cut = self._query, len(host["sessions"]) > rows
         if not (cut or host.get("nextCursor")):
             return {}

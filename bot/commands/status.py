@@ -3,17 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 
 from ...adapters.agents import AgentUnavailable
 from ...adapters.agents.table import LOCAL
 from ...adapters.messages import Card, Section, weight
 from ...adapters.problems import Problem
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import (
-    Sight,
-    Source,
-    State,
-)
+from ...supervisor.model.enums import Sight, Source, State
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import gates
@@ -21,12 +18,7 @@ from ...templates.words import say
 from ..engine import skipped, views
 from ..paging.folding import FOLD_WEIGHT
 from . import thread_list
-from .context import (
-    Bot,
-    Origin,
-    Reply,
-    handler,
-)
+from .context import Bot, Origin, Reply, handler
 
 DISCOVERY_WAIT = 2
 AT_A_STRETCH = 20  # threads; a page must not wait for a list of thousands
@@ -41,20 +33,18 @@ _ORDER = (
 
 
 async def discover(bot: Bot) -> None:
-    """Threads of other processes are not pushed, so they are looked for when someone asks."""
+    """Looks for the threads of other processes, which no host announces."""
+    agents = [link.agent for link in bot.links.values() if link.state.attached]
     with suppress(TimeoutError, AgentUnavailable):
         async with asyncio.timeout(DISCOVERY_WAIT):
-            await asyncio.gather(
-                *(h.agent.discover() for h in bot.links.values() if h.state.attached)
-            )
+            await asyncio.gather(*(agent.discover() for agent in agents))
 
 
-def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
-    """As many lines as one chat message takes."""
-    if origin.chat:
-        for count, line in enumerate(lines):
-            if (room := room - weight(line)) < 0:
-                return [*lines[:count], say("replies.more", number=len(lines) - count)]
+def _fitting(lines: Sequence[str], origin: Origin) -> list[str]:
+    """Returns as many lines as one chat message takes."""
+    for count, total in enumerate(accumulate(map(weight, lines)) if origin.chat else ()):
+        if total > FOLD_WEIGHT:
+            return [*lines[:count], say("replies.more", number=len(lines) - count)]
     return list(lines)
 
 
@@ -62,16 +52,16 @@ def _fitting(lines: Sequence[str], origin: Origin, room: int) -> list[str]:
 async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
     engine, links = bot.engine, hosts(bot)
-    watches = (
-        [bot.target(command)]
-        if command.thread
-        else [w for w in engine.watches.values() if w.watched]
-    )
+    if command.thread:
+        watches = [bot.target(command)]
+    else:
+        watches = [watch for watch in engine.watches.values() if watch.watched]
     threads: dict[str, views.Json] = {}
     for watch in watches:
         threads[watch.handle] = views.thread(engine.peek(watch))
         if len(threads) % AT_A_STRETCH == 0:
             await asyncio.sleep(0)
+    unwatched = skipped.lately(engine)
     data = {
         "connected": LOCAL in bot.links and bot.links[LOCAL].state.attached,
         "threads": list(threads.values()),
@@ -80,11 +70,11 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "hosts": [link for link in links if link["source"] is Source.CODEX],
         "sources": [link for link in links if link["source"] is not Source.CODEX],
         "channels": channels(bot),
-        "skipped": skipped.lately(engine).counts,
+        "skipped": unwatched.counts,
         "fleetProblems": _fleet_problems(bot),
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
-    head += filter(None, [conditions(bot, origin.viewer.prefix)])
+    head += filter(None, [conditions(bot, origin.viewer.prefix, unwatched)])
     if command.thread:
         lines = [threads[watches[0].handle]["line"], detail(bot, watches[0])]
         head = head[data["running"] :]
@@ -95,7 +85,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         left_out = thread_list.left_out(threads.values())
         lines = [threads[w.handle]["line"] for w in watches if w.handle not in left_out]
         lines += [say("replies.left_out", number=len(left_out))] if left_out else []
-    text = "\n".join(_fitting([*head, *lines], origin, FOLD_WEIGHT))
+    text = "\n".join(_fitting([*head, *lines], origin))
     return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
 
 
@@ -155,7 +145,7 @@ def _fleet_problems(bot: Bot) -> list[str]:
     return [problem.explanation for problem in found if problem]
 
 
-def conditions(bot: Bot, prefix: str) -> str:
+def conditions(bot: Bot, prefix: str, unwatched: skipped.Skipped | None = None) -> str:
     engine, links = bot.engine, _own_hosts(bot)
     if not engine.store.db.get(f"attached:{LOCAL}") and (engine.watches or bot.gateway):
         # Whoever has never run Codex's daemon here does not miss it.
@@ -167,4 +157,4 @@ def conditions(bot: Bot, prefix: str) -> str:
     told = say(
         "replies.conditions", presence=engine.presence, links=links, now=now, zone=zone, p=prefix
     )
-    return "\n".join(filter(None, (told, skipped.lately(engine).text())))
+    return "\n".join(filter(None, (told, (unwatched or skipped.lately(engine)).text())))

@@ -1,4 +1,4 @@
-"""Which threads plain `status` lists. Kept light: it also runs with no daemon."""
+"""Chooses the threads that `status` leaves out. It imports little, to run with no daemon."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +9,7 @@ _ONLY_NEWS = ("ended", "verified", "failed")
 
 
 def _has_ended(thread: dict[str, Any]) -> bool:
-    """Its agent has left, and all that stands is news that has been told."""
+    """Whether its agent has left, and its only open pages are news that has been told."""
     left = thread["sight"] == "unloaded" or thread["source"] == "transcript"
     told = all(
         page["kind"] in _ONLY_NEWS and (page["pagedAt"] or page["quiet"] == "in_summary")
@@ -25,6 +25,6 @@ def _recency(thread: dict[str, Any]) -> tuple[str, int]:
 
 
 def left_out(threads: Iterable[dict[str, Any]]) -> set[str]:
-    """The handles of all but the latest few that have ended."""
+    """Returns the handles of the threads that have ended, except for the latest few."""
     ended = sorted(filter(_has_ended, threads), key=_recency)
     return {thread["handle"] for thread in ended[:-ENDED_SHOWN]}

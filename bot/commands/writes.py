@@ -30,7 +30,7 @@ def open_items(watch: Watch, verb: Verb) -> list[Page]:
 
 
 def bind(bot: Bot, command: Command, origin: Origin) -> Command:
-    """Tie a typed answer or approval to the one item that its sender can have meant."""
+    """Ties a typed answer or approval to the one page that its sender can have meant."""
     if not command.verb.decides_a_page or command.page:
         return command
     watch = bot.target(command)
@@ -41,7 +41,7 @@ def bind(bot: Bot, command: Command, origin: Origin) -> Command:
 
 
 def pinned(command: Command, watch: Watch) -> Command | None:
-    """The command for a button: bound to what is open now, or None if it names nothing."""
+    """Returns the command for a button, bound to what is open now, or None if it lacks its page."""
     page = watch.page(command.page)
     if page is None and command.verb.decides_a_page:
         return None
@@ -79,7 +79,10 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     if command.verb in (Verb.ANSWER, Verb.APPROVE_HANDOFF) and command.page is None:
         if picker := _page_picker(bot, watch, command, origin):
             return picker
-        _refuse_unbound(bot, watch, action, origin)
+        if items := open_items(watch, command.verb):
+            gates.require_gates(engine.peek(watch), action, action, origin.caller)
+            why = "several_open" if len(items) > 1 else "not_paged"
+            raise Refusal(ErrorCode.NOT_WARRANTED, why, pages=[page.id for page in items])
 
     page = watch.page(command.page)
     if watch.remote:
@@ -104,10 +107,8 @@ async def _reserve(bot: Bot, watch: Watch, command: Command, origin: Origin) -> 
         origin.consume()
     if write and origin.waits:
         await bot.links[watch.link].sender.sent(write)
-    return {
-        "write": write and write.id,
-        "delta": write and write.delta and deltas.envelope(write.delta),
-    }
+    envelope = write and write.delta and deltas.envelope(write.delta)
+    return {"write": write and write.id, "delta": envelope}
 
 
 def _sent_reply(watch: Watch, write_id: str | None, origin: Origin, **more: object) -> Reply:
@@ -125,7 +126,7 @@ def _sent_reply(watch: Watch, write_id: str | None, origin: Origin, **more: obje
 def _require_gates_here(
     bot: Bot, watch: Watch, command: Command, origin: Origin, page: Page | None
 ) -> None:
-    """By what its node last reported. The node asks again, by what it knows now."""
+    """Checks the gates against what the node last reported. The node checks them again."""
     action = Action(command.verb)
     sent_as = page.cause.sent_as(action) if page else action
     missing = gates.missing_gates(bot.engine.peek(watch), action, sent_as, origin.caller)
@@ -134,15 +135,8 @@ def _require_gates_here(
     gates.refuse_for(missing)
 
 
-def _refuse_unbound(bot: Bot, watch: Watch, action: Action, origin: Origin) -> None:
-    if items := open_items(watch, Verb(action)):
-        gates.require_gates(bot.engine.peek(watch), action, action, origin.caller)
-        why = "several_open" if len(items) > 1 else "not_paged"
-        raise Refusal(ErrorCode.NOT_WARRANTED, why, pages=[page.id for page in items])
-
-
 def _page_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Reply | None:
-    """For words that could answer several questions. An approval has buttons of its own."""
+    """Asks which question the words answer, if several are open. Approvals have buttons."""
     shown = [page for page in open_items(watch, command.verb) if _was_shown(bot, page, origin)]
     asking = [page for page in shown if page.cause.request and page.cause.request.takes_words]
     if not (origin.chat and asking):
@@ -180,7 +174,7 @@ async def delta(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 
 def _holds_a_secret(text: str) -> bool:
-    """An escaped quote or line break would hide one, so each string is also read decoded."""
+    """Also checks each JSON string decoded, since an escape could hide a secret."""
     texts = [text]
     for literal in _STRING.findall(text):
         with suppress(ValueError):

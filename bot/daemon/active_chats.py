@@ -21,7 +21,7 @@ DRAIN_WAIT = 3
 
 
 async def fatal_problems(chats: Sequence[Chat]) -> list[str]:
-    """A wrong token stops the start. A chat that is merely down or slow does not."""
+    """Returns what must stop a start, such as a wrong token. A chat that is down is only logged."""
 
     async def problems_of(chat: Chat) -> list[Problem]:
         found = [Problem("no_operators")] if chat.takes_commands and not chat.operators else []
@@ -47,7 +47,7 @@ async def close_all(chats: Sequence[Chat]) -> None:
 
 class ActiveChats:
     def __init__(self, bot: Bot, chats: list[Chat]) -> None:
-        """`chats` is kept up to date, for its owner to close."""
+        """The list `chats` is changed in place at a reload, so that its owner can close them."""
         self._bot, self._chats = bot, chats
         self.inboxes: dict[str, InboxWorker] = {}
         self._sending, self.listening = AsyncExitStack(), AsyncExitStack()
@@ -61,11 +61,7 @@ class ActiveChats:
             chat.on_detour = partial(moving.follow, bot.engine, bot.pager, places)
             self.inboxes[chat.name] = inbox = InboxWorker(bot, chat)
             report = partial(self._report, chat.name)
-            jobs += [
-                inbox.run,
-                inbox.catch_up,
-                partial(chat.listen, inbox.accept, report),
-            ]
+            jobs += [inbox.run, inbox.catch_up, partial(chat.listen, inbox.accept, report)]
         workers = [worker.run for worker in bot.pager.workers.values()]
         await self._sending.enter_async_context(in_background(workers))
         await self.listening.enter_async_context(in_background(jobs))
@@ -80,7 +76,7 @@ class ActiveChats:
             self.inboxes[chat].on_connected()
 
     async def exchange(self, chats: Sequence[Chat], places: moving.Places) -> None:
-        """Pages that arise meanwhile wait in the outbox."""
+        """Replaces the running chats. Pages that arise meanwhile wait in the outbox."""
         async with at_most(DRAIN_WAIT):
             for inbox in self.inboxes.values():
                 await inbox.idle.wait()

@@ -1,4 +1,4 @@
-"""The daemon's side of the control socket. `control_client` says how a caller proves itself."""
+"""The daemon's side of the control socket. `adapters/control_socket.py` has the caller's."""
 
 import asyncio
 import json
@@ -8,13 +8,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-from ...adapters.chats.terminal import local_user, plain
+from ...adapters.chats.terminal import plain
 from ...adapters.control_socket import REQUESTS, SOCKET
 from ...adapters.local_socket import listening
-from ...supervisor.model.commands import Caller
 from ...supervisor.model.enums import ErrorCode, Refusal
 from ..commands import dispatch, grammar
-from ..commands.context import Bot, Origin, Reply
+from ..commands.context import Bot, Reply
 
 # A request is a list of words. If the first names a route, that gets the others and the caller's
 # stream, on which it can see a hang-up. Any other request is a verb.
@@ -51,8 +50,7 @@ async def serving(bot: Bot, state_dir: Path, routes: Routes) -> AsyncIterator[No
 async def answer(
     bot: Bot, words: list[str], routes: Routes, stream: asyncio.StreamReader
 ) -> dict[str, object]:
-    user = local_user()
-    origin = Origin(Caller("cli", user, user), bot.engine.clock.now())
+    origin = bot.local_origin("cli")
     try:
         if route := routes.get(words[0]):
             reply = await route(words[1:], stream)

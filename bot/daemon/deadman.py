@@ -44,7 +44,7 @@ class Deadman:
                 await asyncio.sleep(self._every)
 
     async def _ping(self, client: httpx.AsyncClient) -> str | None:
-        """What went wrong, never in the library's words, which may quote the address."""
+        """Returns what went wrong, but not in the library's words, which may quote the URL."""
         try:
             async with asyncio.timeout(DEADLINE), client.stream("GET", self._url) as response:
                 return None if response.is_success else f"HTTP {response.status_code}"

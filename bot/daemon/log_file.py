@@ -1,4 +1,4 @@
-"""launchd appends the service's output to one file, and nothing else would ever shorten it."""
+"""Limits the size of the service's log, to which launchd would append for ever."""
 
 import fcntl
 import os

@@ -1,4 +1,4 @@
-"""Commands while no daemon runs: the same path, without the lease."""
+"""Answers a command while no daemon runs. It takes the usual path, without the lease."""
 
 import asyncio
 import signal
@@ -14,8 +14,7 @@ from ..config.secrets import Secrets
 from ..engine import agents
 from ..engine.changes import Changes
 from ..engine.clock import Clock
-from ..engine.engine import Engine
-from ..engine.state import open_store
+from ..engine.state import open_engine
 from ..paging.pager import Pager
 from . import parts
 from .control_server import answer, refusing
@@ -23,9 +22,8 @@ from .control_server import answer, refusing
 
 def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
     tokens = Secrets(config.path)  # reading them keeps them out of what is printed
-    store = open_store(config)
-    with closing(store.db):
-        engine = Engine(store, config.policy, Clock(), Lease(config.state_dir))
+    engine = open_engine(config, Clock(), Lease(config.state_dir))
+    with closing(engine.store.db):
         pager, catalog = Pager(engine, []), agents.catalog(config, tokens)
         verb = Verb.named(arguments[0])
         of_nodes = verb in (Verb.NODES, Verb.SESSIONS)
@@ -48,6 +46,5 @@ async def _answer(bot: Bot, arguments: list[str], visits: bool) -> dict[str, Any
         stack.push_async_callback(bot.catalog.close)
         if visits and bot.gateway:
             await stack.enter_async_context(bot.gateway.visiting())
-        return await answer(
-            bot, arguments, {"board": refusing("not_running")}, asyncio.StreamReader()
-        )
+        routes = {"board": refusing("not_running")}
+        return await answer(bot, arguments, routes, asyncio.StreamReader())

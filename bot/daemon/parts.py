@@ -68,7 +68,7 @@ def node(config: Config, tokens: Secrets, bot: Bot) -> "NodeClient":
 
 
 def monitors(bot: Bot, config: Config, tokens: Secrets) -> "tuple[Server | None, Deadman | None]":
-    """The web board, and what pings the dead-man URL."""
+    """Builds the web board, and the part that pings the dead-man URL."""
     health, board, deadman = Health(bot), None, None
     if config.file.deadman:
         from .deadman import Deadman
@@ -82,7 +82,7 @@ def monitors(bot: Bot, config: Config, tokens: Secrets) -> "tuple[Server | None,
 
 
 def chats(config: Config, tokens: Secrets, db: Database | None = None) -> list[Chat]:
-    """Call within a running event loop. Every token is found before anything is opened."""
+    """Builds the chats, once every token has been found. It needs a running event loop."""
     ready = []
     for name, table in config.file.chats.items():
         require_extra(name, table.extra_modules)
@@ -91,7 +91,7 @@ def chats(config: Config, tokens: Secrets, db: Database | None = None) -> list[C
 
 
 def places(config: Config, tokens: Secrets) -> dict[str, str]:
-    """Where in each chat the pages go."""
+    """Returns where the pages go in each chat."""
     return {
         name: table.place({each: tokens.get(each) or "" for each in table.tokens})
         for name, table in config.file.chats.items()

@@ -1,4 +1,4 @@
-"""Takes up a changed config in the running bot. All that can fail is tried before any of it."""
+"""Applies a changed config to the running bot. All that can fail is tried before any change."""
 
 import asyncio
 import logging
@@ -36,7 +36,7 @@ NODE_AT_START = ("id", "url", "ca", "watch")
 
 
 def _fixed(config: Config, tokens: Secrets) -> dict[str, object]:
-    """What only a restart changes, by the name that a person knows it by."""
+    """Returns the settings that only a restart changes, under the names that a person uses."""
     file = config.file
     return {
         "state_dir": os.path.realpath(config.state_dir),
@@ -65,48 +65,41 @@ class Reloader:
         self._bot, self._active_chats, self._parts = bot, active_chats, parts
         self._path, self._state_dir, self._terminal = config.path, config.state_dir, terminal
         self._fixed, self._chats = _fixed(config, tokens), _of_chats(config, tokens)
-        self._turn = asyncio.Lock()
+        self._one_reload = asyncio.Lock()
 
     async def close(self) -> None:
-        await (
-            self._turn.acquire()
-        )  # or a reload that is under way would start jobs in a stopped bot
+        """Waits for a reload that is under way, which would start jobs in a stopped bot."""
+        await self._one_reload.acquire()
 
     async def answer(self) -> Reply:
         self._bot.require_lease()
         try:
-            pending = await self.reload()
-        except ConfigError as error:
-            text = say("operating.not_reloaded", problem=error)
-            refusal = {"code": ErrorCode.INVALID_ARGUMENT, "message": text, "details": {}}
-            return replace(said(text, ok=False, error=refusal), exit_code=2)
+            return await self.reload()
         except Exception as error:
             raise failure_of("reload", error) from None
-        chats = list(self._active_chats.inboxes)
-        text = say("operating.reloaded", path=self._path, chats=chats, pending=pending)
-        facts = {"ok": not pending, "reloaded": True, "chats": chats, "needsRestart": pending}
-        return replace(said(text, **facts), exit_code=1 if pending else 0)
 
     async def on(self, asked: asyncio.Event) -> None:
         while await asked.wait():
             asked.clear()
-            with suppress(ConfigError):  # it is logged
-                await self.reload()
+            await self.reload()
 
-    async def reload(self) -> list[str]:
-        """Returns what has changed and takes a restart."""
-        async with self._turn:
-            try:
-                pending = await self._take_up(load_config(str(self._path)))
-            except ConfigError as error:
-                log.error("%s", say("operating.not_reloaded", problem=error))
-                raise
-            chats = list(self._active_chats.inboxes)
-            text = say("operating.reloaded", path=self._path, chats=chats, pending=pending)
-            log.log(logging.WARNING if pending else logging.INFO, "%s", text)
-            return pending
+    async def reload(self) -> Reply:
+        try:
+            async with self._one_reload:
+                pending = await self._load(load_config(str(self._path)))
+        except ConfigError as error:
+            text = say("operating.not_reloaded", problem=error)
+            log.error("%s", text)
+            refusal = {"code": ErrorCode.INVALID_ARGUMENT, "message": text, "details": {}}
+            return replace(said(text, ok=False, error=refusal), exit_code=2)
+        chats = list(self._active_chats.inboxes)
+        text = say("operating.reloaded", path=self._path, chats=chats, pending=pending)
+        log.log(logging.WARNING if pending else logging.INFO, "%s", text)
+        facts = {"ok": not pending, "reloaded": True, "chats": chats, "needsRestart": pending}
+        return replace(said(text, **facts), exit_code=1 if pending else 0)
 
-    async def _take_up(self, config: Config) -> list[str]:
+    async def _load(self, config: Config) -> list[str]:
+        """Returns the settings that have changed but need a restart."""
         bot, needed = self._bot, config.file.secrets
         tokens = await asyncio.to_thread(Secrets(config.path).fetch, needed)
         parts.require_role(config, as_node=self._terminal is None)
@@ -129,7 +122,7 @@ class Reloader:
     async def _new_chats(
         self, config: Config, tokens: Secrets, unused: AsyncExitStack
     ) -> list[Chat]:
-        """None if they stay as they are: a chat in trouble must not keep a grant from changing."""
+        """Returns no chats if they are unchanged, so that a failing one cannot block a reload."""
         if self._terminal is None or _of_chats(config, tokens) == self._chats:
             return []
         chats = parts.chats(config, tokens, self._bot.engine.store.db) or [self._terminal]
@@ -139,10 +132,10 @@ class Reloader:
         return chats
 
     def _apply(self, config: Config) -> list[tuple[str, str]]:
-        """Returns the link and id of each thread that a rule has taken up or let go."""
+        """Returns the link and id of each thread that the new rules cover or drop."""
         engine = self._bot.engine
         with engine.store.db.transaction():  # first, so that on a full disk nothing changes
-            engine.store.journal.add(engine.clock.now(), None, "reloaded", {})
+            engine.journal("reloaded")
         engine.policy = config.policy
         for part in self._parts:
             part(config)

@@ -5,16 +5,14 @@ import itertools
 import logging
 import os
 import signal
-from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from ...adapters.store import damage
 from ...templates.words import say
 from ..config.load import Config
 from ..config.secrets import KeyringError, Secrets
-from ..engine.background import in_background
+from ..engine.background import in_background, unless
 from ..engine.state import Damaged
 from . import damaged_state
 from .wiring import CannotRun, running
@@ -23,15 +21,13 @@ log = logging.getLogger(__name__)
 
 KEYRING_RETRY = 60
 
-T = TypeVar("T")
-
 
 async def run(config: Config, as_node: bool = False) -> None:
     loop, stop, reload = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     terminals = list(filter(os.isatty, (0, 1, 2)))
 
     def hang_up() -> None:
-        """A terminal that is closed sends the same signal, and must leave no bot behind."""
+        """Reloads, unless the signal comes from a closed terminal, which must stop the bot."""
         (reload if all(map(os.isatty, terminals)) else stop).set()
 
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -39,16 +35,16 @@ async def run(config: Config, as_node: bool = False) -> None:
     loop.add_signal_handler(signal.SIGHUP, hang_up)
     # systemd may start us before a login unlocks the keyring, and would soon give up on us.
     if "INVOCATION_ID" in os.environ and not terminals:
-        await _unless_stopped(_until_tokens_are_readable(config), stop)
+        await unless(stop.wait(), _until_tokens_are_readable(config))
     if stop.is_set():
         return
     try:
         await _run(config, as_node, stop, reload)
     except Damaged:
-        if not as_node:  # whose gateway pages that it is offline
+        if not as_node:  # a node's gateway pages that it is offline
             log.error("%s", say("problems.damaged_title"))
             stop.clear()
-            await _unless_stopped(damaged_state.tell_chats(config), stop)
+            await unless(stop.wait(), damaged_state.tell_chats(config))
         raise
     log.info("Stopped")
 
@@ -74,7 +70,7 @@ async def _run(config: Config, as_node: bool, stop: asyncio.Event, reload: async
             engine = daemon.bot.engine
             with suppress(OSError):
                 (config.state_dir / damaged_state.TOLD).unlink()
-            found = await _unless_stopped(damaged_state.until_damaged(engine.store.db), stop)
+            found = await unless(stop.wait(), damaged_state.until_damaged(engine.store.db))
             if not engine.lease.held():
                 raise CannotRun(say("problems.lease_lost", state_dir=config.state_dir))
     except Exception as error:  # a stop writes to the state too
@@ -83,13 +79,3 @@ async def _run(config: Config, as_node: bool, stop: asyncio.Event, reload: async
         found = found or error
     if found:
         raise Damaged(say("problems.damaged_state", state_dir=config.state_dir, error=found))
-
-
-async def _unless_stopped(work: Coroutine[None, None, T], stop: asyncio.Event) -> T | None:
-    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
-    try:
-        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
-        return working.result() if working.done() else None
-    finally:
-        working.cancel()
-        stopping.cancel()

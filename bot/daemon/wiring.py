@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from ...adapters.agents.codex.endpoint import Endpoint
 from ...adapters.chats.terminal import Terminal
@@ -14,7 +13,7 @@ from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.waiting import at_most
 from ...templates import words
 from ...templates.words import say
-from ..commands.context import Bot
+from ..commands.context import Bot, Reply
 from ..commands.reports import post_summary
 from ..config.load import Config
 from ..config.secrets import Secrets
@@ -24,13 +23,11 @@ from ..engine.breach_jobs import BreachJobs
 from ..engine.changes import Changes
 from ..engine.clock import Clock
 from ..engine.contract_jobs import ContractJobs
-from ..engine.engine import Engine
-from ..engine.skills import following_triggers
-from ..engine.state import make_state_dir, open_store
+from ..engine.skills import TriggerJobs
+from ..engine.state import make_state_dir, open_engine
 from ..engine.timeline import Timeline
 from ..frontends.chat import InboxWorker
 from ..frontends.peers.entry import Peers
-from ..frontends.tui.entry import Tuis
 from ..paging.pager import Pager
 from ..paging.schedule import SummarySchedule
 from . import log_file, parts
@@ -43,18 +40,15 @@ log = logging.getLogger(__name__)
 
 CHECK_EVERY = 5
 
-T = TypeVar("T")
-
 
 class CannotRun(Exception):
-    """The message names the cause and the fix."""
+    """The daemon cannot start or go on. The message names the cause and the fix."""
 
 
 @dataclass(frozen=True)
 class Daemon:
     bot: Bot
     inboxes: Mapping[str, InboxWorker]
-    stop: asyncio.Event
     reloader: Reloader
     retention: Retention
 
@@ -69,35 +63,30 @@ async def running(
     endpoints: Mapping[str, Endpoint] | None = None,
     as_node: bool = False,
 ) -> AsyncIterator[Daemon]:
-    """A node has no chat and no summary of its own: it reports to its gateway."""
+    """Runs the daemon while the block lasts. A node has no chat or summary of its own."""
     parts.require_role(config, as_node)
     clock, stop, tokens = clock or Clock(), stop or asyncio.Event(), Secrets(config.path)
     async with AsyncExitStack() as stack:
         lease = _take_lease(config)
         stack.callback(lease.release)
-        store = open_store(config)
-        stack.callback(store.db.close)
+        engine = open_engine(config, clock, lease)
+        stack.callback(engine.store.db.close)
         catalog = agents.catalog(config, tokens, endpoints)
         stack.push_async_callback(catalog.close)
         endpoints = endpoints or agents.endpoints(config, tokens)
         terminal = None if as_node else terminal or Terminal()
-        chats = (parts.chats(config, tokens, store.db) or [terminal]) if terminal else []
+        chats = (parts.chats(config, tokens, engine.store.db) or [terminal]) if terminal else []
         stack.push_async_callback(close_all, chats)
         if fatal := await fatal_problems(chats):
             raise CannotRun("\n".join(fatal))
         words.preload("pages", "verdicts", "replies", "agent")
 
-        engine = Engine(store, config.policy, clock, lease)
         stack.callback(engine.stop)
         timeline, pager, verifier = Timeline(engine), Pager(engine, chats), parts.verifier(config)
         local = {name for name, endpoint in endpoints.items() if endpoint.socket}
         contract_jobs = ContractJobs(engine, verifier, parts.judge(config, tokens), local)
         links = agents.links(config, engine, endpoints, as_node)
-        jobs = [
-            contract_jobs,
-            BreachJobs(engine, verifier, local),
-            following_triggers(engine, links),
-        ]
+        jobs = [contract_jobs, BreachJobs(engine, verifier, local), TriggerJobs(engine, links)]
         bot = Bot(engine, pager, catalog, Changes(engine), links, contract_jobs)
         if as_node:
             bot.node = parts.node(config, tokens, bot)
@@ -105,23 +94,23 @@ async def running(
             bot.gateway = parts.gateway(config, tokens, engine, pager, catalog)
         schedule = SummarySchedule(engine, partial(post_summary, bot))
         retention = Retention(bot, verifier, config.file.history.keep)
-        peers, tuis = Peers(bot, config, tokens), Tuis(bot)
+        peers = Peers(bot, config, tokens)
         a2a, (board, deadman) = peers.a2a_server(), parts.monitors(bot, config, tokens)
 
         # Who hears of each step, and in what order.
-        engine.listeners = _present(
+        listeners = (
             pager,  # puts pages, edits and receipts in the outbox
             *links.values(),  # send the writes that have passed the gates
             *jobs,  # take baselines, run checks, look for prohibited changes, propose skills
             timeline,  # records what the thread is doing
             bot.node and bot.node.reports,  # logs the step for the gateway
             a2a and a2a.tasks,  # keeps A2A's tasks in line with the pages
-            board and board.feed,  # redraws the web board
-            bot.changes,  # wakes the TUIs, and the agents that wait for news
+            bot.changes,  # wakes the web board, the TUIs, and the agents that wait for news
             bot.gateway,  # tells its nodes of new settings
             schedule,  # sends a summary that is due after a jump of the clock
             retention,  # prunes after one
         )
+        engine.listeners = [listener for listener in listeners if listener]
         clock.on_jump = engine.clock_jumped
         stack.callback(setattr, clock, "on_jump", lambda: None)
 
@@ -130,8 +119,8 @@ async def running(
         for job in jobs:
             stack.push_async_callback(job.stop)
         stack.callback(schedule.stop)
-        connections = _present(*(link.agent for link in links.values()), bot.gateway, bot.node)
-        await stack.enter_async_context(in_background([part.run for part in connections]))
+        connections = [*(link.agent for link in links.values()), bot.gateway, bot.node]
+        await stack.enter_async_context(in_background([part.run for part in connections if part]))
         if bot.node:
             stack.push_async_callback(bot.node.leave)
         active = ActiveChats(bot, chats)
@@ -139,48 +128,41 @@ async def running(
         stack.push_async_callback(_drain, bot)
         stack.push_async_callback(active.listening.aclose)
         await active.start(parts.places(config, tokens))
-        chores = [part.run for part in _present(deadman, board, a2a, timeline, retention)]
+        chores = [part.run for part in (deadman, board, a2a, timeline, retention) if part]
         chores += [contract_jobs.warm_up, partial(_check_lease, bot, stop)]
         chores += [] if as_node else [partial(_start_summaries, bot, schedule)]
         await stack.enter_async_context(in_background(chores))
-        stack.callback(tuis.close)
-        told = [
-            peers.reconfigure,
-            bot.node.reconfigure if bot.node else lambda _: schedule.replan(),
-        ]
-        reloader = Reloader(bot, config, tokens, active, terminal, told)
+        stack.callback(bot.changes.close)
+        replan = bot.node.reconfigure if bot.node else lambda _: schedule.replan()
+        reloader = Reloader(bot, config, tokens, active, terminal, [peers.reconfigure, replan])
         stack.push_async_callback(reloader.close)
         routes: Routes = {
             "board": (lambda words, _: board.answer(words)) if board else refusing("board_off"),
-            "tui": lambda words, _: tuis.answer(words),
+            "tui": lambda words, _: _answer_tui(bot, words),
             "reload": lambda *_: reloader.answer(),
             "peer": peers.answer,
         }
         await stack.enter_async_context(serving(bot, config.state_dir, routes))
         log.info("Running; pages go to %s", " and ".join(active.inboxes) or "the gateway")
-        yield Daemon(bot, active.inboxes, stop, reloader, retention)
+        yield Daemon(bot, active.inboxes, reloader, retention)
 
 
-def _present(*candidates: T | None) -> list[T]:
-    return [part for part in candidates if part]
+async def _answer_tui(bot: Bot, words: list[str]) -> Reply:
+    from ..frontends.tui import service  # most daemons never see a TUI
+
+    return await service.answer(bot, words)
 
 
 def _take_lease(config: Config) -> Lease:
     make_state_dir(config)
-    lease = Lease(config.state_dir)
+    lease, explain = Lease(config.state_dir), partial(say, state_dir=config.state_dir)
     try:
         lease.acquire()
     except LeaseHeld as held:
-        facts = {
-            "state_dir": config.state_dir,
-            "holder": held.holder,
-            "zone": config.policy.timezone,
-        }
-        raise CannotRun(say("problems.lease_held", **facts)) from None
+        zone = config.policy.timezone
+        raise CannotRun(explain("problems.lease_held", holder=held.holder, zone=zone)) from None
     except OSError as error:
-        raise CannotRun(
-            say("problems.bad_state", state_dir=config.state_dir, error=error)
-        ) from None
+        raise CannotRun(explain("problems.bad_state", error=error)) from None
     return lease
 
 
@@ -201,7 +183,7 @@ async def _start_summaries(bot: Bot, schedule: SummarySchedule) -> None:
 
 
 async def _drain(bot: Bot) -> None:
-    """Let calls that are under way end, so that a clean stop leaves no result unknown."""
+    """Lets the writes that are under way end, so that a clean stop leaves no result unknown."""
     async with at_most(DRAIN_WAIT):
         for link in bot.links.values():
             await link.sender.drain()

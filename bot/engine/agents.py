@@ -20,7 +20,7 @@ from .links import AgentLink
 
 
 def endpoints(config: Config, tokens: secrets.Secrets) -> dict[str, Endpoint]:
-    """By host id. The user's daemon is always one, unless an entry takes its id or its socket."""
+    """Returns the endpoints by host id. The user's daemon is one, unless an entry takes its id."""
     found = {LOCAL: Endpoint()}
     for table in config.file.endpoints:
         if table.url is None:  # a stdio-proxy serves only the catalog
@@ -38,7 +38,7 @@ def _token(table: EndpointTable, tokens: secrets.Secrets) -> str | None:
 def catalog(
     config: Config, tokens: secrets.Secrets, instead: Mapping[str, Endpoint] | None = None
 ) -> Catalog:
-    """Opens nothing until it is asked. `instead` keeps the demo away from the user's Codex."""
+    """Builds the catalog, which connects lazily. `instead` keeps the demo from the user's Codex."""
     label = say("sessions.local_label")
     private = CodexHost.stdio("local", label)
     if instead:
@@ -60,21 +60,15 @@ def catalog(
 def links(
     config: Config, engine: Engine, endpoints: Mapping[str, Endpoint], as_node: bool
 ) -> dict[str, AgentLink]:
-    """One for each source on each host, by its name."""
+    """Builds a link for each source on each host, and returns them by name."""
     if as_node and config.file.node and not config.file.node.watch:
         return {}
     found: dict[str, AgentLink] = {}
-
-    def add(adapter: Adapter) -> None:
-        link = AgentLink(
-            adapter.host, adapter.source, engine, adapter.make, adapter.shares_our_files
-        )
-        found[link.link] = link
-
     for host, endpoint in endpoints.items():
-        add(Adapter(Source.CODEX, partial(CodexAgent, endpoint), host, bool(endpoint.socket)))
+        codex = Adapter(Source.CODEX, partial(CodexAgent, endpoint), host, bool(endpoint.socket))
+        found[Source.CODEX.link(host)] = AgentLink(engine, codex)
     context = Context(config.path.parent, config.state_dir, found[LOCAL].ready)
     for table in config.file.sources:
         for adapter in table.adapters(context):
-            add(adapter)
+            found[adapter.source.link(adapter.host)] = AgentLink(engine, adapter)
     return found

@@ -10,6 +10,7 @@ from ...supervisor import breaches
 from ...supervisor.breaches import Altered, Look, TakeBase
 from ...supervisor.model.enums import Reason
 from ...supervisor.model.policy import Rule
+from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...templates.untrusted import storable
 from .contract_jobs import EVENT_LAG
@@ -37,9 +38,14 @@ def _altered(change: Change) -> Altered:
 
 
 class BreachJobs(Jobs[TakeBase | Look]):
+    _never_cancelled = (TakeBase, Look)
+
     def __init__(self, engine: Engine, verifier: Verifier, local_hosts: Collection[str]) -> None:
-        self._engine, self._verifier, self._local_hosts = engine, verifier, local_hosts
-        super().__init__(engine, breaches.wanted_job, self._work, lambda job: True)
+        super().__init__(engine)
+        self._verifier, self._local_hosts = verifier, local_hosts
+
+    def _wanted(self, step: Step) -> TakeBase | Look | None:
+        return breaches.wanted_job(step)
 
     async def _work(self, watch: Watch, job: TakeBase | Look) -> None:
         guard, mark = watch.guard, breaches.mark(watch)

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Container
 from itertools import takewhile
 
 from ...supervisor.model.step import Step
@@ -10,7 +11,7 @@ from .engine import Engine, Listener
 
 
 class Changes(Listener):
-    """Keeps nothing for a client. Its cursor names this run of the daemon, and a count."""
+    """Nothing is kept for a client. Its cursor names this run of the daemon, and a count."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -18,13 +19,14 @@ class Changes(Listener):
         self._latest: dict[str, int] = {}  # each thread's last change, the oldest first
         self._attached: set[str] = set()
         self._event = asyncio.Event()
+        self.closed = False  # the daemon is stopping
 
     @property
     def cursor(self) -> str:
         return f"{self._run}:{self._count}"
 
     def since(self, cursor: str) -> list[str] | None:
-        """The handles that have changed, or None if the client must start afresh."""
+        """Returns the handles that have changed, or None if the client must start afresh."""
         self._notice_links()
         run, _, count = cursor.partition(":")
         if run != self._run:
@@ -34,37 +36,48 @@ class Changes(Listener):
     async def wait(self) -> None:
         await self._event.wait()
 
-    async def wait_for(self, handles: set[str]) -> None:
-        cursor = self.cursor
-        while (changed := self.since(cursor)) is not None and handles.isdisjoint(changed):
+    async def wait_for(self, handles: Container[str], cursor: str) -> None:
+        """Returns once one of these threads has changed since `cursor`, or may have."""
+        while (changed := self.since(cursor)) is not None:
+            if any(handle in handles for handle in changed):
+                return
             cursor = self.cursor
             await self.wait()
 
-    def wake(self) -> None:
+    def reset(self) -> None:
+        """Makes every client start afresh."""
+        self._run = secrets.token_hex(4)
+        self._wake()
+
+    def close(self) -> None:
+        self.closed = True
+        self._wake()
+
+    def _wake(self) -> None:
         # Nobody wakes before the transaction has ended, since nothing awaits inside one.
         self._event.set()
         self._event.clear()
 
     def on_change(self, step: Step) -> None:
-        self._mark(step.watch.handle)
+        self.mark(step.watch.handle)
 
     def on_forget(self, watch: Watch) -> None:
         self._latest.pop(watch.handle, None)
-        self._run = secrets.token_hex(4)  # no change names it now, so every client starts afresh
+        self.reset()  # since no change can name it now
 
     def on_settings(self) -> None:
-        self.wake()
+        self._wake()
 
-    def _mark(self, handle: str) -> None:
+    def mark(self, handle: str) -> None:
         self._count += 1
         self._latest.pop(handle, None)
         self._latest[handle] = self._count
-        self.wake()
+        self._wake()
 
     def _notice_links(self) -> None:
-        """A node that goes silent changes its threads without any step."""
+        """Marks the threads of a node that has gone silent or come back, since no step does."""
         attached = {link for link, state in self._engine.link_states.items() if state.attached}
         changed, self._attached = attached ^ self._attached, attached
         for watch in self._engine.watches.values() if changed else ():
             if watch.link in changed:
-                self._mark(watch.handle)
+                self.mark(watch.handle)

@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from ...adapters.agents.codex.ids import made_at
+from ...adapters.judge import Judge
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.acceptance import turn_ends, verdicts
 from ...supervisor.acceptance.turn_ends import Job, Probe, TakeBaseline, Verify
@@ -17,25 +17,18 @@ from ...supervisor.reading.reader import doubtful, with_label
 from .engine import Engine
 from .jobs import Jobs
 
-if TYPE_CHECKING:
-    from ...adapters.judge import Judge
-
 EVENT_LAG = 0.05  # the time that news of an agent's command may take to arrive
 
 
 class ContractJobs(Jobs[Job]):
+    _never_cancelled = (TakeBaseline,)  # an earlier baseline is better than one that starts now
+
     def __init__(
-        self,
-        engine: Engine,
-        verifier: Verifier,
-        judge: "Judge | None",
-        local_hosts: Collection[str],
+        self, engine: Engine, verifier: Verifier, judge: Judge | None, local_hosts: Collection[str]
     ) -> None:
-        self._engine, self._verifier, self.judge = engine, verifier, judge
-        self._local_hosts = local_hosts
+        super().__init__(engine)
+        self._verifier, self.judge, self._local_hosts = verifier, judge, local_hosts
         self._someone_stopped = asyncio.Event()
-        # A baseline that is under way is earlier, and so better, than one that starts now.
-        super().__init__(engine, self._wanted, self._work, lambda j: isinstance(j, TakeBaseline))
 
     async def tree(self, watch: Watch) -> str | None:
         return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
@@ -55,7 +48,7 @@ class ContractJobs(Jobs[Job]):
                 await self._verify(watch, job)
 
     async def warm_up(self) -> None:
-        """A repository's first snapshot copies every file, and must not race a first turn."""
+        """Takes each repository's slow first snapshot now, so that it does not race a turn."""
         for rule in self._engine.policy.rules:
             if (
                 (rule.contract or rule.prohibit or rule.scope)
@@ -114,7 +107,7 @@ class ContractJobs(Jobs[Job]):
             verdicts.take_verification(step, verification, worked)
 
     async def _peers(self, watch: Watch, root: str) -> list[Watch]:
-        """The other threads in this worktree. One in a nested repository has its own."""
+        """Returns the other threads in this worktree, without those in nested repositories."""
         inside = f"{root.rstrip('/')}/"
         below = [
             other

@@ -64,7 +64,7 @@ class Engine:
     def __init__(self, store: Store, policy: Policy, clock: Clock, lease: Lease) -> None:
         self.store, self.policy, self.clock, self.lease = store, policy, clock, lease
         self.link_states: dict[str, LinkState] = {}  # by link
-        self.listeners: Sequence[Listener] = ()  # `bot/daemon/run.py` has the list
+        self.listeners: Sequence[Listener] = ()  # `bot/daemon/wiring.py` has the list
         self.presence = Presence(**store.db.get("desk") or {})
         self._restored_at: float = store.db.get(RESTORED_AT) or 0
         self.watches: dict[str, Watch] = {}
@@ -83,7 +83,7 @@ class Engine:
         return Binding.RULE if covered else Binding.OUTSIDE
 
     def rebind(self) -> list[Watch]:
-        """Call after a change of `policy`. Returns those that its rules take up or let go."""
+        """Applies a changed `policy`. Returns the watches that its rules now cover or drop."""
         rebound = [w for w in self.watches.values() if w.binding is not self._binding(w)]
         with self.store.db.transaction():
             for watch in rebound:
@@ -96,16 +96,16 @@ class Engine:
         return self._by_thread.get((host, thread_id))
 
     def create(self, host: str, source: Source, thread_id: str, cwd: str) -> Watch:
-        """Call within the transaction of its first step."""
+        """Makes a watch. Call this within the transaction of the watch's first step."""
         stored, now = self.store.watches, self.clock.now()
-        if remains := stored.take_stub(host, thread_id):
-            watch = replace(remains, cwd=cwd, source=source, sight_since=now)
+        if stub := stored.take_stub(host, thread_id):
+            watch = replace(stub, cwd=cwd, source=source, sight_since=now)
         else:
             watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
         if self._may_predate_restore(watch, now):
             watch.grant.since = 0
         self._add(watch)
-        # Or it would linger, and share its handle with the next thread that is made.
+        # After a rollback it would otherwise stay, and share its handle with the next new thread.
         self.store.db.on_rollback(lambda: self._restore(watch))
         return watch
 
@@ -116,7 +116,7 @@ class Engine:
         return self._before_restore(watch.thread_id)
 
     def _before_restore(self, id_: str) -> bool:
-        """Then the state that was replaced may have written to this thread or turn."""
+        """Whether this thread or turn is so old that the replaced state may have written to it."""
         made = made_at(id_) if self._restored_at else None
         return made is not None and made < self._restored_at
 
@@ -124,12 +124,12 @@ class Engine:
         self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
 
     def forget(self, watch: Watch) -> None:
-        """Leaves only its remains, from which `create` carries on if the thread comes back."""
+        """Deletes a watch. Its stub stays, so that `create` can carry on if the thread returns."""
         db = self.store.db
         with db.transaction():
             db.on_rollback(lambda: self._restore(watch))
             self.store.watches.forget(stub_of(watch))
-            watch.binding = Binding.OUTSIDE  # to a gateway, and to whoever still holds the object
+            watch.binding = Binding.OUTSIDE  # tells a gateway, and whoever still holds the object
             for listener in self.listeners:
                 listener.on_change(self.peek(watch))
             for listener in self.listeners:
@@ -143,7 +143,7 @@ class Engine:
         self._saved.pop(watch.handle, None)
 
     def peek(self, watch: Watch) -> Step:
-        """A step for reading only: nothing of it is stored."""
+        """Returns a step for reading only. Nothing of it is stored."""
         link = self.link_states.get(watch.link) or LinkState()
         rule, contract = self._terms(watch)
         moment = Moment(
@@ -239,10 +239,14 @@ class Engine:
         self.announce()
 
     def forget_presence(self) -> None:
-        """Someone has said that they are away, whatever their last messages suggest."""
+        """Drops the presence inferred from recent messages, since an operator has said `away`."""
         for watch in [watch for watch in self.watches.values() if watch.present_until]:
             with self.step(watch):
                 watch.present_until = 0
+
+    def journal(self, event: str, handle: str | None = None, /, **facts: object) -> None:
+        """Records an event that is no effect of a step."""
+        self.store.journal.add(self.clock.now(), handle, event, facts)
 
     def announce(self) -> None:
         for listener in self.listeners:
@@ -259,7 +263,7 @@ class Engine:
         with self.store.db.transaction():
             for watch in self.watches.values():
                 if watch.remote is None:
-                    # Only then: if this fails, the old timer is all that would wake the watch.
+                    # Not before the commit: if that fails, only the old timer would wake the watch.
                     self.store.db.on_commit(partial(self._disarm, watch))
                     self.advance(watch)
 

@@ -21,22 +21,20 @@ def is_the_cause(error: BaseException | None) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_ROOM
 
 
-async def until_stored(record: Callable[[], object]) -> None:
-    """For the result of a call, which only we know: dropped, it would count as unknown."""
+async def until_stored(record: Callable[[], None]) -> None:
+    """Retries recording the result of a call. If that were dropped, it would count as unknown."""
     while True:
         try:
-            record()
+            return record()
         except sqlite3.Error as error:
             if not is_the_cause(error):
                 raise
             log.exception("Could not record a result; trying again")
             await asyncio.sleep(RETRY)
-        else:
-            return
 
 
 class OneLineAMinute(logging.Filter):
-    """Every part fails and tries again, and their tracebacks would fill what room is left."""
+    """Shortens the log of a full disk, which every part's tracebacks would fill further."""
 
     _told_at = -float(TELL_EVERY)
 

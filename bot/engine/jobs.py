@@ -1,11 +1,8 @@
-"""Runs the slow job that a watch wants, for as long as it wants it.
-
-Nothing here is stored: a change of mind cancels the job, and a restart runs it again.
-"""
+"""Runs the slow job that a watch waits for. No job is stored, so a restart runs it again."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from abc import abstractmethod
 from typing import Generic, TypeVar
 
 from ...supervisor.model.step import Step
@@ -20,18 +17,21 @@ Job = TypeVar("Job")
 
 
 class Jobs(Listener, Generic[Job]):
-    def __init__(
-        self,
-        engine: Engine,
-        wanted: Callable[[Step], Job | None],
-        work: Callable[[Watch, Job], Awaitable[None]],
-        runs_to_its_end: Callable[[Job], bool] = lambda job: False,
-    ) -> None:
-        self._engine, self._job_for, self._run = engine, wanted, work
-        self._runs_to_its_end = runs_to_its_end
+    """Runs at most one job for each watch, and cancels it once the watch no longer wants it."""
+
+    _never_cancelled: tuple[type, ...] = ()
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._jobs: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopped = False
+
+    @abstractmethod
+    def _wanted(self, step: Step) -> Job | None: ...
+
+    @abstractmethod
+    async def _work(self, watch: Watch, job: Job) -> None: ...
 
     async def stop(self) -> None:
         self._stopped = True
@@ -40,18 +40,15 @@ class Jobs(Listener, Generic[Job]):
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def on_step(self, step: Step) -> None:
-        watch, job = step.watch, self._job_for(step)
-        # Also with no job yet: an earlier step of this transaction may be about to start one.
+        watch, job = step.watch, self._wanted(step)
+        # Even if none is wanted or running: an earlier step of this transaction may start one.
         self._engine.store.db.on_commit(lambda: self._assign(watch, job))
 
     def _assign(self, watch: Watch, job: Job | None) -> None:
         current, task = self._jobs.get(watch.handle, (None, None))
-        another = task is not asyncio.current_task()
-        if (
-            self._stopped
-            or job == current
-            or (current and another and self._runs_to_its_end(current))
-        ):
+        another = task is not asyncio.current_task()  # or the job itself has taken this step
+        must_finish = another and isinstance(current, self._never_cancelled)
+        if self._stopped or job == current or must_finish:
             return
         self._jobs.pop(watch.handle, None)
         if task and another:
@@ -65,7 +62,7 @@ class Jobs(Listener, Generic[Job]):
     async def _keep_trying(self, watch: Watch, job: Job) -> None:
         while True:
             try:
-                return await self._run(watch, job)
+                return await self._work(watch, job)
             except Exception:
                 log.exception("Could not inspect %s; trying again", watch.handle)
                 await asyncio.sleep(RETRY)

@@ -4,18 +4,18 @@ import asyncio
 import json
 import logging
 import weakref
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from ...adapters.agents import Agent, AgentUnavailable, NotDelivered, Observer
+from ...adapters.agents import Agent, AgentUnavailable, NotDelivered
+from ...adapters.agents.table import Adapter
 from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
 from ...adapters.worktrees import main_checkout
 from ...supervisor.model import observations as seen
 from ...supervisor.model.commands import Write
-from ...supervisor.model.enums import Action, Capability, Delivery, Sight, Source
+from ...supervisor.model.enums import Action, Capability, Delivery, Sight
 from ...supervisor.model.step import Receipt, Send, Step
 from ...supervisor.model.watch import Binding, Watch
 from ...supervisor.watching import sources
@@ -32,19 +32,12 @@ PROOF_WAIT = 0.5  # proof usually follows at once, which saves a receipt that sa
 
 
 class AgentLink(Listener):
-    def __init__(
-        self,
-        host_id: str,
-        source: Source,
-        engine: Engine,
-        make_agent: Callable[[Observer], Agent],
-        shares_our_files: bool = True,
-    ) -> None:
-        self.shares_our_files = shares_our_files
-        self.id, self.source, self._engine = host_id, source, engine
-        self.link = source.link(host_id)
+    def __init__(self, engine: Engine, adapter: Adapter) -> None:
+        self.shares_our_files = adapter.shares_our_files
+        self.id, self.source, self._engine = adapter.host, adapter.source, engine
+        self.link = self.source.link(self.id)
         self.state = engine.link_states[self.link] = LinkState()
-        self.agent = make_agent(self)
+        self.agent = adapter.make(self)
         self.ready = asyncio.Event()  # clear while its threads are being caught up
         self.sender = Sender(engine, self.agent)
 
@@ -72,9 +65,9 @@ class AgentLink(Listener):
         known = self._engine.find(self.id, thread_id)
         if known and known.binding is not Binding.OUTSIDE:
             return known.binding is not Binding.RELEASED
-        remains = self._engine.store.watches.stub(self.id, thread_id)
-        if remains and remains.binding is not Binding.RULE:
-            return remains.binding is Binding.MANUAL
+        stub = self._engine.store.watches.stub(self.id, thread_id)
+        if stub and stub.binding is not Binding.RULE:
+            return stub.binding is Binding.MANUAL
         main_cwd = self._main_cwd(cwd)
         if not known and self._engine.policy.rule_for(cwd, main_cwd):
             return True
@@ -169,16 +162,16 @@ class AgentLink(Listener):
     # ---- pruning ----
 
     def seen_all_before(self, at: float) -> None:
-        """Or the next catch-up would go back to when this link opened, for threads long pruned."""
+        """Keeps the next catch-up from going back before `at`, to threads that are pruned."""
         if self.state.attached and (self.last_attached_at() or at) < at:
             self._engine.store.db.set(f"attached:{self.link}", at)
 
     def _stays_forgotten(self, thread_id: str, snapshot: seen.Snapshot) -> bool:
-        """Its host has only listed it again."""
+        """Whether the host has merely listed a forgotten thread again, with no new turn."""
         if snapshot.sight is Sight.LIVE:
             return False
-        remains = self._engine.store.watches.stub(self.id, thread_id)
-        return bool(remains and remains.turn_id == (snapshot.turn and snapshot.turn.id))
+        stub = self._engine.store.watches.stub(self.id, thread_id)
+        return bool(stub and stub.turn_id == (snapshot.turn and snapshot.turn.id))
 
     def on_forget(self, watch: Watch) -> None:
         if watch.host == self.id:
@@ -197,16 +190,13 @@ def text_for_agent(write: Write) -> str:
     if write.answer and write.sent_as is not Action.ANSWER:
         if write.approves_plan:
             return say("agent.implement")
-        return (
-            str(write.answer.values[0]) if write.caller.person else say("agent.reply", write=write)
-        )
-    if write.answer:
+        if write.caller.person:
+            return str(write.answer.values[0])
+        return say("agent.reply", write=write)
+    if write.answer or write.action is Action.ABORT:
         return ""
-    if write.action is Action.ABORT:
-        return ""
-    return say(
-        f"agent.{write.action}", write=write, quoted_note=json.dumps(write.note, ensure_ascii=False)
-    )
+    quoted_note = json.dumps(write.note, ensure_ascii=False)
+    return say(f"agent.{write.action}", write=write, quoted_note=quoted_note)
 
 
 class Sender:
@@ -216,9 +206,7 @@ class Sender:
         self._engine, self._agent = engine, agent
         self._sends: dict[str, asyncio.Task[None]] = {}
         self._proofs: dict[str, asyncio.Event] = {}
-        self._in_order: weakref.WeakValueDictionary[str, asyncio.Lock] = (
-            weakref.WeakValueDictionary()
-        )
+        self._in_order = weakref.WeakValueDictionary[str, asyncio.Lock]()
 
     def take(self, step: Step) -> None:
         watch, store = step.watch, self._engine.store

@@ -11,6 +11,7 @@ from ...adapters.agents import AgentUnavailable
 from ...supervisor.model.commands import SUPERVISOR, Skill
 from ...supervisor.model.enums import Refusal
 from ...supervisor.model.policy import Trigger
+from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import handoffs
 from ...supervisor.writing.handoffs import Proposal
@@ -22,7 +23,7 @@ LARGEST_SKILL = 1_000_000
 
 
 def _digest(skill: Skill) -> str:
-    """The hash of the skill's file, or "" if it is empty or cannot be read in full."""
+    """Returns the hash of the skill's file, or "" if it is empty or cannot be read in full."""
     with suppress(OSError, UnicodeDecodeError):
         if Path(skill.path).is_file():
             with Path(skill.path).open("rb") as file:
@@ -45,15 +46,20 @@ async def look_up(link: AgentLink, watch: Watch, name: str) -> Proposal:
     return Proposal(skill.name, skill)
 
 
-def following_triggers(engine: Engine, links: Mapping[str, AgentLink]) -> Jobs[Trigger]:
-    async def propose(watch: Watch, trigger: Trigger) -> None:
+class TriggerJobs(Jobs[Trigger]):
+    def __init__(self, engine: Engine, links: Mapping[str, AgentLink]) -> None:
+        super().__init__(engine)
+        self._links = links
+
+    def _wanted(self, step: Step) -> Trigger | None:
+        return handoffs.due_trigger(step)
+
+    async def _work(self, watch: Watch, job: Trigger) -> None:
         while True:
             with suppress(AgentUnavailable):
-                proposal = await look_up(links[watch.link], watch, trigger.skill)
+                proposal = await look_up(self._links[watch.link], watch, job.skill)
                 break
             await asyncio.sleep(RETRY)
-        with suppress(Refusal), engine.step(watch) as step:  # the journal has the refusal
-            watch.attempt.triggered.append(trigger.key)
-            handoffs.propose(step, replace(proposal, gap=trigger.when), SUPERVISOR)
-
-    return Jobs(engine, handoffs.due_trigger, propose)
+        with suppress(Refusal), self._engine.step(watch) as step:  # the journal has the refusal
+            watch.attempt.triggered.append(job.key)
+            handoffs.propose(step, replace(proposal, gap=job.when), SUPERVISOR)

@@ -21,7 +21,7 @@ class Skipped:
         return {"threads": len(self.threads), "folders": len(self.folders)}
 
     def text(self) -> str:
-        """Names no folder: its owner has not asked to see it in a chat."""
+        """Words the counts. It names no folder, since the owner has not asked to share those."""
         return say("replies.skipped", **self.counts)
 
 
@@ -34,7 +34,7 @@ def note_folder(engine: Engine, path: str) -> None:
 
 
 def lately(engine: Engine) -> Skipped:
-    """Leaves out the threads that a new rule or `watch` has taken up since."""
+    """Returns what was skipped, without the threads that a rule or `watch` has since covered."""
     threads = []
     for key, (cwd, _) in _recent(engine, _THREADS).items():
         watch = engine.find(*key.split(" ", 1))

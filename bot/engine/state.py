@@ -1,4 +1,4 @@
-"""The state folder and its store."""
+"""Makes the state folder, opens its store, and explains what goes wrong with either."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -8,14 +8,17 @@ from ...adapters.control_socket import DATABASE
 from ...adapters.store.backups import is_backup
 from ...adapters.store.damage import DamagedState
 from ...adapters.store.database import NewerState
+from ...adapters.store.lease import Lease
 from ...adapters.store.state import Store
 from ...templates.words import say
 from ..config.files import ConfigError, stamp_path
 from ..config.load import Config
+from .clock import Clock
+from .engine import Engine
 
 
 class Damaged(ConfigError):
-    """The message says how to restore the state."""
+    """The state is damaged. The message says how to restore it."""
 
 
 def make_state_dir(config: Config) -> None:
@@ -29,7 +32,7 @@ def make_state_dir(config: Config) -> None:
 
 @contextmanager
 def explained(config: Config) -> Iterator[None]:
-    """Turns what goes wrong with the state into its cause and fix."""
+    """Turns a failure of the state into an error that names its cause and fix."""
     facts = {"state_dir": config.state_dir}
     try:
         yield
@@ -42,6 +45,10 @@ def explained(config: Config) -> Iterator[None]:
 
 
 def open_store(config: Config) -> Store:
+    return open_engine(config, Clock(), Lease(config.state_dir)).store
+
+
+def open_engine(config: Config, clock: Clock, lease: Lease) -> Engine:
     make_state_dir(config)
     with explained(config), ExitStack() as unless_opened:
         store = Store(config.state_dir / DATABASE)
@@ -50,10 +57,10 @@ def open_store(config: Config) -> Store:
             raise ConfigError(
                 say("operating.unrestored", state_dir=config.state_dir, file=DATABASE)
             )
-        store.watches.all()
+        engine = Engine(store, config.policy, clock, lease)  # finds a damaged watch before we write
         with store.db.transaction():  # for a `status` that loads no template
             store.db.set("stopped_text", say("replies.status_head", running=False))
             store.db.set("left_out_text", say("replies.left_out", number="{}"))
         stamp_path(config.state_dir).write_text(config.text, encoding="utf-8")
         unless_opened.pop_all()
-    return store
+    return engine

@@ -5,7 +5,6 @@ import asyncio
 from ...adapters.store.history import Doing, TimelineTable
 from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Sight
-from ...supervisor.model.pages import WAITS_ON_A_PERSON
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import Phase
@@ -22,14 +21,13 @@ def _doing(watch: Watch) -> Doing:
         return Doing.IDLE
     if not watch.in_sight:
         return Doing.UNSEEN if watch.running or watch.requests else Doing.IDLE
-    pages = (page for page in watch.pages.values() if not page.outcome)
     if watch.running:
         if watch.blocked:
             return Doing.WAITING
         return Doing.STALLED if watch.stall else Doing.WORKING
     if watch.end and watch.end.phase is Phase.VERIFYING:
         return Doing.VERIFYING
-    return Doing.WAITING if any(p.cause.kind in WAITS_ON_A_PERSON for p in pages) else Doing.IDLE
+    return Doing.WAITING if watch.waits_on_a_person else Doing.IDLE
 
 
 class Timeline(Listener):

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...supervisor.model.commands import Write
 from ...supervisor.model.enums import Action, State, Verdict
+from ...supervisor.model.evidence import Verification
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import gates
@@ -24,13 +25,10 @@ def timestamp(at: float | None) -> str | None:
 
 def thread(step: Step) -> Json:
     watch, progress, pending = step.watch, step.watch.progress, step.watch.pending
-    contract, baseline, receipt = (
-        step.moment.contract,
-        watch.work.baseline,
-        watch.work.verification,
-    )
-    stage, diff = contract and contract.stage(watch.work.stage), receipt and receipt.diff
-    pages = [page for page in watch.pages.values() if not page.outcome]
+    contract, allowed = step.moment.contract, step.moment.rule.allow
+    baseline, verification = watch.work.baseline, watch.work.verification
+    stage, diff = contract and contract.stage(watch.work.stage), verification and verification.diff
+    pages = watch.open_pages
     note = say("replies.note", watch=watch, page=pages[0] if pages else None)
     return {
         "handle": watch.handle,
@@ -73,19 +71,10 @@ def thread(step: Step) -> Json:
             "insertions": diff and diff.insertions,
             "deletions": diff and diff.deletions,
         },
-        "validation": {
-            "status": receipt.verdict if receipt else "not_run",
-            "evidenceRef": receipt and receipt.tree,
-            "exitCodes": [run.exit_code for run in receipt.runs] if receipt else [],
-            "issues": sorted({finding.issue for finding in receipt.findings}) if receipt else [],
-        },
+        "validation": _validation(verification),
         "grant": {
-            "remaining": {
-                action: gates.grant_left(step, action) for action in step.moment.rule.allow
-            },
-            "expiresAt": timestamp(gates.grant_expires_at(step))
-            if step.moment.rule.allow
-            else None,
+            "remaining": {action: gates.grant_left(step, action) for action in allowed},
+            "expiresAt": timestamp(gates.grant_expires_at(step)) if allowed else None,
         },
         "pending": pending
         and {"id": pending.id, "action": pending.action, "delivery": pending.delivery},
@@ -99,6 +88,17 @@ def thread(step: Step) -> Json:
             }
             for p in pages
         ],
+    }
+
+
+def _validation(verification: Verification | None) -> Json:
+    if verification is None:
+        return {"status": "not_run", "evidenceRef": None, "exitCodes": [], "issues": []}
+    return {
+        "status": verification.verdict,
+        "evidenceRef": verification.tree,
+        "exitCodes": [run.exit_code for run in verification.runs],
+        "issues": sorted({finding.issue for finding in verification.findings}),
     }
 
 

@@ -59,9 +59,8 @@ class InboxWorker:
         if not (message.button is not None or self._is_for_us(message, operator)):
             return None
         if message.unsafe:
-            return self._refuse(
-                message, message.unsafe, say("refusals.unsafe", kind=message.unsafe)
-            )
+            text = say("refusals.unsafe", kind=message.unsafe)
+            return self._refuse(message, message.unsafe, text)
         if not operator:
             text = say("refusals.not_operator", user=message.user, channel=chat.name)
             return self._refuse(message, "not_operator", text)
@@ -87,13 +86,12 @@ class InboxWorker:
         return bool(message.reply_to) and message.to_bot and (commanding or posting)
 
     def _refuse(self, message: Incoming, why: str, text: str) -> str | None:
-        name, now = self._chat.name, self._bot.engine.clock.now()
+        engine = self._bot.engine
         with self._store.db.transaction():
-            facts: dict[str, object] = {"user": message.user, "channel": name, "why": why}
-            self._store.journal.add(now, None, "ignored", facts)
+            engine.journal("ignored", user=message.user, channel=self._chat.name, why=why)
             if message.button is not None or message.ref is None:
                 return text
-            subject = f"{why}:{message.user}:{int(now // REFUSE_EVERY)}"
+            subject = f"{why}:{message.user}:{int(engine.clock.now() // REFUSE_EVERY)}"
             self._reply(subject, Card((Section(text),)), message)
         return None
 
@@ -125,8 +123,8 @@ class InboxWorker:
         rows = [
             row
             for watch in engine.watches.values()
-            for page in watch.pages.values()
-            if page.cause.kind in WAITS_ON_A_PERSON and not page.outcome
+            for page in watch.open_pages
+            if page.cause.kind in WAITS_ON_A_PERSON
             for row in outbox.of_page(page.id)
             if row.channel == chat.name
         ]
@@ -142,22 +140,21 @@ class InboxWorker:
                 task.cancel()
 
     async def _work_through_inbox(self) -> None:
+        name = self._chat.name
         while True:
             self._wake.clear()
             try:
-                while message := self._store.inbox.oldest(self._chat.name):
+                while message := self._store.inbox.oldest(name):
                     await self._handle(await self._all_parts(message))
             except Exception:
-                log.exception(
-                    "%s: could not record a command's result; trying again", self._chat.name
-                )
+                log.exception("%s: could not record a command's result; trying again", name)
                 await asyncio.sleep(RETRY)
                 continue
             self.idle.set()
             await self._wake.wait()
 
     async def _all_parts(self, first: Incoming) -> list[Incoming]:
-        """Only a long message waits, and what came after it waits behind it."""
+        """Waits for the further parts of a long message. Later messages wait behind it."""
         found, until = [first], time.monotonic() + PART_WAIT
         while first.ref and _may_go_on(found[-1]) and time.monotonic() < until:
             await asyncio.sleep(0.1)
@@ -182,15 +179,15 @@ class InboxWorker:
             consume=consume,
             waits=False,
         )
-        # The list may have changed since the command was stored.
+        # The operators may have changed since the command was stored.
         reply = await self._answer(message, origin) if message.user in chat.operators else Reply({})
         with self._store.db.transaction():
             if reply.card:
                 self._reply(f"reply:{message.id}", reply.card, message, reply.handle)
-            origin.consume()
+            consume()
 
     async def _record_page(self, message: Incoming) -> None:
-        """Makes sure that what it presses or replies to is on record, if it is a page of ours."""
+        """Makes sure that a page of ours that the message presses or replies to is on record."""
         chat, worker = self._chat, self._bot.pager.workers[self._chat.name]
         ref = message.reply_to if message.button is None else message.ref
         if ref and not self._store.outbox.at_ref(chat.name, ref):
@@ -227,7 +224,7 @@ class InboxWorker:
         return await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
 
     def _answer_in_background(self, command: Command, origin: Origin, message: Incoming) -> Reply:
-        """A slow host must not hold up an abort. This only reads, so a restart may lose it."""
+        """Keeps a slow host from holding up an abort. It only reads, so a restart may lose it."""
 
         async def answer() -> None:
             if card := (await dispatch.execute(self._bot, command, origin)).card:
@@ -314,6 +311,6 @@ def _parts_of(first: Incoming, waiting: Sequence[Incoming]) -> list[Incoming]:
 
 
 def _joined(parts: Sequence[Incoming]) -> Incoming:
-    """The break at which the app cut is lost, and a new line stands for it."""
+    """Joins the parts with new lines, since the breaks at which the app cut are lost."""
     text = "\n".join(part.text for part in parts)
     return replace(parts[0], text=text, attached=any(part.attached for part in parts))

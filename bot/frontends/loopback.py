@@ -31,7 +31,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def bearer(headers: Mapping[str, str]) -> str:
-    """Never a cookie: those go to every port of a host, where an agent's server may listen."""
+    """Returns the bearer token. A cookie would go to every port, where an agent may listen."""
     scheme, _, token = headers.get("Authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 

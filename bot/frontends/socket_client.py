@@ -16,7 +16,7 @@ LONGEST_REPLY = 2**28
 async def ask(
     state_dir: Path, words: list[str], on_asked: Callable[[], object] = lambda: None
 ) -> dict[str, Any] | None:
-    """The reply's data, or None when no daemon runs. `control_client` says why a file is used."""
+    """Returns the reply's data, or None if no daemon runs. See `adapters/control_socket.py`."""
     try:
         target = os.path.realpath(state_dir / SOCKET)
         os.stat(target)  # a missing socket's path may also be too long to connect to

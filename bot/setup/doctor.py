@@ -232,10 +232,9 @@ def _files(config: Config) -> Iterator[Finding]:
     for subject, path in (("state", config.state_dir), ("config", config.path)):
         real = Path(os.path.realpath(path))
         temporary = (os.path.realpath(folder) for folder in ("/tmp", tempfile.gettempdir()))
-        if config.policy.rules and config.policy.rule_for(str(real)):
-            yield found("warn", subject, "exposed", path=path, subject=subject, watched=True)
-        elif any(map(real.is_relative_to, temporary)):
-            yield found("warn", subject, "exposed", path=path, subject=subject, watched=False)
+        watched = bool(config.policy.rules and config.policy.rule_for(str(real)))
+        if watched or any(map(real.is_relative_to, temporary)):
+            yield found("warn", subject, "exposed", path=path, subject=subject, watched=watched)
         elif subject == "state":
             yield found("ok", subject, "state", path=path)
 

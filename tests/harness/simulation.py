@@ -1,4 +1,4 @@
-"""The real engine, store, pager, inspector and commands, between a make-believe agent and chat.
+"""The real engine, store, pager, jobs and commands, between a make-believe agent and chat.
 
 Time is simulated: the event loop jumps to its next timer instead of waiting for it.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 from threadwarden.adapters.agents import Agent, AgentUnavailable, NotDelivered
-from threadwarden.adapters.agents.table import LOCAL
+from threadwarden.adapters.agents.table import LOCAL, Adapter
 from threadwarden.adapters.problems import Problem
 from threadwarden.adapters.store.lease import Lease
 from threadwarden.adapters.store.state import Store
@@ -259,7 +259,7 @@ class Simulation:
     def start(self):
         self.lease.acquire()
         self.engine = engine = Engine(self.store, self.policy, self.time, self.lease)
-        self.host = AgentLink(LOCAL, Source.CODEX, engine, lambda _: _Adapter(self), False)
+        self.host = AgentLink(engine, Adapter(Source.CODEX, lambda _: _Adapter(self), LOCAL, False))
         self.contract_jobs = ContractJobs(engine, self.checks, None, [LOCAL])
         pager, hosts = Pager(engine, [CHAT]), {self.host.link: self.host}
         self.bot = Bot(engine, pager, None, None, hosts, self.contract_jobs)

@@ -30,7 +30,6 @@ from .tokens import Tokens
 log = logging.getLogger(__name__)
 
 MOST_CONNECTIONS = 100
-
 LARGEST_BODY = 64_000
 # The SDK words these with an exception's text.
 _REWORDED = {-32700: "not_a2a", -32600: "not_a2a", -32602: "not_a2a", -32603: "internal"}
@@ -117,7 +116,7 @@ def _in_our_words(response: Response) -> Response:
 
 
 def _refusal(request: Request) -> Response | None:
-    """With no body: a caller without credentials is not even told what listens here."""
+    """Refuses with no body, so that a caller without a token does not learn what listens here."""
     headers = request.headers
     if not loopback.HOST_HEADER.fullmatch(headers.get("host", "").lower()) or "origin" in headers:
         return Response(status_code=403)

@@ -12,7 +12,7 @@ from a2a.utils import errors
 from ....adapters.store.peers import PeerTask, PeerTasks, TaskState
 from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Delivery, ErrorCode
-from ....supervisor.model.pages import WAITS_ON_A_PERSON, Page, Quiet
+from ....supervisor.model.pages import WAITS_ON_A_PERSON, Quiet
 from ....supervisor.model.step import Edit, Step
 from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
@@ -88,18 +88,12 @@ class Tasks(Listener):
             if task.fate not in (TaskState.OPEN, TaskState.SENDING) and task.at < now - KEPT:
                 self.table.forget(task.id)
 
-    def open_page(self, task: PeerTask) -> Page | None:
-        pages = self._engine.watches[task.handle].pages.values()
-        return next((page for page in pages if page.id == task.id and not page.outcome), None)
-
     async def answer(
         self, peer: Peer, task: PeerTask, message_id: str, text: str, revision: int
     ) -> Json:
         """The message is noted before it runs, so neither a repeat nor a crash runs it twice."""
-        key, sent = (
-            digest(peer.name, message_id, length=32),
-            digest(task.id, text, revision, length=32),
-        )
+        key = digest(peer.name, message_id, length=32)
+        sent = digest(task.id, text, revision, length=32)
         if earlier := self.table.message(key):
             if earlier[0] != sent:
                 return Denied(ErrorCode.IDEMPOTENCY_CONFLICT, "message_reused").envelope
@@ -119,7 +113,7 @@ class Tasks(Listener):
 
 
 def _error(envelope: Json) -> errors.A2AError:
-    """The message begins with our code, by which the server tells it from the SDK's own."""
+    """Makes an error whose message begins with our code, which tells it from the SDK's own."""
     code, message = envelope["error"]["code"], envelope["error"]["message"]
     malformed = code.startswith("INVALID_")
     kind = errors.InvalidParamsError if malformed else errors.UnsupportedOperationError
@@ -195,9 +189,9 @@ class Handler(RequestHandler):
         raise errors.TaskNotFoundError
 
     def _shown(self, task: PeerTask, peer: Peer) -> a2a.Task:
-        service, page = self._service, self._tasks.open_page(task)
-        engine, locks = service.bot.engine, service.locks
+        engine, locks = self._service.bot.engine, self._service.locks
         watch = engine.watches[task.handle]
+        page = next((page for page in watch.open_pages if page.id == task.id), None)
         able = locks.allow_raw_transcripts and locks.allow_write_controls
         able &= bool(peer.thread or peer.outside) and not peer.may_be(watch)
         facts: Json = {
@@ -209,7 +203,7 @@ class Handler(RequestHandler):
         texts = [say("peers.task", task=task, answerable=facts["answerable"])]
         if page is None:
             facts["outcome"] = task.outcome
-        elif words := question(page, service.viewer):
+        elif words := question(page, self._service.viewer):
             texts.append(words)
             if facts["answerable"] and (request := page.cause.request) and request.questions:
                 facts["options"] = list(map(safe, request.questions[len(page.answers)].options))

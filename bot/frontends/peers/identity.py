@@ -34,12 +34,12 @@ class Peer:
         )
 
     def may_be(self, watch: Watch) -> bool:
-        """A terminal shows no thread id, and can be a window on a thread that runs elsewhere."""
+        """Whether the watch may be the caller's own. A terminal is known only by its folder."""
         alike = watch.source.inferred and self.cwd == os.path.realpath(watch.cwd)
         return alike or self.runs_in(watch)
 
     def caller(self, watches: Iterable[Watch]) -> Caller:
-        """Its `user` is empty when nothing establishes who calls."""
+        """Returns the caller, whose `user` is empty if nothing establishes who calls."""
         own = next((watch for watch in watches if self.runs_in(watch)), None)
         # A token's thread was typed by hand: if it names no watch, we cannot tell which is its own.
         named = self.thread if own or self.channel == "mcp" else None

@@ -69,7 +69,7 @@ async def serve(config_file: str | None) -> None:
 
 
 async def call(config_file: str | None, peer: Peer, tool: str, arguments: Json) -> Json:
-    """The config is read for each call, since a server lives as long as its agent's thread."""
+    """Passes a call on. It reads the config each time, since a server lasts as long as a thread."""
     request = json.dumps({"peer": asdict(peer), "tool": tool, "arguments": arguments})
     try:
         if len(request) > LARGEST_REQUEST:

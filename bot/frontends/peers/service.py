@@ -30,6 +30,7 @@ from .tools import Denied, Json, unauthorized
 log = logging.getLogger(__name__)
 
 MOST_THREADS = 200
+MOST_WAITS = 64
 _PROGRAM = "threadwarden "
 
 _METADATA = (
@@ -38,8 +39,6 @@ _METADATA = (
     *("evidenceLevel", "phase", "lastActivityAt", "lastProductiveAt", "activity", "contract"),
     *("step", "worktree", "validation", "grant", "pending", "open"),
 )
-
-MOST_WAITS = 64
 
 
 class Service:
@@ -53,7 +52,7 @@ class Service:
         self._sessions = sessions.Sessions(config, tokens, bot.catalog, bot.engine.find)
 
     async def call(self, peer: Peer, tool: str, given: object) -> Json:
-        """A tool's result, or its error envelope."""
+        """Returns a tool's result, or its error envelope."""
         try:
             return await self._call(peer, tool, tools.admitted(self.locks, tool, given))
         except Denied as denied:
@@ -85,7 +84,7 @@ class Service:
         return data | {"ok": True, "targets": targets}
 
     async def write(self, peer: Peer, watch: Watch, command: Command) -> Json:
-        """The only way from an agent to a thread."""
+        """Carries out an agent's write. Every one of them passes through here."""
         origin = self._origin(peer)
         if link := self.bot.links.get(watch.link):
             await link.ready.wait()  # so that the limits judge what the gates will see
@@ -165,7 +164,7 @@ class Service:
         try:
             async with at_most(seconds):
                 while all(cursor(watch) == after for watch, after in targets):
-                    await self.bot.changes.wait_for(handles)
+                    await self.bot.changes.wait_for(handles, self.bot.changes.cursor)
         finally:
             self._waiting -= 1
 
@@ -190,7 +189,7 @@ def _command(verb: Verb, watch: Watch, asked: tools.OfThread) -> Command:
 
 
 def _worded(data: Json) -> Json:
-    """A refusal tells a person what to type, which an agent must not take as a way round."""
+    """Warns an agent not to run the commands that a refusal suggests to a person."""
     if (error := data.get("error")) and _PROGRAM in error["message"]:
         message = say("peers.not_for_you", message=error["message"])
         return data | {"error": error | {"message": message}}
@@ -208,20 +207,20 @@ def require_allowed(watch: Watch, peer: Peer, caller: Caller, command: Command) 
 
 
 def _shown(step: Step, viewer: Viewer, in_full: bool = True) -> Json:
-    """What another agent is shown of a thread. Fields are let out by name."""
+    """Returns what another agent is shown of a thread. Only the listed fields are let out."""
     watch, view = step.watch, views.thread(step)
     shown = {name: view[name] for name in _METADATA} | {"cursor": cursor(watch)}
     if viewer.excerpts:
         shown["title"] = view["title"]
     if viewer.excerpts and in_full:
-        pages = {page.id: page for page in watch.pages.values()}
-        shown["open"] = [o | {"text": question(pages[o["page"]], viewer)} for o in view["open"]]
+        pages = zip(view["open"], watch.open_pages, strict=True)
+        shown["open"] = [entry | {"text": question(page, viewer)} for entry, page in pages]
         shown["lastWords"] = watch.turn and safe(watch.turn.last_words)
     return shown
 
 
 def question(page: Page, viewer: Viewer) -> str:
-    """Never a verifier's findings: the viewer may be the agent that a hidden check is kept from."""
+    """Quotes a page, but never a verifier's findings, which could give away a hidden check."""
     shown = viewer.excerpts and page.cause.verification is None
     return "\n".join(part.text for part in quote(page, viewer)) if shown else ""
 
@@ -231,14 +230,14 @@ def digest(*facts: object, length: int = 12) -> str:
 
 
 def cursor(watch: Watch) -> str:
-    """Names the thread and all that is material on it, and so holds across a restart.
+    """Hashes the thread's id and its material state, so that a cursor survives a restart.
 
-    Commentary and tool calls leave it alone. So does a write until its fate is known, or the
-    sender would be woken by its own sending.
+    Commentary and tool calls do not change it. Nor does a write until its result is known, or
+    the sender would be woken by its own write.
     """
     pending = watch.pending
     settled = [write for write in watch.writes if not write.in_flight and write is not pending]
-    pages = sorted((page.id, page.revision) for page in watch.pages.values() if not page.outcome)
+    pages = sorted((page.id, page.revision) for page in watch.open_pages)
     return digest(watch.host, watch.thread_id) + digest(
         watch.watched,
         watch.state,

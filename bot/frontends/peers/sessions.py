@@ -50,7 +50,7 @@ class Sessions:
         return {"ok": True, "endpoints": await asyncio.gather(*map(self._probe, self._hosts))}
 
     async def _probe(self, host_id: str) -> Json:
-        """No address, command or token is told."""
+        """Says whether an endpoint answers, and never its address, command or token."""
         host, ok = self._hosts[host_id], False
         with suppress(CatalogError):
             await host.probe()
@@ -69,7 +69,7 @@ class Sessions:
                 errors[host_id] = {"code": error.code, "message": say("peers.endpoint_down")}
 
         async def add_stored(host: Json) -> None:
-            """A loaded entry wins over its stored twin."""
+            """Adds a host's stored sessions, except those already found as loaded."""
             host_id, room = host["hostId"], asked.max_stored_sessions
             for _ in range(MOST_PAGES):
                 if "error" in host:

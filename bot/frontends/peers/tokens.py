@@ -14,7 +14,7 @@ NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 
 
 class Tokens:
-    """A file for each, read at every request, so that issuing and revoking need no restart."""
+    """Each token has a file that is read at every request, so that no change needs a restart."""
 
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir / "a2a"
@@ -35,7 +35,7 @@ class Tokens:
         return False
 
     def holders(self) -> dict[str, Peer]:
-        """By hash."""
+        """Returns the holders by the hashes of their tokens."""
         found = {}
         for file in sorted(self._folder.glob("*.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ....supervisor.model.enums import ErrorCode, Gate, Reason
+from ....supervisor.model.enums import ErrorCode, Gate, Reason, Refusal
 from ....supervisor.model.revisions import Authority, Operation, Relation, Standing
 from ....supervisor.model.verbs import Effect, Verb
 from ....supervisor.writing.deltas import MOST_CLAIMS
@@ -48,12 +48,8 @@ _CLAIM: Json = {
 _CLAIMS: Json = {"items": _CLAIM, "minItems": 1, "maxItems": MOST_CLAIMS}
 
 
-class Denied(Exception):
-    """What is refused because an agent asks. `why` names its wording in `templates/peers.j2`."""
-
-    def __init__(self, code: ErrorCode, why: str, **details: object) -> None:
-        super().__init__(why)
-        self.code, self.why, self.details = code, why, details
+class Denied(Refusal):
+    """A refusal that only an agent gets. Its wording is in `templates/peers.j2`."""
 
     @property
     def envelope(self) -> Json:
@@ -136,12 +132,6 @@ class Tool:
     def writes(self) -> bool:
         return self.verb is not None and self.verb.spec.effect is Effect.WRITES
 
-    @property
-    def lock(self) -> Lock | None:
-        if self.writes:
-            return "allow_write_controls"
-        return "allow_raw_transcripts" if self.quotes else None
-
 
 TOOLS = {
     "codex_endpoint_probe": Tool(Arguments),
@@ -158,16 +148,19 @@ TOOLS = {
 }
 
 
-def require(locks: PeersTable, lock: Lock | None) -> None:
-    if lock and not getattr(locks, lock):
+def require(locks: PeersTable, lock: Lock) -> None:
+    if not getattr(locks, lock):
         raise unauthorized("locked", lock=lock)
 
 
 def admitted(locks: PeersTable, name: str, given: object) -> Arguments:
-    """The arguments of a call that its lock lets through."""
+    """Checks a call's lock and arguments, and returns the arguments."""
     if (tool := TOOLS.get(name)) is None:
         raise Denied(ErrorCode.INVALID_ACTION, "unknown_tool", given=label(name), valid=list(TOOLS))
-    require(locks, tool.lock)
+    if tool.writes:
+        require(locks, "allow_write_controls")
+    if tool.quotes:
+        require(locks, "allow_raw_transcripts")
     try:
         return tool.arguments.model_validate(given)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
@@ -32,7 +32,7 @@ TABS = ("now", "why", "log", "summary")
 
 
 class Tui(App[None]):
-    """It uses the terminal's own colours."""
+    """The app, in the terminal's own colours."""
 
     TITLE = "Threadwarden"
     CSS_PATH = "tui.tcss"
@@ -58,7 +58,7 @@ class Tui(App[None]):
         return await super().on_event(event)
 
     def _too_early(self, key: events.Key) -> bool:
-        """By when it was pressed: on a busy machine, it may be handled much later."""
+        """Goes by when the key was pressed, since a busy machine may handle it much later."""
         return isinstance(self.screen, Dialog) and key.time < self.screen.ready_since
 
 
@@ -184,9 +184,7 @@ class Home(Screen[None]):
                 screen.check()
                 screen.set_down(self._down)
 
-    def on_threads_moved(self) -> None:
-        self._notice_selection()
-
+    @on(Threads.Moved)
     def _notice_selection(self) -> None:
         row = self.threads.selected
         if (handle := row["handle"] if row else None) != self._handle:
@@ -222,10 +220,8 @@ class Home(Screen[None]):
             )
             for number, tab in enumerate(TABS, 1)
         ]
-        reading = self.focused is self.document
-        self._tabs.update(
-            Text("   ").join([*tabs, keys("pane_key", reading=reading)]), layout=False
-        )
+        tabs.append(keys("pane_key", reading=self.focused is self.document))
+        self._tabs.update(Text("   ").join(tabs), layout=False)
         self._keys.update(keys("keys", filtering=self.focused is self._filter), layout=False)
         self.document.show(self._blocks(), from_top)
 
@@ -254,7 +250,7 @@ class Home(Screen[None]):
         return self.focused is not self._filter or action in while_typing
 
     def _focus_on(self, widget: Threads | Document | Field) -> None:
-        self._apply_filter()
+        self.threads.filter(self._filter.value)
         self._result.display = False
         self._filter.display = widget is self._filter or bool(self._filter.value)
         self.set_focus(widget)
@@ -290,9 +286,6 @@ class Home(Screen[None]):
         self._focus_on(self.threads)
 
     def on_input_changed(self) -> None:
-        self._apply_filter()
-
-    def _apply_filter(self) -> None:
         self.threads.filter(self._filter.value)
 
     async def action_help(self) -> None:
@@ -342,7 +335,7 @@ class Home(Screen[None]):
         await self.app.push_screen(Palette(self._handle, partial(self._typed, self.threads.rows)))
 
     async def _typed(self, rows: dict[str, Json], line: str) -> None:
-        """`rows` are as they were when the typing began."""
+        """Carries out a typed line. `rows` are the threads as they were when the typing began."""
         word, name, rest = [*line.split(maxsplit=2), "", ""][:3]
         verb, name = Verb.named(word.lstrip(":")), name.lower()
         row = rows.get(name) or next((r for r in rows.values() if r["id"].lower() == name), None)

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 
 class Down(Exception):
-    """The message says why there is no answer."""
+    """The daemon gave no answer. The message says why."""
 
     def __init__(self, message: str, asked: bool = False) -> None:
         super().__init__(message)

@@ -30,8 +30,7 @@ class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(names, action, priority=True)
         for names, action in {
-            "escape": "close",
-            "q": "close",
+            "escape,q": "close",
             "enter": "press",
             "tab,shift+tab": "field",
             "left": "choose(-1)",
@@ -86,7 +85,7 @@ class Dialog(ModalScreen[None]):
         self._draw()
 
     def check(self) -> None:
-        """Something has changed in the daemon. What has lapsed never comes back."""
+        """Checks that the dialog's subject is still open. A dialog that has lapsed stays so."""
         if not self._lapsed and not self._stands():
             self._lapsed = True
             self._draw()

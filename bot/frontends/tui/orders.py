@@ -1,4 +1,4 @@
-"""From a key or a typed line to one command, bound to what was shown, and what came of it."""
+"""Turns a key or a typed line into a command that is bound to what was shown, and sends it."""
 
 import json
 from collections.abc import Callable

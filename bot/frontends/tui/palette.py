@@ -1,4 +1,4 @@
-"""The command line: every verb, narrowed as you type."""
+"""The TUI's command line, which lists the verbs that match what is typed."""
 
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
@@ -94,9 +94,8 @@ class Palette(ModalScreen[None]):
         self._narrow()
         verb = self._picked()
         if verb and " " not in self._field.value.lstrip():
-            whole = verb is Verb.named(self._field.value.strip().lstrip(":")) and not verb.takes(
-                Type.THREAD
-            )
+            spelled_out = verb is Verb.named(self._field.value.strip().lstrip(":"))
+            whole = spelled_out and not verb.takes(Type.THREAD)
             self.action_complete()
             if not (whole or verb.takes(Type.REASON) or verb.decides_a_page):
                 return

@@ -15,12 +15,11 @@ def heading(row: Json) -> Block:
 
 
 def sections(card: Json) -> list[Block]:
-    return [
-        Block(
-            plain(s["text"], "bold" if s["style"] == "title" else ""), quoted=s["style"] == "quote"
-        )
-        for s in card["sections"]
-    ]
+    return [_section(**section) for section in card["sections"]]
+
+
+def _section(text: str, style: str) -> Block:
+    return Block(plain(text, "bold" if style == "title" else ""), quoted=style == "quote")
 
 
 def page(row: Json, card: Json) -> list[Block]:

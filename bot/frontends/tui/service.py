@@ -1,4 +1,4 @@
-"""What the daemon answers a TUI. Its cards and presses are the board's."""
+"""The daemon's answers to a TUI, which gets the same cards and presses as the web board."""
 
 import asyncio
 from dataclasses import asdict, replace
@@ -14,7 +14,7 @@ from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label
 from ....templates.words import say
 from ...commands import dispatch, grammar, status
-from ...commands.context import Bot, Reply
+from ...commands.context import Bot, Origin, Reply
 from ...engine.views import Json
 from ...paging.cards import LOCAL_VIEWER
 from ..web import actions
@@ -38,120 +38,100 @@ class Typed(BaseModel):
     renew: bool = False
 
 
-class Service:
-    def __init__(self, bot: Bot) -> None:
-        self._bot, self.poll = bot, Poll(bot, VIEWER.prefix)
+async def answer(bot: Bot, arguments: list[str]) -> Reply:
+    origin = bot.local_origin(CHANNEL, VIEWER)
+    match arguments:
+        case ["follow", cursor]:
+            return Reply(await _changed_rows(bot, cursor))
+        case ["thread", handle]:
+            return Reply(await _thread(bot, handle))
+        case ["press", press]:
+            pressed = actions.Press.model_validate_json(press)
+            return Reply(await actions.carry_out(bot, pressed, origin))
+        case ["type", typed]:
+            reply = await _type(bot, Typed.model_validate_json(typed), origin)
+            sections = [asdict(s) for s in reply.card.sections] if reply.card else []
+            return Reply(actions.outcome(reply) | {"sections": sections})
+    raise Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=Verb.HELP, given="tui")
 
-    async def answer(self, arguments: list[str]) -> Reply:
-        match arguments:
-            case ["follow", cursor]:
-                return Reply(await self.poll.since(cursor))
-            case ["thread", handle]:
-                return Reply(await self._thread(handle))
-            case ["press", press]:
-                pressed = actions.Press.model_validate_json(press)
-                return Reply(await actions.carry_out(self._bot, VIEWER, pressed, CHANNEL))
-            case ["type", typed]:
-                reply = await self._type(Typed.model_validate_json(typed))
-                sections = [asdict(s) for s in reply.card.sections] if reply.card else []
-                return Reply(actions.outcome(reply) | {"sections": sections})
-        raise Refusal(ErrorCode.INVALID_ARGUMENT, "usage", verb=Verb.HELP, given="tui")
 
-    async def _thread(self, handle: str) -> Json:
-        bot = self._bot
-        view = await thread(
-            bot, Parts(bot.engine, replace(VIEWER, scrolls=True)), Wish(view=handle)
-        )
-        if "missing" in view:
-            return {
-                "pages": [],
-                "facts": "",
-                "why": [],
-                "log": [],
-                "notes": False,
-                "verification": None,
-            }
-        watch = bot.engine.watches[handle]
-        pages = {page.id: page for page in watch.pages.values()}
-        cards: list[Json] = [
-            view[f"page:{id}"] | {"revision": pages[id].revision} for id in view["thread"]["pages"]
-        ]
+async def _thread(bot: Bot, handle: str) -> Json:
+    view = await thread(bot, Parts(bot.engine, replace(VIEWER, scrolls=True)), Wish(view=handle))
+    if "missing" in view:
         return {
-            "pages": sorted(cards, key=lambda card: (not card["choices"], card["since"])),
-            "facts": status.detail(bot, watch),
-            "why": self._dated(view["why"]["entries"]),
-            "log": self._dated(view["log"]["entries"]),
-            "notes": any(write["note"] for write in view["thread"]["writes"]),
-            "verification": view.get("verification"),
+            "pages": [],
+            "facts": "",
+            "why": [],
+            "log": [],
+            "notes": False,
+            "verification": None,
         }
+    watch, zone = bot.engine.watches[handle], bot.engine.policy.timezone
+    cards = [view[f"page:{page.id}"] | {"revision": page.revision} for page in watch.open_pages]
 
-    def _dated(self, entries: list[Json]) -> list[Json]:
-        zone = self._bot.engine.policy.timezone
-        return [
-            entry | {"at": f"{datetime.fromisoformat(entry['at']).astimezone(zone):%a %H:%M:%S}"}
-            for entry in entries
-        ]
+    def dated(entry: Json) -> Json:
+        return entry | {"at": f"{datetime.fromisoformat(entry['at']).astimezone(zone):%a %H:%M:%S}"}
 
-    async def _type(self, typed: Typed) -> Reply:
-        bot, origin = self._bot, actions.origin_of(self._bot, VIEWER, CHANNEL)
-        try:
-            command = grammar.parse(grammar.split(typed.line))
-            watch = bot.lookup(command.thread) if command.thread else None
-            if command.verb.decides_a_page:  # only a press says what was read
-                raise Refusal(ErrorCode.NOT_WARRANTED, "only_pressed", verb=command.verb)
-        except Refusal as refusal:
-            return dispatch.refusal_reply(refusal, origin)
-        if watch and watch.handle in typed.shown:
-            # If no turn was shown, one that has begun since must not match.
-            command = replace(command, turn=typed.shown[watch.handle] or (watch.turn_id and ""))
-        command = replace(command, key=command.key or typed.key, renew=typed.renew)
-        return await dispatch.execute(bot, command, origin)
+    return {
+        "pages": sorted(cards, key=lambda card: (not card["choices"], card["since"])),
+        "facts": status.detail(bot, watch),
+        "why": list(map(dated, view["why"]["entries"])),
+        "log": list(map(dated, view["log"]["entries"])),
+        "notes": any(write["note"] for write in view["thread"]["writes"]),
+        "verification": view.get("verification"),
+    }
 
 
-class Poll:
-    """The long poll: the rows that have changed since a TUI's cursor."""
+async def _type(bot: Bot, typed: Typed, origin: Origin) -> Reply:
+    try:
+        command = grammar.parse(grammar.split(typed.line))
+        watch = bot.lookup(command.thread) if command.thread else None
+        if command.verb.decides_a_page:  # only a press says what was read
+            raise Refusal(ErrorCode.NOT_WARRANTED, "only_pressed", verb=command.verb)
+    except Refusal as refusal:
+        return dispatch.refusal_reply(refusal, origin)
+    if watch and watch.handle in typed.shown:
+        # If no turn was shown, one that has begun since must not match.
+        command = replace(command, turn=typed.shown[watch.handle] or (watch.turn_id and ""))
+    command = replace(command, key=command.key or typed.key, renew=typed.renew)
+    return await dispatch.execute(bot, command, origin)
 
-    def __init__(self, bot: Bot, prefix: str) -> None:
-        self._bot, self._prefix, self._closed = bot, prefix, False
 
-    def close(self) -> None:
-        self._closed = True
-        self._bot.changes.wake()
+async def _changed_rows(bot: Bot, cursor: str) -> Json:
+    """The long poll. A cursor from another run of the daemon gets every row, at once."""
+    engine, changes = bot.engine, bot.changes
 
-    async def since(self, cursor: str) -> Json:
-        """Waits for a change. A cursor of another run gets every row, at once."""
-        engine, changes = self._bot.engine, self._bot.changes
-        if (seen := changes.since(cursor)) == []:
-            async with at_most(HEARTBEAT):
-                await changes.wait()
-        await self._pause(0 if seen is None else GATHER)
-        seen, cursor, rows = changes.since(cursor), changes.cursor, {}
-        if seen is None:
-            handles = [handle for handle, watch in engine.watches.items() if watch.watched]
-        else:
-            handles = seen
-        for number, handle in enumerate(handles, 1):
-            watch = engine.watches.get(handle)
-            rows[handle] = _row(watch) if watch and watch.watched else None
-            if number % AT_ONCE == 0:
-                await self._pause(0)
-        return {
-            "cursor": cursor,
-            "whole": seen is None,
-            "rows": rows,
-            "now": engine.clock.now(),
-            "conditions": status.conditions(self._bot, self._prefix),
-        }
-
-    async def _pause(self, seconds: float) -> None:
-        await asyncio.sleep(0 if self._closed else seconds)
-        if self._closed:
+    async def pause(seconds: float) -> None:
+        await asyncio.sleep(0 if changes.closed else seconds)
+        if changes.closed:
             raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
+
+    if (seen := changes.since(cursor)) == []:
+        async with at_most(HEARTBEAT):
+            await changes.wait()
+    await pause(0 if seen is None else GATHER)
+    seen, cursor, rows = changes.since(cursor), changes.cursor, {}
+    if seen is None:
+        handles = [handle for handle, watch in engine.watches.items() if watch.watched]
+    else:
+        handles = seen
+    for number, handle in enumerate(handles, 1):
+        watch = engine.watches.get(handle)
+        rows[handle] = _row(watch) if watch and watch.watched else None
+        if number % AT_ONCE == 0:
+            await pause(0)
+    return {
+        "cursor": cursor,
+        "whole": seen is None,
+        "rows": rows,
+        "now": engine.clock.now(),
+        "conditions": status.conditions(bot, VIEWER.prefix),
+    }
 
 
 def _row(watch: Watch) -> Json:
     waiting = [page for _, page in summarise([watch], 0, 0).waiting]
-    page = next(iter(waiting or [p for p in watch.pages.values() if not p.outcome]), None)
+    page = next(iter(waiting or watch.open_pages), None)
     if page and watch.in_sight:
         note = say("replies.note", watch=watch, page=page)
     else:

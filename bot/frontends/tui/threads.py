@@ -19,7 +19,7 @@ def name_of(row: Json) -> str:
 
 
 def _place(row: Json) -> Place:
-    """The longest wait first, then by state, the newest first."""
+    """Sorts the longest wait first, and the other threads by state and then the newest first."""
     return (-1, row["waits"]) if row["waits"] else (row["rank"], -int(row["handle"][1:]))
 
 

@@ -22,7 +22,7 @@ ALERT, GOOD, BAD, FAINT, KEY = "bold yellow", "green", "bold red", "dim", "bold 
 
 
 def plain(text: str, style: str = "") -> Text:
-    """The one way from a string to the screen: no markup is read, and no control code passes."""
+    """Makes text for the screen. It reads no markup, and lets no control code through."""
     return Text(visible(text).expandtabs(4), style)
 
 
@@ -31,7 +31,7 @@ def phrase(name: str, style: str = "", /, **facts: object) -> Text:
 
 
 def keys(name: str, /, **facts: object) -> Text:
-    """A block with a key and what it does on each line, as one line."""
+    """Makes one line of a template block that has a key and its meaning on each line."""
     lines = [line for line in say(f"tui.{name}", **facts).splitlines() if line]
     pairs = (re.split(r"(?<!\bor) (?!or )", line, maxsplit=1) for line in lines)
     return Text("  ").join(Text.assemble((key, KEY), " ", does) for key, does in pairs)
@@ -48,7 +48,7 @@ _BAR = Text("┃ ", KEY)
 
 
 def _folded(line: Text, room: int) -> Sequence[Text]:
-    """Rich counts a cluster as one letter. A terminal that draws its parts would clip the line."""
+    """Breaks a line by code points: a terminal may draw a cluster wider than Rich counts it."""
     if line.plain.isascii():
         return [line]
     breaks, used = [], 0
@@ -141,6 +141,6 @@ class Field(Input, inherit_bindings=False):
         self.cursor_blink = False
 
     def take(self, text: str) -> None:
-        """A paste keeps all its lines, as one, and no control code."""
+        """Inserts typed or pasted text, as one line and without control codes."""
         line = " ".join(text.replace("\t", " ").splitlines())
         self.replace(visible(line), *self.selection)

@@ -35,8 +35,8 @@ _HEADERS = {
 
 
 class Logins:
-    """Only hashes are held, and those of browsers only in memory. While the bot is down, an agent
-    could listen on its port and be sent a token by an open page, so none outlives its process.
+    """Holds only the hashes of tokens. A browser's token ends with this process: while the bot
+    is down, an agent could listen on its port and be sent the token by an open page.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -48,7 +48,7 @@ class Logins:
         self._keep(self._links, hashed, LINK_LASTS)
 
     def redeem(self, code: str) -> str | None:
-        """A browser's token, for a link's code."""
+        """Exchanges a link's code for a browser's token, once."""
         if self._links.pop(digest(code), 0) <= self._clock.now():
             return None
         token = secrets.token_urlsafe(32)

@@ -1,4 +1,4 @@
-"""A press on the board becomes a `Command`, bound to what was shown, and takes the one path."""
+"""Turns a press on the board into a `Command` that is bound to what was shown."""
 
 import hashlib
 from dataclasses import asdict, replace
@@ -6,14 +6,12 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ....adapters.chats.terminal import local_user
-from ....supervisor.model.commands import Caller, Command
+from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Reason
 from ....supervisor.model.verbs import Subject, Type, Verb
 from ...commands import dispatch, grammar
 from ...commands.context import Bot, Origin, Reply
 from ...engine.views import Json
-from ...paging.cards import Viewer
 
 CHANNEL = "web"
 
@@ -35,7 +33,7 @@ class Press(BaseModel):
 
     @model_validator(mode="after")
     def _bound(self) -> Self:
-        """Nothing is left for the bot to guess, as it would for a typed command."""
+        """Requires all that the bot would have to guess for a typed command."""
         verb, paged = self.verb, self.page is not None and self.revision is not None
         if verb.spec.button is None:
             raise ValueError(f"the board has no {verb}")
@@ -53,27 +51,20 @@ class Press(BaseModel):
 
 
 def offer(command: Command) -> Json:
-    """What the page sends back to press it. The key is the same in every browser."""
+    """Returns what a browser sends back to press it. The key is the same in every browser."""
     key = f"{CHANNEL}-{hashlib.sha256(ascii(command).encode()).hexdigest()[:16]}"
     fields = asdict(replace(command, key=key))
     return {name: fields[name] for name in Press.model_fields}
 
 
-def origin_of(bot: Bot, viewer: Viewer, channel: str = CHANNEL) -> Origin:
-    user = local_user()  # whoever could write in the state folder
-    return Origin(Caller(channel, user, user), bot.engine.clock.now(), shown_to=viewer)
-
-
-async def carry_out(bot: Bot, viewer: Viewer, press: Press, channel: str = CHANNEL) -> Json:
+async def carry_out(bot: Bot, press: Press, origin: Origin) -> Json:
     seconds = grammar.DEFAULT_MUTE if press.verb.takes(Type.DURATION) else None
     command = Command(**press.model_dump(), seconds=seconds)
-    return outcome(await dispatch.execute(bot, command, origin_of(bot, viewer, channel)))
+    return outcome(await dispatch.execute(bot, command, origin))
 
 
 def outcome(reply: Reply) -> Json:
     if error := reply.data.get("error"):
-        return reply.data | {
-            "message": error["message"],
-            "renewable": dispatch.renewable(error["details"]),
-        }
+        renewable = dispatch.renewable(error["details"])
+        return reply.data | {"message": error["message"], "renewable": renewable}
     return reply.data | {"message": reply.card.text if reply.card else ""}

@@ -5,10 +5,9 @@ import time
 from collections.abc import AsyncGenerator
 
 from ....adapters.waiting import at_most
-from ....supervisor.model.step import Step
 from ...commands.context import Bot
-from ...engine.engine import Listener
 from ...engine.views import Json
+from ...paging.cards import Viewer
 from .parts import Parts
 from .views import Wish, morning, thread
 
@@ -18,50 +17,40 @@ MOST_OF_A_CORE = 0.05  # for all open pages together: paging comes first
 MOST_OPEN = 32
 
 
-class Feed(Listener):
-    def __init__(self, bot: Bot, parts: Parts) -> None:
-        self._bot, self._parts = bot, parts
-        self._open: dict[asyncio.Event, str] = {}  # each page's alarm, and its view
-
-    @property
-    def full(self) -> bool:
-        return len(self._open) >= MOST_OPEN
-
-    def on_change(self, step: Step) -> None:
-        # Nobody wakes before the transaction has ended, since nothing awaits inside one.
-        self._parts.forget(step.watch.handle)
-        for alarm, view in self._open.items():
-            if view in ("board", step.watch.handle):
-                alarm.set()
-
-    def wake_all(self) -> None:
-        for alarm in self._open:
-            alarm.set()
+class Feed:
+    def __init__(self, bot: Bot, viewer: Viewer) -> None:
+        self._bot, self._parts = bot, Parts(bot.engine, viewer)
+        self._cursor = ""  # the changes that `_parts` has been told of
+        self.open = 0
 
     async def _view(self, wish: Wish, sent: dict[str, Json]) -> dict[str, Json]:
         if wish.view == "catalog":  # it asks for its own data, and needs only the heartbeat
             return {}
-        self._parts.notice_links()
+        changed, self._cursor = self._bot.changes.since(self._cursor), self._bot.changes.cursor
+        if changed is None:
+            self._parts = Parts(self._bot.engine, self._parts.viewer)
+        for handle in changed or ():
+            self._parts.forget(handle)
         if wish.view == "board":
             return await morning(self._bot, self._parts, wish, sent)
         return await thread(self._bot, self._parts, wish)
 
     async def updates(self, wish: Wish) -> AsyncGenerator[Json, None]:
-        """The first holds everything. A slow reader just gets fewer: nothing queues for it."""
-        alarm, sent = asyncio.Event(), {}
-        self._open[alarm] = wish.view
+        """Yields the whole view, then what changes. A slow client just gets fewer updates."""
+        changes, sent = self._bot.changes, {}
+        shown = self._bot.engine.watches if wish.view == "board" else {wish.view}
+        self.open += 1
         try:
             while True:
-                alarm.clear()
-                began = time.thread_time()
+                cursor, began = changes.cursor, time.thread_time()
                 view = await self._view(wish, sent)
                 changed = {name: part for name, part in view.items() if sent.get(name) != part}
                 gone, sent = [name for name in sent if name not in view], view
                 cost = time.thread_time() - began
                 yield {"now": self._bot.engine.clock.now(), "changed": changed, "gone": gone}
-                rest = min(HEARTBEAT, max(GATHER, cost * len(self._open) / MOST_OF_A_CORE))
+                rest = min(HEARTBEAT, max(GATHER, cost * self.open / MOST_OF_A_CORE))
                 await asyncio.sleep(rest)
                 async with at_most(HEARTBEAT - rest):
-                    await alarm.wait()
+                    await changes.wait_for(shown, cursor)
         finally:
-            del self._open[alarm]
+            self.open -= 1

@@ -57,9 +57,8 @@ class Metrics:
 
     def _due_at(self, row: Row) -> float | None:
         watch = self._bot.engine.watches.get(row.handle or "")
-        for page in watch.pages.values() if watch else ():
-            if page.id == row.page:
-                return page.posted_at
+        if page := watch and watch.page(row.page):
+            return page.posted_at
         paged = self._journal.latest(row.handle, ["paged"], 50)  # it closed while it was queued
         return next((entry["at"] for entry in paged if entry["page"] == row.page), None)
 

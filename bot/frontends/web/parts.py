@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -22,54 +22,22 @@ from ...paging import cards
 from .actions import offer
 
 AT_ONCE = 200
-
 FRESH_FOR = 60  # the time in a row's words moves on even when the thread does not
 MOST_KEPT = 3000
 BUTTON_ROOM = 400  # unlike a chat's, these buttons wrap
-
 MOST_SPANS = 120
 
 Span = tuple[float, float, Doing]
 
 
 class Place(NamedTuple):
+    """Where the summary puts one thread, and what the thread adds to the totals."""
+
     section: str | None
     waiting: tuple[Page, ...]
     interventions: dict[Action, int]
     waited: float
     tokens: int
-
-
-class Places:
-    """Where the summary puts each thread, for one length of period counted back from now.
-
-    Summing up 5,000 threads for every update would hold up a page for tens of milliseconds.
-    """
-
-    def __init__(self, engine: Engine, hours: int) -> None:
-        self._engine, self._hours = engine, hours
-        self._kept: dict[str, Place] = {}  # by handle, the oldest first
-
-    def forget(self, handle: str) -> None:
-        self._kept.pop(handle, None)
-
-    async def current(self) -> dict[str, Place]:
-        """Has every thread, until the caller next awaits."""
-        watches = self._engine.watches
-        for handle in list(islice(self._kept, AT_ONCE)):  # time alone moves a thread too
-            del self._kept[handle]
-        missing = list(watches.keys() - self._kept.keys())
-        while len(missing) > 2 * AT_ONCE:
-            self._fill([missing.pop() for _ in range(AT_ONCE)])
-            await asyncio.sleep(0)
-        self._fill(list(watches.keys() - self._kept.keys()))
-        return self._kept
-
-    def _fill(self, handles: list[str]) -> None:
-        now = self._engine.clock.now()
-        for handle in handles:
-            if watch := self._engine.watches.get(handle):
-                self._kept[handle] = _place(watch, now - self._hours * 3600, now)
 
 
 def _place(watch: Watch, since: float, now: float) -> Place:
@@ -82,32 +50,40 @@ def _place(watch: Watch, since: float, now: float) -> Place:
 
 
 class Parts:
-    """Each thread's row and each page's card."""
+    """Caches each thread's row and place, and each page's card."""
 
     def __init__(self, engine: Engine, viewer: cards.Viewer) -> None:
         self.viewer = replace(viewer, button_room=BUTTON_ROOM)
         self._engine, self._clock = engine, engine.clock
-        self._places: dict[int, Places] = {}  # by hours
-        self._attached: set[str] = set()
+        self._places: dict[int, dict[str, Place]] = {}  # by hours and handle, the oldest first
         self._table = TimelineTable(engine.store.db)
         self._kept: dict[str, dict[object, tuple[float, Json]]] = {}  # by handle
 
     def forget(self, handle: str) -> None:
         self._kept.pop(handle, None)
         for places in self._places.values():
-            places.forget(handle)
+            places.pop(handle, None)
 
-    def notice_links(self) -> None:
-        """A node that goes silent changes its threads, and no step tells of it."""
-        attached = {link for link, host in self._engine.link_states.items() if host.attached}
-        if changed := attached ^ self._attached:
-            self._attached = attached
-            for watch in self._engine.watches.values():
-                if watch.link in changed:
-                    self.forget(watch.handle)
+    async def places(self, hours: int) -> dict[str, Place]:
+        """Returns the places for the last `hours`. It has every thread until the caller awaits.
 
-    def places(self, hours: int) -> Places:
-        return self._places.setdefault(hours, Places(self._engine, hours))
+        Summing up 5,000 threads for every update would hold up a page for tens of milliseconds.
+        """
+        watches, places = self._engine.watches, self._places.setdefault(hours, {})
+
+        def fill(handles: Iterable[str]) -> None:
+            now = self._clock.now()
+            for watch in filter(None, map(watches.get, handles)):
+                places[watch.handle] = _place(watch, now - hours * 3600, now)
+
+        for handle in list(islice(places, AT_ONCE)):  # time alone moves a thread too
+            del places[handle]
+        missing = list(watches.keys() - places.keys())
+        while len(missing) > 2 * AT_ONCE:
+            fill(missing.pop() for _ in range(AT_ONCE))
+            await asyncio.sleep(0)
+        fill(watches.keys() - places.keys())
+        return places
 
     def _keep(self, watch: Watch, key: object, make: Callable[[], Json]) -> Json:
         if len(self._kept) > MOST_KEPT:
@@ -140,10 +116,8 @@ class Parts:
         footer = cards.page_card(watch, page, viewer, None).sections[-1]
         # With nothing on offer, the card does not tell how to reply in a chat.
         body = cards.page_card(watch, replace(page, offers=()), viewer, None).sections[1:-1]
-        asks = request and request.takes_words
-        typed = (
-            asks and viewer.excerpts and not page.cause.withheld and Action.ANSWER in page.offers
-        )
+        asks = request and request.takes_words and Action.ANSWER in page.offers
+        typed = asks and viewer.excerpts and not page.cause.withheld
         answer = Command(
             Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
         )
@@ -164,7 +138,7 @@ class Parts:
 
 
 def _timeline(table: TimelineTable, handle: str, start: float, now: float) -> Json:
-    """A span that still goes on has no end, so the page can draw it on without being told."""
+    """Returns a thread's spans. The current one has no end, so that the browser can extend it."""
     changes = table.since(handle, start)
     ends = [at for at, _ in changes[1:]] + [now]
     spans = [(at, end, what) for (at, what), end in zip(changes, ends, strict=False)]
@@ -183,7 +157,7 @@ def _timeline(table: TimelineTable, handle: str, start: float, now: float) -> Js
 
 
 def _coarse(spans: list[Span]) -> list[Span]:
-    """Runs of spans too short to see become one, of what filled most of it."""
+    """Merges each run of spans that are too short to see into one, named for its largest share."""
     shortest = (spans[-1][1] - spans[0][0]) / (MOST_SPANS / 2 - 1)
     merged: list[Span] = []
     run: Counter[Doing] = Counter()

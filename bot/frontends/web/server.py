@@ -25,15 +25,11 @@ from .. import loopback
 from ..loopback import bearer
 from . import access, actions, metrics
 from .access import LINK_LASTS, Logins, refuse
-from .actions import origin_of
-from .feed import Feed
-from .parts import Parts
+from .feed import MOST_OPEN, Feed
 from .views import Wish
 
 log = logging.getLogger(__name__)
-
-
-# aiohttp would log a broken request's lines, token and all. `guards` logs our own failures.
+# aiohttp would log a broken request's lines, token and all. `access.guard` logs our own failures.
 _unlogged = logging.Logger("unlogged", logging.CRITICAL + 1)
 
 IN_FULL = 12_000  # the most that a person can be asked to approve on the board
@@ -54,7 +50,7 @@ class Server:
         self._viewer = Viewer(table.excerpts, "threadwarden ", IN_FULL)
         self._metrics = metrics.Metrics(bot, health)
         self._logins = Logins(bot.engine)
-        self.feed = Feed(bot, Parts(bot.engine, self._viewer))
+        self._feed = Feed(bot, self._viewer)
         # Read once: no request names a path on disk.
         self._files = {
             file.name: (file.read_bytes(), _TYPES[suffix])
@@ -88,13 +84,13 @@ class Server:
         self._tried.set()
 
     async def answer(self, arguments: list[str]) -> Reply:
-        """`bot.cli.client.board` is the other side, and says why only a hash comes."""
+        """Answers the `board` command. `bot/cli/client.py` says why it sends only a hash."""
         await self._tried.wait()
         logins = self._logins
         match arguments:
             case ["sign-out", _]:
                 total = logins.sign_all_out()
-                self.feed.wake_all()
+                self._bot.changes.reset()  # wakes every stream, to end those signed out
                 return said(say("board.signed_out", total=total), signedOut=total)
             case ["metrics-token", hashed]:
                 logins.expect_scraper(hashed)
@@ -152,14 +148,16 @@ class Server:
 
     async def _logout(self, request: web.Request) -> web.Response:
         self._logins.sign_out(bearer(request.headers))
-        self.feed.wake_all()
+        self._bot.changes.reset()  # wakes every stream, to end those signed out
         return web.json_response({"ok": True})
 
     async def _press(self, request: web.Request) -> web.Response:
         press = actions.Press.model_validate_json(await request.read())
         # A phone that loses its signal must not leave the command half done.
-        result = await asyncio.shield(actions.carry_out(self._bot, self._viewer, press))
-        self.feed.wake_all()  # a refusal changes no thread, but its log
+        origin = self._bot.local_origin(actions.CHANNEL, self._viewer)
+        result = await asyncio.shield(actions.carry_out(self._bot, press, origin))
+        if press.thread in self._bot.engine.watches:
+            self._bot.changes.mark(press.thread)  # a refusal changes no thread, but its log
         return web.json_response(result, status=200 if result["ok"] else 409)
 
     async def _catalog(self, request: web.Request) -> web.Response:
@@ -169,13 +167,13 @@ class Server:
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         wish = Wish.model_validate_json(await request.read())
-        if self.feed.full:
+        if self._feed.open >= MOST_OPEN:
             return refuse(503, "too_many")
         headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         response = web.StreamResponse(headers=headers)
         with suppress(ConnectionError):
             await response.prepare(request)
-            async with aclosing(self.feed.updates(wish)) as updates:
+            async with aclosing(self._feed.updates(wish)) as updates:
                 async for update in updates:
                     if not self._logins.admits(bearer(request.headers)):
                         break
@@ -185,11 +183,13 @@ class Server:
 
 
 async def _sessions(bot: Bot, viewer: Viewer, query: Query) -> Json:
-    """The catalog, with hidden characters spelled out and watched threads linked."""
+    """Queries the catalog, spells out hidden characters, and links the watched threads."""
     try:
         result = await bot.catalog.query(query)
     except Refusal as refusal:
-        error = dispatch.refusal_reply(refusal, origin_of(bot, viewer)).data["error"]
+        error = dispatch.refusal_reply(refusal, bot.local_origin(actions.CHANNEL, viewer)).data[
+            "error"
+        ]
         return {"ok": False, "message": error["message"]}
     for host in result["hosts"]:
         host["label"] = visible(host["label"])

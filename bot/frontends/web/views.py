@@ -1,6 +1,6 @@
 """What the board shows: the overview and one thread. Every list in them is bounded."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,7 +13,6 @@ from ....supervisor.model.verbs import Type, Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import Heading, Summary
 from ....supervisor.writing import gates
-from ....supervisor.writing.gates import ALLOWED_IN
 from ....templates.untrusted import label, safe
 from ....templates.words import say
 from ...commands import dispatch, status
@@ -21,13 +20,12 @@ from ...commands.context import Bot
 from ...engine.views import Json
 from ...engine.views import thread as thread_json
 from ...paging.schedule import period_start
-from .actions import offer, origin_of
+from .actions import CHANNEL, offer
 from .parts import Parts
 
 AT_FIRST = 15
 MOST = 200  # of one section; the filter finds the rest
 MOST_CONDITIONS = 8
-
 MOST_ENTRIES = 80
 
 
@@ -49,8 +47,8 @@ def _matches(watch: Watch, words: list[str]) -> bool:
 
 
 async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
-    """Of the hours shown: since the last scheduled one, the board would empty at 08:00."""
-    places, words = await parts.places(wish.hours).current(), wish.filter.casefold().split()
+    """Sums up the hours shown. If it began at the last summary, the board would empty daily."""
+    places, words = await parts.places(wish.hours), wish.filter.casefold().split()
     sections = {name: [] for name in (*Heading, "other")}
     summary = Summary(period_start(bot.engine), bot.engine.clock.now(), sections=sections)
     for handle, watch in bot.engine.watches.items():
@@ -70,7 +68,7 @@ async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
 
 
 async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> dict[str, Json]:
-    """In named parts, so that only those that change are sent again."""
+    """Builds the overview in named parts, so that only those that change are sent again."""
     summary = await _summary(bot, parts, wish)
     view: dict[str, Json] = {}
     room = wish.most.get("waiting", AT_FIRST)
@@ -109,11 +107,9 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
     watch = bot.engine.watches.get(wish.view)
     if watch is None:
         return {"missing": {}}
-    view = {
-        verb.value: await _history(bot, parts, verb, wish.view) for verb in (Verb.WHY, Verb.LOG)
-    }
+    view = {verb.value: await _history(bot, verb, wish.view) for verb in (Verb.WHY, Verb.LOG)}
     step, verification = bot.engine.peek(watch), watch.work.verification
-    facts, pages = thread_json(step), [page for page in watch.pages.values() if not page.outcome]
+    facts, pages = thread_json(step), watch.open_pages
     view |= {f"page:{page.id}": parts.card(watch, page) for page in pages}
     view[watch.handle] = parts.row(watch, wish.hours)
     shown = ("threadId", "source", "verdict", "attempt", "contract", "grant", "pending")
@@ -122,15 +118,17 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
         "allowed": dict(step.moment.rule.allow),
         "mutedUntil": watch.muted_until if watch.muted_until > step.now else None,
         "writes": _writes(step),
-        "controls": _controls(step),
+        "controls": [
+            {"label": say("board.control", verb=c.verb), "press": offer(c)} for c in _controls(step)
+        ],
     }
     if verification:
         view["verification"] = _verification(verification, parts.viewer.excerpts)
     return view
 
 
-async def _history(bot: Bot, parts: Parts, verb: Verb, handle: str) -> Json:
-    reply = await dispatch.execute(bot, Command(verb, handle), origin_of(bot, parts.viewer))
+async def _history(bot: Bot, verb: Verb, handle: str) -> Json:
+    reply = await dispatch.execute(bot, Command(verb, handle), bot.local_origin(CHANNEL))
     entries = reply.data.get("entries", [])[-MOST_ENTRIES:]
     return {
         "entries": [
@@ -141,10 +139,10 @@ async def _history(bot: Bot, parts: Parts, verb: Verb, handle: str) -> Json:
 
 
 def _writes(step: Step) -> list[Json]:
-    """`fits` only spares a press that is bound to fail: the gates decide, and say why."""
+    """Lists the buttons that write. `fits` only spares a hopeless press: the gates still decide."""
     watch, writes = step.watch, []
     for verb in (Verb.STEER, Verb.CONTINUE, Verb.ABORT) if watch.turn else ():
-        fits = watch.state in ALLOWED_IN[Action(verb)]
+        fits = watch.state in gates.ALLOWED_IN[Action(verb)]
         if verb is Verb.CONTINUE and watch.state in (State.TERMINAL, State.ATTENTION):
             fits = not watch.blocked
         writes.append(
@@ -159,22 +157,15 @@ def _writes(step: Step) -> list[Json]:
     return writes
 
 
-def _controls(step: Step) -> list[Json]:
-    watch = step.watch
-    commands = [Command(Verb.UNMUTE if watch.muted_until > step.now else Verb.MUTE, watch.handle)]
+def _controls(step: Step) -> Iterator[Command]:
+    watch, allowed = step.watch, step.moment.rule.allow
+    yield Command(Verb.UNMUTE if watch.muted_until > step.now else Verb.MUTE, watch.handle)
     if watch.remote and not watch.remote.writes:
-        return _offers(commands)
+        return
     if step.moment.contract and watch.turn and not watch.running:
-        commands.append(Command(Verb.VERIFY, watch.handle, turn=watch.turn_id))
-    if any(
-        gates.grant_problem(step, action) in gates.RENEWABLE for action in step.moment.rule.allow
-    ):
-        commands.append(Command(Verb.RENEW, watch.handle))
-    return _offers(commands)
-
-
-def _offers(commands: list[Command]) -> list[Json]:
-    return [{"label": say("board.control", verb=c.verb), "press": offer(c)} for c in commands]
+        yield Command(Verb.VERIFY, watch.handle, turn=watch.turn_id)
+    if any(gates.grant_problem(step, action) in gates.RENEWABLE for action in allowed):
+        yield Command(Verb.RENEW, watch.handle)
 
 
 def _verification(verification: Verification, excerpts: bool) -> Json:
