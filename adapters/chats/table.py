@@ -23,6 +23,7 @@ class ChatTable(Table):
 
     name: ClassVar[str]  # the section's name, and that of the chat's extra if it has one
     tokens: ClassVar[tuple[str, ...]] = ()  # the variables that hold its secrets
+    optional_tokens: ClassVar[tuple[str, ...]] = ()  # those of `tokens` that may be unset
     extra_modules: ClassVar[tuple[str, ...]] = ()  # what it imports from its extra
     takes_commands: ClassVar[bool] = False
     works: ClassVar[str] = "doctor.chat_works"  # the phrase of `doctor` when all is well

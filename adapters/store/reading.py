@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,10 @@ class ReadOnlyState:
         """Raises for any damage that opening the state and loading its watches would find."""
         damage.check(self._connection)
         load_all(self._execute("SELECT checkpoint FROM watches"))
+
+    def copy_to(self, target: Path) -> None:
+        with closing(sqlite3.connect(target)) as copy:
+            self._connection.backup(copy)
 
     def journal(self) -> Iterator[tuple[str | None, str, Any]]:
         """Yields each row's thread, event and facts, oldest first. Broken facts are None."""

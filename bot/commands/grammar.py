@@ -113,7 +113,9 @@ class _Parser:
         # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
         writes = self.verb.spec.effect is Effect.WRITES
         optional = self.verb.takes(Type.DURATION) or (self.in_reply and writes)
-        if self.rest and (not optional or _THREAD.fullmatch(self.rest[0].text)):
+        if not self.rest or _FLAG.fullmatch(self.rest[0].text):
+            return
+        if not optional or _THREAD.fullmatch(self.rest[0].text):
             self._set(thread=self._word())
 
     def _note(self) -> None:

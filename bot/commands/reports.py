@@ -141,5 +141,6 @@ def _summary(bot: Bot, viewer: Viewer, buttons: bool, late: bool = False) -> Car
 async def help_text(bot: Bot, command: Command, origin: Origin) -> Reply:
     text = origin.say("help.all", verbs=list(Verb), reasons=list(Reason))
     if origin.viewer.prefix == "/":  # Telegram's command names have no hyphens
-        text = text.replace("approve-handoff", "approve_handoff")
+        for verb in Verb:
+            text = text.replace(verb, verb.replace("-", "_"))
     return said(text, verbs=list(Verb))

@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings
 
 from ...adapters import os_keyring
 from ...adapters.chats.registry import CHATS
+from ...adapters.chats.table import ChatTable
 from ...templates import untrusted
 from ...templates.words import say
 from .files import ConfigError, read_text
@@ -108,6 +109,10 @@ class Secrets:
         if not looks_like_a_token(value):
             raise ConfigError(say("problems.garbled_secret", **facts))
         return value
+
+    def wanted_by(self, table: ChatTable) -> list[str]:
+        """The chat's tokens, without the optional ones that are not set."""
+        return [n for n in table.tokens if n not in table.optional_tokens or self.get(n)]
 
     def _skipped_line(self, name: str) -> int | None:
         """The line where the name stands in no valid assignment, or after an unclosed quote."""

@@ -86,7 +86,8 @@ def chats(config: Config, tokens: Secrets, db: Database | None = None) -> list[C
     ready = []
     for name, table in config.file.chats.items():
         require_extra(name, table.extra_modules)
-        ready.append((table, {each: tokens.require(each, f"[{name}]") for each in table.tokens}))
+        wanted = tokens.wanted_by(table)
+        ready.append((table, {each: tokens.require(each, f"[{name}]") for each in wanted}))
     return [table.open(found, db) for table, found in ready]
 
 

@@ -158,7 +158,7 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
 async def _chat(table: ChatTable, tokens: Secrets) -> list[Finding]:
     name, values = table.name, {}
     findings = _without_extra(name, name, modules=table.extra_modules)
-    for token in table.tokens:
+    for token in tokens.wanted_by(table):
         try:
             values[token] = tokens.require(token, f"[{name}]")
         except ConfigError as error:

@@ -5,6 +5,7 @@ import sys
 
 from threadwarden.adapters.chats import Chat
 from threadwarden.adapters.chats.registry import CHATS
+from threadwarden.bot.config.secrets import Secrets
 
 from harness import ROOT
 from harness.waiting import eventually
@@ -44,3 +45,15 @@ async def test_a_chat_that_can_only_post_gets_each_page_once(world, monkeypatch)
 
     approval, ending = posted
     assert "needs your approval" in approval and "ended its turn" in ending
+
+
+def test_an_optional_token_is_wanted_only_when_it_is_set(tmp_path, monkeypatch):
+    class Webhook(CHATS["telegram"]):
+        tokens = ("HOOK_URL", "HOOK_TOKEN")
+        optional_tokens = ("HOOK_TOKEN",)
+
+    table, config = Webhook.model_construct(), tmp_path / "threadwarden.toml"
+    assert Secrets(config).wanted_by(table) == ["HOOK_URL"]
+
+    monkeypatch.setenv("HOOK_TOKEN", "s3cret")
+    assert Secrets(config).wanted_by(table) == ["HOOK_URL", "HOOK_TOKEN"]

@@ -115,6 +115,11 @@ def test_options_stand_around_the_text(line, text, options, key):
     assert (got, list(found), command.key) == (text, options, key)
 
 
+def test_an_option_is_never_taken_for_a_thread():
+    with pytest.raises(Refusal):
+        parse(split("status --top"))
+
+
 def test_a_note_that_lacks_its_space_is_not_taken_for_a_key():
     with pytest.raises(Refusal, match="usage"):
         parse(split("/steer t1 user_request --carefully"))
