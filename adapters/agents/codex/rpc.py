@@ -8,7 +8,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Container
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from .. import AgentUnavailable
 from .endpoint import Endpoint
@@ -124,11 +124,13 @@ class Rpc:
                 self._settle(call_id, None)
 
     @asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
-        """Receive the replies to our calls in the background, and drop all other messages."""
-        task = asyncio.create_task(self.listen(lambda event: None))
+    async def listening(
+        self, on_event: Callable[[Json], None] = lambda event: None
+    ) -> AsyncIterator[Self]:
+        """Run `listen` in the background, without which no call gets its reply."""
+        task = asyncio.create_task(self.listen(on_event))
         try:
-            yield
+            yield self
         finally:
             task.cancel()
 
