@@ -62,3 +62,15 @@ async def test_threads_pages_grants_and_history_survive(world, dump):
     assert "denied" in [entry.get("what") for entry in (await world.ask("log"))["entries"]]
     (target,) = (await world.ask("checkpoint", "t2"))["targets"]
     assert [gate["kind"] for gate in target["open_gates"]] == ["approval"]
+
+
+@pytest.mark.parametrize("dump", STORED, ids=lambda path: path.stem)
+async def test_doctor_reads_it_and_leaves_it_unmigrated(world, dump):
+    put_back(world, dump)
+    before = (database := world.state_dir / "state.db").read_bytes()
+
+    result = await world.cli("doctor")
+
+    assert result.err == ""
+    assert "warn  daemon" in result.out and "fail  state" not in result.out
+    assert database.read_bytes() == before
