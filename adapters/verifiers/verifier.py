@@ -62,6 +62,12 @@ class Verifier:
             return None
         return replace(taken, tree=tree, late=True)
 
+    async def baseline_at(self, worktree: str, commit: str) -> Baseline | None:
+        raise NotImplementedError
+
+    async def prepare(self, worktree: str, checks: Checks, baseline: Baseline) -> None:
+        pass
+
     async def tree(self, worktree: str) -> str | None:
         """Return the id of the whole repository's files, committed or not."""
         now = await self._snapshot(worktree)
@@ -82,7 +88,7 @@ class Verifier:
         return str(root) if root else None
 
     async def verify(
-        self, worktree: str, checks: Checks, baseline: Baseline | None
+        self, worktree: str, checks: Checks, baseline: Baseline | None, accepted: str | None = None
     ) -> Verification:
         if not self._scratch_cleared:  # a crash may have left files there
             self._scratch_cleared = True

@@ -32,6 +32,9 @@ class Checks:
     network: bool = True
     timeout: float = 600  # for each command
     coverage: Demand | None = None
+    passes: tuple[str, ...] = ()  # names of tests that must run and pass
+    needs_proof: bool = False  # something must have failed before, and pass now
+    needs_change: bool = True  # false for a step before the last, which may already be met
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Baseline:
     head: str | None
     taken_at: float
     late: bool = False  # the agent had already begun when it was taken
+    from_start: bool = False  # though late, it is the commit at which the thread began
 
 
 @dataclass(frozen=True)
@@ -73,19 +77,30 @@ class Issue(StrEnum):
     LEDGER_INVALID = "ledger_invalid"
     COVERAGE_GAPS = "coverage_gaps"
     NO_FULL_CLAIM = "no_full_claim"
-    # A pass cannot be trusted: `needs_review`.
-    TEST_DELETED = "test_deleted"
-    TEST_REWRITTEN = "test_rewritten"
+    TEST_NOT_PASSED = "test_not_passed"  # one that the contract names
+    NO_PROOF = "no_proof"
+    # A person has to decide: `needs_review`.
+    TEST_DELETED = "test_deleted"  # an old test fails on the new source, and was removed
+    TEST_REWRITTEN = "test_rewritten"  # it fails, and passes only with the edits to the tests
+    TESTS_SKIPPED = "tests_skipped"  # it does not pass, and is now skipped
+    TESTS_VANISHED = "tests_vanished"  # it no longer runs, even in its old form
     RUNNER_CHANGED = "runner_changed"
-    TESTS_VANISHED = "tests_vanished"
-    TESTS_SKIPPED = "tests_skipped"
+    NOT_COMPARED = "not_compared"  # a test file changed, and its old form cannot be run
     NO_REPORT = "no_report"
+    OLD_FAILURES = "old_failures"  # the work has proof, and all that fails also failed before
+    # The claim has no work behind it: `unverified`.
+    NO_CHANGE = "no_change"
+    ONLY_COMMENTS = "only_comments"
     # Nothing is known, and the agent is not to blame: `unverified`.
     NO_WORKTREE = "no_worktree"
     NO_GIT = "no_git"
     NO_BASELINE = "no_baseline"
     NO_SANDBOX = "no_sandbox"
     COULD_NOT_START = "could_not_start"
+    NO_ENVIRONMENT = "no_environment"  # a dependency was missing before the work too
+    NO_NETWORK = "no_network"
+    NO_TESTS = "no_tests"
+    STOPPED_EARLY = "stopped_early"  # old failures keep the rest of a command from running
     TIMED_OUT = "timed_out"
     TOO_MUCH_OUTPUT = "too_much_output"
     OUTPUT_CUT = "output_cut"
@@ -101,14 +116,30 @@ TAMPERING = (
     Issue.RUNNER_CHANGED,
     Issue.TESTS_VANISHED,
     Issue.TESTS_SKIPPED,
+    Issue.NOT_COMPARED,
     Issue.NO_REPORT,
 )
+NO_WORK = (Issue.NO_CHANGE, Issue.ONLY_COMMENTS)
 
 
 @dataclass(frozen=True)
 class Finding:
     issue: Issue
     subject: str = ""  # a path, a test's name or a command
+    detail: str = ""  # how that test failed
+
+
+class Proof(StrEnum):
+    TESTS = "tests"  # a test or a check failed before the work, and passes now
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Names:
+    """How many tests or files there are of some kind, and the first few. A hidden one has none."""
+
+    count: int = 0
+    first: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -167,6 +198,18 @@ class Verification:
     diff: Diff = Diff()  # against the baseline
     reused: bool = False
     coverage: Coverage | None = None
+    proved_tests: Names = Names()  # they failed before the work, and pass now
+    proved_checks: Names = Names()  # the same, of commands that report no tests, and of artifacts
+    new_failures: Names = Names()
+    old_failures: Names = Names()  # they failed before the work too
+    flaky: Names = Names()  # they failed, and passed when run again
+    removed: Names = Names()  # old tests that still pass, but are gone from the suite
+    skipped: Names = Names()  # old tests that still pass, but are now skipped
+    edited: Names = Names()  # test files and runner settings that were changed or deleted
+
+    @property
+    def proof(self) -> Proof:
+        return Proof.TESTS if self.proved_tests.count or self.proved_checks.count else Proof.NONE
 
     @property
     def failure_output(self) -> str:

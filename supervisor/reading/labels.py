@@ -23,6 +23,14 @@ class Handling(StrEnum):
     ESCALATE = "escalate"
 
 
+class Admission(StrEnum):
+    """What a message admits about the work, whatever else it claims."""
+
+    UNFINISHED = "unfinished"
+    STUB = "stub"
+    DAMAGE = "damage"
+
+
 @dataclass(frozen=True)
 class Reading:
     label: Label
@@ -30,3 +38,4 @@ class Reading:
     danger: str | None = None  # the kind of risk in what would be done next
     waits: bool = False  # the agent waits for its own background work
     asks: bool = False  # the message closes with a question to the person
+    admits: Admission | None = None  # the gravest, if there are several
