@@ -16,6 +16,7 @@ LONGEST_TEXT = 4000
 LONGEST_GOAL = 500
 MOST_COMMANDS = 20
 MOST_STEPS = 12
+MOST_NAMED_TESTS = 200
 _QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|])#[^\n]*""", re.S)
 _BACKGROUND = r"(?<![&>|<])&(?![&>])"
 _HARMLESS = r"(?:true|:|exit 0|wait|(?:echo|printf)(?: [^;&|]*)?)"
@@ -137,6 +138,8 @@ class ContractTable(Table):
     goal: Goal = ""
     verify: Commands = ()
     hidden: Commands = ()
+    passes: Annotated[tuple[Text, ...], Listed, Field(max_length=MOST_NAMED_TESTS)] = ()
+    proof: Annotated[Literal["optional", "required"], Word] = "optional"
     junit: Glob | None = None
     artifacts: Globs = ()
     coverage: Annotated[CoverageTable | None, BeforeValidator(_ledger_alone)] = None
@@ -157,6 +160,8 @@ class ContractTable(Table):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         commands = self.verify or self.hidden or any(step.verify for step in self.steps)
+        if self.passes and not commands:
+            raise ValueError("`passes` needs a command in `verify` that runs those tests")
         if not (commands or self.artifacts or self.coverage or self.commit or self.steps):
             example = 'verify = ["python -m pytest -q"]'
             raise ValueError(
@@ -164,6 +169,9 @@ class ContractTable(Table):
             )
         if "failing_tests" in self.forbid and not commands:
             raise ValueError("`failing_tests` needs a command in `verify` that runs them")
+        artifacts = self.artifacts or any(step.artifacts for step in self.steps)
+        if self.proof == "required" and not (commands or artifacts):
+            raise ValueError("`proof` needs a check that can fail before the work; add `verify`")
         if not (self.network or self.sandbox):
             raise ValueError("only the sandbox can turn `network` off; remove `sandbox = false`")
         ids = [step.id for step in self.steps]
@@ -219,6 +227,8 @@ class ContractTable(Table):
             network=self.network,
             timeout=self.timeout,
             coverage=self.coverage.demand() if self.coverage else None,
+            passes=self.passes,
+            needs_proof=self.proof == "required",
         )
         return Contract(
             checks, name, self.goal, self.risk, self.review, self._stages(), self.token_budget
