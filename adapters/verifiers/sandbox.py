@@ -16,17 +16,18 @@ INHERITED = (
 CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache")
 
 
-def environment(scratch: Path, sandboxed: bool) -> dict[str, str]:
+def environment(scratch: Path, cache: Path | None = None) -> dict[str, str]:
     names = set(INHERITED.split())
     env = {k: v for k, v in os.environ.items() if k in names or k.startswith("LC_")}
     env |= {"TMPDIR": str(scratch), "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-    return env | {name: str(scratch / name) for name in CACHES if sandboxed}
+    return env | {name: str(cache / name) for name in CACHES if cache}
 
 
-def in_sandbox(codex: Path, home: Path, network: bool) -> list[str]:
-    """Return a command prefix under which only the working directory and TMPDIR are writable."""
+def in_sandbox(codex: Path, home: Path, network: bool, cache: Path | None = None) -> list[str]:
+    """Return a prefix under which only the working directory, TMPDIR and `cache` are writable."""
     home.mkdir()  # empty, so that no project is trusted and no project's settings apply
     rules = {":slash_tmp": "read"} | dict.fromkeys(_session_buses(), "deny")
+    rules |= {str(cache): "write"} if cache else {}
     files = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{it}"' for path, it in rules.items())
     profile = f'extends=":workspace",network.enabled={json.dumps(network)},filesystem={{{files}}}'
     settings = ('default_permissions="check"', f"permissions.check={{{profile}}}")

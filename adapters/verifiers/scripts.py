@@ -11,8 +11,21 @@ from . import paths
 
 INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
 PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
-KEYWORDS = {"if", "then", "else", "do", "!", "{", "coverage", "xvfb-run"}
+WRAPPERS = {"coverage", "xvfb-run", "c8", "nyc", "cross-env"}
+KEYWORDS = {"if", "then", "else", "do", "!", "{"}
+CHECKS_NOTHING = {"echo", "printf", "fi", "}", "exit", "set", "export", "rm", "tee", "tail", "cat"}
+# How each runner is called, and the options with which it stops at a failure.
+RUNNERS = {
+    "pytest": (r"py\.?test", r" (-[qvsl]*x[qvsl]*|--exitfirst|--maxfail|--sw|--stepwise)\b"),
+    "unittest": (r"-m unittest", r" (-[vbc]*f[vbc]*|--failfast)\b"),
+    "jest": (r"jest(\.js)?|vitest(\.mjs)?", r" (-b|--bail)\b"),
+    "node": (r"(node|tsx) (\S+ )*--test", r" --test-bail\b"),
+    "go": (r"go test", r"[-.]failfast\b"),
+    "cargo": (r"cargo ([+-]\S+ )*test", r"^(?!.* --no-fail-fast)"),
+}
+RUNS_NOTHING = {"--version", "--help", "--collect-only", "--listTests", "--no-run"}
 ONLY_MENTIONS = {"pip", "install", "add", "echo", "printf", "grep", "which", "command", "type"}
+LAUNCHERS = {"make", "gmake", "$MAKE", "npm", "sh", "bash"}  # whose words name scripts
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 TASK_FILES = {"just": ("justfile", "Justfile"), "task": ("Taskfile.yml",), "rake": ("Rakefile",)}
 _TEST_SCRIPT = re.compile(r"(?:^|/)test_[^/]+$|[._]test\.\w+$")  # one test, not a runner of them
@@ -27,29 +40,41 @@ class CommandTrace:
     files: set[str] = field(default_factory=set)  # which need not exist
     package_scripts: set[str] = field(default_factory=set)
     text: str = ""  # of the command and of all the scripts that it runs
-    pytest: bool = False  # whether it runs pytest
+    steps: list[str] = field(default_factory=list)  # in order: a key of RUNNERS, or "" for another
+    stops_early: bool = False  # a runner is told to stop at a failure
     _in_test: bool = False
     _seen: set[tuple[str, ...]] = field(default_factory=set)
+
+    @property
+    def complete(self) -> bool:
+        """Whether everything runs even if tests fail. If no runner is known, any step may be."""
+        last = self.steps[-1:] == [""] and len(self.steps) > 1
+        return not (self.stops_early or last or any(self.steps[:-1]))
 
     def follow(self, script: str, folder: str) -> "CommandTrace":
         self.text += f"{script}\n"
         for words in _commands(script):
-            while words and _is_prefix(words[0]):
+            while words and words[:2] != ["-m", "unittest"] and _is_prefix(words[0]):
                 words = words[1:]
             if words[:1] == ["cd"] and len(words) > 1:
                 folder = self._path(folder, words[1])
             elif words and (key := (folder, *words)) not in self._seen and len(self._seen) < 500:
                 self._seen.add(key)
+                before = len(self.steps)
                 self._command(words[0], words[1:], folder)
+                if len(self.steps) == before and words[0] not in CHECKS_NOTHING:
+                    self.steps.append("")
         return self
 
     def _command(self, program: str, args: list[str], folder: str) -> None:
         name = basename(program)
         operands = [arg for arg in args if not arg.startswith("-")]
         interpreted = INTERPRETER.fullmatch(name) or program.startswith("$")
-        launched = "pytest" in args and not ONLY_MENTIONS.intersection([name, *args])
-        if name in ("pytest", "py.test") or launched:
-            self.pytest |= not {"--version", "--help", "--collect-only"}.intersection(args)
+        line = " ".join([name, *args])
+        called = [key for key, (call, _) in RUNNERS.items() if _calls(call, line)]
+        if called and name not in LAUNCHERS and not ONLY_MENTIONS.intersection([name, *args]):
+            self.steps.append("" if RUNS_NOTHING.intersection(args) else called[0])
+            self.stops_early |= bool(re.search(RUNNERS[called[0]][1], line))
             self.files.update(self._path(folder, file) for file in _values(args, CONFIG_OPTIONS))
         elif name in ("make", "gmake", "$MAKE"):
             self._make(args, folder)
@@ -88,7 +113,7 @@ class CommandTrace:
             self.follow(text, folder)
             self._in_test = outer
         elif re.search(r"""pytest\.main\(|["']pytest["']""", text):
-            self.pytest, self.text = True, self.text + text
+            self.steps, self.text = [*self.steps, "pytest"], self.text + text
 
     def _make(self, args: list[str], folder: str) -> None:
         folders, named = _values(args, ("-C", "--directory")), _values(args, ("-f", "--file"))
@@ -108,11 +133,17 @@ class CommandTrace:
         targets = [a for a in args if re.fullmatch(r"(?![-\d])[^=]+", a)]
         targets = [target for target in targets if target not in folders + named]
         targets = targets or [rule[0].split()[0] for rule in rules[:1]]
-        for target in targets:  # grows as prerequisites are found
-            for names, needs, recipe in rules:
-                if target in names.split():
-                    targets += [need for need in needs.split() if need not in targets]
-                    self.follow(re.sub(r"(?m)^\s*[@+-]*", "", recipe), folder)
+
+        def build(target: str) -> None:
+            for rule in [rule for rule in rules if target in rule[0].split()]:
+                if rule in rules:
+                    rules.remove(rule)
+                    for need in rule[1].split():
+                        build(need)
+                    self.follow(re.sub(r"(?m)^\s*[@+-]*", "", rule[2]), folder)
+
+        for target in targets:
+            build(target)
 
     def _package_script(self, name: str, folder: str) -> None:
         names = (f"pre{name}", name, f"post{name}")
@@ -161,8 +192,12 @@ def _commands(script: str) -> list[list[str]]:
     return commands
 
 
+def _calls(pattern: str, line: str) -> bool:
+    return bool(re.search(rf"(?:^| |bin/|vitest/)(?:{pattern})(?: |$)", line))
+
+
 def _is_prefix(word: str) -> bool:
-    return word in PREFIXES | KEYWORDS or bool(re.fullmatch(r"\w+=.*|-.*|\d+\w?", word))
+    return word in PREFIXES | WRAPPERS | KEYWORDS or bool(re.fullmatch(r"\w+=.*|-.*|\d+\w?", word))
 
 
 def _values(args: list[str], options: tuple[str, ...]) -> list[str]:

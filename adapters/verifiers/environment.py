@@ -1,0 +1,97 @@
+"""Finds a project's own environment, and makes it run the files of a copy or a linked worktree."""
+
+import json
+import os
+import re
+import shlex
+from base64 import urlsafe_b64encode
+from hashlib import sha256
+from pathlib import Path
+
+from platformdirs import user_cache_path, user_config_path
+
+from .scripts import read_text
+
+INJECTED = Path(__file__).with_name("injected")
+MARKERS = {".venv": "pyvenv.cfg", "venv": "pyvenv.cfg", "node_modules": ""}
+
+
+def main_checkout(root: Path) -> Path:
+    """Return the checkout that `root` is a linked worktree of, or else `root`."""
+    git_dir = root / read_text(root / ".git").removeprefix("gitdir:").strip()
+    common = Path(os.path.realpath(git_dir / read_text(git_dir / "commondir").strip()))
+    return common.parent if common.name == ".git" and git_dir.parent.name == "worktrees" else root
+
+
+def dependencies(root: Path, folder: str) -> dict[str, Path]:
+    """Map each dependency folder, nearest first, from its path in `root` to where it really is."""
+    found: dict[str, Path] = {}
+    for path in (up / name for up in _upwards(folder) for name in MARKERS):
+        for top in (root, main_checkout(root)):
+            if os.path.exists(top / path / MARKERS[path.name]):
+                found.setdefault(str(path), (top / path).resolve())
+    return found
+
+
+def search_path(root: Path, folder: str, place: Path) -> str:
+    """Return the PATH that checks get."""
+    venv = _virtual_env(root, folder)
+    bins = [venv / "bin"] if venv else []
+    for path, real in dependencies(root, folder).items():
+        if path.endswith("node_modules"):
+            bins.append((place / path if (place / path).exists() else real) / ".bin")
+    return os.pathsep.join([*map(str, bins), *os.get_exec_path()])
+
+
+def variables(root: Path, folder: str, place: Path) -> dict[str, str]:
+    """These name folders that the agent can write, so they are for inside the sandbox only."""
+    env = {"PATH": search_path(root, folder, place), "PYTHONPATH": str(INJECTED)}
+    env["THREADWARDEN_MOVES"] = json.dumps(_moves(root, folder, place))
+    if venv := _virtual_env(root, folder):
+        env["VIRTUAL_ENV"] = str(venv)
+        if not venv.is_relative_to(place):  # uv would point the user's environment at `place`
+            env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(venv)}
+    return env
+
+
+def redirect(command: str, root: Path, folder: str, place: Path) -> str:
+    """Make a command that names the checkout run on `place`."""
+    moves = _moves(root, folder, place)
+
+    def move(found: re.Match[str]) -> str:
+        if (new := moves[found[0]]) == found[0] or (quoted := shlex.quote(new)) == new:
+            return new
+        outside = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^'"]""", "", command[: found.start()])
+        return f"{outside[:1]}{quoted}{outside[:1]}"  # closes and reopens a quotation
+
+    return re.sub(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, moves))})(?![\w.+@-])", move, command)
+
+
+def _moves(root: Path, folder: str, place: Path) -> dict[str, str]:
+    """Map folders, the deepest first, to those that stand for them in this run."""
+    moves = dict.fromkeys((main_checkout(root), root, place), place)
+    moves |= {real: real for real in dependencies(root, folder).values()}
+    return {str(old): str(moves[old]) for old in sorted(moves, reverse=True)}
+
+
+def _upwards(folder: str) -> list[Path]:
+    return [Path(folder), *Path(folder).parents]
+
+
+def _virtual_env(root: Path, folder: str) -> Path | None:
+    found = [real for path, real in dependencies(root, folder).items() if path.endswith("venv")]
+    projects = [top / up for up in _upwards(folder) for top in (root, main_checkout(root))]
+    return next(iter(found), None) or next(filter(None, map(_poetry_env, projects)), None)
+
+
+def _poetry_env(project: Path) -> Path | None:
+    """Poetry names an environment after a hash of the project's folder."""
+    config = read_text(user_config_path("pypoetry") / "config.toml")
+    settings = dict(re.findall(r'^(cache-dir|path) = "(.*)"', config, re.M))
+    cache = os.getenv("POETRY_CACHE_DIR") or settings.get("cache-dir", user_cache_path("pypoetry"))
+    home = os.getenv("POETRY_VIRTUALENVS_PATH") or settings.get("path", "{cache-dir}/virtualenvs")
+    home = Path(home.replace("{cache-dir}", str(cache))).expanduser()
+    digest = urlsafe_b64encode(sha256(os.fsencode(project)).digest()).decode()[:8]
+    chosen = re.search(rf'-{digest}"?\]\s+minor = "([\d.]+)"', read_text(home / "envs.toml"))
+    found = home.glob(f"*-{digest}-py{chosen[1] if chosen else '*'}")
+    return max(found, key=os.path.getmtime, default=None)
