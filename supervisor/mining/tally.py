@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ..model.enums import Action, Delivery, Failure, Gate, GrantProblem, Reason
-from ..model.evidence import TAMPERING, Issue
+from ..model.evidence import NO_WORK, TAMPERING, Issue
 from ..model.pages import PageKind, Resolution, StallCause
 from ..model.revisions import Acknowledged
 from ..model.step import Event
@@ -43,7 +43,10 @@ class Friction(StrEnum):
 
 HIDDEN_CHECK = "hidden check"
 _FAILED = {Issue.COMMAND_FAILED, Issue.HIDDEN_FAILED}
-_UNMET = {Issue.ARTIFACT_MISSING, Issue.UNCOMMITTED, Issue.NO_COMMIT, Issue.OUTSIDE_PATHS}
+_UNMET = {
+    *(Issue.ARTIFACT_MISSING, Issue.UNCOMMITTED, Issue.NO_COMMIT, Issue.OUTSIDE_PATHS),
+    *(Issue.TEST_NOT_PASSED, Issue.NO_PROOF, *NO_WORK),
+}
 _UNCOVERED = {Issue.LEDGER_MISSING, Issue.LEDGER_INVALID, Issue.COVERAGE_GAPS, Issue.NO_FULL_CLAIM}
 _ASKS = {EndReason.NEEDS_DECISION, EndReason.BLOCKED, EndReason.LOW_CONFIDENCE, PageKind.INPUT}
 _SPENT = {EndReason.RETRIES_SPENT, EndReason.ROUNDS_SPENT, EndReason.TOKEN_BUDGET}

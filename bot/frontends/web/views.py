@@ -173,7 +173,7 @@ def _verification(verification: Verification, excerpts: bool) -> Json:
         {
             "command": say("board.hidden_check") if run.hidden else label(run.command, 300),
             "passed": run.exit_code == 0,
-            "result": say("board.run", run=run),
+            "result": say("verdicts.run", run=run),
             "output": safe(run.output) if excerpts and not run.hidden else "",
         }
         for run in verification.runs

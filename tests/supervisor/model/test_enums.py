@@ -4,6 +4,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from threadwarden.supervisor.model.enums import Failure, GrantProblem, HoldReason
+from threadwarden.supervisor.model.evidence import Issue
 from threadwarden.supervisor.model.pages import Cause, PageKind, Resolution, StallCause
 from threadwarden.supervisor.model.step import Event
 from threadwarden.supervisor.paging.summary import Heading
@@ -23,6 +24,10 @@ from threadwarden.templates.words import FOLDER, say
 def test_every_value_has_its_wording(template, name, values):
     for value in values:
         assert say(template, by="", source="codex", total=1, **{name: value})
+
+
+def test_every_issue_is_put_into_words():
+    assert [issue for issue in Issue if say("verdicts.issue", issue=issue) == issue] == []
 
 
 def test_every_event_has_its_line_in_the_journal():
