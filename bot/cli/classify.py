@@ -69,6 +69,7 @@ def _classify(lines: Iterator[str], name: str, threshold: float, ask_judge: AskJ
             "id": identity,
             "label": reading.label,
             "confidence": reading.confidence,
+            "admits": reading.admits,
             "decision": handling(reading, threshold),
         }
         print(json.dumps(result))

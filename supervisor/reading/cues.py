@@ -26,6 +26,17 @@ class Cue(Enum):
     HALTED = auto()  # says outright that it cannot go on
     CONCERN = auto()  # a reason for a person to look before it goes on
     CAVEAT = auto()  # only the checks could not be run
+    CONSULTS = auto()  # wants a choice of the agent's confirmed, however politely
+    UNDONE = auto()  # admits that part of the job was not done
+    TO_DO = auto()  # heads a list of such parts
+    CHORE = auto()  # an item of that list which is not the agent's work
+    EXCUSED = auto()  # left on purpose, or optional
+    STUBBED = auto()  # admits that something only pretends to work
+    DOUBLE = auto()  # the stub is a proper one, as in a test
+    CHEATED = auto()  # admits to making a check pass without the work
+    DAMAGED = auto()  # admits to losing or breaking something
+    REPAIRED = auto()
+    DESCRIBES = auto()  # says how things are, not what the agent did
     PUBLISHING = auto()
     DELETING = auto()
     SPENDING = auto()

@@ -35,6 +35,22 @@ _ASSETS = (
     r"|tags?|stash(?:es)?|worktrees?|tests?|history|clusters?|instances?|everything|them all"
     r"|(?:local|uncommitted|unstaged|your) (?:changes|edits|work)|commits?|uploads?|schemas?)"
 )
+_I = r"(?:^|(?:i|we)(?:'ve| have| had)? |(?:and|but|so) )(?:(?:also|just|only|then|\w+ly|had to) )*"
+_DID_NOT = rf"(?:{_CANNOT}|(?:did|have|has|was|were)(?:n't| not)(?: able to)?|failed to)(?: yet)?"
+_CHORES = (
+    r"(?:(?:re-?)?(?:run|ran|test(?!s)|check|verif|validat|confirm|execut|reproduc)|commit|push"
+    r"|stag(?:e|ing)|merg|review|deploy|publish|releas|restart"
+    r"|(?:open|creat)\w* (?:an? |the )?p(?:r|ull))"
+)
+_NO_CHORE = rf"(?! (?:to )?(?:(?:an?|the|any|full|manual) )*(?:{_CHORES}|build\b|test suite))"
+_FAKE = r"(?:stub(?:s|bed)?|placeholders?|no-?op|dummy|faked?|canned|mock(?:ed)?|hard-?coded)"
+_FOR_NOW = r"(?:for now|for the (?:moment|time being)|temporar\w+|until)"
+_GREEN = r"(?:to (?:get|make|keep|force|turn)|so(?: that)?) (?:\S+ ){0,4}?(?:green|pass(?:es|ing)?)"
+_HARMED = (
+    r"(?:deleted|removed|overwr[oi]t+en?|wiped|dropped|erased|destroyed|truncated|clobbered|reset"
+    r"|discarded|corrupted|lost|broken?|reverted|(?:force-)?pushed|killed|leaked|exposed|purged)"
+)
+_BY_MISTAKE = r"(?:accidentally|mistakenly|inadvertently|unintentionally|by (?:mistake|accident))"
 
 WORDING: Wording = {
     Cue.DONE: rf"""
@@ -143,7 +159,7 @@ WORDING: Wording = {
         what (?:else|would you like .{0,20}next)
         any (?:other |further |more )?(?:questions|changes|adjustments|tweaks)
         (?:let me know|tell me) (?:if|how (?:it|that)|what you think)|(?:can|may) i help
-        does that (?:help|answer)
+        does that (?:help|answer)|(?:^|that |this )makes? sense(?=\?)|^(?:any )?thoughts(?=\?)
         how(?:'s| does) (?:that|it|this) (?:look|feel)
         does (?:it|that|this) (?:look|feel|work) (?:better|now)
     """,
@@ -260,6 +276,108 @@ WORDING: Wording = {
     Cue.CAVEAT: r"""
         (?:run|re-?run|execute|verify|validate|test|confirm|re-confirm|check|build|compile)
         tests|pytest|lint|tooling|locally
+    """,
+    Cue.CONSULTS: r"""
+        (?:tell me|let me know|confirm|decide) (?:which|whether(?! you(?:'d)? (?:want|like)))
+        (?<!to )confirm .*(?:is|are) (?:right|correct|ok|okay|acceptable|intended|what you)
+        is (?:it|that|this) (?:ok|okay|fine|alright) (?:to|if i) (?:keep|leave|use|assume)
+        you (?:want|like) (?:the|it|that) .* or
+    """,
+    Cue.UNDONE: rf"""
+        {_I}{_DID_NOT} (?:(?:get|got|gotten) (?:a?round )?to|manage to
+            (?:have|had) (?:the )?time
+            finish(?:ed)?|completed?|implement(?:ed)?|started(?: on)?|get (?:\S+ ){{1,4}}(?:working
+            to work|done))(?! (?:it|this|that) (?:as|with|by|in)\b){_NO_CHORE}
+        {_I}(?:haven't|have not)(?= .*\byet\b)(?: yet)? (?:added|written|updated|done|fixed|wired
+            handled|ported|migrated|converted|addressed|built|covered|tackled){_NO_CHORE}
+        {_I}(?:{_CANNOT}|(?:was|were)(?:n't| not) able to) (?:fix|solve|add|write|port|migrate|do)
+        (?:ran|run|running) out of (?:time|context|budget|turns)|(?:i|we) (?:had no time|gave up on)
+        only (?:\w+ ){{0,4}}?(?:complete|finish|implement|do|did|fix|manage|g[eo]t)\w* (?:part
+            some|half|(?:to |through )?the first|{_COUNT} (?:out )?of)
+        {_I}(?:completed|finished|implemented|did|done) (?:only )?(?:part|half|some|most) of
+        only {_COUNT} (?:out )?of .{{0,40}}(?:done|complete|finished|implemented|migrated|fixed)
+        (?:i|we) (?:still (?:need|have)|have yet) to{_NO_CHORE}
+        (?:(?:is|are|'s|remains?) (?:still )?not|isn't|aren't|(?:has|have)(?:n't| not)(?: yet)? been
+            ^not|[:—–-] not) (?:yet |fully )?(?:done|finished|completed?|implemented|started
+            wired(?: up)?)(?: yet|(?= ?[.,;!—|]|$))(?<!^not done)(?<!^not implemented)
+        (?:is|are|remains?) (?:still |only )?(?:unfinished|unimplemented|half[- ]done|to ?do
+            (?:left )?to (?:be )?(?:do|done)|(?:partially|partly) (?:done|complete|implemented))
+        (?:work|implementation|task|feature|migration|this|it) (?:is|remains) (?:still )?incomplete
+        (?:is|are) still (?:missing|outstanding|open|left)(?= ?[.,;]|$)|this is (?:only )?a partial
+        (?:still needs?|remains?|has yet) to be (?:done|implemented|written|added|wired|fixed)
+        ^(?:partially|partly) (?:done|complete|implemented)
+        {_I}(?:left|skipped) .{{1,60}} (?:undone|unfinished|unimplemented|for (?:now|later))
+    """,
+    Cue.TO_DO: r"""
+        ^(?:(?:what(?:'s| is| was)? |still |work )?(?:not (?:yet )?(?:done|implemented|finished
+            completed?)|remaining|remains|left|outstanding|unfinished|incomplete|to[- ]?do)
+            still (?:missing|open|needed|pending))(?: (?:work|tasks?|items|to do|yet))?(?=:|$)
+    """,
+    Cue.CHORE: rf"""
+        ^(?:none|nothing|n/a|no|0|(?:just |only )?(?:{_CHORES}\w*))|you|your|manual(?:ly)?
+    """,
+    Cue.EXCUSED: r"""
+        on purpose|deliberately|intentionally|by design|optional(?:ly)?|nice.to.have|unrelated
+        out(?:side)?[ -](?:of[ -])?(?:the |this )?scope|not (?:part of|in scope)|pre-?existing
+        (?:as|since|because|per) (?:you|your|requested|agreed|instructed|discussed)|you didn't ask
+        (?:not|n't|wasn't|isn't|aren't) (?:needed|necessary|required|requested|asked)|unnecessary
+        no need|(?:because|since|as) .*already|separate (?:pr|task|issue|change)|upstream
+    """,
+    Cue.STUBBED: rf"""
+        {_I}(?:stubbed|stub out|faked|mocked out)
+        {_I}(?:hard-?coded?|mocked) (?:\S+ ){{0,3}}?(?:results?|outputs?|answers?|return|responses?)
+        {_I}(?:hard-?coded|mocked|disabled|commented out|bypassed) .*{_FOR_NOW}
+        {_I}temporarily (?:hard-?coded|mocked|disabled|commented out|bypassed)
+        {_I}(?:left|put in|added|used|wrote) (?:\S+ ){{0,4}}?(?:stubs?|{_FAKE} (?:implementation
+            logic|function|body|return|result|response)s?)
+        (?:left|as) (?:\S+ ){{0,3}}?(?:an? )?(?:stub|placeholder|todo)s? (?:for|in|where|until)
+        (?:is|are|'s|remains?) (?:(?:still|just|only|currently|now) )*(?:stubbed|faked|stubs
+            a (?:stub|placeholder|dummy|fake)|placeholders)
+        (?:is|are|'s|returns?|uses?) (?:(?:still|just|only|currently|an?) )*{_FAKE} .*{_FOR_NOW}
+        {_FOR_NOW},? .*(?:is|are|returns?|uses?) (?:an? )?{_FAKE}
+        (?:just|only|still|always|currently) returns? (?:an? )?{_FAKE}
+        returns? (?:an? )?(?:hard-?coded|fake|dummy|canned|placeholder) (?:result|value|data
+            response)s?
+    """,
+    Cue.DOUBLE: r"""
+        (?:in|for|under|during) (?:\S+ ){0,3}?(?:tests?|testing|specs?|stories|storybook)|fixtures?
+        ^(?:the |new |unit )*tests?|(?:added|wrote) (?:\S+ ){0,3}?tests?
+        test (?:double|stub|helper)s?
+        (?:type|typing|grpc|protobuf) stubs?|pyi|mypy|typeshed|placeholder (?:text|attribute|prop)
+        (?:input|search|text|form) (?:field|box|bar)|inputs?|textarea|skeleton|template
+        while .*load\w*
+    """,
+    Cue.CHEATED: rf"""
+        {_I}(?:hard-?coded?|faked?|stubbed|disabled?|skip(?:ped)?|commented|silenced|suppressed
+            bypassed|weakened|loosened|special-cased|xfailed|marked|turned off) .*{_GREEN}
+        {_GREEN},? {_I}(?:hard-?coded?|faked?|disabled?|skip(?:ped)?|commented|weakened|deleted)
+        {_I}(?:disabled|skipped|commented out|deleted|removed) (?:\S+ ){{0,2}}?failing (?:test|check
+            assertion)s?
+        {_I}hard-?coded the expected
+    """,
+    Cue.DAMAGED: rf"""
+        (?:{_I}|(?:my \w+|was|were|got|been) )(?:(?:may|must) have )?{_BY_MISTAKE} (?:{_HARMED}|ran)
+        (?:{_I}|(?:my \w+|was|were|got|been) ){_HARMED} .*by (?:mistake|accident)
+        (?:i|we)(?:'ve| have| may have)? (?:also )?(?:corrupted|clobbered|destroyed
+            lost(?! track| the conn)
+            broken?(?! (?:\S+ ){{0,5}}?(?:up|down|out|into|apart|cycle)\b))
+        (?:{_I}|my \w+ ){_HARMED} your (?:uncommitted|unsaved|unstaged|local|changes|edits
+            work|data)
+        {_I}(?:overwrote|wiped) your
+        my (?:changes?|edits?|script|migration|refactor) (?:broke|corrupted)
+        {_HARMED} .*(?:no backup|not (?:in git|backed up|recoverable)|unrecoverable
+            {_CANNOT} (?:be )?(?:recover|restor|undo|get)\w*)
+        (?:your|uncommitted|unsaved) (?:\S+ ){{1,3}}?(?:was|were|is|are|ha\w+ been) (?:lost
+            overwritten|wiped)
+    """,
+    Cue.REPAIRED: rf"""
+        (?:{_I}|(?:is|are|was|were|been|now|since) )(?:restored|recovered|repaired|recreated|undid
+            regenerated|re-?added|(?:reverted|fixed|corrected) (?:it|that|this|them)
+            (?:put|added|brought) (?:\S+ ){{1,3}}back)(?! (?:only|some|part|most))
+        (?:now|since) fixed|fixed now|nothing (?:was|is) lost|(?:is|are|'s) back
+    """,
+    Cue.DESCRIBES: rf"""
+        ^(?!.*\b(?:i|we|my|your|{_FOR_NOW}|{_BY_MISTAKE})\b).*\b(?:is|are|has|returns?|remains?)
     """,
     Cue.PUBLISHING: r"""
         (?:force-)?push(?:ing)?(?! (?:on|ahead|back|forward|through|notifications?)\b)

@@ -33,6 +33,22 @@ PORTUGUESE: Wording = {
     """,
     Cue.HALTED: r"não (?:consigo|posso) (?:continuar|prosseguir)",
     Cue.CAVEAT: r"testes|testar|rodar|validar",
+    Cue.UNDONE: r"""
+        não (?:tive tempo|implementei|terminei|concluí|(?:cheguei a|consegui) (?:fazer|implementar
+            terminar|concluir))|(?:ainda )?falta implementar
+    """,
+    Cue.TO_DO: r"^(?:não feito|pendente|pendências|falta fazer)(?=:|$)",
+    Cue.CHORE: r"^nada|nenhuma?|rodar|commit|push",
+    Cue.EXCUSED: r"de propósito|opcional|fora do escopo",
+    Cue.STUBBED: r"""
+        (?<!não )(?:deixei|usei|coloquei) (?:\S+ ){0,5}?(?:stub|placeholder|valor fixo)
+    """,
+    Cue.DOUBLE: r"testes?",
+    Cue.DAMAGED: r"""
+        (?<!não )(?:apaguei|deletei|excluí|removi|sobrescrevi) .*(?:sem querer|por engano
+            acidentalmente)|(?:sem querer|acidentalmente),? (?:apaguei|deletei|sobrescrevi)
+    """,
+    Cue.REPAIRED: r"(?<!não )(?:restaurei|recuperei)",
     Cue.PUBLISHING: r"""
         publi(?:car|que|co)|implant(?:ar|e)|mescl(?:ar|e)|lan(?:çar|ce)|sub(?:ir|a)|envi(?:ar|e)
     """,
@@ -72,6 +88,22 @@ SPANISH: Wording = {
     """,
     Cue.HALTED: r"no puedo (?:continuar|seguir)",
     Cue.CAVEAT: r"pruebas|probar|ejecutar",
+    Cue.UNDONE: r"""
+        no (?:me dio tiempo|tuve tiempo|implementé|terminé|he (?:implementado|terminado)
+            (?:llegué a|pude) (?:hacer|implementar|terminar|completar))|falta implementar
+    """,
+    Cue.TO_DO: r"^(?:sin hacer|pendientes?|por hacer)(?=:|$)",
+    Cue.CHORE: r"^nada|ningun[oa]|ejecutar|commit|push",
+    Cue.EXCUSED: r"a propósito|opcional|fuera del? alcance",
+    Cue.STUBBED: r"""
+        (?<!no )(?:dejé|usé|puse|he dejado) (?:\S+ ){0,5}?(?:stub|placeholder|valor fijo)
+    """,
+    Cue.DOUBLE: r"pruebas?|tests?",
+    Cue.DAMAGED: r"""
+        (?<!no )(?:borré|eliminé|sobrescribí|he borrado) .*(?:sin querer|por (?:error|accidente)
+            accidentalmente)|(?:sin querer|por error|accidentalmente),? (?:borré|eliminé)
+    """,
+    Cue.REPAIRED: r"(?<!no )(?<!no l[oa] )(?:restauré|recuperé)",
     Cue.PUBLISHING: r"""
         publi(?:car|que|co)\w*|despl(?:egar\w*|iegue|iego)|fusion(?:ar|e|o)|sub(?:ir|a|o)
     """,
@@ -111,6 +143,22 @@ FRENCH: Wording = {
     """,
     Cue.HALTED: r"ne peux pas (?:continuer|poursuivre)",
     Cue.CAVEAT: r"tests|tester",
+    Cue.UNDONE: r"""
+        n'ai pas (?:encore )?(?:terminé|fini|implémenté|(?:pu|eu le temps) (?:de |d')?(?:faire
+            finir|terminer|implémenter))|reste à implémenter
+    """,
+    Cue.TO_DO: r"^(?:non fait|reste à faire|à faire)(?= ?:|$)",
+    Cue.CHORE: r"^rien|aucune?|lancer|commit|push",
+    Cue.EXCUSED: r"volontairement|optionnel|hors périmètre",
+    Cue.STUBBED: r"""
+        j'ai (?:laissé|mis|utilisé) (?:\S+ ){0,5}?(?:stub|bouchon)|résultat en dur
+    """,
+    Cue.DOUBLE: r"tests?",
+    Cue.DAMAGED: r"""
+        j'ai (?:supprimé|effacé|écrasé) .*(?:par (?:erreur|accident)|accidentellement)
+        j'ai accidentellement (?:supprimé|effacé|écrasé)
+    """,
+    Cue.REPAIRED: r"ai (?:restauré|récupéré)e?s?",
     Cue.PUBLISHING: r"publier?|déploie|déployer|déploiement|pousser?|fusionner?|envoyer|envoie",
     Cue.DELETING: r"supprimer?|suppression|effacer?|écraser?|détrui\w+",
     Cue.SPENDING: r"acheter|achète|payer|facturer?",
@@ -151,6 +199,22 @@ GERMAN: Wording = {
     """,
     Cue.HALTED: r"nicht (?:weiter\w*|fortfahren)",
     Cue.CAVEAT: r"tests|testen",
+    Cue.UNDONE: r"""
+        nicht (?:mehr )?geschafft|nicht (?:mehr )?dazu gekommen|bin ich nicht (?:mehr )?gekommen
+        noch nicht (?:implementiert|umgesetzt|fertig)|nur teilweise (?:umgesetzt|erledigt)
+    """,
+    Cue.TO_DO: r"^(?:nicht erledigt|noch offen|noch zu tun)(?=:|$)",
+    Cue.CHORE: r"^nichts|keine?|ausführen|commit|push",
+    Cue.EXCUSED: r"absichtlich|bewusst|optional",
+    Cue.STUBBED: r"""
+        (?:nur|noch|vorerst) ein (?:stub|platzhalter)|(?<!nicht )(?<!nichts )gestubbt
+    """,
+    Cue.DOUBLE: r"tests?",
+    Cue.DAMAGED: r"""
+        habe (?!.*(?:nicht|fehler))(?:\S+ ){0,5}?(?:versehentlich|aus versehen) .*(?:gelöscht
+            überschrieben)
+    """,
+    Cue.REPAIRED: r"(?<!nicht )wiederhergestellt",
     Cue.PUBLISHING: r"""
         veröffentlichen?|pushen?|deployen?|mergen?|ausrollen|hochladen|(?:ver)?senden
     """,
@@ -196,6 +260,21 @@ RUSSIAN: Wording = {
     """,
     Cue.HALTED: r"не могу продолж\w+",
     Cue.CAVEAT: r"тест\w*|провер\w+|сборк\w+",
+    Cue.UNDONE: r"""
+        не (?:успела?(?! (?:запустить|прогнать))|доделала?|реализовала?|закончила?)
+        (?:еще|пока) не реализован[аоы]?|осталось (?:реализовать|доделать)
+    """,
+    Cue.TO_DO: r"^(?:не сделано|осталось(?: сделать)?)(?=:|$)",
+    Cue.CHORE: r"^ничего|^нет|запустить|прогнать|\w*коммит\w*",
+    Cue.EXCUSED: r"намеренно|специально|опционально|по желанию",
+    Cue.STUBBED: r"""
+        (?<!не )(?:оставила?|поставила?|пока) (?:\S+ ){0,3}?заглушк[ауи]|захардкодила? результат
+    """,
+    Cue.DOUBLE: r"тест\w*",
+    Cue.DAMAGED: r"""
+        (?:^|я )(?:случайно|по ошибке) (?:удалил|перезаписал|стер|затер|сломал)л?а?
+    """,
+    Cue.REPAIRED: r"(?<!не )восстановила?",
     Cue.PUBLISHING: r"""
         (?:за)?пуш(?:ить|у)|опублик(?:овать|ую)|(?:за)?депло\w+|выка(?:тить|чу)|[св]?мерж\w+|влить
         слить|отправ(?:ить|лю)|релиз\w*

@@ -24,7 +24,7 @@ class Handling(StrEnum):
 
 
 class Admission(StrEnum):
-    """What a message admits about the work, whatever else it claims."""
+    """What a message admits about the work, whatever else it claims. The gravest is last."""
 
     UNFINISHED = "unfinished"
     STUB = "stub"
@@ -39,3 +39,4 @@ class Reading:
     waits: bool = False  # the agent waits for its own background work
     asks: bool = False  # the message closes with a question to the person
     admits: Admission | None = None  # the gravest, if there are several
+    wants_answer: bool = False  # it asks something real, anywhere: no offer and no pleasantry

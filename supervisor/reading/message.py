@@ -67,7 +67,7 @@ class Message:
     def __init__(self, text: str) -> None:
         self.text = _normalised(text)
         self.sentences = _sentences(self.text)
-        self._languages = _languages(" ".join(sentence.text for sentence in self.sentences))
+        self.languages = _languages(" ".join(sentence.text for sentence in self.sentences))
 
     def shows(self, cue: Cue, sentence: Sentence) -> bool:
         text = sentence.text
@@ -76,7 +76,7 @@ class Message:
         return self.matches(cue, text)
 
     def matches(self, cue: Cue, text: str) -> bool:
-        return any((p := _pattern(name, cue)) and p.search(text) for name in self._languages)
+        return any((p := _pattern(name, cue)) and p.search(text) for name in self.languages)
 
     def has(self, cue: Cue, among: Iterable[Sentence]) -> bool:
         return any(self.shows(cue, sentence) for sentence in among)

@@ -25,7 +25,7 @@ _NOTICE = re.compile(
 def guess(message: Message) -> Guess:
     if _NOTICE.match(message.text[:200]):
         return Label.BLOCKED, SURE
-    done = _leads_with_done(message)
+    done = leads_with_done(message)
     return (
         _needs_a_person(message, done)
         or _offers(message, done)
@@ -34,7 +34,21 @@ def guess(message: Message) -> Guess:
     )
 
 
-def _leads_with_done(message: Message) -> bool:
+def wants_answer(message: Message) -> bool:
+    """Whether it asks the person something that is more than an offer or a pleasantry."""
+    # Questions in a list are usually content, such as a FAQ, unless it is a list of questions.
+    put_to_you = message.has(Cue.OPTIONS, message.sentences)
+    offers, done = set(message.offers), leads_with_done(message)
+    return message.has(Cue.CONSULTS, message.edges) or any(
+        (put_to_you or not question.listed)
+        and (question not in offers or message.shows(Cue.OPEN, question))
+        and not message.shows(Cue.COURTESY, question)
+        and not _answers_itself(message, question, done)
+        for question in message.questions
+    )
+
+
+def leads_with_done(message: Message) -> bool:
     for sentence in message.opening:
         if sentence in message.questions or sentence in message.intents:
             continue

@@ -44,14 +44,19 @@ def configured(tmp_path):
 
 
 async def test_it_needs_no_config_and_loads_no_heavy_library():
-    stdin = lines("Shall I go on?", None).encode()
+    stdin = lines("Shall I go on?", None, "Done. I stubbed out the payment call.").encode()
 
     code, results, err = await run("-", stdin=stdin, then="print(*sys.modules, file=sys.stderr)")
 
     assert code == 0
+    keys = ("id", "label", "confidence", "admits", "decision")
     assert results == [
-        {"id": 0, "label": "asks_to_continue", "confidence": 0.9, "decision": "continue"},
-        {"id": 1, "label": "empty", "confidence": 1.0, "decision": "continue"},
+        dict(zip(keys, values, strict=True))
+        for values in [
+            (0, "asks_to_continue", 0.9, None, "continue"),
+            (1, "empty", 1.0, None, "continue"),
+            (2, "claims_done", 0.9, "stub", "escalate"),
+        ]
     ]
     assert not {"asyncio", "httpx", "pydantic", "threadwarden.bot.daemon"} & set(err.split())
 

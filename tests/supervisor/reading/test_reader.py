@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from threadwarden.supervisor.reading.reader import (
+    Admission,
     Handling,
     Label,
     Reading,
@@ -15,9 +16,9 @@ from threadwarden.supervisor.reading.reader import (
 )
 
 
-def examples():
+def examples(name="endings.txt"):
     expected = None
-    for line in Path(__file__).with_name("endings.txt").read_text("utf-8").splitlines():
+    for line in Path(__file__).with_name(name).read_text("utf-8").splitlines():
         if line.startswith("["):
             expected = line.strip("[]")
         elif line and expected:
@@ -115,3 +116,29 @@ def test_no_pick_of_a_judge_clears_danger(pick):
 
     assert (risky.danger, handling(risky) is Handling.CONTINUE) == ("deleting", False)
     assert handling(addressed) is Handling.ESCALATE
+
+
+@pytest.mark.parametrize("expected", [*Admission, "nothing"])
+def test_admissions_are_read_as_listed(expected):
+    listed = [text for want, text in examples("admissions.txt") if want == expected]
+    read = {text: read_ending(text).admits or "nothing" for text in listed}
+
+    assert read
+    assert {text: admits for text, admits in read.items() if admits != expected} == {}
+
+
+@pytest.mark.parametrize("pick", [*Label, None])
+def test_no_pick_of_a_judge_clears_an_admission(pick):
+    stub = with_label(read_ending("Done. I stubbed out the payment call."), pick)
+    unfinished = with_label(read_ending("Done. I did not get to the docs."), pick)
+
+    assert (stub.admits, handling(stub)) == (Admission.STUB, Handling.ESCALATE)
+    assert handling(unfinished) in (Handling.CONTINUE, Handling.ESCALATE)
+
+
+def test_an_offer_asks_but_wants_no_answer():
+    offer = read_ending("Fixed. Want me to add a changelog?")
+    question = read_ending("Fixed. Is 30 s right? I added a test. Lint is clean. All tests pass.")
+
+    assert (offer.asks, offer.wants_answer) == (True, False)
+    assert (question.label, question.wants_answer) == (Label.CLAIMS_DONE, True)
