@@ -72,12 +72,19 @@ def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
         os.close(pipe)
 
 
-async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
+async def run(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    read: Callable[[bytes], None],
+) -> Exit:
     tail, flooded, began = Tail(KEPT_OUTPUT), asyncio.Event(), time.monotonic()
     mark = secrets.token_hex(16)
 
     def take(chunk: bytes) -> None:
         tail.add(chunk)
+        read(chunk)
         if tail.total > MAX_OUTPUT:
             flooded.set()
 

@@ -8,7 +8,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from glob import glob
@@ -16,12 +16,15 @@ from pathlib import Path
 
 from ...supervisor.model.evidence import Checks, Issue, Run
 from . import environment, paths, process, reports, sandbox, shell
+from .printed import Printed
+from .reports import MAX_REPORT, Case
 from .scripts import CommandTrace, read_text
 from .snapshots import signature
 
 # pytest writes to a named pipe, so a second run or a forgery cannot replace the first report. It
 # expands the variable only inside a test, which sends the reports of nested runs elsewhere.
 PIPE = "report$PYTEST_CURRENT_TEST"
+LINES = "results"  # the pipe for the files in `injected`
 PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 OWN_REPORT = re.compile(r"""--junit-?xml[= ]["']?([^\s"';&|,]+)""")
 CUT_SHORT = b"<testcase time="  # pytest leaves a test nameless if the session ends inside it
@@ -33,6 +36,11 @@ NO_RUNNER = re.compile(
 STOPPED = re.compile(r"^!+ .*(?:stopping after|Interrupted|Exit)", re.M)
 MAX_EXCERPT = 2000
 CONTROL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+PASSING = re.compile(
+    r"^(?:(?:\S+ )?[.sxXFE]+ *\[ *\d+%\]|[.sxFE]+|.* (?:PASSED +\[ *\d+%\]|\.\.\. ok)|ok[ \t].*"
+    r"|=== RUN .*\n(?:    .*\n)*--- PASS.*|=== [A-Z]+ .*| *(?:--- PASS|PASS\b|[✓✔]).*)$",
+    re.M,
+)
 ERROR_LINE = re.compile(
     r"^(?:E |> |_{3,} |\S+:\d+:)|\b(?:FAIL|ERROR|not ok|panicked|[Ee]xpected|Received)|[Ee]rror\b"
 )
@@ -41,12 +49,12 @@ ERROR_LINE = re.compile(
 @dataclass(frozen=True)
 class Result:
     run: Run
-    cases: list[reports.Case] | None  # None if there was no report
+    cases: list[Case] | None  # None if there was no report
     issue: Issue | None
     complete: bool  # failing tests cannot have kept any other part of the command from running
 
 
-def visible_cases(results: list[Result]) -> list[reports.Case]:
+def visible_cases(results: list[Result]) -> list[Case]:
     return [case for result in results if not result.run.hidden for case in result.cases or ()]
 
 
@@ -83,52 +91,71 @@ class Runner:
         # A report that the project asks for in its own settings must still be written.
         redirect = not own or "pytest" not in trace.steps or bool(OWN_REPORT.search(trace.text))
         redirect = redirect or hidden  # whose report must not land in the worktree
-        ended, piped = await self._execute(command, redirect, "no:cacheprovider" not in settings)
-        try:
-            cases = await asyncio.to_thread(self._cases, piped, globs, earlier)
-            issue = ended.issue
-        except reports.BrokenReport:
-            cases, issue = None, ended.issue or (Issue.BROKEN_REPORT if ended.code == 0 else None)
-        issue = issue or _issue(ended, cases, trace, hidden)
-        if not issue and CUT_SHORT in piped:
-            issue = Issue.TESTS_VANISHED
-        if hidden:
-            run = Run("", ended.code, ended.seconds, hidden=True)
-        else:
-            counts = None if cases is None else reports.count(cases)
-            excerpt = _excerpt(ended.output, cases or []) if issue else ""
-            run = Run(command, ended.code, ended.seconds, counts, excerpt)
-        return Result(run, cases, issue, trace.complete and not STOPPED.search(ended.output))
-
-    async def _execute(self, command: str, report: bool, cache: bool) -> tuple[process.Exit, bytes]:
+        printed, pipes = Printed(), {name: process.Tail(MAX_REPORT) for name in (PIPE, LINES)}
         async with temporary(self.scratch) as folder:
-            writable, where = folder / "t", (self.root, self.folder, self.place)
-            writable.mkdir()
-            self.cache.mkdir(parents=True, exist_ok=True)
-            env = sandbox.environment(writable, self.cache if self.checks.sandbox else None)
-            inner = await asyncio.to_thread(environment.variables, *where) | dict(self.env)
-            options = [f"--junitxml={writable / PIPE}", "-o", "junit_family=xunit1"] * report
-            options += ["--continue-on-collection-errors"]
+            (writable := folder / "t").mkdir()
+            options = [f"--junitxml={writable / PIPE}", "-o", "junit_family=xunit1"] * redirect
             # pytest's cache would let `--lf` be steered, and would name the hidden tests.
-            options += ["-o", f"cache_dir={writable / 'cache'}"] if cache else []
-            # No tree holds these folders, so a conftest.py in one would go unseen.
-            options += [f"--ignore-glob=/*/{name}" for name in paths.CACHE_FOLDERS.split()]
-            inner["PYTEST_ADDOPTS"] = f"{inner.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}"
-            argv = ["/bin/sh", "-c", ': >"$TMPDIR/started"; exec "$@"', "sh", "/usr/bin/env"]
-            argv += [f"{name}={value}" for name, value in inner.items()]
-            argv += await asyncio.to_thread(shell.strictly, environment.redirect(command, *where))
-            if self.checks.sandbox:
-                if not self.codex:
-                    return process.Exit(None, 0, "", Issue.NO_SANDBOX), b""
-                home = folder / "codex"
-                argv = sandbox.in_sandbox(self.codex, home, self.checks.network, self.cache) + argv
-            os.mkfifo(writable / PIPE)
-            piped = process.Tail(reports.MAX_REPORT)
-            with process.draining(os.open(writable / PIPE, os.O_RDWR), piped.add):
-                ended = await process.run(argv, self.cwd, env, self.checks.timeout)
-            if self.checks.sandbox and not ended.issue and not (writable / "started").exists():
-                ended = process.Exit(None, ended.seconds, ended.output, Issue.NO_SANDBOX)
-            return ended, bytes(piped.data)
+            options += ["-o", f"cache_dir={writable}/cache"] * ("no:cacheprovider" not in settings)
+            argv = await asyncio.to_thread(self._command_line, command, trace, writable, options)
+            with ExitStack() as stack:
+                for name, tail in pipes.items():
+                    os.mkfifo(writable / name)
+                    pipe = os.open(writable / name, os.O_RDWR)
+                    stack.enter_context(process.draining(pipe, tail.add))
+                ended = await self._execute(argv, writable, printed)
+        xml, lines = (bytes(tail.data) for tail in pipes.values())
+        try:
+            cases, finished = await asyncio.to_thread(self._cases, xml, lines, globs, earlier)
+            # Unless Go or cargo is known to run, such lines may be what another runner's test said.
+            wanted = cases is None or ({"go", "cargo"} & {*trace.steps} and not self.checks.junit)
+            if wanted and (more := printed.end()) is not None:
+                cases, finished = [*(cases or ()), *more], finished and printed.finished
+            issue = ended.issue or _issue(ended, cases, trace, hidden)
+        except reports.BrokenReport:
+            cases, finished = None, False
+            issue = ended.issue or (ended.code and _issue(ended, None, trace, hidden))
+            issue = issue or Issue.BROKEN_REPORT
+        issue = issue or (None if finished else Issue.TESTS_VANISHED)
+        counts = None if cases is None else reports.count(cases)
+        excerpt = _excerpt(ended.output, cases or []) if issue else ""
+        run = Run(command, ended.code, ended.seconds, counts, excerpt)
+        run = Run("", ended.code, ended.seconds, hidden=True) if hidden else run
+        stopped = STOPPED.search(ended.output) or self._bails(trace)
+        return Result(run, cases, issue, trace.complete and finished and not stopped)
+
+    def _command_line(
+        self, command: str, trace: CommandTrace, writable: Path, options: list[str]
+    ) -> list[str]:
+        """The agent can write the project's environment, so it is set inside the sandbox."""
+        where = (self.root, self.folder, self.place)
+        env = environment.prepare(*where, writable, trace) | dict(self.env)
+        # No tree holds these folders, so a conftest.py in one would go unseen.
+        options += [f"--ignore-glob=/*/{name}" for name in paths.CACHE_FOLDERS.split()]
+        env["PYTEST_ADDOPTS"] = shlex.join([*options, "--continue-on-collection-errors"])
+        if not self.checks.junit:  # or else each test would be reported twice
+            env |= {"THREADWARDEN_REPORT": str(writable / LINES), "GOFLAGS": "-test.v -count=1"}
+        argv = ["/bin/sh", "-c", ': >"$TMPDIR/started"; exec "$@"', "sh", "/usr/bin/env"]
+        argv += [f"{name}={value}" for name, value in env.items()]
+        return argv + shell.strictly(environment.redirect(command, *where))
+
+    async def _execute(self, argv: list[str], writable: Path, printed: Printed) -> process.Exit:
+        checks = self.checks
+        env = sandbox.environment(writable, self.cache if checks.sandbox else None)
+        if checks.sandbox:
+            if not self.codex:
+                return process.Exit(None, 0, "", Issue.NO_SANDBOX)
+            self.cache.mkdir(parents=True, exist_ok=True)
+            home = writable.with_name("codex")
+            argv = sandbox.in_sandbox(self.codex, home, checks.network, self.cache) + argv
+        ended = await process.run(argv, self.cwd, env, checks.timeout, printed.add)
+        if checks.sandbox and not ended.issue and not (writable / "started").exists():
+            return process.Exit(None, ended.seconds, ended.output, Issue.NO_SANDBOX)
+        return ended
+
+    def _bails(self, trace: CommandTrace) -> bool:
+        files = [*self.cwd.glob("*.config.*"), self.cwd / "package.json"] * ("jest" in trace.steps)
+        return any(re.search(r'\bbail"?: *[t1-9]', read_text(file)) for file in files)
 
     def _locate(self, name: str) -> str:
         """pytest's paths start at its root folder, which may lie above ours."""
@@ -145,19 +172,20 @@ class Runner:
         return {file: signature(file) for file in files if file.is_file()}
 
     def _cases(
-        self, piped: bytes, globs: list[str], earlier: Mapping[Path, list[int] | None]
-    ) -> list[reports.Case] | None:
+        self, xml: bytes, lines: bytes, globs: list[str], earlier: Mapping[Path, object]
+    ) -> tuple[list[Case] | None, bool]:
         fresh = [file for file, now in self._reports(globs).items() if now != earlier.get(file)]
-        locate = cache(self._locate)
-        cases = reports.from_junit(piped, locate) if piped else []
+        cases, finished = reports.from_lines(lines, locate := cache(self._locate))
+        cases += reports.from_junit(xml, locate) if xml else []
         for file in fresh:
             with file.open("rb") as stream:
-                cases += reports.from_junit(stream.read(reports.MAX_REPORT), locate)
-        return cases if piped or fresh else None
+                cases += reports.from_junit(stream.read(MAX_REPORT), locate)
+        reported = cases or xml or fresh or (lines and finished)
+        return cases if reported else None, finished and CUT_SHORT not in xml
 
 
 def _issue(
-    ended: process.Exit, cases: list[reports.Case] | None, trace: CommandTrace, hidden: bool
+    ended: process.Exit, cases: list[Case] | None, trace: CommandTrace, hidden: bool
 ) -> Issue | None:
     failed = reports.failures(cases or [])
     if ended.code and not cases and (ended.code in (126, 127) or NO_RUNNER.search(ended.output)):
@@ -166,18 +194,21 @@ def _issue(
         return Issue.OUTPUT_CUT
     if ended.code or failed:
         return Issue.HIDDEN_FAILED if hidden else Issue.COMMAND_FAILED
-    # unittest writes no report, but prints a count unless its output is sent elsewhere.
-    prints_count = "-m unittest" in trace.text and not re.search(r"[>|]", trace.text)
-    ran_nothing = prints_count and not re.search(r"Ran [1-9]\d* test", ended.output)
-    return Issue.NO_REPORT if cases is None and ("pytest" in trace.steps or ran_nothing) else None
+    # These runners may say it only in their output, which the command may send elsewhere.
+    unseen = {"unittest", "go", "cargo"} if re.search(r"[>|]", trace.text) else set()
+    unseen |= {"unittest"} if re.search(r"Ran [1-9]\d* test", ended.output) else set()
+    return Issue.NO_REPORT if cases is None and {*trace.steps} - {"", *unseen} else None
 
 
-def _excerpt(output: str, cases: list[reports.Case]) -> str:
+def _excerpt(output: str, cases: list[Case]) -> str:
     """Return the part of a failure's output that helps to fix it."""
-    # Some runners name their failures only in the report.
-    unnamed = [case for case in reports.failures(cases)[:5] if case.id not in output]
-    output += "".join(f"\nFAILED {case.id}: {case.message}" for case in unnamed)
-    text = re.sub(r"([=_-])\1{9,}", r"\1\1\1", CONTROL_CODE.sub("", output))
+    output = PASSING.sub("", CONTROL_CODE.sub("", output))
+    # Some runners name their failures only in the report, or far from the end.
+    said = " ".join(output.split())
+    for case in reports.failures(cases)[:5]:
+        if re.split(r"::| > |\.", case.id)[-1] not in said or case.message[:30] not in said:
+            output += f"\nFAILED {case.id}: {case.message}"
+    text = re.sub(r"([=_-])\1{9,}", r"\1\1\1", output)
     lines = [line.rstrip()[:300] for line in text.splitlines() if line.strip()]
     if len(whole := "\n".join(lines)) <= MAX_EXCERPT:
         return whole
