@@ -6,8 +6,8 @@ import re
 import shlex
 import shutil
 from base64 import urlsafe_b64encode
-from hashlib import sha256
 from glob import glob
+from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 

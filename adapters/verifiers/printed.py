@@ -34,11 +34,12 @@ class Printed:
 
     def end(self) -> list[Case] | None:
         if self._expected is not None:
-            self.finished = False
             self._end_target()
         return self.cases
 
     def _line(self, line: str) -> None:
+        if self._expected and len(self._tests) < self._expected and CARGO_TARGET.match(line):
+            self._end_target()  # it exited early
         if self._expected is not None:
             self._cargo(line)
         elif line.startswith(('{"Time":', '{"ImportPath":')):  # `go test -json` mixes packages
@@ -98,6 +99,7 @@ class Printed:
 
     def _end_target(self) -> None:
         self.cases, (file, prefix) = self.cases or [], self._target
+        self.finished &= sum(map(bool, self._tests.values())) == self._expected
         for name, result in self._tests.items():
             steady = re.sub(r" ?\(line \d+\).*", "", name)
             where = file or name.partition(" - ")[0]

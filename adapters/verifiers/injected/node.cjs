@@ -1,6 +1,7 @@
 // Loaded first by every Node of a check. Writes a line of JSON for each test of jest and vitest,
 // and is a reporter that does the same for `node --test`.
 const fs = require("fs");
+const { resolve } = require("path");
 const { env, argv } = process;
 const pipe = !env.PYTEST_CURRENT_TEST && env.THREADWARDEN_REPORT;
 const write = (line) => fs.appendFileSync(pipe, `${JSON.stringify(line)}\n`);
@@ -45,18 +46,18 @@ module.exports = async function* (events) {
   const errors = {};
   if (pipe) write({ running: 1 });
   for await (const { type, data } of events) {
-    const file = data && data.file && data.file.replace(/^file:\/\//, "");
+    const file = data && data.file ? resolve(data.file.replace(/^file:\/\//, "")) : "";
     if (type === "test:start") names.splice(data.nesting, Infinity, data.name);
-    if (type === "test:stderr" && /^\w*Error\b/m.test(data.message)) errors[file] ||= data.message;
+    if (type === "test:stderr" && /^\w*Error\b/m.test(data.message)) errors[file] = data.message;
     if (!pipe || (type !== "test:pass" && type !== "test:fail")) continue;
     const { error, type: kind } = data.details;
     const path = [...names.slice(0, data.nesting), data.name];
     const outcome = data.skip || data.todo ? "skipped" : error ? "failed" : "passed";
     // Node counts a file that reports no test as one, even if it only called process.exit(0).
-    if (!data.nesting && require("path").resolve(data.name) === (file || data.name)) {
+    if (!data.nesting && resolve(data.name) === (file || data.name)) {
       if (error) report(file || data.name, [], outcome, errors[file] || error.message, true);
     } else if (kind !== "suite" || (error ? error.failureType !== "subtestsFailed" : data.skip)) {
-      report(file || "", path, outcome, error && error.message, kind === "suite");
+      report(file, path, outcome, error && error.message, kind === "suite");
     }
   }
   if (pipe) write({ running: -1 });

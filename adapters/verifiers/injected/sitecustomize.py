@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 HERE = os.path.dirname(__file__)
 _folders = os.environ.get("THREADWARDEN_MOVES", "").split("\n")
 MOVES = {os.path.realpath(it): os.path.realpath(it) for it in (sys.prefix, sys.base_prefix, HERE)}
-MOVES.update(zip(_folders[::2], _folders[1::2]))
+MOVES.update(zip(_folders[::2], _folders[1::2]))  # noqa: B905
 
 
 def moved(path: str) -> str:
