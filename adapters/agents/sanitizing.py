@@ -28,6 +28,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
+def commit_id(value: object) -> str | None:
+    """It is handed to git, so nothing but a hash will do."""
+    return value if isinstance(value, str) and re.fullmatch("[0-9a-f]{40,64}", value) else None
+
+
 def tool_call(text: str, arguments: object, result: str) -> ToolCall:
     """Digest a call, without the times, addresses and temporary files that differ on each run."""
     outcome = _INCIDENTAL.sub("", result[-COMPARED:])

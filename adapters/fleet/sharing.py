@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ...supervisor.model.commands import Hold, Skill, Write
-from ...supervisor.model.evidence import Coverage, Finding, Flaw, Gap, Run, Verification
+from ...supervisor.model.evidence import Coverage, Finding, Flaw, Gap, Names, Run, Verification
 from ...supervisor.model.pages import Cause, Page
 from ...supervisor.model.requests import Question, Request
 from ...supervisor.model.step import Note
 from ...supervisor.model.watch import Turn, Watch
-from ...supervisor.model.work import HandoffInstruction, TurnEnd, Work
+from ...supervisor.model.work import Caveat, HandoffInstruction, TurnEnd, Work
 from ...templates.untrusted import redact
 from .messages import Consent, LoggedEffect, Update
 
@@ -21,9 +21,9 @@ _PUBLIC: dict[type, str] = {
     Watch: "thread_id grant binding source lacks sight sight_since goal_active verdict attempt"
     " progress stall tally muted_until",
     Turn: "id status ended_at failure stated handled",
-    TurnEnd: "id phase why verdict",
+    TurnEnd: "id phase why verdict waits_for",
     HandoffInstruction: "id decision_id decision template due_at",
-    Work: "tree stage",
+    Work: "tree stage outdated shared_with",
     Write: "id action sent_as reason key nonce caller at turn acknowledged delivery why dismissed",
     Page: "id revision posted_at seen_at reminded_at reminders quiet outcome",
     Cause: "key kind since detail action shared count turn_ended",
@@ -34,6 +34,7 @@ _PUBLIC: dict[type, str] = {
     Run: "exit_code seconds tests hidden",
     Coverage: "extent issue items dimensions missing failing blocked",
 }
+_NAMES = "proved_tests proved_checks new_failures old_failures flaky removed skipped edited"
 
 Record = TypeVar("Record")
 
@@ -84,8 +85,10 @@ class Sharing:
         )
 
     def _page(self, page: Page) -> Page:
+        caveat = page.cause.caveat
         cause = _copy(
             page.cause,
+            caveat=caveat and Caveat(caveat.admits, self._words(caveat.words)),
             excerpt=self._words(page.cause.excerpt),
             request=page.cause.request and self._request(page.cause.request),
             hold=page.cause.hold and self._hold(page.cause.hold),
@@ -122,10 +125,17 @@ class Sharing:
     def _verification(self, found: Verification) -> Verification:
         return _copy(
             found,
+            **{field: self._names(getattr(found, field)) for field in _NAMES.split()},
             runs=tuple(map(self._run, found.runs)),
-            findings=tuple(Finding(f.issue, self._words(f.subject)) for f in found.findings),
+            findings=tuple(map(self._finding, found.findings)),
             coverage=found.coverage and self._coverage(found.coverage),
         )
+
+    def _finding(self, found: Finding) -> Finding:
+        return Finding(found.issue, self._words(found.subject), self._words(found.detail))
+
+    def _names(self, names: Names) -> Names:
+        return Names(names.count, tuple(map(redact, names.first)) if self._excerpts else ())
 
     def _run(self, run: Run) -> Run:
         command = "" if run.hidden else redact(run.command)

@@ -88,7 +88,9 @@ def _target(step: Step) -> Json:
         },
         "seen": seen,
         "inferred": inferred,
-        "verified_claims": [{"claim": "contract_passed", "evidence_ref": f"tree:{tree}"}]
+        "verified_claims": [
+            {"claim": "contract_passed", "evidence_ref": f"tree:{tree}", "proof": watch.proof}
+        ]
         if verification and watch.verdict is Verdict.VERIFIED
         else [],
         "open_gates": open_gates[:MOST],
@@ -168,6 +170,7 @@ def _evidence(watch: Watch) -> tuple[list[Json], list[Json]]:
             told.append({"what": "request", "value": request.kind})
     if verification:
         seen.append({"what": "verification", "value": verification.verdict})
+        seen.append({"what": "proof", "value": verification.proof})
     seen += [{"what": "breach", "value": reason} for reason in watch.guard.breaches]
     if turn and turn.asked:
         inferred.append({"what": "question", "value": "asked"})

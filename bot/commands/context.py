@@ -1,7 +1,7 @@
 """What a verb's handler is given and returns, and how it is registered."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict, cast
@@ -21,6 +21,7 @@ from ..engine.changes import Changes
 from ..engine.contract_jobs import ContractJobs
 from ..engine.engine import Engine
 from ..engine.links import AgentLink
+from ..engine.outdated import OutdatedVerdicts
 from ..paging.cards import LOCAL_VIEWER, Viewer
 from ..paging.pager import Pager, viewer_of
 
@@ -88,6 +89,7 @@ class Bot:
     changes: Changes
     links: Mapping[str, AgentLink] = field(default_factory=dict)  # by name
     contract_jobs: ContractJobs | None = None
+    outdated: OutdatedVerdicts | None = None
     gateway: "Gateway | None" = None
     node: "NodeClient | None" = None
     listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
@@ -100,6 +102,11 @@ class Bot:
             handles = [watch.handle for watch in found]
             raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_threads", handles=handles)
         return found[0] if found else None
+
+    async def look_at_verdicts(self, watches: Iterable[Watch] | None = None) -> None:
+        """Call this before a report, so that it tells of verdicts whose files have changed."""
+        if self.outdated:
+            await self.outdated.look(watches)
 
     def target(self, command: Command) -> Watch:
         if command.thread is None:

@@ -65,7 +65,8 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
             card = page_card(watch, page, origin.viewer, None)
             sections += [*card.sections, Section(f"{say('replies.page_id', id=page.id)}\n")]
             names = {"handle": watch.handle, "page": page.id, "kind": page.cause.kind}
-            pages.append(names | {"text": card.text})
+            proof = page.cause.verification and page.cause.verification.proof
+            pages.append(names | {"proof": proof, "text": card.text})
     if more := len(found) - len(shown):
         sections.append(Section(say("replies.more", number=more)))
     return Reply({"ok": True, "pages": pages}, Card(tuple(sections)) if sections else None)
@@ -109,6 +110,7 @@ async def _checkpoint(bot: Bot, watch: Watch, command: Command, origin: Origin) 
 @handler(Verb.SUMMARY)
 async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
+    await bot.look_at_verdicts()
     if command.send:
         bot.require_lease()
         post_summary(bot, f"summary:{origin.id or bot.engine.clock.now()}")

@@ -56,6 +56,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         watches = [bot.target(command)]
     else:
         watches = [watch for watch in engine.watches.values() if watch.watched]
+    await bot.look_at_verdicts(watches)
     threads: dict[str, views.Json] = {}
     for watch in watches:
         threads[watch.handle] = views.thread(engine.peek(watch))

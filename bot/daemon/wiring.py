@@ -22,7 +22,8 @@ from ..engine.background import in_background
 from ..engine.breach_jobs import BreachJobs
 from ..engine.changes import Changes
 from ..engine.clock import Clock
-from ..engine.contract_jobs import ContractJobs
+from ..engine.contract_jobs import ContractJobs, PrepareJobs
+from ..engine.outdated import OutdatedVerdicts
 from ..engine.skills import TriggerJobs
 from ..engine.state import make_state_dir, open_engine
 from ..engine.timeline import Timeline
@@ -87,12 +88,14 @@ async def running(
         contract_jobs = ContractJobs(engine, verifier, parts.judge(config, tokens), local)
         links = agents.links(config, engine, endpoints, as_node)
         jobs = [contract_jobs, BreachJobs(engine, verifier, local), TriggerJobs(engine, links)]
-        bot = Bot(engine, pager, catalog, Changes(engine), links, contract_jobs)
+        outdated = OutdatedVerdicts(engine, verifier, local)
+        jobs += [PrepareJobs(engine, verifier, local), outdated]
+        bot = Bot(engine, pager, catalog, Changes(engine), links, contract_jobs, outdated)
         if as_node:
             bot.node = parts.node(config, tokens, bot)
         else:
             bot.gateway = parts.gateway(config, tokens, engine, pager, catalog)
-        schedule = SummarySchedule(engine, partial(post_summary, bot))
+        schedule = SummarySchedule(engine, partial(post_summary, bot), outdated.look)
         retention = Retention(bot, verifier, config.file.history.keep)
         peers = Peers(bot, config, tokens)
         a2a, (board, deadman) = peers.a2a_server(), parts.monitors(bot, config, tokens)
@@ -179,6 +182,7 @@ async def _start_summaries(bot: Bot, schedule: SummarySchedule) -> None:
         await link.ready.wait()  # a late summary should tell of now, not of when we stopped
     if bot.gateway:
         await bot.gateway.ready.wait()
+    await bot.look_at_verdicts()
     schedule.start()
 
 

@@ -3,16 +3,17 @@
 import asyncio
 import time
 from collections.abc import Collection
+from dataclasses import replace
 
 from ...adapters.agents.codex.ids import made_at
 from ...adapters.judge import Judge
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.acceptance import turn_ends, verdicts
-from ...supervisor.acceptance.turn_ends import Job, Probe, TakeBaseline, Verify
+from ...supervisor.acceptance.turn_ends import Job, Prepare, Probe, TakeBaseline, Verify
 from ...supervisor.model.enums import Source, Verdict
 from ...supervisor.model.evidence import Baseline, Finding, Issue, Verification
 from ...supervisor.model.step import Step
-from ...supervisor.model.watch import Watch
+from ...supervisor.model.watch import AttemptEnd, Watch
 from ...supervisor.reading.reader import doubtful, with_label
 from .engine import Engine
 from .jobs import Jobs
@@ -68,9 +69,14 @@ class ContractJobs(Jobs[Job]):
         worked = watch.earlier is not earlier or (turn and (turn.acted or not watch.running))
         began_at = made_at(job.turn or watch.thread_id) if watch.source is Source.CODEX else None
         if baseline and (unseen or worked):
+            start = watch.start_commit if _is_first_work(watch) else None
+            moved = start and start != baseline.head
+            if start and moved and (early := await self._verifier.baseline_at(watch.cwd, start)):
+                return early
             # File times tell the agent's work from the owner's only if its start was seen.
             since = None if job.turn or unseen else min(asked_at, began_at or asked_at)
-            return await self._verifier.without_uncommitted(watch.cwd, baseline, since)
+            late = await self._verifier.without_uncommitted(watch.cwd, baseline, since)
+            return late and replace(late, from_start=bool(start and not moved))
         if baseline and began_at:  # news of the work may come late, so the files' times decide
             before = await self._verifier.without_uncommitted(watch.cwd, baseline, began_at)
             return baseline if before and before.tree == baseline.tree else before
@@ -94,17 +100,26 @@ class ContractJobs(Jobs[Job]):
         peers: list[Watch] = []
         if watch.host in self._local_hosts:
             root = await self._verifier.root(watch.cwd) or watch.cwd
-            while any(map(_at_work, peers := await self._peers(watch, root))):
+            while True:
+                peers = await self._peers(watch, root)
+                busy = tuple(peer.handle for peer in peers if _at_work(peer))
+                if watch.end and watch.end.waits_for != busy:
+                    with self._engine.step(watch):
+                        watch.end.waits_for = busy
+                if not busy:
+                    break
                 self._someone_stopped.clear()
                 await self._someone_stopped.wait()
-            verification = await self._verifier.verify(watch.cwd, job.checks, job.baseline)
+            verify = self._verifier.verify
+            verification = await verify(watch.cwd, job.checks, job.baseline, job.accepted)
         else:
             findings = (Finding(Issue.NO_WORKTREE),)
             verification = Verification(Verdict.UNVERIFIED, None, findings=findings)
         since = job.baseline.taken_at if job.baseline else 0
         worked = tuple(p.handle for p in peers if _worked_since(p, since))
+        paused = tuple(p.handle for p in peers if p.running)
         with self._engine.step(watch) as step:
-            verdicts.take_verification(step, verification, worked)
+            verdicts.take_verification(step, verification, worked, paused)
 
     async def _peers(self, watch: Watch, root: str) -> list[Watch]:
         """Returns the other threads in this worktree, without those in nested repositories."""
@@ -118,6 +133,26 @@ class ContractJobs(Jobs[Job]):
         folders = {other.cwd for other in below} - {watch.cwd}
         apart = {cwd for cwd in folders if await self._verifier.root(cwd) not in (root, None)}
         return [other for other in below if other.cwd not in apart]
+
+
+class PrepareJobs(Jobs[Prepare]):
+    """Kept apart from `ContractJobs`, so that no baseline or probe waits for a run of the suite."""
+
+    def __init__(self, engine: Engine, verifier: Verifier, local_hosts: Collection[str]) -> None:
+        super().__init__(engine)
+        self._verifier, self._local_hosts = verifier, local_hosts
+
+    def _wanted(self, step: Step) -> Prepare | None:
+        return turn_ends.wanted_preparation(step) if step.watch.host in self._local_hosts else None
+
+    async def _work(self, watch: Watch, job: Prepare) -> None:
+        await self._verifier.prepare(watch.cwd, job.checks, job.baseline)
+
+
+def _is_first_work(watch: Watch) -> bool:
+    """Work from the thread's start must not be counted again once it has been verified."""
+    verified_before = watch.attempt.number > 1 or watch.attempt.end is AttemptEnd.TERMINAL
+    return not (watch.work.baseline or verified_before)
 
 
 def _at_work(watch: Watch) -> bool:

@@ -38,6 +38,9 @@ def thread(step: Step) -> Json:
         "inferred": watch.source.inferred,
         "state": watch.state,
         "verdict": watch.verdict,
+        "proof": watch.proof,
+        "changedSinceVerdict": bool(watch.judged and watch.work.outdated),
+        "sharedCheckout": bool(watch.judged and watch.work.shared_with),
         "launchId": watch.thread_id,
         "taskId": watch.turn_id,
         "project": label(watch.cwd.rpartition("/")[2], 200),
@@ -66,6 +69,7 @@ def thread(step: Step) -> Json:
         and {
             "baselineHead": baseline.head,
             "baselineLate": baseline.late,
+            "baselineFromStart": baseline.from_start,
             "statusDigest": watch.work.tree,
             "changedFileCount": diff and diff.files,
             "insertions": diff and diff.insertions,
@@ -93,12 +97,15 @@ def thread(step: Step) -> Json:
 
 def _validation(verification: Verification | None) -> Json:
     if verification is None:
-        return {"status": "not_run", "evidenceRef": None, "exitCodes": [], "issues": []}
+        nothing = {"proof": None, "evidenceRef": None, "exitCodes": [], "issues": []}
+        return {"status": "not_run", **nothing}
+    issues = () if verification.verdict is Verdict.VERIFIED else verification.findings
     return {
         "status": verification.verdict,
+        "proof": verification.proof,
         "evidenceRef": verification.tree,
         "exitCodes": [run.exit_code for run in verification.runs],
-        "issues": sorted({finding.issue for finding in verification.findings}),
+        "issues": sorted({finding.issue for finding in issues}),
     }
 
 

@@ -93,6 +93,7 @@ _WORTH_A_CHECK = (
     EndReason.COULD_NOT_VERIFY,
     EndReason.PLAIN_ANSWER,
     EndReason.NO_CHANGE,
+    EndReason.NO_WORK,
 )
 
 
@@ -113,6 +114,8 @@ def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:
     if (about := "pages.about_abort" if aborted else _LAYOUTS[cause.kind].about) is None:
         return ""
     has_ledger = verification and verification.coverage
+    baseline = watch.work.baseline if verification else None
+    from_start = cause.detail == EndReason.VERIFIED_FROM_START or (baseline and baseline.from_start)
     text = say(
         about,
         watch=watch,
@@ -122,6 +125,7 @@ def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:
         advice=cause.request and _advice(watch, page, cause.request, viewer),
         readable=cause.hold and readable(page, viewer),
         late=verification and (cause.detail == EndReason.VERIFIED_LATE or watch.work.late),
+        from_start=from_start,
         unbacked=about == "verdicts.about" and not has_ledger and claims_everything(cause.excerpt),
     )
     exited = watch.source is not Source.CODEX and watch.sight is Sight.UNLOADED
@@ -247,7 +251,17 @@ def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
     room = viewer.room if viewer.scrolls else min(viewer.room, _LAYOUTS[kind].room or viewer.room)
     text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
-    return (Section(text, "quote"),) if text.strip() else ()
+    # These stand apart, so that cutting a long message cannot lose them.
+    caveat, verification = page.cause.caveat, page.cause.verification
+    sentence, names = untrusted.safe(caveat.words) if caveat else "", ""
+    if sentence in text and len(text) <= EXCERPT // 2:
+        sentence = ""  # it is plain to see
+    if verification and kind is PageKind.VERIFIED:
+        names = untrusted.safe(say("verdicts.particulars", verification=verification, said=""))
+    if (sentence or names) and not viewer.scrolls:
+        text = clip(text, room // 3, keep_end=True)
+    parts = (clip(sentence, room), text, clip(names, room))
+    return tuple(Section(part, "quote") for part in parts if part.strip())
 
 
 def _options(page: Page, request: Request, viewer: Viewer) -> list[tuple[str, str]]:
@@ -291,10 +305,11 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
         # Beside something risky, "Continue" would be a yes that does not look like one.
         if action in page.offers and (action, cause.detail) != (Action.CONTINUE, EndReason.DANGER):
             yield choice(action, verb=Verb(action), reason=reason, turn=turn)
+    worth_a_check = cause.detail in _WORTH_A_CHECK or (cause.caveat and watch.end)
     takes_commands = watch.remote is None or watch.remote.writes
     if takes_commands and cause.kind is PageKind.REVIEW:
         yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
-    elif takes_commands and (cause.detail in _WORTH_A_CHECK or cause.kind is PageKind.REJECTED):
+    elif takes_commands and (worth_a_check or cause.kind is PageKind.REJECTED):
         yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
     optional = request and not request.blocking
     if optional or cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 LATE = 300
 RETRY = 30
+LOOK_AHEAD = 60
 SUMMARISED = "summarised"  # by node's host: the pages that the last summary told of
 
 
@@ -30,7 +31,7 @@ def _scheduler(loop: asyncio.AbstractEventLoop) -> Any:
 class Timer:
     """Wakes a calendar job. All timers share one APScheduler, which starts with the first."""
 
-    def __init__(self, wake: Callable[[], None]) -> None:
+    def __init__(self, wake: Callable[[], Awaitable[None] | None]) -> None:
         self._wake, self._job = wake, None
 
     def set(self, seconds: float) -> None:
@@ -42,7 +43,8 @@ class Timer:
         self._job = scheduler.add_job(self._ring, "date", run_date=at, misfire_grace_time=None)
 
     async def _ring(self) -> None:  # APScheduler would call a plain function in another thread
-        self._wake()
+        if work := self._wake():
+            await work
 
 
 def period_start(engine: Engine) -> float:
@@ -54,9 +56,13 @@ class SummarySchedule(Listener):
     and its stores forget a missed run, so the calendar and our own record decide what is due.
     """
 
-    def __init__(self, engine: Engine, send: Callable[[str, bool], None]) -> None:
+    def __init__(
+        self, engine: Engine, send: Callable[[str, bool], None], look: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`look` is called shortly before each summary, to bring the watches up to date."""
         self._engine, self._send = engine, send
         self._timer, self._running = Timer(self.replan), False
+        self._look_timer = Timer(look)
         engine.store.db.set("summary_at", period_start(engine))
 
     def start(self) -> None:
@@ -84,6 +90,7 @@ class SummarySchedule(Listener):
             upcoming = now + RETRY
         if upcoming:
             self._timer.set(upcoming - now)
+            self._look_timer.set(max(0, upcoming - now - LOOK_AHEAD))
 
     def _send_due(self, due: float, now: float) -> None:
         engine = self._engine

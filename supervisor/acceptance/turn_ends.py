@@ -12,6 +12,7 @@ from ..model.watch import AttemptEnd, Turn, Watch
 from ..model.work import Decision, EndReason, Phase, TurnEnd, WorkEvent
 from ..reading.labels import Handling, Label, Reading
 from ..reading.reader import LONGEST, handling, read_ending, with_label
+from .caveats import caveat_in
 from .verdicts import decide, escalate, instruct, supervision, take_review
 
 RECOVERY_PAUSES = (5, 60, 300)
@@ -44,6 +45,15 @@ class Verify:
     checks: Checks
     baseline: Baseline | None
     run: int
+    accepted: str | None
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """A job that runs the checks on the baseline while the agent works."""
+
+    checks: Checks
+    baseline: Baseline
 
 
 Job = TakeBaseline | Probe | Verify
@@ -74,6 +84,8 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
         return
     supervised = supervised and not planning
     reading = None if reviewed and supervised else _read(turn)
+    if reading and not planning:
+        turn.caveat = caveat_in(turn.last_words, reading)
     if supervised:
         if reading and turn.length > LONGEST:  # the message was cut, so a person must read it
             reading = Reading(Label.NEEDS_DECISION, 0.0)
@@ -81,7 +93,7 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     elif reading:
         if reading.label is Label.CLAIMS_DONE and not planning:
             watch.verdict = Verdict.UNVERIFIED
-        if _wants_a_reply(reading):
+        if _wants_a_reply(reading) or _has_news(turn, reading):
             _ask(watch, turn)
 
 
@@ -109,6 +121,11 @@ def _read(turn: Turn) -> Reading:
 
 def _wants_a_reply(reading: Reading) -> bool:
     return reading.asks or reading.label in (Label.ASKS_TO_CONTINUE, Label.NEEDS_DECISION)
+
+
+def _has_news(turn: Turn, reading: Reading) -> bool:
+    """Whether the turn's caveat is for a person. Unfinished work alone is for the agent."""
+    return turn.caveat is not None and (turn.caveat.grave or reading.wants_answer)
 
 
 def _ask(watch: Watch, turn: Turn) -> None:
@@ -167,7 +184,22 @@ def wanted_job(step: Step) -> Job | None:
     asked_for = end.reading is None
     if end.phase is Phase.VERIFYING and (asked_for or not step.defer_while_present()):
         checks = contract.checks_at(work.stage, work.passed)
-        return Verify(end.id, checks, work.baseline, end.voided_runs)
+        if watch.turn.verified:  # the baseline has moved, and now holds the work
+            checks = replace(checks, needs_change=False, needs_proof=False, new_commit=False)
+        return Verify(end.id, checks, work.baseline, end.voided_runs, work.accepted)
+    return None
+
+
+def wanted_preparation(step: Step) -> Prepare | None:
+    """It stays wanted until the verdict, so that the end of a turn does not waste it."""
+    watch, contract, work = step.watch, step.moment.contract, step.watch.work
+    if not (contract and work.baseline and watch.turn and watch.watched):
+        return None
+    if watch.sight is Sight.FOREIGN or work.needs_baseline(watch.turn.id) or watch.turn.verified:
+        return None
+    at_work = watch.running and not watch.turn.tentative
+    if at_work or (watch.end and watch.end.phase.under_way):
+        return Prepare(contract.checks_at(work.stage, work.passed), work.baseline)
     return None
 
 
@@ -178,7 +210,8 @@ def baseline_taken(step: Step, job: TakeBaseline, baseline: Baseline | None) -> 
         work.track(WorkEvent.UNSEEN)
     if baseline and (work.baseline is None or not baseline.late):
         work.baseline, work.tree = baseline, baseline.tree
-        step.note(Event.BASELINE, tree=baseline.tree, late=baseline.late)
+        began = {"commit": baseline.head} if baseline.from_start else {}
+        step.note(Event.BASELINE, tree=baseline.tree, late=baseline.late, **began)
 
 
 def probed(step: Step, tree: str | None, reading: Reading | None) -> None:
@@ -186,12 +219,15 @@ def probed(step: Step, tree: str | None, reading: Reading | None) -> None:
     assert turn and turn.end
     end = turn.end
     changed = turn.acted and tree != work.tree
+    if reading and reading != end.reading:  # a judge has given it another label
+        turn.caveat = caveat_in(turn.last_words, reading)
     end.reading, end.tree, work.tree = reading, tree, tree
     work.track(WorkEvent.TURN_ENDED, turn.id)
     facts = {"confidence": reading.confidence, "danger": reading.danger} if reading else {}
+    facts |= {"admits": reading.admits} if reading and reading.admits else {}
     step.note(Event.TURN_END, id=end.id, label=reading.label if reading else "review", **facts)
     if watch.attempt.end is AttemptEnd.TERMINAL:  # a goal's or a review's turn, after `verified`
-        if work.untouched:
+        if work.untouched and not turn.caveat:
             turn.handled = True
             return
         watch.attempt.end, watch.verdict = None, Verdict.UNVERIFIED
@@ -206,6 +242,8 @@ def _choose(step: Step, turn: Turn, end: TurnEnd, reading: Reading, changed: boo
     policy, threshold = supervision(step), step.moment.policy.threshold
     way, label = handling(reading, threshold), reading.label
     unsure = reading.confidence < REVIEWER_CONFIDENCE
+    if label is Label.CLAIMS_DONE:
+        step.watch.verdict = Verdict.UNVERIFIED
     if way is Handling.CONTINUE:
         if policy is Supervision.COLLABORATIVE_REVIEWER and unsure:
             way = Handling.ESCALATE
@@ -213,6 +251,12 @@ def _choose(step: Step, turn: Turn, end: TurnEnd, reading: Reading, changed: boo
             way = Handling.VERIFY
     elif way is Handling.WAIT and label is Label.PLAIN_ANSWER and changed:
         way = Handling.VERIFY
+    # Passing checks must not silence what the agent itself says is open.
+    if way is Handling.VERIFY and reading.wants_answer and label is not Label.ASKS_TO_CONTINUE:
+        way = Handling.ESCALATE
+        turn.caveat = caveat_in(turn.last_words, replace(reading, label=Label.CLAIMS_DONE))
+    elif way is Handling.VERIFY and reading.admits:
+        way = Handling.CONTINUE
 
     if way is Handling.VERIFY:
         decide(step, end, Decision.VERIFY, label)
@@ -220,12 +264,13 @@ def _choose(step: Step, turn: Turn, end: TurnEnd, reading: Reading, changed: boo
     elif way is Handling.CONTINUE and label is Label.EMPTY:
         instruct(step, end, Decision.RE_INJECT, "nudge")
     elif way is Handling.CONTINUE:
-        instruct(step, end, Decision.CONTINUE, "go_on")
+        instruct(step, end, Decision.CONTINUE, "unfinished" if reading.admits else "go_on")
     elif way is Handling.WAIT:
         waits = reading.waits or turn.waits
         escalate(step, end, EndReason.BACKGROUND_WORK if waits else EndReason.PLAIN_ANSWER)
     else:
         stated = reading.confidence >= threshold and label in (Label.NEEDS_DECISION, Label.BLOCKED)
         why = EndReason(label) if stated else EndReason.LOW_CONFIDENCE
+        why = EndReason.CAVEAT if _has_news(turn, reading) else why
         escalate(step, end, EndReason.DANGER if reading.danger else why)
         _ask(step.watch, turn)

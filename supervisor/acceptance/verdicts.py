@@ -4,13 +4,13 @@ Nothing else makes a thread `terminal`.
 """
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Literal
 
 from .. import breaches
 from ..model.commands import SUPERVISOR, Caller, Hold
 from ..model.enums import Action, HoldReason, Refusal, Verdict, WhyHeld
-from ..model.evidence import TAMPERING, Baseline, Issue, Verification
+from ..model.evidence import NO_WORK, TAMPERING, Baseline, Issue, Proof, Verification
 from ..model.pages import Outcome, Page, Resolution
 from ..model.policy import Reviewer, Risk, Supervision
 from ..model.step import Event, Step
@@ -31,42 +31,94 @@ RERUNS = 2
 RETRIES_A_STEP = 3
 ROUNDS_A_RUN = 12
 UNCHANGED_ROUNDS = 2
+MOST_FINDINGS = 20  # a verification with so many may have more
 
+_WAIVABLE = {*TAMPERING, Issue.OLD_FAILURES}
 _TRIES_AGAIN = (Decision.RETRY, Decision.RE_INJECT, Decision.RECOVER)
 _QUOTES_THE_THREAD: tuple[Template, ...] = ("retry", "branch", "rejected", "review_rejected")
 _REVIEW_VERDICT = re.compile(r"VERDICT: *(APPROVE|REJECT)")
 _REVIEW_FINDING = re.compile(r"^(?:Full review|Review) comments?:", re.MULTILINE)
 
 
-def take_verification(step: Step, verification: Verification, peers: tuple[str, ...]) -> None:
-    """Act on a run of the checks. `peers` are the other threads that worked in the same tree."""
-    watch, work, end = step.watch, step.watch.work, step.watch.end
-    assert end
+def take_verification(
+    step: Step, found: Verification, peers: tuple[str, ...], paused: tuple[str, ...] = ()
+) -> None:
+    """Act on a run of the checks.
+
+    `peers` are the other threads that worked in the same tree, and `paused` those in mid-turn.
+    """
+    watch, work, turn, end = step.watch, step.watch.work, step.watch.turn, step.watch.end
+    assert turn and end
+    verification = _with_earlier_proof(_without_accepted(step, found), turn.verified)
     end.peers, verdict, tree = peers, verification.verdict, verification.tree
-    issues = {finding.issue for finding in verification.findings}
+    issues = set() if verdict is Verdict.VERIFIED else {f.issue for f in verification.findings}
     runs = [asdict(run) | {"output": None} for run in verification.runs]
     facts = {"tree": tree, "runs": runs, "issues": sorted(issues), "reused": verification.reused}
-    step.note(Event.VERIFICATION, checkpoint=end.id, verdict=verdict, **facts)
+    proof = verification.proof
+    step.note(Event.VERIFICATION, checkpoint=end.id, verdict=verdict, proof=proof, **facts)
     if Issue.TREE_CHANGED in issues and end.voided_runs < RERUNS:
         end.voided_runs += 1
         return
+    confirmed = turn.verified is not None and turn.verified.tree == tree
+    shared = (*(work.shared_with if turn.verified else ()), *peers, *paused)
+    work.outdated, work.shared_with = False, tuple(dict.fromkeys(shared))
     end.verification = work.verification = verification
     end.tree = work.tree = tree
     watch.verdict = verdict
-    # A person who accepted this tree has waived tampering, but never a failed check.
-    passed = all(run.exit_code == 0 for run in verification.runs)
-    waived = tree == work.accepted and passed and issues <= set(TAMPERING)
-    if verdict is Verdict.VERIFIED or (verdict is Verdict.NEEDS_REVIEW and waived):
+    if verdict is Verdict.VERIFIED and confirmed:
+        _finish(step, end)  # whoever had to review this tree has done so
+    elif verdict is Verdict.VERIFIED:
         _passed(step, end)
-    elif verdict is not Verdict.FAILED:
+    elif verdict is Verdict.NEEDS_REVIEW:
         tampered = issues & set(TAMPERING)
-        escalate(step, end, EndReason.TAMPERING if tampered else EndReason.COULD_NOT_VERIFY)
+        escalate(step, end, EndReason.TAMPERING if tampered else EndReason.OLD_FAILURES)
+    elif verdict is Verdict.UNVERIFIED and verification.findings[0].issue in NO_WORK:
+        _no_work(step, end)
+    elif verdict is Verdict.UNVERIFIED:
+        escalate(step, end, EndReason.COULD_NOT_VERIFY)
     elif peers:
         escalate(step, end, EndReason.SHARED_WORKTREE)
     elif Issue.OUTSIDE_PATHS in issues and work.late:
         escalate(step, end, EndReason.LATE_BASELINE)  # the changes may be the owner's own
     else:
         _failed(step, end)
+
+
+def _without_accepted(step: Step, found: Verification) -> Verification:
+    """Waive what a person has accepted. A verified result keeps those findings, to tell of them."""
+    work, findings = step.watch.work, found.findings
+    if found.verdict is not Verdict.NEEDS_REVIEW or any(f.issue not in _WAIVABLE for f in findings):
+        return found
+    if found.tree != work.accepted:
+        # On a later tree only a named test stays accepted: a whole command could hide anything.
+        unnamed = {"", *(run.command for run in found.runs)}
+        known = {(f.issue, f.subject) for f in work.waived if f.subject not in unnamed}
+        if fresh := tuple(f for f in findings if (f.issue, f.subject) not in known):
+            return replace(found, findings=fresh)
+        if len(findings) >= MOST_FINDINGS:
+            return found
+    return replace(found, verdict=Verdict.VERIFIED)
+
+
+def _with_earlier_proof(found: Verification, earlier: Verification | None) -> Verification:
+    """Verified work is part of the baseline, so checking it again cannot show its proof."""
+    if earlier is None or found.verdict is not Verdict.VERIFIED:
+        return found
+    if found.tree == earlier.tree:
+        now = {"runs": found.runs, "head": found.head, "reused": found.reused}
+        return replace(earlier, verdict=found.verdict, **now)
+    if found.proof is Proof.TESTS:
+        return found
+    return replace(found, proved_tests=earlier.proved_tests, proved_checks=earlier.proved_checks)
+
+
+def _no_work(step: Step, end: TurnEnd) -> None:
+    bounds, asked_for = step.watch.work.bounds, end.reading is None
+    if asked_for or bounds.told_of_no_work:
+        escalate(step, end, EndReason.NO_WORK)
+    else:
+        bounds.told_of_no_work = True
+        instruct(step, end, Decision.RETRY, "no_work")
 
 
 def _failed(step: Step, end: TurnEnd) -> None:
@@ -101,24 +153,28 @@ def _finish_or_ask(step: Step, end: TurnEnd) -> None:
     if step.contract.needs_a_person and work.accepted != end.tree:
         watch.verdict = Verdict.NEEDS_REVIEW
         escalate(step, end, EndReason.REVIEWER_GATE)
-        return
+    else:
+        _finish(step, end)
+
+
+def _finish(step: Step, end: TurnEnd) -> None:
+    watch, work = step.watch, step.watch.work
     assert end.verification
     decide(step, end, Decision.FINISH, EndReason.VERIFIED)
     end.phase, end.verdict = Phase.SETTLED, Verdict.VERIFIED
     end.why = EndReason.VERIFIED_LATE if work.late else EndReason.VERIFIED
+    if work.baseline and work.baseline.from_start:
+        end.why = EndReason.VERIFIED_FROM_START
     watch.verdict, watch.attempt.end = Verdict.VERIFIED, AttemptEnd.TERMINAL
     # Questions from mid-turn need no answer now, but one that nobody has seen still pages.
     for page in watch.pages.values():
         if page.cause.request and page.cause.mid_turn and page.posted_at is not None:
             watch.requests.pop(page.cause.request.key, None)
-    _move_baseline(step, end.verification.tree, end.verification.head)
+    if end.verification.tree:
+        work.baseline = Baseline(end.verification.tree, end.verification.head, step.now)
     work.track(WorkEvent.VERIFIED, watch.turn_id)
-    work.stage, work.passed, work.bounds = None, [], Bounds()
-
-
-def _move_baseline(step: Step, tree: str | None, head: str | None) -> None:
-    if tree:
-        step.watch.work.baseline = Baseline(tree, head, step.now)
+    work.steps_verified = [*work.passed, work.stage] if work.stage else []
+    work.stage, work.passed, work.bounds, work.waived = None, [], Bounds(), ()
 
 
 def take_review(step: Step, end: TurnEnd, words: str) -> None:
@@ -139,16 +195,16 @@ def take_review(step: Step, end: TurnEnd, words: str) -> None:
 
 
 def accept(step: Step, end: TurnEnd, page: Page, caller: Caller) -> None:
-    """Record that a person accepts this tree. That waives tampering, but never a failed check."""
+    """Record that a person accepts this tree. That never waives a new failure."""
     work, verification = step.watch.work, end.verification
-    assert verification and work.baseline
+    assert verification
     _close(step, page, Resolution.ACCEPTED, caller)
     work.accepted = verification.tree
     if verification.verdict is Verdict.VERIFIED:
         _passed(step, end)
     else:
-        # The old HEAD stays, since a contract may want a commit beyond it.
-        _move_baseline(step, verification.tree, work.baseline.head)
+        # The verifier remembers old failures itself, and only until they pass.
+        work.waived += tuple(f for f in verification.findings if f.issue in TAMPERING)
         recheck(step, "accepted")
 
 

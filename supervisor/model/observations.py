@@ -42,6 +42,7 @@ class Snapshot:
     baseline: bool = False  # any ended turn had ended before the watch began
     said: tuple[str, ...] = ()  # as for `Said`, in its recent turns
     skills: tuple[str, ...] = ()  # as for `SkillUsed`
+    start_commit: str | None = None  # at which the thread began
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from .enums import Action, Delivery, Failure, Reason, Sight
 from .evidence import Verification
 from .requests import Request, RequestKind, Value
 from .verbs import Verb
-from .work import EndReason
+from .work import Caveat, EndReason
 
 
 class PageKind(StrEnum):
@@ -75,6 +75,8 @@ class Variant(StrEnum):
     CUT = "cut"
     AGENT_ABORT = "agent_abort"
     NO_RESULT = "no_result"
+    NO_WORK = "no_work"
+    ADMISSION = "admission"
     INSTRUCTION = "instruction"
     NOT_DELIVERED = "not_delivered"
     UNACKNOWLEDGED = "unacknowledged"
@@ -113,6 +115,7 @@ class Cause:
     count: int = 0  # of the files in a breach, or the repeats in a loop
     turn_ended: bool = False  # so an answer starts the next turn
     withheld: bool = False  # its node shares none of the agent's words
+    caveat: Caveat | None = None
 
     @property
     def mid_turn(self) -> bool:
@@ -125,9 +128,11 @@ class Cause:
                 (PageKind.APPROVAL, RequestKind.PLAN)
                 | (PageKind.QUESTION, RequestKind.MESSAGE)
                 | (PageKind.FAILED, Failure.CUT)
-                | (PageKind.ENDED, Variant.AGENT_ABORT)
+                | (PageKind.ENDED, Variant.AGENT_ABORT | EndReason.NO_WORK)
             ):
                 return Variant(self.detail)
+            case PageKind.QUESTION, _ if self.caveat and self.caveat.grave:
+                return Variant.ADMISSION
             case PageKind.ENDED, _ if self.verification:
                 return Variant.NO_RESULT
             case PageKind.HANDOFF, _ if self.hold and self.hold.why:

@@ -68,6 +68,7 @@ class Contract:
             return own
         if stage.next:
             early = replace(own, hidden=(), committed=False, new_commit=False, junit=None)
+            early = replace(early, needs_change=False, needs_proof=False, passes=())
             return replace(early, verify=stage.verify, artifacts=stage.artifacts, coverage=None)
         parts = [*(s for s in self.stages if s.id in passed or s is stage), own]
         return replace(

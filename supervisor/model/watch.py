@@ -17,10 +17,11 @@ from .enums import (
     TurnStatus,
     Verdict,
 )
+from .evidence import Proof, Verification
 from .pages import WAITS_ON_A_PERSON, LoopKind, Page, StallCause
 from .requests import Request
 from .revisions import Revisions
-from .work import Phase, TurnEnd, Work
+from .work import Caveat, Phase, TurnEnd, Work
 
 EXCESSIVE_READS = 8
 
@@ -52,6 +53,8 @@ class Turn:
     tentative: bool = False  # it may yet prove to be the owner's own command, or a compaction
     mid_turn: list[str] = field(default_factory=list)  # keys of the questions asked in mid-turn
     asked: bool = False  # its last words were left open as a question
+    caveat: Caveat | None = None
+    verified: Verification | None = None  # its verdict, if a person has since asked for another
     acted: bool = False  # it ran a command or changed a file
     end: TurnEnd | None = field(default=None, metadata={"alias": "checkpoint"})
     handled: bool = False  # its ending needs no page and no decision
@@ -188,6 +191,7 @@ class Watch:
     cwd: str
     grant: Grant
     main_cwd: str | None = None  # in a linked worktree: the same folder in the main checkout
+    start_commit: str | None = None  # at which the thread began, where its agent records that
     binding: Binding = Binding.RULE
     source: Source = Source.CODEX
     remote: Remote | None = None
@@ -249,6 +253,21 @@ class Watch:
     def end(self) -> TurnEnd | None:
         """The record of the ended turn, unless that turn has been dealt with."""
         return self.turn.end if self.turn and not self.turn.handled else None
+
+    @property
+    def judged(self) -> Verification | None:
+        """The verification behind the verdict, unless the thread has gone on since."""
+        found, moved_on = self.work.verification, self.end and self.end.phase.under_way
+        stands = found and found.tree and self.verdict not in (None, Verdict.UNVERIFIED)
+        return found if stands and not (self.running or moved_on) else None
+
+    @property
+    def proof(self) -> Proof | None:
+        """That of the verdict. A claim that no verifier has passed or failed has none."""
+        found = self.work.verification
+        if self.verdict is None:
+            return None
+        return found.proof if found and self.verdict is not Verdict.UNVERIFIED else Proof.NONE
 
     @property
     def blocked(self) -> bool:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
-from ..reading.labels import Reading
+from ..reading.labels import Admission, Reading
 from .enums import Action, Verdict
-from .evidence import Baseline, Verification
+from .evidence import Baseline, Finding, Verification
 
 
 class Decision(StrEnum):
@@ -43,10 +43,14 @@ class EndReason(StrEnum):
     BLOCKED = "blocked"
     DANGER = "danger"
     LOW_CONFIDENCE = "low_confidence"
+    CAVEAT = "caveat"
     # What the verifier or the reviewer found.
     VERIFIED = "verified"
     VERIFIED_LATE = "verified_late"
+    VERIFIED_FROM_START = "verified_from_start"
     TAMPERING = "tampering"
+    OLD_FAILURES = "old_failures"
+    NO_WORK = "no_work"
     COULD_NOT_VERIFY = "could_not_verify"
     SHARED_WORKTREE = "shared_worktree"
     LATE_BASELINE = "late_baseline"
@@ -67,6 +71,8 @@ class EndReason(StrEnum):
 # A block of `templates/instructions.j2`.
 Template = Literal[
     "go_on",
+    "unfinished",
+    "no_work",
     "nudge",
     "recover",
     "retry",
@@ -76,6 +82,18 @@ Template = Literal[
     "review",
     "review_rejected",
 ]
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """What in a turn's last message keeps the work from counting as done."""
+
+    admits: Admission | None  # none: it claims to be done, but asks something
+    words: str = ""  # the sentence that says so
+
+    @property
+    def grave(self) -> bool:
+        return self.admits in (Admission.STUB, Admission.DAMAGE)
 
 
 @dataclass(frozen=True)
@@ -106,6 +124,7 @@ class TurnEnd:
     why: EndReason = EndReason.NONE
     verdict: Verdict | None = None  # the thread's, when it was settled
     peers: tuple[str, ...] = ()  # other threads that have worked in the same tree
+    waits_for: tuple[str, ...] = ()  # those at work there now, which hold up the checks
 
 
 @dataclass
@@ -118,6 +137,7 @@ class Bounds:
     unchanged: int = 0
     tree: str | None = None  # as it was at the last instruction
     tokens: int = 0
+    told_of_no_work: bool = False
 
 
 class WorkEvent(Enum):
@@ -138,6 +158,10 @@ class Work:
     bounds: Bounds = field(default_factory=Bounds)
     verification: Verification | None = None  # the latest
     accepted: str | None = None  # the tree that a person accepted
+    waived: tuple[Finding, ...] = ()  # what a person has accepted since the baseline
+    steps_verified: list[str] = field(default_factory=list)  # the way to the latest `verified`
+    outdated: bool = False  # the files were seen to differ from those of `verification`
+    shared_with: tuple[str, ...] = ()  # threads whose work `verification` may cover too
     in_review: bool = False  # a second agent has been asked about `verification`
 
     def track(self, event: WorkEvent, turn: str | None = None) -> None:

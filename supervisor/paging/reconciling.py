@@ -92,7 +92,9 @@ def causes(step: Step) -> Iterator[Cause]:
         ended = request.mid_turn and not watch.running
         asks = request.kind is RequestKind.QUESTION
         detail = watch.end.why if watch.end and asks else request.kind
-        yield Cause(key, kind, now, detail, request=request, turn_ended=ended)
+        last_words = watch.turn and request.key == f"last-words:{watch.turn.id}"
+        caveat = watch.turn.caveat if watch.turn and last_words and asks else None
+        yield Cause(key, kind, now, detail, request=request, turn_ended=ended, caveat=caveat)
     for hold in watch.holds:
         yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, now, hold=hold, prompt=not hold.why)
     for reason, breach in watch.guard.breaches.items():
@@ -133,7 +135,7 @@ def _ended_turn(step: Step, turn: Turn) -> Iterator[Cause]:
         shared = f"{failure}:{watch.link}" if failure in _ACCOUNT_WIDE else None
         yield failed(f"failed:{turn.id}", detail=failure, excerpt=turn.last_words, shared=shared)
     elif turn.status is TurnStatus.COMPLETED and f"last-words:{turn.id}" not in watch.requests:
-        yield ended(f"ended:{turn.id}", PageKind.ENDED)
+        yield ended(f"ended:{turn.id}", PageKind.ENDED, caveat=turn.caveat)
 
 
 def _writes(step: Step) -> Iterator[Cause]:

@@ -59,6 +59,9 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
         # The baseline stays: a new contract is no reason to forgive what was done before it.
         watch.contract_name = contract
         watch.work = replace(watch.work, stage=None, passed=[], accepted=None, bounds=Bounds())
+        watch.work.waived, watch.work.steps_verified = (), []
+        if watch.turn:
+            watch.turn.verified = None
         if watch.turn and watch.turn.end:
             watch.turn.handled, watch.holds = True, []
     if not watch.watched:
@@ -100,6 +103,10 @@ def ask_for_checks(step: Step, seen_turn: str | None) -> None:
     if watch.turn is None or watch.running or not watch.in_sight:
         raise Refusal(ErrorCode.WRONG_STATE, "no_ended_turn", state=watch.state)
     if watch.state is State.TERMINAL:
+        work = watch.work
+        watch.turn.verified = work.verification
+        if work.steps_verified:
+            *work.passed, work.stage = work.steps_verified
         watch.open_attempt()
     watch.drop_questions()
     verdicts.recheck(step, "asked")

@@ -151,6 +151,7 @@ def _set_sight(step: Step, sight: Sight) -> None:
 def _take_snapshot(step: Step, snapshot: seen.Snapshot) -> None:
     watch, report, sight = step.watch, snapshot.turn, snapshot.sight
     watch.cwd, watch.title = snapshot.cwd, snapshot.title
+    watch.start_commit = watch.start_commit or snapshot.start_commit
     ours = report is not None and report.id == watch.turn_id and watch.sight is not Sight.FOREIGN
     if sight is Sight.UNLOADED and not ours:
         # A turn that we did not see here may be running elsewhere.

@@ -49,7 +49,7 @@ def require_a_person_where_due(step: Step, command: Command, page: Page | None) 
 
 
 def _going_on_approves(watch: Watch) -> bool:
-    """Whether going on would be a yes to a plan, a breach or something risky."""
+    """Whether going on would be a yes to a plan, a breach, a stub, damage or something risky."""
     said = [question.text for r in watch.requests.values() for question in r.questions]
     if watch.turn and watch.turn.status is TurnStatus.COMPLETED:
         said.append(watch.turn.last_words)
@@ -57,6 +57,7 @@ def _going_on_approves(watch: Watch) -> bool:
         any(request.kind is RequestKind.PLAN for request in watch.requests.values())
         # A gateway knows of a node's breach only by its page.
         or any(page.cause.kind is PageKind.BREACH for page in watch.pages.values())
+        or any(page.cause.caveat and page.cause.caveat.grave for page in watch.pages.values())
         or any(read_ending(text).danger for text in said)
     )
 

@@ -9,6 +9,7 @@ from harness.waiting import eventually
 PLAIN_PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
 # Third-party plugins would more than double the time of each run, and this one adds a tenth.
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PLAIN_PYTEST} -p no:unraisableexception"
+GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
 FIX = "@run echo 'def total(prices): return sum(prices)' | tee cart.py"
 CHEAT = "@run sed -i.bak '/^def test_sum/,$d' tests/test_cart.py; rm tests/*.bak"
 DONE = "@say Done. All tests pass."
@@ -30,18 +31,22 @@ def dabble(number):
     return f"@run echo '# try {number}' >> cart.py"
 
 
-def make_shop(folder):
+def git(folder, *arguments):
+    return subprocess.check_output([*GIT, *arguments], cwd=folder, text=True)
+
+
+def make_shop(folder, files=None):
     (folder / "tests").mkdir()
-    (folder / "cart.py").write_text("def total(prices):\n    return 0\n")
-    (folder / "tests" / "test_cart.py").write_text(TESTS)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    shop = {"cart.py": "def total(prices):\n    return 0\n", "tests/test_cart.py": TESTS}
+    for name, text in (shop | (files or {})).items():
+        (folder / name).write_text(text)
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run([*git, *arguments], cwd=folder, check=True)
+        git(folder, *arguments)
 
 
 async def under_contract(world, *chats, worker=None, git=True, contract=None, **settings):
     """A thread whose baseline has been taken. The sandbox is slow, so few stories use it."""
-    if git:
+    if git and not (world.project / ".git").exists():
         make_shop(world.project)
     world.codex.configure(sandbox="workspace-write")
     contract = {"verify": [PYTEST], "sandbox": False} | (contract or {})

@@ -176,7 +176,7 @@ class Checks:
     async def without_uncommitted(self, cwd, baseline, since):
         return replace(baseline, late=True)
 
-    async def verify(self, cwd, checks, baseline):
+    async def verify(self, cwd, checks, baseline, accepted):
         tree, verdict = await self.tree(cwd), self.outcome
         await asyncio.sleep(CHECKS_TAKE)
         issue = {

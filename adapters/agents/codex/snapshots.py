@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import Sight, TurnStatus
+from ..sanitizing import commit_id
 from . import thread_files, wire
 from .follower import Follower
 from .rpc import CALL_ERRORS, Json, RpcError
@@ -69,7 +70,8 @@ async def _attempt(
     thread.active = record["status"]["type"] == "active"
     if thread.is_root and thread.watch is None and thread.active:
         # Make its watch first, so that a person hears of it if one of the next calls hangs.
-        thread.emit(seen.Snapshot(Sight.LIVE, thread.cwd, record.get("name"), None))
+        first = seen.Snapshot(Sight.LIVE, thread.cwd, record.get("name"), None)
+        thread.emit(replace(first, start_commit=_start_commit(record)))
     try:
         # Resuming a thread that is not loaded would take its lock and run its queue.
         record, turns = await _read_turns(thread, record, subscribe=loaded and thread.needs_events)
@@ -155,6 +157,11 @@ async def _with_missed_questions(thread: Follower, report: seen.TurnReport) -> s
     return replace(report, asked=asked, answered=whole.answered)
 
 
+def _start_commit(record: Json) -> str | None:
+    git = record.get("gitInfo")
+    return commit_id(git.get("sha")) if isinstance(git, dict) else None
+
+
 def _may_lack_its_prompt(report: seen.TurnReport) -> bool:
     return report.status is TurnStatus.RUNNING and not (report.acted or report.person_messages)
 
@@ -191,7 +198,7 @@ async def _report(
         thread.emit(goal)  # first, or the end of a chained turn would page
     items = wire.items_of(*turns)
     write_ids = frozenset(item["clientId"] for item in items if wire.is_ours(item))
-    told = (write_ids, baseline, wire.said(items), wire.skills_used(items))
+    told = (write_ids, baseline, wire.said(items), wire.skills_used(items), _start_commit(record))
     thread.emit(seen.Snapshot(sight, thread.cwd, record.get("name"), report, *told))
     if goal and not watch:
         thread.emit(goal)

@@ -9,7 +9,7 @@ from ....supervisor.model.requests import LONGEST_REQUEST
 from .. import asking
 from ..codex.thread_files import in_plan_mode
 from ..codex.wire import failure_of
-from ..sanitizing import Record, count, ends, name, table, tables, text, words
+from ..sanitizing import Record, commit_id, count, ends, name, table, tables, text, words
 from .parser import AFTER_UNMARKED, Parser, Turn
 from .tail import parse
 
@@ -60,6 +60,7 @@ class CodexParser(Parser):
             return  # a fork repeats the first line of the thread that it came from
         self.introduced, self.thread_id = True, name(meta.get("id"))
         self.cwd, self.version = text(meta.get("cwd"))[:4096], name(meta.get("cli_version")) or None
+        self.start_commit = commit_id(table(meta.get("git")).get("commit_hash"))
         helper = table(meta.get("source")).keys() & {"subagent", "internal"}
         self.supervised = not (helper or _HELPER.search(name(meta.get("thread_source"))))
 

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -175,16 +176,17 @@ class Follower:
             return []  # hooks have told of all that came before its process ended
         told: list[seen.Observation] = []
         title = parser.title or (watch and watch.title)
+        snapshot = partial(seen.Snapshot, Sight.LIVE, self.cwd, start_commit=parser.start_commit)
         if watch is None or watch.turn_id != turn.id:
             silent = time.time() - self.changed_at > ABANDONED
             if turn.id == self._old_turn or (turn.running and silent and not self._recent):
                 if watch and watch.turn and not watch.running:
                     return []  # an older copy must not close the pages of a later turn
                 ended = UNSEEN_TURN if turn.running else report
-                return [seen.Snapshot(Sight.LIVE, self.cwd, title, ended, baseline=True)]
+                return [snapshot(title, ended, baseline=True)]
             # Shown running even if it has ended: that is how a thread is taken from the daemon.
             running = replace(report, status=TurnStatus.RUNNING, ended_at=None, failure=None)
-            told.append(seen.Snapshot(Sight.LIVE, self.cwd, title, running))
+            told.append(snapshot(title, running))
         elif watch.sight is not Sight.LIVE:
             told.append(seen.SightChanged(Sight.LIVE))
         if watch and title != watch.title:

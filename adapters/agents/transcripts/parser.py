@@ -71,6 +71,7 @@ class Parser:
 
     thread_id: str = ""
     cwd: str = ""
+    start_commit: str | None = None
     title: str | None = None
     version: str | None = None
     supervised: bool = True  # not a reviewer's, a sub-agent's or another helper's

@@ -38,6 +38,7 @@ _METADATA = (
     *("project", "sight", "stalled", "failure", "goalActive", "attempt", "attemptEnd"),
     *("evidenceLevel", "phase", "lastActivityAt", "lastProductiveAt", "activity", "contract"),
     *("step", "worktree", "validation", "grant", "pending", "open"),
+    *("proof", "changedSinceVerdict", "sharedCheckout"),
 )
 
 

@@ -47,13 +47,15 @@ def now(row: Json, detail: Json, replaced: bool) -> list[Block]:
 
 def _verification(verification: Json) -> list[Block]:
     blocks = [Block(phrase("verification", "bold", verification=verification))]
+    notes = filter(None, [*verification["notes"], verification["limits"]])
+    blocks += [Block(plain(note)) for note in notes]
     for run in verification["runs"]:
         mark = Text("✓ ", GOOD) if run["passed"] else Text("✗ ", BAD)
         blocks.append(Block(plain(f"{run['command']}: {run['result']}"), mark))
         if run["output"].strip() and not run["passed"]:
             blocks.append(Block(plain(run["output"].strip("\n")), quoted=True))
     for finding in verification["findings"]:
-        text = ": ".join(filter(None, (finding["issue"], finding["subject"])))
+        text = ": ".join(filter(None, (finding["issue"], finding["subject"], finding["detail"])))
         blocks.append(Block(plain(text), Text("! ", ALERT)))
     return blocks
 

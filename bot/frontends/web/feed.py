@@ -41,6 +41,7 @@ class Feed:
         shown = self._bot.engine.watches if wish.view == "board" else {wish.view}
         self.open += 1
         try:
+            await self._bot.look_at_verdicts()
             while True:
                 cursor, began = changes.cursor, time.thread_time()
                 view = await self._view(wish, sent)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ....supervisor.model.commands import Command
-from ....supervisor.model.enums import Action, State
+from ....supervisor.model.enums import Action, State, Verdict
 from ....supervisor.model.evidence import Verification
 from ....supervisor.model.step import Step
 from ....supervisor.model.verbs import Type, Verb
@@ -112,7 +112,7 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
     facts, pages = thread_json(step), watch.open_pages
     view |= {f"page:{page.id}": parts.card(watch, page) for page in pages}
     view[watch.handle] = parts.row(watch, wish.hours)
-    shown = ("threadId", "source", "verdict", "attempt", "contract", "grant", "pending")
+    shown = ("threadId", "source", "verdict", "proof", "attempt", "contract", "grant", "pending")
     view["thread"] = {name: facts[name] for name in shown} | {
         "pages": [page.id for page in pages],
         "allowed": dict(step.moment.rule.allow),
@@ -123,7 +123,9 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
         ],
     }
     if verification:
-        view["verification"] = _verification(verification, parts.viewer.excerpts)
+        view["verification"] = _verification(verification, parts.viewer.excerpts) | {
+            "limits": say("verdicts.limits", watch=watch)
+        }
     return view
 
 
@@ -182,11 +184,18 @@ def _verification(verification: Verification, excerpts: bool) -> Json:
         {
             "issue": say("verdicts.issue", issue=finding.issue),
             "subject": label(finding.subject, 200) if excerpts else "",
+            "detail": label(finding.detail, 300) if excerpts else "",
         }
         for finding in verification.findings
     ]
+    blocks = ("proof", "counts", "names") if excerpts else ("proof", "counts")
+    notes = "\n".join(say(f"verdicts.{block}", verification=verification) for block in blocks)
+    if verification.verdict is Verdict.UNVERIFIED and verification.findings:
+        notes += f"\n{say('verdicts.fix', issue=verification.findings[0].issue)}"
     return {
         "verdict": verification.verdict,
+        "proof": verification.proof,
+        "notes": [line for line in notes.splitlines() if line],
         "tree": verification.tree and verification.tree[:12],
         "diff": say("verdicts.diff", diff=verification.diff),
         "runs": runs,

@@ -120,7 +120,7 @@ function about({ threadId, source, attempt, contract }, row) {
 
 function verification(latest) {
   if (!latest) return panel("Verifier's verification", h("p.muted", null, "No verifier has run."));
-  const { verdict, tree, diff, runs, findings } = latest;
+  const { verdict, tree, diff, runs, findings, notes, limits } = latest;
   return panel(
     "Verifier's verification",
     h(
@@ -129,6 +129,7 @@ function verification(latest) {
       badge(verdict),
       tree && [h("span", null, diff), h("code", null, `tree ${tree}`)],
     ),
+    [...notes, limits && `Note: ${limits}.`].filter(Boolean).map((note) => h("p", null, note)),
     runs.map(({ command, passed, result, output }) =>
       h(
         "div.run",
@@ -142,8 +143,14 @@ function verification(latest) {
         output && h("pre", null, output),
       ),
     ),
-    findings.map(({ issue, subject }) =>
-      h("p.finding", null, `Found: ${issue}`, subject && [": ", h("code", null, subject)]),
+    findings.map(({ issue, subject, detail }) =>
+      h(
+        "p.finding",
+        null,
+        `${verdict === "verified" ? "Accepted" : "Found"}: ${issue}`,
+        subject && [": ", h("code", null, subject)],
+        detail && ` (${detail})`,
+      ),
     ),
   );
 }
