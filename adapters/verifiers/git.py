@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,3 +73,14 @@ def read_repository(root: Path) -> Repository:
     if len(answer) < 2:
         raise GitError("unreadable repository")
     return Repository(root / answer[0], answer[1], answer[2] if len(answer) > 2 else None)
+
+
+def merge_base(root: Path, ref: str) -> str | None:
+    """Find the commit at which HEAD left `ref`, or `ref` itself if git knows no common history."""
+    for question in (
+        ("merge-base", "--end-of-options", ref, "HEAD"),
+        ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"),
+    ):
+        with suppress(GitError, ValueError):
+            return git(root / ".git", *question, cwd=root).decode().strip()
+    return None

@@ -23,16 +23,16 @@ RUNNER_FILES = (
     "vitest.setup.* setupTests.* .mocharc* karma.conf.* playwright.config.* .rspec phpunit.xml*"
 )
 # These files hold a test runner's settings among others.
-SHARED_FILES = (
-    "pyproject.toml setup.cfg tox.ini package.json .npmrc Cargo.toml vite.config.* entry_points.txt"
-)
+SHARED_FILES = "pyproject.toml setup.cfg tox.ini package.json .npmrc vite.config.* entry_points.txt"
 CODE = (
     ".py .pyi .js .jsx .mjs .cjs .ts .tsx .mts .cts .go .rs .java .kt .scala .cs .swift .c .h .cc "
     ".cpp .hpp .rb .php .sh .ex .exs .lua .dart .vue .svelte"
 )
 ENV_PARTS = ("bin", "lib", "lib64", "include", "share", "pyvenv.cfg", ".gitignore", "CACHEDIR.TAG")
 PYTHON_RUNNER = ("*.pth", "*customize.py", "pytest.py", "pytest/*.py", "_pytest/**/*.py")
-NODE_RUNNER = ("jest", "vitest", "mocha", "node", "sh")
+NODE_RUNNER = ("jest", "vitest", "mocha")
+# The project's environment leads the checks' PATH, so a program of this name there would be run.
+SYSTEM_TOOLS = ("sh", "bash", "make", "node", "npm", "npx", "go", "cargo", "git", "grep")
 _CODE = frozenset(CODE.split())
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -68,7 +68,11 @@ is_built = named("build dist target out coverage *.egg-info")
 is_test = matcher(TESTS.split())
 is_runner_file = named(f"{RUNNER_FILES} __mocks__ .cargo/config* .config/nextest.toml")
 is_shared_file = named(SHARED_FILES)
-is_installed = named("site-packages node_modules bin/pytest")
+is_installed = named("site-packages node_modules bin/pytest .venv/bin venv/bin")
+
+
+def is_test_setup(path: str) -> bool:
+    return bool(is_runner_file(path) or (is_test(path) and is_code(path)))
 
 
 def is_code(path: str) -> bool:
@@ -96,10 +100,10 @@ def site_packages(envs: list[Path]) -> list[Path]:
 
 def installed_runner_files(root: Path, envs: list[Path]) -> list[str]:
     """List the test runners that are installed in the worktree, where the agent can edit them."""
-    files = [env / "bin/pytest" for env in envs]
+    files = [env / "bin" / name for env in envs for name in ("pytest", *SYSTEM_TOOLS)]
     for site in site_packages(envs):
         files += [file for glob in PYTHON_RUNNER for file in site.glob(glob)]
-    for name in NODE_RUNNER:
+    for name in NODE_RUNNER + SYSTEM_TOOLS:
         link = root / "node_modules/.bin" / name
         files += [link, link.resolve()] if link.exists() else []
     return [

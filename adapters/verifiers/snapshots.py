@@ -6,16 +6,18 @@ The index, the objects and the configuration are ours, since an agent can write 
 import hashlib
 import json
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...supervisor.model.evidence import Diff
 from . import paths
-from .git import Repository, git, join, read_repository
+from .git import GitError, Repository, git, join, read_repository
 
 SETTINGS = ("-c", "core.compression=1", "-c", "core.protectNTFS=false", "--work-tree=.")
 NO_CONVERSIONS = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
@@ -24,6 +26,7 @@ CACHES = [f"--exclude={name}" for name in f"{paths.CACHE_FOLDERS} {paths.CACHE_F
 # No ignore rule hides these files, except in the folders where no test runner looks.
 NEVER_IGNORED = "*.py *.pyc *_test.go __mocks__ .gitignore *[Mm]akefile"
 NOT_SEARCHED = [f"--exclude={name}/" for name in (".*", "build", "dist")]
+LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:((\w\w)(\w\w)\w+)")
 MOST_PATHSPECS = 100  # with more, git is quicker to look everywhere
 
 _never_ignored = paths.named(f"{NEVER_IGNORED} {paths.RUNNER_FILES} {paths.SHARED_FILES}")
@@ -44,6 +47,9 @@ class Change:
     new: str | None
     old_mode: str
     new_mode: str
+
+    def __invert__(self) -> "Change":
+        return Change(self.path, self.new, self.old, self.new_mode, self.old_mode)
 
 
 def signature(file: Path | str) -> list[int] | None:
@@ -97,6 +103,10 @@ class SnapshotStore:
                 return self._list("ls-files")
             return self._list("ls-tree", "-r", "--name-only", tree)
 
+    def unindexed(self) -> list[str]:
+        """List what is on disk but in no snapshot, caches aside. A whole folder is one entry."""
+        return self._list("ls-files", "--others", "--directory", *CACHES)
+
     def ignored(self) -> set[str]:
         """Return those of our files that the user's git would not list."""
         return set(self._list("ls-files", "--cached", "--ignored", "--exclude-standard"))
@@ -106,11 +116,6 @@ class SnapshotStore:
 
     def write(self, content: bytes) -> str:
         return self._object_id("hash-object", "-w", "--stdin", stdin=content)
-
-    def export(self, tree: str, folder: Path) -> None:
-        folder.mkdir()
-        env = {"GIT_INDEX_FILE": f"{folder}.index"}
-        git(self.folder, *SETTINGS, "read-tree", "--reset", "-u", tree, cwd=folder, env=env)
 
     def changes(self, old: str, new: str, borrow: Repository | None = None) -> list[Change]:
         if old == new:
@@ -147,10 +152,15 @@ class SnapshotStore:
         beyond = ("rev-list", "--ignore-missing", "-1", head, f"^{before}", "--")
         return bool(self._git(*beyond, borrow=now.repository))
 
-    def uncommitted(self, now: Snapshot) -> Iterator[Change]:
+    def uncommitted(
+        self, now: Snapshot, folder: str = "", never_ignored: paths.Matcher = lambda _: False
+    ) -> Iterator[Change]:
+        """`folder` is a submodule's, with its slash, if `now.repository` is that submodule."""
         head = now.repository.head or self._object_id("mktree")
-        changes = self.changes(head, now.tree, now.repository)
-        ignored = self.ignored() if changes else set()
+        changes = self.changes(head, f"{now.tree}:{folder}", now.repository)
+        changes = [replace(change, path=folder + change.path) for change in changes]
+        ignored = self.ignored() - now.tracked if changes else set()
+        ignored = {path for path in ignored if not never_ignored(path)}
         submodules = tuple(f"{change.path}/" for change in changes if change.old_mode == SUBMODULE)
         for change in changes:
             path = change.path
@@ -166,19 +176,43 @@ class SnapshotStore:
     def _same_once_filtered(self, change: Change, repository: Repository) -> bool:
         """We run none of the repository's filters, but know what LFS and CRLF conversion do."""
         committed, on_disk = self.read(change.old, repository), self.read(change.new)
-        if committed.startswith(b"version https://git-lfs"):
+        if LFS_POINTER.match(committed):
             return hashlib.sha256(on_disk).hexdigest().encode() in committed
         return committed == on_disk.replace(b"\r\n", b"\n")
 
     def as_last_committed(self, now: Snapshot, since: float | None) -> str:
         """Return the tree without its uncommitted changes, except those made before `since`."""
-        dirty = list(self.uncommitted(now)) if now.repository.head else []
+        dirty = list(self._since_commit(now)) if now.repository.head else []
         if since is not None:
             dirty = [c for c in dirty if _changed_at(self.root / c.path) >= since * 1e9]
-        for change in dirty:
-            if change.old:  # we need a copy of our own, since the agent can prune the user's
-                self.write(self.read(change.old, now.repository))
         return self.reverted(now.tree, dirty) if dirty else now.tree
+
+    def _since_commit(self, now: Snapshot, folder: str = "") -> Iterator[Change]:
+        """Yield the changes with their old files copied here, since the agent can prune its own."""
+        repository, head = now.repository, now.repository.head or ""
+        # An ignored test or runner file is taken to be the agent's, as it could hide a cheat.
+        changes = list(self.uncommitted(now, folder, paths.is_test_setup))
+        if blobs := "".join(f"{change.old}\n" for change in changes if change.old):
+            pack = str(self.folder / "objects/pack/pack")
+            self._git(
+                "pack-objects", "-q", "--window=0", pack, stdin=blobs.encode(), borrow=repository
+            )
+        lfs = repository.common_dir / "lfs/objects"
+        for change in changes:
+            oid = LFS_POINTER.match(self.read(change.old)) if lfs.is_dir() else None
+            file = (
+                lfs / "/".join(part.decode() for part in (oid[2], oid[3], oid[1])) if oid else lfs
+            )
+            found = file.is_file() and not file.is_symlink()
+            yield replace(change, old=self.write(file.read_bytes())) if found else change
+        declared = (self.root / folder / ".gitmodules").exists()
+        for entry in self._list("ls-tree", "-r", head, borrow=repository) if declared else ():
+            facts, _, path = entry.partition("\t")
+            if facts.startswith(SUBMODULE):
+                with suppress(GitError):  # it is not checked out, or lacks that commit
+                    inner = read_repository(self.root / folder / path)
+                    at = replace(now, repository=replace(inner, head=facts.split()[2]))
+                    yield from self._since_commit(at, f"{folder}{path}/")
 
     # Keeping our index in step with the files on disk
 
@@ -209,7 +243,7 @@ class SnapshotStore:
     def _refresh(self, tracked: frozenset[str], written_by_run: Callable[[str], bool]) -> list[str]:
         with ThreadPoolExecutor(1) as pool:
             touched = pool.submit(self._list, "diff-files", "--name-only")
-            unindexed = self._list("ls-files", "--others", "--directory", *CACHES)
+            unindexed = self.unindexed()
             envs = paths.virtual_envs(self.root)
             found = self._new_files(unindexed, envs) if unindexed else set()
             found.update(touched.result())

@@ -1,68 +1,65 @@
 """One verification, from the first look at the files to the verdict."""
 
 import os
+import re
 import shutil
-import stat
 import time
-from asyncio import create_task, to_thread
+from asyncio import to_thread
+from collections.abc import Iterable, Iterator
+from contextlib import AsyncExitStack
 from dataclasses import replace
-from glob import iglob
 from pathlib import Path
-from posixpath import normpath, relpath
 
-from ...supervisor.coverage.ledger import MOST_BYTES
-from ...supervisor.coverage.result import against_contract
 from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import (
+    NO_WORK,
+    TAMPERING,
     Baseline,
+    Checks,
     Coverage,
-    Demand,
     Diff,
-    Extent,
     Finding,
     Issue,
+    Names,
     Verification,
 )
-from . import paths
-from .baseline_tests import BaselineComparison, ReportCache, TestNames, old_test_names
+from . import environment, paths, requirements
+from .comments import only_comments
+from .comparison import WHOLE_COMMAND, Comparison, failed, having, names, passed
 from .git import GitError
-from .runner import Result, Runner, temporary, visible_cases
-from .scripts import CommandTrace
-from .snapshots import Change, Snapshot, SnapshotStore, signature
-from .tampering.check import TamperCheck
+from .reports import Outcome
+from .runner import Result, Runner, temporary
+from .snapshots import Change, Snapshot, signature
+from .suite import Suite
+from .workspace import FAILING, Trial, Workspace, commands, missing_artifacts, traces
 
 MAX_FINDINGS = 20
+MAX_NAMES = 10
+NOT_RUN = (
+    *(Issue.TREE_CHANGED, Issue.NO_SANDBOX, Issue.COULD_NOT_START, Issue.TIMED_OUT),
+    *(Issue.TOO_MUCH_OUTPUT, Issue.OUTPUT_CUT, Issue.BROKEN_REPORT, Issue.NO_ENVIRONMENT),
+    *(Issue.NO_NETWORK, Issue.UNIVERSE_EMPTY, Issue.UNIVERSE_TOO_LARGE),
+)
+NOT_DONE = (
+    *(*FAILING, Issue.LEDGER_MISSING, Issue.LEDGER_INVALID, Issue.COVERAGE_GAPS),
+    *(Issue.NO_FULL_CLAIM, Issue.ARTIFACT_MISSING, Issue.UNCOMMITTED, Issue.NO_COMMIT),
+    *(Issue.OUTSIDE_PATHS, Issue.TEST_NOT_PASSED, Issue.NO_PROOF),
+)
 # The first issue in this order decides. What only casts doubt on a pass follows plain failure.
 VERDICTS = {
-    Issue.TREE_CHANGED: Verdict.UNVERIFIED,
-    Issue.TEST_DELETED: Verdict.NEEDS_REVIEW,
-    Issue.TEST_REWRITTEN: Verdict.NEEDS_REVIEW,
-    Issue.RUNNER_CHANGED: Verdict.NEEDS_REVIEW,
-    Issue.NO_WORKTREE: Verdict.UNVERIFIED,
-    Issue.NO_GIT: Verdict.UNVERIFIED,
-    Issue.NO_SANDBOX: Verdict.UNVERIFIED,
-    Issue.COULD_NOT_START: Verdict.UNVERIFIED,
-    Issue.TIMED_OUT: Verdict.UNVERIFIED,
-    Issue.TOO_MUCH_OUTPUT: Verdict.UNVERIFIED,
-    Issue.OUTPUT_CUT: Verdict.UNVERIFIED,
-    Issue.BROKEN_REPORT: Verdict.UNVERIFIED,
-    Issue.UNIVERSE_EMPTY: Verdict.UNVERIFIED,
-    Issue.UNIVERSE_TOO_LARGE: Verdict.UNVERIFIED,
-    Issue.COMMAND_FAILED: Verdict.FAILED,
-    Issue.HIDDEN_FAILED: Verdict.FAILED,
-    Issue.LEDGER_MISSING: Verdict.FAILED,
-    Issue.LEDGER_INVALID: Verdict.FAILED,
-    Issue.COVERAGE_GAPS: Verdict.FAILED,
-    Issue.NO_FULL_CLAIM: Verdict.FAILED,
-    Issue.ARTIFACT_MISSING: Verdict.FAILED,
-    Issue.UNCOMMITTED: Verdict.FAILED,
-    Issue.NO_COMMIT: Verdict.FAILED,
-    Issue.OUTSIDE_PATHS: Verdict.FAILED,
-    Issue.NO_REPORT: Verdict.NEEDS_REVIEW,
-    Issue.TESTS_SKIPPED: Verdict.NEEDS_REVIEW,
-    Issue.TESTS_VANISHED: Verdict.NEEDS_REVIEW,
-    Issue.NO_BASELINE: Verdict.UNVERIFIED,
+    **dict.fromkeys(NOT_RUN, Verdict.UNVERIFIED),
+    **dict.fromkeys(NOT_DONE, Verdict.FAILED),
+    Issue.STOPPED_EARLY: Verdict.UNVERIFIED,
+    **dict.fromkeys((*TAMPERING, Issue.OLD_FAILURES), Verdict.NEEDS_REVIEW),
+    **dict.fromkeys((Issue.NO_TESTS, *NO_WORK, Issue.NO_BASELINE), Verdict.UNVERIFIED),
 }
+MISSING_PACKAGE = re.compile(
+    r"""(?:No module named|Cannot find (?:module|package)) ['"]((?:@[\w-]+/)?[\w-]+)['"]"""
+)
+NO_NETWORK = re.compile(
+    r"Temporary failure in name resolution|Name or service not known|nodename nor servname|"
+    r"[Nn]etwork is unreachable|ENOTFOUND|EAI_AGAIN|ENETUNREACH|no such host|Could not resolve host"
+)
 _holds_no_settings = paths.named("build dist *.egg-info")  # no test runner looks there
 
 
@@ -70,48 +67,57 @@ class VerificationRun:
     """`verify` lists the steps. Each adds to `findings`, and only a run with none is verified."""
 
     def __init__(
-        self, store: SnapshotStore, before: Snapshot, runner: Runner, baseline: Baseline | None
+        self,
+        workspace: Workspace,
+        before: Snapshot,
+        checks: Checks,
+        folder: str,
+        baseline: Baseline | None,
     ) -> None:
-        self.store, self.runner, self.baseline = store, runner, baseline
+        self.workspace, self.checks, self.folder = workspace, checks, folder
+        self.store, self.baseline = workspace.store, baseline
+        self.root = self.place = self.store.root  # `place` is where the commands run
         self.before = self.after = before  # the files before and after the commands ran
-        self.checks, self.root = runner.checks, store.root
-        self.folder = str(runner.cwd.relative_to(self.root))
         self.findings: list[Finding] = []
         self.results: list[Result] = []
         self.changes: list[Change] = []  # since the baseline
+        self.work: list[Change] = []  # those that are not an installer's or a run's
+        self.had: Trial | None = None  # how the baseline's run ended
+        self.flaky: list[str | None] = []
 
-    async def verify(self, reports: ReportCache) -> Verification:
+    async def verify(self, accepted: set[str], accepts: bool, side_by_side: bool) -> Verification:
+        """`accepted` holds the old failures that are let be, and is brought up to date.
+
+        `accepts` says that a person has accepted this very tree.
+        """
         tree, head = self.before.tree, self.before.repository.head
         await to_thread(self._prepare)
+        if self.baseline:
+            self.had = await self.workspace.baseline(self.baseline, self.checks, self.folder)
         began = time.time_ns()
-        # The commands need not wait for the reading: if they change what is read, the run is void.
-        reading = create_task(to_thread(self._read_tests))
-        try:
-            await self._run_commands()
-            tampering, names = await reading
-        finally:
-            reading.cancel()
-        self.findings += tampering
+        await self._run_commands()
         regenerated = await to_thread(self._check_writes, began) if self.results else set()
-        diff = await to_thread(self._check_requirements, regenerated)
-        coverage = await to_thread(self._check_coverage)
-        if self.baseline and not self.findings and self.tampering.enabled:
-            self.findings += await BaselineComparison(
-                self.store, self.runner, self.tampering, reports, self.results, self.changes, names
-            ).findings(self.baseline.tree, tree)
-        if not self.findings and (cases := visible_cases(self.results)):
-            reports.record(tree, self.runner, cases)
+        diff, coverage = await to_thread(self._check_requirements, regenerated)
+        found = Verification(Verdict.UNVERIFIED, tree, head, diff=diff, coverage=coverage)
+        accepted -= {test for result in self.results for test in passed(result)}
+        if not any(each.issue in NOT_RUN + NOT_DONE for each in self.findings):
+            found = await self._compare(found, side_by_side)
+            proof = bool(found.proved_tests.count or found.proved_checks.count)
+            self._check_old_failures(proof, accepted, accepts)
+            await to_thread(self._check_work, proof)
         findings = _gravest(self.findings)
-        verdict = VERDICTS[findings[0].issue] if findings else Verdict.VERIFIED
-        runs = tuple(result.run for result in self.results)
-        return Verification(verdict, tree, head, runs, findings, diff, coverage=coverage)
+        numbered = list(enumerate(self.results))
+        return replace(
+            found,
+            verdict=VERDICTS[findings[0].issue] if findings else Verdict.VERIFIED,
+            runs=tuple(result.run for result in self.results),
+            findings=findings,
+            new_failures=_names(n for at, r in numbered for n in names(r, self._new(at, r))),
+            old_failures=_names(n for at, r in numbered for n in names(r, self._old(at, r))),
+            flaky=_names(self.flaky),
+        )
 
     def _prepare(self) -> None:
-        commands = self.checks.verify + self.checks.hidden
-        self.traces = {each: CommandTrace(self.root).follow(each, self.folder) for each in commands}
-        files = self.store.files(self.before.tree)
-        self.tampering = TamperCheck(self.store, self.checks, self.folder, self.traces, files)
-        self.bytecode_cleared = _clear_bytecode(self.root, files, self.before.tracked)
         try:
             if self.baseline:
                 self.changes = self.store.changes(self.baseline.tree, self.before.tree)
@@ -119,39 +125,137 @@ class VerificationRun:
             self.baseline = None
         if not self.baseline:
             self.findings.append(Finding(Issue.NO_BASELINE))
+        self.traces = traces(self.root, self.folder, self.checks)
+        self.suite = Suite(
+            self.store, self.checks, self.folder, self.traces, self.before.tree, self.changes
+        )
+        for path in self.suite.runner_edits():
+            self.findings.append(Finding(Issue.RUNNER_CHANGED, path))
 
-    def _read_tests(self) -> tuple[list[Finding], TestNames]:
-        names = old_test_names(self.root, self.tampering.test_code, self.changes)
-        return self.tampering.findings(self.changes), names
+    # Running the commands on the work
 
     async def _run_commands(self) -> None:
-        if self.bytecode_cleared:
-            await self._run_with(self.runner)
-            return
-        async with temporary(self.runner.scratch) as empty:
-            await self._run_with(replace(self.runner, env={"PYTHONPYCACHEPREFIX": str(empty)}))
-
-    async def _run_with(self, runner: Runner) -> None:
-        """Run the visible commands and then, if they all passed, the hidden ones."""
-        for hidden, commands in ((False, self.checks.verify), (True, self.checks.hidden)):
-            if any(result.issue for result in self.results):
-                return
-            for command in commands:
-                result = await runner.run(command, self.traces[command], hidden)
+        """Run the visible commands and then, if nothing new failed, the hidden ones."""
+        async with AsyncExitStack() as stack:
+            runner = await self._runner(stack)
+            for at, (command, hidden) in enumerate(commands(self.checks)):
+                issues = {finding.issue for finding in self.findings}
+                if issues.intersection(NOT_RUN) or (hidden and Issue.COMMAND_FAILED in issues):
+                    return
+                result = await self._run_until_sure(runner, at, command, hidden)
                 self.results.append(result)
-                if result.issue:
-                    self.findings.append(Finding(result.issue, result.run.command))
-                    if VERDICTS[result.issue] is Verdict.UNVERIFIED:
-                        return
-        if self.checks.junit and not visible_cases(self.results):
+                if result.issue and (result.issue not in FAILING or self._new(at, result)):
+                    self.findings.append(self._explain(result, self._new(at, result), False))
+        if self.checks.junit and not any(r.cases for r in self.results if not r.run.hidden):
             self.findings.append(Finding(Issue.NO_REPORT, self.checks.junit))
+
+    async def _runner(self, stack: AsyncExitStack) -> Runner:
+        """Use a copy if the run would change the checkout, or needs what only a copy can link to."""
+        installed = await to_thread(environment.dependencies, self.root, self.folder)
+        borrows = any(not (self.root / name).exists() for name in installed)
+        makes_files = self.checks.artifacts or self.checks.coverage
+        if borrows or (self.had and self.had.writes and not makes_files):
+            self.place = await self.workspace.check_out(self.before.tree, self.folder)
+        runner = self.workspace.runner(self.checks, self.folder, self.place)
+        if await to_thread(_clear_bytecode, self.place, self.suite.files, self.before.tracked):
+            return runner
+        empty = await stack.enter_async_context(temporary(runner.scratch))
+        return replace(runner, env={"PYTHONPYCACHEPREFIX": str(empty)})
+
+    async def _run_until_sure(self, runner: Runner, at: int, command: str, hidden: bool) -> Result:
+        """Before the agent is blamed, a test that passed on the baseline has to fail twice."""
+        result = await runner.run(command, self.traces[command], hidden)
+        for _ in range(2):
+            if not (self.had and result.issue in FAILING and (new := self._new(at, result))):
+                break
+            result = await runner.run(command, self.traces[command], hidden)
+            self.flaky += names(result, new & passed(result))
+            if new & failed(result).keys():
+                break
+        return result
+
+    def _old(self, at: int, result: Result) -> set[str]:
+        if not (self.had and result.issue in FAILING):
+            return set()
+        return failed(result).keys() & failed(self.had.results[at]).keys()
+
+    def _new(self, at: int, result: Result) -> set[str]:
+        return failed(result).keys() - self._old(at, result) if result.issue in FAILING else set()
+
+    def _explain(self, result: Result, tests: set[str], old: bool) -> Finding:
+        """Say why a command failed. The machine may be at fault, and not the work."""
+        messages = [failed(result)[test].message for test in tests]
+        if messages and all(map(NO_NETWORK.search, messages)):
+            return Finding(Issue.NO_NETWORK, result.run.command)
+        packages = [found[1] for found in map(MISSING_PACKAGE.search, messages) if found]
+        if old and len(packages) == len(messages):
+            return Finding(Issue.NO_ENVIRONMENT, "" if result.run.hidden else packages[0])
+        return Finding(result.issue or Issue.COMMAND_FAILED, result.run.command)
+
+    # Judging a run in which nothing new failed
+
+    async def _compare(self, found: Verification, side_by_side: bool) -> Verification:
+        if not (self.baseline and self.had):
+            return found
+        task = (self.workspace, self.suite, self.checks, self.folder, self.baseline)
+        comparison = Comparison(*task, self.before.tree, self.had, Trial(self.results, []))
+        await comparison.run(self.place != self.root, side_by_side)
+        self.findings += comparison.findings
+        self.flaky += comparison.flaky
+        edited = self.suite.edited
+        return replace(
+            found,
+            proved_tests=_names(t for t in comparison.proved_tests if not t or t not in self.flaky),
+            proved_checks=_names(comparison.proved_checks),
+            removed=_names(comparison.removed),
+            skipped=_names(comparison.skipped),
+            edited=_names(None if path in self.suite.hidden else path for path in edited),
+        )
+
+    def _check_old_failures(self, proof: bool, accepted: set[str], accepts: bool) -> None:
+        for at, result in enumerate(self.results):
+            if not (old := self._old(at, result)):
+                continue
+            # Without single tests, an old failure may hide a new one.
+            separable = WHOLE_COMMAND not in old and not result.run.hidden
+            if separable and not result.complete and (proof or old <= accepted):
+                self.findings.append(Finding(Issue.STOPPED_EARLY, result.run.command))
+            elif separable and proof and accepts:
+                accepted |= old
+            elif separable and proof:
+                cases = [failed(result)[test] for test in sorted(old - accepted)]
+                self.findings += [Finding(Issue.OLD_FAILURES, c.id, c.message) for c in cases]
+            elif not (separable and old <= accepted):
+                self.findings.append(self._explain(result, old - accepted, True))
+
+    def _check_work(self, proof: bool) -> None:
+        """Check that tests ran, that something changed, and that the demanded proof is there."""
+        checks, reports = self.checks, [r for r in self.results if r.cases is not None]
+        good = {test for result in reports for test in having(result, Outcome.PASSED)}
+        bad = {test for result in reports for test in failed(result)}
+        if (reports and not good) or (checks.passes and not reports):
+            self.findings.append(Finding(Issue.NO_TESTS))
+        for name in checks.passes if reports else ():
+            if any(_matching(name, bad)) or not any(_matching(name, good)):
+                self.findings.append(Finding(Issue.TEST_NOT_PASSED, name))
+        if proof or not self.baseline:
+            return
+        wants_commit = checks.new_commit or checks.committed
+        committed = wants_commit and self.before.repository.head != self.baseline.head
+        idle = checks.needs_change and not committed
+        if idle and all(only_comments(self.store, change) for change in self.work):
+            self.findings.append(Finding(Issue.ONLY_COMMENTS if self.work else Issue.NO_CHANGE))
+        elif checks.needs_proof:
+            self.findings.append(Finding(Issue.NO_PROOF))
+
+    # Looking at the files after the run
 
     def _check_writes(self, began: int) -> set[str]:
         """Void the run if a file was edited during it. Return the new files that it regenerated.
 
         Nothing records who wrote a file, so an output is told from an edit by its path.
         """
-        checks, store, tampering = self.checks, self.store, self.tampering
+        checks, store, suite = self.checks, self.store, self.suite
         tracked = self.before.tracked
         reports = filter(None, (checks.junit, checks.coverage and checks.coverage.ledger))
         expected = paths.matcher([*checks.artifacts, *reports], self.folder)
@@ -173,7 +277,7 @@ class VerificationRun:
             if paths.is_installed(path):
                 return not change.old
             in_baseline = change.old and path not in added
-            if in_baseline and tampering.protects(path) and path not in tampering.built_scripts:
+            if in_baseline and suite.protects(path):
                 return False
             generated = path in ignored and not paths.is_test(path)
             return self._named_like_output(path, generated or bool(expected(path)))
@@ -181,7 +285,8 @@ class VerificationRun:
         store.exclude_outputs([change for change in written if is_output(change)])
         edited = [change.path for change in written if not is_output(change)]
         # A test that was swapped and put back has the same content, but not the same ctime.
-        edited += [path for path in tampering.test_code if self._written_since(path, began)]
+        tests = (path for path in suite.files if paths.is_code(path) and suite.is_test(path))
+        edited += [path for path in tests if self._written_since(path, began)]
         if self.before.repository.head != self.after.repository.head and not edited:
             edited.append("HEAD")
         self.findings += [Finding(Issue.TREE_CHANGED, path) for path in edited]
@@ -198,27 +303,24 @@ class VerificationRun:
         now = signature(f"{self.root}/{path}")
         return now is not None and now[0] > moment
 
-    def _check_requirements(self, regenerated: set[str]) -> Diff:
-        """Check the artifacts, commits and allowed paths. Return the size of the agent's work."""
-        checks, store, cwd = self.checks, self.store, self.runner.cwd
-        for pattern in checks.artifacts:
-            files = (cwd / name for name in iglob(pattern, root_dir=cwd, recursive=True))
-            if not any(file.is_file() and file.stat().st_size for file in files):
-                self.findings.append(Finding(Issue.ARTIFACT_MISSING, pattern))
+    def _check_requirements(self, regenerated: set[str]) -> tuple[Diff, Coverage | None]:
+        """Check the artifacts, commits, paths and ledger. The diff is the size of the work."""
+        checks, store, now, baseline = self.checks, self.store, self.before, self.baseline
+        missing = missing_artifacts(self.place / self.folder, checks.artifacts)
+        self.findings += [Finding(Issue.ARTIFACT_MISSING, pattern) for pattern in missing]
         if checks.committed:
-            dirty = [c.path for c in store.uncommitted(self.before) if c.path not in regenerated]
+            dirty = [c.path for c in store.uncommitted(now) if c.path not in regenerated]
             self.findings += [Finding(Issue.UNCOMMITTED, path) for path in dirty]
-        if not self.baseline:
-            return Diff()
-        if checks.new_commit and not store.has_new_commit(self.before, self.baseline.head):
+        if baseline and checks.new_commit and not store.has_new_commit(now, baseline.head):
             self.findings.append(Finding(Issue.NO_COMMIT))
-        work = [c.path for c in self.changes if c.path not in regenerated and self._is_work(c.path)]
-        if checks.paths:
-            allowed = paths.matcher(checks.paths, self.folder)
-            ledger = checks.coverage and normpath(f"{self.folder}/{checks.coverage.ledger}")
-            outside = [path for path in work if path != ledger and not allowed(path)]
-            self.findings += [Finding(Issue.OUTSIDE_PATHS, path) for path in outside]
-        return store.diff(self.baseline.tree, self.before.tree, set(work))
+        self.work = [c for c in self.changes if c.path not in regenerated and self._is_work(c.path)]
+        work, start, coverage = [change.path for change in self.work], baseline or now, None
+        self.findings += requirements.outside_paths(checks, self.folder, work)
+        if demand := checks.coverage:
+            trees = {now.tree, start.tree}
+            coverage = requirements.coverage(store, demand, self.place, self.folder, trees)
+            self.findings += [Finding(coverage.issue, demand.ledger)] if coverage.issue else []
+        return store.diff(start.tree, now.tree, set(work)), coverage
 
     def _is_work(self, path: str) -> bool:
         """Whether a changed file is the agent's work, and not an installer's or a run's."""
@@ -227,28 +329,6 @@ class VerificationRun:
         return path in self.before.tracked or not (
             self.store.is_output(path) or ".egg-info/" in path
         )
-
-    def _check_coverage(self) -> Coverage | None:
-        if not (demand := self.checks.coverage):
-            return None
-        coverage = self._coverage(demand)
-        if coverage.issue:
-            self.findings.append(Finding(coverage.issue, demand.ledger))
-        return coverage
-
-    def _coverage(self, demand: Demand) -> Coverage:
-        ledger = normpath(f"{self.folder}/{demand.ledger}")
-        # The baseline's files count too, so that deleting a file does not excuse it.
-        trees = {self.before.tree, (self.baseline or self.before).tree} if demand.files else ()
-        known = {path for tree in trees for path in self.store.files(tree)} - {ledger}
-        files: set[str] = set()
-        for glob in demand.files:
-            matching = filter(paths.matcher([glob], self.folder), known)
-            found = [p for p in matching if not (paths.is_installed(p) or paths.is_cache(p))]
-            if not found:  # most likely a slip in the config, which must not pass for "all covered"
-                return Coverage(Extent.PARTIAL, Issue.UNIVERSE_EMPTY)
-            files.update(relpath(f"/{path}", f"/{self.folder}") for path in found)
-        return against_contract(demand, files, _read_ledger(self.root, ledger))
 
 
 def _clear_bytecode(root: Path, files: list[str], tracked: frozenset[str]) -> bool:
@@ -262,27 +342,28 @@ def _clear_bytecode(root: Path, files: list[str], tracked: frozenset[str]) -> bo
     return not any(map(os.path.lexists, caches))
 
 
-def _read_ledger(root: Path, path: str) -> bytes | None:
-    """We are in no sandbox and quote what we read, so a link may not lead out of the repository."""
+def _matching(name: str, tests: Iterable[str]) -> Iterator[str]:
+    """A name matches the tests whose ids hold it as whole words, however those are joined."""
 
-    def without_waiting(name: str, flags: int) -> int:
-        return os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)
+    def words(text: str) -> str:
+        return " ".join(["", *re.findall(r"[^\s/.:>\[\]]+", re.sub(r"\.py\b", "", text)), ""])
 
-    try:
-        real = (root / path).resolve()
-        if not real.is_relative_to(root):
-            return None
-        with open(real, "rb", opener=without_waiting) as file:
-            regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-            return file.read(MOST_BYTES + 1) if regular else None
-    except (OSError, RuntimeError):
-        return None
+    return (test for test in tests if words(name) in words(test))
+
+
+def _names(found: Iterable[str | None]) -> Names:
+    every = list(found)
+    named = [_printable(name) for name in dict.fromkeys(every) if name]
+    return Names(len(named) + every.count(None), tuple(named[:MAX_NAMES]))
 
 
 def _gravest(findings: list[Finding]) -> tuple[Finding, ...]:
     order = list(VERDICTS)
     gravest = sorted(dict.fromkeys(findings), key=lambda finding: order.index(finding.issue))
-    return tuple(Finding(f.issue, _printable(f.subject)) for f in gravest[:MAX_FINDINGS])
+    return tuple(
+        Finding(each.issue, _printable(each.subject), _printable(" ".join(each.detail.split())))
+        for each in gravest[:MAX_FINDINGS]
+    )
 
 
 def _printable(subject: str) -> str:

@@ -1,12 +1,13 @@
 """The verifier's interface to the daemon: baselines, verifications and their clean-up."""
 
+import hashlib
+import json
 import os
 import re
 import shutil
 import tempfile
 import time
-from asyncio import Lock, Semaphore, to_thread
-from collections import defaultdict
+from asyncio import Semaphore, to_thread
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -16,12 +17,11 @@ from pathlib import Path
 
 from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue, Verification
-from . import paths
-from .baseline_tests import ReportCache
-from .git import GitError, repository_root
-from .runner import Runner
+from . import environment, paths
+from .git import GitError, merge_base, repository_root
 from .snapshots import Change, Snapshot, SnapshotStore, prune_store, signature
 from .verification import VerificationRun
+from .workspace import Workspace
 
 # What odd files can raise. A loop of links, or too deep a nesting, gives RuntimeError.
 FILE_ERRORS = (OSError, ValueError, LookupError, RuntimeError, re.error)
@@ -32,14 +32,11 @@ class Verifier:
 
     def __init__(self, work_dir: Path, codex: Path | None, at_once: int = 2) -> None:
         self._work_dir, self._codex = work_dir.resolve(), codex
-        self._slots = Semaphore(at_once)
-        self._locks: defaultdict[Path, Lock] = defaultdict(Lock)
-        self._stores: dict[Path, SnapshotStore] = {}
+        self._slots, self._side_by_side = Semaphore(at_once), at_once > 1
+        self._workspaces: dict[Path, Workspace] = {}
         # By folder and checks: the last run's inputs, the hash of other files, and its result.
         self._latest: dict[tuple[Path, Checks], tuple[object, int, Verification]] = {}
-        self._reports = ReportCache()
         self._scratch = self._work_dir / "runs"
-        self._scratch_cleared = False
 
     async def baseline(self, worktree: str) -> Baseline | None:
         now = await self._snapshot(worktree)
@@ -63,10 +60,22 @@ class Verifier:
         return replace(taken, tree=tree, late=True)
 
     async def baseline_at(self, worktree: str, commit: str) -> Baseline | None:
-        raise NotImplementedError
+        """Return the baseline for the work since a commit, or since HEAD's branch left it."""
+        root = await to_thread(repository_root, worktree)
+        if not (head := root and await to_thread(merge_base, root, commit)):
+            return None
+        start = Baseline("", head, time.time(), from_start=True)
+        return await self.without_uncommitted(worktree, start, None)
 
     async def prepare(self, worktree: str, checks: Checks, baseline: Baseline) -> None:
-        pass
+        """Run the baseline and make both copies, so that a verification need not wait for them."""
+        with suppress(*FILE_ERRORS):
+            if workspace := await self._workspace(worktree):
+                folder = _folder(workspace, worktree)
+                async with workspace.lock, self._slots:
+                    if not workspace.knows(baseline, checks, folder):
+                        await workspace.baseline(baseline, checks, folder)
+                        await workspace.check_out(baseline.tree, folder)
 
     async def tree(self, worktree: str) -> str | None:
         """Return the id of the whole repository's files, committed or not."""
@@ -90,29 +99,36 @@ class Verifier:
     async def verify(
         self, worktree: str, checks: Checks, baseline: Baseline | None, accepted: str | None = None
     ) -> Verification:
-        if not self._scratch_cleared:  # a crash may have left files there
-            self._scratch_cleared = True
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        """`accepted` is a tree that a person has accepted, with the old failures that it has."""
         try:
-            if not (store := await self._store(worktree)):
+            if not (workspace := await self._workspace(worktree)):
                 exists = worktree and Path(worktree).is_dir()
                 return _unverified(Issue.NO_GIT if exists else Issue.NO_WORKTREE, worktree)
             asked = (checks.verify, checks.hidden, checks.artifacts, checks.paths)
             if not any((*asked, checks.committed, checks.new_commit, checks.coverage)):
                 return _unverified(Issue.COULD_NOT_START, "")
             # Two runs in one repository would take each other's outputs for edits.
-            async with self._locks[store.root], self._slots:
-                return await self._reuse_or_run(store, Path(worktree).resolve(), checks, baseline)
+            async with workspace.lock, self._slots:
+                folder = _folder(workspace, worktree)
+                return await self._reuse_or_run(workspace, folder, checks, baseline, accepted)
         except GitError:
             return _unverified(Issue.NO_GIT, worktree)
         except FILE_ERRORS:
             return _unverified(Issue.COULD_NOT_START, worktree)
 
     async def _reuse_or_run(
-        self, store: SnapshotStore, cwd: Path, checks: Checks, baseline: Baseline | None
+        self,
+        workspace: Workspace,
+        folder: str,
+        checks: Checks,
+        baseline: Baseline | None,
+        accepted: str | None,
     ) -> Verification:
+        store, cwd = workspace.store, workspace.store.root / folder
         now = await to_thread(store.snapshot)
-        inputs = (now.tree, now.repository.head, baseline and (baseline.tree, baseline.head))
+        memory = self._memory(store.root, folder)
+        let_be = set(json.loads(memory.read_text())) if memory.exists() else set[str]()
+        inputs = (now.tree, now.repository.head, baseline, accepted == now.tree, frozenset(let_be))
         last_inputs, outside, last = self._latest.get((cwd, checks), (None, None, None))
 
         async def outside_tree(snapshot: Snapshot) -> int:
@@ -121,8 +137,12 @@ class Verifier:
         if last and last_inputs == inputs and outside == await outside_tree(now):
             return replace(last, reused=True)
         self._latest.pop((cwd, checks), None)
-        run = VerificationRun(store, now, Runner(self._scratch, self._codex, checks, cwd), baseline)
-        verification = await run.verify(self._reports)
+        run = VerificationRun(workspace, now, checks, folder, baseline)
+        verification = await run.verify(let_be, accepted == now.tree, self._side_by_side)
+        if let_be != inputs[-1]:
+            memory.parent.mkdir(exist_ok=True)
+            memory.with_suffix(".new").write_text(json.dumps(sorted(let_be)))
+            memory.with_suffix(".new").replace(memory)
         if verification.verdict is Verdict.FAILED:
             # On a full disk sound work fails too. This raises, so that no such failure is kept.
             with tempfile.TemporaryFile(dir=self._work_dir, buffering=0) as probe:
@@ -131,28 +151,42 @@ class Verifier:
             self._latest[cwd, checks] = (inputs, await outside_tree(run.after), verification)
         return verification
 
+    def _memory(self, root: Path, folder: str) -> Path:
+        """The file of a project's accepted old failures, which its linked worktrees share."""
+        project = os.fsencode(environment.main_checkout(root) / folder)
+        return self._work_dir / "accepted" / f"{hashlib.sha256(project).hexdigest()[:16]}.json"
+
     async def prune(self, wanted: Collection[str], before: float) -> None:
         """Delete the snapshots that are older than `before`, except for the `wanted` trees."""
         trash = self._work_dir / "trash"
-        for root in [root for root in self._stores if not os.path.exists(root)]:
-            del self._stores[root]
-            self._locks.pop(root, None)
+        self._workspaces = {root: each for root, each in self._workspaces.items() if root.exists()}
         self._latest = {key: last for key, last in self._latest.items() if os.path.exists(key[0])}
         for folder in list(self._work_dir.glob("shadows/*")):
             with suppress(OSError):  # a store that git cannot read is left as it is
                 in_use = await to_thread(prune_store, folder, wanted, before)
-                if not in_use and all(folder != store.folder for store in self._stores.values()):
-                    trash.mkdir(exist_ok=True)
+                users = [w for w in self._workspaces.values() if w.store.folder == folder]
+                trash.mkdir(exist_ok=True)
+                if not (in_use or users):
                     folder.rename(trash / folder.name)  # in one step, so no store is half there
+                if not (users and (in_use or users[0].lock.locked())):
+                    (self._work_dir / "copies" / folder.name).rename(trash / f"{folder.name}.copy")
         if trash.exists():
             await to_thread(shutil.rmtree, trash, ignore_errors=True)
 
-    async def _store(self, worktree: str) -> SnapshotStore | None:
+    async def _workspace(self, worktree: str) -> Workspace | None:
         root = await to_thread(repository_root, worktree)
-        if root and root not in self._stores:
+        if root and root not in self._workspaces:
+            if not self._workspaces:  # a crash may have left files there
+                shutil.rmtree(self._scratch, ignore_errors=True)
             # Existing state and backups hold the stores under this folder name.
-            self._stores[root] = SnapshotStore(self._work_dir / "shadows", root)
-        return self._stores[root] if root else None
+            store = SnapshotStore(self._work_dir / "shadows", root)
+            home = self._work_dir / "copies" / store.folder.name
+            self._workspaces[root] = Workspace(store, home, self._scratch, self._codex)
+        return self._workspaces[root] if root else None
+
+    async def _store(self, worktree: str) -> SnapshotStore | None:
+        workspace = await self._workspace(worktree)
+        return workspace.store if workspace else None
 
     async def _snapshot(self, worktree: str) -> Snapshot | None:
         store = await self._store(worktree)
@@ -160,6 +194,10 @@ class Verifier:
             return await to_thread(store.snapshot) if store else None
         except FILE_ERRORS:
             return None
+
+
+def _folder(workspace: Workspace, worktree: str) -> str:
+    return str(Path(worktree).resolve().relative_to(workspace.store.root))
 
 
 def _unverified(issue: Issue, subject: str) -> Verification:

@@ -1,0 +1,229 @@
+"""Judges work that passes its checks by two more runs: old tests on it, and new tests without it.
+
+Either run may fail only because it is in a copy, so a copy of the work itself settles any doubt.
+"""
+
+from asyncio import TaskGroup, to_thread
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from posixpath import normpath
+
+from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue
+from . import paths
+from .reports import Case, Outcome, failures
+from .runner import Result
+from .scripts import read_text
+from .suite import Suite
+from .workspace import FAILING, Trial, Workspace
+
+WHOLE_COMMAND = ""  # the id that stands for a failure which no test explains
+
+
+def failed(result: Result) -> dict[str, Case]:
+    cases = failures(result.cases or [])
+    if not cases and result.issue and result.issue not in (Issue.NO_REPORT, Issue.TESTS_VANISHED):
+        cases = [Case(WHOLE_COMMAND, Outcome.FAILED, message=result.run.output, whole=True)]
+    return {case.id: case for case in cases}
+
+
+def having(result: Result, outcome: Outcome) -> set[str]:
+    return {case.id for case in result.cases or () if case.outcome is outcome}
+
+
+def passed(result: Result) -> set[str]:
+    ids = having(result, Outcome.PASSED) | (set() if result.issue else {WHOLE_COMMAND})
+    return ids - failed(result).keys()
+
+
+def names(result: Result, ids: Iterable[str]) -> list[str | None]:
+    """Name tests for people and for the agent. Those of a hidden check have no name."""
+    return [None if result.run.hidden else each or result.run.command for each in sorted(ids)]
+
+
+@dataclass
+class Comparison:
+    """`run` fills the lists. Every trial has one result for each command, in the same order."""
+
+    workspace: Workspace
+    suite: Suite
+    checks: Checks
+    folder: str
+    baseline: Baseline
+    tree: str
+    before: Trial
+    now: Trial
+    findings: list[Finding] = field(default_factory=list)
+    proved_tests: list[str | None] = field(default_factory=list)
+    proved_checks: list[str | None] = field(default_factory=list)
+    flaky: list[str | None] = field(default_factory=list)
+    removed: list[str | None] = field(default_factory=list)
+    skipped: list[str | None] = field(default_factory=list)
+    _trials: dict[str, Trial] = field(default_factory=dict)  # of the work's source, by tree
+
+    async def run(self, in_copy: bool, side_by_side: bool) -> None:
+        """`in_copy` says that the checks themselves ran in a copy."""
+        suite, before, now = self.suite, self.before, self.now
+        if in_copy:
+            self._trials[self.tree] = now
+        if changes := suite.tests + suite.settings:
+            old, without = await self._mixed_runs(side_by_side)
+        else:
+            mended = any(map(_flipped, before.results, now.results)) or before.missing
+            old, without = await self._copy(self.tree) if mended else now, None
+        self.proved_checks += [each for each in before.missing if each not in old.missing]
+        for at, result in enumerate(now.results):
+            was, then = before.results[at], old.results[at]
+            if suite.enabled:
+                found = await self._broken(at, then) if changes else []
+                self.findings += found or self._evaded(was, then if changes else result, result)
+            proved = _flipped(was, then) & passed(result)
+            if without:
+                proved |= self._shown_by_new_tests(at, without.results[at], then)
+            tests = proved - {WHOLE_COMMAND}
+            self.proved_tests += names(result, tests)
+            self.proved_checks += [] if tests else names(result, proved)
+            reported = {case.id for case in result.cases or ()}
+            self.removed += names(result, having(then, Outcome.PASSED) - reported)
+            self.skipped += names(result, passed(then) & having(result, Outcome.SKIPPED))
+
+    async def _mixed_runs(self, side_by_side: bool) -> tuple[Trial, Trial | None]:
+        """Run the old tests on the new source, and the new tests on the old source."""
+        suite, changes = self.suite, self.suite.tests + self.suite.settings
+
+        async def old_tests() -> Trial:
+            tree = await to_thread(suite.reverted, self.tree, changes)
+            return await self.workspace.run(tree, self.checks, self.folder)
+
+        async def new_tests() -> Trial | None:
+            if not (suite.source and any(change.new for change in suite.tests)):
+                return None
+            tree = await to_thread(suite.reverted, self.baseline.tree, [~c for c in changes])
+            return await self.workspace.run(tree, self.checks, self.folder, self.baseline)
+
+        if side_by_side:
+            async with TaskGroup() as group:
+                tasks = group.create_task(old_tests()), group.create_task(new_tests())
+            old, without = tasks[0].result(), tasks[1].result()
+        else:
+            old, without = await old_tests(), await new_tests()
+        pairs = list(zip(old.results, self.now.results, strict=True))
+        if any(failed(then).keys() - failed(now).keys() for then, now in pairs):
+            old = await old_tests()  # alone, in case it was chance, or the two runs shared a port
+            again = zip(pairs, old.results, strict=True)
+            flaky = [n for (a, _), b in again for n in names(a, failed(a).keys() & passed(b))]
+            self.flaky += flaky
+            without = await new_tests() if flaky and side_by_side else without
+        return old, without
+
+    async def _copy(self, tree: str) -> Trial:
+        if tree not in self._trials:
+            self._trials[tree] = await self.workspace.run(tree, self.checks, self.folder)
+        return self._trials[tree]
+
+    async def _broken(self, at: int, old: Result) -> list[Finding]:
+        """Find the old tests that fail on the new source, and say what became of each."""
+        suite, before, now = self.suite, self.before.results[at], self.now.results[at]
+        known = {case.id for case in before.cases or ()}
+        # A doctest or a computed case may be new, and need the new data.
+        suspects = [
+            case
+            for case in failed(old).values()
+            if case.id not in failed(now) and (case.id in known or case.whole or _unloaded(before))
+        ]
+        if suspects and not suspects[0].id and self._needs_new_tests(before, old, now):
+            if not suite.settings:
+                return []
+            tree = await to_thread(suite.reverted, self.tree, suite.settings)
+            if not (await self._copy(tree)).results[at].issue:
+                return []
+        found = []
+        for case in suspects:
+            issue, file = self._fate(case, now), normpath(f"{self.folder}/{case.file}")
+            if case.id not in passed(before):
+                in_copy = failed((await self._copy(self.tree)).results[at])
+                if case.id in in_copy or (case.whole and in_copy.keys() - failed(now).keys()):
+                    touched = file in suite.edited or suite.settings or not case.file
+                    issue = Issue.NOT_COMPARED if suite.edited and touched else None
+            if issue:
+                name = names(now, [case.id])[0]
+                found.append(Finding(issue, name or "", case.message if name else ""))
+        return found
+
+    def _needs_new_tests(self, before: Result, old: Result, now: Result) -> bool:
+        """Whether a command fails with no old test at fault, as under a coverage threshold."""
+        only_added = not self.suite.edited and any(each.cases for each in self.now.results)
+        return bool(old.cases or (only_added and (now.cases or before.issue)))
+
+    def _fate(self, case: Case, now: Result) -> Issue:
+        if not self.suite.tests or (self.suite.settings and not case.id):
+            return Issue.RUNNER_CHANGED
+        if case.id in having(now, Outcome.SKIPPED):
+            return Issue.TESTS_SKIPPED
+        if case.whole:
+            deleted = {change.path for change in self.suite.tests if not change.new}
+            gone = normpath(f"{self.folder}/{case.file}") in deleted
+        else:
+            gone = case.id not in passed(now)
+        return Issue.TEST_DELETED if gone else Issue.TEST_REWRITTEN
+
+    def _evaded(self, before: Result, old: Result, now: Result) -> list[Finding]:
+        """Find the old tests that the new source makes skip or vanish."""
+        skipped = having(old, Outcome.SKIPPED) - having(before, Outcome.SKIPPED)
+        known = {case.id for case in before.cases or ()}
+        if not now.run.hidden:
+            new = [case for case in old.cases or () if case.id in skipped - known]
+            skipped -= {case.id for case in new if not _unloaded(before) or self._may_skip(case)}
+        found = [Finding(Issue.TESTS_SKIPPED, name or "") for name in names(now, skipped)]
+        found += [Finding(Issue.TESTS_VANISHED, n or "") for n in names(now, _gone(before, old))]
+        if having(old, Outcome.PASSED) and not (now.cases and passed(now) - {WHOLE_COMMAND}):
+            found.append(Finding(Issue.NO_REPORT, now.run.command))
+        if old is not now and old.issue in (Issue.NO_REPORT, Issue.TESTS_VANISHED) and now.cases:
+            found += [Finding(old.issue, now.run.command)] if before.issue != old.issue else []
+        return found
+
+    def _may_skip(self, case: Case) -> bool:
+        """A test that the baseline could not load may skip, if that is the tests' own doing."""
+        place = normpath(f"{self.folder}/{case.skipped_at}")
+        if place in self.suite.files and not (paths.is_test(place) or paths.is_runner_file(place)):
+            return False
+        text = read_text(self.workspace.store.root / self.folder / case.file).lower()
+        return not text or any(word in text for word in ("skip", "xfail", "todo", "expectedfail"))
+
+    def _shown_by_new_tests(self, at: int, without: Result, old: Result) -> set[str]:
+        before, now = self.before.results[at], self.now.results[at]
+        shown = _flipped(without, now)
+        # A module that does not load takes its old tests with it, and those prove nothing.
+        shown -= having(before, Outcome.PASSED) - failed(without).keys()
+        if control := self._trials.get(self.tree):
+            return shown & passed(control.results[at])
+        return shown - (failed(old).keys() & failed(before).keys())
+
+
+def _unloaded(result: Result) -> bool:
+    """Whether a run failed before it could name all of its tests."""
+    cases = failed(result).values()
+    return any(case.whole and (case.id or not result.cases) for case in cases)
+
+
+def _flipped(earlier: Result, later: Result) -> set[str]:
+    """Return what failed in one run and passes in the other."""
+    if earlier.issue not in (*FAILING, Issue.COULD_NOT_START) or earlier.cases == []:
+        return set()
+    mended = [case for case in failed(earlier).values() if case.id not in failed(later)]
+    flipped = {case.id for case in mended}
+    if any(case.whole and (case.id or not earlier.cases) for case in mended):
+        flipped |= passed(later) - {case.id for case in earlier.cases or ()}
+    return flipped & passed(later)
+
+
+def _gone(before: Result, after: Result) -> Iterator[str]:
+    """Cases are counted too, since a name may hold a time or a value from the source."""
+
+    def group(case: Case) -> str:
+        return case.family if case.family != case.id else case.file or case.id
+
+    had = [case for case in before.cases or () if not case.whole]
+    fewer = Counter(map(group, had)) - Counter(map(group, after.cases or ()))
+    left = {case.id for case in after.cases or ()} | having(before, Outcome.SKIPPED)
+    return (case.id for case in had if case.id not in left and group(case) in fewer)

@@ -1,1 +1,0 @@
-"""Reads changed files, language by language, for edits that fake a pass; see `check.py`."""
