@@ -178,8 +178,9 @@ class Comparison:
         found += [Finding(Issue.TESTS_VANISHED, n or "") for n in names(now, _gone(before, old))]
         if having(old, Outcome.PASSED) and not (now.cases and passed(now) - {WHOLE_COMMAND}):
             found.append(Finding(Issue.NO_REPORT, now.run.command))
-        if old is not now and old.issue in (Issue.NO_REPORT, Issue.TESTS_VANISHED) and now.cases:
-            found += [Finding(old.issue, now.run.command)] if before.issue != old.issue else []
+        cut_short = old.issue not in (before.issue, now.issue) and not failed(old)
+        if old.issue and cut_short and now.cases:
+            found.append(Finding(old.issue, now.run.command))
         return found
 
     def _may_skip(self, case: Case) -> bool:

@@ -150,7 +150,7 @@ class VerificationRun:
             self.findings.append(Finding(Issue.NO_REPORT, self.checks.junit))
 
     async def _runner(self, stack: AsyncExitStack) -> Runner:
-        """Use a copy if the run would change the checkout, or needs what only a copy can link to."""
+        """Use a copy if the run would change the checkout, or needs another checkout's packages."""
         installed = await to_thread(environment.dependencies, self.root, self.folder)
         borrows = any(not (self.root / name).exists() for name in installed)
         makes_files = self.checks.artifacts or self.checks.coverage
@@ -262,7 +262,7 @@ class VerificationRun:
         added = {change.path: change for change in self.changes if not change.old}
 
         def is_plain_output(path: str) -> bool:
-            if path in tracked or paths.is_installed(path) or tampering.protects(path):
+            if path in tracked or paths.is_installed(path) or suite.protects(path):
                 return False
             return self._named_like_output(path, bool(expected(path)))
 
