@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from datetime import time
 from pathlib import Path
 
@@ -90,9 +91,13 @@ def written_folder(cwd: str, relative_to: Path) -> str:
 
 
 def folder_exists(cwd: str, relative_to: Path) -> bool:
+    return any(folders_named(cwd, relative_to))
+
+
+def folders_named(cwd: str, relative_to: Path) -> Iterator[str]:
     # Only `*` and `?` are wildcards in a rule. A search below `**` could take minutes.
     pattern = written_folder(cwd, relative_to).partition("/**")[0].replace("[", "[[]") or "/"
-    return any(map(os.path.isdir, glob.iglob(pattern, include_hidden=True)))
+    return filter(os.path.isdir, glob.iglob(pattern, include_hidden=True))
 
 
 def folder_pattern(cwd: str, relative_to: Path) -> re.Pattern[str]:

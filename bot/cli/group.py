@@ -72,7 +72,8 @@ class Command(click.Command):
         pieces = [piece for param in self.params for piece in param.get_usage_pieces(ctx)]
         for param in self.params:
             if isinstance(param, click.Option) and not (param.hidden or param in (CONFIG, JSON)):
-                pieces.append(f"[{param.opts[0]} {param.metavar or ''}".strip() + "]")
+                piece = f"{param.opts[0]} {param.metavar or ''}".strip()
+                pieces.append(piece if param.required else f"[{piece}]{'...' * param.multiple}")
         return pieces
 
     def usages(self, path: str = "") -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -59,6 +59,35 @@ def init(config: str | None) -> int:
 
     _start_logging()
     return wizard.init(config_path(config))
+
+
+_FOLDER = click.argument("folder", metavar="[DIR]", type=FILE, required=False)
+_VERIFY = click.option(
+    "--verify",
+    metavar="COMMAND",
+    multiple=True,
+    help="A command that must pass. The default is the project's test command.",
+)
+_TIMEOUT = click.option("--timeout", metavar="TIME", help="For each command. The default is 10m.")
+
+
+@cli.group(section=Section.SETUP, no_args_is_help=False)
+def contract(config: str | None) -> None:
+    """Set up the checks that decide when a thread is done."""
+
+
+@contract.command(params=[JSON])
+@_FOLDER
+@_VERIFY
+@_TIMEOUT
+@click.option("--no-sandbox", is_flag=True, help="Run the checks outside Codex's sandbox.")
+@click.option("--yes", "-y", is_flag=True, help="Write the rule without asking.")
+@click.option("--replace", is_flag=True, help="With --yes, change a contract that is there.")
+def suggest(config: str | None, **options: Any) -> int:
+    """Find and try a project's tests, and write its rule."""
+    from ..setup.suggest import suggest
+
+    return suggest(config, **options)
 
 
 @cli.command(
@@ -316,6 +345,30 @@ def inspect(config: str | None, as_json: bool, file: str) -> None:
     from .inspect_file import inspect
 
     inspect(file, as_json)
+
+
+@cli.command(section=Section.LOOKING, params=[JSON])
+@_FOLDER
+@click.option("--since", metavar="REF", required=True, help="The commit or branch before the work.")
+@_VERIFY
+@click.option("--passes", metavar="TEST", multiple=True, help="A test that must run and pass.")
+@click.option(
+    "--proof",
+    type=Choice(["optional", "required"]),
+    metavar="required",
+    help="Something must have failed before the work, and pass now.",
+)
+@_TIMEOUT
+@click.option("--sandbox", is_flag=True, help="Run the commands in Codex's sandbox.")
+def check(config: str | None, **options: Any) -> int:
+    """Give the verdict on the work in a checkout.
+
+    The work is all that changed since REF, committed or not. It needs no config and no running
+    bot, and exits 0 only for `verified`.
+    """
+    from .check import check
+
+    return check(**options)
 
 
 @cli.command(section=Section.LOOKING, params=[JSON])

@@ -38,6 +38,10 @@ def can_match(glob: str) -> str:
     return glob
 
 
+def without_comments(command: str) -> str:
+    return _QUOTED_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else found[0], command)
+
+
 def _statements(command: str) -> list[str]:
     """Reads only as much of the shell's grammar as it takes to spot a check that cannot fail."""
     bare = _QUOTED_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else "_", command)

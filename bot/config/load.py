@@ -48,7 +48,7 @@ def parse_config(path: Path, text: str) -> Config:
     except tomllib.TOMLDecodeError as error:
         problem = f"{path} is not valid TOML: {_syntax_error(error, text)}"
     except ValidationError as error:
-        problem = "\n".join(f"{path}: {_wrong_value(e)}" for e in error.errors())
+        problem = "\n".join(f"{path}: {wrong_value(e)}" for e in error.errors())
     except UnicodeEncodeError as error:
         problem = f'{path}: this locale cannot name "{error.object}"; set LC_ALL=C.UTF-8'
     except (ValueError, RecursionError) as error:
@@ -142,7 +142,7 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> str:
     return f"{error}.{shown}{fix}"
 
 
-def _wrong_value(error: ErrorDetails) -> str:
+def wrong_value(error: ErrorDetails) -> str:
     key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"]).lstrip(".")
     if error["type"] == "missing":
         return f"{key} is missing; add it"

@@ -23,8 +23,6 @@ from ...adapters.problems import Problem
 from ...adapters.store.lease import Lease
 from ...adapters.store.reading import read_state
 from ...adapters.store.state import Store
-from ...adapters.values import folder_exists
-from ...supervisor.model.enums import Action
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..config.extras import require_extra
@@ -36,7 +34,7 @@ from ..engine.agents import endpoints as endpoints_of
 from ..engine.clock import Clock
 from ..engine.engine import Engine
 from ..engine.state import explained
-from . import saving
+from . import rule_checks, saving
 from .findings import Finding, Level, found
 from .hooks.agents import Agent, agents
 from .hooks.status import Status, status
@@ -70,7 +68,7 @@ async def doctor(config: Config) -> int:
         *([] if chats or is_node else [found("warn", "chats", "no_chat")]),
         *fleet,
         *_peers(config),
-        *_watches(config),
+        *rule_checks.check(config),
         *_state(config),
         *_files(config),
         *of_tokens,
@@ -185,17 +183,6 @@ async def _problems(chat: Chat) -> list[Problem]:
         return [Problem("unreachable", "no reply")]
     finally:
         await chat.close()
-
-
-def _watches(config: Config) -> Iterator[Finding]:
-    if not config.file.watch:
-        yield found("warn", "watch", "no_rules")
-    for rule in config.file.watch:
-        granted = [action for action, count in rule.allow.items() if count]
-        if not folder_exists(rule.cwd, config.path.parent):
-            yield found("warn", "watch", "no_folder", cwd=rule.cwd)
-        level = "ok" if Action.ANSWER in granted else "warn"
-        yield found(level, "watch", "grant", cwd=rule.cwd, granted=granted)
 
 
 def _state(config: Config) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,13 @@ from ..config.files import read_text
 
 
 def toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for DEL and surrogate pairs."""
+    """JSON's strings and numbers are TOML's too, but for DEL and surrogate pairs."""
+    if isinstance(value, dict):
+        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else toml(key) for key in value)
+        pairs = (f"{key} = {toml(item)}" for key, item in zip(keys, value.values(), strict=True))
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -31,13 +38,19 @@ def unused_name(stem: str) -> Path:
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 
-def save_config(path: Path, text: str) -> Path | None:
+def save_config(path: Path, text: str | bytes) -> Path | None:
     """Returns the backup of the config that it replaced."""
     backup = unused_name(f"{path}.bak") if path.exists() else None
     if backup:
         shutil.copy2(path, backup)
     write_private(path, text)
     return backup
+
+
+def in_form_of(path: Path, text: str) -> bytes:
+    """Encode the text with the file's own encoding and line ends."""
+    encoding = json.detect_encoding(data := path.read_bytes())
+    return text.replace("\n", "\r\n" if "\r\n" in data.decode(encoding) else "\n").encode(encoding)
 
 
 def save_tokens(path: Path, tokens: Mapping[str, str | None]) -> None:
@@ -50,12 +63,12 @@ def save_tokens(path: Path, tokens: Mapping[str, str | None]) -> None:
     write_private(path, kept + added)
 
 
-def write_private(path: Path, text: str) -> None:
+def write_private(path: Path, text: str | bytes) -> None:
     """Writes atomically, and privately from the first byte. A symbolic link stays one."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with draft_in(path.parent) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(text.encode() if isinstance(text, str) else text)
         draft.replace(path)
 
 

@@ -4,7 +4,6 @@ Questions and remarks are named by their blocks in `setup.j2`, or in a chat's ow
 """
 
 import asyncio
-import getpass
 import os
 import re
 import sys
@@ -23,7 +22,7 @@ from ...adapters.control_socket import daemon_runs
 from ...adapters.os_keyring import KeyringTrouble
 from ...adapters.problems import Problem
 from ...adapters.settings import WebAddress, spelled
-from ...adapters.values import folder_exists
+from ...adapters.values import folder_exists, written_folder
 from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Action
 from ...templates import untrusted
@@ -31,20 +30,14 @@ from ...templates.words import say
 from ..config.files import ConfigError, read_text, state_dir_from
 from ..config.load import parse_config
 from ..config.secrets import Secrets
-from . import saving, tokens
+from . import detection, saving, suggest, tokens
+from .questions import NotUnderstood, ask, confirm, section, tell
+from .rules import USUAL_GRANT, as_written
 
 T = TypeVar("T")
 PATIENCE = 180  # for the first message
 ACKNOWLEDGE = 0.3  # seconds to confirm the message to the chat, or `run` would get it again
 OFFERED = [name for name, table in CHATS.items() if table.init_key]
-USUAL_GRANT = {
-    Action.STEER: 5,
-    Action.ABORT: 3,
-    Action.ANSWER: 20,
-    Action.CONTINUE: 10,
-    Action.APPROVE_HANDOFF: 3,
-}
-_YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 _TOKEN = re.compile(r"[\w:.-]+", re.ASCII)
 
 
@@ -251,13 +244,34 @@ class _ChatQuestions:
 # ---- folders and their grants ----
 
 
-def _ask_watches(path: Path) -> dict[str, dict[Action, int]]:
+def _ask_watches(path: Path) -> list[tuple[str, dict[Action, int], dict[str, Any]]]:
+    """Returns each folder with its grant and its contract, and before any folder that holds it."""
     section("watch_intro")
-    watches: dict[str, dict[Action, int]] = {}
-    while folder := ask("folder", _read_folder, first=not watches):
+    here = detection.project_at(Path(os.path.realpath(".")))
+    offered = as_written(here) if here and here != Path.home() else ""
+    watches: dict[str, tuple[Path, dict[Action, int], dict[str, Any]]] = {}
+
+    def read(answer: str) -> str:
+        return "" if answer.lower() == "none" else _read_folder(answer) or offered
+
+    while folder := ask("folder", read, first=not watches, offered=offered):
         if folder_exists(folder, path.parent) or confirm("folder_missing", default=False):
-            watches[folder] = ask("allow", _read_grant, usual=USUAL_GRANT)
-    return watches
+            real = Path(os.path.realpath(written_folder(folder, path.parent)))
+            grant = ask("allow", _read_grant, usual=USUAL_GRANT)
+            watches[folder], offered = (real, grant, _ask_contract(real)), ""
+    deepest_first = sorted(watches.items(), key=lambda watch: -len(watch[1][0].parts))
+    return [(folder, grant, contract) for folder, (_, grant, contract) in deepest_first]
+
+
+def _ask_contract(folder: Path) -> dict[str, Any]:
+    commands = detection.test_commands(folder)
+    contract = suggest.contract_for(commands)
+    facts = {"commands": commands, "unsandboxed": "sandbox" in contract}
+    if not (commands and confirm("try_tests", default=True, **facts)):
+        return {}
+    works = suggest.works(suggest.try_out(folder, contract, tell_how=True))
+    tell("contract_taken" if works else "contract_left_out")
+    return contract if works else {}
 
 
 def _read_folder(answer: str) -> str:
@@ -282,46 +296,3 @@ def _read_grant(answer: str) -> dict[Action, int]:
             raise NotUnderstood("not_a_grant")
         grant[Action(match[1])] = int(match[2] or USUAL_GRANT[Action(match[1])])
     return grant
-
-
-# ---- questions on standard input, at a terminal or from a pipe ----
-
-
-class NotUnderstood(Exception):
-    """Says which answers would be understood."""
-
-    def __init__(self, name: str, /, **facts: object) -> None:
-        super().__init__(say(f"setup.{name}", **facts))
-
-
-def tell(name: str, /, **facts: object) -> None:
-    print(say(name if "." in name else f"setup.{name}", **facts), flush=True)
-
-
-def section(name: str, /, **facts: object) -> None:
-    print()
-    tell(name, **facts)
-
-
-def ask(name: str, /, read: Callable[[str], T], *, hidden: bool = False, **facts: object) -> T:
-    """Asks until `read` takes the answer. No answer is ever printed: any could be a token."""
-    prompt = say(f"setup.{name}", **facts) + " "
-    while True:
-        at_terminal = sys.stdin.isatty()
-        answer = getpass.getpass(prompt) if hidden and at_terminal else input(prompt)
-        if not at_terminal:
-            print()
-        try:
-            return read(answer.strip())
-        except NotUnderstood as error:
-            print(error, flush=True)
-
-
-def confirm(name: str, /, default: bool, **facts: object) -> bool:
-    def read(answer: str) -> bool:
-        if answer and answer.lower() not in _YES_OR_NO:
-            raise NotUnderstood("not_yes_or_no")
-        return _YES_OR_NO.get(answer.lower(), default)
-
-    question = say(f"setup.{name}", **facts)
-    return ask("yes_or_no", read, question=question, default=default)

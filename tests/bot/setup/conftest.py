@@ -70,12 +70,12 @@ class Screen:
 async def piped(world):
     started = []
 
-    async def start(*arguments, **env):
+    async def start(*arguments, cwd=world.root, **env):
         process = await asyncio.create_subprocess_exec(
             PROGRAM,
             *arguments,
             env=world.env | env,
-            cwd=world.root,
+            cwd=cwd,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -102,7 +102,7 @@ def screen(world, tmux):
         def start(*arguments):
             program = shlex.join([str(PROGRAM), *arguments])
             script = f'trap : INT; {program}; echo "exit $?."; read _'
-            run("new-session", "-d", "-x", "200", "-y", "50", script)
+            run("new-session", "-d", "-x", "200", "-y", "50", "-c", world.root, script)
             return Screen(run)
 
         yield start

@@ -1,11 +1,14 @@
 """`init`, against the stand-ins. It takes their addresses from the config that it replaces."""
 
+import os
 import signal
 import stat
+import sys
 import tomllib
 
 import pytest
 
+from harness.shop import make_shop
 from harness.waiting import eventually
 from standins.fake_slack import BOT_USER, CHANNEL, OPERATOR
 from standins.fake_telegram import FORUM, TOPIC
@@ -98,6 +101,22 @@ async def test_old_anonymous_and_unconfirmed_messages_make_no_operator(world, ea
     assert (table["chat_id"], table["topic"], table["operators"]) == (FORUM, TOPIC, [1001])
     assert "User 555" not in init.output
     assert telegram.token not in init.output
+
+
+async def test_enter_in_a_project_gives_it_a_contract_that_was_tried(world, piped):
+    make_shop(world.project)
+    path = os.pathsep.join([os.path.dirname(sys.executable), world.env["PATH"]])
+    init = await piped("init", cwd=world.project / "tests", PATH=path)
+
+    await init.answer("Where should pages go", "none")
+    await init.answer(f"Folder to watch, or none [{world.project}]", "\n\n\n")
+    await init.expect("in Codex's sandbox")
+
+    assert await init.ended() == 0
+    assert "1 passed, 1 failed" in init.output
+    (rule,) = written(world)["watch"]
+    assert (rule["cwd"], rule["allow"]["continue"]) == (str(world.project), 10)
+    assert rule["contract"] == {"verify": ["python -m pytest -q"]}
 
 
 async def test_any_folder_name_is_written_safely_and_odd_answers_are_asked_again(world):
