@@ -8,7 +8,6 @@ import shutil
 from base64 import urlsafe_b64encode
 from glob import glob
 from hashlib import sha256
-from itertools import chain
 from pathlib import Path
 
 from platformdirs import user_cache_path, user_config_path
@@ -17,10 +16,12 @@ from .scripts import CommandTrace, read_text
 
 INJECTED = Path(__file__).with_name("injected")
 PRELOAD = INJECTED / "node.cjs"
-KEEP_PRELOAD = (
-    'case $NODE_OPTIONS in *node.cjs*) ;; *) export NODE_OPTIONS={}" $NODE_OPTIONS";; esac'
-)
-NOT_QUIET = 'for a; do shift; case $a in -q|--quiet) ;; *) set -- "$@" "$a";; esac; done'
+# Shell code to run before a program, if a script has some words. A script's own NODE_OPTIONS
+# replace ours, and a quiet cargo names no test.
+SHIMS = {
+    ("node", "NODE_OPTIONS="): 'export NODE_OPTIONS="$THREADWARDEN_NODE $NODE_OPTIONS"',
+    ("cargo", "-q"): 'for a; do shift; case $a in -q|--quiet) ;; *) set -- "$@" "$a";; esac; done',
+}
 MARKERS = {".venv": "pyvenv.cfg", "venv": "pyvenv.cfg", "node_modules": ""}
 
 
@@ -34,12 +35,11 @@ def main_checkout(root: Path) -> Path:
 def dependencies(root: Path, folder: str) -> dict[str, Path]:
     """Map each dependency folder, nearest first, from its path in `root` to where it really is."""
     found: dict[str, Path] = {}
-    tops = dict.fromkeys((root, main_checkout(root)))
     # The packages of a workspace have folders of their own.
     members = [it for up in ("*", "*/*") for it in glob(f"{up}/package.json", root_dir=root)]
     members = [Path(it).with_name("node_modules") for it in members if "node_modules" not in it]
     for path in [up / name for up in _upwards(folder) for name in MARKERS] + members:
-        for top in tops:
+        for top in (root, main_checkout(root)):
             if os.path.exists(top / path / MARKERS[path.name]):
                 found.setdefault(str(path), (top / path).resolve())
     return found
@@ -55,47 +55,40 @@ def search_path(root: Path, folder: str, place: Path) -> str:
     return os.pathsep.join([*map(str, bins), *os.get_exec_path()])
 
 
-def prepare(
-    root: Path, folder: str, place: Path, scratch: Path, trace: CommandTrace
-) -> dict[str, str]:
+def prepare(root: Path, folder: str, place: Path, tmp: Path, trace: CommandTrace) -> dict[str, str]:
     """Make `place` ready for a run, and return the run's variables."""
     moves, path = _moves(root, folder, place), search_path(root, folder, place)
     for name, real in dependencies(root, folder).items():
         if name.endswith("node_modules") and place != root and (place / name).is_symlink():
-            _link_each(real, place / name, moves)
+            (place / name).unlink()
+            _link_each(real, place / name)
     env = dict.fromkeys(("PYTHONPATH", "THREADWARDEN_INJECTED"), str(INJECTED))
-    env["THREADWARDEN_MOVES"] = "\n".join(chain(*moves.items()))
+    env["THREADWARDEN_MOVES"] = "\n".join(map("\t".join, moves.items()))
     if venv := _virtual_env(root, folder):
         env["VIRTUAL_ENV"] = str(venv)
         if not venv.is_relative_to(place):  # uv would point the user's environment at `place`
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(venv)}
-    preload = env["NODE_OPTIONS"] = f"--require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
+    options = env["THREADWARDEN_NODE"] = f"--require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
     if "node" in trace.steps:  # which wants as many destinations as reporters
-        reporters = [PRELOAD.as_uri(), *["spec"] * ("--test-reporter" not in trace.text)]
-        env["NODE_OPTIONS"] += "".join(f" --test-reporter={each}" for each in reporters)
-        stdout = " --test-reporter-destination=stdout"
-        env["NODE_OPTIONS"] += stdout * (1 if "--test-reporter-destination" in trace.text else 2)
-    # A script's own NODE_OPTIONS replace ours, and a quiet cargo names no test.
-    shims = {"node": KEEP_PRELOAD.format(shlex.quote(preload))} if "NODE_OPT" in trace.text else {}
-    for name, script in (shims | ({"cargo": NOT_QUIET} if "cargo" in trace.steps else {})).items():
-        if real := shutil.which(name, path=path):
-            (shim := scratch / "bin" / name).parent.mkdir(exist_ok=True)
-            shim.write_text(f'#!/bin/sh\n{script}\nexec {shlex.quote(real)} "$@"\n')
-            shim.chmod(0o755)
-    return env | {"PATH": f"{scratch / 'bin'}:{path}"}
+        options += f" --test-reporter={PRELOAD.as_uri()} --test-reporter-destination=stdout"
+        for option in ("--test-reporter=spec", "--test-reporter-destination=stdout"):
+            options += "" if option.partition("=")[0] in trace.text else f" {option}"
+    (tmp / "bin").mkdir()
+    for (name, words), code in SHIMS.items():
+        if words in trace.text and (real := shutil.which(name, path=path)):
+            (tmp / "bin" / name).write_text(f'#!/bin/sh\n{code}\nexec {shlex.quote(real)} "$@"\n')
+            (tmp / "bin" / name).chmod(0o755)
+    return env | {"PATH": f"{tmp / 'bin'}:{path}", "NODE_OPTIONS": options}
 
 
-def _link_each(real: Path, link: Path, moves: dict[str, str]) -> None:
+def _link_each(real: Path, link: Path) -> None:
     """Through one link, a workspace's packages would be the checkout's, and no cache writable."""
-    link.unlink(missing_ok=True)
     link.mkdir()
     for entry in real.iterdir():
         if entry.is_symlink():
-            target = os.readlink(entry)
-            old = next((old for old in moves if target.startswith(f"{old}/")), "")
-            (link / entry.name).symlink_to(moves.get(old, "") + target[len(old) :])
+            (link / entry.name).symlink_to(entry.readlink())
         elif entry.name.startswith("@") or entry.name == ".bin":
-            _link_each(entry, link / entry.name, moves)
+            _link_each(entry, link / entry.name)
         elif not entry.name.startswith((".vite", ".cache", ".tmp")):
             (link / entry.name).symlink_to(entry)
 

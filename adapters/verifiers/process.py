@@ -16,7 +16,6 @@ from ..waiting import at_most
 from . import orphans
 
 MAX_OUTPUT = 64 << 20
-KEPT_OUTPUT = 64 << 10
 # This script reads a pipe that only we hold. However we die, that closes, and it kills the rest.
 WATCHDOG = """exec 3<&0 </dev/null
 (trap '' TERM; read _ <&3; kill -TERM 0; sleep 1; "$1" -I "$2" $$; kill -KILL 0) >/dev/null 2>&1 &
@@ -28,7 +27,7 @@ exec "$@" 3<&-"""
 class Exit:
     code: int | None
     seconds: float
-    output: str  # the end of stdout and stderr together
+    output: str  # stdout and stderr together
     issue: Issue | None = None  # why there is no exit code
 
 
@@ -72,19 +71,12 @@ def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
         os.close(pipe)
 
 
-async def run(
-    argv: Sequence[str],
-    cwd: Path,
-    env: Mapping[str, str],
-    timeout: float,
-    read: Callable[[bytes], None],
-) -> Exit:
-    tail, flooded, began = Tail(KEPT_OUTPUT), asyncio.Event(), time.monotonic()
+async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
+    tail, flooded, began = Tail(MAX_OUTPUT), asyncio.Event(), time.monotonic()
     mark = secrets.token_hex(16)
 
     def take(chunk: bytes) -> None:
         tail.add(chunk)
-        read(chunk)
         if tail.total > MAX_OUTPUT:
             flooded.set()
 

@@ -6,17 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from posixpath import basename
+from typing import Any
 from xml.etree import ElementTree
 
 from ...supervisor.model.evidence import TestCounts
 
 MAX_REPORT = 32 << 20
+LINE = re.compile(rb"\x1e(.*)\n")
+CUT_SHORT = b"<testcase time="  # pytest leaves a test nameless if the session ends inside it
 # Turns a path in a report into one from the run's folder, or into "" if there is no such file.
 Locate = Callable[[str], str]
-
-
-class BrokenReport(ValueError):
-    pass
 
 
 class Outcome(Enum):
@@ -37,27 +36,39 @@ class Case:
     @property
     def family(self) -> str:
         """What all the cases of one parametrized test share."""
-        if go := re.match(r"[^\s:]+?\.(?:Test|Fuzz)\w*(?=/)", self.id):
-            return go[0]
-        return re.sub(r"(::[^\[]*)\[.*", r"\1", self.id, flags=re.S)
+        # pytest's parameters, or a subtest of Go.
+        return re.sub(r"(?s)(::[^\[]*)\[.*|(\.(?:Test|Fuzz)\w*)/.*", r"\1\2", self.id)
 
 
-def from_junit(data: bytes, locate: Locate) -> list[Case]:
-    """Parse one report, or several in a row."""
-    if len(data) >= MAX_REPORT or not data.strip():
-        raise BrokenReport
-    cases = []
-    for document in re.split(rb"(?<=</testsuites>)(?=<\?xml )", data):
-        if b"<!ENTITY" in document:
-            raise BrokenReport
-        try:
-            root = ElementTree.fromstring(document)
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
-            raise BrokenReport from error
-        if root.tag not in ("testsuites", "testsuite"):
-            raise BrokenReport
-        cases += [_case(each, locate) for each in root.iter("testcase") if each.get("name")]
-    return cases
+@dataclass(frozen=True)
+class Report:
+    cases: list[Case] | None = None  # None if nothing was reported
+    finished: bool = True  # no exit or crash kept a test from running
+
+
+def parse(data: bytes, locate: Locate) -> Report:
+    """Parse JUnit reports in a row, and among them the lines that the `injected` files write."""
+    if len(data) >= MAX_REPORT or not data.strip() or b"<!ENTITY" in data:
+        raise ValueError("not a report")
+    try:
+        lines = [json.loads(line) for line in LINE.findall(data)]
+        cases = [_line(line, locate) for line in lines if "outcome" in line]
+        running = sum(line.get("running", 0) for line in lines)
+        documents = re.split(rb"(?<=</testsuites>)(?=<\?xml )", LINE.sub(b"", data))
+        for root in map(ElementTree.fromstring, filter(None, documents)):
+            if root.tag not in ("testsuites", "testsuite"):
+                raise ValueError("not a report")
+            cases += [_case(each, locate) for each in root.iter("testcase") if each.get("name")]
+    except (ElementTree.ParseError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError("not a report") from error
+    return Report(None if running and not cases else cases, not running and CUT_SHORT not in data)
+
+
+def _line(line: dict[str, Any], locate: Locate) -> Case:
+    file = line["file"] and locate(line["file"])
+    name = line.get("id") or " > ".join([file or basename(line["file"]), *line["names"]])
+    outcome = Outcome.__members__.get(line["outcome"].upper(), Outcome.SKIPPED)
+    return Case(str(name), outcome, file, brief(line["message"]), whole=bool(line.get("whole")))
 
 
 def _case(element: ElementTree.Element, locate: Locate) -> Case:
@@ -87,24 +98,6 @@ def _node_id(element: ElementTree.Element, locate: Locate) -> tuple[str, str]:
             classes = parts[module.count(".") + 1 :]
             return "::".join([locate(path) or basename(path), *classes, *last]), locate(path)
     return "::".join([dotted, *last]), file and locate(file)
-
-
-def from_lines(data: bytes, locate: Locate) -> tuple[list[Case], bool]:
-    """Parse what the files in `injected` write. Also say whether every run came to its end."""
-    cases, running = [], 0
-    try:
-        for line in map(json.loads, data.splitlines()):
-            running += line.get("running", 0)
-            if "outcome" in line:
-                file = line["file"] and locate(line["file"])
-                name = line.get("id") or " > ".join(
-                    [file or basename(line["file"]), *line["names"]]
-                )
-                outcome, message = Outcome[line["outcome"].upper()], brief(line["message"])
-                cases.append(Case(str(name), outcome, file, message, whole=bool(line["whole"])))
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise BrokenReport from error
-    return cases, not running
 
 
 def brief(message: str) -> str:

@@ -8,33 +8,32 @@ import shutil
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
 from glob import glob
+from itertools import chain
 from pathlib import Path
 
 from ...supervisor.model.evidence import Checks, Issue, Run
-from . import environment, paths, process, reports, sandbox, shell
-from .printed import Printed
-from .reports import MAX_REPORT, Case
+from . import environment, paths, printed, process, reports, sandbox, shell
+from .process import Exit
+from .reports import MAX_REPORT, Case, Report
 from .scripts import CommandTrace, read_text
 from .snapshots import signature
 
 # pytest writes to a named pipe, so a second run or a forgery cannot replace the first report. It
 # expands the variable only inside a test, which sends the reports of nested runs elsewhere.
 PIPE = "report$PYTEST_CURRENT_TEST"
-LINES = "results"  # the pipe for the files in `injected`
-PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+CONFIGS = "pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini package.json [jv]*.config.*"
 OWN_REPORT = re.compile(r"""--junit-?xml[= ]["']?([^\s"';&|,]+)""")
-CUT_SHORT = b"<testcase time="  # pytest leaves a test nameless if the session ends inside it
 NO_RUNNER = re.compile(
     r"^\S*python[\d.]*: No module named [\w.]+$|^g?make\S*: \*\*\* .*Error 12[67]$"
     r"|^ModuleNotFoundError: No module named 'pytest'$",
     re.M,
 )
-STOPPED = re.compile(r"^!+ .*(?:stopping after|Interrupted|Exit)", re.M)
-MAX_EXCERPT = 2000
+STOPPED = re.compile(r'^!+ .*(?:stopping after|Interrupted|Exit)|\bbail"?: *[t1-9]', re.M)
+MAX_READ, MAX_EXCERPT = 64 << 10, 2000  # of the output's end
 CONTROL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 PASSING = re.compile(
     r"^(?:(?:\S+ )?[.sxXFE]+ *\[ *\d+%\]|[.sxFE]+|.* (?:PASSED +\[ *\d+%\]|\.\.\. ok)|ok[ \t].*"
@@ -84,78 +83,70 @@ class Runner:
         return self.place / self.folder
 
     async def run(self, command: str, trace: CommandTrace, hidden: bool = False) -> Result:
-        settings = trace.text + "".join(read_text(self.cwd / name) for name in PYTEST_CONFIGS)
+        configs = (file for pattern in CONFIGS.split() for file in self.cwd.glob(pattern))
+        settings = trace.text + "".join(map(read_text, configs))
         own = OWN_REPORT.findall(settings)
         globs = [*own, *([self.checks.junit] if self.checks.junit else [])]
         earlier = await asyncio.to_thread(self._reports, globs)
         # A report that the project asks for in its own settings must still be written.
         redirect = not own or "pytest" not in trace.steps or bool(OWN_REPORT.search(trace.text))
         redirect = redirect or hidden  # whose report must not land in the worktree
-        printed, pipes = Printed(), {name: process.Tail(MAX_REPORT) for name in (PIPE, LINES)}
         async with temporary(self.scratch) as folder:
             (writable := folder / "t").mkdir()
             options = [f"--junitxml={writable / PIPE}", "-o", "junit_family=xunit1"] * redirect
             # pytest's cache would let `--lf` be steered, and would name the hidden tests.
             options += ["-o", f"cache_dir={writable}/cache"] * ("no:cacheprovider" not in settings)
-            argv = await asyncio.to_thread(self._command_line, command, trace, writable, options)
-            with ExitStack() as stack:
-                for name, tail in pipes.items():
-                    os.mkfifo(writable / name)
-                    pipe = os.open(writable / name, os.O_RDWR)
-                    stack.enter_context(process.draining(pipe, tail.add))
-                ended = await self._execute(argv, writable, printed)
-        xml, lines = (bytes(tail.data) for tail in pipes.values())
+            argv = await asyncio.to_thread(self._argv, command, trace, writable, options)
+            ended, piped = await self._execute(argv, writable)
+        later = await asyncio.to_thread(self._reports, globs)
+        fresh = [file for file in later if later[file] != earlier.get(file)]
         try:
-            cases, finished = await asyncio.to_thread(self._cases, xml, lines, globs, earlier)
-            # Unless Go or cargo is known to run, such lines may be what another runner's test said.
-            wanted = cases is None or ({"go", "cargo"} & {*trace.steps} and not self.checks.junit)
-            if wanted and (more := printed.end()) is not None:
-                cases, finished = [*(cases or ()), *more], finished and printed.finished
-            issue = ended.issue or _issue(ended, cases, trace, hidden)
-        except reports.BrokenReport:
-            cases, finished = None, False
-            issue = ended.issue or (ended.code and _issue(ended, None, trace, hidden))
-            issue = issue or Issue.BROKEN_REPORT
+            output = "" if ended.issue else ended.output  # a flood would take seconds to read
+            found = await asyncio.to_thread(self._read, piped, fresh, output, trace)
+            issue = ended.issue
+        except ValueError:
+            found, issue = [], ended.issue or (Issue.BROKEN_REPORT if ended.code == 0 else None)
+        lists = [report.cases for report in found if report.cases is not None]
+        cases = list(chain(*lists)) if lists else None
+        finished = all(report.finished for report in found)
+        ended = replace(ended, output=ended.output[-MAX_READ:])
+        issue = issue or _issue(ended, cases, trace, hidden)
         issue = issue or (None if finished else Issue.TESTS_VANISHED)
-        counts = None if cases is None else reports.count(cases)
-        excerpt = _excerpt(ended.output, cases or []) if issue else ""
-        run = Run(command, ended.code, ended.seconds, counts, excerpt)
-        run = Run("", ended.code, ended.seconds, hidden=True) if hidden else run
-        stopped = STOPPED.search(ended.output) or self._bails(trace)
+        run = Run("", ended.code, ended.seconds, hidden=True)
+        if not hidden:
+            counts = None if cases is None else reports.count(cases)
+            excerpt = await asyncio.to_thread(_excerpt, ended.output, cases or []) if issue else ""
+            run = Run(command, ended.code, ended.seconds, counts, excerpt)
+        stopped = STOPPED.search(settings + ended.output)
         return Result(run, cases, issue, trace.complete and finished and not stopped)
 
-    def _command_line(
-        self, command: str, trace: CommandTrace, writable: Path, options: list[str]
-    ) -> list[str]:
+    def _argv(self, command: str, trace: CommandTrace, tmp: Path, options: list[str]) -> list[str]:
         """The agent can write the project's environment, so it is set inside the sandbox."""
         where = (self.root, self.folder, self.place)
-        env = environment.prepare(*where, writable, trace) | dict(self.env)
+        env = environment.prepare(*where, tmp, trace) | dict(self.env)
         # No tree holds these folders, so a conftest.py in one would go unseen.
         options += [f"--ignore-glob=/*/{name}" for name in paths.CACHE_FOLDERS.split()]
         env["PYTEST_ADDOPTS"] = shlex.join([*options, "--continue-on-collection-errors"])
         if not self.checks.junit:  # or else each test would be reported twice
-            env |= {"THREADWARDEN_REPORT": str(writable / LINES), "GOFLAGS": "-test.v -count=1"}
+            env |= {"THREADWARDEN_REPORT": str(tmp / PIPE), "GOFLAGS": "-test.v -count=1"}
         argv = ["/bin/sh", "-c", ': >"$TMPDIR/started"; exec "$@"', "sh", "/usr/bin/env"]
         argv += [f"{name}={value}" for name, value in env.items()]
         return argv + shell.strictly(environment.redirect(command, *where))
 
-    async def _execute(self, argv: list[str], writable: Path, printed: Printed) -> process.Exit:
-        checks = self.checks
-        env = sandbox.environment(writable, self.cache if checks.sandbox else None)
+    async def _execute(self, argv: list[str], tmp: Path) -> tuple[Exit, bytes]:
+        checks, piped = self.checks, process.Tail(MAX_REPORT)
+        env = sandbox.environment(tmp, self.cache if checks.sandbox else None)
         if checks.sandbox:
             if not self.codex:
-                return process.Exit(None, 0, "", Issue.NO_SANDBOX)
+                return Exit(None, 0, "", Issue.NO_SANDBOX), b""
             self.cache.mkdir(parents=True, exist_ok=True)
-            home = writable.with_name("codex")
-            argv = sandbox.in_sandbox(self.codex, home, checks.network, self.cache) + argv
-        ended = await process.run(argv, self.cwd, env, checks.timeout, printed.add)
-        if checks.sandbox and not ended.issue and not (writable / "started").exists():
-            return process.Exit(None, ended.seconds, ended.output, Issue.NO_SANDBOX)
-        return ended
-
-    def _bails(self, trace: CommandTrace) -> bool:
-        files = [*self.cwd.glob("*.config.*"), self.cwd / "package.json"] * ("jest" in trace.steps)
-        return any(re.search(r'\bbail"?: *[t1-9]', read_text(file)) for file in files)
+            argv[:0] = sandbox.in_sandbox(self.codex, tmp.parent / "c", checks.network, self.cache)
+        os.mkfifo(tmp / PIPE)
+        with process.draining(os.open(tmp / PIPE, os.O_RDWR), piped.add):
+            ended = await process.run(argv, self.cwd, env, checks.timeout)
+        if checks.sandbox and not ended.issue and not (tmp / "started").exists():
+            ended = replace(ended, code=None, issue=Issue.NO_SANDBOX)
+        return ended, bytes(piped.data)
 
     def _locate(self, name: str) -> str:
         """pytest's paths start at its root folder, which may lie above ours."""
@@ -171,21 +162,20 @@ class Runner:
         files = [self.cwd / name for name in names]
         return {file: signature(file) for file in files if file.is_file()}
 
-    def _cases(
-        self, xml: bytes, lines: bytes, globs: list[str], earlier: Mapping[Path, object]
-    ) -> tuple[list[Case] | None, bool]:
-        fresh = [file for file, now in self._reports(globs).items() if now != earlier.get(file)]
-        cases, finished = reports.from_lines(lines, locate := cache(self._locate))
-        cases += reports.from_junit(xml, locate) if xml else []
+    def _read(self, piped: bytes, fresh: list[Path], out: str, trace: CommandTrace) -> list[Report]:
+        locate = cache(self._locate)
+        found = [reports.parse(piped, locate)] if piped else []
         for file in fresh:
             with file.open("rb") as stream:
-                cases += reports.from_junit(stream.read(MAX_REPORT), locate)
-        reported = cases or xml or fresh or (lines and finished)
-        return cases if reported else None, finished and CUT_SHORT not in xml
+                found.append(reports.parse(stream.read(MAX_REPORT), locate))
+        # Beside another report, such lines may be what one of its tests printed.
+        if not found or ({"go", "cargo"} & {*trace.steps} and not self.checks.junit):
+            found += [printed.from_go(out), printed.from_cargo(out)]
+        return found
 
 
 def _issue(
-    ended: process.Exit, cases: list[Case] | None, trace: CommandTrace, hidden: bool
+    ended: Exit, cases: list[Case] | None, trace: CommandTrace, hidden: bool
 ) -> Issue | None:
     failed = reports.failures(cases or [])
     if ended.code and not cases and (ended.code in (126, 127) or NO_RUNNER.search(ended.output)):
@@ -196,7 +186,7 @@ def _issue(
         return Issue.HIDDEN_FAILED if hidden else Issue.COMMAND_FAILED
     # These runners may say it only in their output, which the command may send elsewhere.
     unseen = {"unittest", "go", "cargo"} if re.search(r"[>|]", trace.text) else set()
-    unseen |= {"unittest"} if re.search(r"Ran [1-9]\d* test", ended.output) else set()
+    unseen |= {"unittest", "cargo"} if re.search(r"(?:Ran|ok\.) [1-9]", ended.output) else set()
     return Issue.NO_REPORT if cases is None and {*trace.steps} - {"", *unseen} else None
 
 

@@ -11,21 +11,19 @@ from . import paths
 
 INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
 PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
-WRAPPERS = {"coverage", "xvfb-run", "c8", "nyc", "cross-env"}
-KEYWORDS = {"if", "then", "else", "do", "!", "{"}
+KEYWORDS = {"if", "then", "else", "do", "!", "{", "coverage", "xvfb-run", "c8", "nyc", "cross-env"}
 CHECKS_NOTHING = {"echo", "printf", "fi", "}", "exit", "set", "export", "rm", "tee", "tail", "cat"}
-# How each runner is called, and the options with which it stops at a failure.
-RUNNERS = {
-    "pytest": (r"py\.?test", r" (-[qvsl]*x[qvsl]*|--exitfirst|--maxfail|--sw|--stepwise)\b"),
-    "unittest": (r"-m unittest", r" (-[vbc]*f[vbc]*|--failfast)\b"),
-    "jest": (r"jest(\.js)?|vitest(\.mjs)?", r" (-b|--bail)\b"),
-    "node": (r"(node|tsx) (\S+ )*--test", r" --test-bail\b"),
-    "go": (r"go test", r"[-.]failfast\b"),
-    "cargo": (r"cargo ([+-]\S+ )*test", r"^(?!.* --no-fail-fast)"),
-}
+RUNNER = re.compile(  # after make, npm or a shell, such a word names a script
+    r"(?!(?:g?make|\$MAKE|npm|(?:ba)?sh) )(?:.*?(?: |bin/|vitest/))??"
+    r"(?:(?P<pytest>py\.?test)|(?P<unittest>unittest)|(?P<jest>(?:jest|vitest)(?:\.m?js)?)"
+    r"|(?P<node>(?:node|tsx) .*--test)|(?P<go>go test)|(?P<cargo>cargo (?:\S+ )?test))(?: |$)"
+)
+STOPS_EARLY = re.compile(
+    r"py\.?test\b.* -[qvs]*x|unittest.* -v?f|jest.* -b\b|--(exitfirst|maxfail|bail)\b|failfast"
+    r"|cargo (\S+ )?test(?!.* --no-fail-fast)"
+)
 RUNS_NOTHING = {"--version", "--help", "--collect-only", "--listTests", "--no-run"}
 ONLY_MENTIONS = {"pip", "install", "add", "echo", "printf", "grep", "which", "command", "type"}
-LAUNCHERS = {"make", "gmake", "$MAKE", "npm", "sh", "bash"}  # whose words name scripts
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 TASK_FILES = {"just": ("justfile", "Justfile"), "task": ("Taskfile.yml",), "rake": ("Rakefile",)}
 _TEST_SCRIPT = re.compile(r"(?:^|/)test_[^/]+$|[._]test\.\w+$")  # one test, not a runner of them
@@ -40,21 +38,20 @@ class CommandTrace:
     files: set[str] = field(default_factory=set)  # which need not exist
     package_scripts: set[str] = field(default_factory=set)
     text: str = ""  # of the command and of all the scripts that it runs
-    steps: list[str] = field(default_factory=list)  # in order: a key of RUNNERS, or "" for another
-    stops_early: bool = False  # a runner is told to stop at a failure
+    steps: list[str] = field(default_factory=list)  # in order: a group of RUNNER, or else ""
     _in_test: bool = False
     _seen: set[tuple[str, ...]] = field(default_factory=set)
 
     @property
     def complete(self) -> bool:
         """Whether everything runs even if tests fail. If no runner is known, any step may be."""
-        last = self.steps[-1:] == [""] and len(self.steps) > 1
-        return not (self.stops_early or last or any(self.steps[:-1]))
+        followed = len(self.steps) > 1 and (any(self.steps[:-1]) or not self.steps[-1])
+        return not followed and not STOPS_EARLY.search(self.text)
 
     def follow(self, script: str, folder: str) -> "CommandTrace":
         self.text += f"{script}\n"
         for words in _commands(script):
-            while words and words[:2] != ["-m", "unittest"] and _is_prefix(words[0]):
+            while words and _is_prefix(words[0]):
                 words = words[1:]
             if words[:1] == ["cd"] and len(words) > 1:
                 folder = self._path(folder, words[1])
@@ -70,11 +67,9 @@ class CommandTrace:
         name = basename(program)
         operands = [arg for arg in args if not arg.startswith("-")]
         interpreted = INTERPRETER.fullmatch(name) or program.startswith("$")
-        line = " ".join([name, *args])
-        called = [key for key, (call, _) in RUNNERS.items() if _calls(call, line)]
-        if called and name not in LAUNCHERS and not ONLY_MENTIONS.intersection([name, *args]):
-            self.steps.append("" if RUNS_NOTHING.intersection(args) else called[0])
-            self.stops_early |= bool(re.search(RUNNERS[called[0]][1], line))
+        runner = RUNNER.match(" ".join([name, *args]))
+        if runner and not ONLY_MENTIONS.intersection([name, *args]):
+            self.steps.append("" if RUNS_NOTHING.intersection(args) else str(runner.lastgroup))
             self.files.update(self._path(folder, file) for file in _values(args, CONFIG_OPTIONS))
         elif name in ("make", "gmake", "$MAKE"):
             self._make(args, folder)
@@ -83,7 +78,7 @@ class CommandTrace:
             self._package_script("test" if names[:1] in ([], ["t"]) else names[0], folder)
         elif name in TASK_FILES:
             self.files.update(self._path(folder, file) for file in TASK_FILES[name])
-        elif interpreted and operands and "--test" not in args:
+        elif interpreted and operands:
             options = args[: args.index(operands[0])]
             if name.endswith("sh") and any(re.fullmatch("-[a-z]*c", o) for o in options):
                 self.follow(operands[0], folder)
@@ -130,20 +125,16 @@ class CommandTrace:
             text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], f"${m[1]}")[:500], text)
             text = text[: 1 << 18]
         rules = re.findall(r"^([^\s.#:=][^:=\n]*):(?!=)([^;\n]*);?(.*(?:\n+\t.*)*)", text, re.M)
-        targets = [a for a in args if re.fullmatch(r"(?![-\d])[^=]+", a)]
-        targets = [target for target in targets if target not in folders + named]
-        targets = targets or [rule[0].split()[0] for rule in rules[:1]]
+        targets = [a for a in args if re.match(r"[^-\d=][^=]*$", a) and a not in folders + named]
 
-        def build(target: str) -> None:
-            for rule in [rule for rule in rules if target in rule[0].split()]:
-                if rule in rules:
+        def build(targets: list[str]) -> None:
+            for target in targets:
+                while rule := next((rule for rule in rules if target in rule[0].split()), None):
                     rules.remove(rule)
-                    for need in rule[1].split():
-                        build(need)
+                    build(rule[1].split())
                     self.follow(re.sub(r"(?m)^\s*[@+-]*", "", rule[2]), folder)
 
-        for target in targets:
-            build(target)
+        build(targets or [rule[0].split()[0] for rule in rules[:1]])
 
     def _package_script(self, name: str, folder: str) -> None:
         names = (f"pre{name}", name, f"post{name}")
@@ -192,12 +183,8 @@ def _commands(script: str) -> list[list[str]]:
     return commands
 
 
-def _calls(pattern: str, line: str) -> bool:
-    return bool(re.search(rf"(?:^| |bin/|vitest/)(?:{pattern})(?: |$)", line))
-
-
 def _is_prefix(word: str) -> bool:
-    return word in PREFIXES | WRAPPERS | KEYWORDS or bool(re.fullmatch(r"\w+=.*|-.*|\d+\w?", word))
+    return word in PREFIXES | KEYWORDS or bool(re.fullmatch(r"\w+=.*|-.*|\d+\w?", word))
 
 
 def _values(args: list[str], options: tuple[str, ...]) -> list[str]:
