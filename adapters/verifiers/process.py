@@ -6,7 +6,7 @@ import secrets
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,38 +31,28 @@ class Exit:
     issue: Issue | None = None  # why there is no exit code
 
 
-class Tail:
-    """Keeps the last bytes of a stream."""
-
-    def __init__(self, size: int) -> None:
-        self.data, self.total, self._size = bytearray(), 0, size
-
-    def add(self, chunk: bytes) -> None:
-        self.total += len(chunk)
-        self.data += chunk
-        del self.data[: -self._size]
-
-
 @contextmanager
-def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
-    """Pass what arrives on a pipe to `take`, then close it without waiting for its writers."""
-    loop = asyncio.get_running_loop()
+def draining(pipe: int, limit: int, full: asyncio.Event | None = None) -> Iterator[bytearray]:
+    """Gather what arrives on a pipe, up to a limit. Close it without waiting for its writers."""
+    loop, data = asyncio.get_running_loop(), bytearray()
 
     def read() -> bool:
         try:
             chunk = os.read(pipe, 1 << 16)
         except BlockingIOError:
             return False
-        if chunk:
-            take(chunk)
-        else:
+        if not chunk:
             loop.remove_reader(pipe)
+        elif len(data) < limit:
+            data.extend(chunk)
+        elif full:
+            full.set()
         return bool(chunk)
 
     os.set_blocking(pipe, False)
     loop.add_reader(pipe, read)
     try:
-        yield
+        yield data
     finally:
         for _ in range(32):  # more than a pipe holds
             if not read():
@@ -72,19 +62,12 @@ def draining(pipe: int, take: Callable[[bytes], None]) -> Iterator[None]:
 
 
 async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
-    tail, flooded, began = Tail(MAX_OUTPUT), asyncio.Event(), time.monotonic()
-    mark = secrets.token_hex(16)
-
-    def take(chunk: bytes) -> None:
-        tail.add(chunk)
-        if tail.total > MAX_OUTPUT:
-            flooded.set()
-
+    flooded, began, mark = asyncio.Event(), time.monotonic(), secrets.token_hex(16)
     with ExitStack() as stack:
         (output, sink), (watched, held) = os.pipe(), os.pipe()
         for end in (sink, watched, held):
             stack.callback(os.close, end)
-        stack.enter_context(draining(output, take))
+        said = stack.enter_context(draining(output, MAX_OUTPUT, flooded))
         process = await asyncio.create_subprocess_exec(
             *("/bin/sh", "-c", WATCHDOG, "sh", sys.executable, orphans.__file__, *argv),
             cwd=cwd,
@@ -105,7 +88,7 @@ async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: f
     issue = Issue.TIMED_OUT if code is None else None
     issue = Issue.TOO_MUCH_OUTPUT if flooded.is_set() else issue
     seconds = time.monotonic() - began
-    return Exit(None if issue else code, seconds, tail.data.decode(errors="replace"), issue)
+    return Exit(None if issue else code, seconds, said.decode(errors="replace"), issue)
 
 
 async def _end(process: asyncio.subprocess.Process, mark: str) -> None:

@@ -134,7 +134,7 @@ class Runner:
         return argv + shell.strictly(environment.redirect(command, *where))
 
     async def _execute(self, argv: list[str], tmp: Path) -> tuple[Exit, bytes]:
-        checks, piped = self.checks, process.Tail(MAX_REPORT)
+        checks = self.checks
         env = sandbox.environment(tmp, self.cache if checks.sandbox else None)
         if checks.sandbox:
             if not self.codex:
@@ -142,11 +142,11 @@ class Runner:
             self.cache.mkdir(parents=True, exist_ok=True)
             argv[:0] = sandbox.in_sandbox(self.codex, tmp.parent / "c", checks.network, self.cache)
         os.mkfifo(tmp / PIPE)
-        with process.draining(os.open(tmp / PIPE, os.O_RDWR), piped.add):
+        with process.draining(os.open(tmp / PIPE, os.O_RDWR), MAX_REPORT) as piped:
             ended = await process.run(argv, self.cwd, env, checks.timeout)
         if checks.sandbox and not ended.issue and not (tmp / "started").exists():
             ended = replace(ended, code=None, issue=Issue.NO_SANDBOX)
-        return ended, bytes(piped.data)
+        return ended, bytes(piped)
 
     def _locate(self, name: str) -> str:
         """pytest's paths start at its root folder, which may lie above ours."""

@@ -4,19 +4,22 @@ import json
 import re
 import shlex
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from pathlib import Path
 from posixpath import basename, dirname, getsize, isfile, normpath
 
 from . import paths
 
 INTERPRETER = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php|source|\.")
-PREFIXES = {"env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "pipenv", "run", "npx"}
-KEYWORDS = {"if", "then", "else", "do", "!", "{", "coverage", "xvfb-run", "c8", "nyc", "cross-env"}
+PREFIX = re.compile(
+    r"env|exec|time|timeout|nice|uv|poetry|pdm|pipenv|run|npx|coverage|xvfb-run|c8|nyc|cross-env"
+    r"|if|then|else|do|!|\{|\w+=.*|-.*|\d+\w?"
+)
 CHECKS_NOTHING = {"echo", "printf", "fi", "}", "exit", "set", "export", "rm", "tee", "tail", "cat"}
 RUNNER = re.compile(  # after make, npm or a shell, such a word names a script
     r"(?!(?:g?make|\$MAKE|npm|(?:ba)?sh) )(?:.*?(?: |bin/|vitest/))??"
-    r"(?:(?P<pytest>py\.?test)|(?P<unittest>unittest)|(?P<jest>(?:jest|vitest)(?:\.m?js)?)"
-    r"|(?P<node>(?:node|tsx) .*--test)|(?P<go>go test)|(?P<cargo>cargo (?:\S+ )?test))(?: |$)"
+    r"(?:(?P<pytest>py\.?test)|(?:^|(?<=-m ))(?P<unittest>unittest)|(?P<go>go test)|(?P<node>node"
+    r" .*--test|tsx --test)|(?P<jest>(jest|vitest)(\.m?js)?)|(?P<cargo>cargo (\S+ )?test))(?: |$)"
 )
 STOPS_EARLY = re.compile(
     r"py\.?test\b.* -[qvs]*x|unittest.* -v?f|jest.* -b\b|--(exitfirst|maxfail|bail)\b|failfast"
@@ -50,9 +53,7 @@ class CommandTrace:
 
     def follow(self, script: str, folder: str) -> "CommandTrace":
         self.text += f"{script}\n"
-        for words in _commands(script):
-            while words and _is_prefix(words[0]):
-                words = words[1:]
+        for words in (list(dropwhile(PREFIX.fullmatch, each)) for each in _commands(script)):
             if words[:1] == ["cd"] and len(words) > 1:
                 folder = self._path(folder, words[1])
             elif words and (key := (folder, *words)) not in self._seen and len(self._seen) < 500:
@@ -66,7 +67,6 @@ class CommandTrace:
     def _command(self, program: str, args: list[str], folder: str) -> None:
         name = basename(program)
         operands = [arg for arg in args if not arg.startswith("-")]
-        interpreted = INTERPRETER.fullmatch(name) or program.startswith("$")
         runner = RUNNER.match(" ".join([name, *args]))
         if runner and not ONLY_MENTIONS.intersection([name, *args]):
             self.steps.append("" if RUNS_NOTHING.intersection(args) else str(runner.lastgroup))
@@ -78,7 +78,7 @@ class CommandTrace:
             self._package_script("test" if names[:1] in ([], ["t"]) else names[0], folder)
         elif name in TASK_FILES:
             self.files.update(self._path(folder, file) for file in TASK_FILES[name])
-        elif interpreted and operands:
+        elif (INTERPRETER.fullmatch(name) or program.startswith("$")) and operands:
             options = args[: args.index(operands[0])]
             if name.endswith("sh") and any(re.fullmatch("-[a-z]*c", o) for o in options):
                 self.follow(operands[0], folder)
@@ -181,10 +181,6 @@ def _commands(script: str) -> list[list[str]]:
         except ValueError:  # a quotation that goes on to the next line
             continue
     return commands
-
-
-def _is_prefix(word: str) -> bool:
-    return word in PREFIXES | KEYWORDS or bool(re.fullmatch(r"\w+=.*|-.*|\d+\w?", word))
 
 
 def _values(args: list[str], options: tuple[str, ...]) -> list[str]:
