@@ -62,7 +62,7 @@ def prepare(root: Path, folder: str, place: Path, tmp: Path, trace: CommandTrace
         if name.endswith("node_modules") and place != root and (place / name).is_symlink():
             (place / name).unlink()
             _link_each(real, place / name)
-    env = dict.fromkeys(("PYTHONPATH", "THREADWARDEN_INJECTED"), str(INJECTED))
+    env = {"PYTHONPATH": str(INJECTED), "THREADWARDEN_INJECTED": str(INJECTED)}
     env["THREADWARDEN_MOVES"] = "\n".join(map("\t".join, moves.items()))
     if venv := _virtual_env(root, folder):
         env["VIRTUAL_ENV"] = str(venv)

@@ -5,7 +5,7 @@ import re
 
 from .reports import Case, Outcome, Report, brief
 
-OUTCOMES = dict.fromkeys(("PASS", "ok"), Outcome.PASSED)
+OUTCOMES: dict[str, Outcome] = dict.fromkeys(("PASS", "ok"), Outcome.PASSED)
 OUTCOMES |= dict.fromkeys(("SKIP", "ignored"), Outcome.SKIPPED)
 GO_EVENT = re.compile(r'^\{"Time":.*?"Package":("[^"]*").*?"Output":("(?:\\.|[^"\\])*").*', re.M)
 CARGO_TARGET = r"(?m)^ +(?:Running (?:unittests )?(\S+) \(.*/(\S+)-\w+\)|Doc-tests \S+)$"
