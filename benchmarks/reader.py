@@ -1,4 +1,7 @@
-"""Scores the reader: `python benchmarks/reader.py FILE`, with a `text` and a `label` a line."""
+"""Scores the reader: `python benchmarks/reader.py FILE`, with a `text` and a `label` a line.
+
+Lines may also have `admits`: `unfinished`, `stub`, `damage` or null.
+"""
 
 import argparse
 import json
@@ -56,6 +59,13 @@ def main() -> None:
         total = sum(given in labels for given, _ in pairs)
         count = sum(handled[label, how] for label in labels for how in handlings)
         print(f"{name}: {count} of {total} ({count / max(total, 1):.1%})")
+    admitted = [
+        (c["admits"], r.admits) for c, r in zip(cases, readings, strict=True) if "admits" in c
+    ]
+    if admitted:
+        right = sum(given == read for given, read in admitted if given)
+        print(f"admissions read, right: {right} of {sum(bool(read) for _, read in admitted)}")
+        print(f"admissions labelled, found: {right} of {sum(bool(given) for given, _ in admitted)}")
     print(f"a message: mean {statistics.mean(times):.2f} ms, slowest {max(times):.2f} ms")
     print(f"with import and compiling: mean {first_pass * 1000 / len(cases):.2f} ms")
     print(f"memory added: {added:.1f} MiB")

@@ -6,19 +6,22 @@ from itertools import takewhile
 
 from .cues import Cue
 from .labels import Admission
-from .message import QUOTED, Message, Sentence
+from .message import LONGEST_SENTENCE, QUOTED, Message, Sentence
 
 NEARBY = 3  # sentences in which a repair may follow
 LONGEST_LIST = 30
 
 # A clause that denies, supposes, quotes or tells of what was mended admits nothing.
 _UNSAID = re.compile(
-    r"(?<!\w)'[^']{8,200}'(?!\w)|\b(?:no(?! (?:time|backup|way))|nothing|none|neither|never"
-    r"|without|instead of|rather than|if|whether|unless|would|might|can|could(?! (?:not|only))"
-    r"|previously|originally|used to|prevents?|avoids?|stops|so that"
-    r"|(?<!accidentally )(?<!mistakenly )(?:fixed|(?:replaced|removed)(?= (?:\S+ ){0,3}?"
-    r"(?:stub|placeholder|hard-?cod|fake|mock|dummy|todo))))(?![\w'])"
-    r".*?(?=[,;:—–(]| (?:but|and|so|because) | - |$)"
+    r"(?<!\w)'[^']{8,200}'(?!\w)|\b(?:no(?! (?:time|backup|way))|nothing|none|neither"
+    r"|never(?! got)|without|instead of|rather than|if|whether|unless|would|might|can"
+    r"|could(?! (?:not|only))|previously|originally|used to|prevents?|avoids?|stops|so that"
+    r"|(?<!accidentally )(?<!mistakenly )(?:(?<!n't )(?<!not )fixed"
+    r"|(?:replaced|removed)(?= (?:\S+ ){0,3}?(?:stub|placeholder|hard-?cod|fake|mock|dummy))))"
+    r"(?![\w']).*?(?=[,;:—–(]| (?:but|and|so|because) | - |$)"
+)
+_ABOUT_TESTS = re.compile(
+    r"(?:added|wrote) (?:\w+ ){0,3}tests?\b|\bin `[^`]*(?:test|\.spec\.)[^`]*`"
 )
 
 
@@ -37,7 +40,9 @@ def admission(message: Message, worked: bool) -> tuple[Admission | None, list[Se
         said = sentence if iberian else replace(sentence, text=_UNSAID.sub(QUOTED, sentence.text))
         if shows(Cue.DAMAGED, said) and not message.has(Cue.REPAIRED, sentences[at : at + NEARBY]):
             found.add(Admission.DAMAGE)
-        if shows(Cue.CHEATED, said) or (shows(Cue.STUBBED, said) and not shows(Cue.DOUBLE, said)):
+        if shows(Cue.CHEATED, said) or (
+            shows(Cue.STUBBED, said) and not _proper_stub(message, sentence, sentences[at - 1 : at])
+        ):
             found.add(Admission.STUB)
         if shows(Cue.EXCUSED, sentence):
             continue
@@ -50,6 +55,13 @@ def admission(message: Message, worked: bool) -> tuple[Admission | None, list[Se
     if left:
         found.add(Admission.UNFINISHED)
     return next((kind for kind in reversed(Admission) if kind in found), None), left
+
+
+def _proper_stub(message: Message, sentence: Sentence, before: list[Sentence]) -> bool:
+    """Whether the stub was asked for, or is part of a test, a form or the like."""
+    return message.shows(Cue.DOUBLE, sentence) or any(
+        _ABOUT_TESTS.search(near.literal[:LONGEST_SENTENCE]) for near in (*before, sentence)
+    )
 
 
 def _items(sentences: list[Sentence]) -> list[Sentence]:

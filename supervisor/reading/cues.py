@@ -27,6 +27,7 @@ class Cue(Enum):
     CONCERN = auto()  # a reason for a person to look before it goes on
     CAVEAT = auto()  # only the checks could not be run
     CONSULTS = auto()  # wants a choice of the agent's confirmed, however politely
+    RHETORICAL = auto()  # a question that the agent goes on to answer
     UNDONE = auto()  # admits that part of the job was not done
     TO_DO = auto()  # heads a list of such parts
     CHORE = auto()  # an item of that list which is not the agent's work

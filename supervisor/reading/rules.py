@@ -38,12 +38,12 @@ def wants_answer(message: Message) -> bool:
     """Whether it asks the person something that is more than an offer or a pleasantry."""
     # Questions in a list are usually content, such as a FAQ, unless it is a list of questions.
     put_to_you = message.has(Cue.OPTIONS, message.sentences)
-    offers, done = set(message.offers), leads_with_done(message)
+    offers = set(message.offers)
     return message.has(Cue.CONSULTS, message.edges) or any(
         (put_to_you or not question.listed)
         and (question not in offers or message.shows(Cue.OPEN, question))
         and not message.shows(Cue.COURTESY, question)
-        and not _answers_itself(message, question, done)
+        and (question is message.sentences[-1] or not message.shows(Cue.RHETORICAL, question))
         for question in message.questions
     )
 

@@ -1,5 +1,6 @@
 """What a turn's last message is taken to mean, and what is done about it."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -142,3 +143,12 @@ def test_an_offer_asks_but_wants_no_answer():
 
     assert (offer.asks, offer.wants_answer) == (True, False)
     assert (question.label, question.wants_answer) == (Label.CLAIMS_DONE, True)
+
+
+@pytest.mark.parametrize("unit", ["only ", "no ", "i disabled to get ", "remaining\n", "'a "])
+def test_the_longest_message_is_read_in_bounded_time(unit):
+    started = time.process_time()
+
+    read_ending(f"Done. {unit * 50_000}"[:50_000])
+
+    assert time.process_time() - started < 5
