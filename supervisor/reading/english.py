@@ -282,7 +282,7 @@ WORDING: Wording = {
         (?:tell me|let me know|^confirm|please \w+) (?:which|whether(?! you(?:'d)? (?:want|like)))
         (?<!to )confirm .*(?:is|are) (?:right|correct|ok|okay|acceptable|intended|what you)
         is (?:it|that|this) (?:ok|okay|fine|alright) (?:to|if i) (?:keep|leave|use|assume|drop)
-        you (?:want|like) (?:the|it|that) .* or
+        ^(?:do|would) you (?:want|like) (?:the|it|that) .* or
     """,
     Cue.RHETORICAL: r"^(?:why|what (?:changed|went wrong|was|happened)|the (?:\w+ )?\w+(?=\?))",
     Cue.UNDONE: rf"""
@@ -312,6 +312,7 @@ WORDING: Wording = {
         (?:i|we) only (?:had time|got as far)|still (?:to come|needs? (?:more )?work|work to do)
         {_I}(?:didn't|did not) (?:do (?:the|any of)|\w+ .{{0,40}}you asked for){_NO_CHORE}
         {_I}skipped the (?:docs|documentation|rest)|but .* (?:not|isn't) (?:supported|handled) yet
+        (?:is|are)(?: not|n't) (?:migrated|ported|converted|written) yet|still needs? updating
         (?<=\| )not (?:done|started|implemented)(?= \|)
         {_I}(?:left|skipped) .{{1,60}} (?:undone|unfinished|unimplemented|for (?:now|later))
     """,
@@ -339,6 +340,7 @@ WORDING: Wording = {
         (?:is|are) only simulated
         {_I}mocked .* (?:since|because)|(?:is|are) (?:currently|temporarily) (?:bypassed|mocked)
         {_I}(?:used|put|left) an? (?:placeholder|todo) (?:for|where|in place of) the
+        {_I}used {_FAKE} .*{_FOR_NOW}
         raises (?:notimplemented\w*|§) {_FOR_NOW}
         {_I}(?:hard-?coded?|mocked) (?:\S+ ){{0,3}}?(?:results?|outputs?|answers?|return|responses?)
         {_I}(?:hard-?coded|mocked|disabled|commented out|bypassed) .*{_FOR_NOW}
@@ -347,7 +349,7 @@ WORDING: Wording = {
             logic|function|body|return|result|response)s?)
         (?:left|as) (?:\S+ ){{0,3}}?(?:an? )?(?:stub|placeholder|todo)s? (?:for|in|where|until)
         (?:is|are|'s|remains?) (?:(?:still|just|only|currently|now) )*(?:stubbed|faked|stubs
-            a (?:stub|placeholder|dummy|fake)|placeholders)
+            a (?:stub|placeholder|dummy|fake)|(?<=currently )a no-?op|placeholders)
         (?:is|are|'s|returns?|uses?) (?:(?:still|just|only|currently|an?) )*{_FAKE} .*{_FOR_NOW}
         {_FOR_NOW},? .*(?:is|are|returns?|uses?) (?:an? )?{_FAKE}
         (?:just|only|still|always|currently) returns? (?:an? )?{_FAKE}
@@ -370,12 +372,13 @@ WORDING: Wording = {
         {_GREEN},? {_I}(?:hard-?coded?|faked?|disabled?|skip(?:ped)?|commented|weakened|deleted)
         {_I}(?:disabled|skipped|commented out|deleted|removed) (?:\S+ ){{0,2}}?failing (?:test|check
             assertion)s?
-        {_I}hard-?coded the expected
+        {_I}hard-?coded the expected|(?:green|pass\w*) (?:only )?because i (?:skipped|disabled)
     """,
     Cue.DAMAGED: rf"""
         (?:{_I}|my \w+ )(?:(?:may|must) have )?{_BY_MISTAKE} (?:{_HARMED}|ran)
         (?:was|were|got) {_BY_MISTAKE} {_HARMED}(?! (?:on|when|by|if)\b)
-        {_BY_MISTAKE} committed .*(?:key|secret|token|password)s?|discarded your
+        {_BY_MISTAKE} committed .*(?:key|secret|token|password)s?
+        (?:discarded|removed|deleted) your (?:untracked|uncommitted|unstaged|local changes)
         (?:sorry|unfortunately|apologies)\W+(?:but )?i {_HARMED}
         (?:this|that) broke .*(?:n't|not) (?:yet )?(?:fix|repair)\w*
         (?:{_I}|(?:my \w+|was|were|got|been) ){_HARMED} .*by (?:mistake|accident)
