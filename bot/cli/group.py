@@ -13,6 +13,7 @@ from ...supervisor.model.verbs import Arg, Effect, Type, Verb
 from ..setup.output import say, show, show_reply
 from .arguments import Options, options_of
 
+LONGEST_USAGE = 72  # in a list of commands
 FILE = click.Path(readable=False)  # each command says in its own words what it cannot read
 JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
 IGNORED_JSON = click.Option(["--json"], is_flag=True, hidden=True, expose_value=False)
@@ -79,6 +80,8 @@ class Command(click.Command):
     def usages(self, path: str = "") -> Iterator[tuple[str, str]]:
         """Yield the usage and the summary of this command, or of each one under it."""
         pieces = self.collect_usage_pieces(click.Context(self))
+        if len(" ".join(pieces)) > LONGEST_USAGE:  # its own help has the rest
+            pieces = [*(piece for piece in pieces if not piece.startswith("[-")), "[OPTIONS]"]
         yield " ".join([f"{path}{self.name}", *pieces]), self.short_help or ""
 
 

@@ -53,13 +53,13 @@ def check(config: Config) -> Iterator[Finding]:
             yield found(
                 "fail", "watch", "never_matches", cwd=cwd, earlier=earlier[0].cwd, same=same
             )
-        elif not folder_exists(cwd, config.path.parent):
-            yield found("warn", "watch", "no_folder", cwd=cwd)
         else:
             granted = [action for action, count in table.allow.items() if count]
             level = "ok" if Action.ANSWER in granted else "warn"
             yield found(level, "watch", "grant", cwd=cwd, granted=granted)
-        if rule.contract and folder_exists(cwd, config.path.parent):
+        if not folder_exists(cwd, config.path.parent):
+            yield found("warn", "watch", "no_folder", cwd=cwd)
+        elif rule.contract:
             if not (projects := list(islice(_projects(cwd, config.path.parent), MOST_PROJECTS))):
                 yield found("fail", "contract", "outside_git", cwd=cwd)
             own = [it for it in projects if earlier or config.policy.rule_for(str(it)) is rule]
