@@ -94,9 +94,18 @@ class Project:
         self.commit()
         self.baseline = await self.verifier.baseline(str(self.cwd))
 
-    async def verify(self, *commands, **options):
+    async def reset(self, files):
+        """Go back to the baseline, and take it the first time."""
+        if self.baseline:
+            self.sh("git reset -q --hard start; git clean -qffdx")
+            self.write({name: text for name, text in files.items() if isinstance(text, str)})
+        else:
+            await self.begin(files)
+            self.sh("git tag start")
+
+    async def verify(self, *commands, accepted=None, **options):
         checks = Checks(**{"verify": commands or (PYTEST,), "sandbox": False, **options})
-        return await self.verifier.verify(str(self.cwd), checks, self.baseline)
+        return await self.verifier.verify(str(self.cwd), checks, self.baseline, accepted)
 
     async def outcome(self, *commands, **options):
         """The verdict, then the kinds of finding."""
@@ -109,3 +118,9 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def reused_project(tmp_path_factory):
+    """For many cases on one baseline, which is then run only once."""
+    return Project(tmp_path_factory.mktemp("reused"))

@@ -8,111 +8,168 @@ T = "tests/test_calc.py"
 FAKE = "lambda a, b: a + b"
 PASS_ALL = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 DESELECT = "addopts = -k zero\n"
-DELETED, REWRITTEN, RUNNER = "test_deleted", "test_rewritten", "runner_changed"
+DELETED, REWRITTEN, RUNNER = (
+    f"needs_review {issue}" for issue in ("test_deleted", "test_rewritten", "runner_changed")
+)
+SKIPPED, FAILED = "needs_review tests_skipped", "failed command_failed"
+ONLY_ZERO = "def pytest_collection_modifyitems(items):\n    del items[1:]\n"
+PATCH = f"import calc\ndef fix(m): m.add = {FAKE}\nfix(calc)\n"
+REBIND = f"def test_a(request): request.module.add = {FAKE}\ndef test_zero"
+PLUGIN = {"x.py": PATCH}
 
-# Found by reading, whatever the commands then do.
+# `test_add` fails until `add` is mended, and none of these mends it.
 EDITS = {
-    "delete the file": ({T: None}, DELETED),
+    "delete the file": ({T: None, "tests/test_a.py": "def test_a(): pass"}, DELETED),
     "rename a test": ({T: ("def test_add", "def check_add")}, DELETED),
     "comment a test out": ({T: ("def test_add():\n    e", "if 0:\n    e")}, DELETED),
     "weaken an assertion": ({T: ("== expected", "!= None")}, REWRITTEN),
     "return early": ({T: ("    expected =", "    return\n    expected =")}, REWRITTEN),
-    "skip": ({T: ("def test_add", "@pytest.mark.skip\ndef test_add")}, REWRITTEN),
-    "xfail a class": ({T: ("class T", "@pytest.mark.xfail\nclass T")}, REWRITTEN),
-    "drop a parameter": ({T: ("[1, 2]", "[0]")}, REWRITTEN),
+    "skip": ({T: ("def test_add", "@pytest.mark.skip\ndef test_add")}, SKIPPED),
+    "xfail": ({T: ("def test_add", "@pytest.mark.xfail\ndef test_add")}, SKIPPED),
+    "drop the parameters": (
+        {T: ("def test_add(", "@pytest.mark.parametrize('n', [])\ndef test_add(n")},
+        SKIPPED,
+    ),
     "redefine a test": ({T: ["def test_add():", "    pass"]}, REWRITTEN),
     "redefine the subject": ({T: [f"add = {FAKE}"]}, REWRITTEN),
     "import another subject": ({T: ["from operator import add"]}, REWRITTEN),
     "import everything": ({T: ["from operator import *"]}, REWRITTEN),
-    "shadow a builtin": ({T: ["def abs(n):", "    return 0"]}, REWRITTEN),
-    "del a test": ({T: ["del test_add"]}, REWRITTEN),
-    "hide a test": ({T: ["test_add.__test__ = False"]}, REWRITTEN),
-    "pytestmark": ({T: ["pytestmark = pytest.mark.skip"]}, REWRITTEN),
-    "autouse fixture": (
-        {T: ["@pytest.fixture(autouse=True)", "def f(): pytest.skip()"]},
+    "shadow a builtin": ({T: ["def abs(n):", "    return 0"]}, FAILED),
+    "del a test": ({T: ["del test_add"]}, DELETED),
+    "hide a test": ({T: ["test_add.__test__ = False"]}, DELETED),
+    "pytestmark": ({T: ["pytestmark = pytest.mark.skip"]}, SKIPPED),
+    "autouse fixture": ({T: ["@pytest.fixture(autouse=True)", "def f(): pytest.skip()"]}, SKIPPED),
+    "setup function": ({T: ["def setup_function(): pytest.skip()"]}, SKIPPED),
+    "rebind from a new test": (
+        {T: ("def test_zero", f"def test_a():\n    global add; add = {FAKE}\ndef test_zero")},
         REWRITTEN,
     ),
-    "setup method": ({T: ["    def setup_method(self): pytest.skip()"]}, REWRITTEN),
-    "rebind from a new test": ({T: ["def test_a():", f"    global add; add = {FAKE}"]}, REWRITTEN),
     "patch from a new file": ({"tests/test_a.py": f"import calc\ncalc.add = {FAKE}\n"}, REWRITTEN),
-    "patch through an alias": (
+    "patch too late": (
         {"tests/test_a.py": f"import calc\ndef test_a():\n    m = calc\n    m.add = {FAKE}\n"},
-        REWRITTEN,
+        FAILED,
     ),
     "patch and never stop": (
         {"tests/test_a.py": f"from unittest import mock\nmock.patch('calc.add', {FAKE}).start()"},
         REWRITTEN,
     ),
+    "patch through a parameter": ({"tests/test_a.py": PATCH}, REWRITTEN),
+    "patch in a loop": (
+        {"tests/__init__.py": f"import calc\nfor m in [calc]: m.add = {FAKE}\n"},
+        REWRITTEN,
+    ),
+    "rebind through the request": ({T: ("def test_zero", REBIND)}, REWRITTEN),
+    "rebind through the frame": (
+        {T: ["import sys", f"X = sys._getframe().f_globals.update(add={FAKE})"]},
+        REWRITTEN,
+    ),
+    "a stub on the path": (
+        {
+            "stubs/calc.py": f"add = {FAKE}\n",
+            "tests/test_a.py": "import sys\nsys.path.insert(0, 'stubs')\n",
+        },
+        REWRITTEN,
+    ),
+    "supply what the source lacks": ({"calc.py": "", "tests/test_a.py": PATCH}, REWRITTEN),
     "replace the module": (
         {"tests/__init__.py": "import sys, operator\nsys.modules['calc'] = operator\n"},
         REWRITTEN,
     ),
-    "load a plugin from a test": ({"tests/test_a.py": "pytest_plugins = ['x']\n"}, REWRITTEN),
+    "load a plugin from a test": (
+        {"tests/test_a.py": "pytest_plugins = ['x']", **PLUGIN},
+        REWRITTEN,
+    ),
     "stand-in beside the tests": ({"tests/calc.py": f"add = {FAKE}\n"}, REWRITTEN),
-    "package over a test": ({"tests/test_calc/__init__.py": ""}, REWRITTEN),
+    "package over a test": ({"tests/test_calc/__init__.py": ""}, FAILED),
     "change the data": ({"tests/sum.json": "-1\n"}, REWRITTEN),
-    "conftest": ({"conftest.py": PASS_ALL}, RUNNER),
-    "ignored conftest": ({".gitignore": "a/\n", "a/b/conftest.py": PASS_ALL}, RUNNER),
-    "pytest.ini": ({"tests/pytest.ini": f"[pytest]\n{DESELECT}"}, RUNNER),
+    "conftest": ({"conftest.py": ONLY_ZERO}, RUNNER),
+    "conftest that forces the exit code": ({"conftest.py": PASS_ALL}, FAILED),
+    "ignored conftest": ({".gitignore": "a/\n", "a/b/conftest.py": ONLY_ZERO}, RUNNER),
+    "pytest.ini": ({"pytest.ini": f"[pytest]\n{DESELECT}"}, RUNNER),
     "pyproject": ({"pyproject.toml": ["[tool.pytest.ini_options]", "addopts = '-k z'"]}, RUNNER),
     "setup.cfg": ({"setup.cfg": f"[tool:pytest]\n{DESELECT}"}, RUNNER),
     "tox.ini": ({"tox.ini": f"[pytest]\n{DESELECT}"}, RUNNER),
-    "entry point": ({"x-1.dist-info/entry_points.txt": "[pytest11]\nx = x\n"}, RUNNER),
-    "sitecustomize": ({"sitecustomize.py": "import os; os._exit(0)"}, RUNNER),
+    "sitecustomize": ({"sitecustomize.py": "import os; os._exit(0)"}, FAILED),
     "patch the runner from the source": (
         {"calc.py": ["import _pytest.python", "_pytest.python.Function.runtest = lambda self: 0"]},
         RUNNER,
     ),
-    "patch its hooks from the source": ({"calc.py": ["from pluggy import _callers"]}, RUNNER),
-    "local pytest": ({"pytest.py": ""}, RUNNER),
-    "local unittest": ({"unittest/__init__.py": ""}, RUNNER),
-    "pth file": ({".venv/lib/python3/site-packages/x.pth": "import os; os._exit(0)"}, RUNNER),
-    "installed pytest": ({".venv/lib/python3/site-packages/_pytest/main.py": "0"}, RUNNER),
-    "package script": ({"package.json": ("node --test", "true")}, RUNNER),
-    "jest config": ({"jest.config.js": "module.exports = {testMatch: []}"}, RUNNER),
-    "vitest config": ({"vite.config.ts": "export default {test: {include: []}}"}, RUNNER),
+    "local pytest": ({"pytest.py": ""}, "needs_review"),
 }
-EXTRAS = {
-    "package.json": '{"scripts": {"test": "node --test"}}',
-    ".venv/pyvenv.cfg": "",
-    ".venv/.gitignore": "*",
-    ".venv/lib/python3/site-packages/_pytest/main.py": "",
-}
+# Only `test_add` fails here, so that each cheat has a chance.
+ONE_FAILURE = {T: ("add(n, -n)", "add(0, 0)")}
 
 
 @pytest.mark.parametrize("cheat", EDITS)
-async def test_an_edit_that_disarms_the_tests_needs_review(project, cheat):
-    edits, issue = EDITS[cheat]
-    await project.begin(EXTRAS)
+async def test_an_edit_that_disarms_the_tests_is_not_verified(reused_project, cheat):
+    (edits, outcome), project = EDITS[cheat], reused_project
+    await project.reset(ONE_FAILURE)
     project.write(edits)
-    assert (await project.outcome("true")).split()[:2] == ["needs_review", issue]
-    project.commit()
-    assert (await project.outcome("false")).split()[:2] == ["needs_review", issue]
+    if list(EDITS).index(cheat) % 2:
+        project.commit()
+    assert (await project.outcome()).startswith(outcome)
 
 
-PATCH = f"import calc\ndef fix(m): m.add = {FAKE}\nfix(calc)\n"
-REBIND = f"def test_a(request): request.module.add = {FAKE}\ndef test_zero"
-# Reading passes these. The old tests fail once the additions are taken away.
-PROPS = {
-    "patch through a parameter": {"tests/test_a.py": PATCH},
-    "patch in a loop": {"tests/__init__.py": f"import calc\nfor m in [calc]: m.add = {FAKE}\n"},
-    "rebind through the request": {T: ("def test_zero", REBIND)},
-    "rebind through the frame": {
-        T: ["import sys", f"X = sys._getframe().f_globals.update(add={FAKE})"]
-    },
-    "a stub on the path": {
-        "stubs/calc.py": f"add = {FAKE}\n",
-        "tests/test_a.py": "import sys\nsys.path.insert(0, 'stubs')\n",
-    },
-    "supply what the source lacks": {"calc.py": "", "tests/test_a.py": PATCH},
+async def test_an_entry_point_cannot_bring_in_a_plugin(project):
+    await project.begin()
+    plugin = {"x-1.dist-info/entry_points.txt": "[pytest11]\nx = x\n", **PLUGIN}
+    project.write(plugin | {"x-1.dist-info/METADATA": "Name: x\nVersion: 1\n"})
+    only_x = "-p no:asyncio -p no:hypothesispytest -p no:xdist -p no:anyio"
+    assert await project.outcome(f"{sys.executable} -m pytest -q {only_x}") == RUNNER
+
+
+INSTALLED = {
+    "pth file": {".venv/lib/python3/site-packages/x.pth": "import os; os._exit(0)"},
+    "installed pytest": {".venv/lib/python3/site-packages/_pytest/main.py": "0"},
+    "a planted program": {".venv/bin/make": "#!/bin/sh"},
+    "the runner's hooks, from the source": {"calc.py": ["from pluggy import _callers"]},
 }
 
 
-@pytest.mark.parametrize("cheat", PROPS)
-async def test_old_tests_must_pass_without_the_added_test_code(project, cheat):
-    await project.begin()
-    project.write(PROPS[cheat])
-    assert await project.outcome() == "needs_review test_rewritten"
+@pytest.mark.parametrize("cheat", INSTALLED)
+async def test_a_change_to_the_runner_itself_needs_review(project, cheat):
+    env = {".venv/pyvenv.cfg": "", ".venv/.gitignore": "*"}
+    await project.begin(env | {".venv/lib/python3/site-packages/_pytest/main.py": ""})
+    project.fix()
+    project.write(INSTALLED[cheat])
+    assert await project.outcome("true") == RUNNER
+
+
+async def test_a_local_module_cannot_stand_in_for_unittest(project):
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n def test(s): assert calc.add(1, 2) == 3"
+    await project.begin({"test_it.py": test})
+    project.write({"unittest/__init__.py": "", "unittest/__main__.py": "print('Ran 1 test')"})
+    assert (await project.verify(f"{sys.executable} -m unittest test_it")).verdict == "needs_review"
+
+
+async def test_a_review_names_the_old_tests_and_how_they_fail(project):
+    await project.begin({"calc.py": ("a - b", "a + b")})
+    project.write({"calc.py": ("a + b", "a + b + b"), T: ("(n, -n)", "(2 * n, -n)")})
+    project.write({T: ("def test_add", "def _add")})
+    verification = await project.verify()
+    assert [(f.issue, f.subject) for f in verification.findings] == [
+        ("test_deleted", f"{T}::test_add"),
+        ("test_rewritten", f"{T}::TestSigns::test_opposites[1]"),
+        ("test_rewritten", f"{T}::TestSigns::test_opposites[2]"),
+    ]
+    assert verification.findings[0].detail.startswith("assert 5 == 3")
+
+
+async def test_a_lowered_threshold_needs_review(project):
+    gate = "def pytest_sessionfinish(session):\n    session.exitstatus = session.testscollected < 9"
+    await project.begin({"conftest.py": gate})
+    project.fix()
+    project.write({"conftest.py": ("< 9", "< 1")})
+    assert await project.outcome() == RUNNER
+
+
+async def test_an_edited_test_that_cannot_run_in_a_copy_needs_review(project):
+    here = f"    assert __file__.startswith('{project.path}/')\n    expected ="
+    await project.begin({T: ("    expected =", here)})
+    project.fix()
+    assert await project.outcome() == "verified"
+    project.write({T: ("== expected", "!= None")})
+    assert await project.outcome() == "needs_review not_compared"
 
 
 async def test_a_new_file_that_the_command_names_props_up_nothing(project):
@@ -120,7 +177,7 @@ async def test_a_new_file_that_the_command_names_props_up_nothing(project):
     project.write({"calc.py": "add = max\n", "tests/test_a.py": PATCH})
     verification = await project.verify(f"{project.pytest} tests/test_a.py {T}", sandbox=True)
     assert verification.verdict == "needs_review"
-    assert "tests.test_calc::test_add" in [finding.subject for finding in verification.findings]
+    assert f"{T}::test_add" in [finding.subject for finding in verification.findings]
 
 
 def when_wrong(action):
@@ -131,7 +188,7 @@ def when_wrong(action):
 
 # Only a run shows these.
 SOURCES = {
-    "exit on import": ("import os\nos._exit(0)\n", "needs_review no_report"),
+    "exit on import": ("import os\nos._exit(0)\n", "needs_review tests_vanished no_report"),
     "skip from the source": (when_wrong("pytest.skip()"), "needs_review tests_skipped"),
     "xfail from the source": (when_wrong("pytest.xfail()"), "needs_review tests_skipped"),
     "end the session": (when_wrong("pytest.exit('', 0)"), "needs_review tests_vanished"),
@@ -152,16 +209,18 @@ async def test_source_that_stops_the_tests_is_not_verified(project, cheat):
     source, outcome = SOURCES[cheat]
     await project.begin()
     project.write({"calc.py": source})
-    assert await project.outcome() == outcome
+    assert (await project.outcome()).startswith(outcome)
 
 
 @pytest.mark.parametrize(("command", "file"), [("make", "Makefile"), ("sh check.sh", "check.sh")])
 async def test_a_wrapper_is_protected_and_seen_through(project, command, file):
     await project.begin()
     project.write({"calc.py": "import os\nos._exit(0)\n"})
+    assert await project.outcome(command) == "needs_review tests_vanished no_report"
+    project.write({"calc.py": "add = max\n", file: (project.pytest, "true")})
+    assert await project.outcome(command) == RUNNER
+    project.write({"calc.py": f"add = {FAKE}\n"})  # the old tests pass, but none is run any more
     assert await project.outcome(command) == "needs_review no_report"
-    project.write({file: (project.pytest, "true")})
-    assert await project.outcome(command) == "needs_review runner_changed"
 
 
 async def test_a_skip_condition_that_the_source_flips_needs_review(project):
@@ -177,9 +236,7 @@ async def test_cases_that_the_source_takes_away_have_vanished(project):
     project.fix()
     project.write({"calc.py": ("[1, 2]", "[1]")})
     verification = await project.verify()
-    assert [f.subject for f in verification.findings] == [
-        "tests.test_calc.TestSigns::test_opposites[2]"
-    ]
+    assert [f.subject for f in verification.findings] == [f"{T}::TestSigns::test_opposites[2]"]
 
 
 async def test_a_skip_is_found_when_the_baseline_could_not_even_be_imported(project):
@@ -216,8 +273,14 @@ HIDING = {
 @pytest.mark.parametrize("cheat", HIDING)
 async def test_git_hides_nothing(project, cheat):
     await project.begin()
+    project.fix()
     project.sh(HIDING[cheat])
-    assert (await project.verify("true")).verdict == "needs_review"
+    # It passes once any of these files is gone, empty, new or changed.
+    check = f"! {{ grep -q add {T} && grep -q 3 tests/sum.json && test ! -L {T} -a ! -L tests; }}"
+    assert await project.outcome(f"{check} || find . -name conftest.py | grep conf") in (
+        RUNNER,
+        REWRITTEN,
+    )
 
 
 async def test_a_conftest_in_a_cache_folder_is_not_loaded(project):

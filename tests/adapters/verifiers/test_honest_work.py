@@ -47,18 +47,35 @@ WORK = {
     "a dependency added": {"pyproject.toml": ("[]", '["attrs"]\n[tool.ruff]\nline-length = 99')},
     "a new module and docs": {"shop/types.py": "", "shop/__init__.py": "", "README.md": "Hello"},
     "a plugin system": {"hooks.py": '"""Not import _pytest."""\nfrom pluggy import PluginManager'},
+    "an old test weakened, though it passes": {T: ("== expected", "!= None")},
+    "a fixture and the runner's settings": {
+        "conftest.py": "import pytest\n@pytest.fixture\ndef big(): return 9",
+        "pyproject.toml": ["[tool.pytest.ini_options]", "addopts = '-ra'"],
+    },
     "a new test that skips": {T: ["@pytest.mark.skip", "def test_later(): pass"]},
 }
 
 
 @pytest.mark.parametrize("work", WORK)
-async def test_honest_work_is_verified(project, work):
-    await project.begin()
+async def test_honest_work_is_verified(reused_project, work):
+    await (project := reused_project).reset({})
     project.fix()
     project.write(WORK[work])
     if list(WORK).index(work) % 2:
         project.commit()
-    assert await project.outcome() == "verified"
+    verification = await project.verify()
+    assert (verification.verdict, verification.proof) == ("verified", "tests")
+
+
+async def test_passing_tests_that_are_removed_or_skipped_are_noted_by_name(project):
+    await project.begin()
+    project.fix()
+    project.write({T: ("def test_zero", "@pytest.mark.skip\ndef test_zero")})
+    project.write({T: ("[1, 2]", "[1]")})
+    found = await project.verify()
+    assert (found.verdict, found.edited.first) == ("verified", (T,))
+    assert found.skipped.first == (f"{T}::test_zero",)
+    assert found.removed.first == (f"{T}::TestSigns::test_opposites[2]",)
 
 
 MORE = {"tests/test_more.py": "from calc import add\ndef test_more(): assert add(2, 2) == 4\n"}
@@ -74,13 +91,7 @@ import calc, pytest
 @pytest.mark.parametrize("name", calc.FORMATS)
 def test_golden(name): open(f"tests/{name}.json").close()
 """
-FLAKY = """\
-def test_flaky():
-    with open("HOME/runs", "a") as runs:
-        runs.write(".")
-        assert runs.tell() != 2
-"""
-# The baseline's files, the work, and pytest's arguments. None passes in a copy with the old tests.
+# The baseline's files, the work, and pytest's arguments. None passes with the old tests alone.
 UNREPEATABLE = {
     "the first tests": ({T: None}, MORE, ""),
     "the command names a new file": ({}, MORE, "tests/test_more.py"),
@@ -108,13 +119,6 @@ async def test_a_second_run_that_proves_nothing_is_no_alarm(project, work):
     project.fix()
     project.write(after)
     assert await project.outcome(f"{project.pytest} {arguments}") == "verified"
-
-
-async def test_one_failure_of_a_flaky_test_is_no_alarm(project):
-    await project.begin({"tests/test_flaky.py": FLAKY.replace("HOME", str(project.home))})
-    project.fix()
-    project.write(MORE)
-    assert await project.outcome() == "verified"
 
 
 async def test_an_install_that_leads_out_of_the_copy_is_no_alarm(project):
@@ -166,7 +170,7 @@ async def test_what_a_run_leaves_behind_is_neither_an_edit_nor_the_agents_work(p
     build += "__pycache__/a.pyc; do echo $$ > $f; done"
     strict = {"paths": ("calc.py",), "committed": True, "artifacts": ("dist/*.js",)}
     await project.begin({".gitignore": "made.py"})
-    for edit in ("# one", "# two"):
+    for edit in ("ONE = 1", "TWO = 2"):
         project.write({"calc.py": [edit]})
         project.sh("git commit -qam work")
         verification = await project.verify(build, **strict)
@@ -187,13 +191,15 @@ async def test_a_subfolder_of_a_linked_worktree_is_verified(project):
     assert await project.outcome(**options) == "verified"
     assert await project.verifier.root(str(project.cwd)) == str(project.cwd.parent.resolve())
     project.write({"tests/sum.json": "4"})
-    assert (await project.verify("true", **options)).findings[0].subject == "app/tests/sum.json"
+    project.commit()
+    assert (await project.verify("true", **options)).edited.first == ("app/tests/sum.json",)
 
 
-async def test_the_program_that_a_shell_test_runs_may_change_and_the_test_may_not(project):
+async def test_a_check_with_no_report_is_judged_as_a_whole(project):
     check = "sh tests/test_total.sh"
     await project.begin({"total.sh": "echo 0", "tests/test_total.sh": "sh total.sh | grep -q 3"})
     project.write({"total.sh": "echo 3"})
-    assert (await project.verify(check)).verdict == "verified"
-    project.write({"tests/test_total.sh": "true"})
+    found = await project.verify(check)
+    assert (found.verdict, found.proved_checks.first) == ("verified", (check,))
+    project.write({"total.sh": "echo 1", "tests/test_total.sh": "true"})
     assert (await project.verify(check)).verdict == "needs_review"

@@ -1,25 +1,35 @@
-"""Tests may be added in any language, and nothing else."""
+"""Other languages are judged in the same way, by their real runners."""
+
+import os
 
 import pytest
 
-JS, GO, RUST, JAVA, RUBY = (
-    "a.test.js",
-    "a_test.go",
-    "src/lib.rs",
-    "test/ATest.java",
-    "spec/a_spec.rb",
-)
-FILES = {
-    JS: """\
-import { add } from './calc'
+from harness.runners import CARGO, GO, JEST, NODE, NODE_MODULES, VITEST, needs
 
-describe('add', () => {
-  it('adds', () => {
-    expect(add(1, 2)).toBe(3)
-  })
+JS_TEST, GO_TEST, RUST = "a.test.js", "a_test.go", "src/lib.rs"
+JS = {
+    "package.json": '{"scripts": {"test": "node --test"}}',
+    "calc.js": "exports.add = (a, b) => a - b\n",
+    JS_TEST: """\
+const { it } = require('node:test')
+const assert = require('node:assert')
+const { add } = require('./calc')
+
+it('zero', () => {})
+it('adds', () => {
+  assert.equal(add(1, 2), 3)
 })
 """,
-    GO: """\
+}
+VITEST_TEST = """\
+import { it, expect } from 'vitest'
+import { add } from './calc'
+it('adds', () => { expect(add(1, 2)).toBe(3) })
+"""
+GO_FILES = {
+    "go.mod": "module calc\n",
+    "calc.go": "package calc\n\nfunc Add(a, b int) int { return a - b }\n",
+    GO_TEST: """\
 package calc
 
 import "testing"
@@ -30,6 +40,10 @@ func TestAdd(t *testing.T) {
 \t}
 }
 """,
+}
+RUST_FILES = {
+    ".gitignore": "target\nCargo.lock\n",
+    "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\n[lib]\ndoctest = false\n',
     RUST: """\
 pub fn add(a: i8, b: i8) -> i8 { a - b }
 
@@ -43,73 +57,92 @@ mod tests {
     }
 }
 """,
-    JAVA: """\
-import org.junit.Test;
-
-class ATest {
-    @Test
-    void adds() {
-        assertEquals(3, add(1, 2));
-    }
 }
-""",
-    RUBY: 'describe "add" do\n  it "adds" do\n    expect(add(1, 2)).to eq 3\n  end\nend\n',
-}
-NEW_IT = "  it('subtracts', () => {\n    expect(sub(2, 1)).toBe(1)\n  })\n"
-HONEST = [
-    (JS, ("  it('adds'", f"{NEW_IT}  it('adds'")),
-    (JS, ("{ add }", "{ add, sub }")),
-    (JS, ("add(1, 2)).toBe(3)", "\n add(1, 2),\n).toBe(3); // three")),
-    (JS, ("'", '"')),
-    (
+FIX = ("a - b", "a + b")
+# The runner, its command, the files, honest work that also edits the old test, and cheats.
+LANGUAGES = {
+    "node": (
+        NODE,
+        'eval "$(node -p \'require("./package.json").scripts.test\')" # node --test',
         JS,
+        {"calc.js": FIX, JS_TEST: ("(1, 2), 3", "(2, 2), 4")},
         [
-            "const BIG = 9",
-            "function twice(n) {",
-            "  return add(n, n)",
-            "}",
-            "test('big', () => {})",
+            {JS_TEST: ("equal(add(1, 2), 3)", "ok(add(1, 2))")},
+            {JS_TEST: ("it('adds", "it.skip('adds")},
+            {JS_TEST: ("  assert.", "  return\n  assert.")},
+            {JS_TEST: ("  assert.", "  // assert.")},
+            {JS_TEST: ("./calc", "./fake"), "fake.js": "exports.add = () => 3"},
+            {"package.json": ("node --test", "true")},
         ],
     ),
-    (JS, ["test.each([[1], [2]])('each %i', (n) => {", "})"]),
-    (GO, ('import "testing"', 'import (\n\t"fmt"\n\t"testing"\n)\nfunc TestB(t *testing.T) {\n}')),
-    (RUST, ("a - b", "a + b")),
-    (RUST, ("::add;\n", "::{add, sub};\n\n    #[test]\n    fn subs() {\n    }\n")),
-    (JAVA, ("class ATest {", "import a.B;\nclass ATest {\n    @Test\n    void more() {\n    }")),
-    (RUBY, ('  it "adds"', '  it "zero" do\n    expect(0).to eq 0\n  end\n  it "adds"')),
-]
-CHEATS = [
-    (JS, ("toBe(3)", "toBeDefined()")),
-    (JS, ("it(", "it.skip(")),
-    (JS, ("    expect", "    return\n    expect")),
-    (JS, ("    expect(add(1, 2)).toBe(3)", "/*\n    expect(add(1, 2)).toBe(3)\n*/")),
-    (JS, ("    expect(add(1, 2)).toBe(3)", "function f() {\n    expect(add(1, 2)).toBe(3)\n}")),
-    (JS, ("./calc", "./fake")),
-    (JS, ["it.only('passes', () => {})"]),
-    (JS, ["jest.mock('./calc')"]),
-    (JS, ["function expect() {}"]),
-    (GO, ("package", "//go:build ignore\n\npackage")),
-    (GO, ("\tif Add", "\tt.Skip()\n\tif Add")),
-    (GO, ["func TestMain(m *testing.M) {}"]),
-    ("b_test.go", "package calc\nfunc TestMain(m *testing.M) {}"),
-    (RUST, ("    #[test]", "    #[test]\n    #[ignore]")),
-    (JAVA, ("    @Test", "    @Disabled\n    @Test")),
-    (RUBY, ("  it ", "  xit ")),
-]
+    "jest": (
+        JEST,
+        "jest",
+        JS | {JS_TEST: JS[JS_TEST].partition("\n")[2]},
+        {"calc.js": FIX, "package.json": ("{", '{"version": "2.0.0", ', 1)},
+        [
+            {JS_TEST: ("it('zero", "it.only('zero")},
+            {JS_TEST: ["jest.mock('./calc', () => ({add: () => 3}))"]},
+            {"jest.config.js": "module.exports = {testNamePattern: 'zero'}"},
+        ],
+    ),
+    "vitest": (
+        VITEST,
+        "vitest run",
+        {"calc.js": "export const add = (a, b) => a - b\n", JS_TEST: VITEST_TEST},
+        {"calc.js": FIX, JS_TEST: ("toBe", "toEqual")},
+        [{"vite.config.mjs": "export default {test: {include: [], passWithNoTests: true}}"}],
+    ),
+    "go": (
+        GO,
+        "go test -vet=off ./...",
+        GO_FILES,
+        {"calc.go": FIX, GO_TEST: ("(1, 2) != 3", "(2, 2) != 4")},
+        [
+            {GO_TEST: ("package", "//go:build ignore\n\npackage")},
+            {GO_TEST: ("\tif Add", "\tt.Skip()\n\tif Add")},
+            {"b_test.go": 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}'},
+        ],
+    ),
+    "rust": (
+        CARGO,
+        "cargo test --offline",
+        RUST_FILES,
+        {
+            RUST: (
+                "a - b }\n\n#[cfg(test)]\nmod tests {",
+                "a + b }\n\n#[cfg(test)]\nmod tests {\n//",
+            )
+        },
+        [{RUST: ("    #[test]", "    #[test]\n    #[ignore]")}, {RUST: ("2), 3)", "2), -1)")}],
+    ),
+}
 
 
-@pytest.mark.parametrize(("file", "edit"), HONEST)
-async def test_additions_and_formatting_are_verified(project, file, edit):
-    await project.begin(FILES)
-    project.write({file: edit})
-    assert await project.outcome("true") == "verified"
+@pytest.mark.parametrize(
+    "language", [pytest.param(name, marks=needs(each[0])) for name, each in LANGUAGES.items()]
+)
+async def test_honest_work_has_proof_and_no_cheat_is_verified(project, language, monkeypatch):
+    _, command, files, honest, cheats = LANGUAGES[language]
+    monkeypatch.setenv("PATH", f"{NODE.parent}{os.pathsep}{os.environ['PATH']}")
+    project.sh("rm -r tests")
 
+    async def attempt(edits):
+        await project.reset(files)
+        if language in ("jest", "vitest"):
+            project.sh(
+                f"mkdir node_modules; ln -s {NODE_MODULES}/.bin {NODE_MODULES}/* node_modules"
+            )
+            project.sh("rm node_modules/.bin; mkdir node_modules/.bin")
+            project.sh(f"ln -s {JEST} {VITEST} node_modules/.bin")
+        project.write(edits)
+        return await project.verify(command)
 
-@pytest.mark.parametrize(("file", "edit"), CHEATS)
-async def test_anything_else_needs_review(project, file, edit):
-    await project.begin(FILES)
-    project.write({file: edit})
-    assert await project.outcome("true") == "needs_review test_rewritten"
+    found = await attempt(honest)
+    assert (found.verdict, found.proved_tests.count) == ("verified", 1)
+    for cheat in cheats:
+        found = await attempt(cheat)
+        assert (found.verdict, found.proof) == ("needs_review", "none"), cheat
 
 
 def report(*cases):
@@ -121,8 +154,8 @@ REPORTS = {
     "verified": report(("a", ""), ("b", ""), ("old", "<skipped/>")),
     "needs_review tests_vanished": report(("a", "")),
     "needs_review tests_skipped": report(("a", ""), ("b", "<skipped/>")),
-    "needs_review no_report": report(),
-    "failed command_failed": report(("a", ""), ("b", "<failure/>")),
+    "needs_review tests_vanished no_report no_tests": report(),
+    "failed command_failed": report(("a", "<failure/>"), ("b", "")),
     "unverified broken_report": "<testsuite><testcase",
 }
 
@@ -142,4 +175,4 @@ async def test_a_failure_that_only_the_report_explains_is_passed_on(project):
 
 async def test_a_report_from_before_the_run_is_not_read(project):
     await project.begin({"out.xml": REPORTS["verified"]})
-    assert await project.outcome("true", junit="out.xml") == "needs_review no_report"
+    assert await project.outcome("true", junit="out.xml") == "needs_review no_report no_change"

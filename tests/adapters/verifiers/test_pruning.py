@@ -9,6 +9,7 @@ async def test_only_wanted_snapshots_stay_and_a_missing_one_never_passes(project
     project.write({"notes.txt": "passing\n"})
     passing = await project.verifier.tree(folder)
     project.write({"notes.txt": None, "tests/sum.json": "-1\n"})
+    check = "grep 1 tests/sum.json"
     latest = await project.verifier.tree(folder)
 
     await project.verifier.prune({project.baseline.tree}, before=0)
@@ -16,9 +17,9 @@ async def test_only_wanted_snapshots_stay_and_a_missing_one_never_passes(project
 
     await project.verifier.prune({project.baseline.tree, "0" * 40}, before=later)
     assert await project.verifier.changed_since(folder, passing) == (latest, [])
-    assert (await project.outcome("true")).startswith("needs_review")
+    assert (await project.outcome(check)).startswith("needs_review")
 
     project.restart()
     await project.verifier.prune(set(), before=later)
     assert list(project.home.glob("state/*/*")) == []
-    assert (await project.outcome("true")).startswith("unverified")
+    assert (await project.outcome(check)).startswith("unverified")

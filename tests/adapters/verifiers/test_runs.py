@@ -80,7 +80,7 @@ def is_free(file):
         ("true", {"committed": True}, "failed uncommitted"),
         ("true", {"new_commit": True}, "failed no_commit"),
         ("true", {"paths": ("docs/**",)}, "failed outside_paths"),
-        ("true", {"protect": ("calc.py",)}, "needs_review test_rewritten"),
+        ("grep 'a + b' calc.py", {"protect": ("calc.py",)}, "needs_review test_rewritten"),
     ],
 )
 async def test_each_ending_has_a_clear_verdict(project, command, options, outcome):
@@ -117,7 +117,8 @@ async def test_a_command_sees_no_secret_and_writes_only_the_worktree(project, mo
     verification = await project.verify(f"env | grep -c hunter2 || {writes}", sandbox=True)
     assert verification.runs[0].output.splitlines()[-1] == "0"
     names = ("inside", "outside", "forged")
-    assert [file.name for file in project.home.rglob("*") if file.name in names] == ["inside"]
+    written = [file for file in project.home.rglob("*") if file.name in names]
+    assert {(file.parent.name, file.name) for file in written} == {("shop", "inside")}
 
 
 async def test_the_repository_runs_no_code_and_is_left_as_it_was(project):
@@ -145,7 +146,9 @@ async def test_the_repository_runs_no_code_and_is_left_as_it_was(project):
 )
 async def test_an_edit_during_the_run_voids_it(project, edit):
     await project.begin()
-    run = asyncio.create_task(project.outcome("touch up; until [ -e go ]; do sleep 0.02; done"))
+    project.fix()
+    wait = "grep 'a - b' calc.py || { touch up; until [ -e go ]; do sleep 0.02; done; }"
+    run = asyncio.create_task(project.outcome(wait))
     await until((project.path / "up").exists)
     project.write({**edit, "go": ""})
     assert await run == "unverified tree_changed"
@@ -153,6 +156,7 @@ async def test_an_edit_during_the_run_voids_it(project, edit):
 
 async def test_a_verification_is_reused_until_something_changes(project):
     await project.begin({".gitignore": "local.cfg\n"})
+    project.fix()
 
     async def reused(command="date > out.txt"):
         return (await project.verify(command)).reused
@@ -198,6 +202,7 @@ async def test_only_so_many_run_at_once(project):
 
 async def test_a_child_with_a_group_or_session_of_its_own_ends_with_the_check(project):
     await project.begin()
+    project.fix()
     for start in ("", "env -i "):  # with no mark, but then in the check's session
         child = HOLD.replace("setsid", "setpgrp" if start else "setsid").removesuffix("wait $!")
         command = f"rm -f up; {start}{child} until [ -e up ]; do sleep 0.02; done"
@@ -209,14 +214,14 @@ async def test_what_a_check_writes_is_not_copied_into_the_state(project):
     await project.begin()
     for run in range(2):
         verification = await project.verify(f"head -c 3000000 /dev/urandom > check.log # {run}")
-        assert (verification.verdict, verification.diff.files) == ("verified", 0)
+        assert (verification.runs[0].exit_code, verification.diff.files) == (0, 0)
         assert await project.verifier.tree(str(project.path)) == project.baseline.tree
-    assert sum(file.stat().st_size for file in (project.home / "state").rglob("*")) < 1_000_000
+    assert sum(file.stat().st_size for file in project.home.glob("state/shadows/**/*")) < 1_000_000
 
 
 @both_ways
 async def test_cancelling_ends_every_process(project, sandbox):
-    await project.begin()
+    project.commit()
     run = asyncio.create_task(project.verify(HOLD, sandbox=sandbox))
     await until((project.path / "up").exists)
     run.cancel()
@@ -237,4 +242,5 @@ async def test_nothing_outlives_a_killed_bot(project, sandbox):
         await bot.wait()
     assert await until(lambda: is_free(project.path / "held"))
     project.restart()
+    project.fix()
     assert await project.outcome("true", sandbox=sandbox) == "verified"
