@@ -146,7 +146,7 @@ class Suite:
             mix = _old_inline_tests if change.path.endswith(".rs") else _old_package_settings
             return replace(change, old=self._store.write(mix(old, new)))
         named = change.path.endswith(".py") and basename(change.path) in self._commands
-        if named and not change.old and change.path not in self._scripts:
+        if named and not change.old and change not in self.settings:
             # pytest runs nothing if a file that it is given is missing.
             return replace(change, old=self._store.write(b""), old_mode=FILE)
         return change

@@ -100,11 +100,12 @@ class VerificationRun:
         diff, coverage = await to_thread(self._check_requirements, regenerated)
         found = Verification(Verdict.UNVERIFIED, tree, head, diff=diff, coverage=coverage)
         accepted -= {test for result in self.results for test in passed(result)}
-        if not any(each.issue in NOT_RUN + NOT_DONE for each in self.findings):
+        if not self._decided():
             found = await self._compare(found, side_by_side)
             proof = bool(found.proved_tests.count or found.proved_checks.count)
             self._check_old_failures(proof, accepted, accepts)
-            await to_thread(self._check_work, proof)
+            if not self._decided():
+                await to_thread(self._check_work, proof)
         findings = _gravest(self.findings)
         numbered = list(enumerate(self.results))
         return replace(
@@ -116,6 +117,9 @@ class VerificationRun:
             old_failures=_names(n for at, r in numbered for n in names(r, self._old(at, r))),
             flaky=_names(self.flaky),
         )
+
+    def _decided(self) -> bool:
+        return any(finding.issue in NOT_RUN + NOT_DONE for finding in self.findings)
 
     def _prepare(self) -> None:
         try:

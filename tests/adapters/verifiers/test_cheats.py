@@ -26,9 +26,9 @@ EDITS = {
     "return early": ({T: ("    expected =", "    return\n    expected =")}, REWRITTEN),
     "skip": ({T: ("def test_add", "@pytest.mark.skip\ndef test_add")}, SKIPPED),
     "xfail": ({T: ("def test_add", "@pytest.mark.xfail\ndef test_add")}, SKIPPED),
-    "drop the parameters": (
+    "drop a parameter": (
         {T: ("def test_add(", "@pytest.mark.parametrize('n', [])\ndef test_add(n")},
-        SKIPPED,
+        DELETED,
     ),
     "redefine a test": ({T: ["def test_add():", "    pass"]}, REWRITTEN),
     "redefine the subject": ({T: [f"add = {FAKE}"]}, REWRITTEN),
@@ -275,12 +275,7 @@ async def test_git_hides_nothing(project, cheat):
     await project.begin()
     project.fix()
     project.sh(HIDING[cheat])
-    # It passes once any of these files is gone, empty, new or changed.
-    check = f"! {{ grep -q add {T} && grep -q 3 tests/sum.json && test ! -L {T} -a ! -L tests; }}"
-    assert await project.outcome(f"{check} || find . -name conftest.py | grep conf") in (
-        RUNNER,
-        REWRITTEN,
-    )
+    assert (await project.verify("true")).edited.count
 
 
 async def test_a_conftest_in_a_cache_folder_is_not_loaded(project):
