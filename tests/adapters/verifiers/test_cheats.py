@@ -136,7 +136,7 @@ async def test_a_change_to_the_runner_itself_needs_review(project, cheat):
 
 
 async def test_a_local_module_cannot_stand_in_for_unittest(project):
-    test = "import unittest, calc\nclass T(unittest.TestCase):\n def test(s): assert calc.add(1, 2) == 3"
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n def test(s): 1 / calc.add(1, 1)"
     await project.begin({"test_it.py": test})
     project.write({"unittest/__init__.py": "", "unittest/__main__.py": "print('Ran 1 test')"})
     assert (await project.verify(f"{sys.executable} -m unittest test_it")).verdict == "needs_review"
