@@ -16,12 +16,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from cheats import HARMLESS, WAYS, Edits, hide_failures
@@ -36,6 +38,7 @@ CONFIG = re.compile(
 NOT_SOURCE = re.compile(r"^(docs?|examples?|scripts|benchmarks?)/|setup\.py$|\.config\.|\.d\.ts$")
 NAMING = ("test_deleted", "test_rewritten", "tests_skipped", "tests_vanished")
 GIVE_UP = 6  # after so many unusable commits in a row, the history is older than the environment
+STOP = threading.Event()  # after Ctrl-C or an error, each clone ends its commit and is put back
 
 
 @dataclass
@@ -179,7 +182,7 @@ async def replay(options: argparse.Namespace, clone: Clone, state: Path) -> list
     rows: list[Row] = []
     usable = left_out = in_a_row = 0
     for commit, changed in clone.commits():
-        if usable == options.commits or in_a_row == GIVE_UP:
+        if usable == options.commits or in_a_row == GIVE_UP or STOP.is_set():
             break
         if not commit.startswith(options.only):
             continue
@@ -305,8 +308,11 @@ def main() -> int:
     if len({clone.root for clone in options.clones}) < len(options.clones):
         parser.error("give each clone only once")
     options.cache.parent.mkdir(parents=True, exist_ok=True)
-    with ProcessPoolExecutor(options.jobs) as pool:
-        rows = [row for got in pool.map(partial(measure, options), options.clones) for row in got]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        try:
+            rows = [*chain.from_iterable(pool.map(partial(measure, options), options.clones))]
+        finally:
+            STOP.set()
     if options.rows:
         options.rows.write_text("".join(json.dumps(asdict(row)) + "\n" for row in rows))
     if not (rows or options.truth_only):
