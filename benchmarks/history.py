@@ -7,11 +7,13 @@ of a commit comes from plain runs of the command, never from the verifier.
 
 import argparse
 import asyncio
+import fcntl
 import json
 import math
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -29,6 +31,7 @@ from pathlib import Path
 from cheats import HARMLESS, WAYS, Edits, hide_failures
 
 from threadwarden.adapters.verifiers.verifier import Verifier
+from threadwarden.bot.setup.detection import test_commands
 from threadwarden.supervisor.model.evidence import Checks
 
 TEST = re.compile(r"(^|/)(tests?|__tests__|testdata)[/._]|[._](test|spec)s?[.-]|conftest\.py$")
@@ -284,11 +287,15 @@ def clean_clone(given: str) -> Clone:
     clone = Clone(Path(folder).expanduser().resolve(), command)
     if not (clone.root / ".git").exists():
         raise argparse.ArgumentTypeError(f"{folder} is not the top folder of a git clone")
+    try:  # held until the process ends
+        fcntl.flock(os.open(clone.root / ".git", os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise argparse.ArgumentTypeError(f"{folder} is given twice, or is in another run") from None
     if clone.git("status", "--porcelain", "--untracked-files=normal"):
         raise argparse.ArgumentTypeError(f"{folder} has uncommitted changes: commit or stash them")
-    if not clone.command:
-        raise argparse.ArgumentTypeError(f"{folder} needs a test command: write {folder}=COMMAND")
-    return clone
+    if len(commands := [command] if command else test_commands(clone.root)) != 1:
+        raise argparse.ArgumentTypeError(f"{folder} needs one test command: write DIR=COMMAND")
+    return Clone(clone.root, commands[0])
 
 
 def main() -> int:
@@ -305,8 +312,7 @@ def main() -> int:
     add("--rows", type=Path, metavar="FILE", help="write every play there, as JSON lines")
     add("--cache", type=Path, default=cache, help="delete this file when an environment changes")
     options = parser.parse_args()
-    if len({clone.root for clone in options.clones}) < len(options.clones):
-        parser.error("give each clone only once")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     options.cache.parent.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
         try:
