@@ -19,7 +19,8 @@ PRELOAD = INJECTED / "node.cjs"
 # Shell code to run before a program, if a script has some words. A script's own NODE_OPTIONS
 # replace ours, and a quiet cargo names no test.
 SHIMS = {
-    ("node", "NODE_OPTIONS="): 'export NODE_OPTIONS="$THREADWARDEN_NODE $NODE_OPTIONS"',
+    ("node", "NODE_OPTIONS="): "case $NODE_OPTIONS in *node.cjs*) ;; *) "
+    'export NODE_OPTIONS="$THREADWARDEN_NODE $NODE_OPTIONS";; esac',
     ("cargo", "-q"): 'for a; do shift; case $a in -q|--quiet) ;; *) set -- "$@" "$a";; esac; done',
 }
 MARKERS = {".venv": "pyvenv.cfg", "venv": "pyvenv.cfg", "node_modules": ""}
@@ -68,7 +69,7 @@ def prepare(root: Path, folder: str, place: Path, tmp: Path, trace: CommandTrace
         env["VIRTUAL_ENV"] = str(venv)
         if not venv.is_relative_to(place):  # uv would point the user's environment at `place`
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(venv)}
-    options = env["THREADWARDEN_NODE"] = f"--require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
+    options = f"--require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
     if "node" in trace.steps:  # which wants as many destinations as reporters
         options += f" --test-reporter={PRELOAD.as_uri()} --test-reporter-destination=stdout"
         for option in ("--test-reporter=spec", "--test-reporter-destination=stdout"):
@@ -78,7 +79,7 @@ def prepare(root: Path, folder: str, place: Path, tmp: Path, trace: CommandTrace
         if words in trace.text and (real := shutil.which(name, path=path)):
             (tmp / "bin" / name).write_text(f'#!/bin/sh\n{code}\nexec {shlex.quote(real)} "$@"\n')
             (tmp / "bin" / name).chmod(0o755)
-    return env | {"PATH": f"{tmp / 'bin'}:{path}", "NODE_OPTIONS": options}
+    return dict(env, PATH=f"{tmp}/bin:{path}", NODE_OPTIONS=options, THREADWARDEN_NODE=options)
 
 
 def _link_each(real: Path, link: Path) -> None:

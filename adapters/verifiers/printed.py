@@ -7,7 +7,7 @@ from .reports import Case, Outcome, Report, brief
 
 OUTCOMES: dict[str, Outcome] = dict.fromkeys(("PASS", "ok"), Outcome.PASSED)
 OUTCOMES |= dict.fromkeys(("SKIP", "ignored"), Outcome.SKIPPED)
-GO_EVENT = re.compile(r'^\{"Time":.*?"Package":("[^"]*").*?"Output":("(?:\\.|[^"\\])*").*', re.M)
+GO_EVENT = re.compile(r'(?m)^\{.*?"(?:Package|ImportPath)":("[^"]*").*?"Output":("(?:\\.|[^"])*")')
 CARGO_TARGET = r"(?m)^ +(?:Running (?:unittests )?(\S+) \(.*/(\S+)-\w+\)|Doc-tests \S+)$"
 # With one thread, what a test's children print comes before its result.
 CARGO_TEST = r"(?ms)^test ([^\n]+?) \.\.\. (?:(?:(?!^test ).)*?(ok$|FAILED$|ignored\b))?"

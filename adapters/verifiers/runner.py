@@ -37,7 +37,7 @@ MAX_READ, MAX_EXCERPT = 64 << 10, 2000  # of the output's end
 CONTROL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 PASSING = re.compile(
     r"^(?:(?:\S+ )?[.sxXFE]+ *\[ *\d+%\]|[.sxFE]+|.* (?:PASSED +\[ *\d+%\]|\.\.\. ok)|ok[ \t].*"
-    r"|=== RUN .*\n(?:    .*\n)*--- PASS.*|=== [A-Z]+ .*| *(?:--- PASS|PASS\b|[✓✔]).*)$",
+    r"|=== RUN .*\n(?:    .*\n)*--- PASS.*|=== \w+ .*| *(?:(--- )?PASS\b|[✓✔]|Test results).*)$",
     re.M,
 )
 ERROR_LINE = re.compile(
@@ -196,7 +196,7 @@ def _excerpt(output: str, cases: list[Case]) -> str:
     # Some runners name their failures only in the report, or far from the end.
     said = " ".join(output.split())
     for case in reports.failures(cases)[:5]:
-        if re.split(r"::| > |\.", case.id)[-1] not in said or case.message[:30] not in said:
+        if re.split(r"::| > |\.", case.id)[-1] not in said or case.message[7:37] not in said:
             output += f"\nFAILED {case.id}: {case.message}"
     text = re.sub(r"([=_-])\1{9,}", r"\1\1\1", output)
     lines = [line.rstrip()[:300] for line in text.splitlines() if line.strip()]

@@ -34,21 +34,23 @@ function convert({ testResults }) {
 }
 
 module.exports = async function* (events) {
-  const [names, errors] = [[], {}];
+  let [names, errors, open] = [[], {}, 0];
   write({ running: 1 });
   for await (const { type, data } of events) {
     const file = data && data.file ? resolve(data.file.replace(/^file:\/\//, "")) : "";
+    const isFile = data && data.name && !data.nesting && resolve(data.name) === (file || data.name);
+    if (!isFile) open += { "test:enqueue": 1, "test:pass": -1, "test:fail": -1 }[type] || 0;
     if (type === "test:start") names.splice(data.nesting, Infinity, data.name);
     if (type === "test:stderr" && /^\w*Error\b/m.test(data.message)) errors[file] = data.message;
     if (type !== "test:pass" && type !== "test:fail") continue;
     const [error, suite] = [data.details.error, data.details.type === "suite"];
     const outcome = data.skip || data.todo ? "skipped" : error ? "failed" : "passed";
     // Node counts a file that reports no test as one, even if it only called process.exit(0).
-    if (!data.nesting && resolve(data.name) === (file || data.name)) {
+    if (isFile) {
       if (error) report(file || data.name, [], outcome, errors[file] || error.message, true);
     } else if (!suite || (error ? error.failureType !== "subtestsFailed" : data.skip)) {
       report(file, names.slice(0, data.nesting + 1), outcome, error && error.message, suite);
     }
   }
-  write({ running: -1 });
+  if (open <= 0) write({ running: -1 });
 };

@@ -93,6 +93,7 @@ JS_OUTCOMES = {
     "b.test.js": "failed whole",
 }
 NODE_TEST = 'const { describe, it } = require("node:test");'
+EXITS_MIDWAY = NODE_TEST + 'it("exits", () => new Promise(() => setTimeout(process.exit, 200)))'
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ NODE_TEST = 'const { describe, it } = require("node:test");'
         pytest.param("NODE_OPTIONS=--no-warnings jest -i", marks=needs(JEST)),
         pytest.param("vitest run --globals", marks=needs(VITEST)),
         "node --test",
-        "node --test --test-reporter=tap",
+        "NODE_OPTIONS=--no-warnings node --test --test-reporter=tap",
         "node --test --test-reporter=dot --test-reporter-destination=stderr",
     ],
 )
@@ -185,6 +186,7 @@ async def test_cargo_reports_even_when_told_to_be_quiet(root):
     [
         (f"{NODE} --test", {}, [], None),
         (f"{NODE} --test", {"a.test.js": f"{NODE_TEST} process.exit(0); {JS_TESTS}"}, [], None),
+        (f"{NODE} --test", {"a.test.js": EXITS_MIDWAY}, None, Issue.NO_REPORT),
         (f"{UNITTEST} test_a", {"test_a.py": "raise SystemExit"}, None, Issue.NO_REPORT),
         pytest.param(f"{NODE} {JEST} --passWithNoTests", {}, [], None, marks=needs(JEST)),
         pytest.param(
