@@ -41,7 +41,7 @@ CONFIG = re.compile(
 NOT_SOURCE = re.compile(r"^(docs?|examples?|scripts|benchmarks?)/|setup\.py$|\.config\.|\.d\.ts$")
 NAMING = ("test_deleted", "test_rewritten", "tests_skipped", "tests_vanished")
 GIVE_UP = 6  # after so many unusable commits in a row, the history is older than the environment
-STOP = threading.Event()  # after Ctrl-C or an error, each clone ends its commit and is put back
+STOP = threading.Event()  # after Ctrl-C or an error, each clone ends its step and is put back
 
 
 @dataclass
@@ -202,6 +202,8 @@ async def replay(options: argparse.Namespace, clone: Clone, state: Path) -> list
         await verifier.prepare(cwd, checks, baseline)
         plays = {"honest": ({}, True)} | ({} if options.honest_only else truth.cheats)
         for play, (edits, green) in plays.items():
+            if STOP.is_set():
+                break
             paths = {"honest": changed, "nothing": []}.get(play, [*filter(TEST.search, changed)])
             clone.show(f"{commit}^", commit, paths, edits)
             began = time.perf_counter()
