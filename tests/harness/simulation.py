@@ -180,14 +180,14 @@ class Checks:
         tree, verdict = await self.tree(cwd), self.outcome
         await asyncio.sleep(CHECKS_TAKE)
         issue = {
-            Verdict.FAILED: Issue.COMMAND_FAILED,
-            Verdict.NEEDS_REVIEW: Issue.TEST_DELETED,
-            Verdict.UNVERIFIED: Issue.TIMED_OUT,
-        }.get(verdict)
+            Verdict.FAILED: (Issue.COMMAND_FAILED, Issue.NO_PROOF),
+            Verdict.NEEDS_REVIEW: (Issue.TEST_DELETED, Issue.OLD_FAILURES),
+            Verdict.UNVERIFIED: (Issue.TIMED_OUT, Issue.NO_CHANGE),
+        }.get(verdict, (None, None))[self.thread.tree % 2]
         if tree != await self.tree(cwd):
             verdict, issue = Verdict.UNVERIFIED, Issue.TREE_CHANGED
         run = Run("pytest", int(verdict is Verdict.FAILED), CHECKS_TAKE)
-        findings = (Finding(issue, "test_cart.py"),) if issue else ()
+        findings = (Finding(issue, f"test_{tree}"),) if issue else ()
         self.receipts.append(Verification(verdict, tree, runs=(run,), findings=findings))
         return self.receipts[-1]
 

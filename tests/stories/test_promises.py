@@ -51,6 +51,8 @@ ENDINGS = [
     (TurnStatus.FAILED, "Overloaded", Failure.SERVER),
     (TurnStatus.FAILED, "Log in again", Failure.LOGIN),
     (TurnStatus.INTERRUPTED, "", None),
+    (TurnStatus.COMPLETED, "Done. I did not get to the export.", None),
+    (TurnStatus.COMPLETED, "Done. I stubbed out the payment call.", None),
 ]
 WRITES = ["steer t1 stale_progress", "continue t1 user_request", "abort t1 explicit_abort"]
 WRITES += ["answer t1 approve", "approve-handoff t1 user_request", "delta t1 amend port 5433"]

@@ -70,7 +70,7 @@ async def test_without_excerpts_no_word_of_the_thread_reaches_the_gateway(world,
     page = await world.telegram.expect("needs review")
     await page.press("Accept")
     await world.telegram.expect("Accepted t1")
-    await world.telegram.expect("is verified")
+    await world.telegram.expect("is verified", "1 test file edited")
 
     stored = all_that_is_stored(world)
     private = ("Quux", "Xyzzy", "plover", "does not add up", "test_cart", "hidden-check")

@@ -24,7 +24,8 @@ async def test_with_no_terminal_the_night_plays_itself(world, piped, scratch):
         *("fix-login needs your approval", "Approved by", "new-api needs your input"),
         *("flaky-test stalled", "(stale_progress)", "upgrade-deps failed"),
         *("Missing: authorization", "write-docs ended its turn", "fix-total is verified"),
-        *("retry, sent", "fix-total needs review", "store-prices asks you a question"),
+        *("1 check failed before and passes now", "retry, sent"),
+        *("fix-total needs review", "store-prices asks you a question"),
         *("store-prices is verified", "Summary", "Verified (2)", "3 answer, 2 continue, 1 steer"),
     ]:
         await demo.expect(phrase)

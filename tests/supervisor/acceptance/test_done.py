@@ -102,10 +102,11 @@ async def test_accept_is_bound_to_the_tree_and_never_waives_a_failing_check(worl
 
     await first.press("Accept")
     await world.telegram.expect("files have changed since")
-    await (await world.telegram.expect("needs review", "exit 1")).press("Accept")
 
-    await world.telegram.expect("Accepted t1")
-    await world.telegram.expect("has a handoff held")
+    await world.telegram.expect(
+        "has a handoff held", "New failures: tests/test_cart.py::test_empty"
+    )
+    assert (await world.cli("accept", "t1")).code == 1
     await thread.expect_status(state="idle", verdict="failed")
 
 
@@ -196,7 +197,8 @@ async def test_a_verifier_that_cannot_run_neither_passes_nor_blames(world, troub
 
 async def test_kill_during_verification_reruns_it_and_repeats_no_injection(world):
     runs, go = world.root / "runs", world.root / "go"
-    slow = f"echo run >> {runs}; while [ ! -e {go} ]; do sleep 0.1; done; echo broken; false"
+    note = f"[ $(pwd -P) = {world.project.resolve()} ] && echo run >> {runs}"  # not in a copy
+    slow = f"{note} && while [ ! -e {go} ]; do sleep 0.1; done; echo broken; false"
     thread = await under_contract(world, process=True, contract={"verify": slow})
     await thread.prompt(DONE)
     await eventually(runs.exists)
@@ -220,7 +222,7 @@ async def test_threads_in_one_worktree_are_verified_when_quiet_and_none_is_blame
     await eventually(lambda: len(world.model.requests) == 2)
 
     await first.run(DONE)
-    await first.expect_status(note="being verified")
+    await first.expect_status(note="its checks wait for t2, at work in the same checkout")
     await world.expect_silence()
     await second.interrupt()
 
@@ -279,7 +281,9 @@ async def test_the_morning_board_keeps_verdicts_apart(world):
     await world.telegram.command("summary")
 
     board = await world.telegram.expect("Waiting on you (1)\nt2 · cheat · cheat needs review")
-    assert board.has("Verified (1)\nt1 · good · good: exit 0, 1 file +1 −2")
+    assert board.has(
+        "Verified (1)\nt1 · good · good: 1 test failed before and passes now, 1 file +1 −2"
+    )
     assert board.has("Needs review (1)\nt2", "Finished, unverified (1)\nt3")
     assert {"Accept t2", "Reject t2"} <= set(board.buttons)
 

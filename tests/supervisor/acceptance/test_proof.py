@@ -1,8 +1,11 @@
 """A verdict says what it proves, blames only new failures, and covers only the tree it ran on."""
 
 import asyncio
+import json
 
 import pytest
+
+from threadwarden.adapters.agents.transcripts.codex import CodexParser
 
 from harness.shop import (
     CHEAT,
@@ -150,3 +153,6 @@ async def test_work_committed_before_the_bot_looked_is_compared_from_the_threads
     await world.ask("verify", "t1")
 
     await world.telegram.expect("is verified", "1 test failed before", "the thread began")
+    (transcript,) = world.codex.home.glob("sessions/**/*.jsonl")
+    (parser := CodexParser()).feed(json.loads(transcript.read_text().splitlines()[0]))
+    assert parser.start_commit == git(world.project, "rev-parse", "HEAD~").strip()
