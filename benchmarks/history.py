@@ -287,7 +287,8 @@ def report(rows: list[Row]) -> bool:
 def clean_clone(given: str) -> Clone:
     folder, _, command = given.partition("=")
     clone = Clone(Path(folder).expanduser().resolve(), command)
-    if not (clone.root / ".git").exists():
+    probe = ["git", "rev-parse", "--resolve-git-dir", clone.root / ".git"]
+    if subprocess.run(probe, capture_output=True, check=False).returncode:
         raise argparse.ArgumentTypeError(f"{folder} is not the top folder of a git clone")
     try:  # held until the process ends
         fcntl.flock(os.open(clone.root / ".git", os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
