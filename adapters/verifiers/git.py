@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TIMEOUT = 120  # seconds; a pipe in place of a file would hold git for ever
+GIT_MARKS = (".git", ".git/HEAD")
 ISOLATED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -55,13 +56,15 @@ def join(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
-def repository_root(worktree: str) -> Path | None:
+def repository_root(worktree: str | Path) -> Path | None:
     """Find the root without git, which would believe `core.worktree`."""
     try:
         folder = Path(worktree).resolve()
         if not worktree or not folder.is_dir():
             return None
-        return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+        # An empty .git makes no repository. Codex's sandbox can leave one behind, as in /tmp.
+        marks = ((up, up / name) for up in (folder, *folder.parents) for name in GIT_MARKS)
+        return next((up for up, mark in marks if mark.is_file()), None)
     except (OSError, ValueError, RuntimeError):
         return None
 

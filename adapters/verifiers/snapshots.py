@@ -103,9 +103,9 @@ class SnapshotStore:
                 return self._list("ls-files")
             return self._list("ls-tree", "-r", "--name-only", tree)
 
-    def unindexed(self) -> list[str]:
+    def unindexed(self, *options: str) -> list[str]:
         """List what is on disk but in no snapshot, caches aside. A whole folder is one entry."""
-        return self._list("ls-files", "--others", "--directory", *CACHES)
+        return self._list("ls-files", "--others", "--directory", *CACHES, *options)
 
     def ignored(self) -> set[str]:
         """Return those of our files that the user's git would not list."""

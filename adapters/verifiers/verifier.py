@@ -73,7 +73,7 @@ class Verifier:
             if workspace := await self._workspace(worktree):
                 folder = _folder(workspace, worktree)
                 async with workspace.lock, self._slots:
-                    if not workspace.knows(baseline, checks, folder):
+                    if not workspace.has_run(baseline, checks, folder):
                         await workspace.baseline(baseline, checks, folder)
                         await workspace.check_out(baseline.tree, folder)
 

@@ -57,16 +57,28 @@ class Workspace:
         cache, root = self._home / "cache", self.store.root
         return Runner(self._scratch, cache, self._codex, checks, root, folder, place)
 
-    def knows(self, baseline: Baseline, checks: Checks, folder: str) -> Trial | None:
-        """A failure may come of the environment, so it is not carried over to a later baseline."""
-        taken, trial = self._baselines.get((baseline.tree, folder, checks), (None, None))
-        clean = trial and not (trial.missing or any(result.issue for result in trial.results))
-        return trial if clean or taken == baseline else None
+    def has_run(self, baseline: Baseline, checks: Checks, folder: str) -> bool:
+        return self._baselines.get((baseline.tree, folder, checks), (None,))[0] == baseline
 
     async def baseline(self, baseline: Baseline, checks: Checks, folder: str) -> Trial:
-        """Run the baseline. Only what fails twice counts as a failure that it had."""
-        if trial := self.knows(baseline, checks, folder):
+        """Run the baseline, unless the same files have passed before."""
+        key = (baseline.tree, folder, checks)
+        taken, trial = self._baselines.get(key, (None, None))
+        if trial and taken == baseline:
             return trial
+        if trial and not (trial.missing or any(result.issue for result in trial.results)):
+            await self.check_out(baseline.tree, folder, baseline)  # for its ignored files
+        else:
+            trial = await self._run_baseline(baseline, checks, folder)
+        # The agent may yet install what is missing, and that alone is no proof of work.
+        if not any(r.issue in (Issue.COULD_NOT_START, Issue.NO_SANDBOX) for r in trial.results):
+            self._baselines[key] = baseline, trial
+            while len(self._baselines) > REMEMBERED:
+                del self._baselines[next(iter(self._baselines))]
+        return trial
+
+    async def _run_baseline(self, baseline: Baseline, checks: Checks, folder: str) -> Trial:
+        """Only what fails twice counts as a failure that the baseline had."""
         trial = await self.run(baseline.tree, checks, folder, baseline)
         if any(case.outcome is Outcome.PASSED for r in trial.results for case in r.cases or ()):
             expected = paths.matcher(filter(None, [checks.junit]), folder)
@@ -75,11 +87,6 @@ class Workspace:
         if any(result.issue in FAILING for result in trial.results):
             again = await self.run(baseline.tree, checks, folder, baseline)
             trial = replace(trial, results=list(map(_lasting, trial.results, again.results)))
-        # The agent may yet install what is missing, and that alone is no proof of work.
-        if not any(r.issue in (Issue.COULD_NOT_START, Issue.NO_SANDBOX) for r in trial.results):
-            self._baselines[baseline.tree, folder, checks] = baseline, trial
-            while len(self._baselines) > REMEMBERED:
-                del self._baselines[next(iter(self._baselines))]
         return trial
 
     async def check_out(self, tree: str, folder: str, source: Baseline | None = None) -> Path:

@@ -25,15 +25,9 @@ _PYTHON_TEST = re.compile(r"test(?:s|_.*)?\.py|.*_test\.py")
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
 
 
-def checkout_of(folder: Path) -> Path | None:
-    """An empty .git makes no repository. Codex's sandbox can leave one behind, as in /tmp."""
-    root = repository_root(str(folder))
-    return root if root and any(map(os.path.isfile, (root / ".git", root / ".git/HEAD"))) else None
-
-
 def project_at(folder: Path) -> Path | None:
     """Return the nearest folder of the repository, from this one up, that has a test command."""
-    if not (root := checkout_of(folder)):
+    if not (root := repository_root(folder)):
         return None
     # The folder of the tests themselves is no project, though they could be run from there.
     above = (up for up in (folder, *folder.parents) if up.is_relative_to(root))
@@ -45,7 +39,7 @@ def project_at(folder: Path) -> Path | None:
 
 def test_commands(folder: Path) -> list[str]:
     """Return the folder's own commands, or else those of the projects in it. None outside git."""
-    root = checkout_of(folder)
+    root = repository_root(folder)
     return list(islice(_commands(root, folder, folder), MOST_COMMANDS)) if root else []
 
 

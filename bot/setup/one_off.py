@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ...adapters.agents.installed import find_codex
+from ...adapters.verifiers.git import repository_root
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.model.evidence import Checks, Names, Verification
 from ...templates.untrusted import redact, safe
@@ -36,7 +37,7 @@ def project(given: str | None, verify: Sequence[str]) -> tuple[Path, list[str]]:
     if not os.path.isdir(named := "." if given is None else os.path.expanduser(given)):
         raise CannotCheck(USAGE, problem=say("contracts.no_folder", folder=named))
     folder = Path(os.path.realpath(named))
-    if not detection.checkout_of(folder):
+    if not repository_root(folder):
         raise CannotCheck("no_git", folder=folder)
     if given is None and not verify:
         folder = detection.project_at(folder) or folder

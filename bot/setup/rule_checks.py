@@ -13,13 +13,13 @@ from pathlib import Path
 
 from ...adapters.values import folder_exists, folders_named
 from ...adapters.verifiers.environment import search_path
+from ...adapters.verifiers.git import repository_root
 from ...adapters.verifiers.scripts import read_text
 from ...adapters.verifiers.shell import SHELL
 from ...supervisor.model.enums import Action
 from ...supervisor.model.policy import Contract, Rule
 from ..config.contracts import without_comments
 from ..config.load import Config
-from .detection import checkout_of
 from .findings import Finding, found
 
 MOST_PROJECTS = 20  # under one rule
@@ -77,7 +77,7 @@ def _projects(cwd: str, relative_to: Path) -> Iterator[Path]:
     """A rule's folder is in a repository, or else may hold some, as ~/code does."""
     for name in folders_named(cwd, relative_to):
         folder = Path(os.path.realpath(name))
-        if checkout_of(folder):
+        if repository_root(folder):
             yield folder
         else:
             inside = chain.from_iterable(folder.glob(f"{'*/' * depth}.git") for depth in (1, 2, 3))
@@ -101,7 +101,7 @@ def _programs(contract: Contract, projects: list[Path]) -> Iterator[Finding]:
 
 
 def _lack(command: str, folder: Path) -> Lack | None:
-    root = checkout_of(folder) or folder
+    root = repository_root(folder) or folder
     path = search_path(root, str(folder.relative_to(root)), root)
     for words in _simple_commands(command):
         while words and _BEFORE_A_PROGRAM.fullmatch(words[0]):

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from threadwarden.supervisor.model.evidence import Checks
+
 T = "tests/test_calc.py"
 GREEN = {"calc.py": ("a - b", "a + b")}
 FEATURE = {"calc.py": ["def neg(a): return -a"]}
@@ -55,6 +57,14 @@ async def test_no_change_is_verified_if_a_check_that_failed_now_passes(project):
     (project.home / "service").touch()
     project.write({"calc.py": ["# up"]})
     assert (await project.verify(check)).proved_checks.count == 1
+
+
+async def test_a_file_that_is_added_before_the_baseline_has_run_is_not_in_it(project):
+    await project.begin()
+    project.write({"new.txt": "1"})
+    checks = Checks(("test -e new.txt",), sandbox=False)
+    await project.verifier.prepare(str(project.path), checks, project.baseline)
+    assert (await project.verify(*checks.verify)).proof == "tests"
 
 
 async def test_a_check_that_fails_only_in_a_copy_is_no_proof(project):
