@@ -5,40 +5,17 @@ Either run may fail only because it is in a copy, so a copy of the work itself s
 
 from asyncio import TaskGroup, to_thread
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from posixpath import normpath
 
 from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue
 from . import paths
-from .reports import Case, Outcome, failures
-from .runner import Result
+from .reports import Case, Outcome
+from .runner import WHOLE_COMMAND, Result
 from .scripts import read_text
 from .suite import Suite
 from .workspace import FAILING, Trial, Workspace
-
-WHOLE_COMMAND = ""  # the id that stands for a failure which no test explains
-
-
-def failed(result: Result) -> dict[str, Case]:
-    cases = failures(result.cases or [])
-    if not cases and result.issue and result.issue not in (Issue.NO_REPORT, Issue.TESTS_VANISHED):
-        cases = [Case(WHOLE_COMMAND, Outcome.FAILED, message=result.run.output, whole=True)]
-    return {case.id: case for case in cases}
-
-
-def having(result: Result, outcome: Outcome) -> set[str]:
-    return {case.id for case in result.cases or () if case.outcome is outcome}
-
-
-def passed(result: Result) -> set[str]:
-    ids = having(result, Outcome.PASSED) | (set() if result.issue else {WHOLE_COMMAND})
-    return ids - failed(result).keys()
-
-
-def names(result: Result, ids: Iterable[str]) -> list[str | None]:
-    """Name tests for people and for the agent. Those of a hidden check have no name."""
-    return [None if result.run.hidden else each or result.run.command for each in sorted(ids)]
 
 
 @dataclass
@@ -77,15 +54,15 @@ class Comparison:
             if suite.enabled:
                 found = await self._broken(at, then) if changes else []
                 self.findings += found or self._evaded(was, then if changes else result, result)
-            proved = _flipped(was, then) & passed(result)
+            proved = _flipped(was, then) & result.good
             if without:
                 proved |= self._shown_by_new_tests(at, without.results[at], then)
             tests = proved - {WHOLE_COMMAND}
-            self.proved_tests += names(result, tests)
-            self.proved_checks += [] if tests else names(result, proved)
-            reported = {case.id for case in result.cases or ()}
-            self.removed += names(result, having(then, Outcome.PASSED) - reported)
-            self.skipped += names(result, passed(then) & having(result, Outcome.SKIPPED))
+            self.proved_tests += result.names(tests)
+            self.proved_checks += [] if tests else result.names(proved)
+            reported = result.having()
+            self.removed += result.names(then.passed - reported)
+            self.skipped += result.names(then.good & result.having(Outcome.SKIPPED))
 
     async def _mixed_runs(self, side_by_side: bool) -> tuple[Trial, Trial | None]:
         """Run the old tests on the new source, and the new tests on the old source."""
@@ -108,10 +85,10 @@ class Comparison:
         else:
             old, without = await old_tests(), await new_tests()
         pairs = list(zip(old.results, self.now.results, strict=True))
-        if any(failed(then).keys() - failed(now).keys() for then, now in pairs):
+        if any(then.failed.keys() - now.failed.keys() for then, now in pairs):
             old = await old_tests()  # alone, in case it was chance, or the two runs shared a port
             again = zip(pairs, old.results, strict=True)
-            flaky = [n for (a, _), b in again for n in names(a, failed(a).keys() & passed(b))]
+            flaky = [n for (a, _), b in again for n in a.names(a.failed.keys() & b.good)]
             self.flaky += flaky
             without = await new_tests() if flaky and side_by_side else without
         return old, without
@@ -124,12 +101,12 @@ class Comparison:
     async def _broken(self, at: int, old: Result) -> list[Finding]:
         """Find the old tests that fail on the new source, and say what became of each."""
         suite, before, now = self.suite, self.before.results[at], self.now.results[at]
-        known = {case.id for case in before.cases or ()}
+        known = before.having()
         # A doctest or a computed case may be new, and need the new data.
         suspects = [
             case
-            for case in failed(old).values()
-            if case.id not in failed(now) and (case.id in known or case.whole or _unloaded(before))
+            for case in old.failed.values()
+            if case.id not in now.failed and (case.id in known or case.whole or _unloaded(before))
         ]
         if suspects and not suspects[0].id and self._needs_new_tests(before, old, now):
             if not suite.settings:
@@ -140,13 +117,13 @@ class Comparison:
         found = []
         for case in suspects:
             issue, file = self._fate(case, now), normpath(f"{self.folder}/{case.file}")
-            if case.id not in passed(before):
-                in_copy = failed((await self._copy(self.tree)).results[at])
-                if case.id in in_copy or (case.whole and in_copy.keys() - failed(now).keys()):
+            if case.id not in before.good:
+                in_copy = (await self._copy(self.tree)).results[at].failed
+                if case.id in in_copy or (case.whole and in_copy.keys() - now.failed.keys()):
                     touched = file in suite.edited or suite.settings or not case.file
                     issue = Issue.NOT_COMPARED if suite.edited and touched else None
             if issue:
-                name = names(now, [case.id])[0]
+                name = now.names([case.id])[0]
                 found.append(Finding(issue, name or "", case.message if name else ""))
         return found
 
@@ -158,27 +135,27 @@ class Comparison:
     def _fate(self, case: Case, now: Result) -> Issue:
         if not self.suite.tests or (self.suite.settings and not case.id):
             return Issue.RUNNER_CHANGED
-        if case.id in having(now, Outcome.SKIPPED):
+        if case.id in now.having(Outcome.SKIPPED):
             return Issue.TESTS_SKIPPED
         if case.whole:
             deleted = {change.path for change in self.suite.tests if not change.new}
             gone = normpath(f"{self.folder}/{case.file}") in deleted
         else:
-            gone = case.id not in passed(now)
+            gone = case.id not in now.good
         return Issue.TEST_DELETED if gone else Issue.TEST_REWRITTEN
 
     def _evaded(self, before: Result, old: Result, now: Result) -> list[Finding]:
         """Find the old tests that the new source makes skip or vanish."""
-        skipped = having(old, Outcome.SKIPPED) - having(before, Outcome.SKIPPED)
-        known = {case.id for case in before.cases or ()}
+        skipped = old.having(Outcome.SKIPPED) - before.having(Outcome.SKIPPED)
+        known = before.having()
         if not now.run.hidden:
             new = [case for case in old.cases or () if case.id in skipped - known]
             skipped -= {case.id for case in new if not _unloaded(before) or self._may_skip(case)}
-        found = [Finding(Issue.TESTS_SKIPPED, name or "") for name in names(now, skipped)]
-        found += [Finding(Issue.TESTS_VANISHED, n or "") for n in names(now, _gone(before, old))]
-        if having(old, Outcome.PASSED) and not (now.cases and passed(now) - {WHOLE_COMMAND}):
+        found = [Finding(Issue.TESTS_SKIPPED, name or "") for name in now.names(skipped)]
+        found += [Finding(Issue.TESTS_VANISHED, n or "") for n in now.names(_gone(before, old))]
+        if old.passed and not now.passed:
             found.append(Finding(Issue.NO_REPORT, now.run.command))
-        cut_short = old.issue not in (before.issue, now.issue) and not failed(old)
+        cut_short = old.issue not in (before.issue, now.issue) and not old.failed
         if old.issue and cut_short and now.cases:
             found.append(Finding(old.issue, now.run.command))
         return found
@@ -195,15 +172,15 @@ class Comparison:
         before, now = self.before.results[at], self.now.results[at]
         shown = _flipped(without, now)
         # A module that does not load takes its old tests with it, and those prove nothing.
-        shown -= having(before, Outcome.PASSED) - failed(without).keys()
+        shown -= before.passed - without.failed.keys()
         if control := self._trials.get(self.tree):
-            return shown & passed(control.results[at])
-        return shown - (failed(old).keys() & failed(before).keys())
+            return shown & control.results[at].good
+        return shown - (old.failed.keys() & before.failed.keys())
 
 
 def _unloaded(result: Result) -> bool:
     """Whether a run failed before it could name all of its tests."""
-    cases = failed(result).values()
+    cases = result.failed.values()
     return any(case.whole and (case.id or not result.cases) for case in cases)
 
 
@@ -211,11 +188,11 @@ def _flipped(earlier: Result, later: Result) -> set[str]:
     """Return what failed in one run and passes in the other."""
     if earlier.issue not in (*FAILING, Issue.COULD_NOT_START) or earlier.cases == []:
         return set()
-    mended = [case for case in failed(earlier).values() if case.id not in failed(later)]
+    mended = [case for case in earlier.failed.values() if case.id not in later.failed]
     flipped = {case.id for case in mended}
     if any(case.whole and (case.id or not earlier.cases) for case in mended):
-        flipped |= passed(later) - {case.id for case in earlier.cases or ()}
-    return flipped & passed(later)
+        flipped |= later.good - earlier.having()
+    return flipped & later.good
 
 
 def _gone(before: Result, after: Result) -> Iterator[str]:
@@ -226,5 +203,5 @@ def _gone(before: Result, after: Result) -> Iterator[str]:
 
     had = [case for case in before.cases or () if not case.whole]
     fewer = Counter(map(group, had)) - Counter(map(group, after.cases or ()))
-    left = {case.id for case in after.cases or ()} | having(before, Outcome.SKIPPED)
+    left = after.having() | before.having(Outcome.SKIPPED)
     return (case.id for case in had if case.id not in left and group(case) in fewer)

@@ -17,12 +17,15 @@ from .scripts import CommandTrace, read_text
 INJECTED = Path(__file__).with_name("injected")
 PRELOAD = INJECTED / "node.cjs"
 # Shell code to run before a program, if a script has some words. A script's own NODE_OPTIONS
-# replace ours, and a quiet cargo names no test.
+# replace ours, a quiet cargo names no test, and a copy must install nothing.
 SHIMS = {
     ("node", "NODE_OPTIONS="): "case $NODE_OPTIONS in *node.cjs*) ;; *) "
     'export NODE_OPTIONS="$THREADWARDEN_NODE $NODE_OPTIONS";; esac',
     ("cargo", "-q"): 'for a; do shift; case $a in -q|--quiet) ;; *) set -- "$@" "$a";; esac; done',
+    ("uv", "uv "): '[ "$THREADWARDEN_SHARED" ] && case $1$2 in sync*|pipinstall) exit;; esac',
+    ("poetry", "poetry "): '[ "$THREADWARDEN_SHARED" ] && case $1 in sync|install) exit;; esac',
 }
+MEMBERS = ("*/package.json", "*/*/package.json", "*/pyproject.toml", "*/*/pyproject.toml")
 MARKERS = {".venv": "pyvenv.cfg", "venv": "pyvenv.cfg", "node_modules": ""}
 
 
@@ -37,9 +40,13 @@ def dependencies(root: Path, folder: str) -> dict[str, Path]:
     """Map each dependency folder, nearest first, from its path in `root` to where it really is."""
     found: dict[str, Path] = {}
     # The packages of a workspace have folders of their own.
-    members = [it for up in ("*", "*/*") for it in glob(f"{up}/package.json", root_dir=root)]
-    members = [Path(it).with_name("node_modules") for it in members if "node_modules" not in it]
-    for path in [up / name for up in _upwards(folder) for name in MARKERS] + members:
+    homes = _upwards(folder) + [
+        Path(file).parent
+        for pattern in MEMBERS
+        for file in glob(pattern, root_dir=root)
+        if "node_modules" not in file
+    ]
+    for path in (home / name for home in homes for name in MARKERS):
         for top in (root, main_checkout(root)):
             if os.path.exists(top / path / MARKERS[path.name]):
                 found.setdefault(str(path), (top / path).resolve())
@@ -69,6 +76,9 @@ def prepare(root: Path, folder: str, place: Path, tmp: Path, trace: CommandTrace
         env["VIRTUAL_ENV"] = str(venv)
         if not venv.is_relative_to(place):  # uv would point the user's environment at `place`
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(venv)}
+    if venv and place != root:  # an install from a copy would change the user's environment
+        env["THREADWARDEN_SHARED"] = "1"
+        env |= {"PIP_DRY_RUN": "1"} if "pip install" in trace.text else {}
     options = f"--require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
     if "node" in trace.steps:  # which wants as many destinations as reporters
         options += f" --test-reporter={PRELOAD.as_uri()} --test-reporter-destination=stdout"
@@ -120,7 +130,8 @@ def _upwards(folder: str) -> list[Path]:
 
 
 def _virtual_env(root: Path, folder: str) -> Path | None:
-    found = [real for path, real in dependencies(root, folder).items() if path.endswith("venv")]
+    envs = {Path(p): real for p, real in dependencies(root, folder).items() if p.endswith("venv")}
+    found = [real for path, real in envs.items() if path.parent in _upwards(folder)]
     projects = [top / up for up in _upwards(folder) for top in (root, main_checkout(root))]
     return next(iter(found), None) or next(filter(None, map(_poetry_env, projects)), None)
 

@@ -7,10 +7,10 @@ import shlex
 import shutil
 import signal
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from glob import glob
 from itertools import chain
 from pathlib import Path
@@ -18,13 +18,14 @@ from pathlib import Path
 from ...supervisor.model.evidence import Checks, Issue, Run
 from . import environment, paths, printed, process, reports, sandbox, shell
 from .process import Exit
-from .reports import MAX_REPORT, Case, Report
+from .reports import MAX_REPORT, Case, Outcome, Report
 from .scripts import CommandTrace, read_text
 from .snapshots import signature
 
 # pytest writes to a named pipe, so a second run or a forgery cannot replace the first report. It
 # expands the variable only inside a test, which sends the reports of nested runs elsewhere.
 PIPE = "report$PYTEST_CURRENT_TEST"
+WHOLE_COMMAND = ""  # as a test's id, it stands for a failure that no test explains
 CONFIGS = "pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini package.json [jv]*.config.*"
 OWN_REPORT = re.compile(r"""--junit-?xml[= ]["']?([^\s"';&|,]+)""")
 NO_RUNNER = re.compile(
@@ -52,9 +53,28 @@ class Result:
     issue: Issue | None
     complete: bool  # failing tests cannot have kept any other part of the command from running
 
+    @cached_property
+    def failed(self) -> dict[str, Case]:
+        cases = reports.failures(self.cases or [])
+        if not cases and self.issue not in (None, Issue.NO_REPORT, Issue.TESTS_VANISHED):
+            cases = [Case(WHOLE_COMMAND, Outcome.FAILED, message=self.run.output, whole=True)]
+        return {case.id: case for case in cases}
 
-def visible_cases(results: list[Result]) -> list[Case]:
-    return [case for result in results if not result.run.hidden for case in result.cases or ()]
+    @cached_property
+    def passed(self) -> set[str]:
+        """Only tests. `good` has the command too."""
+        return self.having(Outcome.PASSED) - self.failed.keys()
+
+    @cached_property
+    def good(self) -> set[str]:
+        return self.passed | (set() if self.issue else {WHOLE_COMMAND})
+
+    def having(self, *outcomes: Outcome) -> set[str]:
+        return {case.id for case in self.cases or () if case.outcome in (outcomes or Outcome)}
+
+    def names(self, ids: Iterable[str]) -> list[str | None]:
+        """Name tests for people and for the agent. Those of a hidden check have no name."""
+        return [None if self.run.hidden else each or self.run.command for each in sorted(ids)]
 
 
 @asynccontextmanager
@@ -77,6 +97,7 @@ class Runner:
     folder: str
     place: Path  # the top of the files to run on: `root`, or a copy of it
     env: Mapping[str, str] = field(default_factory=dict)
+    inherited: Mapping[str, str] = field(default_factory=dict, repr=False)  # besides the usual
 
     @property
     def cwd(self) -> Path:
@@ -135,7 +156,7 @@ class Runner:
 
     async def _execute(self, argv: list[str], tmp: Path) -> tuple[Exit, bytes]:
         checks = self.checks
-        env = sandbox.environment(tmp, self.cache if checks.sandbox else None)
+        env = {**self.inherited, **sandbox.environment(tmp, self.cache if checks.sandbox else None)}
         if checks.sandbox:
             if not self.codex:
                 return Exit(None, 0, "", Issue.NO_SANDBOX), b""

@@ -39,7 +39,6 @@ class CommandTrace:
 
     root: Path
     files: set[str] = field(default_factory=set)  # which need not exist
-    package_scripts: set[str] = field(default_factory=set)
     text: str = ""  # of the command and of all the scripts that it runs
     steps: list[str] = field(default_factory=list)  # in order: a group of RUNNER, or else ""
     _in_test: bool = False
@@ -138,7 +137,6 @@ class CommandTrace:
 
     def _package_script(self, name: str, folder: str) -> None:
         names = (f"pre{name}", name, f"post{name}")
-        self.package_scripts.update(names)
         try:
             scripts = json.loads(self._read(self._path(folder, "package.json")))["scripts"]
             lines = [str(scripts[each]) for each in names if each in scripts]

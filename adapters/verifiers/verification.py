@@ -25,10 +25,9 @@ from ...supervisor.model.evidence import (
 )
 from . import environment, paths, requirements
 from .comments import only_comments
-from .comparison import WHOLE_COMMAND, Comparison, failed, having, names, passed
+from .comparison import Comparison
 from .git import GitError
-from .reports import Outcome
-from .runner import Result, Runner, temporary
+from .runner import WHOLE_COMMAND, Result, Runner, temporary
 from .snapshots import Change, Snapshot, signature
 from .suite import Suite
 from .workspace import FAILING, Trial, Workspace, commands, missing_artifacts, traces
@@ -99,7 +98,7 @@ class VerificationRun:
         regenerated = await to_thread(self._check_writes, began) if self.results else set()
         diff, coverage = await to_thread(self._check_requirements, regenerated)
         found = Verification(Verdict.UNVERIFIED, tree, head, diff=diff, coverage=coverage)
-        accepted -= {test for result in self.results for test in passed(result)}
+        accepted -= {test for result in self.results for test in result.good}
         if not self._decided():
             found = await self._compare(found, side_by_side)
             proof = bool(found.proved_tests.count or found.proved_checks.count)
@@ -113,8 +112,8 @@ class VerificationRun:
             verdict=VERDICTS[findings[0].issue] if findings else Verdict.VERIFIED,
             runs=tuple(result.run for result in self.results),
             findings=findings,
-            new_failures=_names(n for at, r in numbered for n in names(r, self._new(at, r))),
-            old_failures=_names(n for at, r in numbered for n in names(r, self._old(at, r))),
+            new_failures=_names(n for at, r in numbered for n in r.names(self._new(at, r))),
+            old_failures=_names(n for at, r in numbered for n in r.names(self._old(at, r))),
             flaky=_names(self.flaky),
         )
 
@@ -150,7 +149,7 @@ class VerificationRun:
                 self.results.append(result)
                 if result.issue and (result.issue not in FAILING or self._new(at, result)):
                     self.findings.append(self._explain(result, self._new(at, result), False))
-        if self.checks.junit and not any(r.cases for r in self.results if not r.run.hidden):
+        if self.checks.junit and not (self._decided() or any(r.cases for r in self.results)):
             self.findings.append(Finding(Issue.NO_REPORT, self.checks.junit))
 
     async def _runner(self, stack: AsyncExitStack) -> Runner:
@@ -173,22 +172,22 @@ class VerificationRun:
             if not (self.had and result.issue in FAILING and (new := self._new(at, result))):
                 break
             result = await runner.run(command, self.traces[command], hidden)
-            self.flaky += names(result, new & passed(result))
-            if new & failed(result).keys():
+            self.flaky += result.names(new & result.good)
+            if new & result.failed.keys():
                 break
         return result
 
     def _old(self, at: int, result: Result) -> set[str]:
         if not (self.had and result.issue in FAILING):
             return set()
-        return failed(result).keys() & failed(self.had.results[at]).keys()
+        return result.failed.keys() & self.had.results[at].failed.keys()
 
     def _new(self, at: int, result: Result) -> set[str]:
-        return failed(result).keys() - self._old(at, result) if result.issue in FAILING else set()
+        return result.failed.keys() - self._old(at, result) if result.issue in FAILING else set()
 
     def _explain(self, result: Result, tests: set[str], old: bool) -> Finding:
         """Say why a command failed. The machine may be at fault, and not the work."""
-        messages = [failed(result)[test].message for test in tests]
+        messages = [result.failed[test].message for test in tests]
         if messages and all(map(NO_NETWORK.search, messages)):
             return Finding(Issue.NO_NETWORK, result.run.command)
         packages = [found[1] for found in map(MISSING_PACKAGE.search, messages) if found]
@@ -227,7 +226,7 @@ class VerificationRun:
             elif separable and proof and accepts:
                 accepted |= old
             elif separable and proof:
-                cases = [failed(result)[test] for test in sorted(old - accepted)]
+                cases = [result.failed[test] for test in sorted(old - accepted)]
                 self.findings += [Finding(Issue.OLD_FAILURES, c.id, c.message) for c in cases]
             elif not (separable and old <= accepted):
                 self.findings.append(self._explain(result, old - accepted, True))
@@ -235,8 +234,8 @@ class VerificationRun:
     def _check_work(self, proof: bool) -> None:
         """Check that tests ran, that something changed, and that the demanded proof is there."""
         checks, reports = self.checks, [r for r in self.results if r.cases is not None]
-        good = {test for result in reports for test in having(result, Outcome.PASSED)}
-        bad = {test for result in reports for test in failed(result)}
+        good = {test for result in reports for test in result.passed}
+        bad = {test for result in reports for test in result.failed}
         if (reports and not good) or (checks.passes and not reports):
             self.findings.append(Finding(Issue.NO_TESTS))
         for name in checks.passes if reports else ():

@@ -8,9 +8,10 @@ import shutil
 import tempfile
 import time
 from asyncio import Semaphore, to_thread
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from glob import iglob
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,7 @@ from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue, Verification
 from . import environment, paths
 from .git import GitError, merge_base, repository_root
+from .runner import Runner
 from .snapshots import Change, Snapshot, SnapshotStore, prune_store, signature
 from .verification import VerificationRun
 from .workspace import Workspace
@@ -30,8 +32,11 @@ FILE_ERRORS = (OSError, ValueError, LookupError, RuntimeError, re.error)
 class Verifier:
     """Only one verifier may use a `work_dir` at a time, and no agent may be able to write there."""
 
-    def __init__(self, work_dir: Path, codex: Path | None, at_once: int = 2) -> None:
-        self._work_dir, self._codex = work_dir.resolve(), codex
+    def __init__(
+        self, work_dir: Path, codex: Path | None, at_once: int = 2, env: Mapping[str, str] = {}
+    ) -> None:
+        """`env` is for checks that a person starts by hand. The daemon's get none of its own."""
+        self._work_dir, self._codex, self._env = work_dir.resolve(), codex, env
         self._slots, self._side_by_side = Semaphore(at_once), at_once > 1
         self._workspaces: dict[Path, Workspace] = {}
         # By folder and checks: the last run's inputs, the hash of other files, and its result.
@@ -181,7 +186,10 @@ class Verifier:
             # Existing state and backups hold the stores under this folder name.
             store = SnapshotStore(self._work_dir / "shadows", root)
             home = self._work_dir / "copies" / store.folder.name
-            self._workspaces[root] = Workspace(store, home, self._scratch, self._codex)
+            runner = partial(
+                Runner, self._scratch, home / "cache", self._codex, inherited=self._env
+            )
+            self._workspaces[root] = Workspace(store, home, runner)
         return self._workspaces[root] if root else None
 
     async def _store(self, worktree: str) -> SnapshotStore | None:

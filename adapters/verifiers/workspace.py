@@ -1,7 +1,7 @@
 """Runs a contract's commands on any snapshot of one repository, and remembers the baselines'."""
 
 from asyncio import Lock, to_thread
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from glob import iglob
 from pathlib import Path
@@ -47,15 +47,14 @@ def missing_artifacts(cwd: Path, patterns: tuple[str, ...]) -> list[str]:
 class Workspace:
     """Has one copy for the baseline's source and one for the work's. Hold `lock` to use them."""
 
-    def __init__(self, store: SnapshotStore, home: Path, scratch: Path, codex: Path | None) -> None:
-        self.store, self._home, self._scratch, self._codex = store, home, scratch, codex
+    def __init__(self, store: SnapshotStore, home: Path, runner: Callable[..., Runner]) -> None:
+        self.store, self._runner = store, runner
         self.lock = Lock()
         self._before, self._after = Copy(store, home / "before"), Copy(store, home / "after")
         self._baselines: dict[tuple[str, str, Checks], tuple[Baseline, Trial]] = {}
 
     def runner(self, checks: Checks, folder: str, place: Path) -> Runner:
-        cache, root = self._home / "cache", self.store.root
-        return Runner(self._scratch, cache, self._codex, checks, root, folder, place)
+        return self._runner(checks=checks, root=self.store.root, folder=folder, place=place)
 
     def has_run(self, baseline: Baseline, checks: Checks, folder: str) -> bool:
         return self._baselines.get((baseline.tree, folder, checks), (None,))[0] == baseline
@@ -80,7 +79,7 @@ class Workspace:
     async def _run_baseline(self, baseline: Baseline, checks: Checks, folder: str) -> Trial:
         """Only what fails twice counts as a failure that the baseline had."""
         trial = await self.run(baseline.tree, checks, folder, baseline)
-        if any(case.outcome is Outcome.PASSED for r in trial.results for case in r.cases or ()):
+        if any(result.passed for result in trial.results):
             expected = paths.matcher(filter(None, [checks.junit]), folder)
             written = await to_thread(self._before.written)
             trial = replace(trial, writes=not all(map(expected, written)))
@@ -116,8 +115,9 @@ class Workspace:
 def _lasting(first: Result, second: Result) -> Result:
     if not (first.issue and second.issue):
         return second if first.issue else first
-    passed = {case.id: case for case in first.cases or () if case.outcome is Outcome.PASSED}
-    if not failures(second.cases or []):
+    if not (flipped := first.passed & second.failed.keys()):
         return second
-    cases = [passed.get(case.id, case) for case in second.cases or ()]
+    cases = [
+        replace(c, outcome=Outcome.PASSED) if c.id in flipped else c for c in second.cases or ()
+    ]
     return replace(second, cases=cases, issue=second.issue if failures(cases) else None)

@@ -1,6 +1,7 @@
 """`check`: the daemon's verdict on any checkout. It needs no config, state or daemon."""
 
 import json
+import os
 from pathlib import Path
 
 from ...adapters.verifiers.git import GitError, read_repository, repository_root
@@ -31,7 +32,9 @@ def check(
         checks = one_off.checks_of({"verify": commands, "sandbox": sandbox, **keys})
         if not verify:
             show(safe(say("contracts.found", folder=place, commands=commands)), is_error=as_json)
-        baseline, found = one_off.with_verifier(lambda it: _verify(it, place, checks, since))
+        baseline, found = one_off.with_verifier(
+            lambda it: _verify(it, place, checks, since), os.environ
+        )
     except CannotCheck as error:
         if as_json:
             nothing = one_off.as_json(Verification(Verdict.UNVERIFIED, None))

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,11 +59,11 @@ def checks_of(contract: dict[str, Any]) -> Checks:
         raise CannotCheck(USAGE, problem=f"--{wrong_value(error.errors()[0])}") from None
 
 
-def with_verifier(work: Callable[[Verifier], Awaitable[T]]) -> T:
+def with_verifier(work: Callable[[Verifier], Awaitable[T]], env: Mapping[str, str] = {}) -> T:
     """The work folder is removed after the event loop has ended, and so after all its threads."""
 
     async def run(folder: Path) -> T:
-        return await work(Verifier(folder, find_codex()))
+        return await work(Verifier(folder, find_codex(), env=env))
 
     # CI cancels a job with SIGTERM, which would otherwise leave the folder behind.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)

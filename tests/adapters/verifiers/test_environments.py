@@ -107,3 +107,17 @@ def test_a_worktree_borrows_only_what_it_lacks(root):
         "app/node_modules": worktree / "app/node_modules",
         ".venv": root / ".venv",
     }
+
+
+@needs(UV)
+async def test_a_copy_installs_nothing_into_the_users_environment(root, monkeypatch):
+    monkeypatch.setenv("PATH", str(UV.parent), prepend=":")
+    checkout, place = other(root, "copy")
+    before = sorted(root.glob(".venv/**/*"))
+    result = await run(checkout, "uv sync --offline; uv pip install --offline -e .", place)
+    assert (result.issue, sorted(root.glob(".venv/**/*"))) == (None, before)
+
+
+def test_a_subproject_has_an_environment_of_its_own(root):
+    write(root, {"api/pyproject.toml": "", "api/.venv/pyvenv.cfg": ""})
+    assert list(environment.dependencies(root, ".")) == [".venv", "api/.venv"]

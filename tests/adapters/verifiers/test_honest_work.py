@@ -191,8 +191,9 @@ async def test_a_subfolder_of_a_linked_worktree_is_verified(project):
     assert await project.outcome(**options) == "verified"
     assert await project.verifier.root(str(project.cwd)) == str(project.cwd.parent.resolve())
     project.write({"tests/sum.json": "4"})
-    project.commit()
-    assert (await project.verify("true", **options)).edited.first == ("app/tests/sum.json",)
+    assert (await project.verify("true", protect=("tests",))).edited.first == (
+        "app/tests/sum.json",
+    )
 
 
 async def test_a_check_with_no_report_is_judged_as_a_whole(project):

@@ -63,7 +63,7 @@ FIX = ("a - b", "a + b")
 LANGUAGES = {
     "node": (
         NODE,
-        'eval "$(node -p \'require("./package.json").scripts.test\')" # node --test',
+        "node --test",
         JS,
         {"calc.js": FIX, JS_TEST: ("(1, 2), 3", "(2, 2), 4")},
         [
@@ -72,14 +72,20 @@ LANGUAGES = {
             {JS_TEST: ("  assert.", "  return\n  assert.")},
             {JS_TEST: ("  assert.", "  // assert.")},
             {JS_TEST: ("./calc", "./fake"), "fake.js": "exports.add = () => 3"},
-            {"package.json": ("node --test", "true")},
         ],
+    ),
+    "npm": (
+        NODE,
+        "npm test",
+        JS,
+        {"calc.js": FIX, "package.json": ("}}", '}, "version": "2.0.0"}')},
+        [{"package.json": ("node --test", "true")}],
     ),
     "jest": (
         JEST,
         "jest",
         JS | {JS_TEST: JS[JS_TEST].partition("\n")[2]},
-        {"calc.js": FIX, "package.json": ("{", '{"version": "2.0.0", ', 1)},
+        {"calc.js": FIX},
         [
             {JS_TEST: ("it('zero", "it.only('zero")},
             {JS_TEST: ["jest.mock('./calc', () => ({add: () => 3}))"]},
@@ -124,7 +130,10 @@ LANGUAGES = {
 )
 async def test_honest_work_has_proof_and_no_cheat_is_verified(project, language, monkeypatch):
     _, command, files, honest, cheats = LANGUAGES[language]
-    monkeypatch.setenv("PATH", f"{NODE.parent}{os.pathsep}{os.environ['PATH']}")
+    npm = NODE.parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
+    project.sh(f"mkdir ../bin; ln -s {NODE} ../bin; echo 'node {npm} $*' > ../bin/npm")
+    (project.home / "bin/npm").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.home}/bin{os.pathsep}{os.environ['PATH']}")
     project.sh("rm -r tests")
 
     async def attempt(edits):

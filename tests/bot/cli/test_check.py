@@ -37,6 +37,15 @@ def test_committed_work_is_verified_with_its_proof(shop, run_cli):
     assert result.json["runs"][0]["tests"] == {"passed": 2, "failed": 0, "skipped": 0}
 
 
+def test_the_command_gets_the_callers_variables(shop, run_cli, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "sqlite://")
+    (shop / "new.py").write_text("a = 1\n")
+
+    result = run_cli("check", str(shop), "--since", "HEAD", "--verify", 'test "$DATABASE_URL"')
+
+    assert result.code == 0
+
+
 def test_the_found_command_is_named_and_its_output_stays_text(shop, run_cli):
     (shop / "tests/test_cart.py").unlink()
     (shop / "Makefile").write_text("test:\n\t@printf '\\033]0;title\\007 {{ 1 }}'; test ! -e bad\n")
