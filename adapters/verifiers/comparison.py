@@ -79,8 +79,11 @@ class Comparison:
             return await self.workspace.run(tree, self.checks, self.folder, self.baseline)
 
         if side_by_side:
-            async with TaskGroup() as group:
-                tasks = group.create_task(old_tests()), group.create_task(new_tests())
+            try:
+                async with TaskGroup() as group:
+                    tasks = group.create_task(old_tests()), group.create_task(new_tests())
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
             old, without = tasks[0].result(), tasks[1].result()
         else:
             old, without = await old_tests(), await new_tests()
@@ -117,7 +120,7 @@ class Comparison:
         found = []
         for case in suspects:
             issue, file = self._fate(case, now), normpath(f"{self.folder}/{case.file}")
-            if case.id not in before.good:
+            if before.issue and case.id not in before.good:
                 in_copy = (await self._copy(self.tree)).results[at].failed
                 if case.id in in_copy or (case.whole and in_copy.keys() - now.failed.keys()):
                     touched = file in suite.edited or suite.settings or not case.file
@@ -173,9 +176,9 @@ class Comparison:
         shown = _flipped(without, now)
         # A module that does not load takes its old tests with it, and those prove nothing.
         shown -= before.passed - without.failed.keys()
-        if control := self._trials.get(self.tree):
-            return shown & control.results[at].good
-        return shown - (old.failed.keys() & before.failed.keys())
+        shown -= old.failed.keys() & before.failed.keys()  # the edit mended those, not the work
+        control = self._trials.get(self.tree)
+        return shown & control.results[at].good if control else shown
 
 
 def _unloaded(result: Result) -> bool:
