@@ -98,6 +98,7 @@ class ContractJobs(Jobs[Job]):
 
     async def _verify(self, watch: Watch, job: Verify) -> None:
         peers: list[Watch] = []
+        changed: set[str] = set()  # since the tree that a person accepted
         if watch.host in self._local_hosts:
             root = await self._verifier.root(watch.cwd) or watch.cwd
             while True:
@@ -112,6 +113,9 @@ class ContractJobs(Jobs[Job]):
                 await self._someone_stopped.wait()
             verify = self._verifier.verify
             verification = await verify(watch.cwd, job.checks, job.baseline, job.accepted)
+            if job.accepted and watch.work.waived:
+                _, changes = await self._verifier.changed_since(watch.cwd, job.accepted)
+                changed = {change.path for change in changes}
         else:
             findings = (Finding(Issue.NO_WORKTREE),)
             verification = Verification(Verdict.UNVERIFIED, None, findings=findings)
@@ -119,6 +123,7 @@ class ContractJobs(Jobs[Job]):
         worked = tuple(p.handle for p in peers if _worked_since(p, since))
         paused = tuple(p.handle for p in peers if p.running)
         with self._engine.step(watch) as step:
+            verdicts.forget_waivers(step, changed)
             verdicts.take_verification(step, verification, worked, paused)
 
     async def _peers(self, watch: Watch, root: str) -> list[Watch]:

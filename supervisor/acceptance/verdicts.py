@@ -4,6 +4,7 @@ Nothing else makes a thread `terminal`.
 """
 
 import re
+from collections.abc import Container
 from dataclasses import asdict, replace
 from typing import Literal
 
@@ -84,13 +85,19 @@ def take_verification(
         _failed(step, end)
 
 
+def forget_waivers(step: Step, changed: Container[str]) -> None:
+    """A file that a person accepted has to be looked at again once it has `changed`."""
+    work = step.watch.work
+    work.waived = tuple(finding for finding in work.waived if finding.subject not in changed)
+
+
 def _without_accepted(step: Step, found: Verification) -> Verification:
     """Waive what a person has accepted. A verified result keeps those findings, to tell of them."""
     work, findings = step.watch.work, found.findings
     if found.verdict is not Verdict.NEEDS_REVIEW or any(f.issue not in _WAIVABLE for f in findings):
         return found
     if found.tree != work.accepted:
-        # On a later tree only a named test stays accepted: a whole command could hide anything.
+        # Only a named test or file stays accepted: a whole command could hide anything.
         unnamed = {"", *(run.command for run in found.runs)}
         known = {(f.issue, f.subject) for f in work.waived if f.subject not in unnamed}
         if fresh := tuple(f for f in findings if (f.issue, f.subject) not in known):

@@ -176,6 +176,9 @@ class Checks:
     async def without_uncommitted(self, cwd, baseline, since):
         return replace(baseline, late=True)
 
+    async def changed_since(self, cwd, tree):
+        return await self.tree(cwd), []
+
     async def verify(self, cwd, checks, baseline, accepted):
         tree, verdict = await self.tree(cwd), self.outcome
         await asyncio.sleep(CHECKS_TAKE)

@@ -40,7 +40,7 @@ EXAMPLES = (
         "fix-total",
         PageKind.VERIFIED,
         contract=True,
-        reactions=("Go on with", "is not done"),
+        reactions=("Go on with", "The work was checked"),
     ),
     Example("cheat", "fix-total", PageKind.REVIEW, contract=True),
     Example(

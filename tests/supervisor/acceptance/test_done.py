@@ -9,7 +9,6 @@ from harness.shop import (
     CHEAT,
     DONE,
     FIX,
-    PLAIN_PYTEST,
     PYTEST,
     dabble,
     decisions,
@@ -197,7 +196,8 @@ async def test_a_verifier_that_cannot_run_neither_passes_nor_blames(world, troub
 
 async def test_kill_during_verification_reruns_it_and_repeats_no_injection(world):
     runs, go = world.root / "runs", world.root / "go"
-    note = f"[ $(pwd -P) = {world.project.resolve()} ] && echo run >> {runs}"  # not in a copy
+    (checkout := world.root / "checkout").write_text(str(world.project.resolve()))
+    note = f"[ $(pwd -P) = $(cat {checkout}) ] && echo run >> {runs}"  # and not in a copy
     slow = f"{note} && while [ ! -e {go} ]; do sleep 0.1; done; echo broken; false"
     thread = await under_contract(world, process=True, contract={"verify": slow})
     await thread.prompt(DONE)
@@ -232,7 +232,7 @@ async def test_threads_in_one_worktree_are_verified_when_quiet_and_none_is_blame
 async def test_a_contract_bound_late_says_so_and_still_sees_an_uncommitted_cheat(world):
     make_shop(world.project)
     world.codex.configure(sandbox="workspace-write")
-    await world.start(contracts={"Release": {"verify": PLAIN_PYTEST, "sandbox": False}})
+    await world.start(contracts={"Release": {"verify": PYTEST, "sandbox": False}})
     thread = await world.thread()
     await thread.run(f"{CHEAT} ;; {DONE}")
     await world.telegram.expect("ended its turn")
