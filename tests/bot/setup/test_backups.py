@@ -10,7 +10,7 @@ from threadwarden.bot.setup.backup import backup, restore
 from threadwarden.supervisor.model.enums import Action, Source
 from threadwarden.supervisor.writing import gates
 
-from harness.shop import CHEAT, DONE, under_contract
+from harness.shop import CHEAT, DONE, PYTEST, under_contract
 from harness.waiting import eventually
 from harness.world import EVERYTHING
 
@@ -25,7 +25,7 @@ def call(world, capsys):
 
 
 async def test_a_backup_on_a_new_disk_still_knows_the_baseline(world, call):
-    thread = await under_contract(world, allow={}, contract={"verify": ["true"]})
+    thread = await under_contract(world, allow={}, contract={"verify": [PYTEST]})
     await thread.work(f"{CHEAT} ;; @hang")
     await eventually(lambda: "test_sum" not in (world.project / "tests/test_cart.py").read_text())
     file = world.root / "it's 100% ?.db"

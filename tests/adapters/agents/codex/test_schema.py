@@ -17,7 +17,7 @@ from threadwarden.adapters.agents.hooks import queue
 from threadwarden.adapters.catalog import codex as catalog
 from threadwarden.adapters.catalog.records import Query
 
-from harness.shop import DONE, dabble, make_shop
+from harness.shop import DONE, FIX, make_shop
 from harness.threads import ask_and_wait
 from harness.waiting import eventually
 from harness.world import CODEX, EVERYTHING
@@ -121,7 +121,7 @@ async def test_the_calls_for_a_review_and_for_skills(world, tap):
 
     await eventually(has_baseline)
     assert not (await world.ask("handoff", "t1", "no-such-skill"))["ok"]
-    await thread.prompt(f"{dabble(1)} ;; {DONE}")
+    await thread.prompt(f"{FIX} ;; {DONE}")
 
     await world.expect_write("[Threadwarden review")
     await world.telegram.expect("needs review")

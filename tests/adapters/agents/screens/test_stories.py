@@ -193,7 +193,7 @@ async def test_an_agent_first_seen_at_work_has_a_late_baseline(world, terminal, 
         gate.open()
         await terminal.shows("Thinking")
 
-    contract = {"verify": ["true"], "sandbox": False}
+    contract = {"verify": [PYTEST], "sandbox": False}
     await terminal.start_bot(allow={}, rule={"contract": contract})
     await terminal.expect_status()
     gate.open()
