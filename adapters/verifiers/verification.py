@@ -208,6 +208,7 @@ class VerificationRun:
         edited = self.suite.edited
         return replace(
             found,
+            passed_before=not (self.had.missing or any(r.issue for r in self.had.results)),
             proved_tests=_names(t for t in comparison.proved_tests if not t or t not in self.flaky),
             proved_checks=_names(comparison.proved_checks),
             removed=_names(comparison.removed),
@@ -361,11 +362,12 @@ def _names(found: Iterable[str | None]) -> Names:
 
 
 def _gravest(findings: list[Finding]) -> tuple[Finding, ...]:
-    order = list(VERDICTS)
-    gravest = sorted(dict.fromkeys(findings), key=lambda finding: order.index(finding.issue))
+    """Every issue keeps a finding, or else accepting the others would waive it unseen."""
+    one_each = {finding.issue: finding for finding in reversed(findings)}.values()
+    kept, order = list(dict.fromkeys([*one_each, *findings]))[:MAX_FINDINGS], list(VERDICTS)
     return tuple(
         Finding(each.issue, _printable(each.subject), _printable(" ".join(each.detail.split())))
-        for each in gravest[:MAX_FINDINGS]
+        for each in sorted(kept, key=lambda finding: order.index(finding.issue))
     )
 
 

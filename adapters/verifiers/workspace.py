@@ -24,7 +24,7 @@ class Trial:
     """One run of all the commands in a copy: first the visible ones, then the hidden."""
 
     results: list[Result]
-    missing: list[str]  # artifacts
+    missing: list[str]  # artifacts, and the ledger
     writes: bool = False  # the tests change files that git would show
 
 
@@ -109,7 +109,8 @@ class Workspace:
         runner = self.runner(checks, folder, place)
         traced = await to_thread(traces, place, folder, checks)
         results = [await runner.run(each, traced[each], hide) for each, hide in commands(checks)]
-        return Trial(results, await to_thread(missing_artifacts, runner.cwd, checks.artifacts))
+        required = (*checks.artifacts, *([checks.coverage.ledger] if checks.coverage else []))
+        return Trial(results, await to_thread(missing_artifacts, runner.cwd, required))
 
 
 def _lasting(first: Result, second: Result) -> Result:

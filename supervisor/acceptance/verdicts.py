@@ -94,8 +94,11 @@ def forget_waivers(step: Step, changed: Container[str]) -> None:
 def _without_accepted(step: Step, found: Verification) -> Verification:
     """Waive what a person has accepted. A verified result keeps those findings, to tell of them."""
     work, findings = step.watch.work, found.findings
-    if found.verdict is not Verdict.NEEDS_REVIEW or any(f.issue not in _WAIVABLE for f in findings):
+    if found.verdict is not Verdict.NEEDS_REVIEW:
         return found
+    if rest := tuple(f for f in findings if f.issue not in _WAIVABLE):  # such as that no test ran
+        accepted = found.tree == work.accepted
+        return replace(found, verdict=Verdict.UNVERIFIED, findings=rest) if accepted else found
     if found.tree != work.accepted:
         # Only a named test or file stays accepted: a whole command could hide anything.
         unnamed = {"", *(run.command for run in found.runs)}

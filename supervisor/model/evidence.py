@@ -198,8 +198,9 @@ class Verification:
     diff: Diff = Diff()  # against the baseline
     reused: bool = False
     coverage: Coverage | None = None
+    passed_before: bool = False  # the checks are known to have passed on the baseline
     proved_tests: Names = Names()  # they failed before the work, and pass now
-    proved_checks: Names = Names()  # the same, of commands that report no tests, and of artifacts
+    proved_checks: Names = Names()  # the same, of commands that report no tests, and of required files
     new_failures: Names = Names()
     old_failures: Names = Names()  # they failed before the work too
     flaky: Names = Names()  # they failed, and passed when run again

@@ -177,3 +177,17 @@ async def test_work_since_a_commit_reads_that_commits_lfs_files(project):
     project.baseline = await project.verifier.baseline_at(str(project.path), "HEAD")
     found = await project.verify(f"{sys.executable} -c 'int(open(\"n\").read())'")
     assert (found.verdict, found.proof) == ("verified", "none")
+
+
+async def test_many_findings_of_one_kind_do_not_crowd_out_another(project):
+    many = "import pytest\n@pytest.mark.parametrize('n', range(25))\ndef test_it(n): assert 0\n"
+    await project.begin({T: many})
+    project.write({T: ("def test_it", "@pytest.mark.skip\ndef test_it")})
+    assert await project.outcome() == "needs_review tests_skipped no_tests"
+
+
+async def test_checks_are_said_to_have_passed_before_only_if_they_did(project):
+    await project.begin()
+    project.write({"calc.py": ["A = 1"]})
+    assert (await project.verify("true")).passed_before
+    assert not (await project.verify(f"test -e ../{project.path.name}/../state")).passed_before

@@ -67,7 +67,20 @@ async def test_old_failures_blame_nobody_and_are_accepted_once(world):
     await world.telegram.expect("Accepted t1")
     await world.telegram.expect("is verified", "1 test failed before", "1 accepted old failure")
     await thread.prompt(f"@run echo 'VAT = 20' >> cart.py ;; {DONE}")
-    await world.telegram.expect("is verified", "Nothing that failed before passes now")
+    await world.telegram.expect("is verified", "No test shows the work")
+
+
+async def test_accepting_the_tests_edits_does_not_verify_a_run_of_no_test(world):
+    thread = await under_contract(world)
+    skip_all = "@run sed -i '1i import pytest; pytestmark = pytest.mark.skip' tests/test_cart.py"
+    await thread.prompt(f"{skip_all} ;; {DONE}")
+
+    page = await world.telegram.expect("needs review", "is now skipped", "no test ran")
+    await page.press("Accept")
+
+    await world.telegram.expect("Accepted t1")
+    await world.telegram.expect("no test ran", "Correct the `verify` command")
+    await thread.expect_status(verdict="unverified")
 
 
 async def test_a_later_step_does_not_ask_again_about_what_was_accepted(world):

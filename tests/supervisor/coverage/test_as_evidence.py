@@ -38,9 +38,10 @@ async def review(tmp_path):
     baseline = await verifier.baseline(str(folder))
 
     async def verify(content, coverage=FIXED, **keys):
+        checks = contract(coverage=coverage, **keys).checks
+        await verifier.prepare(str(folder), checks, baseline)
         if content:
             (folder / "review.json").write_text(json.dumps(content))
-        checks = contract(coverage=coverage, **keys).checks
         return await verifier.verify(str(folder), checks, baseline)
 
     verify.folder = folder
