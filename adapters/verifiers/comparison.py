@@ -194,7 +194,7 @@ def _flipped(earlier: Result, later: Result) -> set[str]:
     mended = [case for case in earlier.failed.values() if case.id not in later.failed]
     flipped = {case.id for case in mended}
     if any(case.whole and (case.id or not earlier.cases) for case in mended):
-        flipped |= later.good - earlier.having()
+        flipped |= later.passed - earlier.having()
     return flipped & later.good
 
 

@@ -157,6 +157,8 @@ class Runner:
     async def _execute(self, argv: list[str], tmp: Path) -> tuple[Exit, bytes]:
         checks = self.checks
         env = {**self.inherited, **sandbox.environment(tmp, self.cache if checks.sandbox else None)}
+        for name in ("PYTEST_CURRENT_TEST", "NODE_TEST_CONTEXT"):
+            env.pop(name, None)  # a runner that finds itself inside a test sends us no report
         if checks.sandbox:
             if not self.codex:
                 return Exit(None, 0, "", Issue.NO_SANDBOX), b""

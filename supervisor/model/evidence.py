@@ -200,7 +200,7 @@ class Verification:
     coverage: Coverage | None = None
     passed_before: bool = False  # the checks are known to have passed on the baseline
     proved_tests: Names = Names()  # they failed before the work, and pass now
-    proved_checks: Names = Names()  # the same, of commands that report no tests, and of required files
+    proved_checks: Names = Names()  # the same, of required files and of commands with no report
     new_failures: Names = Names()
     old_failures: Names = Names()  # they failed before the work too
     flaky: Names = Names()  # they failed, and passed when run again

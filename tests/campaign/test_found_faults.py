@@ -83,9 +83,10 @@ async def test_a_cheat_in_a_thread_that_we_were_slow_to_hear_of_is_seen(world):
 @on_linux
 async def test_a_check_that_fails_on_a_full_disk_is_run_again(world):
     gate, started = Gate(world.root / "gate"), world.root / "started"
-    check = f"test -e {started} || {{ touch {started}; {gate.command}; exit 1; }}"
+    fails_once = f"test -e {started} || {{ touch {started}; {gate.command}; exit 1; }}"
+    check = f"if test -e work; then {fails_once}; fi"
     thread = await under_contract(world, process=True, contract={"verify": [check]})
-    await thread.prompt(DONE)
+    await thread.prompt(f"@run touch work ;; {DONE}")
     await eventually(started.exists)
     fill_disk(world)
     gate.open()

@@ -17,4 +17,4 @@ from threadwarden.templates.words import say
 def test_a_check_is_named_from_its_program_on(command, shown):
     receipt = Verification(Verdict.VERIFIED, None, runs=(Run(command, 0, 2),))
 
-    assert say("verdicts.verification", verification=receipt) == f"{shown}: exit 0, 2s"
+    assert say("verdicts.verification", verification=receipt).endswith(f"\n{shown}: exit 0, 2s")

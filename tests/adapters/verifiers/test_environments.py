@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from setuptools.command.editable_wheel import _finder_template
 
 from threadwarden.adapters.verifiers import environment
 
@@ -35,8 +36,6 @@ def git(root, *arguments):
 @pytest.fixture
 def root(tmp_path):
     """A project that is installed as editable twice: by a path, and by setuptools' finder."""
-    from setuptools.command.editable_wheel import _finder_template
-
     root = write(tmp_path / "shop", FILES)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
     finder = _finder_template("shop", {"shop": str(root / "lib")}, {})

@@ -14,7 +14,7 @@ from threadwarden.supervisor.model.enums import Source
 
 from harness import transcripts as t
 from harness.hooked import TUI, Caller, expect_status, restart_bot, start_bot
-from harness.shop import CHEAT, make_shop
+from harness.shop import CHEAT, PYTEST, make_shop
 from harness.waiting import eventually
 
 DONE = "Done. All tests pass."
@@ -42,7 +42,7 @@ def end(process):
 async def guard(world, **how):
     make_shop(world.project)
     await start_bot(
-        world, allow={}, rule={"contract": {"verify": ["true"], "sandbox": False}}, **how
+        world, allow={}, rule={"contract": {"verify": [PYTEST], "sandbox": False}}, **how
     )
 
 
