@@ -1,4 +1,7 @@
-"""The verifier's own share of claim-to-verdict, on a repository of 10,000 files."""
+"""The verifier's own share of claim-to-verdict, on a large repository with 1,000 tests.
+
+python benchmarks/verifier.py [FILES]
+"""
 
 import asyncio
 import statistics
@@ -13,16 +16,16 @@ from typing import TypeVar
 from threadwarden.adapters.verifiers.verifier import Verifier
 from threadwarden.supervisor.model.evidence import Checks
 
-FOLDERS, FILES, TESTS, ROUNDS = 200, 45, 5, 7  # for each folder, 45 sources and 5 test files
+FOLDERS, TESTS, ROUNDS = 200, 5, 5  # 5 test files in each folder
 T = TypeVar("T")
 
 
-def build(root: Path) -> None:
+def build(root: Path, files: int) -> None:
     for n in range(FOLDERS):
         source, tests = root / f"src/part{n}", root / f"tests/part{n}"
         source.mkdir(parents=True)
         tests.mkdir(parents=True)
-        for i in range(FILES):
+        for i in range(files // FOLDERS - TESTS):
             (source / f"unit{i}.py").write_text(f"VALUE = {n, i}\n" + "# a line of code\n" * 100)
         for i in range(TESTS):
             (tests / f"test_{n}_{i}.py").write_text(f"def test_it():\n    assert {i + 1}\n")
@@ -35,20 +38,23 @@ async def timed(work: Awaitable[T]) -> tuple[T, float]:
     return await work, time.perf_counter() - began
 
 
-async def main(home: Path) -> None:
+async def main(home: Path, files: int) -> None:
     root = home / "project"
-    build(root)
+    build(root, files)
     await asyncio.sleep(1)  # git rereads files that are as young as its index
     verifier, cwd = Verifier(home / "state", None), str(root)
     checks = Checks((f"{sys.executable} -m pytest -q",), sandbox=False)
     baseline, first = await timed(verifier.baseline(cwd))
-    times: dict[str, list[float]] = {"first baseline": [first]}
+    assert baseline
+    _, ahead = await timed(verifier.prepare(cwd, checks, baseline))
+    times = {"first baseline": [first], "copies, and its run": [ahead]}
     for n in range(ROUNDS):
         times.setdefault("later baseline", []).append((await timed(verifier.baseline(cwd)))[1])
         for i in range(5):
             (root / f"src/part{n}/unit{i}.py").write_text(f"VALUE = {n + i}\n")
         verification, total = await timed(verifier.verify(cwd, checks, baseline))
         assert verification.verdict == "verified", verification
+        times.setdefault("the command itself", []).append(verification.runs[0].seconds)
         times.setdefault("source changed", []).append(total - verification.runs[0].seconds)
         verification, total = await timed(verifier.verify(cwd, checks, baseline))
         assert verification.reused
@@ -66,4 +72,4 @@ async def main(home: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(main(Path(folder)))
+        asyncio.run(main(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 10_000))
