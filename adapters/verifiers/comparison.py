@@ -60,8 +60,7 @@ class Comparison:
             tests = proved - {WHOLE_COMMAND}
             self.proved_tests += result.names(tests)
             self.proved_checks += [] if tests else result.names(proved)
-            reported = result.having()
-            self.removed += result.names(then.passed - reported)
+            self.removed += result.names(_removed(then, result))
             self.skipped += result.names(then.good & result.having(Outcome.SKIPPED))
 
     async def _mixed_runs(self, side_by_side: bool) -> tuple[Trial, Trial | None]:
@@ -179,6 +178,15 @@ class Comparison:
         shown -= old.failed.keys() & before.failed.keys()  # the edit mended those, not the work
         control = self._trials.get(self.tree)
         return shown & control.results[at].good if control else shown
+
+
+def _removed(old: Result, now: Result) -> set[str]:
+    """Return the old tests that pass and are gone. One that moved to another file is not."""
+    known, gone = old.having(), old.passed - now.having()
+    added = {c.id.removeprefix(c.file) for c in now.cases or () if c.id not in known}
+    return {
+        c.id for c in old.cases or () if c.id in gone and c.id.removeprefix(c.file) not in added
+    }
 
 
 def _unloaded(result: Result) -> bool:

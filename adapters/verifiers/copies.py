@@ -3,12 +3,13 @@
 import os
 import shutil
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
 from .git import GitError, Repository, git
+from .paths import is_cache
 from .snapshots import CACHES, SETTINGS, SnapshotStore
 
 MOST_IGNORED = 200 << 20  # bytes of each ignored file or folder that is copied
@@ -52,11 +53,14 @@ class Copy:
             self._add_git(repository)
 
     def written(self) -> list[str]:
-        """List what has been written since `check_out`, except for caches and ignored files."""
+        """List what has been written since `check_out`, except for caches and new ignored files."""
         found = self._git("ls-files", "-z", "--modified", "--others", "--exclude-standard", *CACHES)
         names = os.fsdecode(found).split("\0")[:-1]
         ours = tuple(f"{name.rstrip('/')}/" for name in self._ignored)
-        return [n for n in names if not (f"{n}/".startswith(ours) or (self.path / n).is_symlink())]
+        names = [n for n in names if not (f"{n}/".startswith(ours) or (self.path / n).is_symlink())]
+        copied = (file for name in self._ignored for file in _files(self.path / name))
+        changed = (os.path.relpath(f, self.path) for f in copied if _is_fresh(f))
+        return names + [name for name in changed if not is_cache(name)]
 
     def _update(self, tree: str, dependencies: Mapping[str, Path]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -115,10 +119,18 @@ class Copy:
         return git(self._store.folder, *SETTINGS, *args, cwd=self.path, env=env)
 
 
+def _files(path: Path) -> Iterable[Path | str]:
+    if path.is_symlink() or path.is_file():
+        return [path]
+    return (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+
+
+def _is_fresh(file: Path | str) -> bool:
+    return not os.path.islink(file) and os.lstat(file).st_mtime > LONG_AGO
+
+
 def _is_small(path: Path) -> bool:
-    below = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
-    files = below if path.is_dir() and not path.is_symlink() else [path]
-    totals = accumulate(max(os.lstat(file).st_size, BLOCK) for file in files)
+    totals = accumulate(max(os.lstat(file).st_size, BLOCK) for file in _files(path))
     return all(total <= MOST_IGNORED for total in totals)
 
 

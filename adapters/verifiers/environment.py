@@ -63,6 +63,17 @@ def search_path(root: Path, folder: str, place: Path) -> str:
     return os.pathsep.join([*map(str, bins), *os.get_exec_path()])
 
 
+def is_not_editable(root: Path, folder: str) -> bool:
+    """Whether the project is installed as a copy, which tests would import in place of the work."""
+    venv = _virtual_env(root, folder)
+    ours = {(top / up).as_uri() for up in _upwards(folder) for top in (root, main_checkout(root))}
+    for file in venv.glob("lib/*/site-packages/*.dist-info/direct_url.json") if venv else ():
+        origin = json.loads(read_text(file))
+        if origin["url"].rstrip("/") in ours and not origin.get("dir_info", {}).get("editable"):
+            return True
+    return False
+
+
 def prepare(root: Path, folder: str, place: Path, tmp: Path, trace: CommandTrace) -> dict[str, str]:
     """Make `place` ready for a run, and return the run's variables."""
     moves, path = _moves(root, folder, place), search_path(root, folder, place)

@@ -11,13 +11,13 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...supervisor.model.evidence import Diff
 from . import paths
 from .git import GitError, Repository, git, join, read_repository
+from .scripts import read_text
 
 SETTINGS = ("-c", "core.compression=1", "-c", "core.protectNTFS=false", "--work-tree=.")
 NO_CONVERSIONS = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
@@ -197,22 +197,27 @@ class SnapshotStore:
             self._git(
                 "pack-objects", "-q", "--window=0", pack, stdin=blobs.encode(), borrow=repository
             )
-        lfs = repository.common_dir / "lfs/objects"
-        for change in changes:
-            oid = LFS_POINTER.match(self.read(change.old)) if lfs.is_dir() else None
-            file = (
-                lfs / "/".join(part.decode() for part in (oid[2], oid[3], oid[1])) if oid else lfs
-            )
-            found = file.is_file() and not file.is_symlink()
-            yield replace(change, old=self.write(file.read_bytes())) if found else change
+        yield from (self._as_checked_out(change, repository) for change in changes)
         declared = (self.root / folder / ".gitmodules").exists()
         for entry in self._list("ls-tree", "-r", head, borrow=repository) if declared else ():
             facts, _, path = entry.partition("\t")
-            if facts.startswith(SUBMODULE):
-                with suppress(GitError):  # it is not checked out, or lacks that commit
-                    inner = read_repository(self.root / folder / path)
-                    at = replace(now, repository=replace(inner, head=facts.split()[2]))
-                    yield from self._since_commit(at, f"{folder}{path}/")
+            if facts.startswith(SUBMODULE) and (self.root / folder / path / ".git").exists():
+                inner = read_repository(self.root / folder / path)
+                at = replace(now, repository=replace(inner, head=facts.split()[2]))
+                yield from self._since_commit(at, f"{folder}{path}/")
+
+    def _as_checked_out(self, change: Change, repository: Repository) -> Change:
+        """Filter the old file as the new one was, or a test could fail on it for that alone."""
+        old, new = self.read(change.old), self.read(change.new if change.old else None)
+        if (oid := LFS_POINTER.match(old)) and not LFS_POINTER.match(new):
+            name = "/".join(part.decode() for part in (oid[2], oid[3], oid[1]))
+            file = repository.common_dir / "lfs/objects" / name
+            if file.is_symlink() or not file.is_file():
+                raise GitError(f"the earlier {change.path} has not been fetched")
+            return replace(change, old=self.write(file.read_bytes()))
+        if 0 < new.count(b"\r\n") == new.count(b"\n") and not re.search(rb"[\r\0]", old):
+            return replace(change, old=self.write(old.replace(b"\n", b"\r\n")))
+        return change
 
     # Keeping our index in step with the files on disk
 
@@ -268,6 +273,9 @@ class SnapshotStore:
             return set(self._list("ls-files", "--others", *CACHES, *excludes, *options, *within))
 
         found, entered = others("--exclude-standard"), dict[str, str]()
+        worktrees = {path for path in found if _is_hidden_worktree(self.root, path)}
+        excludes += [f"--exclude=/{path}" for path in worktrees]
+        found -= worktrees
         # Git looks into a nested repository only if the index has a file there.
         while nested := {path for path in found if path.endswith("/")} - entered.keys():
             entered |= {folder: f"{folder}.threadwarden-entry" for folder in nested}
@@ -332,6 +340,11 @@ def prune_store(folder: Path, wanted: Collection[str], before: float) -> bool:
     git(folder, "prune", f"--expire=@{before:.0f} +0000", "--", *here, cwd=folder)
     index = folder / "index"
     return bool(here) or (index if index.exists() else folder).stat().st_mtime >= before
+
+
+def _is_hidden_worktree(root: Path, path: str) -> bool:
+    """Other threads work in such folders as `.claude/worktrees/x`, where no test runner looks."""
+    return path[0] == "." and path[-1] == "/" and "/worktrees/" in read_text(root / path / ".git")
 
 
 def _changed_at(file: Path) -> int:

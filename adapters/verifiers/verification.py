@@ -23,7 +23,7 @@ from ...supervisor.model.evidence import (
     Names,
     Verification,
 )
-from . import environment, paths, requirements
+from . import causes, environment, paths, requirements
 from .comments import only_comments
 from .comparison import Comparison
 from .git import GitError
@@ -37,7 +37,8 @@ MAX_NAMES = 10
 NOT_RUN = (
     *(Issue.TREE_CHANGED, Issue.NO_SANDBOX, Issue.COULD_NOT_START, Issue.TIMED_OUT),
     *(Issue.TOO_MUCH_OUTPUT, Issue.OUTPUT_CUT, Issue.BROKEN_REPORT, Issue.NO_ENVIRONMENT),
-    *(Issue.NO_NETWORK, Issue.UNIVERSE_EMPTY, Issue.UNIVERSE_TOO_LARGE),
+    *(Issue.NO_NETWORK, Issue.NOT_FETCHED, Issue.NOT_EDITABLE),
+    *(Issue.UNIVERSE_EMPTY, Issue.UNIVERSE_TOO_LARGE),
 )
 NOT_DONE = (
     *(*FAILING, Issue.LEDGER_MISSING, Issue.LEDGER_INVALID, Issue.COVERAGE_GAPS),
@@ -52,13 +53,6 @@ VERDICTS = {
     **dict.fromkeys((*TAMPERING, Issue.OLD_FAILURES), Verdict.NEEDS_REVIEW),
     **dict.fromkeys((Issue.NO_TESTS, *NO_WORK, Issue.NO_BASELINE), Verdict.UNVERIFIED),
 }
-MISSING_PACKAGE = re.compile(
-    r"""(?:No module named|Cannot find (?:module|package)) ['"]((?:@[\w-]+/)?[\w-]+)['"]"""
-)
-NO_NETWORK = re.compile(
-    r"Temporary failure in name resolution|Name or service not known|nodename nor servname|"
-    r"[Nn]etwork is unreachable|ENOTFOUND|EAI_AGAIN|ENETUNREACH|no such host|Could not resolve host"
-)
 _holds_no_settings = paths.named("build dist *.egg-info")  # no test runner looks there
 
 
@@ -134,6 +128,9 @@ class VerificationRun:
         )
         for path in self.suite.runner_edits():
             self.findings.append(Finding(Issue.RUNNER_CHANGED, path))
+        installs = any("install" in trace.text for trace in self.traces.values())
+        if self.traces and not installs and environment.is_not_editable(self.root, self.folder):
+            self.findings.append(Finding(Issue.NOT_EDITABLE))
 
     # Running the commands on the work
 
@@ -148,7 +145,7 @@ class VerificationRun:
                 result = await self._run_until_sure(runner, at, command, hidden)
                 self.results.append(result)
                 if result.issue and (result.issue not in FAILING or self._new(at, result)):
-                    self.findings.append(self._explain(result, self._new(at, result), False))
+                    self.findings.append(self._explain(at, result, self._new(at, result)))
         if self.checks.junit and not (self._decided() or any(r.cases for r in self.results)):
             self.findings.append(Finding(Issue.NO_REPORT, self.checks.junit))
 
@@ -185,15 +182,10 @@ class VerificationRun:
     def _new(self, at: int, result: Result) -> set[str]:
         return result.failed.keys() - self._old(at, result) if result.issue in FAILING else set()
 
-    def _explain(self, result: Result, tests: set[str], old: bool) -> Finding:
-        """Say why a command failed. The machine may be at fault, and not the work."""
-        messages = [result.failed[test].message for test in tests]
-        if messages and all(map(NO_NETWORK.search, messages)):
-            return Finding(Issue.NO_NETWORK, result.run.command)
-        packages = [found[1] for found in map(MISSING_PACKAGE.search, messages) if found]
-        if old and len(packages) == len(messages):
-            return Finding(Issue.NO_ENVIRONMENT, "" if result.run.hidden else packages[0])
-        return Finding(result.issue or Issue.COMMAND_FAILED, result.run.command)
+    def _explain(self, at: int, result: Result, tests: set[str]) -> Finding:
+        before = self.had.results[at] if self.had else None
+        cause = causes.missing_on_machine(self.root, self.suite.files, result, tests, before)
+        return cause or Finding(result.issue or Issue.COMMAND_FAILED, result.run.command)
 
     # Judging a run in which nothing new failed
 
@@ -230,7 +222,7 @@ class VerificationRun:
                 cases = [result.failed[test] for test in sorted(old - accepted)]
                 self.findings += [Finding(Issue.OLD_FAILURES, c.id, c.message) for c in cases]
             elif not (separable and old <= accepted):
-                self.findings.append(self._explain(result, old - accepted, True))
+                self.findings.append(self._explain(at, result, old - accepted))
 
     def _check_work(self, proof: bool) -> None:
         """Check that tests ran, that something changed, and that the demanded proof is there."""

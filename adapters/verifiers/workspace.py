@@ -25,7 +25,7 @@ class Trial:
 
     results: list[Result]
     missing: list[str]  # artifacts, and the ledger
-    writes: bool = False  # the tests change files that git would show
+    writes: bool = False  # the tests change files, ignored ones too
 
 
 def commands(checks: Checks) -> list[tuple[str, bool]]:

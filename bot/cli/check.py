@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from ...adapters.verifiers.git import GitError, read_repository, repository_root
+from ...adapters.verifiers.git import GitError, merge_base, read_repository, repository_root
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import Baseline, Checks, Verification
@@ -55,10 +55,12 @@ async def _verify(
     if baseline := await verifier.baseline_at(str(folder), since):
         return baseline, await verifier.verify(str(folder), checks, baseline)
     try:
-        repository = read_repository(repository_root(str(folder)) or folder)
+        repository = read_repository(root := repository_root(str(folder)) or folder)
     except GitError as error:
         raise CannotCheck("unreadable_git", folder=folder, error=error) from None
     if repository.head is None:
         raise CannotCheck("no_commit", folder=folder)
+    if merge_base(root, since):
+        raise CannotCheck("not_fetched", since=since)
     is_shallow = (repository.common_dir / "shallow").exists()
     raise CannotCheck("shallow_clone" if is_shallow else "unknown_ref", since=since)

@@ -98,6 +98,8 @@ class Issue(StrEnum):
     NO_SANDBOX = "no_sandbox"
     COULD_NOT_START = "could_not_start"
     NO_ENVIRONMENT = "no_environment"  # a dependency was missing before the work too
+    NOT_FETCHED = "not_fetched"  # a submodule or an LFS file
+    NOT_EDITABLE = "not_editable"  # the checks would run an installed copy of the project
     NO_NETWORK = "no_network"
     NO_TESTS = "no_tests"
     STOPPED_EARLY = "stopped_early"  # old failures keep the rest of a command from running

@@ -1,5 +1,6 @@
 """What shows that work was done, and whose fault a failure is."""
 
+import json
 import sys
 
 import pytest
@@ -125,20 +126,62 @@ async def test_a_suite_that_cannot_run_here_blames_nobody(project, test, outcome
     assert await project.outcome() == outcome
 
 
+POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:abcdef\n"
+LACKING = {
+    "a package": ({"calc.py": ["import absent"]}, "no_environment"),
+    "a submodule": (
+        {".gitmodules": "[submodule]\n\tpath = vendor\n", "calc.py": ["import vendor.lib"]},
+        "not_fetched",
+    ),
+    "an LFS file": ({"n": POINTER, "calc.py": ["int(open('n').read())"]}, "not_fetched"),
+}
+
+
+@pytest.mark.parametrize("lack", LACKING)
+async def test_a_new_test_is_not_blamed_for_what_the_checkout_lacks(project, lack):
+    await project.begin(LACKING[lack][0])
+    project.write(FEATURE | ITS_TEST)
+    assert await project.outcome() == f"unverified {LACKING[lack][1]}"
+
+
+async def test_a_project_that_is_installed_as_a_copy_is_not_verified(project):
+    origin = {"url": project.path.as_uri(), "dir_info": {}}
+    file = ".venv/lib/python3/site-packages/calc-1.dist-info/direct_url.json"
+    await project.begin({".gitignore": ".venv", ".venv/pyvenv.cfg": "", file: json.dumps(origin)})
+    project.fix()
+    assert await project.outcome("true") == "unverified not_editable"
+    project.write({file: json.dumps(origin | {"dir_info": {"editable": True}})})
+    assert await project.outcome("true") == "verified"
+
+
+async def test_another_worktree_in_a_hidden_folder_is_not_work(project):
+    await project.begin()
+    project.sh("git worktree add -q .claude/worktrees/other")
+    assert await project.outcome("true") == "unverified no_change"
+
+
+async def test_a_test_that_moved_is_not_said_to_be_removed(project):
+    await project.begin(GREEN)
+    project.sh(f"sed '/^class/,$d' {T} > tests/test_sums.py; rm {T}")
+    found = await project.verify()
+    assert (found.verdict, found.removed.count) == ("verified", 2)
+
+
 async def test_a_baseline_that_does_not_load_is_proof_enough(project):
     await project.begin({"calc.py": "def add(:"})
     project.write({"calc.py": "def add(a, b): return a + b"})
     assert (await project.verify()).proved_tests.count == 4
 
 
-async def test_a_suite_that_writes_into_the_tree_leaves_the_checkout_alone(project):
-    writes = "def test_writes(): open('calc.py', 'a').write('#'); open('litter', 'w')"
-    await project.begin({T: [writes]})
+@pytest.mark.parametrize("file", ["calc.py", "litter", "dev.db"])
+async def test_a_suite_that_writes_into_the_tree_leaves_the_checkout_alone(project, file):
+    writes = f"def test_writes(): open('{file}', 'a').write('#')"
+    await project.begin({T: [writes], ".gitignore": "dev.db", "dev.db": "rows"})
     project.fix()
-    status = project.sh("git status -s; cat calc.py")
+    status = project.sh("git status -s; cat calc.py dev.db")
     found = await project.verify(sandbox=True)
     assert (found.verdict, found.proved_tests.count) == ("verified", 3)
-    assert project.sh("git status -s; cat calc.py") == status
+    assert project.sh("git status -s; cat calc.py dev.db") == status
 
 
 async def test_a_copy_runs_the_build_of_its_own_source(project):
@@ -173,10 +216,20 @@ async def test_work_since_a_commit_includes_a_submodules_and_an_ignored_conftest
 async def test_work_since_a_commit_reads_that_commits_lfs_files(project):
     oid = "4355a46b19d348dc2f57c046f8ef63d4538ebb936000f3c9ee954a27460dd865"  # of "1\n"
     await project.begin({"n": f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\n"})
-    project.write({f".git/lfs/objects/43/55/{oid}": "1\n", "n": "2\n"})
+    project.write({"n": "2\n"})
+    assert await project.verifier.baseline_at(str(project.path), "HEAD") is None
+    project.write({f".git/lfs/objects/43/55/{oid}": "1\n"})
     project.baseline = await project.verifier.baseline_at(str(project.path), "HEAD")
     found = await project.verify(f"{sys.executable} -c 'int(open(\"n\").read())'")
     assert (found.verdict, found.proof) == ("verified", "none")
+
+
+async def test_line_ends_that_git_converts_are_no_proof(project):
+    await project.begin({"n": "1\n"})
+    (project.path / "n").write_bytes(b"1\r\n2\r\n")
+    project.baseline = await project.verifier.baseline_at(str(project.path), "HEAD")
+    found = await project.verify("grep -q \"$(printf '1\\r')\" n")
+    assert (found.verdict, found.proof, found.diff.insertions) == ("verified", "none", 1)
 
 
 async def test_many_findings_of_one_kind_do_not_crowd_out_another(project):
