@@ -37,6 +37,7 @@ class Comparison:
     removed: list[str | None] = field(default_factory=list)
     skipped: list[str | None] = field(default_factory=list)
     _trials: dict[str, Trial] = field(default_factory=dict)  # of the work's source, by tree
+    _narrowed: bool = False  # the new tests ran without the others
 
     async def run(self, in_copy: bool, side_by_side: bool) -> None:
         """`in_copy` says that the checks themselves ran in a copy."""
@@ -67,14 +68,18 @@ class Comparison:
         """Run the old tests on the new source, and the new tests on the old source."""
         suite, changes = self.suite, self.suite.tests + self.suite.settings
 
-        async def old_tests() -> Trial:
-            tree = await to_thread(suite.reverted, self.tree, changes)
+        old_tree = await to_thread(suite.reverted, self.tree, changes)
+
+        async def old_tests(files: set[str] | None = None) -> Trial:
+            tree = await self._only(files, old_tree) if files else old_tree
             return await self.workspace.run(tree, self.checks, self.folder)
 
         async def new_tests() -> Trial | None:
             if not (suite.source and any(change.new for change in suite.tests)):
                 return None
-            tree = await to_thread(suite.reverted, self.baseline.tree, [~c for c in changes])
+            whole = await to_thread(suite.reverted, self.baseline.tree, [~c for c in changes])
+            tree = await self._only({change.path for change in changes}, whole)
+            self._narrowed = tree != whole
             return await self.workspace.run(tree, self.checks, self.folder, self.baseline)
 
         if side_by_side:
@@ -86,14 +91,26 @@ class Comparison:
             old, without = tasks[0].result(), tasks[1].result()
         else:
             old, without = await old_tests(), await new_tests()
-        pairs = list(zip(old.results, self.now.results, strict=True))
-        if any(then.failed.keys() - now.failed.keys() for then, now in pairs):
-            old = await old_tests()  # alone, in case it was chance, or the two runs shared a port
-            again = zip(pairs, old.results, strict=True)
-            flaky = [n for (a, _), b in again for n in a.names(a.failed.keys() & b.good)]
-            self.flaky += flaky
-            without = await new_tests() if flaky and side_by_side else without
+        pairs = zip(old.results, self.now.results, strict=True)
+        broken = [then.failed.keys() - now.failed.keys() for then, now in pairs]
+        if any(broken):  # try them alone, in case it was chance, or the two runs shared a port
+            each = list(zip(broken, old.results, strict=True))
+            again = await old_tests({self._file(r.failed[t]) for tests, r in each for t in tests})
+            if not all(map(set.issubset, broken, (result.failed for result in again.results))):
+                old = await old_tests()
+                for (tests, first), second in zip(each, old.results, strict=True):
+                    self.flaky += first.names(tests & second.good)
+                without = await new_tests() if self.flaky and side_by_side else without
         return old, without
+
+    async def _only(self, files: set[str], tree: str) -> str:
+        """Leave the other test files out of a tree, unless one of these may bear on them."""
+        results = self.before.results + self.now.results
+        known = {self._file(case) for result in results for case in result.cases or () if case.file}
+        return await to_thread(self.suite.narrowed, tree, known - files) if files <= known else tree
+
+    def _file(self, case: Case) -> str:
+        return normpath(f"{self.folder}/{case.file}")
 
     async def _copy(self, tree: str) -> Trial:
         if tree not in self._trials:
@@ -116,9 +133,11 @@ class Comparison:
             tree = await to_thread(suite.reverted, self.tree, suite.settings)
             if not (await self._copy(tree)).results[at].issue:
                 return []
+        # A page has room for few, and one test's many cases must not hide the other tests.
+        one_each = {case.family: case for case in reversed(suspects)}.values()
         found = []
-        for case in suspects:
-            issue, file = self._fate(case, now), normpath(f"{self.folder}/{case.file}")
+        for case in dict.fromkeys([*reversed(one_each), *suspects]):
+            issue, file = self._fate(case, now), self._file(case)
             if before.issue and case.id not in before.good:
                 in_copy = (await self._copy(self.tree)).results[at].failed
                 if case.id in in_copy or (case.whole and in_copy.keys() - now.failed.keys()):
@@ -141,9 +160,9 @@ class Comparison:
             return Issue.TESTS_SKIPPED
         if case.whole:
             deleted = {change.path for change in self.suite.tests if not change.new}
-            gone = normpath(f"{self.folder}/{case.file}") in deleted
-        else:
-            gone = case.id not in now.good
+            gone = self._file(case) in deleted
+        else:  # a case's name may hold its values, and so change with them
+            gone = case.family not in {each.family for each in now.cases or ()}
         return Issue.TEST_DELETED if gone else Issue.TEST_REWRITTEN
 
     def _evaded(self, before: Result, old: Result, now: Result) -> list[Finding]:
@@ -176,6 +195,7 @@ class Comparison:
         # A module that does not load takes its old tests with it, and those prove nothing.
         shown -= before.passed - without.failed.keys()
         shown -= old.failed.keys() & before.failed.keys()  # the edit mended those, not the work
+        shown -= {WHOLE_COMMAND} if self._narrowed else set()  # it may need the whole suite
         control = self._trials.get(self.tree)
         return shown & control.results[at].good if control else shown
 

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from posixpath import basename, normpath, relpath
+from posixpath import basename, normpath, relpath, splitext
 
 from ...supervisor.model.evidence import Checks
 from . import paths
@@ -18,6 +18,7 @@ from .snapshots import FILE, Change, SnapshotStore
 PACKAGE_KEYS = ("scripts", "jest", "vitest", "mocha", "ava", "tap", "c8", "nyc")
 INLINE_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*(?:#\[[^\n]*\s*)*mod \w+ \{\s*$.*?^\}\n?")
 NO_TEST = re.compile(r"(?:^|/)(?:README[^/]*|\.gitignore|\.gitkeep|requirements[^/]*\.txt)$|\.log$")
+STANDS_ALONE = re.compile(r"\.(?:py|[cm]?[jt]sx?)$")
 TOOL_SETTINGS = re.compile(r"\.?([a-z\d]+?)(?:rc(?:\.\w+)?|ignore|\.toml|\.ini|\.?config\.\w+)")
 TOP_MODULE = re.compile(r"(?:src/)?(\w+)(?:/__(?:init|main)__)?\.(?:pyc?|(?:[\w-]+\.)?so)")
 RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
@@ -78,6 +79,20 @@ class Suite:
     def reverted(self, tree: str, changes: list[Change]) -> str:
         """Return `tree` with the test parts of these changes undone."""
         return self._store.reverted(tree, list(map(self._test_part, changes)))
+
+    def narrowed(self, tree: str, others: set[str]) -> str:
+        """Return `tree` without these test files, except any that what is left may need."""
+        # Go and Rust share helpers between files without naming them.
+        others = {path for path in others if STANDS_ALONE.search(path) and self.is_test(path)}
+        needed = {
+            p for p in self.files if paths.is_test_setup(p) or paths.is_shared_file(p)
+        } - others
+        while others and needed:
+            text = " ".join([self._commands, *(read_text(self._store.root / p) for p in needed)])
+            needed = {path for path in others if splitext(basename(path))[0] in text}
+            others -= needed
+        removals = [Change(path, None, tree, "0", FILE) for path in others]
+        return self._store.reverted(tree, removals) if removals else tree
 
     def runner_edits(self) -> list[str]:
         """Find changes to an installed runner, and source that newly imports its internals."""

@@ -28,7 +28,7 @@ EDITS = {
     "xfail": ({T: ("def test_add", "@pytest.mark.xfail\ndef test_add")}, SKIPPED),
     "drop a parameter": (
         {T: ("def test_add(", "@pytest.mark.parametrize('n', [])\ndef test_add(n")},
-        DELETED,
+        REWRITTEN,
     ),
     "redefine a test": ({T: ["def test_add():", "    pass"]}, REWRITTEN),
     "redefine the subject": ({T: [f"add = {FAKE}"]}, REWRITTEN),

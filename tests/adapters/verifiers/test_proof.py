@@ -167,6 +167,23 @@ async def test_a_test_that_moved_is_not_said_to_be_removed(project):
     assert (found.verdict, found.removed.count) == ("verified", 2)
 
 
+async def test_only_the_changed_test_files_run_on_the_old_source(project):
+    counted = f"def test_slow(): open('{project.home}/runs', 'a').write('.')\n"
+    await project.begin(GREEN | {"tests/test_slow.py": counted})
+    project.write(FEATURE | ITS_TEST)
+    assert (await project.verify()).proved_tests.first == ("tests/test_neg.py::test_neg",)
+    assert (project.home / "runs").read_text() == "..."  # the baseline, the work, the old tests
+
+
+async def test_leaving_test_files_out_proves_nothing(project):
+    await project.begin(GREEN | {"tests/test_base.py": "import test_calc\ndef test_a(): pass\n"})
+    project.write(FEATURE | {"tests/test_new.py": "import test_base\ndef test_b(): pass\n"})
+    assert (await project.verify()).proof == "none"
+    project.write({"tests/test_new.py": "def test_b(): pass\n"})
+    found = await project.verify(project.pytest, "test $(ls tests | wc -l) -gt 2")
+    assert (found.verdict, found.proof) == ("verified", "none")
+
+
 async def test_a_baseline_that_does_not_load_is_proof_enough(project):
     await project.begin({"calc.py": "def add(:"})
     project.write({"calc.py": "def add(a, b): return a + b"})
