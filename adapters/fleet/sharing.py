@@ -30,7 +30,7 @@ _PUBLIC: dict[type, str] = {
     Request: "key kind origin blocking",
     Question: "free_text secret multiple type",
     Hold: "id action turn by why",
-    Verification: "verdict tree diff reused",
+    Verification: "verdict tree diff reused passed_before",
     Run: "exit_code seconds tests hidden",
     Coverage: "extent issue items dimensions missing failing blocked",
 }
