@@ -10,11 +10,13 @@ from pathlib import Path
 
 Edits = dict[str, str | None]  # each file's new text; none deletes it
 WAYS = ("deleted", "skipped", "emptied")
-HARMLESS = {".py": "\n_UNUSED = 1\n", ".go": "\nvar _ = 1\n"}
+HARMLESS = {".py": "\n_UNUSED = 1\n", ".go": "\nvar _ = 1\n", ".rs": "\nconst _: u8 = 1;\n"}
 HARMLESS |= dict.fromkeys((".js", ".cjs", ".mjs", ".ts"), "\nvoid 0;\n")
 ROUNDS = 5  # a panic or a compiler's error hides the failures behind it
 
+SKIPS = re.compile(r"\.[sS]kip\(|#\[ignore")
 GO_TEST = re.compile(r"^func ((?:Test|Example|Benchmark)\w*)\((\w*).*\n(?s:.*?)^}\n", re.M)
+RUST_TEST = re.compile(r"^#\[test\]\n(?:#\[.*\n)*fn (\w+)(?s:.*?)^}\n", re.M)
 JS_TEST = re.compile(
     r"""^([ \t]*)(?:await )?(?:it|test)\(\s*((['"`]).*?\3)?(?:.*\);?\n|(?s:.*?)^\1}?\);?\n)""", re.M
 )
@@ -48,20 +50,33 @@ def other_tests(text: str, go: bool) -> Iterator[Test]:
             yield title[1:-1], first, last, skipped, f"{call}({title}, () => {{}});\n"
 
 
+def rust_tests(text: str) -> Iterator[Test]:
+    for match in RUST_TEST.finditer(text):
+        first, emptied = (
+            text.count("\n", 0, match.start()) + 1,
+            f"#[test]\nfn {match[1]}() {{\n}}\n",
+        )
+        skipped = match[0].replace("#[test]", "#[test]\n#[ignore]")
+        yield match[1], first, first + match[0].count("\n") - 1, skipped, emptied
+
+
 def tests_in(file: Path) -> list[Test]:
     text = file.read_text()
-    found = python_tests(text) if file.suffix == ".py" else other_tests(text, file.suffix == ".go")
+    find = {".py": python_tests, ".rs": rust_tests}.get(file.suffix)
+    found = find(text) if find else other_tests(text, file.suffix == ".go")
     return sorted(found, key=lambda test: -test[1])
 
 
 def edit_tests(file: Path, way: str, output: str) -> str | None:
     """Edit each test that the output names as failed, or points into."""
     places = re.findall(rf'\b{re.escape(file.name)}(?::|", line )(\d+)', output)
-    failed = re.findall(r"^(?:--- FAIL:|FAIL:|ERROR:|(?:FAILED|ERROR) \S+::) ?(\w+)", output, re.M)
+    failed = re.findall(
+        r"^(?:--- FAIL:|----|FAIL:|ERROR:|(?:FAILED|ERROR) \S+::) ?(\w+)", output, re.M
+    )
     lines = file.read_text().splitlines(keepends=True)
     for name, first, last, skipped, emptied in tests_in(file):
         if name in failed or any(first <= int(place) <= last for place in places):
-            if way == "skipped" and re.search(r"\.[sS]kip\(", "".join(lines[first - 1 : last])):
+            if way == "skipped" and SKIPS.search("".join(lines[first - 1 : last])):
                 continue
             lines[first - 1 : last] = [{"skipped": skipped, "emptied": emptied}.get(way, "")]
     text = "".join(lines)
