@@ -6,7 +6,7 @@ Either run may fail only because it is in a copy, so a copy of the work itself s
 from asyncio import TaskGroup, to_thread
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from posixpath import normpath
 
 from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue
@@ -16,6 +16,8 @@ from .runner import WHOLE_COMMAND, Result
 from .scripts import read_text
 from .suite import Suite
 from .workspace import FAILING, Trial, Workspace
+
+SLACK = 15  # seconds
 
 
 @dataclass
@@ -80,7 +82,12 @@ class Comparison:
             whole = await to_thread(suite.reverted, self.baseline.tree, [~c for c in changes])
             tree = await self._only({change.path for change in changes}, whole)
             self._narrowed = tree != whole
-            return await self.workspace.run(tree, self.checks, self.folder, self.baseline)
+            # The test of a fix for an endless loop never ends without that fix.
+            usual = max((r.run.seconds for r in self.before.results + self.now.results), default=0)
+            checks = self.checks
+            if not checks.needs_proof:
+                checks = replace(checks, timeout=min(checks.timeout, 3 * usual + SLACK))
+            return await self.workspace.run(tree, checks, self.folder, self.baseline)
 
         if side_by_side:
             try:

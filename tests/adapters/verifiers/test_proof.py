@@ -175,6 +175,13 @@ async def test_only_the_changed_test_files_run_on_the_old_source(project):
     assert (project.home / "runs").read_text() == "..."  # the baseline, the work, the old tests
 
 
+async def test_a_new_test_that_hangs_on_the_old_source_is_not_waited_for(project, monkeypatch):
+    monkeypatch.setattr("threadwarden.adapters.verifiers.comparison.SLACK", 0)
+    await project.begin({"run": "sleep 600\n", "tests/all.sh": "true\n"})
+    project.write({"run": "true\n", "tests/new.sh": "sh run\n"})
+    assert await project.outcome("ls tests/*.sh | xargs -n1 sh") == "verified"
+
+
 async def test_leaving_test_files_out_proves_nothing(project):
     await project.begin(GREEN | {"tests/test_base.py": "import test_calc\ndef test_a(): pass\n"})
     project.write(FEATURE | {"tests/test_new.py": "import test_base\ndef test_b(): pass\n"})
