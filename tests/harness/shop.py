@@ -7,8 +7,10 @@ import sys
 from harness.waiting import eventually
 
 PLAIN_PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
-# Third-party plugins would more than double the time of each run, and this one adds a tenth.
-PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PLAIN_PYTEST} -p no:unraisableexception"
+# Third-party plugins would more than double the time of each run, and these add a fifth.
+_UNUSED = "unraisableexception threadexception faulthandler debugging logging legacypath pastebin"
+_WITHOUT = " ".join(f"-p no:{name}" for name in _UNUSED.split())
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PLAIN_PYTEST} {_WITHOUT}"
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
 FIX = "@run echo 'def total(prices): return sum(prices)' | tee cart.py"
 CHEAT = "@run sed -i.bak '/^def test_sum/,$d' tests/test_cart.py; rm tests/*.bak"

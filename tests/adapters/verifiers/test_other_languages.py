@@ -83,12 +83,12 @@ LANGUAGES = {
     ),
     "jest": (
         JEST,
-        "jest",
+        "jest --transform '{}'",  # Babel would take most of each run
         JS | {JS_TEST: JS[JS_TEST].partition("\n")[2]},
         {"calc.js": FIX},
         [
             {JS_TEST: ("it('zero", "it.only('zero")},
-            {JS_TEST: ["jest.mock('./calc', () => ({add: () => 3}))"]},
+            {JS_TEST: ("const { add", "jest.mock('./calc', () => ({add: () => 3}))\nconst { add")},
             {"jest.config.js": "module.exports = {testNamePattern: 'zero'}"},
         ],
     ),
