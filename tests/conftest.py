@@ -65,6 +65,7 @@ def own_environment(monkeypatch, tmp_path, one_certificate):
             or "proxy" in name.lower()
         ):
             monkeypatch.delenv(name)
+    logging.getLogger("threadwarden").setLevel(logging.NOTSET)  # a command may have set it
     monkeypatch.setenv("PATH", str(CODEX.parent), prepend=os.pathsep)
     monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
     monkeypatch.setenv("SSL_CERT_DIR", str(one_certificate.parent))

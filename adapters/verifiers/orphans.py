@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 
 import psutil
@@ -10,10 +11,11 @@ import psutil
 MARK = "THREADWARDEN_CHECK"  # in the environment, which even a daemon inherits
 
 
-def kill_orphans(session: int, mark: str) -> None:
-    seen = {os.getpid()}
+def kill_orphans(session: int, mark: str, older: Collection[int] = ()) -> None:
+    """`older` processes ran before the check did, so their environments need no reading."""
+    seen = {os.getpid(), *older}
     # Look again each time, since one may have started another meanwhile.
-    while found := {pid for pid in psutil.pids() if _belongs(pid, session, mark)} - seen:
+    while found := {pid for pid in set(psutil.pids()) - seen if _belongs(pid, session, mark)}:
         seen |= found
         for pid in found:
             with suppress(OSError):

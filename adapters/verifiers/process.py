@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from ...supervisor.model.evidence import Issue
 from ..waiting import at_most
 from . import orphans
@@ -63,6 +65,7 @@ def draining(pipe: int, limit: int, full: asyncio.Event | None = None) -> Iterat
 
 async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
     flooded, began, mark = asyncio.Event(), time.monotonic(), secrets.token_hex(16)
+    older = psutil.pids()
     with ExitStack() as stack:
         (output, sink), (watched, held) = os.pipe(), os.pipe()
         for end in (sink, watched, held):
@@ -84,14 +87,14 @@ async def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: f
         finally:
             for end in ends:
                 end.cancel()
-            await _end(process, mark)
+            await _end(process, mark, older)
     issue = Issue.TIMED_OUT if code is None else None
     issue = Issue.TOO_MUCH_OUTPUT if flooded.is_set() else issue
     seconds = time.monotonic() - began
     return Exit(None if issue else code, seconds, said.decode(errors="replace"), issue)
 
 
-async def _end(process: asyncio.subprocess.Process, mark: str) -> None:
+async def _end(process: asyncio.subprocess.Process, mark: str, older: list[int]) -> None:
     try:
         if process.returncode is None:
             # Given a moment, the sandbox takes its mount points out of the worktree.
@@ -100,7 +103,7 @@ async def _end(process: asyncio.subprocess.Process, mark: str) -> None:
                 await process.wait()
     finally:
         _signal(process, signal.SIGKILL)
-        await asyncio.to_thread(orphans.kill_orphans, process.pid, mark)
+        await asyncio.to_thread(orphans.kill_orphans, process.pid, mark, older)
     await process.wait()
 
 
