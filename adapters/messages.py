@@ -32,10 +32,17 @@ class Button:
 
 
 @dataclass(frozen=True)
+class Attachment:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Card:
     sections: tuple[Section, ...]
     buttons: tuple[tuple[Button, ...], ...] = ()  # in rows
     closed: bool = False
+    file: Attachment | None = None  # the sections are then its caption, of 1,000 characters at most
 
     @property
     def text(self) -> str:

@@ -87,6 +87,7 @@ class Chat:
     excerpts: bool = False
     operators: frozenset[str] = frozenset()
     takes_commands: bool = True
+    sends_files: bool = False  # otherwise `post` gets the start of a card's file as a quotation
     command_prefix: str = "threadwarden "  # what a person types before a verb
     drops_messages: bool = False  # it gives up on delivering within minutes; see `missed`
     detour: str = ""  # where pages go now, if the configured place has moved or gone

@@ -127,6 +127,7 @@ class Sharing:
             found,
             **{field: self._names(getattr(found, field)) for field in _NAMES.split()},
             runs=tuple(map(self._run, found.runs)),
+            files=tuple(replace(f, path=redact(f.path)) for f in found.files if self._excerpts),
             findings=tuple(map(self._finding, found.findings)),
             coverage=found.coverage and self._coverage(found.coverage),
         )

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...supervisor.model.evidence import Diff
+from ...supervisor.model.evidence import FileChange
 from . import paths
 from .git import GitError, Repository, git, join, read_repository
 from .scripts import read_text
@@ -128,12 +128,22 @@ class SnapshotStore:
             found.append(Change(path, before, after, old_mode, new_mode))
         return found
 
-    def diff(self, old: str, new: str, files: set[str]) -> Diff:
-        """Count the lines that differ between two trees in these files."""
+    def line_counts(self, old: str, new: str, files: set[str]) -> list[FileChange]:
+        """Count the lines that differ between two trees in these files. A binary one has none."""
         rows = self._list("diff-tree", "-r", "--numstat", old, new) if files else []
-        lines = [row.split("\t", 2) for row in rows if not row.startswith("-")]
-        lines = [row for row in lines if row[2] in files]
-        return Diff(len(files), sum(int(r[0]) for r in lines), sum(int(r[1]) for r in lines))
+        return [
+            FileChange(path, int(added.strip("-") or 0), int(removed.strip("-") or 0))
+            for added, removed, path in (row.split("\t", 2) for row in rows)
+            if path in files
+        ]
+
+    def patch(self, old: str, new: str) -> bytes:
+        return self._git("-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", old, new)
+
+    def sizes(self, blobs: Collection[str]) -> dict[str, int]:
+        asked = "".join(f"{blob}\n" for blob in blobs).encode()
+        answers = self._git("cat-file", "--batch-check", stdin=asked).decode()
+        return {blob: int(size) for blob, size in re.findall(r"(\w+) blob (\d+)", answers)}
 
     def reverted(self, tree: str, changes: Sequence[Change]) -> str:
         """Return the tree that is left once these changes are undone."""

@@ -90,8 +90,9 @@ class VerificationRun:
         began = time.time_ns()
         await self._run_commands()
         regenerated = await to_thread(self._check_writes, began) if self.results else set()
-        diff, coverage = await to_thread(self._check_requirements, regenerated)
-        found = Verification(Verdict.UNVERIFIED, tree, head, diff=diff, coverage=coverage)
+        coverage = await to_thread(self._check_requirements, regenerated)
+        found = Verification(Verdict.UNVERIFIED, tree, head, coverage=coverage)
+        found = await to_thread(self._with_changes, found)
         accepted -= {test for result in self.results for test in result.good}
         if not self._decided():
             found = await self._compare(found, side_by_side)
@@ -299,8 +300,8 @@ class VerificationRun:
         now = signature(f"{self.root}/{path}")
         return now is not None and now[0] > moment
 
-    def _check_requirements(self, regenerated: set[str]) -> tuple[Diff, Coverage | None]:
-        """Check the artifacts, commits, paths and ledger. The diff is the size of the work."""
+    def _check_requirements(self, regenerated: set[str]) -> Coverage | None:
+        """Check the artifacts, commits, paths and ledger."""
         checks, store, now, baseline = self.checks, self.store, self.before, self.baseline
         missing = missing_artifacts(self.place / self.folder, checks.artifacts)
         self.findings += [Finding(Issue.ARTIFACT_MISSING, pattern) for pattern in missing]
@@ -316,7 +317,17 @@ class VerificationRun:
             trees = {now.tree, start.tree}
             coverage = requirements.coverage(store, demand, self.place, self.folder, trees)
             self.findings += [Finding(coverage.issue, demand.ledger)] if coverage.issue else []
-        return store.diff(start.tree, now.tree, set(work)), coverage
+        return coverage
+
+    def _with_changes(self, found: Verification) -> Verification:
+        base, work = (self.baseline or self.before).tree, {change.path for change in self.work}
+        files = self.store.line_counts(base, self.before.tree, work)
+        files.sort(key=lambda f: (not self.suite.protects(f.path), -f.insertions - f.deletions))
+        diff = Diff(len(work), sum(f.insertions for f in files), sum(f.deletions for f in files))
+        shown = [
+            replace(f, path=_printable(f.path)) for f in files if f.path not in self.suite.hidden
+        ]
+        return replace(found, diff=diff, base=base, files=tuple(shown[:MAX_NAMES]))
 
     def _is_work(self, path: str) -> bool:
         """Whether a changed file is the agent's work, and not an installer's or a run's."""

@@ -20,6 +20,7 @@ from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue, Verification
 from . import environment, paths
 from .git import GitError, merge_base, repository_root
+from .patches import Patch, patch
 from .runner import Runner
 from .snapshots import Change, Snapshot, SnapshotStore, prune_store, signature
 from .verification import VerificationRun
@@ -96,6 +97,15 @@ class Verifier:
             return now.tree, await to_thread(store.changes, tree, now.tree, now.repository)
         except FILE_ERRORS:  # our copy of that tree is gone, so this one has to be the start
             return now.tree, []
+
+    async def patch(self, worktree: str, old: str, new: str | None = None) -> Patch | None:
+        """Return the change from one tree to another, or else to the files as they are now."""
+        now, store = await self._snapshot(worktree), await self._store(worktree)
+        with suppress(*FILE_ERRORS):
+            if now and store:
+                found = await to_thread(patch, store, old, new or now.tree)
+                return replace(found, outdated=new not in (None, now.tree))
+        return None
 
     async def root(self, worktree: str) -> str | None:
         root = await to_thread(repository_root, worktree)

@@ -134,6 +134,7 @@ class Facts(TypedDict, total=False):
     text: str  # of the hold
     envelope: views.Json  # of the handoff
     delta: views.Json | None
+    patch: views.Json
 
 
 Handler = Callable[[Bot, Command, Origin], Awaitable[Reply]]

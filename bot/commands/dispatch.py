@@ -13,7 +13,7 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing.gates import RENEWABLE
 from ...templates.words import say
 from ..engine import full_disk
-from . import controls, nodes, reports, sessions, status, writes  # noqa: F401  (they register)
+from . import controls, diff, nodes, reports, sessions, status, writes  # noqa: F401  (handlers)
 from .context import HANDLERS, Bot, Origin, Reply, watch_facts
 
 log = logging.getLogger(__name__)

@@ -63,6 +63,8 @@ async def carry_out_order(bot: Bot, order: "Order", consents: "frozenset[Consent
     harmless = command.verb.spec.effect in (Effect.READS, Effect.QUIETS)
     if ("watch" if harmless else "writes") not in consents:
         gates.refuse_for({Gate.CAPABILITY: GateProblem.NOT_OFFERED})
+    if command.verb is Verb.DIFF and "excerpts" not in consents:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "node_no_excerpts")
     watch = bot.target(command)
     if link := bot.links.get(watch.link):
         await link.ready.wait()

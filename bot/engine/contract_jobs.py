@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...adapters.agents.codex.ids import made_at
 from ...adapters.judge import Judge
+from ...adapters.verifiers.patches import Patch
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.acceptance import turn_ends, verdicts
 from ...supervisor.acceptance.turn_ends import Job, Prepare, Probe, TakeBaseline, Verify
@@ -33,6 +34,26 @@ class ContractJobs(Jobs[Job]):
 
     async def tree(self, watch: Watch) -> str | None:
         return await self._verifier.tree(watch.cwd) if watch.host in self._local_hosts else None
+
+    async def patch(self, watch: Watch, checked: Verification | None) -> Patch | None:
+        """Return the change that a verification covered, or else the thread's change up to now."""
+        if watch.host not in self._local_hosts:
+            return None
+        if checked and checked.base:
+            return await self._verifier.patch(watch.cwd, checked.base, checked.tree)
+        start = watch.work.compared_with or await self._start(watch)
+        return await self._verifier.patch(watch.cwd, start) if start else None
+
+    async def _start(self, watch: Watch) -> str | None:
+        """With no contract there is no baseline, so it is rebuilt from git and the files' times."""
+        verifier, start = self._verifier, watch.start_commit
+        now = await verifier.baseline(watch.cwd)
+        if now and start and start != now.head:
+            early = await verifier.baseline_at(watch.cwd, start)
+        else:
+            began_at = made_at(watch.thread_id) if watch.source is Source.CODEX else None
+            early = now and await verifier.without_uncommitted(watch.cwd, now, began_at)
+        return early.tree if early else None
 
     def _wanted(self, step: Step) -> Job | None:
         if not _at_work(step.watch):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from itertools import chain
 
 from ...adapters.messages import Button, Card, Section, weight
 from ...supervisor.coverage.sweeping import claims_everything
@@ -104,8 +105,16 @@ def page_card(watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None) 
     if page.outcome:
         return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
     texts = filter(None, (_explanation(watch, page, viewer), _footer(watch, page)))
-    row = key_for and tuple(Button(name, key_for(c)) for name, c in choices(watch, page, viewer))
+    offered = chain(choices(watch, page, viewer), _views(watch, page, viewer))
+    row = key_for and tuple(Button(name, key_for(command)) for name, command in offered)
     return Card((*head, *map(Section, texts)), (row,) if row else ())
+
+
+def _views(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Command]]:
+    """The buttons that only show more."""
+    found = page.cause.verification
+    if found and found.files and _may_quote(page, viewer):
+        yield say("pages.button", name=Verb.DIFF), Command(Verb.DIFF, watch.handle, page=page.id)
 
 
 def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:

@@ -1,6 +1,7 @@
-"""Folds several pages into one message."""
+"""Folds several pages, or the start of a file, into one message."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
 from ...adapters.store.outbox import Rows
@@ -28,8 +29,15 @@ def message_card(rows: Rows) -> Card:
     if card.weight > MESSAGE_WEIGHT - 100:  # cut text must not stand above an Approve button
         card = Card((Section(clip(card.text, FOLD_WEIGHT), "quote"),), closed=card.closed)
     if rows[0].repeat:
-        card = Card((Section(say("pages.repeat")), *card.sections), card.buttons, card.closed)
+        card = replace(card, sections=(Section(say("pages.repeat")), *card.sections))
     return card
+
+
+def with_file_quoted(card: Card) -> Card:
+    text = card.file.text.rstrip("\n") if card.file else ""
+    start = clip(text, FOLD_WEIGHT - card.weight)
+    cut = [Section(say("pages.file_cut"))] * (start != text)
+    return replace(card, sections=(*card.sections, Section(start, "quote"), *cut), file=None)
 
 
 def _fold(rows: Rows) -> Card:

@@ -177,7 +177,7 @@ class OutboxWorker:
         async with self.posting:
             self._outbox.sending(rows, self._clock.now())
             try:
-                ref = await self._post_one_of(_with_fallbacks(message))
+                ref = await self._post_one_of(_with_fallbacks(message, self.chat.sends_files))
             except NotSent:
                 await until_stored(lambda: self._outbox.requeue(rows))
                 raise
@@ -198,6 +198,10 @@ class OutboxWorker:
             except Unsendable as refusal:
                 if not message.reply_to:  # else the fault may lie with what it replies to
                     log.error("%s refused a message (%s)", self.chat.name, refusal)
+            except NotSent as refusal:  # the bot may lack only the right to send files
+                if not message.card.file or refusal.retry_after is not None:
+                    raise
+                log.warning("%s took no file: %s", self.chat.name, refusal.problem.explanation)
         return None
 
     # ---- after a call with no clear result ----
@@ -313,8 +317,11 @@ class OutboxWorker:
             self._edits.append((time.monotonic(), batch))
 
 
-def _with_fallbacks(message: Outgoing) -> Iterator[Outgoing]:
-    """Yields the message, then the same as no reply, and at last only its first words."""
+def _with_fallbacks(message: Outgoing, sends_files: bool) -> Iterator[Outgoing]:
+    """Yields the message, then the same with no file, as no reply, and as its first words."""
+    if message.card.file:
+        yield from [message] * sends_files
+        message = replace(message, card=folding.with_file_quoted(message.card))
     if message.reply_to:
         yield message
     yield (message := replace(message, reply_to=None))

@@ -151,6 +151,13 @@ class Diff:
     deletions: int = 0
 
 
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    insertions: int
+    deletions: int
+
+
 class Extent(StrEnum):
     FULL = "full"  # every pair passes, of a universe that the config fixed
     BOUNDED = "bounded"  # every pair passes, of those that the ledger's author chose
@@ -198,6 +205,8 @@ class Verification:
     runs: tuple[Run, ...] = ()
     findings: tuple[Finding, ...] = ()  # at most 20, the gravest first
     diff: Diff = Diff()  # against the baseline
+    base: str | None = None  # the baseline's tree
+    files: tuple[FileChange, ...] = ()  # the first few: tests, and then the largest
     reused: bool = False
     coverage: Coverage | None = None
     passed_before: bool = False  # the checks are known to have passed on the baseline

@@ -82,6 +82,7 @@ class Verb(StrEnum):
         "status", "List the watched threads, or one in detail", (ANY_THREAD,), agents=True
     )
     SHOW = Spec("show", "Show what is open again", (ANY_THREAD,))
+    DIFF = Spec("diff", "Show what it has changed", (THREAD,))
     WHY = Spec("why", "Explain its last pages and silences", (THREAD,))
     LOG = Spec("log", "List who did what, and why", (ANY_THREAD,))
     CHECKPOINT = Spec(

@@ -190,5 +190,11 @@ class Work:
         return self.baseline is not None and self.baseline.late
 
     @property
+    def compared_with(self) -> str | None:
+        """The tree before the latest work. At `verified` the baseline moves on, past that work."""
+        found, tree = self.verification, self.baseline and self.baseline.tree
+        return found.base if found and found.base and found.tree == tree else tree
+
+    @property
     def untouched(self) -> bool:
         return self.baseline is not None and self.baseline.tree == self.tree

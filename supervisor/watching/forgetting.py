@@ -68,6 +68,7 @@ def trees_of(watch: Watch) -> set[str]:
     trees = (
         work.baseline and work.baseline.tree,
         work.verification and work.verification.tree,
+        work.verification and work.verification.base,
         end and end.tree,
         work.tree,
         work.accepted,

@@ -1,6 +1,7 @@
 """Slack: the Web API for sending, and Socket Mode for receiving."""
 
 import asyncio
+import json
 import logging
 import re
 import time
@@ -104,7 +105,7 @@ async def _read(call: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
 
 class Slack(Chat):
     command_prefix = "/warden "
-    drops_messages = True
+    drops_messages = sends_files = True
 
     def __init__(self, bot_token: str, app_token: str, api_url: str, channel: str) -> None:
         self._app_token, self._channel = app_token, channel
@@ -159,6 +160,14 @@ class Slack(Chat):
 
     async def post(self, message: Outgoing) -> str:
         root = self._root(message)
+        if file := message.card.file:
+            blocks = json.dumps(markup.content(message.card, [])["blocks"])
+            upload = partial(self._web.files_upload_v2, channel=self._channel, thread_ts=root)
+            with _calling():
+                await upload(
+                    filename=file.name, content=file.text, snippet_type="diff", blocks=blocks
+                )
+            return f"{self._channel}:0:0"  # Slack shares it later, and does not say where
         with _calling():
             posted = await self._web.chat_postMessage(
                 channel=self._channel,
@@ -195,6 +204,8 @@ class Slack(Chat):
             return await read(channel=self._channel, oldest=oldest, limit=200, cursor=cursor)
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
+        if message.card.file:
+            return Lookup.CANNOT_TELL
         try:
             history = await self._history(self._root(message), since - 300)
         except (NotSent, MaybeSent, Unsendable) as refusal:

@@ -32,6 +32,7 @@ oauth_config:
       - channels:history
       - chat:write
       - commands
+      - files:write
       - groups:history
       - im:history
 settings:

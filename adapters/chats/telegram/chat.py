@@ -10,12 +10,13 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
+import aiohttp
 import telegram
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
 from ....supervisor.model.verbs import Verb
-from ...messages import Card, Outgoing
+from ...messages import Attachment, Card, Outgoing
 from ...problems import Problem
 from ...waiting import Backoff
 from .. import (
@@ -58,6 +59,7 @@ class _Place(NamedTuple):
 
 class Telegram(Chat):
     command_prefix = "/"
+    sends_files = True
 
     def __init__(
         self,
@@ -154,7 +156,7 @@ class Telegram(Chat):
             reply = telegram.ReplyParameters(int(parent), allow_sending_without_reply=True)
         try:
             sent = await self._write(
-                self._bot.send_message,
+                self._send_file(message.card.file) if message.card.file else self._bot.send_message,
                 message.card,
                 chat_id=self._place.chat,
                 message_thread_id=self._place.topic,
@@ -169,6 +171,13 @@ class Telegram(Chat):
             self._move(topic=None)  # to General, where the same people are
             raise NotSent(RATE_LIMITED, 0) from None
         return f"{sent.chat_id}:{sent.message_id}"
+
+    def _send_file(self, file: Attachment) -> Callable[..., Awaitable[telegram.Message]]:
+        def send(text: str, link_preview_options: object, **params: Any) -> Awaitable[Any]:
+            document = telegram.InputFile(file.text.encode(), file.name)
+            return self._bot.send_document(document=document, caption=text, **params)
+
+        return send
 
     async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
         chat, _, message_id = ref.partition(":")
@@ -318,10 +327,14 @@ class _Transport(BaseRequest):
     ) -> tuple[int, bytes]:
         seconds = waits.get("read_timeout")
         timeout = http.timeout(seconds if isinstance(seconds, int | float) else http.PATIENCE)
-        params = request_data.parameters if request_data else {}
+        params: dict[str, Any] = {"json": request_data.parameters if request_data else {}}
+        if request_data and request_data.contains_files:
+            params = {"data": (form := aiohttp.FormData(request_data.json_parameters))}
+            for field, (name, content, kind) in request_data.multipart_data.items():
+                form.add_field(field, content, filename=name, content_type=kind)
         with http.failures():
             async with self._session.request(
-                method, url, json=params, timeout=timeout, allow_redirects=False
+                method, url, **params, timeout=timeout, allow_redirects=False
             ) as response:
                 status, body = response.status, await response.read()
         if status >= 500:

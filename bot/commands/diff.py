@@ -1,0 +1,48 @@
+"""`diff`: a thread's change, as text on the command line and as a file in a chat."""
+
+from dataclasses import asdict
+
+from pydantic import TypeAdapter, ValidationError
+
+from ...adapters.messages import Attachment, Card, Section
+from ...adapters.verifiers.patches import Patch
+from ...supervisor.model.commands import Command
+from ...supervisor.model.enums import ErrorCode, Refusal
+from ...supervisor.model.verbs import Verb
+from ...supervisor.model.watch import Watch
+from ...templates.untrusted import visible
+from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform
+
+
+@handler(Verb.DIFF)
+async def diff(bot: Bot, command: Command, origin: Origin) -> Reply:
+    watch = bot.target(command)
+    if not origin.viewer.excerpts:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "no_excerpts")
+    facts = await perform(bot, watch, command, origin)
+    try:
+        patch = TypeAdapter(Patch).validate_python(facts.get("patch"))
+    except ValidationError:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result") from None
+    text, notes = visible(patch.text), origin.say("replies.diff_notes", watch=watch, patch=patch)
+    data = {"ok": True, "handle": watch.handle, "diff": text, "files": patch.files}
+    data |= {"leftOut": patch.too_large, "redacted": patch.redacted}
+    if origin.chat is None:  # git and patch skip what stands above the first file
+        lines = [f"# {note}" for note in notes.splitlines()] + [text.removesuffix("\n")]
+        return Reply(data, Card((Section("\n".join(filter(None, lines))),)), handle=watch.handle)
+    title = Section(origin.say("replies.diff", watch=watch, patch=patch), "title")
+    sections = (title, Section(notes)) if notes and patch.files else (title,)
+    file = Attachment(f"{watch.handle}.diff", text) if text else None
+    return Reply(data, Card(sections, file=file), handle=watch.handle)
+
+
+@on_its_machine(Verb.DIFF)
+async def _diff(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
+    if bot.contract_jobs is None:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
+    page = watch.page(command.page)
+    if command.page and not (page and page.cause.verification):
+        raise Refusal(ErrorCode.WRONG_STATE, "stale")
+    if patch := await bot.contract_jobs.patch(watch, page.cause.verification if page else None):
+        return {"patch": asdict(patch)}
+    raise Refusal(ErrorCode.STATE_UNAVAILABLE, "no_diff")
