@@ -111,7 +111,7 @@ class VerbCommand(Command):
         return self.verb.usage(local=True).split()[1:]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for line in say("help.legend", local=True, reasons=list(Reason)).splitlines():
+        for line in say("help.legend", p="", local=True, reasons=list(Reason)).splitlines():
             if line.split()[0].rstrip(":") in self.verb.usage(local=True):
                 formatter.write_paragraph()
                 formatter.write_text(line)

@@ -56,7 +56,7 @@ class Origin:
 
     def say(self, name: str, /, **facts: object) -> str:
         local = self.chat is None
-        wording = {"p": self.viewer.prefix, "local": local, "key_example": " nudge-0001" * local}
+        wording = {"p": self.viewer.prefix, "local": local}
         return say(name, usage=lambda verb: Verb(verb).usage(local), **wording | facts)
 
 

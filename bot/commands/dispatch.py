@@ -15,13 +15,20 @@ from ...templates.words import say
 from ..engine import full_disk
 from . import controls, diff, nodes, reports, sessions, status, writes  # noqa: F401  (handlers)
 from .context import HANDLERS, Bot, Origin, Reply, watch_facts
+from .targets import targets
 
 log = logging.getLogger(__name__)
 
 
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
     try:
-        return await _carry_out(bot, command, origin)
+        handles = targets(bot, command) if origin.caller.person else []
+        if handles[1:]:
+            return await _carry_out_each(bot, command, origin, handles)
+        thread = handles[0] if handles else command.thread
+        return await _carry_out(bot, replace(command, thread=thread, more_threads=()), origin)
+    except Refusal as refusal:
+        return refusal_reply(refusal, origin)
     except Exception as error:
         if origin.chat and full_disk.is_the_cause(error):
             raise  # it stays in the inbox, for when there is room
@@ -33,6 +40,21 @@ def failure_of(verb: str, error: Exception) -> Refusal:
     log.error("The %s command failed", verb, exc_info=error)
     why = "state_unwritable" if full_disk.is_the_cause(error) else "internal"
     return Refusal(ErrorCode.STATE_UNAVAILABLE, why)
+
+
+async def _carry_out_each(bot: Bot, command: Command, origin: Origin, handles: list[str]) -> Reply:
+    """Each thread passes its own gates, and one refusal holds up no other."""
+    one = replace(command, more_threads=(), reason=command.reason or command.verb.spec.reason)
+    replies = [await _carry_out(bot, replace(one, thread=handle), origin) for handle in handles]
+    lines = [
+        f"{handle}: {reply.data['error']['message']}" if reply.exit_code else reply.card.text
+        for handle, reply in zip(handles, replies, strict=True)
+        if reply.card
+    ]
+    code = max(reply.exit_code for reply in replies)
+    data = {"ok": not code, "results": [reply.data for reply in replies]}
+    card = Card((Section("\n".join(status.fitting(lines, origin))),)) if lines else None
+    return Reply(data, card, code)
 
 
 async def _carry_out(bot: Bot, command: Command, origin: Origin) -> Reply:

@@ -10,7 +10,17 @@ from ...adapters.values import seconds
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Reason, Refusal
 from ...supervisor.model.revisions import Authority, Operation, Relation, Standing
-from ...supervisor.model.verbs import KEY_OPTION, NOTE_MARKS, PAGE_OPTION, Arg, Effect, Type, Verb
+from ...supervisor.model.verbs import (
+    KEY_OPTION,
+    NOTE_MARKS,
+    PAGE_OPTION,
+    SYNONYMS,
+    THREADS,
+    Arg,
+    Effect,
+    Type,
+    Verb,
+)
 from ...templates.untrusted import storable
 
 LONGEST_NOTE = 500
@@ -23,6 +33,7 @@ DEFAULT_MUTE = 3600
 _KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
 KEY_PATTERN = f"^{_KEY.pattern}$"
 _THREAD = re.compile(r"t\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
+_HANDLES = re.compile(r"(?:t\d{1,6},)*t\d{1,6},?", re.IGNORECASE)  # shorter than any key
 # Phones turn two hyphens into a dash, and quotes into curly ones.
 _FLAG = re.compile(r"(?:--|—|–)([a-z][a-z-]*)(?:=(.*))?", re.DOTALL | re.IGNORECASE)
 _OPENING, _CLOSING = "\"'“„‘«", "\"'”“’»"
@@ -41,11 +52,11 @@ def split(line: str) -> list[Word]:
 
 
 def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False) -> Command:
-    """Parses a command. A `local` write needs a reason and key; a reply may omit the thread."""
+    """Parses a command. A `local` write needs a reason; a reply may omit the thread."""
     words = [Word(storable(word.text), word.gap) for word in words]
     given = words[0].text.lstrip("/") if words else ""
     if verb := Verb.named(given):
-        return _Parser(verb, words[1:], local, in_reply).parse()
+        return _Parser(verb, words[1:], local, in_reply, given.lower()).parse()
     guess = difflib.get_close_matches(given[:40].lower(), list(Verb), n=1)
     facts = {"given": given[:80], "guess": guess and guess[0], "valid": list(Verb)}
     raise Refusal(ErrorCode.INVALID_ACTION, "unknown_verb", **facts)
@@ -60,9 +71,11 @@ def answer(command: Command, text: str) -> Command:
 class _Parser:
     """Takes a verb's arguments off the front of `rest`, in the order of its table."""
 
-    def __init__(self, verb: Verb, rest: list[Word], local: bool, in_reply: bool) -> None:
+    def __init__(
+        self, verb: Verb, rest: list[Word], local: bool, in_reply: bool, typed: str
+    ) -> None:
         self.verb, self.rest, self.local, self.in_reply = verb, rest, local, in_reply
-        self.command = Command(verb)
+        self.command, self.synonym = Command(verb), typed if typed in SYNONYMS else None
 
     def parse(self) -> Command:
         args = self.verb.spec.args
@@ -88,7 +101,9 @@ class _Parser:
     def _positional(self, arg: Arg) -> None:
         match arg.type:
             case Type.THREAD:
-                self._thread()
+                self._thread(several=arg == THREADS)
+            case Type.REASON if self.synonym and not self.rest:
+                self._set(reason=self.verb.spec.reason)
             case Type.REASON:
                 self._note()  # first, since a chat may leave out what stands before it
                 self._reason(self._word())
@@ -102,6 +117,8 @@ class _Parser:
                 self._duration(self._text())
             case Type.CHOICE:
                 self._choice(arg)
+            case Type.ANSWER if self.synonym:
+                self._set(text=self.synonym)
             case Type.ANSWER:
                 self.command = answer(self.command, self._text(("--",) if self.local else ()))
             case Type.WHY:
@@ -109,14 +126,20 @@ class _Parser:
             case Type.DELTA:
                 self._delta()
 
-    def _thread(self) -> None:
+    def _thread(self, several: bool) -> None:
         # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
         writes = self.verb.spec.effect is Effect.WRITES
         optional = self.verb.takes(Type.DURATION) or (self.in_reply and writes)
         if not self.rest or _FLAG.fullmatch(self.rest[0].text):
             return
-        if not optional or _THREAD.fullmatch(self.rest[0].text):
-            self._set(thread=self._word())
+        if optional and not _THREAD.fullmatch(self.rest[0].text.rstrip(",")):
+            return
+        names = [self.rest.pop(0).text]
+        while several and self.rest and _HANDLES.fullmatch(self.rest[0].text):
+            names.append(self.rest.pop(0).text)
+        if several:
+            names = [name for name in ",".join(names).split(",") if name] or names
+        self._set(thread=names[0], more_threads=tuple(names[1:]))
 
     def _note(self) -> None:
         at = next((at for at, word in enumerate(self.rest) if word.text in NOTE_MARKS), None)
@@ -137,8 +160,8 @@ class _Parser:
             raise _usage(self.verb, self.rest[0].text)
         if given and given.startswith("--") and self.verb.takes(Type.NOTE) and not self.local:
             raise _usage(self.verb, given)  # a note that lacks its space, and would be dropped
-        if given is not None or self.local:
-            self._key(given or "")
+        if given is not None:
+            self._key(given)
 
     def _key(self, given: str) -> None:
         if not _KEY.fullmatch(given):

@@ -40,7 +40,7 @@ async def discover(bot: Bot) -> None:
             await asyncio.gather(*(agent.discover() for agent in agents))
 
 
-def _fitting(lines: Sequence[str], origin: Origin) -> list[str]:
+def fitting(lines: Sequence[str], origin: Origin) -> list[str]:
     """Returns as many lines as one chat message takes."""
     for count, total in enumerate(accumulate(map(weight, lines)) if origin.chat else ()):
         if total > FOLD_WEIGHT:
@@ -86,7 +86,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         left_out = thread_list.left_out(threads.values())
         lines = [threads[w.handle]["line"] for w in watches if w.handle not in left_out]
         lines += [say("replies.left_out", number=len(left_out))] if left_out else []
-    text = "\n".join(_fitting([*head, *lines], origin))
+    text = "\n".join(fitting([*head, *lines], origin))
     return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
 
 

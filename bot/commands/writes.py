@@ -156,7 +156,12 @@ def _reason_picker(bot: Bot, watch: Watch, command: Command, origin: Origin) -> 
     # All the buttons carry the typed message's key, so only one of them can fire.
     bound = pinned(command, watch) or command
     buttons = tuple(
-        (Button(reason, bot.pager.key_for(replace(bound, reason=reason))),)
+        (
+            Button(
+                say("replies.reason", reason=reason),
+                bot.pager.key_for(replace(bound, reason=reason)),
+            ),
+        )
         for reason in command.verb.reasons
     )
     text = origin.say("replies.pick_reason", verb=command.verb, handle=watch.handle)
@@ -197,7 +202,7 @@ async def handoff(bot: Bot, command: Command, origin: Origin) -> Reply:
         return Reply(data)
     if origin.chat is None and origin.caller.person:
         await perform(bot, watch, Command(Verb.SHOW, watch.handle, page=page.id), origin)
-    held = Section(origin.say("replies.held", handle=watch.handle, hold=hold_id))
+    held = Section(origin.say("replies.held", handle=watch.handle))
     return Reply(data, Card((Section(text, "quote"), held)), handle=watch.handle)
 
 

@@ -18,7 +18,7 @@ from ...adapters.waiting import Backoff
 from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import Action, ErrorCode, Refusal
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
-from ...supervisor.model.verbs import Effect, Verb
+from ...supervisor.model.verbs import SYNONYMS, Effect, Verb
 from ...templates.untrusted import label, storable
 from ...templates.words import say
 from ..commands import dispatch, grammar
@@ -282,7 +282,8 @@ def _parse(bot: Bot, message: Incoming, handle: str | None) -> Command:
     # page offers, or that names a thread.
     with suppress(Refusal):
         command = grammar.parse(words, in_reply=True)
-        if bot.lookup(command.thread) if command.thread else command.verb in offered:
+        whole = bot.lookup(command.thread) if command.thread else command.verb in offered
+        if whole and (command.thread or words[0].text.lower() not in SYNONYMS):
             return command
     return grammar.answer(Command(Verb.ANSWER), message.text.strip())
 

@@ -19,6 +19,7 @@ class Command:
     reason: Reason | None = None
     key: str | None = None
     text: str = ""  # an answer, a steer's note, a delta, or why a skill is handed over
+    more_threads: tuple[str, ...] = ()
     skill: str | None = None
     contract: str | None = None
     seconds: float | None = None

@@ -10,6 +10,8 @@ from typing import NamedTuple, Self
 from .enums import Action, Reason
 
 NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a dash
+# `start` is what Telegram's Start button sends.
+SYNONYMS = {"approve": "answer", "deny": "answer", "stop": "abort", "start": "help"}
 
 
 class Type(Enum):
@@ -44,10 +46,11 @@ def _option(name: str, value: str = "", in_chat: str | None = None) -> Arg:
 
 
 THREAD = Arg(Type.THREAD, "thread", "THREAD")
+THREADS = Arg(Type.THREAD, "thread", "THREAD...")
 ANY_THREAD = Arg(Type.THREAD, "thread", "[THREAD]")
 REASON = Arg(Type.REASON, "reason", "REASON")
 IMPLIED_REASON = REASON._replace(in_chat="")
-KEY = Arg(Type.KEY, "key", "KEY", in_chat="")
+KEY = Arg(Type.KEY, "key", "[KEY]", in_chat="")
 # A chat takes these two from the message, and so does not read them.
 KEY_OPTION, PAGE_OPTION = _option("key", "KEY", in_chat=""), _option("page", "ID", in_chat="")
 
@@ -131,7 +134,7 @@ class Verb(StrEnum):
     ABORT = Spec(
         "abort",
         "Stop the turn, its commands and its goal; files stay",
-        (THREAD, REASON, KEY),
+        (THREADS, REASON, KEY),
         Effect.WRITES,
         agents=True,
         button=Subject.TURN,
@@ -140,7 +143,7 @@ class Verb(StrEnum):
     CONTINUE = Spec(
         "continue",
         "Start the next turn of an idle or failed thread",
-        (THREAD, IMPLIED_REASON, KEY),
+        (THREADS, IMPLIED_REASON, KEY),
         Effect.WRITES,
         agents=True,
         button=Subject.TURN,
@@ -213,7 +216,7 @@ class Verb(StrEnum):
     DISMISS = Spec(
         "dismiss",
         "Close its pages, and stop waiting for its last write",
-        (THREAD,),
+        (THREADS,),
         Effect.QUIETS,
         button=Subject.PAGE,
     )
@@ -245,9 +248,9 @@ class Verb(StrEnum):
 
     @classmethod
     def named(cls, word: str) -> "Verb | None":
-        """Find a verb as people type it. `start` is what Telegram's Start button sends."""
+        """Find a verb as people type it."""
         name = word.lstrip("/").lower().replace("_", "-")
-        return cls.HELP if name == "start" else next((v for v in cls if v == name), None)
+        return next((verb for verb in cls if verb == SYNONYMS.get(name, name)), None)
 
     @property
     def help(self) -> str:

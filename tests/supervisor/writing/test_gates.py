@@ -161,8 +161,8 @@ async def test_a_missing_reason_brings_up_buttons_of_which_only_one_fires(world,
 
     await chat.command("steer t1")
     picker = await chat.expect("Why steer t1?")
-    await picker.press("scope_expansion_detected")
-    await picker.press("policy_violation")
+    await picker.press("It went beyond its task")
+    await picker.press("It broke a rule")
 
     await world.expect_write("grown beyond the task")
     await chat.expect("steer t1 (scope_expansion_detected)")
@@ -177,7 +177,7 @@ async def test_an_abort_button_does_not_stop_a_later_turn(world):
     await thread.interrupt()
     await thread.work()
 
-    await picker.press("explicit_abort")
+    await picker.press("Just stop it")
 
     await world.telegram.expect("no longer open")
     await thread.expect_state("progressing")

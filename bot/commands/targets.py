@@ -1,0 +1,64 @@
+"""Finds the threads that a person means by a project's name, a title, or `all`."""
+
+from collections.abc import Callable
+from posixpath import basename
+
+from ...supervisor.model.commands import Command
+from ...supervisor.model.enums import Action, ErrorCode, Refusal
+from ...supervisor.model.verbs import Verb
+from ...supervisor.model.watch import Watch
+from ...supervisor.model.work import EndReason
+from .context import Bot
+from .writes import open_items
+
+ALL = "all"
+
+
+def _may_go_on(watch: Watch) -> bool:
+    """Like the button, a wholesale `continue` says yes to nothing that looks risky."""
+    offered = [page for page in watch.open_pages if Action.CONTINUE in page.offers]
+    return bool(offered) and all(page.cause.detail != EndReason.DANGER for page in offered)
+
+
+# The verbs that take several threads, and which threads of a group each one is for.
+_APPLIES: dict[Verb, Callable[[Watch], object]] = {
+    Verb.STATUS: lambda watch: True,
+    Verb.ABORT: lambda watch: watch.running or watch.goal_active or watch.deciding,
+    Verb.CONTINUE: _may_go_on,
+    Verb.DISMISS: lambda watch: watch.open_pages,
+}
+
+
+def targets(bot: Bot, command: Command) -> list[str]:
+    """Returns each thread's handle, or the name as given if it is not one of a group."""
+    names = [command.thread, *command.more_threads] if command.thread else []
+    return list(dict.fromkeys(each for name in names for each in _named(bot, command.verb, name)))
+
+
+def _named(bot: Bot, verb: Verb, name: str) -> list[str]:
+    if watch := bot.lookup(name):
+        return [watch.handle]
+    word, applies = name.casefold(), _APPLIES.get(verb)
+    everything = word == ALL and applies is not None
+    group = [
+        watch
+        for watch in bot.engine.watches.values()
+        if watch.watched and (everything or word in map(str.casefold, _names(watch)))
+    ]
+    if verb is Verb.WATCH or not (group or everything):
+        return [name]
+    if len(group) == 1 and not everything:
+        return [group[0].handle]
+    if applies:
+        if found := [watch.handle for watch in group if applies(watch)]:
+            return found
+        raise Refusal(ErrorCode.WRONG_STATE, "none_applies", verb=verb)
+    waiting = [watch for watch in group if verb.decides_a_page and open_items(watch, verb)]
+    if len(waiting) == 1:
+        return [waiting[0].handle]
+    handles = [watch.handle for watch in waiting or group]
+    raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_named", given=name[:80], handles=handles)
+
+
+def _names(watch: Watch) -> tuple[str, str]:
+    return basename(watch.cwd.rstrip("/")), watch.title or ""
