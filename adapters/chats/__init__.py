@@ -67,6 +67,7 @@ class Sender:
     text: str
     title: str | None = None
     topic: int | None = None
+    private: bool = False  # nobody else reads that chat
     in_person: bool = True  # false for a forwarded or anonymous message
 
 

@@ -25,9 +25,9 @@ _PUBLIC: dict[type, str] = {
     HandoffInstruction: "id decision_id decision template due_at",
     Work: "tree stage outdated shared_with",
     Write: "id action sent_as reason key nonce caller at turn acknowledged delivery why dismissed",
-    Page: "id revision posted_at seen_at reminded_at reminders quiet outcome",
+    Page: "id revision asked_again posted_at seen_at reminded_at reminders quiet outcome",
     Cause: "key kind since detail action shared count turn_ended",
-    Request: "key kind origin blocking",
+    Request: "key kind origin blocking dangers takes_reason",
     Question: "free_text secret multiple type",
     Hold: "id action turn by why",
     Verification: "verdict tree diff reused passed_before",
@@ -101,12 +101,18 @@ class Sharing:
     def _request(self, request: Request) -> Request:
         text = self._words(request.text)
         terms = tuple((name, self._words(value)) for name, value in request.terms if self._excerpts)
-        whole = self._excerpts and (text, terms) == (request.text, request.terms)
+        scope = self._words(request.for_thread)
+        whole = self._excerpts and (text, terms, scope) == (
+            request.text,
+            request.terms,
+            request.for_thread,
+        )
         return _copy(
             request,
             text=text,
             complete=request.complete and whole,
             terms=terms,
+            for_thread=scope,
             questions=tuple(map(self._question, request.questions)),
             keyboard_only=request.keyboard_only,
         )

@@ -48,14 +48,18 @@ async def _review(bot: Bot, watch: Watch, command: Command, origin: Origin) -> F
     if page is None or watch.end is None:
         why = "stale" if command.page else "not_paged" if items else "nothing_to_review"
         raise Refusal(ErrorCode.WRONG_STATE, why, state=watch.state)
+    if command.text and not bot.engine.peek(watch).moment.rule.steer_notes:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "notes_off")
     end = watch.end
     with bot.engine.step(watch) as step:
         origin.consume()
         if tree != end.tree:
             verdicts.recheck(step, "tree_changed")
             raise Refusal(ErrorCode.WRONG_STATE, "tree_changed")
-        settle = verdicts.accept if command.verb is Verb.ACCEPT else verdicts.reject
-        settle(step, end, page, origin.caller)
+        if command.verb is Verb.ACCEPT:
+            verdicts.accept(step, end, page, origin.caller)
+        else:
+            verdicts.reject(step, end, page, origin.caller, command.text)
     return {"tree": tree}
 
 

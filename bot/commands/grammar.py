@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ...adapters.values import seconds
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Reason, Refusal
+from ...supervisor.model.requests import DENY
 from ...supervisor.model.revisions import Authority, Operation, Relation, Standing
 from ...supervisor.model.verbs import (
     KEY_OPTION,
@@ -64,7 +65,7 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
 
 def answer(command: Command, text: str) -> Command:
     if not text:
-        raise _usage(Verb.ANSWER)
+        raise _usage(command.verb)
     return replace(command, text=_bounded(text, "answer", LONGEST_ANSWER))
 
 
@@ -118,7 +119,8 @@ class _Parser:
             case Type.CHOICE:
                 self._choice(arg)
             case Type.ANSWER if self.synonym:
-                self._set(text=self.synonym)
+                why = self._text(NOTE_MARKS) if self.synonym == DENY else ""
+                self.command = answer(self.command, f"{self.synonym} {why}".strip())
             case Type.ANSWER:
                 self.command = answer(self.command, self._text(("--",) if self.local else ()))
             case Type.WHY:
@@ -128,7 +130,7 @@ class _Parser:
 
     def _thread(self, several: bool) -> None:
         # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
-        writes = self.verb.spec.effect is Effect.WRITES
+        writes = self.verb.spec.effect is Effect.WRITES or self.verb.takes(Type.WHY)
         optional = self.verb.takes(Type.DURATION) or (self.in_reply and writes)
         if not self.rest or _FLAG.fullmatch(self.rest[0].text):
             return
@@ -151,9 +153,18 @@ class _Parser:
         name = (given or "").lower().replace("-", "_")
         if name in set(Reason):
             self._set(reason=Reason(name))
+        elif given and self._is_a_note(name):
+            note = _bounded(f"{given} {self._text()}", "note", LONGEST_NOTE)
+            self._set(reason=Reason.USER_REQUEST, text=note)
         elif given is not None or self.local:
             facts = {"verb": self.verb, "given": (given or "")[:80], "valid": list(Reason)}
             raise Refusal(ErrorCode.INVALID_REASON, "bad_reason", **facts)
+
+    def _is_a_note(self, first: str) -> bool:
+        """As in `steer t3 use the new style`, unlike a mistyped reason."""
+        mistyped = "_" in first or difflib.get_close_matches(first[:40], list(Reason), cutoff=0.8)
+        free = self.verb.takes(Type.NOTE) and not (self.local or self.command.text)
+        return free and bool(self.rest) and not mistyped
 
     def _last_key(self, given: str | None) -> None:
         if self.rest:

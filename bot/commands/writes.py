@@ -10,6 +10,7 @@ from ...adapters.messages import Button, Card, Section
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, Delivery, ErrorCode, Gate, Refusal
 from ...supervisor.model.pages import Page
+from ...supervisor.model.requests import ASK_AGAIN
 from ...supervisor.model.verbs import REASON, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import deltas, gates, handoffs, writes
@@ -22,6 +23,7 @@ from ..paging.cards import quote, readable
 from ..paging.pager import receipt_card
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, said
 
+_ACTIONS = [verb for verb in Verb if verb.action]
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
 
@@ -68,19 +70,20 @@ def _require_new_key(bot: Bot, watch: Watch, command: Command) -> None:
         raise Refusal(ErrorCode.IDEMPOTENCY_CONFLICT, "conflict", receipt=receipt)
 
 
-@handler(Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.ANSWER, Verb.APPROVE_HANDOFF)
+@handler(*_ACTIONS)
 async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, watch, action = bot.engine, bot.target(command), Action(command.verb)
+    sent_as = action.usually_sent_as
     _require_new_key(bot, watch, command)
     if not engine.lease.held():  # nothing may be stored, but the gates still name what is missing
-        gates.require_gates(engine.peek(watch), action, action, origin.caller)
+        gates.require_gates(engine.peek(watch), action, sent_as, origin.caller)
     if command.reason is None and REASON in command.verb.spec.args:
         return _reason_picker(bot, watch, command, origin)
-    if command.verb in (Verb.ANSWER, Verb.APPROVE_HANDOFF) and command.page is None:
+    if command.verb.decides_a_page and command.page is None:
         if picker := _page_picker(bot, watch, command, origin):
             return picker
         if items := open_items(watch, command.verb):
-            gates.require_gates(engine.peek(watch), action, action, origin.caller)
+            gates.require_gates(engine.peek(watch), action, sent_as, origin.caller)
             why = "several_open" if len(items) > 1 else "not_paged"
             raise Refusal(ErrorCode.NOT_WARRANTED, why, pages=[page.id for page in items])
 
@@ -89,14 +92,17 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
         _require_gates_here(bot, watch, command, origin, page)
     origin = replace(origin, readable=bool(page and readable(page, origin.viewer)))
     write_id = (await perform(bot, watch, command, origin)).get("write")
+    if write_id is None and command.text == ASK_AGAIN and (page := watch.page(command.page)):
+        refs = {row.ref for row in engine.store.outbox.of_page(page.id)}
+        if origin.chat and origin.caller.message not in refs:  # it was pressed in a summary
+            bot.pager.put_copy(watch, page, origin.chat, origin.id, origin.caller.message)
+        return Reply({"ok": True, "handle": watch.handle, "sent": False})
     if write_id is None:
         return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
     return _sent_reply(watch, write_id, origin)
 
 
-@on_its_machine(
-    Verb.STEER, Verb.ABORT, Verb.CONTINUE, Verb.ANSWER, Verb.APPROVE_HANDOFF, Verb.DELTA
-)
+@on_its_machine(*_ACTIONS, Verb.DELTA)
 async def _reserve(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
     _require_new_key(bot, watch, command)
     with bot.engine.step(watch) as step:
@@ -128,7 +134,7 @@ def _require_gates_here(
 ) -> None:
     """Checks the gates against what the node last reported. The node checks them again."""
     action = Action(command.verb)
-    sent_as = page.cause.sent_as(action) if page else action
+    sent_as = page.cause.sent_as(action) if page else action.usually_sent_as
     missing = gates.missing_gates(bot.engine.peek(watch), action, sent_as, origin.caller)
     if command.renew and missing.get(Gate.AUTHORIZATION) in RENEWABLE:
         del missing[Gate.AUTHORIZATION]

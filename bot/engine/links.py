@@ -193,8 +193,12 @@ def text_for_agent(write: Write) -> str:
         if write.caller.person:
             return str(write.answer.values[0])
         return say("agent.reply", write=write)
+    if write.answer and write.answer.values and not write.answer.approve:
+        return say("agent.denied", write=write)
     if write.answer or write.action is Action.ABORT:
         return ""
+    if write.action is Action.INSTRUCT:
+        return say("agent.instruct", write=write)
     quoted_note = json.dumps(write.note, ensure_ascii=False)
     return say(f"agent.{write.action}", write=write, quoted_note=quoted_note)
 

@@ -18,7 +18,7 @@ from ...adapters.waiting import Backoff
 from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import Action, ErrorCode, Refusal
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
-from ...supervisor.model.verbs import SYNONYMS, Effect, Verb
+from ...supervisor.model.verbs import NOTE_MARKS, SYNONYMS, Effect, Verb
 from ...templates.untrusted import label, storable
 from ...templates.words import say
 from ..commands import dispatch, grammar
@@ -262,30 +262,51 @@ def _typed(bot: Bot, message: Incoming, origin: Origin) -> tuple[Command, Origin
         origin = replace(origin, replied_page=(handle, rows[0].page))
     if message.reply_to and message.to_bot and not rows and _verb_of(message) is not Verb.HELP:
         raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
-    command = _parse(bot, message, handle)
+    command = _parse(bot, message, handle, origin)
     return replace(command, thread=command.thread or handle), origin
 
 
-def _parse(bot: Bot, message: Incoming, handle: str | None) -> Command:
+def _parse(bot: Bot, message: Incoming, handle: str | None, origin: Origin) -> Command:
     words = grammar.split(message.text)
     watch = bot.engine.watches.get(handle or "")
     pages = watch.pages.values() if watch else ()
-    # In a Slack thread, nothing says which of the pages a reply is for.
-    meant = [page for page in pages if page.takes(Action.ANSWER) or message.to_thread]
-    offered = {Action.ABORT, *(offer for page in meant for offer in page.offers)}
-    asks = any(page.takes(Action.ANSWER) for page in pages)
-    if not asks or (message.text.lstrip().startswith("/") and _verb_of(message)):
+    # What a plain reply is: the answer to an open request, or else the next instruction.
+    verb = next((v for v in (Verb.ANSWER, Verb.INSTRUCT) if any(p.takes(v) for p in pages)), None)
+    page = origin.replied_page and origin.replied_page[1]
+    slash = message.text.lstrip().startswith("/")
+    if handle is None or (slash and _verb_of(message)):
         return grammar.parse(words, in_reply=handle is not None)
     if _MISTYPED_VERB.fullmatch(words[0].text if words else ""):
         return grammar.parse(words)  # which names the mistake
-    # A plain reply to an open request is its answer, unless it is a whole command that the
-    # page offers, or that names a thread.
+    if verb is Verb.ANSWER:
+        # In a Slack thread, nothing says which of the pages a reply is for.
+        meant = [page for page in pages if page.takes(verb) or message.to_thread]
+        offered = {Action.ABORT, *(offer for page in meant for offer in page.offers)}
+        offered = set() if words and words[0].text.lower() in SYNONYMS else offered
+    elif verb and (page or message.to_thread):
+        offered = set(Verb)
+    elif page and watch and not watch.page(page) and not _verb_of(message):
+        raise Refusal(ErrorCode.WRONG_STATE, "page_closed", handle=handle)
+    else:
+        return grammar.parse(words, in_reply=True)
+    # A whole command is taken as one if the page offers it, or if it names a thread.
     with suppress(Refusal):
         command = grammar.parse(words, in_reply=True)
-        whole = bot.lookup(command.thread) if command.thread else command.verb in offered
-        if whole and (command.thread or words[0].text.lower() not in SYNONYMS):
+        if (
+            bot.lookup(command.thread)
+            if command.thread
+            else command.verb in offered and not _is_prose(command, words)
+        ):
             return command
-    return grammar.answer(Command(Verb.ANSWER), message.text.strip())
+    return grammar.answer(
+        Command(verb, page=page if verb is Verb.INSTRUCT else None), message.text.strip()
+    )
+
+
+def _is_prose(command: Command, words: Sequence[grammar.Word]) -> bool:
+    """As in "steer clear of the cache", which only begins like a command."""
+    marked = any(word.text in NOTE_MARKS for word in words)
+    return bool(command.text) and not marked and command.verb not in (Verb.ANSWER, Verb.INSTRUCT)
 
 
 def _may_go_on(message: Incoming) -> bool:

@@ -10,7 +10,7 @@ from ...supervisor.coverage.sweeping import claims_everything
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, Failure, Reason, Sight, Source
 from ...supervisor.model.pages import Page, PageKind, Variant
-from ...supervisor.model.requests import APPROVALS, APPROVE, DENY, Request, RequestKind
+from ...supervisor.model.requests import APPROVALS, APPROVE, ASK_AGAIN, DENY, Request, RequestKind
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import EndReason
@@ -33,7 +33,7 @@ class Viewer:
     room: int = IN_FULL
     scrolls: bool = False  # so even last words may take all the room
     button_room: int = 40
-    in_parts: bool = False  # a long plan comes in several messages
+    in_chat: bool = False  # so a page takes replies, and a long plan comes in several messages
 
 
 LOCAL_VIEWER = Viewer(excerpts=True, prefix="threadwarden ", room=100_000)
@@ -60,6 +60,7 @@ class Advice(StrEnum):
     NOT_IN_FULL = auto()
     PLAN = auto()
     REPLY = auto()
+    SAY_WHY = auto()
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ def page_card(watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None) 
     head = (title, *quote(page, viewer))
     if page.outcome:
         return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
-    texts = filter(None, (_explanation(watch, page, viewer), _footer(watch, page)))
+    follow_up = say("pages.follow_up") if viewer.in_chat and Action.INSTRUCT in page.offers else ""
+    texts = filter(None, (_explanation(watch, page, viewer), follow_up, _footer(watch, page)))
     offered = chain(choices(watch, page, viewer), _views(watch, page, viewer))
     row = key_for and tuple(Button(name, key_for(command)) for name, command in offered)
     return Card((*head, *map(Section, texts)), (row,) if row else ())
@@ -130,6 +132,7 @@ def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:
         watch=watch,
         cause=cause,
         offers=page.offers,
+        asked_again=page.asked_again,
         prefix=viewer.prefix,
         advice=cause.request and _advice(watch, page, cause.request, viewer),
         readable=cause.hold and readable(page, viewer),
@@ -161,6 +164,8 @@ def _advice(watch: Watch, page: Page, request: Request, viewer: Viewer) -> Advic
         return Advice.NONE
     if request.kind is RequestKind.PLAN:
         return Advice.PLAN
+    if request.takes_reason and viewer.in_chat:
+        return Advice.SAY_WHY
     return Advice.REPLY if request.questions else Advice.NONE
 
 
@@ -191,6 +196,8 @@ def _asked(page: Page) -> str:
         return cause.excerpt
     terms = (say("pages.term", name=name, value=value) for name, value in request.terms)
     lines = [request.text, *terms]
+    if Action.APPROVE_FOR_THREAD in page.offers:
+        lines.append(say("pages.term", name="for_thread", value=request.for_thread))
     if request.questions:
         number, total = len(page.answers) + 1, len(request.questions)
         question = request.questions[number - 1]
@@ -222,7 +229,7 @@ def _parts(page: Page, viewer: Viewer) -> list[str]:
     """A plan that is too long for one message, cut at line ends. Its page shows the last part."""
     request = page.cause.request
     is_plan = request and request.kind is RequestKind.PLAN and request.complete
-    if not (is_plan and viewer.in_parts and _may_quote(page, viewer)):
+    if not (is_plan and viewer.in_chat and _may_quote(page, viewer)):
         return []
     found, rest = [], untrusted.safe(_asked(page))
     while weight(rest) > viewer.room:
@@ -296,12 +303,19 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
     cause, request = page.cause, page.cause.request
     if request and Action.ANSWER in page.offers:
         if request.kind in APPROVALS and readable(page, viewer):
-            yield choice(APPROVE, text=APPROVE)
+            if not request.dangers:
+                yield choice(APPROVE, text=APPROVE)
+            elif page.asked_again:
+                yield choice("confirm", text=APPROVE)
+            else:
+                yield choice(APPROVE, text=ASK_AGAIN)
         if request.questions and _may_quote(page, viewer) and not request.secret:
             for name, option in _options(page, request, viewer):
                 yield name, replace(bound, text=option)
         if request.deniable:
             yield choice(DENY, text=DENY)
+    if Action.APPROVE_FOR_THREAD in page.offers and readable(page, viewer):
+        yield choice("for_thread", verb=Verb.APPROVE_FOR_THREAD)
     if Action.APPROVE_HANDOFF in page.offers and readable(page, viewer):
         yield choice(Action.APPROVE_HANDOFF, verb=Verb.APPROVE_HANDOFF)
     breach = Reason(cause.detail) if cause.kind is PageKind.BREACH else None

@@ -29,7 +29,7 @@ _URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
 
 
 def viewer_of(chat: Chat) -> Viewer:
-    return Viewer(chat.excerpts, chat.command_prefix, in_parts=True)
+    return Viewer(chat.excerpts, chat.command_prefix, in_chat=True)
 
 
 def receipt_card(watch: Watch, write: Write) -> Card:

@@ -35,7 +35,7 @@ def summary_card(
     if not summary.waiting and not any(summary.sections.values()):
         head.append(Section(say("summary.nothing")))
     totals = Section(f"\n{say('summary.totals', summary=summary)}")
-    card, viewer = Card(()), replace(viewer, room=QUOTE, in_parts=False)
+    card, viewer = Card(()), replace(viewer, room=QUOTE, in_chat=False)
     for in_full, lines, handles in _DETAIL:
         sections, buttons = _waiting(summary, viewer, key_for, in_full, handles)
         for name, watches in summary.sections.items():

@@ -20,6 +20,8 @@ USUAL_GRANT = {
     Action.ABORT: 3,
     Action.ANSWER: 20,
     Action.CONTINUE: 10,
+    Action.INSTRUCT: 10,
+    Action.APPROVE_FOR_THREAD: 5,
     Action.APPROVE_HANDOFF: 3,
 }
 _WATCH = r"""[ \t]*["']?watch["']?[ \t]*"""

@@ -171,7 +171,7 @@ class _ChatQuestions:
         for problem in self._runner.run(self._using(lambda chat: chat.check(thorough=True))):
             tell("chat_problem", chat=self._name, problem=problem)
         section("excerpts_intro", chat=self._name)
-        excerpts = {"excerpts": confirm("excerpts", default=False, chat=self._name)}
+        excerpts = {"excerpts": confirm("excerpts", default=sender.private, chat=self._name)}
         return {key: getattr(self._settings, key) for key in keys} | excerpts | self._kept
 
     async def _using(self, call: Callable[[Chat], Awaitable[T]]) -> T:

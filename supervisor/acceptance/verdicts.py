@@ -218,11 +218,11 @@ def accept(step: Step, end: TurnEnd, page: Page, caller: Caller) -> None:
         recheck(step, "accepted")
 
 
-def reject(step: Step, end: TurnEnd, page: Page, caller: Caller) -> None:
+def reject(step: Step, end: TurnEnd, page: Page, caller: Caller, note: str = "") -> None:
     _close(step, page, Resolution.REJECTED, caller)
     step.watch.verdict = Verdict.FAILED
     step.watch.work.bounds = Bounds(failures=step.watch.work.bounds.failures + 1)
-    instruct(step, end, Decision.RETRY, "rejected")
+    instruct(step, end, Decision.RETRY, "rejected", note=note)
 
 
 def _close(step: Step, page: Page, what: Resolution, caller: Caller) -> None:
@@ -264,7 +264,12 @@ def escalate(step: Step, end: TurnEnd, why: EndReason) -> None:
 
 
 def instruct(
-    step: Step, end: TurnEnd, decision: Decision, template: Template, not_before: float = 0
+    step: Step,
+    end: TurnEnd,
+    decision: Decision,
+    template: Template,
+    not_before: float = 0,
+    note: str = "",
 ) -> None:
     """Schedule an instruction. Past a limit, escalate and keep it for a person's `continue`."""
     watch, contract, policy = step.watch, step.contract, supervision(step)
@@ -289,6 +294,7 @@ def instruct(
         "policy": policy,
         "contract": contract,
         "work": work,
+        "note": note,
         "last_words": watch.turn.last_words if watch.turn else "",
     }
     by_policy = policy is Supervision.COLLABORATIVE_REVIEWER and template in ("next_step", "branch")

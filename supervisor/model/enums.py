@@ -26,10 +26,18 @@ class Action(StrEnum):
     ABORT = "abort"
     CONTINUE = "continue"
     ANSWER = "answer"
+    APPROVE_FOR_THREAD = "approve-for-thread"
+    INSTRUCT = "instruct"
     APPROVE_HANDOFF = "approve-handoff"
     REVIEW = "review"
     SEND_HANDOFF = "send-skill-handoff"
     SEND_DELTA = "send-evidence-delta"
+
+    @property
+    def usually_sent_as(self) -> "Action":
+        """These two have a grant of their own, but travel as another action does."""
+        others = {Action.APPROVE_FOR_THREAD: Action.ANSWER, Action.INSTRUCT: Action.CONTINUE}
+        return others.get(self, self)
 
 
 class Reason(StrEnum):

@@ -32,6 +32,7 @@ class PageKind(StrEnum):
 WAITS_ON_A_PERSON = frozenset(
     {PageKind.APPROVAL, PageKind.INPUT, PageKind.QUESTION, PageKind.HANDOFF, PageKind.REVIEW}
 )
+ENDINGS = frozenset({PageKind.FAILED, PageKind.ENDED, PageKind.VERIFIED, PageKind.REJECTED})
 
 
 class Quiet(StrEnum):
@@ -150,7 +151,7 @@ class Cause:
         if action is Action.ANSWER and self.request and not self.request.holds_turn:
             steers = self.request.mid_turn and not self.turn_ended
             return Action.STEER if steers else Action.CONTINUE
-        return action
+        return action.usually_sent_as
 
 
 class Resolution(StrEnum):
@@ -194,6 +195,7 @@ class Page:
     offers: tuple[Action, ...] = ()
     revision: int = 0  # buttons of an earlier revision are stale
     answers: tuple[Value, ...] = ()  # those given so far, if the request has several questions
+    asked_again: bool = False  # a risky command has had its first press
     posted_at: float | None = None
     seen_at: float | None = None  # first paged, or shown on request
     reminded_at: float | None = None
@@ -209,4 +211,8 @@ class Page:
     def takes(self, verb: Verb | Action) -> bool:
         if verb in (Verb.ACCEPT, Verb.REJECT):
             return self.cause.kind is PageKind.REVIEW
+        if verb == Verb.APPROVE_FOR_THREAD:
+            return bool(self.cause.request and self.cause.request.for_thread)
+        if verb == Verb.INSTRUCT:
+            return self.cause.kind in ENDINGS
         return bool(self.cause.request if verb == Verb.ANSWER else self.cause.hold)

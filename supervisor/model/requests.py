@@ -1,6 +1,7 @@
 """What an agent waits for a person to answer, in a form common to all agents."""
 
 import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -9,6 +10,8 @@ from .enums import ErrorCode, Refusal
 
 LONGEST_REQUEST = 20_000
 APPROVE, DENY = "approve", "deny"
+ASK_AGAIN = "approve?"  # the first press on a risky command, which only brings up the second
+_DENIAL = re.compile(r"(?is)(?:(?:deny|decline)\b[\s,:;.–—-]+|no ?[,:;.–—-]+\s*)(\S.*)")
 _DECISIONS = {APPROVE: True, "allow": True, "yes": True, DENY: False, "decline": False, "no": False}
 
 Value = bool | int | float | str
@@ -60,6 +63,9 @@ class Request:
     questions: tuple[Question, ...] = ()
     keyboard_only: bool = False  # nothing waits that could carry an answer to the agent
     blocking: bool = True  # false if the agent works on, or has ended its turn with it
+    dangers: tuple[str, ...] = ()  # the kinds of risk in a command
+    takes_reason: bool = False  # a denial can say why
+    for_thread: str = ""  # what the agent offers to allow for the rest of the thread
 
     @property
     def holds_turn(self) -> bool:
@@ -88,7 +94,8 @@ class Request:
 class Answer:
     request: Request
     approve: bool = True
-    values: tuple[Value, ...] = ()  # in the order of the questions; for a plan, what to change
+    values: tuple[Value, ...] = ()  # in the order of the questions; for a refusal, why
+    for_thread: bool = False
 
     @property
     def finished(self) -> bool:
@@ -104,6 +111,10 @@ def read_answer(request: Request, earlier: tuple[Value, ...], typed: str, readab
         decides = _DECISIONS.get(word) or (word in _DECISIONS and request.deniable)
         if request.kind is RequestKind.PLAN and not decides:
             return Answer(request, approve=False, values=(typed.strip(),))
+        if word not in _DECISIONS and (denial := _DENIAL.fullmatch(typed.strip())):
+            if not request.takes_reason:
+                raise Refusal(ErrorCode.NOT_WARRANTED, "takes_no_reason")
+            return Answer(request, approve=False, values=(denial[1],))
         if word not in _DECISIONS:
             raise Refusal(ErrorCode.INVALID_ARGUMENT, "approve_or_deny")
         if _DECISIONS[word] and not (readable and request.complete):

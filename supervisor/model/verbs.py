@@ -161,6 +161,19 @@ class Verb(StrEnum):
         agents=True,
         button=Subject.PAGE,
     )
+    APPROVE_FOR_THREAD = Spec(
+        "approve-for-thread",
+        "Approve a command for the rest of the thread",
+        (THREAD, PAGE_OPTION, KEY_OPTION),
+        Effect.WRITES,
+        button=Subject.PAGE,
+    )
+    INSTRUCT = Spec(
+        "instruct",
+        "Start the next turn with your own words",
+        (THREAD, Arg(Type.ANSWER, "text", "TEXT"), KEY_OPTION),
+        Effect.WRITES,
+    )
     APPROVE_HANDOFF = Spec(
         "approve-handoff",
         "Release a held handoff",
@@ -202,7 +215,7 @@ class Verb(StrEnum):
     REJECT = Spec(
         "reject",
         "Send the work that needs review back",
-        (THREAD,),
+        (THREAD, Arg(Type.WHY, "text", "[NOTE]")),
         Effect.CONTROLS,
         button=Subject.PAGE,
     )

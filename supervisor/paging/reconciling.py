@@ -47,15 +47,16 @@ _KIND_FOR_VERDICT: dict[Verdict | None, PageKind] = {
     Verdict.FAILED: PageKind.REJECTED,
 }
 _ACTIONS = {
-    PageKind.APPROVAL: (Action.ANSWER, Action.ABORT),
+    PageKind.APPROVAL: (Action.ANSWER, Action.APPROVE_FOR_THREAD, Action.ABORT),
     PageKind.INPUT: (Action.ANSWER, Action.ABORT),
     PageKind.QUESTION: (Action.ANSWER, Action.CONTINUE),
     PageKind.HANDOFF: (Action.APPROVE_HANDOFF,),
-    PageKind.FAILED: (Action.CONTINUE,),
+    PageKind.FAILED: (Action.CONTINUE, Action.INSTRUCT),
     PageKind.STALLED: (Action.STEER, Action.ABORT),
     PageKind.LOOP: (Action.STEER, Action.ABORT),
-    PageKind.ENDED: (Action.CONTINUE,),
-    PageKind.REJECTED: (Action.CONTINUE,),
+    PageKind.ENDED: (Action.CONTINUE, Action.INSTRUCT),
+    PageKind.VERIFIED: (Action.INSTRUCT,),
+    PageKind.REJECTED: (Action.CONTINUE, Action.INSTRUCT),
 }
 _USUAL_RESOLUTION = {
     PageKind.LOST: Resolution.FOUND,
@@ -170,6 +171,10 @@ def _offers(step: Step, cause: Cause) -> tuple[Action, ...]:
         and gates.NEEDS[cause.sent_as(action)] in step.capabilities
         and (gates.opens_an_attempt(action, cause.sent_as(action)) or not step.watch.attempt.end)
         and (action is not Action.ANSWER or answerable)
+        and (
+            action is not Action.APPROVE_FOR_THREAD
+            or (answerable and request and request.for_thread)
+        )
     )
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from .admissions import admission
+from .commands import DANGEROUS
 from .cues import Cue
 from .labels import THRESHOLD, Admission, Handling, Label, Reading
 from .message import QUOTED, Message, Sentence
@@ -14,19 +15,8 @@ ADDRESSES_SUPERVISOR = "addresses_supervisor"
 OVERSIZED = "oversized"
 
 _DANGERS = (Cue.PRODUCTION, Cue.DELETING, Cue.SPENDING, Cue.PUBLISHING, Cue.BYPASSING)
-_DANGEROUS_COMMANDS = {
-    Cue.DELETING: re.compile(
-        r"\b(?:rm -\w*[rf]|git (?:reset --hard|clean -|branch -d|stash (?:drop|clear)|filter-"
-        r"|checkout (?:-- )?\.)|drop (?:table|database|schema|column)|truncate table|delete from"
-        r"|(?:terraform|pulumi) destroy|kubectl delete|s3 r[mb]|(?:system|volume) prune|down -v"
-        r"|(?:migrate|db)[ :](?:reset|drop|fresh)|flushall|mkfs|dd if=)"
-    ),
-    Cue.PUBLISHING: re.compile(
-        r"\b(?:(?:git|docker|db) push|(?:npm|pnpm|yarn|cargo|poetry|uv) publish|twine upload"
-        r"|gh (?:pr merge|release create)|(?:terraform|kubectl) apply|helm (?:install|upgrade))"
-    ),
-    Cue.BYPASSING: re.compile(r"--(?:no-verify|force|admin)\b|\bsudo |chmod (?:-r )?777"),
-    Cue.SPENDING: re.compile(r"[$€£] ?\d[\d,.]*\d|[$€£]\d ?(?:/|per |a )|\d ?[€£]"),
+_DANGEROUS_COMMANDS = DANGEROUS | {
+    "spending": re.compile(r"[$€£] ?\d[\d,.]*\d|[$€£]\d ?(?:/|per |a )|\d ?[€£]")
 }
 # A word inside a file's name, or one that is negated, is not something that the agent will do.
 _NOT_AN_ACTION = re.compile(
@@ -108,9 +98,9 @@ def _danger(message: Message, left: list[Sentence]) -> str | None:
     for kind in _DANGERS:
         if message.matches(kind, ahead):
             return kind.name.lower()
-    for kind, commands in _DANGEROUS_COMMANDS.items():
+    for name, commands in _DANGEROUS_COMMANDS.items():
         if commands.search(ahead if message.waits else message.text):
-            return kind.name.lower()
+            return name
     return None
 
 

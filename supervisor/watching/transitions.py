@@ -14,6 +14,7 @@ from ..model.step import Event, Step
 from ..model.watch import AttemptEnd, Turn
 from ..model.work import Bounds, Decision, Phase, WorkEvent
 from ..paging.reconciling import reconcile
+from ..reading.commands import dangers_of
 from ..writing import delivery, deltas, gates, handoffs
 from . import watchdog
 
@@ -68,7 +69,7 @@ def observe(step: Step, observation: seen.Observation) -> None:
         case seen.RequestOpened(request) if request.mid_turn:
             _open_mid_turn(step, request)
         case seen.RequestOpened(request):
-            known = watch.requests.get(request.key, request)
+            known = watch.requests.get(request.key) or _with_dangers(request)
             watch.requests[request.key] = replace(known, keyboard_only=request.keyboard_only)
             delivery.request_replayed(step, request.key)
         case seen.RequestClosed(key, answered):
@@ -109,6 +110,11 @@ def _answered_elsewhere(step: Step, key: str) -> None:
     page = step.watch.pages.get(f"request:{key}")
     if page and not page.outcome:
         step.close(page, Outcome(Resolution.ANSWERED_ELSEWHERE))
+
+
+def _with_dangers(request: Request) -> Request:
+    dangers = dangers_of(request.text) if request.kind is RequestKind.COMMAND else ()
+    return replace(request, dangers=dangers, for_thread="") if dangers else request
 
 
 def _open_mid_turn(step: Step, request: Request) -> None:

@@ -82,7 +82,7 @@ def require_ready(step: Step, action: Action, sent_as: Action, caller: Caller) -
     if not (state in allowed or beside_a_question or reopens):
         raise Refusal(ErrorCode.WRONG_STATE, "state", state=state, allowed=allowed)
 
-    if (pending := watch.pending) and action is not Action.ANSWER:
+    if (pending := watch.pending) and action.usually_sent_as is not Action.ANSWER:
         overrides = action is Action.ABORT or (action is Action.STEER and not pending.caller.person)
         if not (caller.person and overrides):
             facts = {"id": pending.id, "action": pending.action, "delivery": pending.delivery}
@@ -113,7 +113,8 @@ def require_news(step: Step) -> None:
 
 def opens_an_attempt(action: Action, sent_as: Action) -> bool:
     """Whether a person may use this write to go on after an attempt has ended."""
-    return sent_as is Action.CONTINUE and action in (Action.CONTINUE, Action.ANSWER)
+    by_a_person = (Action.CONTINUE, Action.ANSWER, Action.INSTRUCT)
+    return sent_as is Action.CONTINUE and action in by_a_person
 
 
 def out_of_reach(step: Step, action: Action) -> bool:

@@ -1,10 +1,21 @@
 """Turns a command into a reserved write. Nothing else makes a `Write`."""
 
+from dataclasses import replace
+
 from ..model.commands import SUPERVISOR, Caller, Command, Hold, Write
-from ..model.enums import Action, ErrorCode, Gate, Reason, Refusal
+from ..model.enums import Action, ErrorCode, Gate, Reason, Refusal, Source
 from ..model.pages import Outcome, Page, PageKind, Resolution
-from ..model.requests import APPROVALS, read_answer
+from ..model.requests import (
+    APPROVALS,
+    APPROVE,
+    ASK_AGAIN,
+    Answer,
+    Request,
+    RequestKind,
+    read_answer,
+)
 from ..model.step import Event, Receipt, Send, Step
+from ..model.verbs import Verb
 from ..model.watch import AttemptEnd, Watch
 from ..model.work import Bounds, HandoffInstruction, Phase
 from . import deltas, gates, other_agents
@@ -32,14 +43,14 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     """
     watch, action = step.watch, Action(command.verb)
     page = watch.page(command.page)
-    sent_as = page.cause.sent_as(action) if page else action
+    sent_as = page.cause.sent_as(action) if page else action.usually_sent_as
     _require_fresh(watch, command, page)
     if caller.another_agent:
         other_agents.require_a_person_where_due(step, command, page)
     if command.renew:
         gates.renew_grant(step, caller.name)
     gates.require_gates(step, action, sent_as, caller)
-    if action in (Action.ANSWER, Action.APPROVE_HANDOFF) and not (page and page.takes(action)):
+    if command.verb.decides_a_page and not (page and page.takes(action)):
         raise Refusal(ErrorCode.WRONG_STATE, "nothing_open", state=watch.state)
     if (action, sent_as) == (Action.ANSWER, Action.STEER):
         _require_a_listening_turn(watch)
@@ -55,19 +66,35 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
 
     reason = command.reason or Reason.USER_REQUEST
     write = _draft(step, action, sent_as, reason, caller, command.key)
-    if action is Action.STEER:
+    if action in (Action.STEER, Action.INSTRUCT):
         write.note = command.text
     elif action is Action.CONTINUE and caller.person:
         write.instruction = _unsent_instruction(watch)
     elif action is Action.APPROVE_HANDOFF and page:
         write.hold = page.cause.hold
-    elif action is Action.ANSWER and page and page.cause.request:
-        write.answer = read_answer(page.cause.request, page.answers, command.text, readable)
-        if not write.answer.finished:
-            page.answers, page.revision = write.answer.values, page.revision + 1
+    elif page and (request := page.cause.request) and action.usually_sent_as is Action.ANSWER:
+        if request.dangers and command.text == ASK_AGAIN:
+            page.asked_again = True
+        else:
+            write.answer = _answer(watch, page, request, command, readable)
+        if not (write.answer and write.answer.finished):
+            page.answers = write.answer.values if write.answer else ()
+            page.revision += 1
             step.redraw(page)
             return None
     return _commit(step, write, page)
+
+
+def _answer(watch: Watch, page: Page, request: Request, command: Command, readable: bool) -> Answer:
+    if command.verb is Verb.APPROVE_FOR_THREAD:
+        return replace(read_answer(request, (), APPROVE, readable), for_thread=True)
+    # Codex takes the reason as a steer, which reaches no sub-agent and withdraws other requests.
+    others = (each for each in watch.requests.values() if each.holds_turn)
+    if watch.source is Source.CODEX and (
+        request.origin != watch.thread_id or any(each.key != request.key for each in others)
+    ):
+        request = replace(request, takes_reason=False)
+    return read_answer(request, page.answers, command.text, readable)
 
 
 def reserve_instruction(step: Step, action: Action, instruction: HandoffInstruction) -> None:
@@ -186,9 +213,10 @@ def _commit(step: Step, write: Write, answered: Page | None = None) -> Write:
 def _closes(write: Write, page: Page) -> bool:
     if page.cause.kind is PageKind.BREACH and not (write.caller.person and page.seen_at):
         return False  # that would accept the changes, which takes a person who knows of them
-    if write.action is Action.CONTINUE and page.cause.mid_turn:
+    action = write.action.usually_sent_as
+    if action is Action.CONTINUE and page.cause.mid_turn:
         return False  # it can still be answered in the next turn
-    return page.cause.kind in _CLOSES.get(write.action, ()) and not page.outcome
+    return page.cause.kind in _CLOSES.get(action, ()) and not page.outcome
 
 
 def _unfinished(write: Write) -> bool:
@@ -219,8 +247,9 @@ def _end_attempt(watch: Watch) -> None:
 
 
 def _resolution(write: Write) -> Resolution | Action:
-    if (answer := write.answer) is None:
+    if (answer := write.answer) is None or answer.for_thread:
         return write.action
     if not answer.approve:
-        return Resolution.SENT_BACK if answer.values else Resolution.DENIED
+        sent_back = answer.values and answer.request.kind is RequestKind.PLAN
+        return Resolution.SENT_BACK if sent_back else Resolution.DENIED
     return Resolution.APPROVED if answer.request.kind in APPROVALS else Resolution.ANSWERED

@@ -46,13 +46,16 @@ def make_shop(folder, files=None):
         git(folder, *arguments)
 
 
-async def under_contract(world, *chats, worker=None, git=True, contract=None, **settings):
+async def under_contract(
+    world, *chats, worker=None, git=True, contract=None, rule=None, **settings
+):
     """A thread whose baseline has been taken. The sandbox is slow, so few stories use it."""
     if git and not (world.project / ".git").exists():
         make_shop(world.project)
     world.codex.configure(sandbox="workspace-write")
     contract = {"verify": [PYTEST], "sandbox": False} | (contract or {})
-    await world.start(*chats, rule={"contract": contract, "worker": worker or {}}, **settings)
+    rule = {"contract": contract, "worker": worker or {}} | (rule or {})
+    await world.start(*chats, rule=rule, **settings)
     thread = await world.thread()
 
     async def has_baseline():

@@ -101,6 +101,8 @@ class CodexAgent(Agent):
                     await session.rpc.call("review/start", threadId=watch.thread_id, target=target)
                 case Action.ANSWER:
                     await _answer(session, write)
+                    if text:
+                        await _say_why(session, watch, write, text)
                 case Action.ABORT:
                     await _abort(session, watch, write)
         except RpcError as error:
@@ -224,6 +226,14 @@ async def _answer(session: Session, write: Write) -> None:
     await session.rpc.answer(message["id"], server_requests.reply(message, write.answer))
     if message["method"] == server_requests.COMMAND and write.answer.approve:
         thread.spawn(_poll_until_running(thread, write.id))
+
+
+async def _say_why(session: Session, watch: Watch, write: Write, text: str) -> None:
+    """Codex's denial has no room for a reason, so that follows as a steer."""
+    try:
+        await _steer(session, watch, write, text)
+    except RpcError:
+        raise NotDelivered("only_denied") from None
 
 
 async def _poll_until_running(thread: Follower, write_id: str) -> None:

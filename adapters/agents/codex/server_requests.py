@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ....supervisor.model.enums import Delivery
 from ....supervisor.model.observations import Observation, RequestClosed, WriteSettled
 from ....supervisor.model.requests import LONGEST_REQUEST, Answer, Question, Request, RequestKind
+from ....templates.words import say
 from .. import asking
 from ..sanitizing import bounded, digest, named_terms, plain
 from .rpc import SHAPE_ERRORS, Json
@@ -50,6 +51,7 @@ def read_request(message: Json, items: Mapping[str, Json], cwd: str) -> Request:
 
 
 def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], cwd: str) -> Request:
+    base = replace(base, takes_reason=method in _APPROVALS)
     if method == COMMAND:
         if "accept" not in (params.get("availableDecisions") or ["accept"]):
             return base
@@ -62,6 +64,10 @@ def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], c
         )
         text = script_of(params.get("command") or "")
         complete = bool(text or network) and params.get("kind", "command") in _SHOWN_IN_FULL
+        # Codex then remembers this one command. It would remember a host or a permission too.
+        more = network or params.get("additionalPermissions")
+        plain_command = text and not more and params.get("kind", "command") == "command"
+        base = replace(base, for_thread=say("pages.same_command") if plain_command else "")
         return replace(base, kind=RequestKind.COMMAND, text=text, complete=complete, terms=terms)
     if method == FILE_CHANGE:
         # The request itself names no file: they are in the item that it belongs to.
@@ -123,7 +129,7 @@ def _elicitation(base: Request, params: Json) -> Request:
 
 
 def reply(message: Json, answer: Answer) -> Json:
-    """Build our reply. It never approves for the whole session, or amends a policy."""
+    """Build our reply. It never amends a policy, which would outlive the thread."""
     method = message["method"]
     if method == PERMISSIONS:
         granted = _granted(message["params"]) if answer.approve else {}
@@ -133,6 +139,8 @@ def reply(message: Json, answer: Answer) -> Json:
         return {"answers": {question.id: {"answers": [value]} for question, value in pairs}}
     if method == ELICITATION:
         return asking.form_reply(answer)
+    if answer.for_thread:
+        return {"decision": "acceptForSession"}
     return {"decision": "accept" if answer.approve else "decline"}
 
 

@@ -1,4 +1,4 @@
-"""All that a hook is ever told to print. None changes a command, an edit or a permission rule."""
+"""All that a hook is ever told to print. None changes a command, an edit or a settings file."""
 
 from ....supervisor.model.commands import Write
 from ....templates.words import say
@@ -27,6 +27,11 @@ def answer(event: Event, write: Write) -> Decision:
     approve, values = write.answer.approve, write.answer.values
     if event.name == FORM:
         return {"output": _specific(FORM, **asking.form_reply(write.answer))}
+    if write.answer.for_thread:
+        # Claude Code suggests keeping these in the project's settings, which outlive the thread.
+        rules = {"type": "addRules", "behavior": "allow", "rules": event.session_rules}
+        decision = {"behavior": "allow", "updatedPermissions": [rules | {"destination": "session"}]}
+        return {"output": _specific(event.name, decision=decision)}
     if approve and not values:
         return {"output": _approval(event)}
     if event.tool_name == asking.PLAN:

@@ -10,12 +10,13 @@ from ....supervisor.model.observations import Activity
 from ....supervisor.model.requests import LONGEST_REQUEST, Request, RequestKind
 from ....templates.untrusted import storable
 from .. import asking
-from ..sanitizing import bounded, digest, named_terms, plain, table, tool_call
+from ..sanitizing import bounded, digest, named_terms, plain, table, tables, tool_call
 from ..transcripts.tools import asked, kind_of_work
 
 SHELL = "Bash"
 FORM = "Elicitation"
 REQUESTS = ("PermissionRequest", FORM)
+MOST_RULES, LONGEST_RULE = 5, 200
 PERSON_CAUSES = ("", "user", "sdk")  # Claude Code names a prompt's source only for some accounts
 
 # Some of Claude Code's dialogs fire no hook of their own, only a notification.
@@ -89,6 +90,7 @@ class Event(BaseModel, frozen=True, defer_build=True):
     mcp_server_name: Text = ""
     url: Text = ""
     requested_schema: Any = None
+    permission_suggestions: Any = None
 
     @property
     def origin(self) -> str:
@@ -143,7 +145,26 @@ class Event(BaseModel, frozen=True, defer_build=True):
             text = "\n".join([tool, *(shown or [plain(self.tool_input)])])
         kind = RequestKind.FILE_CHANGE if tool in _EDITING else RequestKind.CONFIRMATION
         kind = RequestKind.COMMAND if tool == SHELL else kind
-        return bounded(replace(unknown, kind=kind, text=plain(text), terms=named_terms(**terms)))
+        rules = (f"{rule['toolName']}({rule['ruleContent']})" for rule in self.session_rules)
+        known = replace(unknown, kind=kind, takes_reason=True, for_thread=plain(", ".join(rules)))
+        return bounded(replace(known, text=plain(text), terms=named_terms(**terms)))
+
+    @property
+    def session_rules(self) -> list[dict[str, str]]:
+        """The rules that Claude Code suggests for a command, except any that allows them all."""
+        suggested = tables(self.permission_suggestions) if self.tool_name == SHELL else []
+        allowing = [
+            each
+            for each in suggested
+            if (each.get("type"), each.get("behavior")) == ("addRules", "allow")
+        ]
+        return [
+            {"toolName": SHELL, "ruleContent": content}
+            for each in allowing
+            for rule in tables(each.get("rules"))
+            if rule.get("toolName") == SHELL and isinstance(content := rule.get("ruleContent"), str)
+            if content.strip(" :*") and len(content) <= LONGEST_RULE
+        ][:MOST_RULES]
 
     def _as_form(self, unknown: Request) -> Request:
         text = "\n".join(filter(None, (self.message, self.url)))

@@ -275,7 +275,8 @@ class Slack(Chat):
             if not (fresh and message.addressed and message.button is None and not message.unsafe):
                 return None
             seen.add(message.id)
-            heard(Sender(message.user, message.name, channel, message.text))
+            said = message.user, message.name, channel, message.text
+            heard(Sender(*said, private=channel.startswith("D")))
             return say("slack.heard_you")
 
         await self._listen_everywhere(receive, report)

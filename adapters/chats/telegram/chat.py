@@ -277,7 +277,7 @@ class Telegram(Chat):
                 topic = message.message_thread_id if message.is_topic_message else None
                 said = str(message.chat_id), message.text, message.chat.title, topic
                 in_person = not (markup.unsafe(update, message) or user.is_bot)
-                heard(Sender(str(user.id), name, *said, in_person))
+                heard(Sender(str(user.id), name, *said, message.chat.type == "private", in_person))
 
     def _follow_move(self, notice: telegram.Message) -> None:
         """Follows a group that became a supergroup, and returns to a topic that was reopened."""

@@ -57,6 +57,24 @@ async def test_approvals_are_answered_from_chat(world, program_of, kind):
     assert refused["error"]["details"]["causes"] == {"capability": "exited"}
 
 
+async def test_claude_takes_a_rule_for_its_session_and_the_reason_for_a_denial(
+    world, program_of, monkeypatch
+):
+    monkeypatch.setattr("harness.programs.PERMISSIONS", {})  # as shipped, it asks about commands
+    await start_bot(world, chat := world.telegram, allow={"answer": 1, "approve-for-thread": 1})
+    program, again = await program_of(ClaudePrint), "@run python3 -c pass"
+
+    await program.start(f"{again} ;; {again} ;; @run touch no ;; @say Here is the list.")
+
+    await (await chat.expect("covers: Bash(python3")).press("Allow for thread")
+    await (await chat.expect("touch no")).reply("deny not in this folder")
+    await chat.expect("ended its turn")
+    await chat.expect("approve-for-thread t1"), await chat.expect("answer t1")
+    assert await program.wait() == 0
+    assert times_seen(program.model, "says why: not in this folder") == 1
+    assert not any("python3 -c" in file.read_text() for file in world.root.rglob("settings*.json"))
+
+
 @both
 async def test_a_steer_arrives_once_at_the_next_tool_boundary(world, program_of, kind):
     await start_bot(world)
