@@ -79,7 +79,8 @@ _COLUMNS = [field.name for field in fields(Entry)]
 _PUT = (
     f"INSERT INTO outbox ({', '.join(_COLUMNS)})"
     f" VALUES ({', '.join(f':{name}' for name in _COLUMNS)})"
-    " ON CONFLICT (channel, subject) DO UPDATE SET card = :card, revision = revision + 1"
+    " ON CONFLICT (channel, subject) DO UPDATE SET card = :card, revision = revision + 1,"
+    " handle = :handle, page = :page"
     " WHERE card != :card AND state != 'unconfirmed'"
 )
 _UNSENT = "channel = ? AND shown < revision AND state != 'sent'"

@@ -20,6 +20,7 @@ from ...templates.words import say
 from ..engine import full_disk
 from ..engine.clock import Clock
 from ..engine.engine import Engine, Listener
+from . import reminders
 from .cards import Viewer, page_card, part_cards
 from .outbox_worker import OutboxWorker
 
@@ -77,14 +78,16 @@ class Pager(Listener):
     def on_change(self, step: Step) -> None:
         watch = step.watch
         for effect in step.effects:
+            if isinstance(effect, Remind):
+                self._remind(watch, effect.page, step.now)
+            elif isinstance(effect, Edit):
+                reminders.note_closed(self._engine, effect.page)
             for chat in self.chats:
                 match effect:
                     case Post(page):
                         self._put_page(watch, page, chat)
                     case Edit(page):
                         self.revise(chat, page.id, self.card(watch, page, chat))
-                    case Remind(page):
-                        self._put_reminder(watch, page, chat, step.now)
                     case Receipt(write) if write.caller.channel == chat.name:
                         if write.delivery is not Delivery.RESERVED or write.why:
                             self._put_receipt(watch, write, chat)
@@ -113,11 +116,10 @@ class Pager(Listener):
             part = Entry(chat.name, f"{subject}:{number}", Kind.REPLY, Priority.URGENT, card)
             self.put(replace(part, handle=watch.handle, silent=True))
 
-    def _put_reminder(self, watch: Watch, page: Page, chat: Chat, now: float) -> None:
-        text = say("pages.reminder", watch=watch, cause=page.cause, waited=now - page.cause.since)
-        subject, card = f"reminder:{page.id}:{page.reminders}", Card((Section(text, "title"),))
-        entry = Entry(chat.name, subject, Kind.REMINDER, Priority.PAGE, card, watch.handle, page.id)
-        self.put(entry)
+    def _remind(self, watch: Watch, page: Page, now: float) -> None:
+        if self.chats and (entry := reminders.reminder(self._engine, watch, page, now)):
+            for chat in self.chats:
+                self.put(replace(entry, channel=chat.name))
 
     def _put_receipt(self, watch: Watch, write: Write, chat: Chat) -> None:
         subject, card = f"receipt:{write.id}", receipt_card(watch, write)

@@ -132,7 +132,17 @@ async def test_reminders_that_fall_due_together_are_one_message(world):
 
     await world.advance(minutes=16)
 
-    assert chat.follows(await chat.expect("Reminder: t1", "Reminder: t2", "Reminder: t3"), burst)
+    await chat.expect("Reminder: t1", "Reminder: t2", "Reminder: t3")
+    await world.advance(minutes=15)
+    second = await chat.expect("Reminder: t1", "Reminder: t3", "31m")
+    await (await world.thread("late")).prompt("@escalate true")
+    await chat.expect("t4", "needs your approval")
+    await world.advance(minutes=15)
+    await second.expect_edit("Reminder: t4")  # nobody has answered, so it rings no more
+    await burst.press("Deny t1")
+    await chat.expect("answer t1"), await chat.expect("t1", "ended its turn")
+    await world.advance(minutes=15)
+    assert "t1" not in (await chat.expect("Reminder: t2", "Reminder: t4")).text
 
 
 async def test_a_question_goes_before_a_pile_of_edits_and_they_are_merged(world):
