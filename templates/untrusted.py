@@ -36,6 +36,7 @@ _NAMED_SECRET = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]+=)(["']?)[\w.@%+/:=-]+\2(?!\S)""")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNUSUAL = re.compile(r"[^\n\t -~]+")
 _JOINERS = "\u200c\u200d"  # part of ordinary Persian, Indic and emoji text
@@ -71,6 +72,17 @@ def _redact(text: str) -> str:
 
 def _after_its_name(match: re.Match[str]) -> str:
     return match[1] + REDACTED
+
+
+def hides_only_values(text: str) -> bool:
+    """Whether redacting hides nothing but plain words after `NAME=`, which no shell would run."""
+    redacted = redact(text)
+    return redacted == text or redacted == _ASSIGNMENT.sub(_redacted_whole, text)
+
+
+def _redacted_whole(match: re.Match[str]) -> str:
+    hidden = match[1] + REDACTED
+    return hidden if redact(match[0]) == hidden else match[0]
 
 
 def visible(text: str) -> str:

@@ -38,6 +38,10 @@ def _ending(text: str, most: int) -> str:
     return text if len(text) <= most else f"…{text[-most:]}"
 
 
+def _both_ends(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…\n…{text[-most // 2 :]}"
+
+
 def _without_setup(command: str) -> str:
     """Drop leading variables and folders, so that a short label still shows the program's name."""
     return _SETUP.sub("", command)
@@ -104,6 +108,7 @@ _environment.filters.update(
     label=untrusted.label,
     safe_text=untrusted.safe,
     ending=_ending,
+    both_ends=_both_ends,
     without_setup=_without_setup,
 )
 _environment.globals.update(say=say)  # pyright: ignore[reportCallIssue, reportArgumentType]

@@ -1,6 +1,7 @@
 """Gets a command answered by the cheapest means: the daemon, the stored status, or the rules."""
 
 import json
+import time
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -111,7 +112,8 @@ def stored_status(state_dir: Path, check: bool = False) -> Reply:
         keys = "'desk', 'stopped_text', 'left_out_text'"
         meta = dict(db.execute(f"SELECT key, value FROM meta WHERE key IN ({keys})"))
     threads = [json.loads(status) for (status,) in rows]
-    here = json.loads(meta.get("desk", "{}")).get("here", False)
+    presence = json.loads(meta.get("desk", "{}"))
+    here = presence.get("here", False) and not 0 < presence.get("here_until", 0) <= time.time()
     data = {"connected": False, "threads": threads, "running": False, "here": here}
     ended = left_out(threads)
     lines = [json.loads(meta["stopped_text"])]

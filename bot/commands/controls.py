@@ -18,6 +18,8 @@ from ..engine.links import AgentLink
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, perform_each, said
 from .writes import open_items
 
+HERE_FOR = 4 * 3600  # or else a forgotten `here` would hold a night's pages
+
 
 @on_its_machine(Verb.RENEW)
 async def _renew(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
@@ -95,8 +97,10 @@ async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
     if not here:
         engine.forget_presence()
     engine.journal(command.verb, **origin.who)
-    engine.set_presence(replace(engine.presence, here=here, away=not here))
-    return said(origin.say(f"replies.{command.verb}"), here=here)
+    until = engine.clock.now() + HERE_FOR if here else 0
+    engine.set_presence(replace(engine.presence, here=here, away=not here, here_until=until))
+    text = origin.say(f"replies.{command.verb}", until=until, zone=engine.policy.timezone)
+    return said(text, here=here)
 
 
 @handler(Verb.WATCH)

@@ -67,7 +67,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "connected": LOCAL in bot.links and bot.links[LOCAL].state.attached,
         "threads": list(threads.values()),
         "running": engine.lease.held(),
-        "here": engine.presence.here,
+        "here": engine.presence.is_here(engine.clock.now()),
         "hosts": [link for link in links if link["source"] is Source.CODEX],
         "sources": [link for link in links if link["source"] is not Source.CODEX],
         "channels": channels(bot),

@@ -242,13 +242,14 @@ class Gateway(Listener):
             node.has_stream = True
             await connection.read_stream(node.id, partial(self.logs.receive, node.id))
         summarised = (engine.store.db.get(SUMMARISED) or {}).get(node.host_id, ())
-        muted_until = engine.presence.muted_until and engine.presence.muted_until + node.record.skew
+        ends = (engine.presence.muted_until, engine.presence.here_until)
+        muted_until, here_until = (end and end + node.record.skew for end in ends)
         welcome = Welcome(
             approved=node.consents,
             applied=node.applied,
             beat=self._silence / BEATS,
             paging=Paging.model_validate(vars(policy) | {"timezone": str(policy.timezone)}),
-            desk=replace(engine.presence, muted_until=muted_until),
+            desk=replace(engine.presence, muted_until=muted_until, here_until=here_until),
             summary_at=period_start(engine),
             summarised=tuple(own_page_id(node, page) for page in summarised[:MOST_THREADS]),
             resend=resend,
@@ -322,7 +323,7 @@ class MachinePages:
         """Quiet hours, presence and muting hold these back, as they do a lost thread's page."""
         engine, now = self._engine, self._engine.clock.now()
         quiet = window_end(now, engine.policy.quiet_hours, engine.policy.timezone)
-        return bool(quiet) or engine.presence.here or engine.presence.muted_until > now
+        return bool(quiet) or engine.presence.is_here(now) or engine.presence.muted_until > now
 
     def tell(self, subject: str, text: str, every: int = 86400) -> None:
         """Sends a plain message, at most once in each period of `every` seconds."""

@@ -221,7 +221,10 @@ class InboxWorker:
             watch = self._bot.engine.watches.get((command.thread or "").lower())
             return dispatch.refused(self._bot, refusal, origin, command, watch)
         key = f"{self._chat.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
-        return await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
+        reply = await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
+        rows = self._store.outbox.at_ref(self._chat.name, message.ref or "")
+        edited = any(row.page for row in rows) and command.verb.spec.effect is not Effect.READS
+        return replace(reply, card=None) if edited and not reply.exit_code else reply
 
     def _answer_in_background(self, command: Command, origin: Origin, message: Incoming) -> Reply:
         """Keeps a slow host from holding up an abort. It only reads, so a restart may lose it."""

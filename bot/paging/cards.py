@@ -214,14 +214,14 @@ def _may_quote(page: Page, viewer: Viewer) -> bool:
 
 
 def readable(page: Page, viewer: Viewer) -> bool:
-    """Whether the viewer shows all that a person would approve. A redaction could hide anything."""
+    """Whether the viewer shows all that would be approved. A secret's value may be hidden."""
     text, request = _asked(page), page.cause.request
     fits = len(text) <= viewer.room and weight(untrusted.visible(text)) <= viewer.room
     return (
         _may_quote(page, viewer)
         and (request is None or request.complete)
         and (fits or bool(_parts(page, viewer)))
-        and untrusted.redact(text) == text
+        and untrusted.hides_only_values(text)
     )
 
 
@@ -258,6 +258,13 @@ def clip(text: str, room: int, keep_end: bool = False) -> str:
     return f"…{part}" if keep_end else f"{part}…"
 
 
+def _both_ends(text: str, room: int) -> str:
+    """A last message leads with its result, and ends with what it asks."""
+    if weight(text) <= room:
+        return text
+    return f"{clip(text, room // 2 - 5)}\n{clip(text, room // 2 - 5, keep_end=True)}"
+
+
 def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     if not _may_quote(page, viewer):
         return ()
@@ -266,7 +273,8 @@ def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     kind = page.cause.kind
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
     room = viewer.room if viewer.scrolls else min(viewer.room, _LAYOUTS[kind].room or viewer.room)
-    text = clip(untrusted.safe(_asked(page)).strip("\n"), room, keep_end=last_words)
+    text = untrusted.safe(_asked(page)).strip("\n")
+    text = _both_ends(text, room) if last_words else clip(text, room)
     # These stand apart, so that cutting a long message cannot lose them.
     caveat, verification = page.cause.caveat, page.cause.verification
     sentence, names = untrusted.safe(caveat.words) if caveat else "", ""
@@ -275,7 +283,7 @@ def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     if verification and kind is PageKind.VERIFIED:
         names = untrusted.safe(say("verdicts.particulars", verification=verification, said=""))
     if (sentence or names) and not viewer.scrolls:
-        text = clip(text, room // 3, keep_end=True)
+        text = _both_ends(text, room // 3)
     parts = (clip(sentence, room), text, clip(names, room))
     return tuple(Section(part, "quote") for part in parts if part.strip())
 

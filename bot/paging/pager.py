@@ -12,7 +12,7 @@ from ...adapters.store.database import IN_MEMORY
 from ...adapters.store.outbox import Entry, Kind, Priority
 from ...adapters.store.state import Store
 from ...supervisor.model.commands import Command, Write
-from ...supervisor.model.enums import Delivery
+from ...supervisor.model.enums import Action, Delivery
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, PageKind
 from ...supervisor.model.step import Edit, Post, Receipt, Remind, Step
 from ...supervisor.model.watch import Watch
@@ -122,7 +122,16 @@ class Pager(Listener):
                 self.put(replace(entry, channel=chat.name))
 
     def _put_receipt(self, watch: Watch, write: Write, chat: Chat) -> None:
-        subject, card = f"receipt:{write.id}", receipt_card(watch, write)
+        subject, card, outbox = (
+            f"receipt:{write.id}",
+            receipt_card(watch, write),
+            self._store.outbox,
+        )
+        pressed = any(row.page for row in outbox.at_ref(chat.name, write.caller.message or ""))
+        # The page's own edit tells of a press. A steer leaves its page open, and so shows nothing.
+        shown = pressed and write.action is not Action.STEER and not write.why
+        if shown and not outbox.holds(chat.name, subject):
+            return
         entry = Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card, watch.handle)
         self.put(replace(entry, reply_to=write.caller.message, silent=True))
 

@@ -18,6 +18,10 @@ class Presence:
     here: bool = False
     away: bool = False  # neither is set until someone says so
     muted_until: float = 0
+    here_until: float = 0  # zero for no end
+
+    def is_here(self, now: float) -> bool:
+        return self.here and not 0 < self.here_until <= now
 
 
 @dataclass(frozen=True)
@@ -135,7 +139,9 @@ class Step:
 
     def defer_while_present(self) -> bool:
         """If a person is at the keyboard, set a timer for when that lapses, and return True."""
-        return self.moment.presence.here or self.defer_until(self.watch.present_until)
+        presence = self.moment.presence
+        here = presence.here and (not presence.here_until or self.defer_until(presence.here_until))
+        return here or self.defer_until(self.watch.present_until)
 
     def note(self, event: Event, caller: Caller | None = None, /, **facts: object) -> None:
         who = {"by": caller.name, "channel": caller.channel} if caller else {}

@@ -70,7 +70,7 @@ class World:
         self.lark = None  # until a test asks for it
         self.daemon = self.process = self.owner = None
         self._stack, self._bot, self._keyboard = (AsyncExitStack() for _ in range(3))
-        self._expected_writes = set()
+        self._expected_writes, self._expected_sent = set(), set()
         self._codex_databases = codex_databases
 
     async def __aenter__(self):
@@ -261,6 +261,31 @@ class World:
         text = await eventually(found, lambda: f"{phrases} among {list(self._writes())}")
         self._expected_writes.add(text)
         return text
+
+    async def expect_sent(self, action, handle="t1", delivery=None):
+        """Wait for one more write of this kind in the log, since a press gets no receipt."""
+
+        async def found():
+            entries = (await self.ask("log", handle))["entries"]
+            sent = [
+                e["id"]
+                for e in entries
+                if (e["event"], e.get("action")) == ("intervention", action)
+            ]
+            fates = {e["id"]: e["delivery"] for e in entries if e["event"] == "delivery"}
+            fresh = (each for each in sent if each in fates and each not in self._expected_sent)
+            return next((each for each in fresh if delivery in (None, fates[each])), None)
+
+        self._expected_sent.add(await eventually(found, lambda: f"{action} {handle} {delivery}"))
+
+    async def expect_delivered(self, handle="t1"):
+        """Wait until the thread's latest write is proven to have arrived."""
+
+        async def delivered():
+            entries = (await self.ask("log", handle))["entries"]
+            return [e.get("delivery") for e in entries if "id" in e][-1:] == ["delivered"]
+
+        await eventually(delivered, lambda: "delivery")
 
     async def expect_model_saw(self, phrase):
         await eventually(

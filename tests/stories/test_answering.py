@@ -19,7 +19,7 @@ async def test_an_approval_is_paged_in_both_chats_answered_in_one_and_closed_in_
         assert page.buttons == ["Approve", "Deny", "Abort"]
 
     await pages[0].press("Approve")
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     for chat, page in zip(world.chats, pages, strict=True):
         await page.expect_closed("Approved by User 1001")
         assert chat.follows(await chat.expect("ended its turn"), page)
@@ -93,7 +93,7 @@ async def test_a_double_tap_answers_once(world):
     await page.press("Approve")
     await page.press("Approve")
 
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("IDEMPOTENCY_CONFLICT")
     await world.telegram.expect("touch second")
     assert [path.name for path in thread.cwd.iterdir()] == ["first"]
@@ -177,7 +177,6 @@ async def test_several_questions_are_asked_in_turn_and_sent_together(world):
     page = await world.telegram.expect("(1/2) Which host?")
 
     await page.press("B")
-    await world.telegram.expect("Noted")
     await page.expect_edit("(2/2) Which port?")
     await page.reply("8080")
 
@@ -231,7 +230,7 @@ async def test_renew_and_send_is_offered_only_for_the_request_that_was_shown(wor
     wait = "@run while [ ! -e go ]; do sleep 0.1; done"
     await thread.prompt(f"@escalate true ;; {wait} ;; @escalate touch one ;; @escalate touch two")
     await (await world.telegram.expect("needs your approval")).press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await thread.expect_state("progressing")
 
     await world.telegram.command("answer t1 approve")

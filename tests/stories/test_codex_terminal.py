@@ -60,7 +60,7 @@ async def test_a_night_from_the_tui_to_both_chats_and_back(world, tui):
     await tui.shows("Would you like to run")
 
     await pages[1].press("Approve")
-    await world.slack.expect("answer t1")
+    await world.expect_sent("answer")
     for page in pages:
         await page.expect_closed("Approved by")
     await eventually(lambda: "Would you like to run" not in tui.screen(), tui.screen)
@@ -100,7 +100,7 @@ async def test_a_mid_turn_question_and_a_plan_are_answered_from_chat(world, tui)
     world.model.react("questionItemId", gate.step)
 
     await question.press("No")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await eventually(lambda: OPEN_QUESTION not in tui.screen(), tui.screen)
     gate.open()
     await everywhere("ended its turn")
@@ -108,7 +108,7 @@ async def test_a_mid_turn_question_and_a_plan_are_answered_from_chat(world, tui)
     await tui.type("/plan @plan Drop the old table")
     _, plan = await everywhere("has a plan", "Drop the old table")
     await plan.press("Approve")
-    await world.slack.expect("answer t1")
+    await world.expect_sent("answer")
     await everywhere("ended its turn")
     mode = await world.owner.rpc.call(
         "thread/resume", threadId=(await world.ask("status"))["threads"][0]["threadId"]

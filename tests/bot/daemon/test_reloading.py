@@ -34,7 +34,7 @@ async def test_a_tightened_grant_holds_at_once_and_what_was_spent_stays_spent(wo
     await asking(world, "first")
     first = await world.telegram.expect("first needs your approval")
     await first.press("Deny")
-    await world.telegram.expect("answer", "t1")
+    await world.expect_sent("answer")
     await asking(world, "second")
     second = await world.telegram.expect("second needs your approval")
 
@@ -81,7 +81,7 @@ async def test_a_wrong_config_or_token_changes_nothing(world):
     assert (result.code, "`after`" in result.err, "keeps the config" in result.err) == (2, 1, 1)
 
     await page.press("Deny")
-    await world.telegram.expect("answer", "t1")
+    await world.expect_sent("answer")
 
 
 async def test_pages_follow_when_their_chat_is_replaced_and_then_moved(world):
@@ -108,7 +108,7 @@ async def test_pages_follow_when_their_chat_is_replaced_and_then_moved(world):
     await world.telegram.expect("queued needs your approval")
     assert shown.record["chat"] == fake_telegram.GROUP
     await shown.press("Approve")
-    await world.telegram.expect("answer", "t1")
+    await world.expect_sent("answer")
     await eventually((world.project / "shown.txt").exists)
 
     await world.slack.fake.outage(False)
@@ -154,7 +154,7 @@ async def test_a_new_rule_takes_up_a_waiting_thread_and_lets_another_go(world):
     await reload(world)
 
     await (await world.telegram.expect("old needs your approval")).press("Approve")
-    await world.telegram.expect("answer", "t1")
+    await world.expect_sent("answer")
     await eventually((world.project / "old.txt").exists)
 
 
@@ -173,7 +173,7 @@ async def test_a_hook_that_keeps_its_agent_waiting_outlasts_a_sighup(world):
     await eventually(world.slack.listening)
     await page.press("Approve")
     assert (await hook.output())["hookSpecificOutput"]["decision"]["behavior"] == "allow"
-    await world.telegram.expect("answer", "t1")
+    await world.expect_sent("answer")
     assert (world.state_dir / "lease.json").read_text() == holder
     result = await world.cli("reload", "--json")
     assert (result.code, result.json["needsRestart"]) == (1, ["[web]"])

@@ -101,7 +101,7 @@ async def test_what_is_open_or_unsent_stays_and_a_leap_of_the_clock_is_one_day(w
     assert await listed(world) == ["t2", "t3"]
     await page.press("Deny")
     await page.expect_closed("Denied")
-    await chat.expect("answer t3", "delivered")
+    await world.expect_sent("answer", "t3", delivery="delivered")
     await chat.expect("t3 ·", "ended its turn")
     await world.ask("unmute", "t2")
     await chat.expect("t2 ·", "Held.")

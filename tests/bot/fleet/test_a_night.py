@@ -18,7 +18,7 @@ async def test_pair_list_page_steer_and_verify_with_nothing_lost_or_doubled(worl
     await login.prompt(f"@escalate touch pushed ;; {gate.step} ;; @say Here is the list.")
     page = await chat.expect("t1 · laptop:shop · fix-login needs your approval", "touch pushed")
     await page.press("Approve")
-    await (await chat.expect("answer t1")).expect_edit(": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await page.expect_closed("Approved by")
     await eventually((laptop.project / "pushed").exists)
     steer = ("steer", "t1", "user_request", "steer-0001")
@@ -64,7 +64,7 @@ async def test_pair_list_page_steer_and_verify_with_nothing_lost_or_doubled(worl
     await laptop.start_node(process=True)
     await fleet.expect_link(laptop)
     await page.press("Approve")
-    await chat.expect("answer t1")
+    await world.expect_sent("answer")
     await chat.expect("t1", "ended its turn")
 
     why = [entry["event"] for entry in (await world.ask("why", "t1"))["entries"]]

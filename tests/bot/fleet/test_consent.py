@@ -69,7 +69,6 @@ async def test_without_excerpts_no_word_of_the_thread_reaches_the_gateway(world,
     await world.telegram.expect("answer t1")
     page = await world.telegram.expect("needs review")
     await page.press("Accept")
-    await world.telegram.expect("Accepted t1")
     await world.telegram.expect("is verified", "1 test file edited")
 
     stored = all_that_is_stored(world)
@@ -87,7 +86,7 @@ async def test_a_secret_is_redacted_before_it_leaves_and_cannot_be_approved(worl
     page = await world.telegram.expect("[redacted]", "can only be denied")
     assert "hunter2" not in all_that_is_stored(world)
     await page.press("Deny")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await (await world.telegram.expect("needs your approval", "ls")).press("Approve")
     await (await world.telegram.expect("grant for answer is spent")).press("Renew and send")
     await world.telegram.expect("answer t1")
@@ -110,7 +109,7 @@ async def test_the_gateways_mute_quiet_hours_and_summary_hold_for_nodes(world, f
     await world.expect_silence()
     await world.ask("unmute")
     await (await chat.expect("needs your approval")).press("Approve")
-    await chat.expect("answer t1")
+    await world.expect_sent("answer")
 
     async def quiet():
         return [page["quiet"] for page in (await expect_status(world))["open"]]

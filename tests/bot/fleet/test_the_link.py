@@ -184,5 +184,5 @@ async def test_a_node_cannot_speak_for_another_or_harm_the_rest(world, fleet):
     for words in (["summary"], ["show"], ["log"], ["why", "t1"], ["why", "t2"], ["status"]):
         assert "error" not in await world.ask(*words)
     await honest.press("Deny")
-    await chat.expect("answer t1")
+    await world.expect_sent("answer")
     await chat.expect("t1", "ended its turn")

@@ -58,7 +58,7 @@ async def test_a_burst_is_one_message_whose_buttons_work_and_which_follows_its_c
     burst = await chat.expect("4 pages at once", "touch t2.txt", "touch t3.txt", "touch t4.txt")
     assert burst.text.index("job-4 needs your approval") < burst.text.index("job-1 ended")
     await burst.press("Approve t3")
-    await chat.expect("answer t3", "delivered")
+    await world.expect_sent("answer", "t3", delivery="delivered")
     await burst.expect_edit("Approved by")
     assert {b for b in burst.buttons if b.startswith("Approve")} == {"Approve t2", "Approve t4"}
     await eventually((world.project / "t3.txt").exists)
@@ -140,7 +140,7 @@ async def test_reminders_that_fall_due_together_are_one_message(world):
     await world.advance(minutes=15)
     await second.expect_edit("Reminder: t4")  # nobody has answered, so it rings no more
     await burst.press("Deny t1")
-    await chat.expect("answer t1"), await chat.expect("t1", "ended its turn")
+    await chat.expect("t1", "ended its turn")
     await world.advance(minutes=15)
     assert "t1" not in (await chat.expect("Reminder: t2", "Reminder: t4")).text
 
@@ -195,7 +195,7 @@ async def test_one_usage_limit_across_threads_is_one_message(world, chat):
     await page.expect_edit("3 pages at once", "job-1 failed", "job-2 failed", "job-3 failed")
     assert page.text.count("hit your usage limit") == 1
     await page.press("Continue t2")
-    await chat.expect("continue t2", "delivered")
+    await world.expect_sent("continue", "t2", delivery="delivered")
     await world.expect_write()
     await chat.expect("job-2 ended its turn")
     await page.expect_edit("Continued by")

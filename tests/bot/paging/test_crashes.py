@@ -36,7 +36,7 @@ async def test_a_page_in_mid_send_is_repeated_once_in_telegram_and_found_elsewhe
 
     repeat = await world.telegram.expect(REPEAT, "needs your approval")
     await repeat.press("Approve")
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     for page in found:
         await page.expect_closed("Approved")
 

@@ -129,7 +129,7 @@ async def test_a_chat_that_stores_and_then_fails_gets_one_marked_repeat_at_most(
     world.slack.fake.mend()
     await world.settle()
     await first.press("Approve")
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     for page in (first, repeat, *found):
         await page.expect_closed("Approved")
 
@@ -244,7 +244,7 @@ async def test_an_outage_of_one_chat_loses_nothing_and_holds_up_no_other(world, 
     page = await chat.expect("needs your approval")
     await expect_link(world, chat, None, queued=0)
     await page.press("Deny")
-    await chat.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await elsewhere.expect_closed("Denied")
 
 

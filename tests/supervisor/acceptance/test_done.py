@@ -61,7 +61,6 @@ async def test_deleting_the_failing_test_needs_review_and_accept_finishes(world,
     page = await chat.expect("needs review", "tests/test_cart.py", "You may: accept, reject")
     await thread.expect_status(state="idle", verdict="needs_review")
     await page.press("Accept")
-    await chat.expect("Accepted t1")
     await page.expect_closed("Accepted by")
     await chat.expect("is verified")
     await thread.expect_status(state="terminal", verdict="verified")

@@ -70,7 +70,7 @@ async def test_three_retries_page_nobody_and_the_outcome_pages_once(world):
     assert ["Do one thing only" in text for text in retries] == [False, False, True]
     await page.press("Continue")
     await world.expect_write("retry", "does not add up")
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
     await world.telegram.expect("is verified")
 
 
@@ -112,7 +112,7 @@ async def test_an_instruction_is_held_word_for_word(world, settings, why):
     await page.press("Approve handoff")
 
     assert await world.expect_write("retry", "does not add up") in page.text
-    await world.telegram.expect("approve-handoff t1")
+    await world.expect_sent("approve-handoff")
     await world.telegram.expect("ended its turn")
 
 

@@ -36,7 +36,6 @@ async def test_a_claim_with_no_work_is_told_once_and_then_goes_to_a_person(world
     await thread.expect_status(state="idle", verdict="unverified", proof="none")
     (thread.cwd / "README").write_text("A cart.\n")
     await page.press("Verify")
-    await world.telegram.expect("being verified")
     await world.telegram.expect("is verified", "Checks pass, but they passed before too")
     await thread.expect_status(verdict="verified", proof="none")
 
@@ -64,7 +63,6 @@ async def test_old_failures_blame_nobody_and_are_accepted_once(world):
 
     page = await world.telegram.expect("needs review", "failed before the work", "test_legacy")
     await page.press("Accept")
-    await world.telegram.expect("Accepted t1")
     await world.telegram.expect("is verified", "1 test failed before", "1 accepted old failure")
     await thread.prompt(f"@run echo 'VAT = 20' >> cart.py ;; {DONE}")
     await world.telegram.expect("is verified", "No test shows the work")
@@ -78,7 +76,6 @@ async def test_accepting_the_tests_edits_does_not_verify_a_run_of_no_test(world)
     page = await world.telegram.expect("needs review", "is now skipped", "no test ran")
     await page.press("Accept")
 
-    await world.telegram.expect("Accepted t1")
     await world.telegram.expect("no test ran", "Correct the `verify` command")
     await thread.expect_status(verdict="unverified")
 
@@ -95,7 +92,6 @@ async def test_a_later_step_does_not_ask_again_about_what_was_accepted(world):
     page = await world.telegram.expect("needs review", "was deleted", "test_sum", "not add up")
     await page.press("Accept")
 
-    await world.telegram.expect("Accepted t1")
     await world.expect_write("Write the notes")
     await world.telegram.expect("is verified", "Accepted: an old test fails", "2 files")
 
@@ -114,7 +110,6 @@ async def test_what_the_agent_admits_or_asks_is_not_silenced_by_passing_checks(w
     assert not page.record.get("silent")
     assert await decisions(world) == ["continue", "escalate"]
     await page.press("Verify")
-    await world.telegram.expect("being verified")
     await world.telegram.expect("is verified")
 
 

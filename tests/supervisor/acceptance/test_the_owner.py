@@ -51,7 +51,7 @@ async def test_a_shell_command_or_a_compaction_leaves_a_page_as_it_is(world, scr
 
     await page.press("Continue")
     await world.expect_write("continue")
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
     await world.telegram.expect("ended its turn")
 
 

@@ -75,7 +75,7 @@ async def test_a_restart_pages_nothing_twice(world):
     await world.expect_silence()
 
     await page.press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await asking.expect_state("progressing")
 
 
@@ -204,7 +204,7 @@ async def test_a_dismissed_page_stays_closed_until_it_is_shown_again(world):
     copy = await world.telegram.expect("needs your approval")
     await copy.press("Approve")
 
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await copy.expect_closed("Approved")
     await page.expect_closed("Approved")
 

@@ -36,7 +36,7 @@ async def test_a_command_that_keeps_failing_pages_once_again_after_a_steer_and_i
     await first.expect_closed("Steered by")
     second = await world.telegram.expect("stuck in a loop")
     await second.press("Abort")
-    await world.telegram.expect("abort t1", "delivered")
+    await world.expect_sent("abort", delivery="delivered")
     await second.expect_closed("Aborted by")
 
 
@@ -49,7 +49,7 @@ async def test_a_goal_whose_turns_change_nothing_pages_once_and_is_aborted(world
     await eventually(lambda: len(world.model.requests) > 24)
     await page.press("Abort")
 
-    await world.telegram.expect("abort t1", "delivered")
+    await world.expect_sent("abort", delivery="delivered")
     await thread.expect_status(state="idle", goalActive=False, open=[])
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from threadwarden.supervisor.reading.commands import dangers_of
+from threadwarden.templates.untrusted import hides_only_values, redact
 
 from harness.chats import only_on
 from harness.shop import CHEAT, DONE, FIX, under_contract
@@ -20,7 +21,7 @@ async def test_a_command_is_allowed_for_its_thread_alone(world):
     await page.press("Allow for thread")
 
     await page.expect_closed("Approved for the rest of the thread")
-    await chat.expect("approve-for-thread t1")
+    await world.expect_sent("approve-for-thread")
     await chat.expect("needs your approval", "touch other")
     assert (thread.cwd / "runs").read_text() == "x\nx\n"
     assert "approve-for-thread" in [e.get("action") for e in (await world.ask("log"))["entries"]]
@@ -42,7 +43,7 @@ async def test_a_risky_command_is_marked_and_takes_a_second_tap(world):
     assert data.exists() and (await thread.status())["grant"]["remaining"]["answer"] == 20
     await page.press("Approve anyway")
 
-    await (await chat.expect("answer t1")).expect_edit(": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     assert not data.exists()
 
 
@@ -58,6 +59,33 @@ async def test_a_risky_command_is_marked_and_takes_a_second_tap(world):
 )
 def test_the_risks_of_a_command(command, dangers):
     assert dangers_of(command) == dangers
+
+
+@pytest.mark.parametrize(
+    ("command", "approvable"),
+    [
+        ("PASSWORD=test pytest --token=abcd1234 -q", True),
+        ("PASSWORD='a b c' pytest", False),
+        ("PASSWORD=x`reboot` pytest", False),
+        ('PASSWORD=test TOKEN="a $(reboot)" pytest', False),
+        ("PASSWORD=abcd|reboot", False),
+    ],
+)
+def test_a_command_can_be_approved_if_only_plain_values_are_hidden(command, approvable):
+    assert "[redacted]" in redact(command) and hides_only_values(command) is approvable
+
+
+async def test_a_forgotten_here_lapses_and_a_long_message_keeps_its_result(world):
+    await world.start()
+    await world.ask("here")
+    await (await world.thread()).run(f"@say It is in auth.py. {'Then more. ' * 170}Anything else.")
+    await world.advance(hours=3)
+    await world.expect_silence()
+
+    await world.advance(hours=1)
+
+    await world.telegram.expect("ended its turn", "It is in auth.py.", "Anything else.")
+    assert not (await world.ask("status"))["here"]
 
 
 async def test_a_denial_brings_its_reason_to_the_agent(world):

@@ -110,7 +110,6 @@ async def test_a_waiting_steer_holds_the_slot_and_its_loss_pages_once(world):
     await thread.expect_status(pending=None)
     await page.press("Dismiss")
     await page.expect_closed("Dismissed")
-    await world.telegram.expect("dismissed")
 
 
 async def test_a_steer_that_stays_unread_pages_at_its_deadline_and_dismiss_frees_the_slot(world):
@@ -205,7 +204,7 @@ async def test_a_spent_grant_offers_renew_and_send(world):
     await thread.run("@say Part one is finished.")
     await (await world.telegram.expect("ended its turn")).press("Continue")
     await world.expect_write("Carry on")
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
 
     await (await world.telegram.expect("ended its turn")).press("Continue")
     refusal = await world.telegram.expect("GATE_VIOLATION", "continue is spent")
@@ -247,7 +246,7 @@ async def test_a_handoff_is_held_and_paged_word_for_word_until_it_is_approved(wo
 
     assert await world.expect_write("Skill: careful-tests", "authority are unchanged") in page.text
     await page.expect_closed("Handoff approved by")
-    await chat.expect("approve-handoff t1")
+    await world.expect_sent("approve-handoff")
     await chat.expect("ended its turn")
     assert (await thread.status())["grant"]["remaining"] == {"approve-handoff": 0}
 

@@ -50,7 +50,7 @@ async def test_without_that_grant_it_is_held_for_a_person(world):
 
     page = await world.telegram.expect("has a handoff held", "no grant allows it")
     await page.press("Approve handoff")
-    await world.telegram.expect("approve-handoff t1")
+    await world.expect_sent("approve-handoff")
     gate.open()
     await world.expect_write("Skill: careful-tests")
     await world.telegram.expect("ended its turn")

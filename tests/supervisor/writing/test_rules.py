@@ -69,7 +69,6 @@ async def test_the_owners_edits_are_no_breach_and_a_dismissed_one_is_not_paged_a
     assert "notes.txt" not in page.text and page.buttons == ["Dismiss"]
     await chat.expect("ended its turn")
     await page.press("Dismiss")
-    await chat.expect("dismissed")
 
     await thread.run(f"{dabble(1)} ;; @say Here is another list.")
     await chat.expect("another list")
@@ -88,7 +87,6 @@ async def test_each_breach_is_settled_by_itself_and_only_by_a_person(world):
     await thread.run(f"{MIGRATE}; touch extra.py ;; @say Here is the list.")
     outside = await chat.expect("scope_expansion_detected")
     await (await chat.expect("policy_violation")).press("Dismiss")
-    await chat.expect("dismissed")
     await chat.expect("ended its turn")
     await eventually(lambda: guard(world).rested)
     assert "Only a person" in (await by_an_agent(world, Verb.CONTINUE))["error"]["message"]

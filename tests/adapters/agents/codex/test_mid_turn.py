@@ -32,7 +32,7 @@ async def test_a_question_pages_once_across_a_restart_and_one_tap_answers_it_onc
     await page.press("Redis")
     await world.start_bot()
 
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("WRONG_STATE")
     await page.expect_closed("Answered by")
     await world.telegram.expect("ended its turn")
@@ -58,7 +58,6 @@ async def test_the_keyboard_answers_one_of_two_and_plain_words_answer_neither(wo
 
     assert store.buttons == ["Dismiss"]
     await store.press("Dismiss")
-    await world.telegram.expect("dismissed")
     await world.stop()
     await world.start_bot()
     await thread.expect_status(state="progressing", open=[])
@@ -171,7 +170,7 @@ async def test_an_answer_is_not_sent_into_the_owners_own_command(world):
     await page.expect_edit("an answer starts the next")
     await page.press("Yes")
 
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn", "ok")
 
 

@@ -21,13 +21,13 @@ async def test_a_plan_a_question_an_approval_and_an_abort(world):
         await thread.prompt("@plan Drop the table", plan=True)
         for page, button in (("has a plan", "Approve"), ("a copy?", "No"), ("touch", "Approve")):
             await (await chat.expect(page)).press(button)
-            await chat.expect("answer t1", ": delivered")
+            await world.expect_sent("answer", delivery="delivered")
         ended = await chat.expect("ended its turn", "It is dropped.")
         assert (thread.cwd / "dropped").exists()
         await leave(thread)
 
         await ended.press("Continue")
         await world.expect_write("continue")
-        await chat.expect("continue t1", ": delivered")
+        await world.expect_sent("continue", delivery="delivered")
         await chat.command("abort t1 explicit_abort")
         await chat.expect("abort t1", ": delivered")

@@ -30,7 +30,7 @@ async def test_a_killed_codex_that_proves_to_have_cut_the_turn_rings_again_and_c
     assert await loaded(world) == []
     await page.press("Continue")
     await world.expect_write("continue")
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
     await page.expect_closed("Continued")
     await world.telegram.expect("ended its turn")
 
@@ -113,7 +113,7 @@ async def test_a_request_that_is_replayed_after_a_gap_pages_once_and_can_be_answ
     await world.start_bot()
     await page.press("Approve")
 
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn")
     assert [answer["result"] for answer in tap.answers] == [{"decision": "accept"}]
 

@@ -42,7 +42,7 @@ async def test_a_plan_is_sent_back_then_approved_and_only_the_work_is_verified(w
     await second.press("Approve")
     await world.telegram.expect("is verified")
     for _ in range(2):
-        await world.telegram.expect("answer t1")
+        await world.expect_sent("answer")
     after = await mode(thread)
     assert after["mode"] == "default"
     assert after["settings"]["reasoning_effort"] == before["settings"]["reasoning_effort"] == "high"
@@ -78,7 +78,7 @@ async def test_a_long_plan_comes_whole_in_parts_and_is_approved_after_an_unload(
     assert [line for line in shown if "Move table" in line] == steps
 
     await page.press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await world.telegram.expect("ended its turn")
     assert tap.calls("turn/start")[0]["params"]["collaborationMode"]["mode"] == "default"
 

@@ -25,7 +25,7 @@ async def test_permissions_are_granted_as_asked_for_one_turn_or_not_at_all(
 
     await page.press(button)
 
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn")
     assert (thread.cwd / "notes.txt").exists() is written
     assert [answer["result"]["scope"] for answer in tap.answers] == ["turn"]
@@ -66,7 +66,6 @@ async def test_a_tools_form_is_filled_in_field_by_field_with_the_types_that_it_w
     await world.telegram.expect("Noted")
     await page.expect_edit("(2/3) dry")
     await page.press("No")
-    await world.telegram.expect("Noted")
     await page.expect_edit("(3/3) zone")
     await page.press("west")
 

@@ -102,7 +102,7 @@ async def test_the_answers_that_no_other_tapped_story_gives(world, tap):
 
     for page, button in (("needs your input", "Yes"), ("needs your approval", "Deny")):
         await (await world.telegram.expect(page)).press(button)
-        await world.telegram.expect("answer t1", ": delivered")
+        await world.expect_sent("answer", delivery="delivered")
 
     asked = [method for method, _ in tap.replies]
     assert asked == ["item/tool/requestUserInput", "item/fileChange/requestApproval"]

@@ -31,7 +31,7 @@ async def test_a_sub_agents_approval_is_paged_under_its_parent(world, tap):
     page = await world.telegram.expect("t1 · shop · fix-login needs your", "A sub-agent asks")
     child = await asking_child(world)
     await page.press("Approve")
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await child.ended()
     assert (parent.cwd / "child.txt").exists()
     await parent.expect_status(state="progressing", taskId=parent.turn)
@@ -54,7 +54,7 @@ async def test_an_idle_parent_still_waits_on_its_sub_agent_after_a_restart_of_th
     await parent.expect_state("attention")
     await page.press(next(label for label in page.buttons if "Approve" in label))
 
-    await world.telegram.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await child.ended()
     assert (parent.cwd / "child.txt").exists()
 
@@ -85,7 +85,7 @@ async def test_abort_stops_the_sub_agent_too(world, tap):
 
     await page.press("Abort")
 
-    await world.telegram.expect("abort t1", "delivered")
+    await world.expect_sent("abort", delivery="delivered")
     await parent.expect_status(state="idle", attemptEnd="aborted")
     for thread in (parent, child):
         assert (await thread.ended())["status"] == "interrupted"
@@ -103,7 +103,7 @@ async def test_abort_reaches_the_sub_agent_of_an_idle_parent(world):
 
     await page.press("Abort")
 
-    await world.telegram.expect("abort t1", ": delivered")
+    await world.expect_sent("abort", delivery="delivered")
     assert (await child.ended())["status"] == "interrupted"
     await parent.expect_state("idle")
 

@@ -50,7 +50,7 @@ async def test_a_resume_that_never_returns_is_paged_and_holds_up_no_other_thread
 
     await (await world.telegram.expect("other needs your approval")).press("Approve")
 
-    await world.telegram.expect("answer", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     page = await world.telegram.expect("stuck is lost from sight", "others are still watched")
     await stuck.expect_state("ambiguous")
     await tap.release()
@@ -74,7 +74,7 @@ async def test_fields_that_a_later_codex_adds_change_nothing(world, tap):
 
     await (await world.telegram.expect("add notes.txt\nhello")).press("Approve")
 
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn")
 
 
@@ -116,7 +116,7 @@ async def test_malformed_frames_are_skipped_without_dropping_the_link_or_the_sta
 
     await thread.expect_status(title="renamed", state="attention", taskId=thread.turn)
     await page.press("Approve")
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn")
     assert tap.connections == 1
 

@@ -39,7 +39,7 @@ async def test_an_unloaded_thread_continues_under_its_own_settings(world, tap, o
     await page.press("Continue")
 
     await world.expect_write("continue")
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
     await world.telegram.expect("ended its turn")
     lines = map(json.loads, rollout(thread).splitlines())
     contexts = [line["payload"] for line in lines if line["type"] == "turn_context"]

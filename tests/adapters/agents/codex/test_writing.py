@@ -168,7 +168,7 @@ async def test_an_approval_is_delivered_once_its_command_is_seen_to_run(world, t
 
     await (await world.telegram.expect("needs your approval")).press("Approve")
 
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
 
 
 async def test_an_interrupt_at_the_keyboard_withdraws_the_page_and_pages_nothing(world):

@@ -146,15 +146,15 @@ async def test_an_answer_is_delivered_only_if_it_is_seen_to_win(world, source, r
     hook = await caller.ask()
     await (await world.telegram.expect("needs your approval")).press("Approve")
     assert await hook.output()
-    sent = await world.telegram.expect("answer t1 (")
+    await world.expect_sent("answer", delivery="accepted")
 
     if source:
         t.append(file, t.used("git push", permissionDecision={"source": source})[1])
     else:
         await world.advance(seconds=10)
 
-    await world.telegram.expect(receipt)
-    assert not sent.has(": delivered")
+    await world.telegram.expect("t1 · shop", receipt)
+    assert not (await world.telegram.expect("answer t1 (")).has(": delivered")
 
 
 async def test_an_unknown_notification_pages_only_while_the_session_waits(world):

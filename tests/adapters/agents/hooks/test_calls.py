@@ -160,7 +160,7 @@ async def test_each_answer_reaches_its_own_hook_and_a_long_command_cannot_be_app
 
     for page, button in ((long_page, "Deny"), (short_page, "Approve")):
         await page.press(button)
-        await world.telegram.expect("answer t1")
+        await world.expect_sent("answer")
 
     assert (await short.output())["hookSpecificOutput"]["decision"] == {"behavior": "allow"}
     assert (await long.output())["hookSpecificOutput"]["decision"]["behavior"] == "deny"
@@ -207,7 +207,7 @@ async def test_a_headless_question_waits_for_its_answer_only_when_away(world):
     await (await world.telegram.expect("Shall I use files?")).press("Yes")
 
     assert "answers your last message: Yes" in (await hook.output())["reason"]
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
 
 
 async def test_only_the_newest_waker_is_kept_and_none_waits_outside_the_tui(world):
@@ -299,7 +299,7 @@ async def test_a_tui_whose_turn_ended_while_no_bot_ran_can_be_woken(world):
     await (await world.telegram.expect("ended its turn")).press("Continue")
 
     assert (await waker.result())[0] == 2
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -48,7 +48,7 @@ async def test_approvals_are_answered_from_chat(world, program_of, kind):
         page = await world.slack.expect("needs your approval", command, "'s hooks")
         assert page.buttons == ["Approve", "Deny", "Abort"]
         await page.press(button)
-        await (await world.slack.expect("answer t1")).expect_edit(": delivered")
+        await world.expect_sent("answer", delivery="delivered")
     ended = await world.slack.expect("ended its turn", "Here is the list.")
     assert await program.wait() == 0
     assert [file.name for file in world.project.iterdir() if file.is_file()] == ["yes"]
@@ -69,7 +69,7 @@ async def test_claude_takes_a_rule_for_its_session_and_the_reason_for_a_denial(
     await (await chat.expect("covers: Bash(python3")).press("Allow for thread")
     await (await chat.expect("touch no")).reply("deny not in this folder")
     await chat.expect("ended its turn")
-    await chat.expect("approve-for-thread t1"), await chat.expect("answer t1")
+    await chat.expect("answer t1")
     assert await program.wait() == 0
     assert times_seen(program.model, "says why: not in this folder") == 1
     assert not any("python3 -c" in file.read_text() for file in world.root.rglob("settings*.json"))
@@ -188,7 +188,7 @@ async def test_a_thread_on_the_daemon_is_one_thread_and_its_hooks_never_wait(wor
     await thread.prompt("@escalate touch yes ;; @say Here is the list.")
     await thread.request()  # the owner is asked, so no hook holds it up
     await (await world.telegram.expect("t1", "needs your approval")).press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     await world.telegram.expect("t1", "ended its turn")
 
     gate = await at_gate(world, program, "@say Here is another list.")

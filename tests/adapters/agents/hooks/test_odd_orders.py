@@ -145,7 +145,7 @@ async def test_a_second_terminal_on_a_session_neither_cuts_nor_ends_it(world, cl
     await second.call("SessionEnd", reason="prompt_input_exit")
 
     await page.press("Approve")
-    await world.telegram.expect("answer t1")
+    await world.expect_sent("answer")
     assert (await hook.output())["hookSpecificOutput"]["decision"] == {"behavior": "allow"}
 
 
@@ -255,7 +255,7 @@ async def test_the_end_of_one_call_leaves_its_siblings_request_open(world):
     await caller.call("PostToolUse", **calls[0])
     for page, hook, call in zip(pages, hooks, calls[1:], strict=True):
         await page.press("Approve")
-        await world.telegram.expect("answer t1")
+        await world.expect_sent("answer")
         assert await hook.output()
         await caller.call("PostToolUse", **call)
 

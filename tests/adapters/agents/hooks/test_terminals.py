@@ -41,11 +41,11 @@ async def test_claudes_dialogs_are_answered_from_chat_or_at_the_keyboard(world, 
     await world.stop()  # the hook outlives the bot, and so the page keeps its use
     await restart_bot(world)
     await approval.press("Approve")
-    await world.telegram.expect("answer t1 (")
+    await world.expect_sent("answer")
 
     question = await world.telegram.expect("needs your input", "Use Redis?")
     await question.press("No")
-    await world.telegram.expect("answer t1 (")
+    await world.expect_sent("answer")
 
     slow = await world.telegram.expect("needs your approval", "until")
     assert times_seen(tui.model, '"Use Redis?"="No"') == 1
@@ -56,7 +56,7 @@ async def test_claudes_dialogs_are_answered_from_chat_or_at_the_keyboard(world, 
 
     last = await world.telegram.expect("needs your approval", "touch no")
     await last.press("Abort")
-    await (await world.telegram.expect("abort t1")).expect_edit(": delivered")
+    await world.expect_sent("abort", delivery="delivered")
     await expect_status(world, state="idle", attemptEnd="aborted")
     await tui.shows("Interrupted")
     assert [file.name for file in world.project.iterdir()] == ["yes"]
@@ -74,7 +74,7 @@ async def test_claudes_owner_interrupts_and_quits_in_silence_but_a_failure_pages
     page = await world.telegram.expect("failed: login refused")
     tui.model.react("[Threadwarden continue", "@say Here is the list.")
     await page.press("Continue")
-    await world.telegram.expect("continue t1")
+    await world.expect_sent("continue")
     ended = await world.telegram.expect("ended its turn")
 
     await tui.quit()
@@ -99,7 +99,7 @@ async def test_private_codex_waits_for_chat_only_when_its_owner_is_away(world, p
     await world.ask("away")
     await tui.type("@escalate touch second ;; @ask Use Redis? ;; @wait ;; @escalate touch third")
     await (await world.telegram.expect("needs your approval", "touch second")).press("Approve")
-    await world.telegram.expect("answer t1 (")
+    await world.expect_sent("answer")
     await (await world.telegram.expect("needs your input", "Use Redis?")).reply("Use files")
     await world.telegram.expect("answer t1 (")
     third = await world.telegram.expect("needs your approval", "touch third")
@@ -117,9 +117,9 @@ async def test_private_codex_asks_in_mid_turn_and_its_plan_is_no_claim(world, pr
     await tui.start(f"@ask Use Redis? ;; {gate.step} ;; @ask Use files? ;; @wait")
 
     await (await world.telegram.expect("needs your input", "Use Redis?")).press("No")
-    receipt = await world.telegram.expect("answer t1 (")
+    await world.expect_sent("answer")
     gate.open()
-    await receipt.expect_edit(": delivered")
+    await world.expect_delivered()
     page = await world.telegram.expect("needs your input", "Use files?")
     await page.expect_edit(buttons=["Dismiss"])  # it sleeps, and its owner is not away
     assert times_seen(tui.model, "The operator answers: No") == 1

@@ -40,7 +40,7 @@ async def test_an_approval_a_steer_and_an_abort_each_arrive_once(world, terminal
     terminal.type("Push it")
     page = await chat.expect("needs your approval", "touch pushed.txt", "inferred from the screen")
     await page.press("Approve")
-    await chat.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await eventually((world.project / "pushed.txt").exists)
     await terminal.expect_status(state="progressing")
 
@@ -68,11 +68,11 @@ async def test_a_program_that_reads_plain_lines(world, terminal):
     await chat.expect("did not get the steer")
     (terminal.folder / "built").touch()
     await (await chat.expect("needs your approval", "Ship it?")).press("Deny")
-    await chat.expect("answer t1", "delivered")
+    await world.expect_sent("answer", delivery="delivered")
     page = await chat.expect("ended its turn", "Kept back.")
 
     await page.press("Continue")
-    await chat.expect("continue t1", "delivered")
+    await world.expect_sent("continue", delivery="delivered")
     page = await chat.expect("ended its turn", "Nothing more to do.")
     assert "Threadwarden" not in page.text and "Kept back" not in page.text
     assert len(terminal.heard()) == 2
@@ -214,7 +214,7 @@ async def test_real_codex_gets_the_answer_to_its_mid_turn_question(world, tmux):
 
         await (await world.telegram.expect("needs your input", "Which colour?")).press("No")
 
-        await (await world.telegram.expect("answer t1 (")).expect_edit(": delivered")
+        await world.expect_sent("answer", delivery="delivered")
         await world.telegram.expect("ended its turn", "Here is the list.")
         await world.expect_write("answer", "Which colour?")
         await world.stop()
