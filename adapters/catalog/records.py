@@ -65,7 +65,7 @@ class Query(BaseModel):
     host: Annotated[str, Field(min_length=1, max_length=LONGEST_HOST_ID)] | None = None
 
     def matches(self, session: "Session") -> bool:
-        return not self.search or self.search in (session.name or "")
+        return not self.search or self.search.casefold() in (session.name or "").casefold()
 
 
 class _Record(BaseModel):

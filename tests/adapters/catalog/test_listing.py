@@ -46,7 +46,7 @@ def names(*hosts):
 async def test_paging_search_and_the_archive(world):
     await world.start(watch=[{"cwd": world.root / "elsewhere"}])
     assert names(await one_host(world)) == []
-    titles = [f"{'Fix' if number % 2 else 'fix'} bug {number}" for number in range(9)]
+    titles = [f"{('Fix', 'fix', 'Find')[number % 3]} bug {number}" for number in range(9)]
     ids = await asyncio.gather(*(stored(world, title, "Fix it") for title in titles))
 
     (state,) = world.codex.home.glob("state*.sqlite")
@@ -61,7 +61,7 @@ async def test_paging_search_and_the_archive(world):
     assert names(back) == order
 
     matching = await pages(world, "--search=Fix", "--limit=3")
-    assert names(*matching) == [title for title in order if "Fix" in title]
+    assert names(*matching) == [title for title in order if "Find" not in title]
     assert len(matching[0]["sessions"]) == 3
 
     await world.owner.rpc.call("thread/archive", threadId=ids[0])

@@ -33,7 +33,7 @@ export function catalogView() {
         h("input", {
           ...search,
           "aria-label": "Search titles",
-          placeholder: "Search titles (case matters)",
+          placeholder: "Search titles",
         }),
         h(
           "div.switch",
