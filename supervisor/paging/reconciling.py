@@ -267,10 +267,11 @@ def _close(step: Step, page: Page) -> None:
     outcome = page.outcome or Outcome(_resolution(step.watch, page.cause))
     if page.outcome is None:
         step.close(page, outcome)
+    facts = {"page": page.id, "kind": page.cause.kind, **vars(outcome)}
     if page.posted_at is None:
-        step.note(Event.QUIET, page=page.id, kind=page.cause.kind, why=Quiet.DEALT_WITH)
+        step.note(Event.QUIET, **facts, why=Quiet.DEALT_WITH)
     else:
-        step.note(Event.CLOSED, page=page.id, kind=page.cause.kind, **vars(outcome))
+        step.note(Event.CLOSED, **facts)
 
 
 def _resolution(watch: Watch, cause: Cause) -> Resolution:
