@@ -59,7 +59,7 @@ class Sharing:
     def _effect(self, effect: LoggedEffect) -> LoggedEffect:
         return _copy(
             effect,
-            note=effect.note and _note(effect.note),
+            note=effect.note and _note(effect.note.with_words(self._words)),
             page=effect.page and self._page(effect.page),
             write=effect.write and _copy(effect.write),
         )

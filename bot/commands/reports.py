@@ -12,7 +12,7 @@ from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.paging.summary import summarise
 from ...supervisor.watching import operator
-from ...templates.untrusted import safe
+from ...templates.untrusted import label, safe
 from ...templates.words import say
 from ..engine import views
 from ..paging.cards import Viewer, page_card
@@ -26,6 +26,7 @@ from .status import conditions, discover
 MOST_SHOWN = 10
 MOST_ENTRIES = 200
 ENTRIES_IN_CHAT = 15
+NOTE_IN_CHAT = 80  # so that all the entries fit in one message
 _WHY_EVENTS = (
     *("baseline", "checkpoint", "decision", "verification", "instruction"),
     *("paged", "reminded", "closed", "quiet", "unconfirmed"),
@@ -85,6 +86,9 @@ async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
     handle = bot.target(command).handle if why or command.thread else None
     most = ENTRIES_IN_CHAT if origin.chat else MOST_ENTRIES
     entries = bot.engine.store.journal.latest(handle, _WHY_EVENTS if why else _LOG_EVENTS, most)
+    for entry in entries:
+        if (note := entry.pop("note", "")) and origin.viewer.excerpts:
+            entry["note"] = label(note, NOTE_IN_CHAT) if origin.chat else note
     lines = [say("journal.line", entry=entry, zone=bot.engine.policy.timezone) for entry in entries]
     data = {"entries": [entry | {"at": views.timestamp(entry["at"])} for entry in entries]}
     text = "\n".join(lines) or say("journal.no_pages" if why else "journal.no_actions")

@@ -22,6 +22,7 @@ from ...supervisor.model.watch import Binding, Grant, Watch
 from ...supervisor.watching.forgetting import stub_of
 from ...supervisor.watching.operator import follow_config
 from ...supervisor.watching.transitions import advance
+from ...templates.untrusted import redact
 from ...templates.words import say
 from . import views
 from .clock import Clock
@@ -213,7 +214,8 @@ class Engine:
         watch = step.watch
         for effect in step.effects:
             if isinstance(effect, Note):
-                self.store.journal.add(step.now, watch.handle, effect.event, effect.facts)
+                facts = effect.with_words(redact).facts
+                self.store.journal.add(step.now, watch.handle, effect.event, facts)
         stored = watches.dump(watch)
         changed = stored != self._saved.get(watch.handle)
         if changed or step.effects:

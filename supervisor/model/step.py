@@ -81,6 +81,12 @@ class Note:
     event: Event
     facts: dict[str, object]
 
+    def with_words(self, filtered: Callable[[str], str]) -> "Note":
+        """Filter the one fact that is free text: the note of a steer."""
+        if "note" not in self.facts:
+            return self
+        return Note(self.event, self.facts | {"note": filtered(str(self.facts["note"]))})
+
 
 @dataclass(frozen=True)
 class Post:

@@ -205,6 +205,7 @@ def _commit(step: Step, write: Write, answered: Page | None = None) -> Write:
         allowed=list(rule.allow),
         conditions=list(rule.conditions.get(write.action, ())),
         grantExpiresAt=gates.grant_expires_at(step),
+        **({"note": write.note} if write.note else {}),
     )
     step.effects += [Send(write), Receipt(write)]
     return write
