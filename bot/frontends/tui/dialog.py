@@ -12,6 +12,7 @@ from textual.events import Event
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from ....templates.words import say
 from .widgets import ALERT, BAD, FAINT, KEY, Block, Document, Field, keys, phrase, plain
 
 SETTLE = 0.7  # as on the board: a key that was already on its way presses nothing
@@ -23,6 +24,12 @@ class Choice:
     label: str
     act: Callable[[str], object]  # given what was typed in the field
     approves: bool = False  # so the whole text must have been on the screen
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    most: int
 
 
 class Dialog(ModalScreen[None]):
@@ -52,6 +59,7 @@ class Dialog(ModalScreen[None]):
         *,
         field: Field | None = None,
         typed: Callable[[str], object] | None = None,  # without it, the field goes with a button
+        limit: Limit | None = None,  # of the field
         stands: Callable[[], bool] = lambda: True,
         menu: bool = False,  # asked for by a key: one button a line, and ready at once
     ) -> None:
@@ -60,6 +68,7 @@ class Dialog(ModalScreen[None]):
         self._field, self._typed, self._stands, self._menu = field, typed, stands, menu
         self._buttons, self._notice, self._keys = Static(), Static(), Static(classes="keys")
         self._frame = Vertical(classes="frame menu" if menu else "frame")
+        self._limit = limit
         self._chosen: int | None = None
         self._read = self._lapsed = self._done = self._down = False
         self.ready, self.ready_since = menu or not (choices or field), 0.0
@@ -100,6 +109,18 @@ class Dialog(ModalScreen[None]):
     def _usable(self) -> bool:
         return self.ready and not (self._lapsed or self._down)
 
+    @property
+    def _too_long(self) -> str:
+        """Why the field's text cannot be sent, if it cannot."""
+        length = len(self._field.value.strip()) if self._field else 0
+        if self._limit and length > self._limit.most:
+            return say("refusals.too_long", length=length, **vars(self._limit))
+        return ""
+
+    def on_input_changed(self, event: Field.Changed) -> None:
+        event.stop()
+        self._draw()
+
     def on_document_moved(self) -> None:
         self._read |= self.document.below == 0
         self._draw()
@@ -128,6 +149,8 @@ class Dialog(ModalScreen[None]):
             self._notice.update(phrase("lapsed", BAD))
         elif self._down:
             self._notice.update(phrase("dialog_down", BAD))
+        elif self._too_long:
+            self._notice.update(plain(self._too_long, BAD))
         elif below := self.document.below:
             self._notice.update(phrase("below", ALERT, lines=below, locked=locked))
         else:
@@ -179,6 +202,7 @@ class Dialog(ModalScreen[None]):
             self._finish(self._choices[self._chosen].act)
 
     def _finish(self, act: Callable[[str], object]) -> None:
-        if not self._done and self.is_active:
+        sends_text = self._typed in (None, act)
+        if not self._done and self.is_active and not (sends_text and self._too_long):
             self.action_close()
             act(self._field.value.strip() if self._field else "")

@@ -15,7 +15,7 @@ from ....templates.words import say
 from ...commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
 from . import panes
 from .client import Client, Down, Json, new_key
-from .dialog import Choice, Dialog
+from .dialog import Choice, Dialog, Limit
 from .widgets import BAD, FAINT, GOOD, Block, Field, phrase, plain
 
 Identity = tuple[str, int]
@@ -33,6 +33,13 @@ class Orders:
     def __init__(self, app: App, client: Client, report: Callable[[Text], None]) -> None:
         self._app, self._client, self._report = app, client, report
         self.pressed: set[Identity] = set()
+        self._fields: dict[Identity | str, Field] = {}  # by page, or by thread for a note
+
+    def _field(self, subject: Identity | str, hint: str) -> Field:
+        """Makes a field that starts with what was typed for its subject and not sent."""
+        last = self._fields.get(subject)
+        self._fields[subject] = Field(say(hint), last.value if last else "")
+        return self._fields[subject]
 
     def open_page(
         self, row: Json, cards: list[Json], stands: Callable[[Json], bool], index: int = 0
@@ -41,7 +48,8 @@ class Orders:
 
         def press(offer: Json, text: str | None = None) -> None:
             self.pressed.add(identity(card))
-            self._send("press", offer | {"key": new_key(), "text": text or offer["text"]})
+            order = offer | {"key": new_key(), "text": text or offer["text"]}
+            self._send("press", order, identity(card))
 
         choices = [
             Choice(c["label"], lambda _, offer=c["press"]: press(offer), _approves(c["press"]))
@@ -54,7 +62,8 @@ class Orders:
         dialog = Dialog(
             panes.page(row, card),
             choices,
-            field=Field(say("tui.answer_hint"), LONGEST_ANSWER) if card["answer"] else None,
+            field=self._field(identity(card), "tui.answer_hint") if card["answer"] else None,
+            limit=Limit("answer", LONGEST_ANSWER),
             typed=partial(press, card["answer"]) if card["answer"] else None,
             stands=partial(stands, card),
         )
@@ -65,24 +74,28 @@ class Orders:
         self, verb: Verb, row: Json, notes: bool, stands: Callable[[], bool], rest: str = ""
     ) -> AwaitMount:
         def send(reason: str, note: str) -> None:
-            self.type(f"{verb} {row['handle']} {reason} {f'-- {note}' if note else rest}", row)
+            line = f"{verb} {row['handle']} {reason} {f'-- {note}' if note else rest}"
+            self.type(line, row, row["handle"] if note else None)
 
         title = say("replies.pick_reason", verb=verb, handle=row["handle"])
         blocks = [Block(plain(title, "bold")), panes.heading(row), Block(plain(verb.help, FAINT))]
         choices = [Choice(reason, partial(send, reason)) for reason in verb.reasons]
         noted = notes and verb.takes(Type.NOTE) and not rest
-        field = Field(say("tui.note_hint"), LONGEST_NOTE) if noted else None
-        return self._app.push_screen(Dialog(blocks, choices, field=field, stands=stands, menu=True))
+        field = self._field(row["handle"], "tui.note_hint") if noted else None
+        limit = Limit("note", LONGEST_NOTE)
+        dialog = Dialog(blocks, choices, field=field, limit=limit, stands=stands, menu=True)
+        return self._app.push_screen(dialog)
 
-    def type(self, line: str, row: Json | None) -> None:
+    def type(self, line: str, row: Json | None, subject: str | None = None) -> None:
         shown = {row["handle"]: row["turn"]} if row else {}
-        self._send("type", {"line": line, "key": new_key(), "shown": shown})
+        self._send("type", {"line": line, "key": new_key(), "shown": shown}, subject)
 
-    def _send(self, how: str, order: Json) -> None:
+    def _send(self, how: str, order: Json, subject: Identity | str | None) -> None:
+        """`subject` names the field whose text is sent."""
         self._report(phrase("sending", FAINT))
-        self._app.run_worker(self._carry_out(how, order))
+        self._app.run_worker(self._carry_out(how, order, subject))
 
-    async def _carry_out(self, how: str, order: Json) -> None:
+    async def _carry_out(self, how: str, order: Json, subject: Identity | str | None) -> None:
         what = order.get("line") or f"{order['verb']} {order['thread']} {order['text']}"
         about = Block(plain(f":{redact(what)}", FAINT))
         try:
@@ -92,12 +105,14 @@ class Orders:
             self._tell([Block(title), about, Block(plain(str(down)))])
             return
         message = result["message"]
+        if subject and "error" not in result:
+            self._fields.pop(subject, None)
         if error := result.get("error"):
             title = plain(say("refusals.title", code=error["code"]), BAD)
             # The same key and binding: a refusal has used neither.
             renew = Choice(
                 say("pages.button", name=Verb.RENEW),
-                lambda _: self._send(how, order | {"renew": True}),
+                lambda _: self._send(how, order | {"renew": True}, subject),
             )
             offers = [renew] if result["renewable"] else []
             self._tell([Block(title), about, Block(plain(message))], offers)

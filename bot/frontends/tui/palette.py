@@ -10,9 +10,11 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from ....supervisor.model.enums import Refusal
 from ....supervisor.model.verbs import Type, Verb
 from ....templates.words import say
-from .widgets import Block, Document, Field, keys, plain
+from ...commands import grammar
+from .widgets import BAD, Block, Document, Field, keys, plain
 
 
 class Palette(ModalScreen[None]):
@@ -60,6 +62,15 @@ class Palette(ModalScreen[None]):
     def _picked(self) -> Verb | None:
         return self.found[self._at] if self.found else None
 
+    def _too_long(self) -> str:
+        """Says so here, where the text can still be shortened. The daemon refuses all else."""
+        try:
+            grammar.parse(grammar.split(self._field.value.strip().lstrip(":")))
+        except Refusal as refusal:
+            if refusal.why == "too_long":
+                return say("refusals.too_long", **refusal.details)
+        return ""
+
     def _draw(self) -> None:
         picked, width, lines = self._picked(), max(map(len, Verb)) + 2, []
         for verb in self.found:
@@ -69,7 +80,8 @@ class Palette(ModalScreen[None]):
             if verb is picked:
                 line.stylize("reverse")
             lines.append(Block(line))
-        self._form.update(plain(picked.usage(local=False) if picked else "", "cyan"))
+        usage = plain(picked.usage(local=False) if picked else "", "cyan")
+        self._form.update(plain(self._too_long(), BAD) or usage)
         self._list.show(lines)
         self._list.reveal(self._at)
 
@@ -92,6 +104,8 @@ class Palette(ModalScreen[None]):
     async def action_send(self) -> None:
         """A line that Enter completes is sent only by the next Enter, unless a dialog follows."""
         self._narrow()
+        if self._too_long():
+            return
         verb = self._picked()
         if verb and " " not in self._field.value.lstrip():
             spelled_out = verb is Verb.named(self._field.value.strip().lstrip(":"))

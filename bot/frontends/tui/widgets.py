@@ -136,8 +136,8 @@ class Field(Input, inherit_bindings=False):
         if binding.key not in ("enter", "ctrl+c")
     ]
 
-    def __init__(self, hint: str, most: int = 0) -> None:
-        super().__init__(placeholder=hint, max_length=most, select_on_focus=False, compact=True)
+    def __init__(self, hint: str, value: str = "") -> None:
+        super().__init__(value, placeholder=hint, select_on_focus=False, compact=True)
         self.cursor_blink = False
 
     def take(self, text: str) -> None:

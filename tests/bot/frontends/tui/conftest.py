@@ -32,6 +32,12 @@ class Desk:
         self.app.call_later(handled.set)
         await asyncio.wait_for(handled.wait(), PATIENCE)
 
+    async def paste(self, text):
+        from textual import events
+
+        self.app.post_message(events.Paste(text))
+        await self.press()
+
     async def open(self, *phrases):
         await self.press("enter")
         await self.shows("Enter send", *phrases)
