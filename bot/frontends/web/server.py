@@ -26,7 +26,7 @@ from ..loopback import bearer
 from . import access, actions, metrics
 from .access import LINK_LASTS, Logins, refuse
 from .feed import MOST_OPEN, Feed
-from .views import Wish
+from .views import About, Wish, ending
 
 log = logging.getLogger(__name__)
 # aiohttp would log a broken request's lines, token and all. `access.guard` logs our own failures.
@@ -121,6 +121,7 @@ class Server:
                 web.post("/api/logout", self._logout),
                 web.post("/api/stream", self._stream),
                 web.post("/api/press", self._press),
+                web.post("/api/ending", self._ending),
                 web.post("/api/catalog", self._catalog),
             ]
         )
@@ -159,6 +160,10 @@ class Server:
         if press.thread in self._bot.engine.watches:
             self._bot.changes.mark(press.thread)  # a refusal changes no thread, but its log
         return web.json_response(result, status=200 if result["ok"] else 409)
+
+    async def _ending(self, request: web.Request) -> web.Response:
+        about = About.model_validate_json(await request.read())
+        return web.json_response({"ok": True, "text": ending(self._bot, about)})
 
     async def _catalog(self, request: web.Request) -> web.Response:
         query = Query.model_validate_json(await request.read())

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Action, State, Verdict
 from ....supervisor.model.evidence import Verification
-from ....supervisor.model.step import Step
+from ....supervisor.model.step import Event, Step
 from ....supervisor.model.verbs import Type, Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import Heading, Summary
@@ -19,8 +19,9 @@ from ...commands import dispatch, status
 from ...commands.context import Bot
 from ...engine.views import Json
 from ...engine.views import thread as thread_json
+from ...paging.cards import Viewer
 from ...paging.schedule import period_start
-from .actions import CHANNEL, offer
+from .actions import CHANNEL, Name, offer
 from .parts import Parts
 
 AT_FIRST = 15
@@ -38,6 +39,15 @@ class Wish(BaseModel):
     hours: Literal[1, 12, 24, 168] = 12
     filter: Annotated[str, Field(max_length=200)] = ""
     most: Annotated[dict[str, Annotated[int, Field(ge=1, le=MOST)]], Field(max_length=20)] = {}
+
+
+class About(BaseModel):
+    """The thread, and the page of it, that a browser or a TUI asks about."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    thread: Annotated[str, Field(pattern=r"^t\d{1,12}$")]
+    page: Name | None = None
 
 
 def _matches(watch: Watch, words: list[str]) -> bool:
@@ -107,7 +117,7 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
     watch = bot.engine.watches.get(wish.view)
     if watch is None:
         return {"missing": {}}
-    view = {verb.value: await _history(bot, verb, wish.view) for verb in (Verb.WHY, Verb.LOG)}
+    view = {v.value: await _history(bot, v, wish.view, parts.viewer) for v in (Verb.WHY, Verb.LOG)}
     step, verification = bot.engine.peek(watch), watch.work.verification
     facts, pages = thread_json(step), watch.open_pages
     view |= {f"page:{page.id}": parts.card(watch, page) for page in pages}
@@ -129,8 +139,20 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
     return view
 
 
-async def _history(bot: Bot, verb: Verb, handle: str) -> Json:
-    reply = await dispatch.execute(bot, Command(verb, handle), bot.local_origin(CHANNEL))
+def ending(bot: Bot, about: About) -> str:
+    """Says how a page closed, and who closed it. Once it has left its watch, the journal knows."""
+    watch = bot.engine.watches.get(about.thread)
+    if watch and (page := watch.page(about.page)) and page.outcome:
+        return say("pages.closed", outcome=page.outcome)
+    events = (Event.CLOSED, Event.QUIET)
+    for entry in bot.engine.store.journal.latest(about.thread, events, MOST_ENTRIES):
+        if entry.get("page") == about.page and "what" in entry:
+            return say("pages.closed", outcome=entry)
+    return say("board.unlisted")
+
+
+async def _history(bot: Bot, verb: Verb, handle: str, viewer: Viewer) -> Json:
+    reply = await dispatch.execute(bot, Command(verb, handle), bot.local_origin(CHANNEL, viewer))
     entries = reply.data.get("entries", [])[-MOST_ENTRIES:]
     return {
         "entries": [

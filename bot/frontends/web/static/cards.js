@@ -1,8 +1,10 @@
 // Open pages. One that closes keeps its place and its height until it is cleared, and a new one
 // goes last, so that no button moves by itself.
 
+import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { age } from "./format.js";
+import { typed } from "./drafts.js";
 import { pressButton, pressForm } from "./pressing.js";
 import { redraw, state } from "./state.js";
 import { axis, strip } from "./timeline.js";
@@ -31,7 +33,17 @@ export function trackCards(ids) {
     const page = state.parts[`page:${id}`];
     shown.set(id, { page, row: state.parts[page.handle], settled: false });
   }
+  for (const card of shown.values()) if (card.settled && !card.asked) askEnding(card);
   return [...shown.values()];
+}
+
+async function askEnding(card) {
+  if (state.link !== "live") return;
+  card.asked = true;
+  const about = { thread: card.page.handle, page: card.page.id };
+  card.ending = (await ask("ending", about).catch(() => ({}))).text;
+  if (card.ending) redraw();
+  else card.asked = false; // the next update asks again
 }
 
 export function place(row) {
@@ -55,13 +67,13 @@ function styleOf({ verb, text }) {
 }
 
 /** Without `scale`, the card is on its thread's own page. */
-export function cardView({ page, row, settled }, scale) {
+export function cardView({ page, row, settled, ending }, scale) {
   const answer = { label: "Answer", press: page.answer, style: "primary" };
   const field = {
     name: "text",
+    typed: page.answer && typed(page.answer).text,
     rows: 1,
     required: true,
-    maxlength: 4000,
     readonly: settled,
     placeholder: "Your answer",
     "aria-label": `Answer to ${row.handle}`,
@@ -82,7 +94,7 @@ export function cardView({ page, row, settled }, scale) {
         "p.headline",
         null,
         h("strong", null, page.headline),
-        h("span.age", null, settled ? "✓ settled" : age(page.since)),
+        h("span.age", null, settled ? "settled" : age(page.since)),
       ),
       page.sections.map(({ style, text }) => h(style === "quote" ? "pre" : "p.plain", null, text)),
       h(
@@ -96,7 +108,9 @@ export function cardView({ page, row, settled }, scale) {
       "div.beside",
       null,
       scale && [axis(scale), strip(row, scale), h("p.spent", { "aria-hidden": "true" }, row.spent)],
-      h("p.evidence", null, page.footer),
+      settled
+        ? h("p.evidence.ending", { "data-was": page.footer }, h("strong", null, ending))
+        : h("p.evidence", null, page.footer),
     ),
   );
 }

@@ -46,12 +46,15 @@ function update(node, child, id) {
       if (before[name] !== child.props[name]) set(node, name, child.props[name]);
     }
     render(node, child.children);
+    // The `value` attribute only says what a field starts with.
+    if ("typed" in child.props && node.value !== child.props.typed) node.value = child.props.typed;
   }
   described.set(node, { id, props: child.props });
   return node;
 }
 
 function set(node, name, value) {
+  if (name === "typed") return;
   if (name.startsWith("on")) node[name] = value;
   else if (name.startsWith("--")) node.style.setProperty(name, value);
   else if (value === false || value == null) node.removeAttribute(name);

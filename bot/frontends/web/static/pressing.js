@@ -3,13 +3,13 @@
 
 import { ask } from "./api.js";
 import { h } from "./dom.js";
+import { draftOf, edit, forgetSent, newKey, tooLong } from "./drafts.js";
 import { redraw, state } from "./state.js";
 
 const STEADY = 700;
 const OVERTAKEN = "\nYour text was typed for what was here before. Edit it to send it now.";
 const seen = new WeakMap(); // each button's place and meaning, and since when
 const sending = new Set();
-const typedFor = new WeakMap(); // each form's command, as it was when the typing began
 let timer;
 // Counts replies, so that a double click is one press however quick the bot, and closed notices,
 // since one may have lain over a button.
@@ -50,6 +50,7 @@ async function send(press, meaning) {
   upsets += 1;
   const notice = { ...reply, again: reply.renewable && { ...press, renew: true } };
   state.notice = notice;
+  if (reply.ok) forgetSent(press);
   if (reply.ok) setTimeout(() => state.notice === notice && closeNotice(), 8000);
   redraw();
   return reply;
@@ -75,27 +76,25 @@ export function pressButton(label, press, style) {
 
 /** A form whose fields, `text` and `reason`, complete the command. */
 export function pressForm(name, { label, press, style, unfit }, ...fields) {
-  const begin = () => ({ press, nonce: crypto.randomUUID() });
-  const oninput = ({ currentTarget: form }) => {
-    const held = typedFor.get(form);
-    if (!form.elements.text?.value || !held || held.overtaken) typedFor.set(form, begin());
+  const oninput = ({ target }) => {
+    edit(press, { [target.name]: target.value });
+    redraw();
   };
   const onsubmit = async (event) => {
     event.preventDefault();
-    const form = event.currentTarget;
-    const button = form.querySelector("button[data-meaning]");
+    const button = event.currentTarget.querySelector("button[data-meaning]");
     if (!counts(button)) return;
-    const held = typedFor.get(form);
-    const same = held && (form.elements.text?.value || held.press.key === press.key);
-    const draft = same ? held : begin();
-    typedFor.set(form, draft);
-    const values = Object.fromEntries(new FormData(form));
-    const reply = await send({ ...draft.press, ...values, key: `web-${draft.nonce}` }, press.key);
-    if (reply.unknown) return; // the same key goes again
-    draft.overtaken = !reply.ok && draft.press.key !== button.dataset.meaning && values.text;
-    if (!draft.overtaken) typedFor.delete(form);
-    else if (state.notice) state.notice.message += OVERTAKEN;
-    if (reply.ok) form.reset();
+    const draft = draftOf(press);
+    const message = tooLong(draft);
+    if (message) {
+      state.notice = { message };
+      return redraw();
+    }
+    const reply = await send({ ...draft.press, ...draft.values, key: draft.key }, press.key);
+    if (reply.ok || reply.unknown || reply.renewable) return; // a second try has the same key
+    draft.key = newKey();
+    draft.overtaken = draft.values.text && draft.press.key !== button.dataset.meaning;
+    if (draft.overtaken && state.notice) state.notice.message += OVERTAKEN;
     redraw();
   };
   const onkeydown = (event) => {

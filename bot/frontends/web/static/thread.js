@@ -2,6 +2,7 @@
 
 import { cardView, clearButton, place, trackCards } from "./cards.js";
 import { h } from "./dom.js";
+import { typed } from "./drafts.js";
 import { moment, seconds, words } from "./format.js";
 import { pressButton, pressForm } from "./pressing.js";
 import { now, state } from "./state.js";
@@ -67,15 +68,17 @@ function actions({ writes, controls, pending, mutedUntil }, row) {
       { label, press, unfit: !fits, style: press.verb === "abort" ? "danger" : null },
       h(
         "select",
-        { name: "reason", "aria-label": `Reason to ${press.verb}` },
-        reasons.map((value) =>
-          h("option", { value, selected: value === press.reason }, words(value)),
-        ),
+        {
+          name: "reason",
+          typed: typed(press).reason ?? press.reason,
+          "aria-label": `Reason to ${press.verb}`,
+        },
+        reasons.map((value) => h("option", { value }, words(value))),
       ),
       note &&
         h("input", {
           name: "text",
-          maxlength: 500,
+          typed: typed(press).text,
           "aria-label": "Note",
           placeholder: "Note (optional)",
         }),

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from playwright.async_api import expect
 
 from threadwarden.adapters.catalog.records import CatalogError, Page
+from threadwarden.adapters.chats.terminal import local_user
+from threadwarden.supervisor.model.enums import Action
 
 from harness.board import ANY_PORT, command, link
 from harness.waiting import eventually
@@ -38,7 +40,7 @@ def button(within, name):
 
 async def test_a_morning_at_the_board(world, page, monkeypatch):
     monkeypatch.setenv("PATH", world.env["PATH"])
-    await world.start(web=ANY_PORT)
+    await world.start(web=ANY_PORT, rule={"steer_notes": True})
     await page.goto(await link(world))
     await expect(page.get_by_role("heading", name="Nothing waits on you")).to_be_visible()
     assert "login" not in page.url
@@ -48,6 +50,7 @@ async def test_a_morning_at_the_board(world, page, monkeypatch):
     await a_button_that_has_just_moved_takes_no_press(world, page)
     await approving_and_aborting_by_keyboard(world, page)
     await an_answer_never_slips_to_the_next_question(world, page)
+    await a_note_is_sent_whole_and_once(world, page)
     await load_more_survives_a_refresh(world, page)
     await signing_out_and_losing_the_bot(world, page)
 
@@ -68,7 +71,9 @@ async def typing_and_buttons_stay_put_while_pages_come_and_go(world, page):
     approve = button(page.get_by_label("t3 needs your approval"), "Approve")
     place = await approve.bounding_box()
     await first.answer_at_keyboard(decision="accept")
-    await expect(page.get_by_label("t1 needs your approval")).to_contain_text("settled")
+    settled = page.get_by_label("t1 needs your approval")
+    await expect(settled).to_contain_text("✓ Answered at the keyboard")
+    await expect(settled).not_to_contain_text("Waiting on")
 
     assert await approve.bounding_box() == place
     assert await page.locator("main img, main b").count() == 0
@@ -106,6 +111,7 @@ async def approving_and_aborting_by_keyboard(world, page):
     await page.keyboard.press("Enter")
     await eventually((world.project / "pushed.txt").exists)
     await expect(page.get_by_role("status")).to_contain_text("answer t3")
+    await expect(page.get_by_role("article")).to_contain_text(f"✓ Approved by {local_user()}")
     await page.keyboard.press("Escape")
 
     await page.keyboard.press("k")
@@ -130,6 +136,11 @@ async def an_answer_never_slips_to_the_next_question(world, page):
     await page.evaluate("document.querySelector('nav a').click()")
     await expect(button(page, f"{start} drop it")).to_be_visible()
     await page.get_by_label("Answer to t4").fill("meant for A")
+    await page.get_by_role("link", name="t4").click()
+    await expect(page.get_by_label("Grant")).to_be_visible()
+    await page.go_back()
+    await expect(page.get_by_label("Filter threads")).to_be_visible()
+    await expect(page.get_by_label("Answer to t4")).to_have_value("meant for A")
     assert (await world.ask("answer", "t4", "from elsewhere"))["ok"]
     await in_chat.expect_edit("(2/2)")
     await expect(page.get_by_text("(2/2)")).to_be_visible()
@@ -143,6 +154,32 @@ async def an_answer_never_slips_to_the_next_question(world, page):
     await page.get_by_label("Answer to t4").fill("meant for B")
     await button(page, "Answer").click()
     await world.expect_model_saw("meant for B")
+    await page.get_by_role("heading", level=1).focus()
+
+
+async def a_note_is_sent_whole_and_once(world, page):
+    thread = await world.thread("steered")
+    await thread.work("@hang")
+    engine = world.daemon.bot.engine
+    with engine.step(engine.watches["t5"]) as step:
+        step.watch.grant.spent[Action.STEER] = step.moment.rule.allow[Action.STEER]
+    await page.evaluate("location.hash = '#/t5'")
+    note = page.get_by_label("Note")
+    await note.focus()
+    await page.keyboard.insert_text("x" * 501)
+    await expect(button(page, "Steer")).to_be_enabled()
+    await note.press("Enter")
+    await expect(page.get_by_role("status")).to_contain_text("501 characters, and the limit is 500")
+    await expect(note).to_have_value("x" * 501)
+
+    await note.fill("use <b>v2</b>")
+    await note.press("Enter")
+    await button(page, "Renew and send").click()
+    await world.expect_write("use <b>v2</b>")
+    await world.telegram.expect("t5", "ended its turn")
+    await expect(note).to_have_value("")
+    await expect(page.get_by_label("Log")).to_contain_text("note: “use <b>v2</b>”")
+    assert (await world.ask("unwatch", "t5"))["ok"]
     await page.get_by_role("heading", level=1).focus()
 
 
@@ -171,7 +208,7 @@ async def load_more_survives_a_refresh(world, page):
     await expect(rows).to_have_text([re.compile("old job")])
     await button(page, "Active").click()
     await page.keyboard.press("/")
-    await page.keyboard.type("brand")
+    await page.keyboard.type("BRAND")
     await expect(rows).to_have_text([re.compile("brand new")])
 
 

@@ -7,9 +7,12 @@ import socket
 
 import pytest
 
+from threadwarden.adapters.fleet.messages import Consent, LoggedEffect, Update
+from threadwarden.adapters.fleet.sharing import Sharing
 from threadwarden.bot.config.files import ConfigError
 from threadwarden.bot.config.load import parse_config
 from threadwarden.bot.frontends.loopback import digest
+from threadwarden.supervisor.model.step import Event, Note
 
 from harness.board import ANY_PORT, command, link
 from harness.waiting import eventually
@@ -27,7 +30,7 @@ async def test_only_its_own_pages_with_a_token_are_served(world, board):
     await board.sign_in()
     press = {"verb": "renew", "thread": "t1", "key": "press-0001"}
 
-    for path in ("stream", "press", "catalog", "logout"):
+    for path in ("stream", "press", "ending", "catalog", "logout"):
         for token in (None, "Bearer wrong", f"Bearer {digest(board.token)}"):
             assert (await board.post(path, press, Authorization=token))[0] == 401
     for foreign in (
@@ -160,3 +163,40 @@ async def test_without_excerpts_nothing_is_quoted_or_approved(world, board):
     assert "private-words" not in json.dumps([await board.view(), await board.view(view="t1")])
     refused = await board.press(presses["Deny"] | {"text": "approve"})
     assert refused["error"]["code"] == "NOT_WARRANTED"
+
+
+async def test_a_card_that_no_chat_was_sent_still_says_how_it_ended(world, board):
+    await world.start(web=ANY_PORT, paging={"after": "1h"})
+    await board.sign_in()
+    thread = await world.thread()
+    await thread.prompt("@escalate true ;; @hang")
+    await thread.expect_state("attention")
+    card, presses = await board.only_card()
+
+    await board.press(presses["Deny"])
+    await thread.expect_state("progressing")
+
+    _, ending = await board.post("ending", {"thread": "t1", "page": card["id"]})
+    assert ending["text"].startswith("✓ Denied by ")
+
+
+async def test_a_note_is_logged_without_its_secrets_and_shown_only_with_excerpts(world, board):
+    await world.start(
+        web=ANY_PORT | {"excerpts": False}, excerpts=False, rule={"steer_notes": True}
+    )
+    await board.sign_in()
+    await (await world.thread()).work("@hang")
+    await world.ask("steer", "t1", "user_request", "--", "private-words ghp_" + "a1" * 18)
+    await world.expect_write("private-words")
+    await world.telegram.expect("ended its turn")
+
+    (entry,) = world.daemon.bot.engine.store.journal.latest("t1", ["intervention"], 9)
+    assert entry["note"] == "private-words [redacted]"
+    assert "note: “private-words [redacted]”" in (await world.cli("log")).out
+    assert "private-words" not in json.dumps(await board.view(view="t1"))
+    await world.telegram.command("log")
+    assert "private-words" not in (await world.telegram.expect("steer by")).text
+    logged = LoggedEffect(kind="note", note=Note(Event.INTERVENTION, {"note": "--token abcd1234"}))
+    for consents, shared in (([], ""), ([Consent.EXCERPTS], "--token [redacted]")):
+        (effect,) = Sharing(consents).update(Update(at=0, effects=(logged,))).effects
+        assert effect.note.facts == {"note": shared}
