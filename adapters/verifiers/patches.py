@@ -34,7 +34,8 @@ def patch(store: SnapshotStore, old: str, new: str) -> Patch:
     )
     shown, left_out, room, redacted = [], [change.path for change in unread], MOST_BYTES, False
     for part in parts:
-        text = safe(part) if len(part) <= room else part
+        # A key that has no end is redacted to the end of its file, but not into the next header.
+        text = safe(part).removesuffix("\n") + "\n" if len(part) <= room else part
         if (size := len(text.encode())) > room:
             left_out.append(_path(part))
         else:

@@ -9,6 +9,7 @@ from harness.chats import only_on
 from harness.shop import CHEAT, DONE, FIX, git, make_shop, under_contract
 
 SECRET = "ghp_" + "a1" * 18
+ENDLESS_KEY = "-----BEGIN PRIVATE KEY-----"
 
 
 @only_on("telegram", "slack")
@@ -75,7 +76,7 @@ async def test_a_patch_leads_with_tests_and_says_what_it_leaves_out(tmp_path):
     verifier = Verifier(tmp_path / "state", None)
     start = await verifier.tree(str(shop))
     (shop / "old name.txt").rename(shop / "né\n\x1b[2J.txt")
-    (shop / "cart.py").write_text(f"KEY = '{SECRET}'  # \x1b[2J \u202e\n")
+    (shop / "cart.py").write_text(f"KEY = '{SECRET}'  # \x1b[2J \u202e\n{ENDLESS_KEY}\n")
     (shop / "logo.png").write_bytes(b"\0\1")
     (shop / "huge.txt").write_text("x\n" * patches.LARGEST_FILE)
     (shop / "large.txt").write_text("y\n" * (patches.MOST_BYTES // 2))
@@ -84,6 +85,7 @@ async def test_a_patch_leads_with_tests_and_says_what_it_leaves_out(tmp_path):
     patch = await verifier.patch(str(shop), start)
 
     assert patch.text.startswith("diff --git a/tests/test_cart.py")
+    assert "+[redacted]\ndiff --git " in patch.text
     assert "rename from old name.txt" in patch.text
     assert (patch.files, patch.named, patch.binary) == (6, ("huge.txt", "large.txt"), 1)
     assert patch.redacted and not any(each in patch.text for each in (SECRET, "\x1b", "\u202e"))
