@@ -81,6 +81,7 @@ class Home(Screen[None]):
             "s": "write('steer')",
             "c": "write('continue')",
             "x": "write('abort')",
+            "d": "diff",
             "slash": "filter",
             "escape": "unfilter",
             "colon": "palette",
@@ -320,6 +321,12 @@ class Home(Screen[None]):
     def _same_turn(self, row: Json) -> bool:
         return self.threads.rows.get(row["handle"], row)["turn"] == row["turn"]
 
+    async def action_diff(self) -> None:
+        row, detail = self.threads.selected, await self._loaded()
+        if row:
+            pages = (card["id"] for card in detail["pages"] if card.get("diff")) if detail else ()
+            await self._orders.open_diff(row, next(iter(pages), None))
+
     async def action_write(self, verb: str) -> None:
         if row := self.threads.selected:
             await self._pick_reason(verb, row)
@@ -339,6 +346,9 @@ class Home(Screen[None]):
         word, name, rest = [*line.split(maxsplit=2), "", ""][:3]
         verb, name = Verb.named(word.lstrip(":")), name.lower()
         row = rows.get(name) or next((r for r in rows.values() if r["id"].lower() == name), None)
+        if verb is Verb.DIFF and row and not rest:
+            await self._orders.open_diff(row)
+            return
         paged = verb and verb.decides_a_page
         unreasoned = verb and verb.takes(Type.REASON) and rest[:2] in ("", "--")
         if not (verb and row and row["handle"] in self.threads.rows and (paged or unreasoned)):

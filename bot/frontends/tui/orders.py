@@ -16,6 +16,7 @@ from ...commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
 from . import panes
 from .client import Client, Down, Json, new_key
 from .dialog import Choice, Dialog, Limit
+from .diff import DiffScreen
 from .widgets import BAD, FAINT, GOOD, Block, Field, phrase, plain
 
 Identity = tuple[str, int]
@@ -55,6 +56,9 @@ class Orders:
             Choice(c["label"], lambda _, offer=c["press"]: press(offer), _approves(c["press"]))
             for c in card["choices"]
         ]
+        if card.get("diff"):
+            name = say("pages.button", name=Verb.DIFF)
+            choices.append(Choice(name, lambda _: self.open_diff(row, card["id"])))
         if len(cards) > 1:
             name = say("tui.next_page", number=index + 1, total=len(cards))
             following = (index + 1) % len(cards)
@@ -69,6 +73,9 @@ class Orders:
         )
         dialog.call_later(dialog.check)
         return self._app.push_screen(dialog)
+
+    def open_diff(self, row: Json, page: str | None = None) -> AwaitMount:
+        return self._app.push_screen(DiffScreen(self._client, row, page))
 
     def pick_reason(
         self, verb: Verb, row: Json, notes: bool, stands: Callable[[], bool], rest: str = ""

@@ -40,12 +40,12 @@ def now(row: Json, detail: Json, replaced: bool) -> list[Block]:
         blocks.append(GAP)
     if not detail["pages"]:
         blocks += [heading(row), *([Block(plain(row["note"]))] if row["note"] else []), GAP]
-    if verification := detail["verification"]:
-        blocks += [*_verification(verification), GAP]
+    if detail["verification"]:
+        blocks += [*verification(detail["verification"]), GAP]
     return [*blocks, Block(plain(detail["facts"], FAINT))]
 
 
-def _verification(verification: Json) -> list[Block]:
+def verification(verification: Json) -> list[Block]:
     blocks = [Block(phrase("verification", "bold", verification=verification))]
     notes = filter(None, [*verification["notes"], verification["limits"]])
     blocks += [Block(plain(note)) for note in notes]

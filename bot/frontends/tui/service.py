@@ -17,9 +17,9 @@ from ...commands import dispatch, grammar, status
 from ...commands.context import Bot, Origin, Reply
 from ...engine.views import Json
 from ...paging.cards import LOCAL_VIEWER
-from ..web import actions
+from ..web import actions, diffs
 from ..web.parts import Parts
-from ..web.views import Wish, thread
+from ..web.views import About, Wish, thread
 
 CHANNEL = "tui"
 VIEWER = replace(LOCAL_VIEWER, prefix=":")
@@ -45,6 +45,8 @@ async def answer(bot: Bot, arguments: list[str]) -> Reply:
             return Reply(await _changed_rows(bot, cursor))
         case ["thread", handle]:
             return Reply(await _thread(bot, handle))
+        case ["diff", about]:
+            return Reply(await diffs.diff(bot, About.model_validate_json(about), origin))
         case ["press", press]:
             pressed = actions.Press.model_validate_json(press)
             return Reply(await actions.carry_out(bot, pressed, origin))

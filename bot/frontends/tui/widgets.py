@@ -112,6 +112,9 @@ class Document(ScrollView, can_focus=True):
             if room < 2:
                 self.lines = []
                 break
+            if len(text) <= room and text.plain.isascii() and "\n" not in text.plain:
+                self.lines.append(Text.assemble(first, text))  # wrapping is slow, and a diff long
+                continue
             others = _BAR if quoted else Text(" " * lead.cell_len)
             wrapped = text.wrap(self.app.console, room, overflow="fold")
             for number, line in enumerate(part for at in wrapped for part in _folded(at, room)):

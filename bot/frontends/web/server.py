@@ -23,7 +23,7 @@ from ...engine.views import Json
 from ...paging.cards import Viewer
 from .. import loopback
 from ..loopback import bearer
-from . import access, actions, metrics
+from . import access, actions, diffs, metrics
 from .access import LINK_LASTS, Logins, refuse
 from .feed import MOST_OPEN, Feed
 from .views import About, Wish, ending
@@ -122,6 +122,7 @@ class Server:
                 web.post("/api/stream", self._stream),
                 web.post("/api/press", self._press),
                 web.post("/api/ending", self._ending),
+                web.post("/api/diff", self._diff),
                 web.post("/api/catalog", self._catalog),
             ]
         )
@@ -164,6 +165,12 @@ class Server:
     async def _ending(self, request: web.Request) -> web.Response:
         about = About.model_validate_json(await request.read())
         return web.json_response({"ok": True, "text": ending(self._bot, about)})
+
+    async def _diff(self, request: web.Request) -> web.Response:
+        about = About.model_validate_json(await request.read())
+        origin = self._bot.local_origin(actions.CHANNEL, self._viewer)
+        result = await diffs.diff(self._bot, about, origin)
+        return web.json_response(result, status=200 if result["ok"] else 409)
 
     async def _catalog(self, request: web.Request) -> web.Response:
         query = Query.model_validate_json(await request.read())

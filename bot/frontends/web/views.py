@@ -127,15 +127,14 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
         "pages": [page.id for page in pages],
         "allowed": dict(step.moment.rule.allow),
         "mutedUntil": watch.muted_until if watch.muted_until > step.now else None,
+        "diff": parts.viewer.excerpts,
         "writes": _writes(step),
         "controls": [
             {"label": say("board.control", verb=c.verb), "press": offer(c)} for c in _controls(step)
         ],
     }
     if verification:
-        view["verification"] = _verification(verification, parts.viewer.excerpts) | {
-            "limits": say("verdicts.limits", watch=watch)
-        }
+        view["verification"] = verification_of(watch, verification, parts.viewer.excerpts)
     return view
 
 
@@ -192,7 +191,7 @@ def _controls(step: Step) -> Iterator[Command]:
         yield Command(Verb.RENEW, watch.handle)
 
 
-def _verification(verification: Verification, excerpts: bool) -> Json:
+def verification_of(watch: Watch, verification: Verification, excerpts: bool) -> Json:
     runs = [
         {
             "command": say("board.hidden_check") if run.hidden else label(run.command, 300),
@@ -219,7 +218,8 @@ def _verification(verification: Verification, excerpts: bool) -> Json:
         "proof": verification.proof,
         "notes": [line for line in notes.splitlines() if line],
         "tree": verification.tree and verification.tree[:12],
-        "diff": say("verdicts.diff", diff=verification.diff),
+        "diff": verification.tree and say("verdicts.diff", diff=verification.diff),
+        "limits": say("verdicts.limits", watch=watch),
         "runs": runs,
         "findings": findings,
     }

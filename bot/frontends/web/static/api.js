@@ -54,6 +54,6 @@ export async function signOut() {
 function forget(why) {
   if (remembered()) remember(false);
   token = null;
-  Object.assign(state, { signedOut: why, parts: null, notice: null });
+  Object.assign(state, { signedOut: why, parts: null, diff: null, notice: null });
   redraw();
 }

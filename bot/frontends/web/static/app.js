@@ -3,6 +3,7 @@
 import { hasToken, remember, remembered, signIn, signOut } from "./api.js";
 import { clearSettled, forgetCards } from "./cards.js";
 import { catalogView } from "./catalog.js";
+import { diffView, loadDiff } from "./diff.js";
 import { h, render } from "./dom.js";
 import { clock, count } from "./format.js";
 import { onKey } from "./keys.js";
@@ -14,6 +15,7 @@ import { follow } from "./stream.js";
 import { threadView } from "./thread.js";
 
 const REFRESH_CATALOG = 30_000;
+const ROUTE = /^#\/(catalog$|t\d{1,12})(\/diff(?:\/(.+))?)?$/;
 let arrived = false; // at a view whose heading has yet to get the focus
 let drawnFor = ""; // the filter whose cards are on the page
 
@@ -28,9 +30,10 @@ async function route() {
     history.replaceState(null, "", "#/");
     await signIn(code);
   }
-  const view = location.hash.match(/^#\/(catalog|t\d{1,12})$/)?.[1] ?? "board";
+  const [, view = "board", diff, page] = location.hash.match(ROUTE) ?? [];
   forgetCards();
-  state.parts = null;
+  state.parts = state.diff = null;
+  if (diff && hasToken()) loadDiff(view, page);
   arrived = true;
   change({ view });
   refreshCatalog();
@@ -108,6 +111,7 @@ function view() {
   if (!hasToken()) return signedOutView();
   if (state.wish.view === "catalog") return catalogView();
   if (!state.parts) return null;
+  if (state.diff && !state.parts.missing) return diffView();
   if (state.wish.view !== "board") return threadView(change);
   // What a filter hides has not been settled.
   if (drawnFor !== state.parts.board.filter) forgetCards();

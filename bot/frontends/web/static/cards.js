@@ -79,6 +79,9 @@ export function cardView({ page, row, settled, ending }, scale) {
     "aria-label": `Answer to ${row.handle}`,
   };
   const choices = page.choices.map(({ label, press }) => pressButton(label, press, styleOf(press)));
+  // The files of a page are known only while it is open.
+  const href = settled ? `#/${row.handle}/diff` : `#/${row.handle}/diff/${page.id}`;
+  if (page.diff) choices.push(h("a.button", { href }, "Diff"));
   return h(
     "article.card",
     {

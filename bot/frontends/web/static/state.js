@@ -8,6 +8,7 @@ export const state = {
   skew: 0, // the bot's clock, less ours
   signedOut: null, // why
   notice: null,
+  diff: null, // the one that is shown in place of its thread
 };
 
 export const now = () => Date.now() / 1000 + state.skew;

@@ -61,7 +61,7 @@ export function threadView(change) {
   ];
 }
 
-function actions({ writes, controls, pending, mutedUntil }, row) {
+function actions({ writes, controls, diff, pending, mutedUntil }, row) {
   const write = ({ label, press, reasons, note, fits }) =>
     pressForm(
       "write",
@@ -90,6 +90,7 @@ function actions({ writes, controls, pending, mutedUntil }, row) {
     h(
       "div.buttons",
       null,
+      diff && h("a.button", { href: `#/${row.handle}/diff` }, "Diff"),
       controls.map(({ label, press }) => pressButton(label, press)),
     ),
     unfit.length > 0 &&
@@ -121,7 +122,7 @@ function about({ threadId, source, attempt, contract }, row) {
   return panel("Thread", pairs(Object.entries(facts)));
 }
 
-function verification(latest) {
+export function verification(latest) {
   if (!latest) return panel("Verifier's verification", h("p.muted", null, "No verifier has run."));
   const { verdict, tree, diff, runs, findings, notes, limits } = latest;
   return panel(

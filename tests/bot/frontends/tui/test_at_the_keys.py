@@ -3,6 +3,7 @@
 from threadwarden.supervisor.model.enums import Source
 from threadwarden.supervisor.model.verbs import Verb
 
+from harness.shop import DONE, FIX, under_contract
 from harness.waiting import eventually
 
 
@@ -127,6 +128,21 @@ async def test_renew_and_send_a_typed_answer(world, desk):
         await tui.press("1", "enter")
         await world.expect_model_saw("Postgres, quickly")
         await world.telegram.expect("ended its turn")
+
+
+async def test_a_diff_stays_text_and_has_the_verifiers_output(world, desk):
+    thread = await under_contract(world, contract={"verify": ["grep -c sum cart.py"]})
+    await thread.run(f"{FIX} ;; {DONE}")
+    await world.telegram.expect("is verified")
+    (thread.cwd / "a.txt").write_text("[red]later\x1b[2J\n")
+    async with desk() as tui:
+        await tui.shows("is verified", "d Diff")
+        await tui.press("d")
+        await tui.shows("changed since", "+def total(prices): return", "✓ grep -c sum")
+        assert "later" not in tui.screen()
+        await tui.press("escape")
+        await tui.command("diff t1")
+        await tui.shows(r"+[red]later\x1b[2J")
 
 
 async def test_a_thousand_threads(world, desk):

@@ -11,6 +11,7 @@ from threadwarden.adapters.chats.terminal import local_user
 from threadwarden.supervisor.model.enums import Action
 
 from harness.board import ANY_PORT, command, link
+from harness.shop import make_shop
 from harness.waiting import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)><b>&amp;\u202e"
@@ -51,6 +52,7 @@ async def test_a_morning_at_the_board(world, page, monkeypatch):
     await approving_and_aborting_by_keyboard(world, page)
     await an_answer_never_slips_to_the_next_question(world, page)
     await a_note_is_sent_whole_and_once(world, page)
+    await a_diff_is_highlighted_and_stays_text(world, page)
     await load_more_survives_a_refresh(world, page)
     await signing_out_and_losing_the_bot(world, page)
 
@@ -179,6 +181,15 @@ async def a_note_is_sent_whole_and_once(world, page):
     await world.telegram.expect("t5", "ended its turn")
     await expect(note).to_have_value("")
     await expect(page.get_by_label("Log")).to_contain_text("note: “use <b>v2</b>”")
+
+
+async def a_diff_is_highlighted_and_stays_text(world, page):
+    make_shop(world.project)
+    (world.project / "cart.py").write_text(f"{HOSTILE}\n")
+    await page.get_by_role("link", name="Diff").click()
+    await expect(page.locator(".diff .added")).to_have_text(f"+{AS_TEXT}")
+    await expect(page.locator(".diff .removed")).to_contain_text("-def total(prices):")
+    assert await page.locator("main img, main b").count() == 0
     assert (await world.ask("unwatch", "t5"))["ok"]
     await page.get_by_role("heading", level=1).focus()
 

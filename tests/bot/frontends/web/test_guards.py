@@ -30,7 +30,7 @@ async def test_only_its_own_pages_with_a_token_are_served(world, board):
     await board.sign_in()
     press = {"verb": "renew", "thread": "t1", "key": "press-0001"}
 
-    for path in ("stream", "press", "ending", "catalog", "logout"):
+    for path in ("stream", "press", "ending", "diff", "catalog", "logout"):
         for token in (None, "Bearer wrong", f"Bearer {digest(board.token)}"):
             assert (await board.post(path, press, Authorization=token))[0] == 401
     for foreign in (
@@ -161,6 +161,7 @@ async def test_without_excerpts_nothing_is_quoted_or_approved(world, board):
 
     assert list(presses) == ["Deny", "Abort"]
     assert "private-words" not in json.dumps([await board.view(), await board.view(view="t1")])
+    assert "excerpts = true" in (await board.post("diff", {"thread": "t1"}))[1]["message"]
     refused = await board.press(presses["Deny"] | {"text": "approve"})
     assert refused["error"]["code"] == "NOT_WARRANTED"
 

@@ -51,6 +51,18 @@ async def test_a_threads_page_has_its_verification_and_decisions(world, board):
     )
     assert "finish" in json.dumps(page["why"]) and "verifying" in page["t1"]["spent"]
     assert [section["rows"] for section in (await board.view())["board"]["sections"]] == [["t1"]]
+    assert page["verification"]["diff"] == "1 file +1 −2"
+
+    (card,) = (part for name, part in page.items() if name.startswith("page:"))
+    (thread.cwd / "tests/later.sql").write_text("++ not a header\n")
+    _, checked = await board.post("diff", {"thread": "t1", "page": card["id"]})
+    kinds = [kind for kind, _ in checked["runs"]]
+    assert card["diff"] and kinds == ["file", "header", "hunk", "removed", "added"]
+    assert checked["verification"] == page["verification"]
+    assert checked["notes"][0].startswith("These are the files that its page is about")
+    _, now = await board.post("diff", {"thread": "t1"})
+    assert now["runs"][3] == ["added", "+++ not a header"] and now["notes"] == []
+
     assert await board.view(view="t9") == {"missing": {}}
     await world.ask("unwatch", "t1")
     assert (await board.view(view="t1"))["t1"]["state"] == "unwatched"
