@@ -11,6 +11,7 @@ MOST_BYTES = 400_000  # a node's reply has room for twice this
 LARGEST_FILE = 2 << 20
 MOST_READ = 20 << 20
 MOST_NAMED = 20
+KEY_MARK = "PRIVATE KEY-----"
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ def patch(store: SnapshotStore, old: str, new: str) -> Patch:
     )
     shown, left_out, room, redacted = [], [change.path for change in unread], MOST_BYTES, False
     for part in parts:
-        # A key that has no end is redacted to the end of its file, but not into the next header.
-        text = safe(part).removesuffix("\n") + "\n" if len(part) <= room else part
+        text = _safe(part) if len(part) <= room else part
         if (size := len(text.encode())) > room:
             left_out.append(_path(part))
         else:
@@ -44,6 +44,13 @@ def patch(store: SnapshotStore, old: str, new: str) -> Patch:
     text, named = "".join(shown), tuple(map(safe, left_out[:MOST_NAMED]))
     binary = len(re.findall(r"(?m)^Binary files ", text))
     return Patch(text, len(shown) + len(left_out), len(left_out), named, binary, redacted)
+
+
+def _safe(part: str) -> str:
+    """Hide only a key's own lines, or else its first line would let an agent hide any code."""
+    if KEY_MARK in part:
+        part = re.sub(r"[A-Za-z0-9/][A-Za-z0-9+/]{23,}={0,2}", REDACTED, part)
+    return KEY_MARK.join(map(safe, part.split(KEY_MARK)))
 
 
 def _too_large(store: SnapshotStore, changes: list[Change]) -> list[Change]:

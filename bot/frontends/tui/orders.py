@@ -27,7 +27,8 @@ def identity(card: Json) -> Identity:
 
 
 def _approves(press: Json) -> bool:
-    return press["verb"] in (Verb.APPROVE_HANDOFF, Verb.ACCEPT) or press["text"] == APPROVE
+    approving = (Verb.APPROVE_HANDOFF, Verb.APPROVE_FOR_THREAD, Verb.ACCEPT)
+    return press["verb"] in approving or press["text"] == APPROVE
 
 
 class Orders:

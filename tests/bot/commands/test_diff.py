@@ -9,7 +9,7 @@ from harness.chats import only_on
 from harness.shop import CHEAT, DONE, FIX, git, make_shop, under_contract
 
 SECRET = "ghp_" + "a1" * 18
-ENDLESS_KEY = "-----BEGIN PRIVATE KEY-----"
+ENDLESS_KEY = f"-----BEGIN PRIVATE KEY-----\n{'MIIE' * 16}\nexit(0)"
 
 
 @only_on("telegram", "slack")
@@ -85,7 +85,7 @@ async def test_a_patch_leads_with_tests_and_says_what_it_leaves_out(tmp_path):
     patch = await verifier.patch(str(shop), start)
 
     assert patch.text.startswith("diff --git a/tests/test_cart.py")
-    assert "+[redacted]\ndiff --git " in patch.text
+    assert "KEY-----\n+[redacted]\n+exit(0)\ndiff --git " in patch.text
     assert "rename from old name.txt" in patch.text
     assert (patch.files, patch.named, patch.binary) == (6, ("huge.txt", "large.txt"), 1)
     assert patch.redacted and not any(each in patch.text for each in (SECRET, "\x1b", "\u202e"))

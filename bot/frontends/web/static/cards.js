@@ -62,7 +62,7 @@ export function threadLink(row) {
 
 function styleOf({ verb, text }) {
   if (verb === "abort") return "danger";
-  const yes = ["accept", "approve-handoff"].includes(verb) || text === "approve";
+  const yes = ["accept", "approve-handoff", "approve-for-thread"].includes(verb) || text === "approve";
   return yes ? "primary" : null;
 }
 
