@@ -126,7 +126,7 @@ async def test_without_excerpts_an_approval_can_only_be_denied(world, chat):
     await chat.expect("NOT_WARRANTED", "cannot be read in full")
     await page.press("Deny")
 
-    await chat.expect("delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await chat.expect("ended its turn")
     assert "private" not in str(chat.fake.calls)
 
@@ -155,7 +155,7 @@ async def test_a_question_takes_an_option_or_any_text(world, chat):
     assert page.buttons == ["Yes", "No", "Abort"]
 
     await page.press("No")
-    await chat.expect("delivered")
+    await world.expect_sent("answer", delivery="delivered")
     second = await chat.expect("And the index?")
     await world.expect_model_saw(r"[\"No\"]")
     await second.reply("continue with a < b && c")

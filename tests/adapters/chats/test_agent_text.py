@@ -45,7 +45,7 @@ async def test_markup_control_codes_and_any_script_arrive_as_text(world, lark):
 
     page, *_ = await expect_harmless(world, MARKUP, SCRIPTS, r"\x1b[2J\x00\u202egnp.exe")
     await page.press(page.buttons[1])
-    await world.telegram.expect("delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.expect_model_saw(json.dumps("👍" * 200).strip('"'))
 
 
@@ -75,11 +75,11 @@ async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world, lark):
     assert [c for chat in world.chats for c in chat.fake.calls if "error" in c] == []
 
 
-async def test_a_long_final_message_keeps_its_end(world, lark):
+async def test_a_long_final_message_keeps_both_ends(world, lark):
     await world.start(world.telegram, world.slack, lark)
     thread = await world.thread()
 
     await thread.run(f"@say Beginning. {'語&' * 25_000} That was all, @here.")
 
     for page in await expect_harmless(world, "ended its turn", "That was all, @here."):
-        assert not page.has("Beginning")
+        assert page.has("Beginning")

@@ -25,7 +25,7 @@ def run(run_cli):
         (["stear", "t1"], "INVALID_ACTION"),
         (["steer", "t1", "because", "nudge-0001"], "INVALID_REASON"),
         (["abort", "t1"], "INVALID_REASON"),
-        (["steer", "t1", "user_request"], "INVALID_IDEMPOTENCY_KEY"),
+        (["steer", "t1", "user_request", "short"], "INVALID_IDEMPOTENCY_KEY"),
         (["steer", "t1", "user_request", "$(touch x)"], "INVALID_IDEMPOTENCY_KEY"),
         (["steer", "t1", "user_request", "nudge-0001\n"], "INVALID_IDEMPOTENCY_KEY"),
         (["steer", "t1", "user_request", "nudge-0001", "rm -rf"], "INVALID_ARGUMENT"),

@@ -80,6 +80,7 @@ async def test_a_wrong_config_or_token_changes_nothing(world):
     result = await world.cli("reload")
     assert (result.code, "`after`" in result.err, "keeps the config" in result.err) == (2, 1, 1)
 
+    world.configure()
     await page.press("Deny")
     await world.expect_sent("answer")
 
@@ -162,7 +163,7 @@ async def test_a_hook_that_keeps_its_agent_waiting_outlasts_a_sighup(world):
     await hooked.start_bot(world, process=True)
     agent = hooked.Caller(world, env=hooked.PATIENT | {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"})
     await agent.prompt()
-    hook = await agent.ask()
+    hook = await agent.ask("npm install")
     page = await world.telegram.expect("needs your approval")
     holder = (world.state_dir / "lease.json").read_text()
 

@@ -159,11 +159,12 @@ async def test_a_press_closes_its_page_while_every_post_still_fails(world):
     page = await chat.expect("needs your approval")
 
     await page.press("Deny")
+    await chat.command("status")
 
     await page.expect_closed("Denied")
     await expect_link(world, chat, "HTTP 503")
     await world.stop()
-    assert [message for message in chat.take_all() if not message.has("answer t1")] == []
+    assert [message for message in chat.take_all() if not message.has("watched")] == []
 
 
 async def test_a_long_run_of_5xx_that_stores_nothing_costs_no_page(world, lark):
@@ -257,7 +258,7 @@ async def test_a_send_that_hangs_in_one_chat_holds_up_no_other(world):
     await world.slack.expect("touch first")
     await (await world.telegram.expect("touch first")).press("Deny")
 
-    await world.telegram.expect("delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("touch second")
     assert len(posts(world.slack)) == 1
     await world.slack.fake.outage()

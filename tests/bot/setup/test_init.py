@@ -75,7 +75,7 @@ async def test_init_sets_up_both_chats_so_that_an_approval_can_be_answered(world
     await (await world.thread()).prompt("@escalate true ;; @hang")
     await world.slack.expect("needs your approval")
     await (await world.telegram.expect("needs your approval")).press("Approve")
-    await world.telegram.expect("delivered")
+    await world.expect_sent("answer", delivery="delivered")
 
 
 async def test_old_anonymous_and_unconfirmed_messages_make_no_operator(world, earlier, screen):

@@ -29,7 +29,7 @@ async def test_a_thread_is_continued_sent_its_failure_and_verified_with_one_page
     await world.expect_write("continue", "Goal: Fix the cart")
     await world.expect_write("retry", "the cart does not add up")
     page = await chat.expect("is verified", "exit 0, 2 passed", "1 file +1 −2", "2 continue")
-    assert page.buttons == []
+    assert page.buttons == ["Diff"]
     assert page.record.get("silent", True)
     status = await thread.expect_status(state="terminal", verdict="verified")
     assert status["validation"]["exitCodes"] == [0]

@@ -44,7 +44,7 @@ async def approve_through(world, endpoint):
         thread = await world.thread()
         await thread.prompt("@escalate touch pushed.txt")
         await (await world.telegram.expect("needs your approval")).press("Approve")
-        await world.telegram.expect("delivered")
+        await world.expect_sent("answer", delivery="delivered")
         await world.telegram.expect("ended its turn")
     assert (thread.cwd / "pushed.txt").exists()
     assert (await thread.status())["hostId"] == "gateway:lab"

@@ -41,8 +41,7 @@ async def test_a_plan_is_sent_back_then_approved_and_only_the_work_is_verified(w
 
     await second.press("Approve")
     await world.telegram.expect("is verified")
-    for _ in range(2):
-        await world.expect_sent("answer")
+    await world.telegram.expect("answer t1")  # for the typed one
     after = await mode(thread)
     assert after["mode"] == "default"
     assert after["settings"]["reasoning_effort"] == before["settings"]["reasoning_effort"] == "high"

@@ -48,7 +48,7 @@ def form(**fields):
 
 
 async def expect_tool_result(world, text):
-    await world.telegram.expect("answer t1", ": delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn")
     await world.expect_model_saw(text)
 

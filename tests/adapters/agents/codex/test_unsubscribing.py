@@ -74,7 +74,7 @@ async def test_a_running_turn_is_followed_after_its_owner_has_left_and_then_let_
 
     await page.press("Approve")
 
-    await world.telegram.expect("delivered")
+    await world.expect_sent("answer", delivery="delivered")
     await world.telegram.expect("ended its turn")
     await thread.event(lambda event: event["method"] == "thread/closed")
     await thread.expect_status(state="idle", sight="unloaded")

@@ -50,10 +50,11 @@ async def test_a_plan_is_sent_back_denied_and_approved(world, program_of, tmux):
 
     await (await world.telegram.expect("plan", "hello")).reply("Leave the tests alone")
     await delivered(world)
+    await world.expect_sent("answer", delivery="delivered")
     await (await world.telegram.expect("plan", "hello")).press("Deny")
-    await delivered(world)
+    await world.expect_sent("answer", delivery="delivered")
     await (await world.telegram.expect("plan", "hello")).press("Approve")
-    await delivered(world)
+    await world.expect_sent("answer", delivery="delivered")
     page = await world.telegram.expect("needs your input", "Which?")
     await page.reply("A, C")
     await world.telegram.expect("further question")
@@ -63,7 +64,7 @@ async def test_a_plan_is_sent_back_denied_and_approved(world, program_of, tmux):
     await eventually(lambda: times_seen(tui.model, '"Which?"="A, C", "Name?"="Y"') == 1)
     for phrase in ("again: Leave the tests alone", "rejected this plan", "approved your plan"):
         assert times_seen(tui.model, phrase) == 1
-    await delivered(world)
+    await world.expect_sent("answer", delivery="delivered")
 
 
 async def test_a_form_is_filled_in_or_declined(world, program_of):
@@ -141,15 +142,15 @@ async def asking_in_a_tui(world):
 async def test_an_answer_is_delivered_only_if_it_is_seen_to_win(world, source, receipt):
     caller, file = await asking_in_a_tui(world)
     await caller.call(
-        "PreToolUse", tool_name="Bash", tool_input={"command": "git push"}, tool_use_id="t"
+        "PreToolUse", tool_name="Bash", tool_input={"command": "npm install"}, tool_use_id="t"
     )
-    hook = await caller.ask()
+    hook = await caller.ask("npm install")
     await (await world.telegram.expect("needs your approval")).press("Approve")
     assert await hook.output()
     await world.expect_sent("answer", delivery="accepted")
 
     if source:
-        t.append(file, t.used("git push", permissionDecision={"source": source})[1])
+        t.append(file, t.used("npm install", permissionDecision={"source": source})[1])
     else:
         await world.advance(seconds=10)
 

@@ -153,8 +153,8 @@ async def test_an_answer_after_the_hook_has_gone_is_refused(world):
 
 async def test_each_answer_reaches_its_own_hook_and_a_long_command_cannot_be_approved(world):
     caller = await running(world)
-    short, long = await caller.ask(), await caller.ask("echo " + "x" * 100_000)
-    short_page = await world.telegram.expect("git push")
+    short, long = await caller.ask("npm install"), await caller.ask("echo " + "x" * 100_000)
+    short_page = await world.telegram.expect("npm install")
     long_page = await world.telegram.expect("can only be denied")
     assert long_page.buttons == ["Deny", "Abort"]
 

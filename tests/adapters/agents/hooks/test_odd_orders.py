@@ -138,7 +138,7 @@ async def test_a_second_terminal_on_a_session_neither_cuts_nor_ends_it(world, cl
     await start_bot(world)
     (_, first), (_, second) = claude(), claude()
     await first.prompt()
-    hook = await first.ask()
+    hook = await first.ask("npm install")
     page = await world.telegram.expect("needs your approval")
 
     await second.call("SessionStart", prompt_id=None, source="resume")

@@ -302,6 +302,7 @@ async def test_slack_strangers_and_other_channels_are_told_in_private(world):
 
     for words in ("listed operators", "listed operators", "its configured channel"):
         assert (await slack.expect(words)).record["ephemeral"]
+    await slack.expect("listed operators")  # a reply in a thread can be answered only there
     await eventually(lambda: slack.fake.all_confirmed)
     await expect_untouched(world, thread)
     assert page.buttons == ["Approve", "Deny", "Abort"]
