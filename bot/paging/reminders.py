@@ -59,4 +59,5 @@ def reminder(engine: Engine, watch: Watch, page: Page, now: float) -> Entry | No
 
 
 def _latest(engine: Engine) -> Latest:
-    return Latest(*(engine.store.db.get(_KEY) or ("", 0, 0, [])))
+    stored = engine.store.db.get(_KEY)
+    return Latest(*stored) if stored else Latest("", 0, 0, [])
