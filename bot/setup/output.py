@@ -5,8 +5,10 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from ...adapters.control_socket import Reply
+if TYPE_CHECKING:
+    from ...adapters.control_socket import Reply
 
 
 class Failed(Exception):
@@ -46,7 +48,7 @@ def discard(is_error: bool = False) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if is_error else 1)
 
 
-def show_reply(reply: Reply, as_json: bool) -> int:
+def show_reply(reply: "Reply", as_json: bool) -> int:
     """Print the reply's JSON or its text, and return its exit code."""
     if as_json:
         show(json.dumps(reply["data"], default=str))
