@@ -33,6 +33,11 @@ def open_items(watch: Watch, verb: Verb) -> list[Page]:
 
 def bind(bot: Bot, command: Command, origin: Origin) -> Command:
     """Ties a typed answer or approval to the one page that its sender can have meant."""
+    if command.verb is Verb.INSTRUCT and not origin.replied_page:
+        # A late "yes" in a Slack thread was meant for an earlier page, and is no instruction.
+        page = bot.target(command).page(command.page)
+        if page and not _was_shown(bot, page, origin):
+            raise Refusal(ErrorCode.NOT_WARRANTED, "not_paged")
     if not command.verb.decides_a_page or command.page:
         return command
     watch = bot.target(command)

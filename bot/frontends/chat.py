@@ -288,6 +288,7 @@ def _parse(bot: Bot, message: Incoming, handle: str | None, origin: Origin) -> C
         offered = set() if words and words[0].text.lower() in SYNONYMS else offered
     elif verb and (page or message.to_thread):
         offered = set(Verb)
+        page = page or next(each.id for each in pages if each.takes(verb))
     elif page and watch and not watch.page(page) and not _verb_of(message):
         raise Refusal(ErrorCode.WRONG_STATE, "page_closed", handle=handle)
     else:

@@ -133,6 +133,20 @@ async def test_an_instruction_needs_its_own_grant_and_an_open_page(world):
     await chat.expect("That page is closed")
 
 
+async def test_a_reply_in_a_slack_thread_is_no_instruction_before_its_page_is_posted(world):
+    await world.start(chat := world.slack, allow=WIDEST)
+    thread = await world.thread()
+    await thread.prompt("@escalate true ;; @say It is in auth.py.")
+    page = await chat.expect("needs your approval")
+    await world.ask("mute", "t1")
+    await thread.answer_at_keyboard(decision="accept")
+    await thread.expect_state("idle")
+
+    await page.reply("yes")
+
+    await chat.expect("typed before")
+
+
 async def test_a_rejection_and_a_steer_carry_a_note(world):
     thread = await under_contract(world, rule={"steer_notes": True})
     world.model.react("Their note", "@hang")
