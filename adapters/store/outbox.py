@@ -192,6 +192,9 @@ class Outbox(Table):
     def at_ref(self, channel: str, ref: str) -> list[Row]:
         return self._select("channel = ? AND ref = ?", channel, ref)
 
+    def shows_a_page(self, channel: str, ref: str | None) -> bool:
+        return any(row.page for row in self.at_ref(channel, ref or ""))
+
     def of_page(self, page: str | None, channel: str | None = None) -> list[Row]:
         rows = self._select("page = ? AND kind IN ('page', 'copy') ORDER BY id", page)
         return [row for row in rows if channel in (None, row.channel)]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import (
+    MAX_FINDINGS,
     NO_WORK,
     TAMPERING,
     Baseline,
@@ -32,7 +33,6 @@ from .snapshots import Change, Snapshot, signature
 from .suite import Suite
 from .workspace import FAILING, Trial, Workspace, commands, missing_artifacts, traces
 
-MAX_FINDINGS = 20
 MAX_NAMES = 10
 NOT_RUN = (
     *(Issue.TREE_CHANGED, Issue.NO_SANDBOX, Issue.COULD_NOT_START, Issue.TIMED_OUT),

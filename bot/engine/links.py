@@ -197,8 +197,6 @@ def text_for_agent(write: Write) -> str:
         return say("agent.denied", write=write)
     if write.answer or write.action is Action.ABORT:
         return ""
-    if write.action is Action.INSTRUCT:
-        return say("agent.instruct", write=write)
     quoted_note = json.dumps(write.note, ensure_ascii=False)
     return say(f"agent.{write.action}", write=write, quoted_note=quoted_note)
 

@@ -222,9 +222,10 @@ class InboxWorker:
             return dispatch.refused(self._bot, refusal, origin, command, watch)
         key = f"{self._chat.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
         reply = await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
-        rows = self._store.outbox.at_ref(self._chat.name, message.ref or "")
-        edited = any(row.page for row in rows) and command.verb.spec.effect is not Effect.READS
-        return replace(reply, card=None) if edited and not reply.exit_code else reply
+        done = command.verb.spec.effect is not Effect.READS and not reply.exit_code
+        if done and self._store.outbox.shows_a_page(self._chat.name, message.ref):
+            return replace(reply, card=None)  # the page's own edit tells of it
+        return reply
 
     def _answer_in_background(self, command: Command, origin: Origin, message: Incoming) -> Reply:
         """Keeps a slow host from holding up an abort. It only reads, so a restart may lose it."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
-from itertools import chain
 
 from ...adapters.messages import Button, Card, Section, weight
 from ...supervisor.coverage.sweeping import claims_everything
@@ -107,16 +106,17 @@ def page_card(watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None) 
         return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
     follow_up = say("pages.follow_up") if viewer.in_chat and Action.INSTRUCT in page.offers else ""
     texts = filter(None, (_explanation(watch, page, viewer), follow_up, _footer(watch, page)))
-    offered = chain(choices(watch, page, viewer), _views(watch, page, viewer))
+    offered = list(choices(watch, page, viewer)) if key_for else []
+    if has_diff(page, viewer):
+        diff = Command(Verb.DIFF, watch.handle, page=page.id)
+        offered.append((say("pages.button", name=Verb.DIFF), diff))
     row = key_for and tuple(Button(name, key_for(command)) for name, command in offered)
     return Card((*head, *map(Section, texts)), (row,) if row else ())
 
 
-def _views(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Command]]:
-    """The buttons that only show more."""
+def has_diff(page: Page, viewer: Viewer) -> bool:
     found = page.cause.verification
-    if found and found.files and _may_quote(page, viewer):
-        yield say("pages.button", name=Verb.DIFF), Command(Verb.DIFF, watch.handle, page=page.id)
+    return bool(found and found.files and _may_quote(page, viewer))
 
 
 def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:

@@ -320,7 +320,8 @@ class OutboxWorker:
 def _with_fallbacks(message: Outgoing, sends_files: bool) -> Iterator[Outgoing]:
     """Yields the message, then the same with no file, as no reply, and as its first words."""
     if message.card.file:
-        yield from [message] * sends_files
+        if sends_files:
+            yield message
         message = replace(message, card=folding.with_file_quoted(message.card))
     if message.reply_to:
         yield message

@@ -122,16 +122,13 @@ class Pager(Listener):
                 self.put(replace(entry, channel=chat.name))
 
     def _put_receipt(self, watch: Watch, write: Write, chat: Chat) -> None:
-        subject, card, outbox = (
-            f"receipt:{write.id}",
-            receipt_card(watch, write),
-            self._store.outbox,
-        )
-        pressed = any(row.page for row in outbox.at_ref(chat.name, write.caller.message or ""))
+        subject, outbox = f"receipt:{write.id}", self._store.outbox
+        pressed = outbox.shows_a_page(chat.name, write.caller.message)
         # The page's own edit tells of a press. A steer leaves its page open, and so shows nothing.
         shown = pressed and write.action is not Action.STEER and not write.why
         if shown and not outbox.holds(chat.name, subject):
             return
+        card = receipt_card(watch, write)
         entry = Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card, watch.handle)
         self.put(replace(entry, reply_to=write.caller.message, silent=True))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...adapters.verifiers.environment import search_path
 from ...adapters.verifiers.git import repository_root
-from ...adapters.verifiers.scripts import read_text
+from ...adapters.verifiers.scripts import MAKEFILES, read_text
 from ..config.contracts import MOST_COMMANDS
 
 DEEPEST = 2  # of a monorepo's projects, as in packages/api
@@ -61,7 +61,7 @@ def _own_commands(root: Path, start: Path, folder: Path) -> list[str]:
         "go test ./...": os.path.isfile(folder / "go.mod"),
         "cargo test --no-fail-fast": os.path.isfile(folder / "Cargo.toml"),
     }
-    makefiles = (read_text(folder / name) for name in ("GNUmakefile", "makefile", "Makefile"))
+    makefiles = (read_text(folder / name) for name in MAKEFILES)
     has_target = re.search(r"(?m)^(?:[\w.-]+ +)*test(?: +[\w.-]+)* *:(?!:?=)", "\n".join(makefiles))
     direct = [command for command, applies in found.items() if command and applies]
     return direct or (["make test"] if has_target else [])

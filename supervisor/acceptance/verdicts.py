@@ -11,7 +11,7 @@ from typing import Literal
 from .. import breaches
 from ..model.commands import SUPERVISOR, Caller, Hold
 from ..model.enums import Action, HoldReason, Refusal, Verdict, WhyHeld
-from ..model.evidence import NO_WORK, TAMPERING, Baseline, Issue, Proof, Verification
+from ..model.evidence import MAX_FINDINGS, NO_WORK, TAMPERING, Baseline, Issue, Proof, Verification
 from ..model.pages import Outcome, Page, Resolution
 from ..model.policy import Reviewer, Risk, Supervision
 from ..model.step import Event, Step
@@ -32,7 +32,6 @@ RERUNS = 2
 RETRIES_A_STEP = 3
 ROUNDS_A_RUN = 12
 UNCHANGED_ROUNDS = 2
-MOST_FINDINGS = 20  # a verification with so many may have more
 
 _WAIVABLE = {*TAMPERING, Issue.OLD_FAILURES}
 _TRIES_AGAIN = (Decision.RETRY, Decision.RE_INJECT, Decision.RECOVER)
@@ -105,7 +104,7 @@ def _without_accepted(step: Step, found: Verification) -> Verification:
         known = {(f.issue, f.subject) for f in work.waived if f.subject not in unnamed}
         if fresh := tuple(f for f in findings if (f.issue, f.subject) not in known):
             return replace(found, findings=fresh)
-        if len(findings) >= MOST_FINDINGS:
+        if len(findings) >= MAX_FINDINGS:
             return found
     return replace(found, verdict=Verdict.VERIFIED)
 

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from .enums import Verdict
 
+MAX_FINDINGS = 20  # a verification with so many may have had more
+
 
 @dataclass(frozen=True)
 class Demand:

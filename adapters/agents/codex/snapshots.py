@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import Sight, TurnStatus
-from ..sanitizing import commit_id
+from ..sanitizing import commit_id, table
 from . import thread_files, wire
 from .follower import Follower
 from .rpc import CALL_ERRORS, Json, RpcError
@@ -158,8 +158,7 @@ async def _with_missed_questions(thread: Follower, report: seen.TurnReport) -> s
 
 
 def _start_commit(record: Json) -> str | None:
-    git = record.get("gitInfo")
-    return commit_id(git.get("sha")) if isinstance(git, dict) else None
+    return commit_id(table(record.get("gitInfo")).get("sha"))
 
 
 def _may_lack_its_prompt(report: seen.TurnReport) -> bool:

@@ -23,7 +23,21 @@ from .dialog import Dialog
 from .orders import Identity, Orders, identity
 from .palette import Palette
 from .threads import Threads
-from .widgets import ALERT, BAD, FAINT, GOOD, KEY, Block, Document, Field, keys, phrase, plain
+from .widgets import (
+    ALERT,
+    BAD,
+    FAINT,
+    GOOD,
+    KEY,
+    SCROLLING,
+    Block,
+    Document,
+    Field,
+    bindings,
+    keys,
+    phrase,
+    plain,
+)
 
 RETRY = 0.5
 SILENCE = 20  # several heartbeats
@@ -65,16 +79,9 @@ class Tui(App[None]):
 class Home(Screen[None]):
     AUTO_FOCUS = "Threads"
     HORIZONTAL_BREAKPOINTS: list[tuple[int, str]] | None = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
-    # With priority, each key has had its effect before the next is read, however fast they come.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(names, action, priority=True)
-        for names, action in {
-            "up,k": "move(-1)",
-            "down,j": "move(1)",
-            "pageup": "page(-1)",
-            "pagedown,space": "page(1)",
-            "home": "page(-1000000)",
-            "end": "page(1000000)",
+    BINDINGS: ClassVar[list[BindingType]] = bindings(
+        {
+            **SCROLLING,
             "tab,shift+tab": "other_pane",
             "n": "next_waiting",
             "enter": "open",
@@ -88,8 +95,8 @@ class Home(Screen[None]):
             "question_mark": "help",
             "q": "app.quit",
             **{str(number): f"tab('{tab}')" for number, tab in enumerate(TABS, 1)},
-        }.items()
-    ]
+        }
+    )
 
     def __init__(self, client: Client) -> None:
         super().__init__()

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Vertical
 from textual.events import Event
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from ....templates.words import say
-from .widgets import ALERT, BAD, FAINT, KEY, Block, Document, Field, keys, phrase, plain
+from .widgets import ALERT, BAD, FAINT, KEY, Block, Document, Field, bindings, keys, phrase, plain
 
 SETTLE = 0.7  # as on the board: a key that was already on its way presses nothing
 _FRAME = 3  # lines: two of border, and the notice
@@ -34,9 +34,8 @@ class Limit:
 
 class Dialog(ModalScreen[None]):
     AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(names, action, priority=True)
-        for names, action in {
+    BINDINGS: ClassVar[list[BindingType]] = bindings(
+        {
             "escape,q": "close",
             "enter": "press",
             "tab,shift+tab": "field",
@@ -49,8 +48,8 @@ class Dialog(ModalScreen[None]):
             "home": "page(-1000000)",
             "end": "page(1000000)",
             **{str(number % 10): f"pick({number - 1})" for number in range(1, 11)},
-        }.items()
-    ]
+        }
+    )
 
     def __init__(
         self,

@@ -6,14 +6,26 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from . import panes
 from .client import Client, Down, Json
-from .widgets import ALERT, BAD, FAINT, GAP, Block, Document, keys, phrase, plain
+from .widgets import (
+    ALERT,
+    BAD,
+    FAINT,
+    GAP,
+    SCROLLING,
+    Block,
+    Document,
+    bindings,
+    keys,
+    phrase,
+    plain,
+)
 
 _STYLES = {"file": "bold", "header": FAINT, "hunk": "cyan", "added": "green", "removed": "red"}
 
@@ -33,19 +45,13 @@ def _blocks(diff: Json) -> Iterator[Block]:
 class DiffScreen(ModalScreen[None]):
     AUTO_FOCUS = "#diff"
     HORIZONTAL_BREAKPOINTS: list[tuple[int, str]] | None = [(0, "narrow"), (120, "wide")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(names, action, priority=True)
-        for names, action in {
+    BINDINGS: ClassVar[list[BindingType]] = bindings(
+        {
             "escape,q": "dismiss",
             "tab,shift+tab": "app.focus_next",
-            "up,k": "move(-1)",
-            "down,j": "move(1)",
-            "pageup": "page(-1)",
-            "pagedown,space": "page(1)",
-            "home": "page(-1000000)",
-            "end": "page(1000000)",
-        }.items()
-    ]
+            **SCROLLING,
+        }
+    )
 
     def __init__(self, client: Client, row: Json, page: str | None) -> None:
         super().__init__()

@@ -63,6 +63,21 @@ def _folded(line: Text, room: int) -> Sequence[Text]:
     return list(line.divide(breaks))
 
 
+def bindings(actions: dict[str, str]) -> list[BindingType]:
+    """With priority, each key takes effect before the next is read, however fast they come."""
+    return [Binding(names, action, priority=True) for names, action in actions.items()]
+
+
+SCROLLING = {
+    "up,k": "move(-1)",
+    "down,j": "move(1)",
+    "pageup": "page(-1)",
+    "pagedown,space": "page(1)",
+    "home": "page(-1000000)",
+    "end": "page(1000000)",
+}
+
+
 class Document(ScrollView, can_focus=True):
     """Text that wraps and scrolls, and knows whether its end has been on the screen."""
 

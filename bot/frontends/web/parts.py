@@ -117,7 +117,7 @@ class Parts:
         # With nothing on offer, the card does not tell how to reply in a chat.
         body = cards.page_card(watch, replace(page, offers=()), viewer, None).sections[1:-1]
         asks = request and request.takes_words and Action.ANSWER in page.offers
-        quotes, found = viewer.excerpts and not page.cause.withheld, page.cause.verification
+        typed = asks and viewer.excerpts and not page.cause.withheld
         answer = Command(
             Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
         )
@@ -133,8 +133,8 @@ class Parts:
                 {"label": name, "press": offer(command)}
                 for name, command in cards.choices(watch, page, viewer)
             ],
-            "answer": offer(answer) if asks and quotes else None,
-            "diff": bool(quotes and found and found.files),
+            "answer": offer(answer) if typed else None,
+            "diff": cards.has_diff(page, viewer),
         }
 
 
