@@ -50,7 +50,8 @@ async def test_a_resume_that_never_returns_is_paged_and_holds_up_no_other_thread
 
     await (await world.telegram.expect("other needs your approval")).press("Approve")
 
-    await world.expect_sent("answer", delivery="delivered")
+    # Threads that were there before the bot are numbered in the order in which Codex answers.
+    await world.expect_sent("answer", (await other.status())["handle"], delivery="delivered")
     page = await world.telegram.expect("stuck is lost from sight", "others are still watched")
     await stuck.expect_state("ambiguous")
     await tap.release()
