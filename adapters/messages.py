@@ -19,6 +19,7 @@ def weight(text: str) -> int:
 class Section:
     text: str
     style: Literal["title", "quote", "plain"] = "plain"
+    page: str | None = None  # in a summary: the page that it tells of, and changes with
 
     def marked(self, bar: str = "│ ") -> str:
         """The text, with a bar before a quote so that an agent's words cannot pass for ours."""
@@ -29,6 +30,7 @@ class Section:
 class Button:
     label: str
     key: str  # names the stored command that a press runs
+    page: str | None = None  # as for `Section`
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,11 @@ class Outgoing:
     reply_to: str | None = None
     silent: bool = False
     is_page: bool = False
+    mentions: tuple[str, ...] = ()  # whom to mention, in a chat where nothing else notifies
     repeat: bool = False  # an earlier try with this key may have been posted
 
     @property
     def rings(self) -> bool:
-        """Whether it must reach the operators' phones, by a mention where nothing else would."""
         return self.is_page and not self.silent
 
 

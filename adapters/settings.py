@@ -7,14 +7,29 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import ErrorDetails
 
+from ..templates.untrusted import label
 from . import values
+
+_NAMES_NO_VALUE = ("enum", "literal_error", "int_parsing", "float_parsing", "bool_parsing")
 
 
 def unknown(what: str, given: str, known: Collection[str]) -> ValueError:
     guess = difflib.get_close_matches(given, known, n=1)
     hint = f"did you mean `{guess[0]}`?" if guess else f"use one of: {', '.join(known)}"
     return ValueError(f"unknown {what} `{given}`; {hint}")
+
+
+def wrong_value(error: ErrorDetails) -> str:
+    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"]).lstrip(".")
+    if error["type"] == "missing":
+        return f"{key} is missing; add it"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if error["type"] in _NAMES_NO_VALUE:
+        wanted = message.partition(", unable to")[0].replace("a valid boolean", "true or false")
+        message = f'{wanted}, not "{label(error["input"])}"'
+    return f"{key}: {message}" if key else message
 
 
 def spelled(word: str, joiner: str = "_") -> str:

@@ -80,6 +80,7 @@ async def play(world: World, zone: str) -> list[float]:
     world.codex.configure(sandbox="workspace-write")
     world.model.react("[Threadwarden continue", f"{FIX} ;; {DONE}")
     world.model.react("[Threadwarden retry", f"{FIX} ;; {DONE}")
+    world.telegram.pin = True
     await world.start(watch=rules, timezone=zone, paging={"after": "30s"}, summary={"at": "08:00"})
     for minute in range(0, 9 * 60 + STRIDE, STRIDE):
         for number, (at, name, script, under_contract) in enumerate(NIGHT, 1):
@@ -104,9 +105,12 @@ def print_chat(messages: list[Message], came: list[float], zone: str) -> None:
     for message, seconds in zip(messages, came, strict=True):
         at = datetime.fromtimestamp(seconds, ZoneInfo(zone))
         print(f"--- {at:%H:%M}{' (no sound)' * message.record['silent']}\n{message.text}")
-        print(*(f"[{label}]" for label in message.buttons), end="\n\n" if message.buttons else "\n")
+        labels = message.all_buttons
+        print(*(f"[{label}]" for label in labels), end="\n\n" if labels else "\n")
     rang = sum(not message.record["silent"] for message in messages)
-    print(f"{len(NIGHT)} threads, {len(messages)} messages, {rang} with sound")
+    pinned = sum("pins" in message.record for message in messages)
+    print(f"{len(NIGHT)} threads, {len(messages) - pinned} messages, {rang} with sound")
+    print(f"and {pinned} pinned, which is posted once for the life of the chat")
 
 
 async def main() -> None:

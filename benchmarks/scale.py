@@ -150,7 +150,11 @@ async def one_day(on: Bench, threads: int) -> None:
     for first in range(0, threads, AT_ONCE):
         await asyncio.gather(*map(live, range(first, min(threads, first + AT_ONCE))))
     await on.all_sent()
-    pages = [message["text"] for message in on.chat.messages if "Seen:" in message["text"]]
+    pages = [
+        message["text"]
+        for message in on.chat.messages
+        if " running · " not in message["text"] and "Summary" not in message["text"]
+    ]
     told, due = sum(page.count("ended its turn") for page in pages), len(range(0, threads, PAGING))
     if told != due:
         raise SystemExit(f"{told} endings were paged, not {due}")

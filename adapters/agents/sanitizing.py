@@ -9,11 +9,12 @@ from typing import Any
 
 from ...supervisor.model.observations import ToolCall
 from ...supervisor.model.requests import LONGEST_REQUEST, Request
-from ...templates.untrusted import storable
+from ...templates.untrusted import redact, storable
 
 Record = dict[str, Any]
 
 KEPT_WORDS = 8000
+GIST = 300
 COMPARED = 20_000  # characters from the end of a call's result
 _INCIDENTAL = re.compile(
     r"\d\d:\d\d(?::\d\d)?(?:[.,]\d{1,9})?"
@@ -36,7 +37,13 @@ def commit_id(value: object) -> str | None:
 def tool_call(text: str, arguments: object, result: str) -> ToolCall:
     """Digest a call, without the times, addresses and temporary files that differ on each run."""
     outcome = _INCIDENTAL.sub("", result[-COMPARED:])
-    return ToolCall(ends(text), digest(text, arguments, outcome))
+    return ToolCall(ends(text), digest(text, arguments, outcome), gist(text))
+
+
+def gist(text: str) -> str:
+    """The start of a text, on one line. It is redacted first, since a cut secret is not known."""
+    line = redact(" ".join(storable(ends(text)).split()))
+    return line if len(line) <= GIST else f"{line[: GIST - 1]}…"
 
 
 def ends(text: str) -> str:

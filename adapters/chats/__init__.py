@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Self
 
 from ..messages import Card, Incoming, Outgoing
 from ..problems import Problem
@@ -93,14 +93,22 @@ class Chat:
     drops_messages: bool = False  # it gives up on delivering within minutes; see `missed`
     detour: str = ""  # where pages go now, if the configured place has moved or gone
     on_detour: Callable[[], None] | None = None
+    pins: bool = False  # it has a pinned overview
+    # A watch rule may name another place in the same service. That is a chat of its own, which
+    # does not listen: the main one does, and finds each message's place among its `others`.
+    main: "Chat | None" = None
+    others: Sequence[tuple[Self, Accept]] = ()
 
     async def post(self, message: Outgoing) -> str:
         """Returns a reference by which replies and edits name the message. Its key will do."""
         raise NotImplementedError
 
-    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
-        """With `rang`, the message keeps its mentions, and so stays among a person's unread."""
+    async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
+        """The message keeps its mentions, and so stays among a person's unread."""
         raise Unsendable("this chat cannot edit")
+
+    async def pin(self, ref: str) -> None:
+        """Pins one of our messages, without notifying anyone."""
 
     async def find(self, message: Outgoing, since: float) -> str | Lookup:
         """Looks for a message after `MaybeSent`. `NotSent` means to look again later.

@@ -30,9 +30,11 @@ class ChatTable(Table):
     # The key that `init` learns from a first message. Without one, the chat is set up by hand.
     # With one, its template needs the blocks `intro` and `write_now`.
     init_key: ClassVar[str] = ""
+    place_keys: ClassVar[tuple[str, ...]] = ()  # with which a watch rule names another place
 
     operators: Sequence[Any] = ()  # the ids of the people who may command
     excerpts: bool = False
+    pin: bool = True
 
     @abstractmethod
     def build(self, tokens: Tokens, memory: Memory | None) -> Chat:
@@ -49,6 +51,6 @@ class ChatTable(Table):
         """Call within a running event loop."""
         chat = self.build(tokens, memory)
         chat.name, chat.excerpts = self.name, self.excerpts
-        chat.takes_commands = self.takes_commands
+        chat.takes_commands, chat.pins = self.takes_commands, self.pin and self.takes_commands
         chat.operators = frozenset(map(str, self.operators))
         return chat

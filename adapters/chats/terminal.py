@@ -8,7 +8,7 @@ import secrets
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ..messages import JUST_NOW, Card, Incoming, Outgoing
@@ -66,7 +66,7 @@ class Terminal(Chat):
         self._print(message.card)
         return message.key
 
-    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+    async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
         unquoted = tuple(section for section in card.sections if section.style != "quote")
         self._print(Card(unquoted) if card.closed else card)
 

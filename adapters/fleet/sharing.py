@@ -7,6 +7,7 @@ from typing import TypeVar
 from ...supervisor.model.commands import Hold, Skill, Write
 from ...supervisor.model.evidence import Coverage, Finding, Flaw, Gap, Names, Run, Verification
 from ...supervisor.model.pages import Cause, Page
+from ...supervisor.model.recent import Recent
 from ...supervisor.model.requests import Question, Request
 from ...supervisor.model.step import Note
 from ...supervisor.model.watch import Turn, Watch
@@ -20,14 +21,15 @@ _PUBLIC: dict[type, str] = {
     LoggedEffect: "kind",
     Watch: "thread_id grant binding source lacks sight sight_since goal_active verdict attempt"
     " progress stall tally muted_until",
-    Turn: "id status ended_at failure stated handled",
+    Turn: "id status started_at ended_at failure stated handled",
     TurnEnd: "id phase why verdict waits_for",
     HandoffInstruction: "id decision_id decision template due_at",
     Work: "tree stage outdated shared_with",
     Write: "id action sent_as reason key nonce caller at turn acknowledged delivery why dismissed",
-    Page: "id revision asked_again posted_at seen_at reminded_at reminders quiet outcome",
+    Page: "id revision asked_again posted_at seen_at reminded_at reminders quiet outcome"
+    " snoozed_until repeats wants_reason",
     Cause: "key kind since detail action shared count turn_ended",
-    Request: "key kind origin blocking dangers takes_reason",
+    Request: "key kind origin blocking dangers unsandboxed takes_reason",
     Question: "free_text secret multiple type",
     Hold: "id action turn by why",
     Verification: "verdict tree diff reused passed_before",
@@ -73,6 +75,8 @@ class Sharing:
             cwd=f"/{redact(watch.cwd.rpartition('/')[2])}",
             remote=remote and replace(remote, writes=remote.writes and self._writes),
             title=watch.title and redact(watch.title[:500]),
+            branch=watch.branch and redact(watch.branch[:200]),
+            recent=Recent(task=self._words(watch.recent.task[:500])),
             turn=turn and _copy(turn, end=turn.end and _turn_end(turn.end)),
             work=_copy(
                 work,

@@ -150,7 +150,7 @@ class History(Table):
         batches = "SELECT DISTINCT batch FROM outbox WHERE batch > ? AND batch <= ? ORDER BY batch"
         # A row is needed while it is recent, unsent, or an open page about a machine.
         contents = (
-            "SELECT page, id > ?2 OR sent_at > ?3 OR shown < revision"
+            "SELECT page, id > ?2 OR sent_at > ?3 OR shown < revision OR kind = 'overview'"
             " OR (kind = 'page' AND handle IS NULL AND NOT json_extract(card, '$.closed'))"
             " FROM outbox WHERE batch = ?1"
         )

@@ -9,11 +9,14 @@ from pydantic import TypeAdapter
 from ..messages import Card
 from .database import Table
 
+LIVE_SUMMARIES = 30
+
 
 class Kind(StrEnum):
     PAGE = "page"
     COPY = "copy"  # a page that is shown again, without paging anyone
     REMINDER = "reminder"
+    OVERVIEW = "overview"  # the pinned message
     REPLY = "reply"  # anything else, such as a summary or a part of a long plan
 
 
@@ -124,6 +127,10 @@ class Outbox(Table):
         query = "UPDATE outbox SET priority = priority + ? WHERE id > ?"
         self._db.execute(query, (len(Priority), after))
 
+    def drop_unconfirmed(self, channel: str, subject: str, before: float) -> None:
+        where = "channel = ? AND subject = ? AND state = 'unconfirmed' AND sent_at < ?"
+        self._db.execute(f"DELETE FROM outbox WHERE {where}", (channel, subject, before))
+
     def drop_waiting(self, channel: str) -> None:
         self._db.execute(f"DELETE FROM outbox WHERE {_UNSENT}", (channel,))
 
@@ -162,6 +169,10 @@ class Outbox(Table):
         with self._db.transaction():
             self._update([row for row in rows if row.shown], "shown = :revision, shared = NULL")
             self.requeue([row for row in rows if not row.shown])
+            if rows[0].kind is Kind.OVERVIEW:  # as a new row, or the chat may take it for a repeat
+                (latest,) = self._select("id = ?", rows[0].id)
+                self._db.execute("DELETE FROM outbox WHERE id = ?", (latest.id,))
+                self.put(latest)
 
     def requeue(self, rows: Rows, repeat: bool = False) -> None:
         unsent = "state = 'queued', batch = NULL, ref = NULL, sent_at = NULL"
@@ -193,7 +204,16 @@ class Outbox(Table):
         return self._select("channel = ? AND ref = ?", channel, ref)
 
     def shows_a_page(self, channel: str, ref: str | None) -> bool:
-        return any(row.page for row in self.at_ref(channel, ref or ""))
+        rows = self.at_ref(channel, ref or "")
+        return any(row.page or any(each.page for each in row.card.sections) for row in rows)
+
+    def summaries_of(self, channel: str, page: str) -> list[Row]:
+        """The summaries that list this page, among the latest messages about no one thread."""
+        latest = (
+            "SELECT id FROM outbox WHERE channel = ? AND handle IS NULL ORDER BY id DESC LIMIT ?"
+        )
+        where = f"id IN ({latest}) AND instr(card, ?)"
+        return self._select(where, channel, LIVE_SUMMARIES, f'"page":"{page}"')
 
     def of_page(self, page: str | None, channel: str | None = None) -> list[Row]:
         rows = self._select("page = ? AND kind IN ('page', 'copy') ORDER BY id", page)

@@ -13,6 +13,7 @@ from ...adapters.messages import Card, Section
 from ...adapters.problems import Problem
 from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import Action, ErrorCode, Gate, Refusal
+from ...supervisor.model.step import Presence
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
@@ -93,8 +94,46 @@ class Bot:
     gateway: "Gateway | None" = None
     node: "NodeClient | None" = None
     listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
+    sender: Origin | None = None  # of the chat command at hand, who sees only their own threads
+
+    @property
+    def watches(self) -> list[Watch]:
+        if self.sender and self.sender.chat:
+            return self.pager.audience.watches(self.sender.chat, self.sender.caller.user)
+        return list(self.engine.watches.values())
+
+    @property
+    def teams(self) -> set[str]:
+        sender = self.sender
+        return self.pager.audience.teams(
+            sender and sender.chat, sender.caller.user if sender else ""
+        )
+
+    @property
+    def sees_the_machine(self) -> bool:
+        """Whether the sender may ask about more than their own threads."""
+        return "" in self.teams
+
+    @property
+    def presence(self) -> Presence:
+        return self.engine.presence_of(min(self.teams, default=""))
+
+    def require_the_machine(self) -> None:
+        if not self.sees_the_machine:
+            raise Refusal(ErrorCode.NOT_WARRANTED, "main_operators_only")
 
     def lookup(self, name: str) -> Watch | None:
+        watch = self._find(name)
+        if watch and not self.is_own(watch):
+            raise Refusal(ErrorCode.NOT_WARRANTED, "not_yours", handle=watch.handle)
+        return watch
+
+    def is_own(self, watch: Watch) -> bool:
+        if self.sender is None or self.sender.chat is None:
+            return True
+        return self.sender.caller.user in self.pager.audience.operators(self.sender.chat, watch)
+
+    def _find(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()):
             return watch
         found = [w for w in self.engine.watches.values() if w.thread_id.lower() == name.lower()]
@@ -131,10 +170,12 @@ class Facts(TypedDict, total=False):
     renewed: list[Action]
     tree: str | None
     hold: str  # its id
-    text: str  # of the hold
+    text: str  # of the hold, or the last message
     envelope: views.Json  # of the handoff
     delta: views.Json | None
     patch: views.Json
+    seconds: float
+    recent: views.Json
 
 
 Handler = Callable[[Bot, Command, Origin], Awaitable[Reply]]

@@ -8,7 +8,7 @@ from ...adapters.agents import AgentUnavailable
 from ...supervisor.acceptance import verdicts
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import ErrorCode, Refusal, Source
-from ...supervisor.model.verbs import Verb
+from ...supervisor.model.verbs import USUAL_DURATION, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.watching import operator
 from ...supervisor.writing import gates
@@ -65,6 +65,15 @@ async def _review(bot: Bot, watch: Watch, command: Command, origin: Origin) -> F
     return {"tree": tree}
 
 
+@on_its_machine(Verb.SNOOZE)
+async def _snooze(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
+    seconds = command.seconds or USUAL_DURATION
+    with bot.engine.step(watch) as step:
+        operator.snooze(step, origin.caller, command.page, step.now + seconds)
+        origin.consume()
+    return {"seconds": seconds}
+
+
 @handler(Verb.MUTE, Verb.UNMUTE)
 async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine = bot.engine
@@ -74,11 +83,11 @@ async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
         await perform(bot, watch, command, origin)
     else:
         # `unmute` alone ends every mute, since its reply says that every thread pages again.
-        muted = [w for w in engine.watches.values() if w.muted_until and not until]
+        muted = [w for w in bot.watches if w.muted_until and not until]
         await perform_each(bot, [(w, replace(command, thread=w.handle)) for w in muted], origin)
         engine.journal(event, **origin.who)
-        engine.set_presence(replace(engine.presence, muted_until=until))
-    all_until = engine.presence.muted_until
+        engine.set_presence(bot.teams, muted_until=until)
+    all_until = bot.presence.muted_until
     times = {"until": until, "all_until": all_until if all_until > engine.clock.now() else 0}
     handle, zone = watch and watch.handle, engine.policy.timezone
     text = origin.say(f"replies.{event}", handle=handle, zone=zone, **times)
@@ -95,10 +104,10 @@ async def _mute(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Non
 async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, here = bot.engine, command.verb is Verb.HERE
     if not here:
-        engine.forget_presence()
+        engine.forget_presence(bot.watches)
     engine.journal(command.verb, **origin.who)
     until = engine.clock.now() + HERE_FOR if here else 0
-    engine.set_presence(replace(engine.presence, here=here, away=not here, here_until=until))
+    engine.set_presence(bot.teams, here=here, away=not here, here_until=until)
     text = origin.say(f"replies.{command.verb}", until=until, zone=engine.policy.timezone)
     return said(text, here=here)
 
@@ -122,6 +131,7 @@ async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
 async def _link_of_new(bot: Bot, thread_id: str) -> AgentLink | None:
     if bot.lookup(thread_id):
         return None
+    bot.require_the_machine()
     links = [link for link in bot.links.values() if link.state.attached]
     have = await asyncio.gather(*(link.agent.has_thread(thread_id) for link in links))
     found = [link for link, has in zip(links, have, strict=True) if has]

@@ -13,7 +13,7 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing.gates import RENEWABLE
 from ...templates.words import say
 from ..engine import full_disk
-from . import controls, diff, nodes, reports, sessions, status, writes  # noqa: F401  (handlers)
+from . import controls, diff, nodes, reports, sessions, status, tail, writes  # noqa: F401  (handlers)
 from .context import HANDLERS, Bot, Origin, Reply, watch_facts
 from .targets import targets
 
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
+    bot = replace(bot, sender=origin)
     try:
         handles = targets(bot, command) if origin.caller.person else []
         if handles[1:]:
@@ -118,5 +119,9 @@ def renewable(details: Mapping[str, object]) -> bool:
 def refusal_reply(refusal: Refusal, origin: Origin, **about: object) -> Reply:
     message = origin.say(f"refusals.{refusal.why}", **about | refusal.details)
     error = {"code": refusal.code, "message": message, "details": refusal.details}
-    card = Card((Section(say("refusals.title", code=refusal.code), "title"), Section(message)))
+    title = Section(say("refusals.title", code=refusal.code), "title")
+    # A phone shows a message's start, where the code would push out the cause.
+    card = Card(
+        (Section(message), Section(title.text)) if origin.chat else (title, Section(message))
+    )
     return Reply({"ok": False, "error": error}, card, exit_code=2 if refusal.malformed else 1)

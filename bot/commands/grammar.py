@@ -12,11 +12,13 @@ from ...supervisor.model.enums import ErrorCode, Reason, Refusal
 from ...supervisor.model.requests import DENY
 from ...supervisor.model.revisions import Authority, Operation, Relation, Standing
 from ...supervisor.model.verbs import (
+    ALL,
     KEY_OPTION,
     NOTE_MARKS,
     PAGE_OPTION,
     SYNONYMS,
     THREADS,
+    USUAL_DURATION,
     Arg,
     Effect,
     Type,
@@ -29,7 +31,6 @@ LONGEST_WHY = 300
 LONGEST_ANSWER = 4000
 LONGEST_DRAFT = 8000
 SHORTEST_KEY, LONGEST_KEY = 8, 128
-DEFAULT_MUTE = 3600
 
 _KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
 KEY_PATTERN = f"^{_KEY.pattern}$"
@@ -131,10 +132,12 @@ class _Parser:
     def _thread(self, several: bool) -> None:
         # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
         writes = self.verb.spec.effect is Effect.WRITES or self.verb.takes(Type.WHY)
-        optional = self.verb.takes(Type.DURATION) or (self.in_reply and writes)
+        omits = self.in_reply and (writes or self.verb.takes(Type.DURATION))
+        optional = self.verb is Verb.MUTE or omits
         if not self.rest or _FLAG.fullmatch(self.rest[0].text):
             return
-        if optional and not _THREAD.fullmatch(self.rest[0].text.rstrip(",")):
+        first = self.rest[0].text.rstrip(",")
+        if optional and not (_THREAD.fullmatch(first) or (several and first.lower() == ALL)):
             return
         names = [self.rest.pop(0).text]
         while several and self.rest and _HANDLES.fullmatch(self.rest[0].text):
@@ -181,10 +184,10 @@ class _Parser:
         self._set(key=given)
 
     def _duration(self, given: str) -> None:
-        if given.lower() == "off":
+        if self.verb is Verb.MUTE and given.lower() == "off":
             return self._set(verb=Verb.UNMUTE)
         try:
-            return self._set(seconds=seconds(given) if given else DEFAULT_MUTE)
+            return self._set(seconds=seconds(given) if given else USUAL_DURATION)
         except ValueError:
             raise Refusal(ErrorCode.INVALID_ARGUMENT, "bad_duration", given=given[:80]) from None
 

@@ -36,6 +36,7 @@ def _view(gateway: "Gateway", node: "Node") -> views.Json:
 
 @handler(Verb.NODES)
 async def nodes(bot: Bot, command: Command, origin: Origin) -> Reply:
+    bot.require_the_machine()
     gateway, (action, _, name) = bot.gateway, command.text.partition(" ")
     if gateway is None:
         raise Refusal(ErrorCode.NOT_WARRANTED, "no_fleet")
@@ -63,7 +64,7 @@ async def carry_out_order(bot: Bot, order: "Order", consents: "frozenset[Consent
     harmless = command.verb.spec.effect in (Effect.READS, Effect.QUIETS)
     if ("watch" if harmless else "writes") not in consents:
         gates.refuse_for({Gate.CAPABILITY: GateProblem.NOT_OFFERED})
-    if command.verb is Verb.DIFF and "excerpts" not in consents:
+    if command.verb in (Verb.DIFF, Verb.TAIL) and "excerpts" not in consents:
         raise Refusal(ErrorCode.NOT_WARRANTED, "node_no_excerpts")
     watch = bot.target(command)
     if link := bot.links.get(watch.link):

@@ -26,15 +26,17 @@ from .status import conditions, discover
 MOST_SHOWN = 10
 MOST_ENTRIES = 200
 ENTRIES_IN_CHAT = 15
+WHY_IN_CHAT = 8
 NOTE_IN_CHAT = 80  # so that all the entries fit in one message
 _WHY_EVENTS = (
     *("baseline", "checkpoint", "decision", "verification", "instruction"),
-    *("paged", "reminded", "closed", "quiet", "unconfirmed"),
+    *("paged", "reminded", "escalated", "snoozed", "closed", "quiet", "unconfirmed"),
     *("no_progress", "breach", "recovered", "muted", "unmuted"),
 )
+_BOOKKEEPING = ("baseline", "checkpoint", "instruction")
 _LOG_EVENTS = (
     *("intervention", "delivery", "refused", "ignored", "joined", "renewed", "held", "lapsed"),
-    *("accepted", "rejected", "dismissed", "muted", "unmuted"),
+    *("accepted", "rejected", "dismissed", "snoozed", "muted", "unmuted"),
     *("watched", "unwatched", "here", "away", "pairing", "handoff", "acknowledged", "source"),
     "reloaded",
 )
@@ -43,7 +45,7 @@ _LOG_EVENTS = (
 @handler(Verb.SHOW)
 async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, chat = bot.engine, origin.chat
-    watches = [bot.target(command)] if command.thread else list(engine.watches.values())
+    watches = [bot.target(command)] if command.thread else bot.watches
     found = [
         (watch, page)
         for watch in watches
@@ -85,11 +87,22 @@ async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
     why = command.verb is Verb.WHY
     handle = bot.target(command).handle if why or command.thread else None
     most = ENTRIES_IN_CHAT if origin.chat else MOST_ENTRIES
-    entries = bot.engine.store.journal.latest(handle, _WHY_EVENTS if why else _LOG_EVENTS, most)
+    events = _WHY_EVENTS if why else _LOG_EVENTS
+    if why and origin.chat:
+        events, most = [event for event in events if event not in _BOOKKEEPING], WHY_IN_CHAT
+    entries = bot.engine.store.journal.latest(handle, events, MOST_ENTRIES)
+    if origin.chat and bot.pager.audience.divided:
+        own = {watch.handle for watch in bot.watches} | ({None} if bot.sees_the_machine else set())
+        entries = [entry for entry in entries if entry["handle"] in own]
+    entries = entries[-most:]
     for entry in entries:
         if (note := entry.pop("note", "")) and origin.viewer.excerpts:
             entry["note"] = label(note, NOTE_IN_CHAT) if origin.chat else note
-    lines = [say("journal.line", entry=entry, zone=bot.engine.policy.timezone) for entry in entries]
+    zone = bot.engine.policy.timezone
+    lines = [
+        say("journal.short_line" if why and origin.chat else "journal.line", entry=entry, zone=zone)
+        for entry in entries
+    ]
     data = {"entries": [entry | {"at": views.timestamp(entry["at"])} for entry in entries]}
     text = "\n".join(lines) or say("journal.no_pages" if why else "journal.no_actions")
     return Reply(data, Card((Section(text),)), handle=handle)
@@ -120,7 +133,7 @@ async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
         post_summary(bot, f"summary:{origin.id or bot.engine.clock.now()}")
         if origin.chat:
             return Reply({"ok": True})
-    card = _summary(bot, origin.viewer, buttons=origin.chat is not None)
+    card = _summary(bot, bot.watches, origin.viewer, buttons=origin.chat is not None)
     if command.send:
         sent = say("replies.summary_sent", channels=list(bot.pager.workers))
         card = Card((*card.sections, Section(f"\n{sent}")))
@@ -129,14 +142,19 @@ async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
 
 def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
     with bot.engine.store.db.transaction():
-        for name, worker in bot.pager.workers.items():
-            card = _summary(bot, viewer_of(worker.chat), buttons=True, late=late)
-            bot.pager.put(Entry(name, subject, Kind.REPLY, Priority.PAGE, card))
+        for chat in bot.pager.chats:
+            watches = bot.pager.audience.watches(chat)
+            # Someone who only stands in for others is not sent an empty summary each day.
+            if watches or chat in bot.pager.audience.first_in_line:
+                card = _summary(bot, watches, viewer_of(chat), buttons=True, late=late)
+                bot.pager.put(Entry(chat.name, subject, Kind.REPLY, Priority.PAGE, card))
 
 
-def _summary(bot: Bot, viewer: Viewer, buttons: bool, late: bool = False) -> Card:
+def _summary(
+    bot: Bot, watches: list[Watch], viewer: Viewer, buttons: bool, late: bool = False
+) -> Card:
     engine = bot.engine
-    summary = summarise(engine.watches.values(), period_start(engine), engine.clock.now())
+    summary = summarise(watches, period_start(engine), engine.clock.now())
     key_for = bot.pager.key_for if buttons else None
     return summary_card(
         summary, engine.policy.timezone, viewer, key_for, conditions(bot, viewer.prefix), late
@@ -145,7 +163,8 @@ def _summary(bot: Bot, viewer: Viewer, buttons: bool, late: bool = False) -> Car
 
 @handler(Verb.HELP)
 async def help_text(bot: Bot, command: Command, origin: Origin) -> Reply:
-    text = origin.say("help.all", verbs=list(Verb), reasons=list(Reason))
+    short = origin.chat and command.text != "all"
+    text = origin.say("help.usual" if short else "help.all", verbs=list(Verb), reasons=list(Reason))
     if origin.viewer.prefix == "/":  # Telegram's command names have no hyphens
         for verb in Verb:
             text = text.replace(verb, verb.replace("-", "_"))

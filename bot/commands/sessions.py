@@ -21,6 +21,7 @@ MOST_BUTTONS = 6
 
 @handler(Verb.SESSIONS)
 async def sessions(bot: Bot, command: Command, origin: Origin) -> Reply:
+    bot.require_the_machine()
     query = parse_query(({"limit": CHAT_LIMIT} if origin.chat else {}) | dict(command.flags))
     listing = await _Listing(bot, origin, query).fetch()
     if origin.chat is None:

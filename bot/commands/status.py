@@ -16,6 +16,7 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing import gates
 from ...templates.words import say
 from ..engine import skipped, views
+from ..paging.cards import Viewer, named
 from ..paging.folding import FOLD_WEIGHT
 from . import thread_list
 from .context import Bot, Origin, Reply, handler
@@ -55,7 +56,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     if command.thread:
         watches = [bot.target(command)]
     else:
-        watches = [watch for watch in engine.watches.values() if watch.watched]
+        watches = [watch for watch in bot.watches if watch.watched]
     await bot.look_at_verdicts(watches)
     threads: dict[str, views.Json] = {}
     for watch in watches:
@@ -67,7 +68,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "connected": LOCAL in bot.links and bot.links[LOCAL].state.attached,
         "threads": list(threads.values()),
         "running": engine.lease.held(),
-        "here": engine.presence.is_here(engine.clock.now()),
+        "here": bot.presence.is_here(engine.clock.now()),
         "hosts": [link for link in links if link["source"] is Source.CODEX],
         "sources": [link for link in links if link["source"] is not Source.CODEX],
         "channels": channels(bot),
@@ -76,25 +77,34 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     }
     head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
     head += filter(None, [conditions(bot, origin.viewer.prefix, unwatched)])
+
+    def line(watch: Watch) -> str:
+        shown, view = named(watch, origin.viewer.excerpts), threads[watch.handle]
+        renamed = shown is not watch and say("replies.thread_line", watch=shown, note=view["note"])
+        return renamed or view["line"]
+
     if command.thread:
-        lines = [threads[watches[0].handle]["line"], detail(bot, watches[0])]
+        lines = [line(watches[0]), detail(bot, watches[0], origin.viewer)]
         head = head[data["running"] :]
     else:
         watches.sort(
             key=lambda w: (w.sight is Sight.FOREIGN, _ORDER.index(w.state), -int(w.handle[1:]))
         )
         left_out = thread_list.left_out(threads.values())
-        lines = [threads[w.handle]["line"] for w in watches if w.handle not in left_out]
+        lines = [line(w) for w in watches if w.handle not in left_out]
         lines += [say("replies.left_out", number=len(left_out))] if left_out else []
     text = "\n".join(fitting([*head, *lines], origin))
     return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
 
 
-def detail(bot: Bot, watch: Watch) -> str:
+def detail(bot: Bot, watch: Watch, viewer: Viewer) -> str:
     step = bot.engine.peek(watch)
     return say(
         "replies.thread_detail",
+        watch=watch,
         view=views.thread(step),
+        task=watch.recent.task if viewer.excerpts else "",
+        local=not viewer.in_chat,
         expires=gates.grant_expires_at(step),
         muted_until=watch.muted_until,
         now=step.now,
@@ -156,6 +166,6 @@ def conditions(bot: Bot, prefix: str, unwatched: skipped.Skipped | None = None) 
     links += channels(bot)
     now, zone = engine.clock.now(), engine.policy.timezone
     told = say(
-        "replies.conditions", presence=engine.presence, links=links, now=now, zone=zone, p=prefix
+        "replies.conditions", presence=bot.presence, links=links, now=now, zone=zone, p=prefix
     )
     return "\n".join(filter(None, (told, (unwatched or skipped.lately(engine)).text())))

@@ -5,19 +5,21 @@ from posixpath import basename
 
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, ErrorCode, Refusal
-from ...supervisor.model.verbs import Verb
+from ...supervisor.model.verbs import ALL, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import EndReason
 from .context import Bot
 from .writes import open_items
 
-ALL = "all"
+
+def _looks_risky(watch: Watch) -> bool:
+    return any(page.cause.detail == EndReason.DANGER for page in watch.open_pages)
 
 
 def _may_go_on(watch: Watch) -> bool:
-    """Like the button, a wholesale `continue` says yes to nothing that looks risky."""
-    offered = [page for page in watch.open_pages if Action.CONTINUE in page.offers]
-    return bool(offered) and all(page.cause.detail != EndReason.DANGER for page in offered)
+    """Like the button, a `continue` that names no handle says yes to nothing that looks risky."""
+    offered = any(Action.CONTINUE in page.offers for page in watch.open_pages)
+    return offered and not _looks_risky(watch)
 
 
 # The verbs that take several threads, and which threads of a group each one is for.
@@ -26,6 +28,7 @@ _APPLIES: dict[Verb, Callable[[Watch], object]] = {
     Verb.ABORT: lambda watch: watch.running or watch.goal_active or watch.deciding,
     Verb.CONTINUE: _may_go_on,
     Verb.DISMISS: lambda watch: watch.open_pages,
+    Verb.SNOOZE: lambda watch: any(page.snoozable for page in watch.open_pages),
 }
 
 
@@ -42,12 +45,13 @@ def _named(bot: Bot, verb: Verb, name: str) -> list[str]:
     everything = word == ALL and applies is not None
     group = [
         watch
-        for watch in bot.engine.watches.values()
+        for watch in bot.watches
         if watch.watched and (everything or word in map(str.casefold, _names(watch)))
     ]
     if verb is Verb.WATCH or not (group or everything):
         return [name]
-    if len(group) == 1 and not everything:
+    by_itself = len(group) == 1 and not everything
+    if by_itself and (verb is not Verb.CONTINUE or not _looks_risky(group[0])):
         return [group[0].handle]
     if applies:
         if found := [watch.handle for watch in group if applies(watch)]:

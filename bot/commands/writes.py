@@ -10,7 +10,7 @@ from ...adapters.messages import Button, Card, Section
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, Delivery, ErrorCode, Gate, Refusal
 from ...supervisor.model.pages import Page
-from ...supervisor.model.requests import ASK_AGAIN
+from ...supervisor.model.requests import ASK_AGAIN, SAY_WHY
 from ...supervisor.model.verbs import REASON, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import deltas, gates, handoffs, writes
@@ -97,10 +97,7 @@ async def intervene(bot: Bot, command: Command, origin: Origin) -> Reply:
         _require_gates_here(bot, watch, command, origin, page)
     origin = replace(origin, readable=bool(page and readable(page, origin.viewer)))
     write_id = (await perform(bot, watch, command, origin)).get("write")
-    if write_id is None and command.text == ASK_AGAIN and (page := watch.page(command.page)):
-        refs = {row.ref for row in engine.store.outbox.of_page(page.id)}
-        if origin.chat and origin.caller.message not in refs:  # it was pressed in a summary
-            bot.pager.put_copy(watch, page, origin.chat, origin.id, origin.caller.message)
+    if write_id is None and command.text in (ASK_AGAIN, SAY_WHY):  # the page's edit tells of it
         return Reply({"ok": True, "handle": watch.handle, "sent": False})
     if write_id is None:
         return said(origin.say("replies.noted", handle=watch.handle), watch, sent=False)
@@ -131,7 +128,7 @@ def _sent_reply(watch: Watch, write_id: str | None, origin: Origin, **more: obje
         return Reply(data)
     if write.delivery is Delivery.NOT_DELIVERED:
         raise Refusal(ErrorCode.WRONG_STATE, "not_delivered", cause=write.why, nonce=write.nonce)
-    return Reply(data | {"delivery": write.delivery}, receipt_card(watch, write))
+    return Reply(data | {"delivery": write.delivery}, receipt_card(watch, write, local=True))
 
 
 def _require_gates_here(

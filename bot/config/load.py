@@ -13,12 +13,14 @@ from zoneinfo import ZoneInfo
 
 import tzlocal
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
+from ...adapters.chats.table import ChatTable
+from ...adapters.settings import wrong_value
 from ...adapters.values import folder_pattern, written_folder
-from ...supervisor.model.policy import Contract, Policy, Rule, Trigger, WorkerProfile
+from ...supervisor.model.policy import Contract, Escalation, Policy, Rule, Trigger, WorkerProfile
 from ...templates.untrusted import label, safe
 from .files import ConfigError, read_config, state_dir_from
+from .recipients import BadRecipient, Places
 from .schema import ConfigFile, WatchTable
 
 STEER_GRACE = 120
@@ -31,6 +33,7 @@ class Config:
     file: ConfigFile
     state_dir: Path
     policy: Policy
+    chats: dict[str, ChatTable]  # by name: the main ones, and those that watch rules name
 
     @property
     def env_file(self) -> Path:
@@ -44,7 +47,9 @@ def load_config(given: str | None) -> Config:
 def parse_config(path: Path, text: str) -> Config:
     try:
         file = ConfigFile.model_validate(tomllib.loads(text))
-        policy = _policy(file, path.parent)
+        policy = _policy(file, path.parent, places := Places(file))
+    except BadRecipient as error:
+        problem = f"{path}: {error}"
     except tomllib.TOMLDecodeError as error:
         problem = f"{path} is not valid TOML: {_syntax_error(error, text)}"
     except ValidationError as error:
@@ -54,7 +59,7 @@ def parse_config(path: Path, text: str) -> Config:
     except (ValueError, RecursionError) as error:
         problem = f"{path} cannot be read ({error}). Is it the right file?"
     else:
-        return Config(path, text, file, state_dir_from(file.state_dir, path), policy)
+        return Config(path, text, file, state_dir_from(file.state_dir, path), policy, places.tables)
     raise ConfigError(safe(problem))
 
 
@@ -63,17 +68,20 @@ def policy_under(config: Config, gateways: dict[str, Any]) -> Policy:
     own, zone, summary_at = config.file.paging, gateways["timezone"], gateways["summary_at"]
     taken = {key: gateways[key] for key in type(own).model_fields.keys() - own.model_fields_set}
     file = config.file.model_copy(update={"paging": own.model_copy(update=taken)})
-    policy = replace(_policy(file, config.path.parent), summary_at=summary_at)
+    policy = replace(_policy(file, config.path.parent, Places(file)), summary_at=summary_at)
     with suppress(LookupError, ValueError, OSError):  # this machine may not know the zone
         return replace(policy, timezone=ZoneInfo(config.file.timezone or zone))
     return policy
 
 
-def _policy(file: ConfigFile, folder: Path) -> Policy:
+def _policy(file: ConfigFile, folder: Path, places: Places) -> Policy:
     paging, watchdog = file.paging, file.watchdog
     contracts = {name: table.contract(name) for name, table in file.contracts.items()}
     return Policy(
-        rules=tuple(_rule(watch, folder, contracts) for watch in file.watch),
+        rules=tuple(
+            _with_recipients(_rule(watch, folder, contracts), watch, places, f"watch[{number}]")
+            for number, watch in enumerate(file.watch, 1)
+        ),
         contracts=contracts,
         threshold=file.reader.threshold,
         after=paging.after,
@@ -106,6 +114,17 @@ def _rule(watch: WatchTable, folder: Path, contracts: dict[str, Contract]) -> Ru
     )
 
 
+def _with_recipients(rule: Rule, watch: WatchTable, places: Places, key: str) -> Rule:
+    recipients, escalations = places.recipients(watch, key), []
+    for number, table in enumerate(watch.escalate, 1):
+        at = f"{key}.escalate[{number}]"
+        if not (next_people := places.recipients(table, at)):
+            example = "telegram = { chat_id = 2002, operators = [2002] }"
+            raise BadRecipient(f"{at}: names nobody; add a chat, as in {example}")
+        escalations.append(Escalation(table.after, next_people))
+    return replace(rule, recipients=recipients, escalations=tuple(escalations))
+
+
 def machine_zone() -> tzinfo:
     try:
         return tzlocal.get_localzone()
@@ -127,7 +146,6 @@ _SLIPS = {
     r"^[\w-]+\s*:": 'Write key = "value", with an equals sign.',
 }
 _QUOTE_IT = 'Text, times and durations need straight quotes, as in after = "30s".'
-_NAMES_NO_VALUE = ("enum", "literal_error", "int_parsing", "float_parsing", "bool_parsing")
 
 
 def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> str:
@@ -140,14 +158,3 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> str:
         fix = f"Type the line again: it holds an invisible {unicodedata.name(unseen[0]).lower()}."
     shown = f"\n  {label(line, 100)}\n" if line and not _MAY_BE_SECRET.search(line) else " "
     return f"{error}.{shown}{fix}"
-
-
-def wrong_value(error: ErrorDetails) -> str:
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"]).lstrip(".")
-    if error["type"] == "missing":
-        return f"{key} is missing; add it"
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if error["type"] in _NAMES_NO_VALUE:
-        wanted = message.partition(", unable to")[0].replace("a valid boolean", "true or false")
-        message = f'{wanted}, not "{label(error["input"])}"'
-    return f"{key}: {message}" if key else message

@@ -48,6 +48,7 @@ from .contracts import ContractTable, Text, WorkerTable, can_match, inside
 from .fleet import FLEET_KEY, NODE_KEY, FleetTable, NodeTable
 
 SHORTEST_HISTORY = 7 * 86400  # the board shows a week, and a chat may repeat an event for a day
+MOST_ESCALATIONS = 10
 _SHORT_NAMES = {"handoff": Action.SEND_HANDOFF, "delta": Action.SEND_DELTA}
 _SERVER = ("app-server", "--listen", "stdio://")
 
@@ -134,7 +135,16 @@ _Guard = Annotated[Text, AfterValidator(can_match), inside("the top of the repos
 Guarded = Annotated[tuple[_Guard, ...], Listed]
 
 
-class WatchTable(Table):
+# The keys of a chat's section that differ for one rule. `recipients.py` checks them.
+_overrides: dict = dict.fromkeys(CHATS, (dict[str, object] | None, None))
+RecipientsTable = create_model("RecipientsTable", __base__=Table, **_overrides)
+
+
+class EscalationTable(RecipientsTable):
+    after: Period
+
+
+class WatchTable(RecipientsTable):
     cwd: Filled
     allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
     expires: Period = 86400
@@ -145,6 +155,7 @@ class WatchTable(Table):
     prohibit: Guarded = ()
     scope: Guarded = ()
     handoff: Annotated[list[TriggerTable], Listed] = []
+    escalate: Annotated[list[EscalationTable], Listed, Field(max_length=MOST_ESCALATIONS)] = []
 
 
 class VerifierTable(Table):

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
+from typing import TypeVar
 
 from ...adapters.chats import Chat
 from ...adapters.problems import Problem
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 CHECK_WAIT = 5
 DRAIN_WAIT = 3
+
+T = TypeVar("T")
 
 
 async def fatal_problems(chats: Sequence[Chat]) -> list[str]:
@@ -53,39 +56,56 @@ class ActiveChats:
         self._sending, self.listening = AsyncExitStack(), AsyncExitStack()
 
     async def start(self, places: moving.Places) -> None:
-        bot, jobs = self._bot, []
+        bot, jobs, self._places = self._bot, [], places
         moving.follow(bot.engine, bot.pager, places)
         self.inboxes.clear()
         bot.listening.clear()
         for chat in self._chats:
             chat.on_detour = partial(moving.follow, bot.engine, bot.pager, places)
             self.inboxes[chat.name] = inbox = InboxWorker(bot, chat)
-            report = partial(self._report, chat.name)
-            jobs += [inbox.run, inbox.catch_up, partial(chat.listen, inbox.accept, report)]
+            jobs += [inbox.run, inbox.catch_up]
+        for chat in (chat for chat in self._chats if chat.main is None):
+            chat.others = [(c, self.inboxes[c.name].accept) for c in self._chats if c.main is chat]
+            accept, report = self.inboxes[chat.name].accept, partial(self._report, chat)
+            jobs.append(partial(chat.listen, accept, report))
         workers = [worker.run for worker in bot.pager.workers.values()]
         await self._sending.enter_async_context(in_background(workers))
         await self.listening.enter_async_context(in_background(jobs))
 
-    def _report(self, chat: str, problem: Problem | None) -> None:
+    def _report(self, main: Chat, problem: Problem | None) -> None:
+        chat = main.name
         before, self._bot.listening[chat] = self._bot.listening.get(chat), problem
         if problem and (before is None or before.name != problem.name):
             log.warning("%s: %s", chat, problem.explanation)
         elif before and not problem:
             log.info("%s: connected again", chat)
         if problem is None:
-            self.inboxes[chat].on_connected()
+            for each in (main, *(other for other, _ in main.others)):
+                self.inboxes[each.name].on_connected()
 
-    async def exchange(self, chats: Sequence[Chat], places: moving.Places) -> None:
-        """Replaces the running chats. Pages that arise meanwhile wait in the outbox."""
+    async def exchange(
+        self, chats: Sequence[Chat], places: moving.Places, apply: Callable[[], T]
+    ) -> T:
+        """Replaces the running chats. Pages that arise meanwhile wait in the outbox.
+
+        `apply` changes the rules at the same moment, so that no rule names a chat that is absent.
+        """
         async with at_most(DRAIN_WAIT):
             for inbox in self.inboxes.values():
                 await inbox.idle.wait()
         await self.listening.aclose()
         await self.stop_sending()
-        retired, self._chats[:] = list(self._chats), chats
         self._bot.pager.use(chats)
+        try:
+            result = apply()
+        except Exception:
+            self._bot.pager.use(self._chats)
+            await self.start(self._places)
+            raise
+        retired, self._chats[:] = list(self._chats), chats
         await self.start(places)
         await close_all(retired)
+        return result
 
     async def stop_sending(self) -> None:
         """Lets the posts that are under way end first, so that no result is left unknown."""

@@ -84,16 +84,23 @@ def monitors(bot: Bot, config: Config, tokens: Secrets) -> "tuple[Server | None,
 def chats(config: Config, tokens: Secrets, db: Database | None = None) -> list[Chat]:
     """Builds the chats, once every token has been found. It needs a running event loop."""
     ready = []
-    for name, table in config.file.chats.items():
-        require_extra(name, table.extra_modules)
+    for name, table in config.chats.items():
+        require_extra(table.name, table.extra_modules)
         wanted = tokens.wanted_by(table)
-        ready.append((table, {each: tokens.require(each, f"[{name}]") for each in wanted}))
-    return [table.open(found, db) for table, found in ready]
+        ready.append(
+            (name, table, {each: tokens.require(each, f"[{table.name}]") for each in wanted})
+        )
+    opened: dict[str, Chat] = {}
+    for name, table, found in ready:
+        chat = table.open(found, db)
+        chat.name, chat.main = name, opened.get(table.name)
+        opened[name] = chat
+    return list(opened.values())
 
 
 def places(config: Config, tokens: Secrets) -> dict[str, str]:
     """Returns where the pages go in each chat."""
     return {
         name: table.place({each: tokens.get(each) or "" for each in table.tokens})
-        for name, table in config.file.chats.items()
+        for name, table in config.chats.items()
     }

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 
 from ...adapters.agents import AgentUnavailable
 from ...adapters.chats import Chat
@@ -19,6 +20,7 @@ from ..config.files import ConfigError, stamp_path
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
 from ..engine import agents
+from ..paging import moving
 from . import parts
 from .active_chats import ActiveChats, close_all, fatal_problems
 
@@ -47,8 +49,7 @@ def _fixed(config: Config, tokens: Secrets) -> dict[str, object]:
 
 
 def _of_chats(config: Config, tokens: Secrets) -> list[object]:
-    file = config.file
-    return [file.chats, *map(tokens.get, file.chat_secrets)]
+    return [config.chats, *map(tokens.get, config.file.chat_secrets)]
 
 
 class Reloader:
@@ -106,14 +107,16 @@ class Reloader:
         agents.endpoints(config, tokens)
         judge, fixed = parts.judge(config, tokens), _fixed(config, tokens)
         async with AsyncExitStack() as unused:
-            chats = await self._new_chats(config, tokens, unused)
-            rebound = self._apply(config)
+            if chats := await self._new_chats(config, tokens, unused):
+                places, apply = parts.places(config, tokens), partial(self._apply, config)
+                rebound = await self._active_chats.exchange(chats, places, apply)
+                self._chats = _of_chats(config, tokens)
+            else:
+                rebound = self._apply(config)
+                moving.follow_rules(bot.engine, bot.pager)
             unused.pop_all()
         if bot.contract_jobs:
             bot.contract_jobs.judge = judge
-        if chats:
-            await self._active_chats.exchange(chats, parts.places(config, tokens))
-            self._chats = _of_chats(config, tokens)
         await self._look_around(rebound)
         with suppress(OSError):
             stamp_path(self._state_dir).write_text(config.text, encoding="utf-8")

@@ -29,6 +29,7 @@ from ..engine.state import make_state_dir, open_engine
 from ..engine.timeline import Timeline
 from ..frontends.chat import InboxWorker
 from ..frontends.peers.entry import Peers
+from ..paging.overview import Overview
 from ..paging.pager import Pager
 from ..paging.schedule import SummarySchedule
 from . import log_file, parts
@@ -96,6 +97,7 @@ async def running(
         else:
             bot.gateway = parts.gateway(config, tokens, engine, pager, catalog)
         schedule = SummarySchedule(engine, partial(post_summary, bot), outdated.look)
+        overview = Overview(engine, pager)
         retention = Retention(bot, verifier, config.file.history.keep)
         peers = Peers(bot, config, tokens)
         a2a, (board, deadman) = peers.a2a_server(), parts.monitors(bot, config, tokens)
@@ -108,6 +110,7 @@ async def running(
             timeline,  # records what the thread is doing
             bot.node and bot.node.reports,  # logs the step for the gateway
             a2a and a2a.tasks,  # keeps A2A's tasks in line with the pages
+            overview,  # keeps each chat's pinned message up to date
             bot.changes,  # wakes the web board, the TUIs, and the agents that wait for news
             bot.gateway,  # tells its nodes of new settings
             schedule,  # sends a summary that is due after a jump of the clock
@@ -128,10 +131,11 @@ async def running(
             stack.push_async_callback(bot.node.leave)
         active = ActiveChats(bot, chats)
         stack.push_async_callback(active.stop_sending)
+        stack.push_async_callback(overview.stop)
         stack.push_async_callback(_drain, bot)
         stack.push_async_callback(active.listening.aclose)
         await active.start(parts.places(config, tokens))
-        chores = [part.run for part in (deadman, board, a2a, timeline, retention) if part]
+        chores = [part.run for part in (deadman, board, a2a, timeline, retention, overview) if part]
         chores += [contract_jobs.warm_up, partial(_check_lease, bot, stop)]
         chores += [] if as_node else [partial(_start_summaries, bot, schedule)]
         await stack.enter_async_context(in_background(chores))

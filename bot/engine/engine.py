@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 from ...adapters.agents.codex.ids import made_at
 from ...adapters.problems import Problem
@@ -30,6 +31,7 @@ from .clock import Clock
 log = logging.getLogger(__name__)
 
 RETRY_STEP = 5
+_TEAMS = "presence_of_teams"
 
 
 @dataclass
@@ -66,7 +68,8 @@ class Engine:
         self.store, self.policy, self.clock, self.lease = store, policy, clock, lease
         self.link_states: dict[str, LinkState] = {}  # by link
         self.listeners: Sequence[Listener] = ()  # `bot/daemon/wiring.py` has the list
-        self.presence = Presence(**store.db.get("desk") or {})
+        self.presence = Presence(**store.db.get("desk") or {})  # of the main chats' operators
+        self._teams = {team: Presence(**p) for team, p in (store.db.get(_TEAMS) or {}).items()}
         self._restored_at: float = store.db.get(RESTORED_AT) or 0
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
@@ -152,7 +155,7 @@ class Engine:
             policy=self.policy,
             rule=rule,
             contract=contract,
-            presence=self.presence,
+            presence=self.presence_of(rule.team),
             capabilities=link.capabilities,
             attached=link.attached,
             limit_resets_at=link.limit_resets_at,
@@ -162,6 +165,9 @@ class Engine:
             before_restore=self._before_restore,
         )
         return Step(watch, moment)
+
+    def rule_of(self, watch: Watch) -> Rule:
+        return self._terms(watch)[0]
 
     def _terms(self, watch: Watch) -> tuple[Rule, Contract | None]:
         if (remote := watch.remote) is None:
@@ -234,15 +240,23 @@ class Engine:
         else:
             self._remove(watch)
 
-    def set_presence(self, presence: Presence) -> None:
-        self.store.db.set("desk", asdict(presence))
-        self.presence = presence
+    def presence_of(self, team: str) -> Presence:
+        """One team's `mute` or `here` must not hold another's pages. See `Rule.team`."""
+        return self._teams.get(team, Presence()) if team else self.presence
+
+    def set_presence(self, teams: Collection[str], **changes: Any) -> None:
+        changed = {team: replace(self.presence_of(team), **changes) for team in teams}
+        main, others = changed.pop("", self.presence), self._teams | changed
+        with self.store.db.transaction():
+            self.store.db.set("desk", asdict(main))
+            self.store.db.set(_TEAMS, {team: asdict(each) for team, each in others.items()})
+        self.presence, self._teams = main, others
         self.advance_all()
         self.announce()
 
-    def forget_presence(self) -> None:
+    def forget_presence(self, watches: Iterable[Watch]) -> None:
         """Drops the presence inferred from recent messages, since an operator has said `away`."""
-        for watch in [watch for watch in self.watches.values() if watch.present_until]:
+        for watch in [watch for watch in watches if watch.present_until]:
             with self.step(watch):
                 watch.present_until = 0
 

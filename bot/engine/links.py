@@ -12,7 +12,7 @@ from ...adapters.agents import Agent, AgentUnavailable, NotDelivered
 from ...adapters.agents.table import Adapter
 from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
-from ...adapters.worktrees import main_checkout
+from ...adapters.worktrees import branch, main_checkout
 from ...supervisor.model import observations as seen
 from ...supervisor.model.commands import Write
 from ...supervisor.model.enums import Action, Capability, Delivery, Sight
@@ -29,6 +29,8 @@ from .full_disk import until_stored
 log = logging.getLogger(__name__)
 
 PROOF_WAIT = 0.5  # proof usually follows at once, which saves a receipt that says "not yet"
+_FLEETING = seen.Activity | seen.TokensUsed | seen.Planned | seen.PlanItemMoved
+_MAY_PAGE = seen.Snapshot | seen.RequestOpened | seen.TurnEnded
 
 
 class AgentLink(Listener):
@@ -97,9 +99,10 @@ class AgentLink(Listener):
                     with engine.step(watch) as step:
                         sources.handed_over(step)
             if watch and self._follows(watch):
-                fleeting = isinstance(observation, seen.Activity | seen.TokensUsed)
-                with engine.step(watch, fleeting) as step:
+                with engine.step(watch, isinstance(observation, _FLEETING)) as step:
                     observe(step, observation)
+                    if self.shares_our_files and isinstance(observation, _MAY_PAGE):
+                        watch.branch = branch(watch.cwd)
 
     def together(self) -> AbstractContextManager[None]:
         return self._engine.store.db.transaction()

@@ -329,7 +329,7 @@ class MachinePages:
         """Sends a plain message, at most once in each period of `every` seconds."""
         subject = f"{subject}:{int(self._engine.clock.now() // every)}"
         card = Card((Section(text),))
-        for chat in self._pager.chats:
+        for chat in self._pager.audience.main:
             self._pager.put(Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card))
 
     def skipped(self, node: Node) -> None:
@@ -373,7 +373,7 @@ class MachinePages:
 
     def _open(self, about: str, card: Card, silent: bool) -> str:
         page = f".{about}.{self._engine.clock.now()}"  # the id of a thread's page has no dot first
-        for chat in self._pager.chats:
+        for chat in self._pager.audience.main:
             entry = Entry(chat.name, page, Kind.PAGE, Priority.PAGE, card, page=page)
             self._pager.put(replace(entry, shared=".", silent=silent))
         return page

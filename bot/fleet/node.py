@@ -234,8 +234,9 @@ class NodeClient:
             # What was said on this machine stands until something is said on the gateway.
             changed = before is None or settings.presence != before.presence
             if changed and settings.presence.away:
-                engine.forget_presence()
-            engine.set_presence(settings.presence if changed else engine.presence)
+                engine.forget_presence(engine.watches.values())
+            teams = {"", *(rule.team for rule in engine.policy.rules)}
+            engine.set_presence(teams, **vars(settings.presence) if changed else {})
         self._settings = settings
         if before is None or settings.beat != before.beat:
             self._beat_now.set()

@@ -51,7 +51,7 @@ class InboxWorker:
 
     def accept(self, message: Incoming) -> str | None:
         chat, now = self._chat, self._bot.engine.clock.now()
-        operator = message.user in chat.operators
+        operator = self._is_operator(message)
         barred = (message.unsafe or not operator) and (message.addressed or message.reply_to)
         # Read again from the history, it must not count for someone who is an operator by then.
         if barred and not self._store.inbox.note(chat.name, message, now) and message.missed:
@@ -62,7 +62,7 @@ class InboxWorker:
             text = say("refusals.unsafe", kind=message.unsafe)
             return self._refuse(message, message.unsafe, text)
         if not operator:
-            text = say("refusals.not_operator", user=message.user, channel=chat.name)
+            text = say("refusals.not_operator", user=message.user, channel=(chat.main or chat).name)
             return self._refuse(message, "not_operator", text)
         # A lone surrogate could not be stored, and would be delivered again for ever.
         text, name = storable(message.text), storable(message.name)
@@ -71,6 +71,9 @@ class InboxWorker:
             self.idle.clear()
             self._wake.set()
         return None
+
+    def _is_operator(self, message: Incoming) -> bool:
+        return message.user in self._bot.pager.audience.operators(self._chat)
 
     def _is_for_us(self, message: Incoming, operator: bool) -> bool:
         commanding = _verb_of(message) is not None
@@ -180,7 +183,7 @@ class InboxWorker:
             waits=False,
         )
         # The operators may have changed since the command was stored.
-        reply = await self._answer(message, origin) if message.user in chat.operators else Reply({})
+        reply = await self._answer(message, origin) if self._is_operator(message) else Reply({})
         with self._store.db.transaction():
             if reply.card:
                 self._reply(f"reply:{message.id}", reply.card, message, reply.handle)
@@ -220,7 +223,8 @@ class InboxWorker:
             refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
             watch = self._bot.engine.watches.get((command.thread or "").lower())
             return dispatch.refused(self._bot, refusal, origin, command, watch)
-        key = f"{self._chat.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+        service = (self._chat.main or self._chat).name
+        key = f"{service}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
         reply = await dispatch.execute(self._bot, replace(command, key=command.key or key), origin)
         done = command.verb.spec.effect is not Effect.READS and not reply.exit_code
         if done and self._store.outbox.shows_a_page(self._chat.name, message.ref):
@@ -285,7 +289,7 @@ def _parse(bot: Bot, message: Incoming, handle: str | None, origin: Origin) -> C
     if verb is Verb.ANSWER:
         # In a Slack thread, nothing says which of the pages a reply is for.
         meant = [page for page in pages if page.takes(verb) or message.to_thread]
-        offered = {Action.ABORT, *(offer for page in meant for offer in page.offers)}
+        offered = {Action.ABORT, Verb.SNOOZE, *(offer for page in meant for offer in page.offers)}
         offered = set() if words and words[0].text.lower() in SYNONYMS else offered
     elif verb and (page or message.to_thread):
         offered = set(Verb)

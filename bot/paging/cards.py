@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from enum import StrEnum, auto
 
 from ...adapters.messages import Button, Card, Section, weight
@@ -9,8 +10,16 @@ from ...supervisor.coverage.sweeping import claims_everything
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, Failure, Reason, Sight, Source
 from ...supervisor.model.pages import Page, PageKind, Variant
-from ...supervisor.model.requests import APPROVALS, APPROVE, ASK_AGAIN, DENY, Request, RequestKind
-from ...supervisor.model.verbs import Verb
+from ...supervisor.model.requests import (
+    APPROVALS,
+    APPROVE,
+    ASK_AGAIN,
+    DENY,
+    SAY_WHY,
+    Request,
+    RequestKind,
+)
+from ...supervisor.model.verbs import USUAL_DURATION, Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.model.work import EndReason
 from ...templates import untrusted
@@ -33,18 +42,10 @@ class Viewer:
     scrolls: bool = False  # so even last words may take all the room
     button_room: int = 40
     in_chat: bool = False  # so a page takes replies, and a long plan comes in several messages
+    tells_how_to_reply: bool = True  # the board has a field for that
 
 
 LOCAL_VIEWER = Viewer(excerpts=True, prefix="threadwarden ", room=100_000)
-
-
-class WaitsOn(StrEnum):
-    YOU = auto()
-    CHECK = auto()
-    REVIEW = auto()
-    PROVIDER = auto()
-    SOURCE = auto()
-    NOBODY = auto()
 
 
 class Advice(StrEnum):
@@ -60,14 +61,13 @@ class Advice(StrEnum):
     PLAN = auto()
     REPLY = auto()
     SAY_WHY = auto()
+    NO_GRANT = auto()
 
 
 @dataclass(frozen=True)
 class Layout:
     about: str | None = None  # the template that explains the page
     room: int | None = None  # for the quotation; none: all that the viewer has
-    waits_on: WaitsOn = WaitsOn.YOU
-    verbs: tuple[Verb, ...] = ()  # what a person can do without writing to the agent
 
 
 _LAYOUTS = {
@@ -76,18 +76,18 @@ _LAYOUTS = {
     PageKind.QUESTION: Layout("pages.about_request", 2 * EXCERPT),
     PageKind.HANDOFF: Layout("pages.about_handoff"),
     PageKind.FAILED: Layout(room=EXCERPT),
-    PageKind.LOST: Layout("pages.about_lost", waits_on=WaitsOn.SOURCE),
-    PageKind.UNDELIVERED: Layout("pages.about_undelivered", verbs=(Verb.DISMISS,)),
+    PageKind.LOST: Layout("pages.about_lost"),
+    PageKind.UNDELIVERED: Layout("pages.about_undelivered"),
     PageKind.STALLED: Layout("pages.about_stall"),
     PageKind.LOOP: Layout("pages.about_loop", EXCERPT),
-    PageKind.ENDED: Layout("verdicts.about", EXCERPT, WaitsOn.CHECK),
-    PageKind.VERIFIED: Layout("verdicts.about", EXCERPT, WaitsOn.NOBODY),
-    PageKind.REVIEW: Layout(
-        "verdicts.about", 2 * EXCERPT, WaitsOn.REVIEW, (Verb.ACCEPT, Verb.REJECT)
-    ),
-    PageKind.REJECTED: Layout("verdicts.about", 2 * EXCERPT, verbs=(Verb.VERIFY,)),
-    PageKind.BREACH: Layout("pages.about_breach", EXCERPT, verbs=(Verb.DISMISS,)),
+    PageKind.ENDED: Layout("verdicts.about", EXCERPT),
+    PageKind.VERIFIED: Layout("verdicts.about", EXCERPT),
+    PageKind.REVIEW: Layout("verdicts.about", 2 * EXCERPT),
+    PageKind.REJECTED: Layout("verdicts.about", 2 * EXCERPT),
+    PageKind.BREACH: Layout("pages.about_breach", EXCERPT),
 }
+_NEED_A_WRITE = (PageKind.FAILED, PageKind.STALLED, PageKind.LOOP)
+_MAY_BE_LEFT = (*_NEED_A_WRITE, PageKind.ENDED, PageKind.REJECTED, PageKind.QUESTION)
 _PROVIDER_FAILURES = (Failure.USAGE_LIMIT, Failure.RATE_LIMIT, Failure.SERVER)
 _WORTH_A_CHECK = (
     EndReason.LOW_CONFIDENCE,
@@ -98,20 +98,27 @@ _WORTH_A_CHECK = (
 )
 
 
-def page_card(watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None) -> Card:
+def named(watch: Watch, excerpts: bool) -> Watch:
+    """The watch as a template should name it: one with no title goes by its task, if that shows."""
+    by_task = excerpts and watch.recent.task and not watch.title
+    return replace(watch, title=watch.recent.task) if by_task else watch
+
+
+def page_card(
+    watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None, zone: tzinfo | None = None
+) -> Card:
     """Return the page's card, which has buttons only if `key_for` is given."""
-    title = Section(say("pages.title", watch=watch, cause=page.cause), "title")
-    head = (title, *quote(page, viewer))
+    title = say("pages.title", watch=named(watch, viewer.excerpts), cause=page.cause)
+    head = (Section(title, "title"), *quote(page, viewer))
     if page.outcome:
         return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
-    follow_up = say("pages.follow_up") if viewer.in_chat and Action.INSTRUCT in page.offers else ""
-    texts = filter(None, (_explanation(watch, page, viewer), follow_up, _footer(watch, page)))
-    offered = list(choices(watch, page, viewer)) if key_for else []
-    if has_diff(page, viewer):
-        diff = Command(Verb.DIFF, watch.handle, page=page.id)
-        offered.append((say("pages.button", name=Verb.DIFF), diff))
-    row = key_for and tuple(Button(name, key_for(command)) for name, command in offered)
-    return Card((*head, *map(Section, texts)), (row,) if row else ())
+    texts = filter(None, (_explanation(watch, page, viewer), _notes(watch, page, viewer, zone)))
+    card = Card((*head, *map(Section, texts)))
+    if key_for is None:
+        return card
+    rows = (list(choices(watch, page, viewer)), list(aids(watch, page, viewer)))
+    buttons = (tuple(Button(name, key_for(command)) for name, command in row) for row in rows)
+    return replace(card, buttons=tuple(filter(None, buttons)))
 
 
 def has_diff(page: Page, viewer: Viewer) -> bool:
@@ -133,6 +140,7 @@ def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:
         cause=cause,
         offers=page.offers,
         asked_again=page.asked_again,
+        unsandboxed=cause.request and cause.request.unsandboxed,
         prefix=viewer.prefix,
         advice=cause.request and _advice(watch, page, cause.request, viewer),
         readable=cause.hold and readable(page, viewer),
@@ -161,27 +169,28 @@ def _advice(watch: Watch, page: Page, request: Request, viewer: Viewer) -> Advic
     if request.kind in APPROVALS and not readable(page, viewer):
         return Advice.NOT_IN_FULL
     if Action.ANSWER not in page.offers:
-        return Advice.NONE
-    if request.kind is RequestKind.PLAN:
+        return Advice.NO_GRANT if viewer.in_chat else Advice.NONE
+    if request.kind is RequestKind.PLAN and viewer.tells_how_to_reply:
         return Advice.PLAN
-    if request.takes_reason and viewer.in_chat:
+    if page.wants_reason and viewer.in_chat:
         return Advice.SAY_WHY
-    return Advice.REPLY if request.questions else Advice.NONE
+    return Advice.REPLY if request.questions and viewer.tells_how_to_reply else Advice.NONE
 
 
-def _footer(watch: Watch, page: Page) -> str:
-    cause, layout = page.cause, _LAYOUTS[page.cause.kind]
-    providers_fault = cause.kind is PageKind.FAILED and cause.detail in _PROVIDER_FAILURES
+def _notes(watch: Watch, page: Page, viewer: Viewer, zone: tzinfo | None) -> str:
+    """What a person should know beside the buttons."""
+    cause = page.cause
     # The bot finds these itself, so they owe nothing to the thread's source.
     own_finding = cause.kind in (PageKind.LOST, PageKind.BREACH) or cause.verification or cause.hold
+    stated = watch.turn and watch.turn.stated
     return say(
-        "pages.footer",
-        seen=cause.variant,
-        source=watch.source,
-        names_source=watch.source is not Source.CODEX and not own_finding,
-        stated=watch.turn and watch.turn.stated,
-        waits_on=WaitsOn.PROVIDER if providers_fault else layout.waits_on,
-        verbs=page.offers or layout.verbs,
+        "pages.notes",
+        page=page,
+        in_chat=viewer.in_chat,
+        zone=zone,
+        providers_fault=cause.kind is PageKind.FAILED and cause.detail in _PROVIDER_FAILURES,
+        from_screen=watch.source.inferred and not (own_finding or stated),
+        only_keyboard=cause.kind in _NEED_A_WRITE and not page.offers,
     )
 
 
@@ -192,6 +201,8 @@ def _asked(page: Page) -> str:
         return cause.hold.text
     if cause.verification and cause.kind is not PageKind.VERIFIED:
         return say("verdicts.particulars", verification=cause.verification, said=cause.excerpt)
+    if cause.kind is PageKind.STALLED and cause.excerpt:
+        return say("pages.stuck_on", cause=cause)
     if request is None:
         return cause.excerpt
     terms = (say("pages.term", name=name, value=value) for name, value in request.terms)
@@ -244,7 +255,7 @@ def part_cards(watch: Watch, page: Page, viewer: Viewer) -> list[Card]:
     texts = _parts(page, viewer)
     cards: list[Card] = []
     for number, text in enumerate(texts[:-1], 1):
-        title = say("pages.part", watch=watch, number=number, total=len(texts))
+        title = say("pages.part", watch=named(watch, True), number=number, total=len(texts))
         cards.append(Card((Section(title, "title"), Section(text.strip("\n"), "quote"))))
     return cards
 
@@ -258,7 +269,7 @@ def clip(text: str, room: int, keep_end: bool = False) -> str:
     return f"…{part}" if keep_end else f"{part}…"
 
 
-def _both_ends(text: str, room: int) -> str:
+def both_ends(text: str, room: int) -> str:
     """A last message leads with its result, and ends with what it asks."""
     if weight(text) <= room:
         return text
@@ -274,7 +285,7 @@ def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     last_words = kind in (PageKind.ENDED, PageKind.QUESTION, PageKind.VERIFIED)
     room = viewer.room if viewer.scrolls else min(viewer.room, _LAYOUTS[kind].room or viewer.room)
     text = untrusted.safe(_asked(page)).strip("\n")
-    text = _both_ends(text, room) if last_words else clip(text, room)
+    text = both_ends(text, room) if last_words else clip(text, room)
     # These stand apart, so that cutting a long message cannot lose them.
     caveat, verification = page.cause.caveat, page.cause.verification
     sentence, names = untrusted.safe(caveat.words) if caveat else "", ""
@@ -283,7 +294,7 @@ def quote(page: Page, viewer: Viewer) -> tuple[Section, ...]:
     if verification and kind is PageKind.VERIFIED:
         names = untrusted.safe(say("verdicts.particulars", verification=verification, said=""))
     if (sentence or names) and not viewer.scrolls:
-        text = _both_ends(text, room // 3)
+        text = both_ends(text, room // 3)
     parts = (clip(sentence, room), text, clip(names, room))
     return tuple(Section(part, "quote") for part in parts if part.strip())
 
@@ -322,6 +333,8 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
                 yield name, replace(bound, text=option)
         if request.deniable:
             yield choice(DENY, text=DENY)
+        if request.deniable and request.takes_reason and viewer.in_chat and not page.wants_reason:
+            yield choice("say_why", text=SAY_WHY)
     if Action.APPROVE_FOR_THREAD in page.offers and readable(page, viewer):
         yield choice("for_thread", verb=Verb.APPROVE_FOR_THREAD)
     if Action.APPROVE_HANDOFF in page.offers and readable(page, viewer):
@@ -345,3 +358,17 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
     optional = request and not request.blocking
     if optional or cause.kind in (PageKind.HANDOFF, PageKind.UNDELIVERED, PageKind.BREACH):
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
+
+
+def aids(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Command]]:
+    """The buttons that decide nothing: they show more, or put the page away."""
+    bound, kind = Command(Verb.DIFF, watch.handle, page=page.id), page.cause.kind
+    offered = {
+        Verb.DIFF: has_diff(page, viewer),
+        Verb.TAIL: viewer.excerpts and not page.cause.withheld and kind is not PageKind.LOST,
+        Verb.SNOOZE: page.snoozable and not page.snoozed_until,
+        Verb.DISMISS: kind in _MAY_BE_LEFT and not (page.cause.request and page.cause.mid_turn),
+    }
+    for verb in filter(offered.get, offered):
+        seconds = USUAL_DURATION if verb is Verb.SNOOZE else None
+        yield say("pages.button", name=verb), replace(bound, verb=verb, seconds=seconds)

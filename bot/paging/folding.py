@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
-from ...adapters.store.outbox import Rows
+from ...adapters.store.outbox import Kind, Rows
 from ...templates.words import say
 from .cards import clip
 
@@ -28,7 +28,7 @@ def message_card(rows: Rows) -> Card:
         card = _fold(still_open)
     if card.weight > MESSAGE_WEIGHT - 100:  # cut text must not stand above an Approve button
         card = Card((Section(clip(card.text, FOLD_WEIGHT), "quote"),), closed=card.closed)
-    if rows[0].repeat:
+    if rows[0].repeat and rows[0].kind is not Kind.OVERVIEW:
         card = replace(card, sections=(Section(say("pages.repeat")), *card.sections))
     return card
 

@@ -36,12 +36,21 @@ def follow(engine: Engine, pager: Pager, places: Places) -> None:
     now = {c.name: _Destination(places.get(c.name), c.excerpts, c.detour) for c in pager.chats}
     before = _STORED.validate_python(db.get(_KEY) or {})
     if before == now or not now:
-        return
+        return follow_rules(engine, pager)
     try:
         with db.transaction():
             db.set(_KEY, _STORED.dump_python(now, exclude_defaults=True))
             _Move(engine, pager).carry_out(before, now)
     except sqlite3.Error as error:  # the outbox workers must start all the same
+        log.error("Could not move the pages (%s); the next start tries again", error)
+
+
+def follow_rules(engine: Engine, pager: Pager) -> None:
+    """Posts the open pages of threads that a changed watch rule has given to other chats."""
+    try:
+        with engine.store.db.transaction():
+            _Move(engine, pager).hand_over()
+    except sqlite3.Error as error:
         log.error("Could not move the pages (%s); the next start tries again", error)
 
 
@@ -74,10 +83,25 @@ class _Move:
                 for watch, page in self._open:
                     self._pager.revise(chat, page.id, self._pager.card(watch, page, chat))
             for row in stranded:
-                if not self._outbox.holds(chat.name, row.subject):
-                    self._put(row, chat)
+                if self._is_for(row, chat) and not self._outbox.holds(chat.name, row.subject):
+                    self._put(row, chat, before[row.channel].excerpts)
             if removed or moved:
                 self._show_again(chat, moved)
+        self.hand_over()
+
+    def hand_over(self) -> None:
+        for watch, page in self._open:
+            chats = self._pager.audience.chats(watch, page)
+            shown_in = {row.channel for row in self._outbox.of_page(page.id)}
+            owed = shown_in and page.cause.kind in WAITS_ON_A_PERSON
+            if owed and shown_in.isdisjoint(chat.name for chat in chats):
+                for chat in chats:
+                    self._pager.put_page(watch, page, chat)
+
+    def _is_for(self, row: Row, chat: Chat) -> bool:
+        if watch := self._engine.watches.get(row.handle or ""):
+            return chat in self._pager.audience.chats(watch)
+        return chat.main is None and ":" not in row.channel  # a summary is of one chat's threads
 
     def _leave(self, chat: str) -> list[Row]:
         """Drops a chat's commands and queue. Returns the pages and summaries that it never got."""
@@ -87,18 +111,30 @@ class _Move:
         self._outbox.drop_waiting(chat)
         return [row for row in rows if row.must_arrive and row.kind is not Kind.COPY]
 
-    def _put(self, row: Row, chat: Chat) -> None:
+    def _put(self, row: Row, chat: Chat, had_excerpts: bool = True) -> None:
         """Queues the row for this chat, with the agent's words only if the chat takes excerpts."""
         card = row.card
         if row.kind in (Kind.PAGE, Kind.COPY) and row.page in self._seen:
             card = self._pager.card(*self._seen[row.page], chat)
-        elif not chat.excerpts:
-            card = replace(card, sections=tuple(s for s in card.sections if s.style != "quote"))
+        elif had_excerpts and not chat.excerpts:
+            card = self._without_excerpts(row, chat)
         self._pager.put(replace(row, channel=chat.name, card=card))
+
+    def _without_excerpts(self, row: Row, chat: Chat) -> Card:
+        """A thread's name may hold its task, so dropping the quotations would not be enough."""
+        if row.kind is Kind.PAGE and row.handle is None:  # it is about a machine
+            return row.card
+        if row.kind in (Kind.PAGE, Kind.COPY):
+            text = say("delivery.withheld_page", handle=row.handle, prefix=chat.command_prefix)
+        else:
+            text = say("delivery.withheld", prefix=chat.command_prefix)
+        return Card((Section(text),), closed=row.card.closed)
 
     def _show_again(self, chat: Chat, moved: bool) -> None:
         """Silently posts the open requests whose buttons are out of reach in this chat."""
         for watch, page in self._open:
+            if chat not in self._pager.audience.chats(watch, page):
+                continue
             copies = self._outbox.of_page(page.id, chat.name)
             reachable = any(row.ref is None or not moved for row in copies)
             if page.cause.kind in WAITS_ON_A_PERSON and not reachable:

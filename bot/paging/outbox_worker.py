@@ -9,7 +9,7 @@ import logging
 import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -43,9 +43,15 @@ _FOLDED = (Kind.PAGE, Kind.REMINDER)
 
 class OutboxWorker:
     def __init__(
-        self, chat: Chat, store: Store, clock: Clock, holds_lease: Callable[[], bool]
+        self,
+        chat: Chat,
+        store: Store,
+        clock: Clock,
+        holds_lease: Callable[[], bool],
+        paged: Callable[[Rows], Collection[str]],
     ) -> None:
-        self.chat = chat
+        """`paged` names the people whom some rows are for."""
+        self.chat, self._paged = chat, paged
         self.problem: Problem | None = None
         self.idle = asyncio.Event()
         self.posting = asyncio.Lock()  # held from before a post until its result is stored
@@ -54,7 +60,7 @@ class OutboxWorker:
         self._clock, self._holds_lease = clock, holds_lease
         self._wake = asyncio.Event()
         self._backoff = Backoff(longest=5)
-        self._notice_waits = False
+        self._notice_waits, self._refused_pin = False, ""
         self._notice_pause, self._paused_at = FIRST_PAUSE, clock.now()
         self._posts: deque[tuple[float, int]] = deque(maxlen=BURST)  # when, and which batch
         self._edits: deque[tuple[float, int | None]] = deque(maxlen=50)
@@ -160,7 +166,7 @@ class OutboxWorker:
             reply_to = pages.pop() if len(pages) == 1 else None
         elif first.kind is Kind.PAGE and all(row.handle == first.handle for row in rows):
             reply_to = self._outbox.latest_ref(first.channel, first.handle)
-        return Outgoing(
+        message = Outgoing(
             key=f"{self._store.installation}-{min(row.id for row in rows)}",
             card=card,
             reply_to=reply_to,
@@ -168,6 +174,11 @@ class OutboxWorker:
             is_page=first.kind in _FOLDED,
             repeat=first.repeat,
         )
+        return self._with_mentions(message, rows)
+
+    def _with_mentions(self, message: Outgoing, rows: Rows) -> Outgoing:
+        people = self._paged(rows) if message.rings else ()
+        return replace(message, mentions=tuple(sorted(people)))
 
     def _ref_of(self, page: str | None) -> str | None:
         return next((row.ref for row in self._outbox.of_page(page, self.chat.name)), None)
@@ -189,6 +200,21 @@ class OutboxWorker:
         self._arrived(rows)
         if rows[0].kind in _FOLDED:
             self._posts.append((time.monotonic(), rows[0].id))
+        await self._pin(rows[0], ref)
+
+    async def _pin(self, row: Row, ref: str) -> None:
+        """Pins the overview once, so that a person may unpin it. A restart retries a refusal."""
+        db, key = self._store.db, f"pinned:{self.chat.name}"
+        if row.kind is not Kind.OVERVIEW or ref in (self._refused_pin, db.get(key)):
+            return
+        try:
+            await self.chat.pin(ref)
+            db.set(key, ref)
+        except (NotSent, MaybeSent, Unsendable) as refusal:
+            problem = refusal.problem if isinstance(refusal, NotSent) else no_reply(refusal)
+            if problem.name not in ("unreachable", "rate_limited"):
+                log.warning("%s: %s", self.chat.name, say("overview.not_pinned"))
+                self._refused_pin = ref
 
     async def _post_one_of(self, versions: Iterable[Outgoing]) -> str | None:
         """Posts the first version that the chat accepts. Returns None if it refuses them all."""
@@ -246,7 +272,7 @@ class OutboxWorker:
             before = self._notice_pause, self._paused_at
             self._notice_pause, self._paused_at = min(4 * self._notice_pause, LONGEST_PAUSE), now
             try:
-                ref = await self._post_one_of([notice])
+                ref = await self._post_one_of([self._with_mentions(notice, rows)])
             except NotSent:
                 self._notice_pause, self._paused_at = before
                 raise
@@ -307,7 +333,7 @@ class OutboxWorker:
             return
         message = self._outgoing(rows := self._outbox.batch(batch))
         try:
-            await self.chat.edit(rows[0].ref or "", message.card, message.rings)
+            await self.chat.edit(rows[0].ref or "", message.card, message.mentions)
         except Unsendable as refusal:  # deleted by someone, say
             log.warning("%s refused an edit (%s)", self.chat.name, refusal)
             self._outbox.uneditable(rows)
@@ -315,6 +341,7 @@ class OutboxWorker:
             self._outbox.edited(rows)
             self._clear_problem()
             self._edits.append((time.monotonic(), batch))
+            await self._pin(rows[0], rows[0].ref or "")
 
 
 def _with_fallbacks(message: Outgoing, sends_files: bool) -> Iterator[Outgoing]:

@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 
 from ...adapters.chats import Chat, MaybeSent, NotSent
 from ...adapters.messages import Card, Section
 from ...adapters.store.database import IN_MEMORY
-from ...adapters.store.outbox import Entry, Kind, Priority
+from ...adapters.store.outbox import Entry, Kind, Priority, Rows
 from ...adapters.store.state import Store
 from ...supervisor.model.commands import Command, Write
 from ...supervisor.model.enums import Action, Delivery
@@ -21,8 +22,10 @@ from ..engine import full_disk
 from ..engine.clock import Clock
 from ..engine.engine import Engine, Listener
 from . import reminders
+from .audience import Audience
 from .cards import Viewer, page_card, part_cards
 from .outbox_worker import OutboxWorker
+from .summary_card import redrawn
 
 ALARM_EVERY = 3600
 ALARM_RETRY = 30
@@ -33,8 +36,8 @@ def viewer_of(chat: Chat) -> Viewer:
     return Viewer(chat.excerpts, chat.command_prefix, in_chat=True)
 
 
-def receipt_card(watch: Watch, write: Write) -> Card:
-    return Card((Section(say("replies.receipt", handle=watch.handle, write=write)),))
+def receipt_card(watch: Watch, write: Write, local: bool = False) -> Card:
+    return Card((Section(say("replies.receipt", handle=watch.handle, write=write, local=local)),))
 
 
 async def send_alarm(chat: Chat, title: str, advice: str) -> None:
@@ -45,7 +48,7 @@ async def send_alarm(chat: Chat, title: str, advice: str) -> None:
     store, card = Store(IN_MEMORY), Card((Section(title, "title"), Section(advice)))
     with closing(store.db), suppress(MaybeSent):
         store.outbox.put(Entry(chat.name, "alarm", Kind.PAGE, Priority.URGENT, card))
-        await OutboxWorker(chat, store, Clock(), holds_lease=lambda: True).send_next()
+        await OutboxWorker(chat, store, Clock(), lambda: True, lambda _: chat.operators).send_next()
 
 
 class Pager(Listener):
@@ -58,14 +61,26 @@ class Pager(Listener):
 
     def use(self, chats: Sequence[Chat]) -> None:
         clock, held = self._engine.clock, self._engine.lease.held
-        self.chats = tuple(chats)
-        self.workers = {chat.name: OutboxWorker(chat, self._store, clock, held) for chat in chats}
+        self.chats, self.audience = tuple(chats), Audience(self._engine, chats)
+        self.workers = {
+            chat.name: OutboxWorker(chat, self._store, clock, held, partial(self._paged, chat))
+            for chat in chats
+        }
+
+    def _paged(self, chat: Chat, rows: Rows) -> Collection[str]:
+        """The people whom these rows are for."""
+        if rows[0].kind is Kind.REMINDER:
+            watches = [watch for watch, _ in reminders.waiting(self._engine, self.audience, chat)]
+        else:
+            watches = [self._engine.watches.get(row.handle or "") for row in rows]
+        found = (self.audience.operators(chat, w) if w else chat.operators for w in watches)
+        return frozenset[str]().union(*found)
 
     def key_for(self, command: Command) -> str:
         return self._store.buttons.key_for(command, self._engine.clock.now())
 
     def card(self, watch: Watch, page: Page, chat: Chat) -> Card:
-        return page_card(watch, page, viewer_of(chat), self.key_for)
+        return page_card(watch, page, viewer_of(chat), self.key_for, self._engine.policy.timezone)
 
     def put(self, entry: Entry) -> None:
         self._store.outbox.put(entry)
@@ -78,19 +93,29 @@ class Pager(Listener):
     def on_change(self, step: Step) -> None:
         watch = step.watch
         for effect in step.effects:
-            if isinstance(effect, Remind):
-                self._remind(watch, effect.page, step.now)
-            elif isinstance(effect, Edit):
-                reminders.note_closed(self._engine, effect.page)
-            for chat in self.chats:
-                match effect:
-                    case Post(page):
-                        self._put_page(watch, page, chat)
-                    case Edit(page):
-                        self.revise(chat, page.id, self.card(watch, page, chat))
-                    case Receipt(write) if write.caller.channel == chat.name:
-                        if write.delivery is not Delivery.RESERVED or write.why:
-                            self._put_receipt(watch, write, chat)
+            match effect:
+                case Post(page, escalated):
+                    chats = self.audience.latest_chats if escalated else self.audience.chats
+                    for chat in chats(watch, page):
+                        self.put_page(watch, page, chat)
+                case Edit(page):
+                    self._redraw(watch, page)
+                case Remind(page):
+                    self._remind(watch, page, step.now)
+                case Receipt(write) if worker := self.workers.get(write.caller.channel):
+                    if write.delivery is not Delivery.RESERVED or write.why:
+                        self._put_receipt(watch, write, worker.chat)
+
+    def _redraw(self, watch: Watch, page: Page) -> None:
+        """Also in a chat that the thread has since left, so that no dead button stays there."""
+        names = {row.channel for row in self._store.outbox.of_page(page.id)}
+        names.update(chat.name for chat in self.audience.chats(watch))
+        for chat in (chat for chat in self.chats if chat.name in names):
+            reminders.note_closed(self._engine, chat, page)
+            self.revise(chat, page.id, self.card(watch, page, chat))
+            for row in self._store.outbox.summaries_of(chat.name, page.id):
+                card = redrawn(row.card, watch, page, viewer_of(chat), self.key_for)
+                self.put(replace(row, card=card))
 
     def copy_of(self, watch: Watch, page: Page, chat: Chat, occasion: str) -> Entry:
         subject, card = f"copy:{occasion}:{page.id}", self.card(watch, page, chat)
@@ -103,12 +128,16 @@ class Pager(Listener):
         self._put_parts(watch, page, chat, copy.subject)
         self.put(replace(copy, reply_to=reply_to))
 
-    def _put_page(self, watch: Watch, page: Page, chat: Chat) -> None:
-        subject, card, cause = f"page:{page.id}", self.card(watch, page, chat), page.cause
+    def put_page(self, watch: Watch, page: Page, chat: Chat) -> None:
+        card, cause = self.card(watch, page, chat), page.cause
+        subject = f"page:{page.id}" + (f".{page.repeats}" if page.repeats else "")
         priority = Priority.URGENT if cause.kind in _URGENT else Priority.PAGE
         entry = Entry(chat.name, subject, Kind.PAGE, priority, card, watch.handle, page.id)
         self._put_parts(watch, page, chat, subject)
-        self.put(replace(entry, shared=cause.shared, silent=cause.kind is PageKind.VERIFIED))
+        shared, silent = None if page.repeats else cause.shared, cause.kind is PageKind.VERIFIED
+        self.put(replace(entry, shared=shared, silent=silent))
+        if not silent:
+            reminders.note_rung(self._engine, chat)
 
     def _put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
         """A long plan's first parts go ahead of its page. `Entry.part_of` reads their subjects."""
@@ -117,9 +146,10 @@ class Pager(Listener):
             self.put(replace(part, handle=watch.handle, silent=True))
 
     def _remind(self, watch: Watch, page: Page, now: float) -> None:
-        if self.chats and (entry := reminders.reminder(self._engine, watch, page, now)):
-            for chat in self.chats:
-                self.put(replace(entry, channel=chat.name))
+        for chat in self.audience.chats(watch, page):
+            waiting = [(watch, page), *reminders.waiting(self._engine, self.audience, chat)]
+            if entry := reminders.reminder(self._engine, chat, waiting, now, self.key_for):
+                self.put(entry)
 
     def _put_receipt(self, watch: Watch, write: Write, chat: Chat) -> None:
         subject, outbox = f"receipt:{write.id}", self._store.outbox

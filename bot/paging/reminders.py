@@ -1,63 +1,93 @@
 """One reminder covers all that waits. While nobody answers, it is edited and rings no more."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from ...adapters.messages import Card, Section
+from ...adapters.chats import Chat
+from ...adapters.messages import Button, Card, Section
 from ...adapters.store.outbox import Entry, Kind, Priority
+from ...supervisor.model.commands import Command
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, Resolution
+from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..engine.engine import Engine
+from .audience import Audience
+from .cards import KeyFor, named
 
 MOST_LISTED = 15
 RINGS_AGAIN = 12 * 3600  # even if nobody has answered
-_KEY = "reminder"
+
+Waiting = list[tuple[Watch, Page]]
 
 
 class Latest(NamedTuple):
     subject: str
     rang_at: float
-    unanswered: int  # how many have rung since a person last settled a page
+    unanswered: int  # how often the chat has rung, from that reminder until a person settled a page
     pages: list[str]
 
 
-def note_closed(engine: Engine, page: Page) -> None:
+def note_closed(engine: Engine, chat: Chat, page: Page) -> None:
     outcome = page.outcome
     by_a_person = outcome and (outcome.by or outcome.what == Resolution.ANSWERED_ELSEWHERE)
-    if by_a_person and (latest := _latest(engine)).unanswered:
-        engine.store.db.set(_KEY, latest._replace(unanswered=0))
+    if by_a_person and (latest := _latest(engine, chat)).unanswered:
+        _store(engine, chat, latest._replace(unanswered=0))
 
 
-def reminder(engine: Engine, watch: Watch, page: Page, now: float) -> Entry | None:
-    """Return the reminder, for no channel yet, unless this page has only just been covered."""
-    latest, policy = _latest(engine), engine.policy
+def note_rung(engine: Engine, chat: Chat) -> None:
+    """A new page calls a person to the chat as well as a further reminder would."""
+    if 0 < (latest := _latest(engine, chat)).unanswered < engine.policy.reminders:
+        _store(engine, chat, latest._replace(unanswered=latest.unanswered + 1))
+
+
+def waiting(engine: Engine, audience: Audience, chat: Chat) -> Waiting:
+    now = engine.clock.now()
+    return [
+        (watch, page)
+        for watch in engine.watches.values()
+        if watch.muted_until <= now
+        for page in watch.open_pages
+        if page.posted_at and page.cause.kind in WAITS_ON_A_PERSON and not page.snoozed_until
+        if chat in audience.chats(watch, page)
+    ]
+
+
+def reminder(
+    engine: Engine, chat: Chat, listed: Waiting, now: float, key_for: KeyFor
+) -> Entry | None:
+    """Return the reminder for the first page listed, unless that has only just been covered."""
+    latest, policy, (watch, page) = _latest(engine, chat), engine.policy, listed[0]
     age, covered = abs(now - latest.rang_at), page.id in latest.pages
     spent = latest.unanswered >= policy.reminders and age < RINGS_AGAIN
     if covered and (spent or age < policy.remind):
         return None
-    waiting = {page.id: (watch, page)} | {
-        each.id: (other, each)
-        for other in engine.watches.values()
-        if other.muted_until <= now
-        for each in other.open_pages
-        if each.posted_at and each.cause.kind in WAITS_ON_A_PERSON
-    }
-    ignored = age < RINGS_AGAIN and not waiting.keys().isdisjoint(latest.pages)
+    pages = {each.id: (other, each) for other, each in listed}
+    ignored = age < RINGS_AGAIN and not pages.keys().isdisjoint(latest.pages)
     if not (spent and ignored):
         rung = latest.unanswered + 1 if ignored else 1
         latest = Latest(f"reminder:{page.id}:{page.reminders}", now, rung, [])
-    engine.store.db.set(_KEY, latest._replace(pages=list(waiting)))
-    longest_first = sorted(waiting.values(), key=lambda pair: pair[1].cause.since)
+    _store(engine, chat, latest._replace(pages=list(pages)))
+
+    longest_first = sorted(pages.values(), key=lambda pair: pair[1].cause.since)
     lines = [
-        say("pages.reminder", watch=other, cause=each.cause, waited=now - each.cause.since)
-        for other, each in longest_first[:MOST_LISTED]
+        say("pages.waiting", watch=named(w, chat.excerpts), page=p, waited=now - p.cause.since)
+        for w, p in longest_first[:MOST_LISTED]
     ]
-    lines += [say("replies.more", number=len(waiting) - MOST_LISTED)] * (len(waiting) > MOST_LISTED)
-    about = (watch.handle, page.id) if len(waiting) == 1 else (None, None)
-    card = Card((Section("\n".join(lines), "title"),))
-    return Entry("", latest.subject, Kind.REMINDER, Priority.PAGE, card, *about)
+    entry = Entry(chat.name, latest.subject, Kind.REMINDER, Priority.PAGE, Card(()))
+    if len(pages) == 1:
+        card = Card((Section(say("pages.reminder", line=lines[0]), "title"),))
+        return replace(entry, card=card, handle=watch.handle, page=page.id)
+    lines += [say("replies.more", number=len(pages) - MOST_LISTED)] * (len(pages) > MOST_LISTED)
+    title = Section(say("pages.reminders", total=len(pages)), "title")
+    show = Button(say("pages.button", name=Verb.SHOW), key_for(Command(Verb.SHOW)))
+    return replace(entry, card=Card((title, Section("\n".join(lines))), ((show,),)))
 
 
-def _latest(engine: Engine) -> Latest:
-    stored = engine.store.db.get(_KEY)
+def _latest(engine: Engine, chat: Chat) -> Latest:
+    stored = engine.store.db.get(f"reminder:{chat.name}")
     return Latest(*stored) if stored else Latest("", 0, 0, [])
+
+
+def _store(engine: Engine, chat: Chat, latest: Latest) -> None:
+    engine.store.db.set(f"reminder:{chat.name}", latest)

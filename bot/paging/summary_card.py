@@ -1,4 +1,4 @@
-"""The summary as one card that a phone can show, however many threads there are."""
+"""The summary as one card that a phone can show. Its lines change as their pages are settled."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,18 +7,24 @@ from datetime import tzinfo
 from ...adapters.messages import Button, Card, Section
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action
+from ...supervisor.model.pages import Page, PageKind
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
-from ...supervisor.paging.summary import Summary
+from ...supervisor.paging.summary import Summary, needs_a_person
+from ...templates.untrusted import label
 from ...templates.words import say
 from . import cards
 from .folding import FOLD_WEIGHT, distinct_names
 
 QUOTE = 200
-MOST_LINES = 60
+WHAT_IT_DID = 90
+MOST_LINES = 70
 # These are tried in turn until the card fits. Each gives the number of waiting pages in full, of
 # lines in a section, and of bare handles after those.
 _DETAIL = ((8, 6, 30), (6, 5, 30), (4, 3, 20), (3, 1, 10), (1, 0, 5))
+_ENDINGS = (PageKind.VERIFIED, PageKind.ENDED, PageKind.FAILED, PageKind.STALLED, PageKind.LOOP)
+
+Buttons = list[tuple[Button, ...]]
 
 
 def summary_card(
@@ -35,14 +41,16 @@ def summary_card(
     if not summary.waiting and not any(summary.sections.values()):
         head.append(Section(say("summary.nothing")))
     totals = Section(f"\n{say('summary.totals', summary=summary)}")
-    card, viewer = Card(()), replace(viewer, room=QUOTE, in_chat=False)
+    card, viewer = Card(()), _narrowed(viewer)
     for in_full, lines, handles in _DETAIL:
         sections, buttons = _waiting(summary, viewer, key_for, in_full, handles)
         for name, watches in summary.sections.items():
             if watches:
-                listed = [say("summary.line", watch=watch) for watch in watches[:lines]]
-                listed += _rest(watches[lines:], handles, also=bool(listed))
-                sections += [_heading(name, len(watches)), Section("\n".join(listed))]
+                sections.append(_heading(name, len(watches)))
+                for watch in watches[:lines]:
+                    listed, row = _listed(watch, viewer, key_for)
+                    sections, buttons = sections + listed, buttons + row
+                sections += map(Section, _rest(watches[lines:], handles, also=bool(lines)))
         card = Card((*head, *sections, totals), tuple(buttons))
         if card.weight <= FOLD_WEIGHT and card.text.count("\n") < MOST_LINES:
             break
@@ -61,7 +69,7 @@ def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
 
 def _waiting(
     summary: Summary, viewer: cards.Viewer, key_for: cards.KeyFor | None, in_full: int, handles: int
-) -> tuple[list[Section], list[tuple[Button, ...]]]:
+) -> tuple[list[Section], Buttons]:
     if not summary.waiting:
         return [], []
     sections, buttons = [_heading("waiting", len(summary.waiting))], []
@@ -69,16 +77,75 @@ def _waiting(
     names = distinct_names([watch.handle for watch, _ in shown])
     for (watch, page), name in zip(shown, names, strict=True):
         waited = summary.now - page.cause.since
-        line = say("summary.waiting_line", watch=watch, cause=page.cause, waited=waited)
-        sections += [Section(line.replace(watch.handle, name, 1)), *cards.quote(page, viewer)]
-        if key_for:
-            offered = replace(page, offers=tuple(a for a in page.offers if a is not Action.ABORT))
-            row = list(cards.choices(watch, offered, viewer))[:4]
-            if not cards.readable(page, viewer):
-                row.append((show, Command(Verb.SHOW, watch.handle)))
-            if row:
-                buttons.append(tuple(Button(f"{label} {name}", key_for(c)) for label, c in row))
+        titled = cards.named(watch, viewer.excerpts)
+        line = say("summary.waiting_line", watch=titled, cause=page.cause, waited=waited)
+        sections += [
+            Section(line.replace(watch.handle, name, 1), page=page.id),
+            *_body(page, viewer),
+        ]
+        buttons += _buttons(watch, page, name, viewer, key_for)
     if rest := [watch for watch, _ in summary.waiting[in_full:]]:
         sections += [Section(line) for line in _rest(rest, handles, also=True)]
         buttons += [(Button(show, key_for(Command(Verb.SHOW))),)] if key_for else []
     return sections, buttons
+
+
+def _listed(
+    watch: Watch, viewer: cards.Viewer, key_for: cards.KeyFor | None
+) -> tuple[list[Section], Buttons]:
+    """A thread under its heading. A page that waits on a person has been listed above."""
+    line = Section(say("summary.line", watch=cards.named(watch, viewer.excerpts)))
+    page = next((page for page in watch.pages.values() if page.cause.kind in _ENDINGS), None)
+    if page is None or any(map(needs_a_person, watch.pages.values())):
+        return [line], []
+    sections = [replace(line, page=page.id), *_body(page, viewer)]
+    return sections, _buttons(watch, page, watch.handle, viewer, key_for)
+
+
+def redrawn(
+    card: Card, watch: Watch, page: Page, viewer: cards.Viewer, key_for: cards.KeyFor
+) -> Card:
+    """Brings what a summary says of one page up to date. Its first line stays."""
+    at, viewer = [section.page for section in card.sections].index(page.id), _narrowed(viewer)
+    line, later = card.sections[at], (s for s in card.sections[at:] if s.page != page.id)
+    sections = (*card.sections[:at], line, *_body(page, viewer), *later)
+    name, rows = line.text.partition(" · ")[0], card.buttons
+    place = next((n for n, row in enumerate(rows) if row[0].page == page.id), len(rows))
+    buttons = (*rows[:place], *_buttons(watch, page, name, viewer, key_for), *rows[place + 1 :])
+    return Card(sections, buttons)
+
+
+def _narrowed(viewer: cards.Viewer) -> cards.Viewer:
+    return replace(viewer, room=QUOTE, in_chat=False)
+
+
+def _body(page: Page, viewer: cards.Viewer) -> list[Section]:
+    kind = page.cause.kind
+    if page.outcome:
+        sections = [Section(say("pages.closed", outcome=page.outcome))]
+    elif kind in (PageKind.ENDED, PageKind.VERIFIED):
+        said = viewer.excerpts and label(page.cause.excerpt, WHAT_IT_DID)
+        sections = [Section(said, "quote")] if said else []
+    else:
+        sections = [] if kind is PageKind.FAILED else list(cards.quote(page, viewer))
+        note = say("summary.note", page=page)
+        sections += [Section(note)] if note else []
+    return [replace(section, page=page.id) for section in sections]
+
+
+def _buttons(
+    watch: Watch, page: Page, name: str, viewer: cards.Viewer, key_for: cards.KeyFor | None
+) -> Buttons:
+    if key_for is None or page.outcome or page.cause.kind is PageKind.VERIFIED:
+        return []
+    # A blocked agent is better denied, and the room is small.
+    offers = tuple(a for a in page.offers if a is not Action.ABORT or not page.cause.request)
+    row = list(cards.choices(watch, replace(page, offers=offers), viewer))[:4]
+    aids = cards.aids(watch, page, viewer)
+    row += [aid for aid in aids if aid[1].verb in (Verb.DIFF, Verb.DISMISS)]
+    request = page.cause.request
+    typed = request and request.takes_words and not any(q.options for q in request.questions)
+    if needs_a_person(page) and (typed or not cards.readable(page, viewer)):
+        row.append((say("pages.button", name=Verb.SHOW), Command(Verb.SHOW, watch.handle)))
+    buttons = tuple(Button(f"{text} {name}", key_for(command), page.id) for text, command in row)
+    return [buttons] if buttons else []

@@ -57,7 +57,7 @@ async def doctor(config: Config) -> int:
         _codex(config, tokens, hooked),
         _claude(),
         _fleet(config, tokens),
-        *(_chat(table, tokens) for table in config.file.chats.values() if not is_node),
+        *(_chat(name, table, tokens) for name, table in config.chats.items() if not is_node),
     )
     findings = [
         found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
@@ -153,12 +153,12 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
     return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED["codex"])
 
 
-async def _chat(table: ChatTable, tokens: Secrets) -> list[Finding]:
-    name, values = table.name, {}
-    findings = _without_extra(name, name, modules=table.extra_modules)
+async def _chat(name: str, table: ChatTable, tokens: Secrets) -> list[Finding]:
+    values = {}
+    findings = _without_extra(name, table.name, modules=table.extra_modules)
     for token in tokens.wanted_by(table):
         try:
-            values[token] = tokens.require(token, f"[{name}]")
+            values[token] = tokens.require(token, f"[{table.name}]")
         except ConfigError as error:
             findings.append(Finding("fail", name, str(error)))
     if not findings:

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ...adapters.agents.installed import find_codex
+from ...adapters.settings import wrong_value
 from ...adapters.verifiers.git import repository_root
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.model.evidence import Checks, Names, Verification
 from ...templates.untrusted import redact, safe
 from ...templates.words import say
 from ..config.contracts import ContractTable
-from ..config.load import wrong_value
 from . import detection
 
 T = TypeVar("T")

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from ..reading.labels import Label
 from .enums import Capability, Delivery, Failure, Sight, TurnStatus
+from .recent import PlanItem, PlanStatus
 from .requests import Request
 
 
@@ -80,6 +81,28 @@ class PersonSpoke:
 
 
 @dataclass(frozen=True)
+class Prompted:
+    """The gist of a person's message."""
+
+    text: str
+    first: bool = False  # it began the thread, and may be long past
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The agent's checklist, or more items for it."""
+
+    items: tuple[PlanItem, ...]
+    adds: bool = False
+
+
+@dataclass(frozen=True)
+class PlanItemMoved:
+    number: int  # from 1
+    status: PlanStatus
+
+
+@dataclass(frozen=True)
 class Said:
     """A message of the agent's own that may acknowledge a delta."""
 
@@ -107,6 +130,7 @@ class ToolCall:
 
     text: str  # the command, or the tool's name
     digest: str
+    gist: str = ""
 
 
 @dataclass(frozen=True)
@@ -115,6 +139,7 @@ class Activity:
     ends_command: bool = False
     failed: bool = False
     call: ToolCall | None = None
+    command: str = ""  # the gist of one that has started
 
 
 @dataclass(frozen=True)
@@ -168,6 +193,9 @@ Observation = (
     | TurnConfirmed
     | TurnEnded
     | PersonSpoke
+    | Prompted
+    | Planned
+    | PlanItemMoved
     | Said
     | SkillUsed
     | Activity

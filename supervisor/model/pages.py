@@ -32,6 +32,7 @@ class PageKind(StrEnum):
 WAITS_ON_A_PERSON = frozenset(
     {PageKind.APPROVAL, PageKind.INPUT, PageKind.QUESTION, PageKind.HANDOFF, PageKind.REVIEW}
 )
+NEEDS_A_PERSON = frozenset(PageKind) - {PageKind.ENDED, PageKind.VERIFIED, PageKind.LOST}
 ENDINGS = frozenset({PageKind.FAILED, PageKind.ENDED, PageKind.VERIFIED, PageKind.REJECTED})
 
 
@@ -196,10 +197,15 @@ class Page:
     revision: int = 0  # buttons of an earlier revision are stale
     answers: tuple[Value, ...] = ()  # those given so far, if the request has several questions
     asked_again: bool = False  # a risky command has had its first press
+    wants_reason: bool = False  # "Deny and say why" has been pressed
     posted_at: float | None = None
     seen_at: float | None = None  # first paged, or shown on request
     reminded_at: float | None = None
     reminders: int = 0
+    snoozed_until: float = 0
+    escalations: int = 0  # how many of its rule's escalations have been paged
+    repeats: int = 0  # how often it was posted again, after a snooze or for an escalation
+    repeated_at: float = 0
     quiet: Quiet | None = None
     outcome: Outcome | None = None
 
@@ -207,6 +213,10 @@ class Page:
     def settled(self) -> bool:
         """Whether it is closed for good. A page that was only dismissed can still be answered."""
         return self.outcome is not None and self.quiet is not Quiet.DISMISSED
+
+    @property
+    def snoozable(self) -> bool:
+        return self.cause.kind in NEEDS_A_PERSON
 
     def takes(self, verb: Verb | Action) -> bool:
         if verb in (Verb.ACCEPT, Verb.REJECT):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, time, tzinfo
 from enum import StrEnum
+from functools import cached_property
 
 from ..reading.labels import THRESHOLD
 from .enums import Action
@@ -138,6 +139,22 @@ class Trigger:
 
 
 @dataclass(frozen=True)
+class Recipient:
+    """A chat that gets a thread's pages, and the people there who may command the thread."""
+
+    chat: str
+    operators: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Escalation:
+    """Who gets a page that the people before them have not answered for `after` seconds."""
+
+    after: float
+    recipients: tuple[Recipient, ...]
+
+
+@dataclass(frozen=True)
 class Rule:
     cwd: re.Pattern[str] | None = None
     folder: str = ""  # `cwd` as a real path, where it names just one
@@ -150,6 +167,13 @@ class Rule:
     prohibit: tuple[str, ...] = ()  # globs, from the top of the repository
     scope: tuple[str, ...] = ()
     triggers: tuple[Trigger, ...] = ()
+    recipients: tuple[Recipient, ...] = ()  # none: the main chats, and their operators
+    escalations: tuple[Escalation, ...] = ()
+
+    @cached_property
+    def team(self) -> str:
+        """The same for all rules that page the same people, and empty for the main chats."""
+        return " ".join(f"{r.chat}={','.join(sorted(r.operators))}" for r in self.recipients)
 
 
 OBSERVE_ONLY = Rule()

@@ -11,6 +11,7 @@ from .enums import ErrorCode, Refusal
 LONGEST_REQUEST = 20_000
 APPROVE, DENY = "approve", "deny"
 ASK_AGAIN = "approve?"  # the first press on a risky command, which only brings up the second
+SAY_WHY = "deny?"  # a press that sends nothing, and makes the next reply a denial's reason
 _DENIAL = re.compile(r"(?is)(?:(?:deny|decline)\b[\s,:;.–—-]+|no ?[,:;.–—-]+\s*)(\S.*)")
 _DECISIONS = {APPROVE: True, "allow": True, "yes": True, DENY: False, "decline": False, "no": False}
 
@@ -64,6 +65,7 @@ class Request:
     keyboard_only: bool = False  # nothing waits that could carry an answer to the agent
     blocking: bool = True  # false if the agent works on, or has ended its turn with it
     dangers: tuple[str, ...] = ()  # the kinds of risk in a command
+    unsandboxed: bool = False  # approving lets the command run outside the sandbox
     takes_reason: bool = False  # a denial can say why
     for_thread: str = ""  # what the agent offers to allow for the rest of the thread
 
@@ -100,6 +102,14 @@ class Answer:
     @property
     def finished(self) -> bool:
         return not self.approve or len(self.values) == len(self.request.questions)
+
+
+def as_denial(typed: str) -> str:
+    """Read a reply as the reason for a denial, unless it is a decision in itself."""
+    decides = typed.strip().rstrip(".!").casefold() in _DECISIONS or _DENIAL.fullmatch(
+        typed.strip()
+    )
+    return typed if decides else f"{DENY}: {typed}"
 
 
 def read_answer(request: Request, earlier: tuple[Value, ...], typed: str, readable: bool) -> Answer:

@@ -47,6 +47,8 @@ class Event(StrEnum):
 
     PAGED = "paged"
     REMINDED = "reminded"
+    SNOOZED = "snoozed"
+    ESCALATED = "escalated"
     CLOSED = "closed"
     QUIET = "quiet"
     NO_PROGRESS = "no_progress"
@@ -91,6 +93,7 @@ class Note:
 @dataclass(frozen=True)
 class Post:
     page: Page
+    escalated: bool = False  # only the next people get it
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from typing import NamedTuple, Self
 from .enums import Action, Reason
 
 NOTE_MARKS = ("--", "—", "–", "--note")  # phones turn two hyphens into a dash
+ALL = "all"  # in place of a thread
+USUAL_DURATION = 3600  # of a mute or a snooze
 # `start` is what Telegram's Start button sends.
 SYNONYMS = {"approve": "answer", "deny": "answer", "stop": "abort", "start": "help"}
 
@@ -86,6 +88,7 @@ class Verb(StrEnum):
     )
     SHOW = Spec("show", "Show what is open again", (ANY_THREAD,))
     DIFF = Spec("diff", "Show what it has changed", (THREAD,))
+    TAIL = Spec("tail", "Show its task, its plan and its last steps", (THREAD,))
     WHY = Spec("why", "Explain its last pages and silences", (THREAD,))
     LOG = Spec("log", "List who did what, and why", (ANY_THREAD,))
     CHECKPOINT = Spec(
@@ -108,7 +111,9 @@ class Verb(StrEnum):
         ),
         agents=True,
     )
-    HELP = Spec("help", "List the commands")
+    HELP = Spec(
+        "help", "List the commands", (Arg(Type.CHOICE, "text", "", "[all]", ("usual", "all")),)
+    )
     NODES = Spec(
         "nodes",
         "List the machines that report here",
@@ -230,6 +235,13 @@ class Verb(StrEnum):
         "dismiss",
         "Close its pages, and stop waiting for its last write",
         (THREADS,),
+        Effect.QUIETS,
+        button=Subject.PAGE,
+    )
+    SNOOZE = Spec(
+        "snooze",
+        "Bring its pages back later, in an hour unless you say",
+        (THREAD, Arg(Type.DURATION, "seconds", "[DURATION]")),
         Effect.QUIETS,
         button=Subject.PAGE,
     )

@@ -19,6 +19,7 @@ from .enums import (
 )
 from .evidence import Proof, Verification
 from .pages import WAITS_ON_A_PERSON, LoopKind, Page, StallCause
+from .recent import Recent
 from .requests import Request
 from .revisions import Revisions
 from .work import Caveat, Phase, TurnEnd, Work
@@ -42,7 +43,8 @@ class AttemptEnd(StrEnum):
 class Turn:
     id: str
     status: TurnStatus = TurnStatus.RUNNING
-    ended_at: float | None = None  # when the bot learned of the end
+    started_at: float | None = None  # when the bot learned of the start
+    ended_at: float | None = None  # and of the end
     failure: Failure | None = None
     last_words: str = ""
     length: int = 0  # of its final message
@@ -198,6 +200,8 @@ class Watch:
     lacks: tuple[Capability, ...] = ()  # what its source cannot do for this thread just now
     pid: int | None = None  # of the agent, where its source knows it
     title: str | None = None
+    branch: str | None = None
+    recent: Recent = field(default_factory=Recent)
     sight: Sight = Sight.LIVE
     sight_since: float = 0
     turn: Turn | None = None

@@ -12,6 +12,7 @@ from ..mining.operations import approval_facts
 from ..model.commands import WATCHDOG
 from ..model.enums import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
 from ..model.pages import (
+    NEEDS_A_PERSON,
     WAITS_ON_A_PERSON,
     Cause,
     Outcome,
@@ -111,8 +112,8 @@ def causes(step: Step) -> Iterator[Cause]:
         if loop := watch.repeats.loop:
             yield Cause(loop.key, PageKind.LOOP, now, loop.kind, loop.text, count=loop.times)
         if (stall := watch.stall) and stall.exhausted and stall.cause is not StallCause.ABORTED:
-            key = f"stalled:{turn.id}:{stall.since}"
-            yield Cause(key, PageKind.STALLED, stall.since, stall.cause, action=stall.stopped)
+            key, on = f"stalled:{turn.id}:{stall.since}", watch.recent.stuck_on
+            yield Cause(key, PageKind.STALLED, stall.since, stall.cause, on, action=stall.stopped)
         yield from _ended_turn(step, turn)
     yield from _writes(step)
 
@@ -198,9 +199,12 @@ def _update(step: Step, page: Page, cause: Cause) -> None:
     if (cause, offers) != (page.cause, page.offers):
         page.cause, page.offers = cause, offers
         step.redraw(page)
-    if page.posted_at is None and page.quiet is not Quiet.SUMMARISED:
+    if page.posted_at is None and page.quiet is not Quiet.SUMMARISED and not page.snoozed_until:
         _post_when_due(step, page)
-    if page.posted_at is not None:
+    if page.snoozed_until:
+        _end_snooze(step, page)
+    if page.posted_at is not None and not page.snoozed_until:
+        _escalate(step, page, page.repeated_at or page.posted_at)
         _remind(step, page, page.reminded_at or page.posted_at)
 
 
@@ -249,6 +253,30 @@ def _defer_for_quiet_hours(step: Step, page: Page) -> bool:
     if summary is None or summary - step.now > SUMMARY_SOON:
         return False
     return step.defer_until(summary + 60)
+
+
+def _end_snooze(step: Step, page: Page) -> None:
+    if not (step.defer_until(page.snoozed_until) or _why_quiet(step, page)):
+        page.snoozed_until, page.posted_at, page.quiet = 0, page.posted_at or step.now, None
+        step.note(Event.PAGED, page=page.id, kind=page.cause.kind, detail="after its snooze")
+        _post_again(step, page, escalated=False)
+
+
+def _escalate(step: Step, page: Page, last: float) -> None:
+    rest = step.moment.rule.escalations[page.escalations :]
+    if not rest or page.cause.kind not in NEEDS_A_PERSON:
+        return
+    if not (step.defer_until(last + rest[0].after) or _why_quiet(step, page)):
+        page.escalations += 1
+        step.note(Event.ESCALATED, page=page.id, kind=page.cause.kind)
+        _post_again(step, page, escalated=True)
+        _escalate(step, page, step.now)  # which sets the timer for the next
+
+
+def _post_again(step: Step, page: Page, escalated: bool) -> None:
+    page.repeats, page.repeated_at, page.reminded_at = page.repeats + 1, step.now, step.now
+    step.redraw(page)
+    step.effects.append(Post(page, escalated))
 
 
 def _remind(step: Step, page: Page, last: float) -> None:

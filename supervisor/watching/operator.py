@@ -48,6 +48,19 @@ def show(step: Step, page: Page) -> None:
         step.redraw(page)
 
 
+def snooze(step: Step, caller: Caller, page_id: str | None, until: float) -> None:
+    """Hold one page's reminders and escalations, or all pages', and post it again at `until`."""
+    watch = step.watch
+    pages = [page for page in watch.open_pages if page_id in (None, page.id) and page.snoozable]
+    if not pages:
+        why = "stale" if page_id else "nothing_to_snooze"
+        raise Refusal(ErrorCode.WRONG_STATE, why, state=watch.state)
+    for page in pages:
+        page.snoozed_until = until
+        step.redraw(page)
+    step.note(Event.SNOOZED, caller)
+
+
 def mute(step: Step, caller: Caller, until: float) -> None:
     step.watch.muted_until = until
     step.note(Event.MUTED if until > step.now else Event.UNMUTED, caller)

@@ -16,7 +16,7 @@ from ..model.work import Bounds, Decision, Phase, WorkEvent
 from ..paging.reconciling import reconcile
 from ..reading.commands import dangers_of
 from ..writing import delivery, deltas, gates, handoffs
-from . import watchdog
+from . import recent, watchdog
 
 PRESENCE = 300
 KEPT_MESSAGES = 20
@@ -43,8 +43,11 @@ def observe(step: Step, observation: seen.Observation) -> None:
     match observation:
         case seen.Activity():
             watchdog.record(step, observation)
+            recent.record(watch, observation)
             if watch.turn and observation.doing not in (seen.Doing.TALKING, seen.Doing.RETRYING):
                 watch.turn.acted = True
+        case seen.Prompted() | seen.Planned() | seen.PlanItemMoved():
+            recent.record(watch, observation)
         case seen.Snapshot():
             _take_snapshot(step, observation)
         case seen.SightChanged(sight):
@@ -213,7 +216,7 @@ def _enter_turn(step: Step, turn_id: str, tentative: bool = False) -> Turn:
         rested = watch.turn is not None and not watch.running
         if rested:
             watch.earlier = watch.turn
-        watch.turn = Turn(turn_id, tentative=rested)
+        watch.turn = Turn(turn_id, started_at=step.now, tentative=rested)
         if not step.moment.attached:  # we are catching up, and may have missed other turns
             watch.work.track(WorkEvent.UNSEEN)
             watch.guard.rested = False
@@ -326,6 +329,7 @@ def _clamp_times(step: Step) -> None:
             page.cause = replace(page.cause, since=now)
         page.posted_at = page.posted_at and min(page.posted_at, now)
         page.reminded_at = page.reminded_at and min(page.reminded_at, now)
+        page.repeated_at = min(page.repeated_at, now)
     if (stall := watch.stall) and not stall.exhausted:  # from then on, `since` names its page
         stall.since = min(stall.since, now)
         stall.steered_at = stall.steered_at and min(stall.steered_at, now)

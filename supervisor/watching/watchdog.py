@@ -67,6 +67,7 @@ def reset(step: Step) -> None:
     progress.reads_in_a_row, progress.commands_running, progress.retrying = 0, 0, False
     progress.last_activity_at, progress.failed_tests_in_a_row = step.now, 0
     step.watch.transitions += 1
+    step.watch.recent.command = ""
     restart(step)
 
 
@@ -81,7 +82,8 @@ def check(step: Step) -> None:
         if step.defer_until(since := watch.progress.timed_from + policy.stall):
             return
         watch.stall = Stall(since, _stall_cause(watch.progress))
-        watch.transitions += 1
+        watch.transitions, recent = watch.transitions + 1, watch.recent
+        recent.stuck_on = recent.command or (recent.steps[-1].text if recent.steps else "")
         step.note(Event.NO_PROGRESS, cause=watch.stall.cause)
     stall, steer_at = watch.stall, watch.stall.since + policy.after
     if stall.exhausted or step.defer_while_present() or step.defer_until(steer_at):

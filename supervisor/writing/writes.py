@@ -9,9 +9,11 @@ from ..model.requests import (
     APPROVALS,
     APPROVE,
     ASK_AGAIN,
+    SAY_WHY,
     Answer,
     Request,
     RequestKind,
+    as_denial,
     read_answer,
 )
 from ..model.step import Event, Receipt, Send, Step
@@ -75,6 +77,8 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     elif page and (request := page.cause.request) and action.usually_sent_as is Action.ANSWER:
         if request.dangers and command.text == ASK_AGAIN:
             page.asked_again = True
+        elif request.takes_reason and command.text == SAY_WHY:
+            page.wants_reason = True
         else:
             write.answer = _answer(watch, page, request, command, readable)
         if not (write.answer and write.answer.finished):
@@ -94,7 +98,8 @@ def _answer(watch: Watch, page: Page, request: Request, command: Command, readab
         request.origin != watch.thread_id or any(each.key != request.key for each in others)
     ):
         request = replace(request, takes_reason=False)
-    return read_answer(request, page.answers, command.text, readable)
+    typed = as_denial(command.text) if page.wants_reason else command.text
+    return read_answer(request, page.answers, typed, readable)
 
 
 def reserve_instruction(step: Step, action: Action, instruction: HandoffInstruction) -> None:

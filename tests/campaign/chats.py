@@ -13,8 +13,9 @@ from harness.chats import SlackView, TelegramView
 from standins import fake_slack, fake_telegram
 from standins.service import Fault
 
-_TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) (.+)$", re.MULTILINE)
-_RECEIPT = re.compile(r"^Receipt (\w+)", re.MULTILINE)
+_TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) · task (.+)$", re.MULTILINE)
+_PAGE = re.compile(rb" task (?:needs|is|failed|stalled|ended|asks|did|may) ")
+_RECEIPT = re.compile(r"^([a-z-]+ t\d+) \(\w+\) by ")
 _KINDS = {
     "approval": "needs your approval",
     "input": "needs your input",
@@ -49,7 +50,7 @@ class _Watched:
     async def _serve_api(self, request):
         method = request.match_info["method"]
         posts = method.lower() == self.post_method.lower()
-        page = posts and b"Seen" in await request.read()
+        page = posts and _PAGE.search(await request.read())
         if (page and self.before_page.spring()) or (posts and self.before_post.spring()):
             return self._break_off(request)
         before = len(self.messages)
@@ -71,8 +72,11 @@ class _Watched:
     def _read_news(self):
         fresh, self._noted = self.messages[self._noted :], len(self.messages)
         for record in fresh:
-            if not (text := self.view.text_of(record)).startswith("Repeat:"):
-                self._ledger.receipts += [(self.name, nonce) for nonce in _RECEIPT.findall(text)]
+            # A typed command makes one write, and its receipt is a reply to it.
+            parent = record.get("reply_to") or record.get("thread_ts")
+            if parent and all(each[self.id_field] != parent for each in self.messages):
+                writes = _RECEIPT.findall(self.view.text_of(record))
+                self._ledger.receipts += [(self.name, f"{write}, {parent}") for write in writes]
             self._note_pages(record)
 
     def _note_pages(self, record):

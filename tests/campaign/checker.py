@@ -53,9 +53,9 @@ def check(ledger, journal):
     for frame in ledger.frames:
         if frame.thread_id not in known:
             findings.violations.append(("no ungated write", f"{frame} is for no known thread"))
-    for (chat, nonce), times in Counter(ledger.receipts).items():
+    for (chat, write), times in Counter(ledger.receipts).items():
         if times > 1:
-            findings.violations.append(("no page doubled", f"receipt {nonce} in {chat}"))
+            findings.violations.append(("no page doubled", f"the receipt of {write} in {chat}"))
     events = Counter(entry["event"] for entries in journal.values() for entry in entries)
     findings.counts["refusals in the journal"] = events["refused"] + events["ignored"]
     return findings

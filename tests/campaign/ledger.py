@@ -79,7 +79,7 @@ class Ledger:
     stories: dict[str, Story] = field(default_factory=dict)
     frames: list[Frame] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
-    receipts: list[tuple[str, str]] = field(default_factory=list)  # chat and nonce; no repeats
+    receipts: list[tuple[str, str]] = field(default_factory=list)  # chat and write; no repeats
     doubts: list[tuple[str, float]] = field(default_factory=list)  # when a chat's send broke off
     faults: Counter[str] = field(default_factory=Counter)
     mishaps: list[str] = field(default_factory=list)  # of the bot's process

@@ -86,7 +86,7 @@ class Scene:
         if owner is None:
             raise CutShort
         try:
-            self.story.id = await owner.start_thread(self.cwd, **settings)
+            self.story.id = await owner.start_thread(self.cwd, "task", **settings)
             mode = await owner.plan_mode(self.story.id) if plan else {}
             await owner.prompt(self.story.id, f"Task {self.name}. {script}", **mode)
         except AgentUnavailable:

@@ -8,6 +8,8 @@ import pytest
 from harness.waiting import eventually
 from standins import fake_lark, fake_slack, fake_telegram
 
+USUAL_BUTTONS = ("More", "Snooze", "Deny and say why")
+
 
 def only_on(*names):
     """Narrows the `chat` fixture, for a story in which the other chats would add nothing."""
@@ -25,8 +27,13 @@ class Message:
         return self.chat.text_of(self.record)
 
     @property
-    def buttons(self):
+    def all_buttons(self):
         return self.chat.buttons_of(self.record)
+
+    @property
+    def buttons(self):
+        """Without those that nearly every page has, which `test_aids.py` covers."""
+        return [label for label in self.all_buttons if not label.startswith(USUAL_BUTTONS)]
 
     @property
     def mentions(self):
@@ -44,6 +51,7 @@ class Message:
 
     async def expect_closed(self, *phrases):
         await self.expect_edit(*phrases, buttons=[])
+        assert self.all_buttons == []
 
     async def delete(self):
         await self.chat.fake.delete(self.record[self.chat.id_field])
@@ -63,6 +71,7 @@ class ChatView:
 
     place_key = "chat_id"  # the config's key for `chat_id`
     id_field = "message_id"  # of a message's record
+    pin = False  # the overview would take the faults that a test has meant for a page
     refusal = "not_ok"  # a fault after which the bot knows that nothing was posted
 
     def __init__(self, fake):
@@ -74,6 +83,7 @@ class ChatView:
             self.place_key: self.chat_id,
             "operators": [self.operator],
             "excerpts": excerpts,
+            "pin": self.pin,
             "api_url": self.fake.base_url.removesuffix("/bot"),
         }
 
@@ -161,8 +171,12 @@ class SlackView(ChatView):
     async def command(self, line, **how):
         return await self.fake.slash(f"/warden {line}", **how)
 
+    async def press(self, record, label, **who):
+        return await super().press(record, label, **{"channel": record["channel"]} | who)
+
     async def reply(self, record, text, **who):
-        return await self.fake.say(text, thread_ts=record.get("thread_ts", record["ts"]), **who)
+        where = {"channel": record["channel"], "thread_ts": record.get("thread_ts", record["ts"])}
+        return await self.fake.say(text, **where | who)
 
 
 class LarkView(ChatView):

@@ -6,10 +6,10 @@ Time is simulated: the event loop jumps to its next timer instead of waiting for
 import asyncio
 import selectors
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
 
 from threadwarden.adapters.agents import Agent, AgentUnavailable, NotDelivered
 from threadwarden.adapters.agents.table import LOCAL, Adapter
+from threadwarden.adapters.chats import Chat
 from threadwarden.adapters.problems import Problem
 from threadwarden.adapters.store.lease import Lease
 from threadwarden.adapters.store.state import Store
@@ -34,7 +34,8 @@ from threadwarden.supervisor.model.evidence import Baseline, Finding, Issue, Run
 from threadwarden.supervisor.model.requests import Request, RequestKind
 
 THREAD, FOLDER = "thread", "/shop"
-CHAT = SimpleNamespace(name="chat", excerpts=True, command_prefix="/")
+CHAT = Chat()
+CHAT.name, CHAT.excerpts, CHAT.command_prefix = "chat", True, "/"
 NOON = 1_800_014_400
 CHECKS_TAKE = 20
 

@@ -1,8 +1,9 @@
 import asyncio
 import inspect
+import os
 import time
 
-PATIENCE = 25
+PATIENCE = float(os.environ.get("THREADWARDEN_PATIENCE", "25"))
 
 
 async def eventually(check, describe=lambda: "", patience=PATIENCE):

@@ -374,6 +374,13 @@ class FakeLark(SocketService):
         message |= shown | {"edits": message["edits"] + 1}
         return {"data": {}}
 
+    def _pin(self, request: web.Request, body: Json) -> Json:
+        self._admit(request, "im:message:send_as_bot")
+        if (message := self._history.get(body.get("message_id", ""))) is None:
+            raise ApiError(230001, "invalid message_id")
+        message["pins"] = message.get("pins", 0) + 1
+        return {"data": {"pin": {"message_id": message["message_id"]}}}
+
     # ---- HTTP ----
 
     def _method(self, request: web.Request) -> str:
@@ -407,6 +414,7 @@ class FakeLark(SocketService):
             ("GET", "/open-apis/im/v1/chats/{chat}/members/is_in_chat", self._member),
             ("POST", "/open-apis/im/v1/messages", self._send),
             ("POST", "/open-apis/im/v1/messages/{id}/reply", self._send),
+            ("POST", "/open-apis/im/v1/pins", self._pin),
             ("PATCH", "/open-apis/im/v1/messages/{id}", self._patch),
         ):
             self._handlers[router.add_route(method, path, self._serve_api)] = handle

@@ -14,8 +14,7 @@ async def test_an_approval_is_paged_in_both_chats_answered_in_one_and_closed_in_
     await thread.prompt("@escalate touch pushed.txt")
     pages = [await chat.expect("t1 · shop · fix-login needs your approval") for chat in world.chats]
     for page in pages:
-        assert page.has("touch pushed.txt", "Seen: approval request", "Waiting on: you")
-        assert page.has("You may: answer, abort")
+        assert page.has("touch pushed.txt")
         assert page.buttons == ["Approve", "Deny", "Abort"]
 
     await pages[0].press("Approve")

@@ -87,6 +87,7 @@ class Promises(RuleBasedStateMachine):
         self.keys = (f"key-{number:04}" for number in itertools.count())
         # Promise 1
         self.labels, self.buttons = {}, []
+        self.returns = 0
         self.paged, self.may_page_again, self.excused = Counter(), Counter(), set()
         # Promise 2
         self.sends, self.spent, self.asked_for = Counter(), Counter(), {}
@@ -275,7 +276,7 @@ class Promises(RuleBasedStateMachine):
         self._command(self._typed(line), caller)
 
     @precondition(lambda self: self.buttons)
-    @rule(age=st.sampled_from([0, 0, 0, 1, 2]), place=st.integers(0, 2), fate=fates)
+    @rule(age=st.sampled_from([0, 0, 0, 1, 2]), place=st.sampled_from([0, 0, 1, 2, -1]), fate=fates)
     def owner_presses_a_button(self, age, place, fate):
         row = self.buttons[-1 - age % len(self.buttons)]
         command = self.sim.store.buttons.command(row[place % len(row)].key)
@@ -342,10 +343,14 @@ class Promises(RuleBasedStateMachine):
         for row in self.sim.read_chat():
             if row.kind != "page":
                 continue
+            if "." in row.subject:  # it comes again only as often as a person has snoozed it
+                self.returns += 1
+                assert self.returns <= len(self.sim.store.journal.latest("t1", ["snoozed"], 999))
+                continue
             kind, subject = transition = self._transition(row)
             self.paged[transition] += 1
             self.reached[f"{self.labels[row.page][0].kind} page"] += 1
-            self.buttons += row.card.buttons
+            self.buttons += [sum(row.card.buttons, ())] if row.card.buttons else []
             most = 1 + self.may_page_again[("ending", subject) if kind == "hold" else transition]
             assert self.paged[transition] <= (
                 self.may_page_again["outage"] if kind == "lost" else most

@@ -13,11 +13,11 @@ from ....supervisor.model.enums import Delivery, Sight
 from ....supervisor.model.observations import Activity, Doing, Observation
 from ....supervisor.model.requests import Request, RequestKind
 from ....supervisor.model.watch import Watch
-from .. import AgentUnavailable, Observer
-from ..sanitizing import digest
+from .. import AgentUnavailable, Observer, plans
+from ..sanitizing import digest, gist
 from . import wire
 from .rpc import SHAPE_ERRORS, Json, Rpc, RpcError
-from .server_requests import FOR_THE_OWNER, OpenRequests, read_request
+from .server_requests import FOR_THE_OWNER, OpenRequests, read_request, script_of
 from .wire import checked
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,8 @@ class TurnStream:
                 return self._item_completed(params["threadId"], params["item"])
             case "item/commandExecution/outputDelta":
                 return [self._printed(params["itemId"], params["delta"])]
+            case "turn/plan/updated":
+                return [plans.checklist(params["plan"])]
             case "error" if params.get("willRetry"):
                 return [Activity(Doing.RETRYING)]
             case "thread/settings/updated":
@@ -91,14 +93,17 @@ class TurnStream:
         return seen.TurnEnded(replace(report, review=review, aside=aside, planning=self.planning))
 
     def _item_started(self, item: Json) -> list[Observation]:
-        kind, news = item.get("type"), []
+        kind, news = item.get("type"), list[Observation]()
         if wire.by_the_agent(item) and True not in self._by_the_agent:
             news.append(seen.TurnConfirmed())
         self._by_the_agent.add(wire.by_the_agent(item))
         self.reviewing |= kind == "enteredReviewMode"
         if kind in ("commandExecution", "fileChange"):
             self.open_items[item["id"]] = item
-        return [*news, Activity(Doing.STARTED_COMMAND)] if kind == "commandExecution" else news
+        if kind == "commandExecution":
+            command = gist(script_of(item.get("command") or ""))
+            news.append(Activity(Doing.STARTED_COMMAND, command=command))
+        return news
 
     def _printed(self, item_id: str, text: str) -> Activity:
         item = self.open_items.get(item_id, {})
@@ -118,7 +123,8 @@ class TurnStream:
         elif wire.is_ours(item):
             news = [seen.WriteSettled(item["clientId"], Delivery.DELIVERED)]
         else:
-            news = [*map(seen.PersonSpoke, [] if self.reviewing else wire.person_messages([item]))]
+            said = [] if self.reviewing else [item]
+            news = [*map(seen.PersonSpoke, wire.person_messages(said)), *wire.prompts(said)]
         return [
             *(seen.RequestClosed(key, answered=True) for key in wire.answered([item])),
             *news,

@@ -68,6 +68,7 @@ def _read(base: Request, method: str, params: Json, items: Mapping[str, Json], c
         more = network or params.get("additionalPermissions")
         plain_command = text and not more and params.get("kind", "command") == "command"
         base = replace(base, for_thread=say("pages.same_command") if plain_command else "")
+        base = replace(base, unsandboxed=bool(plain_command))
         return replace(base, kind=RequestKind.COMMAND, text=text, complete=complete, terms=terms)
     if method == FILE_CHANGE:
         # The request itself names no file: they are in the item that it belongs to.

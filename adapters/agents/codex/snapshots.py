@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ....supervisor.model import observations as seen
 from ....supervisor.model.enums import Sight, TurnStatus
-from ..sanitizing import commit_id, table
+from ..sanitizing import commit_id, gist, table, text
 from . import thread_files, wire
 from .follower import Follower
 from .rpc import CALL_ERRORS, Json, RpcError
@@ -173,9 +173,10 @@ async def _fetch_prompt(thread: Follower, turn_id: str) -> None:
         if not (watch and watch.turn and watch.turn.id == turn_id) or watch.turn.person_messages:
             return
         with suppress(*CALL_ERRORS):
-            report = wire.turn_report((await thread.last_turns(1))[0])
+            report = wire.turn_report(turn := (await thread.last_turns(1))[0])
             if report.id == turn_id == watch.turn_id:
                 thread.emit(*map(seen.PersonSpoke, report.person_messages))
+                thread.emit(*wire.prompts(wire.items_of(turn)))
 
 
 async def _report(
@@ -199,6 +200,10 @@ async def _report(
     write_ids = frozenset(item["clientId"] for item in items if wire.is_ours(item))
     told = (write_ids, baseline, wire.said(items), wire.skills_used(items), _start_commit(record))
     thread.emit(seen.Snapshot(sight, thread.cwd, record.get("name"), report, *told))
+    if not (watch and watch.recent.task) and (preview := text(record.get("preview"))):
+        thread.emit(seen.Prompted(gist(preview), first=True))
+    if report and not report.review:
+        thread.emit(*wire.prompts(wire.items_of(turns[0]))[-1:])
     if goal and not watch:
         thread.emit(goal)
     had_requests = watch and any(each.origin == thread.id for each in watch.requests.values())

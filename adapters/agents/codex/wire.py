@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from ....supervisor.model.enums import Failure, TurnStatus
-from ....supervisor.model.observations import Activity, Doing, ToolCall, TurnReport
+from ....supervisor.model.observations import Activity, Doing, Prompted, ToolCall, TurnReport
 from ....supervisor.model.requests import LONGEST_REQUEST, Request
 from ....supervisor.writing import deltas
 from .. import asking
-from ..sanitizing import TEST_RUNNER, digest, ends, tool_call
+from ..sanitizing import TEST_RUNNER, digest, ends, gist, tool_call, words
 from .rpc import Json
 from .server_requests import script_of
 
@@ -99,7 +99,7 @@ def turn_report(turn: Json, thread_id: str = "") -> TurnReport:
     if status is TurnStatus.INTERRUPTED and turn.get("completedAt") is None:
         status = TurnStatus.UNFINISHED
     last = answers(items)
-    words = last.get("agentMessage", {}).get("text") or ""
+    message = last.get("agentMessage", {}).get("text") or ""
     plan = checked(last["plan"]["text"], str) if "plan" in last else ""
     closed = answered(items)
     error = turn.get("error") or {}
@@ -109,7 +109,7 @@ def turn_report(turn: Json, thread_id: str = "") -> TurnReport:
         status=status,
         ended_at=turn.get("completedAt"),
         failure=failure if status is TurnStatus.FAILED else None,
-        last_words=ends(error.get("message") or words),
+        last_words=ends(error.get("message") or message),
         plan=plan.strip()[: LONGEST_REQUEST + 1],
         asked=tuple(request for request in asked(thread_id, items) if request.key not in closed),
         answered=closed,
@@ -118,7 +118,7 @@ def turn_report(turn: Json, thread_id: str = "") -> TurnReport:
         review=is_review(turn),
         aside=is_aside(turn),
         tentative=status is TurnStatus.RUNNING and not any(map(by_the_agent, items)),
-        length=len(words),
+        length=len(message),
     )
 
 
@@ -197,6 +197,11 @@ def person_messages(items: Iterable[Json]) -> tuple[str, ...]:
     return tuple(digest([p.get("text") for p in item.get("content") or []]) for item in theirs)
 
 
+def prompts(items: Iterable[Json]) -> list[Prompted]:
+    theirs = (item for item in _of_type("userMessage", items) if not is_ours(item))
+    return [Prompted(gist(words(item.get("content")))) for item in theirs]
+
+
 def skills_used(items: Iterable[Json]) -> tuple[str, ...]:
     """The skills that a person attached or named, and those whose file a command has read."""
     names = []
@@ -239,5 +244,6 @@ def finished(item: Json, was_open: bool) -> Activity:
 
 def call(item: Json, output: str) -> ToolCall:
     name = ".".join(filter(None, (item.get("server"), item.get("tool")))) or item["type"]
-    text = script_of(item.get("command") or "") or name
+    paths = ", ".join(str(change.get("path")) for change in item.get("changes") or [])
+    text = script_of(item.get("command") or "") or (f"edit {paths}" if paths else name)
     return tool_call(text, [item.get(field) for field in _CALL_INPUT], output)

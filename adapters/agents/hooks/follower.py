@@ -8,7 +8,8 @@ from ....supervisor.model.enums import CONTROLS, Action, Capability, Delivery, S
 from ....supervisor.watching import hook_waits
 from ....supervisor.writing import deltas
 from ....templates.words import say
-from .. import asking
+from .. import asking, plans
+from ..sanitizing import gist, table, text
 from ..transcripts.claude import shows_dialog
 from ..transcripts.tools import SLEEPS
 from .approvals import Approvals
@@ -102,6 +103,9 @@ class Follower:
                 thread.working(event)
                 self._approvals.call_ended(event)
                 thread.observe(event.as_finished_call(thread.call_failed(event)))
+                if event.name == "PostToolUse" and not event.agent_id:
+                    for news in plans.from_call(event.tool_name, event.tool_input):
+                        thread.observe(news)
                 for request in event.mid_turn_questions():
                     thread.observe(seen.RequestOpened(request))
                 if not self.writes.enforce_abort(call):
@@ -138,7 +142,8 @@ class Follower:
         if self.writes.enforce_abort(call):
             return
         if event.tool_name == SHELL:
-            thread.observe(seen.Activity(seen.Doing.STARTED_COMMAND))
+            command = gist(text(table(event.tool_input).get("command")))
+            thread.observe(seen.Activity(seen.Doing.STARTED_COMMAND, command=command))
             self._command_began_at, self._output_polled_at = event.at, thread.rules.now
             self._output_size = 0
             return

@@ -18,7 +18,7 @@ from ....supervisor.model.watch import Watch
 from ....supervisor.watching import hook_waits
 from ....supervisor.watching.sources import UNSEEN_TURN, own_turn_id
 from .. import Observer, asking
-from ..sanitizing import Record, digest, ends, name, table, tables
+from ..sanitizing import Record, digest, ends, gist, name, table, tables
 from ..transcripts.claude import ClaudeParser, failure_of, is_a_persons
 from ..transcripts.codex import CodexParser
 from ..transcripts.parser import MOST_KEPT, Parser
@@ -199,7 +199,8 @@ class Thread:
         for key in asking.answered(event.prompt):
             self.observe(seen.RequestClosed(key, answered=True))
         ours = posted is not None and posted.heading in event.prompt
-        by_person = not ours and event.by_person
+        if by_person := not ours and event.by_person:
+            self.observe(seen.Prompted(gist(event.prompt)))
         joins = self.watch.running and not self._is_new_turn(event)
         scheduled = name(event.prompt) in memory.crons
         if begun:

@@ -191,6 +191,8 @@ class Follower:
             told.append(seen.SightChanged(Sight.LIVE))
         if watch and title != watch.title:
             told.append(seen.Renamed(title))
+        if parser.task and not (watch and watch.recent.task):
+            told.append(seen.Prompted(parser.task, first=True))
         told += self._recent
         told += self._requests(turn, watch)
         if parser.goal != bool(watch and watch.goal_active):

@@ -8,8 +8,8 @@ from ....supervisor.model.enums import Failure, TurnStatus
 from ....supervisor.model.observations import Activity, Doing
 from ....supervisor.model.requests import Request, RequestKind
 from ....supervisor.writing import deltas
-from .. import asking, sanitizing
-from ..sanitizing import Record, digest, ends, tool_call
+from .. import asking, plans, sanitizing
+from ..sanitizing import Record, digest, ends, gist, tool_call
 from . import tools
 
 # Seconds of silence after which a message that nothing follows is the turn's last.
@@ -73,6 +73,7 @@ class Parser:
     cwd: str = ""
     start_commit: str | None = None
     title: str | None = None
+    task: str = ""
     version: str | None = None
     supervised: bool = True  # not a reviewer's, a sub-agent's or another helper's
     turns: int = 0
@@ -154,7 +155,9 @@ class Parser:
         ours = any(part and part.startswith(OURS) for part in parts)
         if not (ours or turn.review or spoken in turn.people):
             turn.people = [*turn.people, spoken][-MOST_KEPT:]
-            self._news.append(seen.PersonSpoke(spoken))
+            said = gist(" ".join(filter(None, parts)))
+            self.task = self.task or said
+            self._news += [seen.PersonSpoke(spoken), seen.Prompted(said)]
 
     def _working(self, record: Record, acts: bool = False) -> Turn:
         turn = self._current(record)
@@ -183,7 +186,11 @@ class Parser:
         for kept in (turn.calls, turn.asked):
             if len(kept) > MOST_KEPT:
                 del kept[next(iter(kept))]
-        self._news.append(Activity(Doing.STARTED_COMMAND if runs else Doing.TALKING))
+        command = gist(asked[0]) if runs and (asked := turn.asked.get(call_id)) else ""
+        self._news.append(
+            Activity(Doing.STARTED_COMMAND if runs else Doing.TALKING, command=command)
+        )
+        self._news += plans.from_call(tool, arguments)
         if tool in asking.TOOLS:
             unknown = Request(digest(call_id), RequestKind.OTHER, self.thread_id)
             self._open(turn, asking.request(unknown, tool, arguments))

@@ -3,14 +3,14 @@
 import re
 
 from ....supervisor.model.observations import Doing
-from .. import asking
+from .. import asking, plans
 from ..sanitizing import TEST_RUNNER, digest, table, text
 
 SHELLS = {"Bash", "PowerShell", "shell", "shell_command", "exec_command", "container.exec"}
 SCRIPT = "exec"  # JavaScript that calls Codex's other tools, each of which is told by itself
 _CLAUDE_READS = {"Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch"}
 _CODEX_READS = {"read_file", "list_dir", "grep_files", "view_image"}
-_PLANNING = {"TodoWrite", "EnterPlanMode", "update_plan", *asking.TOOLS, *asking.MID_TURN}
+_PLANNING = {"EnterPlanMode", *plans.TOOLS, *asking.TOOLS, *asking.MID_TURN}
 # These tools wait for work that is still under way, so repeating them is no loop.
 _POLLS = {"write_stdin", "wait"}
 SLEEPS = {"sleep", "clocksleep"}  # hooks get its name run together with its namespace
@@ -32,7 +32,7 @@ def asked(tool: str, arguments: object) -> tuple[str, str] | None:
     if tool in _WAITING or tool == SCRIPT or table(arguments).get("run_in_background"):
         return None
     if tool not in SHELLS:
-        return tool, digest(arguments)
+        return f"{tool} {text(table(arguments).get('file_path'))}".strip(), digest(arguments)
     fixed = sorted(item for item in table(arguments).items() if item[0] not in _INCIDENTAL)
     command = _command(arguments)[:2000]
     # Commands that cannot be read would all look like one repeated call.

@@ -31,6 +31,7 @@ class LarkTable(ChatTable):
     extra_modules = ("google.protobuf",)
     takes_commands = True
     works = "lark.works"
+    place_keys = ("chat_id",)
 
     chat_id: Annotated[str, _id("chat's id", "oc_")]
     operators: Annotated[Sequence[Annotated[str, _id("person's open id", "ou_")]], Listed] = ()

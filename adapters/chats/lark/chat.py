@@ -9,6 +9,7 @@ import hashlib
 import json
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -91,7 +92,7 @@ class Lark(Chat):
             path = f"im/v1/messages/{parent}/reply"
         else:
             path, body["receive_id"] = "im/v1/messages?receive_id_type=chat_id", self._chat
-        match await self._write("POST", path, body, message.card, message.rings):
+        match await self._write("POST", path, body, message.card, message.mentions):
             case {"data": {"message_id": str(posted)} as data}:
                 ref, at = f"{self._chat}:{posted}", str(data.get("create_time"))
                 if at.isdecimal():
@@ -99,15 +100,20 @@ class Lark(Chat):
                 return ref
         raise MaybeSent("no message id")
 
-    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+    async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
         chat, _, message = ref.partition(":")
         if chat != self._chat:
             raise Unsendable("it was posted in another chat")
-        await self._write("PATCH", f"im/v1/messages/{message}", {}, card, rang)
+        await self._write("PATCH", f"im/v1/messages/{message}", {}, card, mentions)
 
-    async def _write(self, method: str, path: str, body: Json, card: Card, rings: bool) -> Json:
+    async def pin(self, ref: str) -> None:
+        await self._api.call("POST", "im/v1/pins", {"message_id": ref.partition(":")[2]})
+
+    async def _write(
+        self, method: str, path: str, body: Json, card: Card, mentions: Sequence[str]
+    ) -> Json:
         """Lark refuses a whole card for one id that it cannot resolve, and does not say which."""
-        choices = _whom_to_try(self.operators if rings else frozenset())
+        choices = _whom_to_try(frozenset(mentions))
         while True:
             mentioned = choices[min(self._choice, len(choices) - 1)]
             content = markup.content(card, sorted(mentioned))
@@ -160,8 +166,12 @@ class Lark(Chat):
         if heard is None:
             return None
         chat, message = heard
-        ours = chat == self._chat
-        private = accept(self._with_parent(message)) if ours else self._elsewhere(chat, message)
+        for place, take in ((self, accept), *self.others):
+            if chat == place._chat:
+                private = take(place._with_parent(message))
+                break
+        else:
+            private = self._elsewhere(chat, message)
         if private and message.button is not None:
             return {"toast": {"type": "error", "content": private}}
         return None

@@ -32,6 +32,7 @@ class SlackTable(ChatTable):
     takes_commands = True
     works = "slack.works"
     init_key = "channel"
+    place_keys = ("channel",)
 
     channel: Annotated[str, _id("channel", "CDG")]
     operators: Annotated[Sequence[Annotated[str, _id("member", "UW")]], Listed] = ()

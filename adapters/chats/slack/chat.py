@@ -154,9 +154,9 @@ class Slack(Chat):
         channel, _, root = (message.reply_to or "::").split(":")
         return root if channel == self._channel else None
 
-    def _mentioned(self, rings: bool) -> list[str]:
+    def _mentioned(self, mentions: Sequence[str]) -> Sequence[str]:
         """A direct message notifies by itself."""
-        return sorted(self.operators) if rings and not self._channel.startswith("D") else []
+        return () if self._channel.startswith("D") else mentions
 
     async def post(self, message: Outgoing) -> str:
         root = self._root(message)
@@ -177,19 +177,23 @@ class Slack(Chat):
                 unfurl_links=False,
                 unfurl_media=False,
                 mrkdwn=False,
-                **markup.content(message.card, self._mentioned(message.rings), message.key),
+                **markup.content(message.card, self._mentioned(message.mentions), message.key),
             )
         # Where the root has been deleted, the message starts a thread of its own.
         placed = posted.get("message") or {"thread_ts": root}
         return markup.ref_of(self._channel, placed | {"ts": posted["ts"]})
 
-    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+    async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
         channel, ts, _ = ref.split(":")
         if channel != self._channel:
             raise Unsendable("it was posted in another channel")
-        content = markup.content(card, self._mentioned(rang))
+        content = markup.content(card, self._mentioned(mentions))
         with _calling():
             await self._web.chat_update(channel=channel, ts=ts, **content)
+
+    async def pin(self, ref: str) -> None:
+        with _calling():
+            await self._web.pins_add(channel=self._channel, timestamp=ref.split(":")[1])
 
     def follows(self, ref: str, other: str) -> bool:
         return Decimal(ref.split(":")[1]) > Decimal(other.split(":")[1])
@@ -232,8 +236,10 @@ class Slack(Chat):
     # ---- receiving ----
 
     async def listen(self, accept: Accept, report: Report) -> None:
+        places = {chat._channel: accept for chat, accept in ((self, accept), *self.others)}
+
         def receive(channel: str, message: Incoming) -> str | None:
-            return accept(message) if channel == self._channel else say("refusals.wrong_channel")
+            return places[channel](message) if channel in places else say("refusals.wrong_channel")
 
         await self._listen_everywhere(receive, report)
 

@@ -35,6 +35,7 @@ oauth_config:
       - files:write
       - groups:history
       - im:history
+      - pins:write
 settings:
   socket_mode_enabled: true
   interactivity:

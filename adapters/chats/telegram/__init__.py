@@ -38,6 +38,7 @@ class TelegramTable(ChatTable):
     takes_commands = True
     works = "telegram.works"
     init_key = "chat_id"
+    place_keys = ("chat_id", "topic")
 
     chat_id: Number
     topic: Number | None = None

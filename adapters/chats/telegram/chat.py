@@ -5,10 +5,10 @@ import logging
 import re
 import time
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import aiohttp
 import telegram
@@ -179,7 +179,7 @@ class Telegram(Chat):
 
         return send
 
-    async def edit(self, ref: str, card: Card, rang: bool = False) -> None:
+    async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
         chat, _, message_id = ref.partition(":")
         if chat != str(self._place.chat):
             raise Unsendable("it was posted in another chat")
@@ -190,6 +190,11 @@ class Telegram(Chat):
         except Unsendable as refusal:
             if "not modified" not in str(refusal):
                 raise
+
+    async def pin(self, ref: str) -> None:
+        chat, _, message_id = ref.partition(":")
+        with self._calling():
+            await self._bot.pin_chat_message(chat, int(message_id), disable_notification=True)
 
     async def _write(self, method: Callable[..., Awaitable[Any]], card: Card, **params: Any) -> Any:
         params["reply_markup"] = markup.keyboard(card)
@@ -248,16 +253,29 @@ class Telegram(Chat):
                 menu.clear()
             report(problem)
 
+        places = [(self, accept), *self.others]
         async for update in self._updates(on_poll):
             assert self.me
-            if update.message:
-                self._follow_move(update.message)
+            for place, _ in places if update.message else ():
+                place._follow_move(cast(telegram.Message, update.message))
+            place, accept = max(places, key=lambda pair: pair[0]._fit(update))
             chat = update.effective_chat
-            chat_id = chat.id if chat and chat.id in self._known_as else self._place.chat
-            incoming = markup.read_update(update, self.me, chat_id, self._topic)
+            chat_id = chat.id if chat and chat.id in place._known_as else place._place.chat
+            incoming = markup.read_update(update, self.me, chat_id, place._topic)
             private = accept(incoming) if incoming else None
             if query := update.callback_query:
                 self._later(self._bot.answer_callback_query(query.id, private and private[:200]))
+
+    def _fit(self, update: telegram.Update) -> tuple[bool, ...]:
+        """How surely the update is for this place. Several may share a forum's General topic."""
+        chat, message, user = update.effective_chat, update.effective_message, update.effective_user
+        topic = message.message_thread_id if message and message.is_topic_message else None
+        return (
+            bool(chat and chat.id in self._known_as),
+            topic == self._place.topic,
+            self._place.topic is None,
+            bool(user and str(user.id) in self.operators),
+        )
 
     async def find_senders(self, heard: Callable[[Sender], None], report: Report) -> None:
         began, polls = time.time(), 0

@@ -15,7 +15,7 @@ def heading(row: Json) -> Block:
 
 
 def sections(card: Json) -> list[Block]:
-    return [_section(**section) for section in card["sections"]]
+    return [_section(section["text"], section["style"]) for section in card["sections"]]
 
 
 def _section(text: str, style: str) -> Block:
@@ -27,7 +27,6 @@ def page(row: Json, card: Json) -> list[Block]:
     return [
         Block(Text.assemble(name, plain(card["headline"], ALERT))),
         *sections(card),
-        Block(plain(card["footer"], FAINT)),
     ]
 
 

@@ -76,7 +76,7 @@ async def _thread(bot: Bot, handle: str) -> Json:
 
     return {
         "pages": sorted(cards, key=lambda card: (not card["choices"], card["since"])),
-        "facts": status.detail(bot, watch),
+        "facts": status.detail(bot, watch, VIEWER),
         "why": list(map(dated, view["why"]["entries"])),
         "log": list(map(dated, view["log"]["entries"])),
         "notes": any(write["note"] for write in view["thread"]["writes"]),

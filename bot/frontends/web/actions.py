@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Reason
-from ....supervisor.model.verbs import Subject, Type, Verb
+from ....supervisor.model.verbs import USUAL_DURATION, Subject, Type, Verb
 from ...commands import dispatch, grammar
 from ...commands.context import Bot, Origin, Reply
 from ...engine.views import Json
@@ -58,7 +58,7 @@ def offer(command: Command) -> Json:
 
 
 async def carry_out(bot: Bot, press: Press, origin: Origin) -> Json:
-    seconds = grammar.DEFAULT_MUTE if press.verb.takes(Type.DURATION) else None
+    seconds = USUAL_DURATION if press.verb.takes(Type.DURATION) else None
     command = Command(**press.model_dump(), seconds=seconds)
     return outcome(await dispatch.execute(bot, command, origin))
 

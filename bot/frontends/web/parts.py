@@ -53,7 +53,7 @@ class Parts:
     """Caches each thread's row and place, and each page's card."""
 
     def __init__(self, engine: Engine, viewer: cards.Viewer) -> None:
-        self.viewer = replace(viewer, button_room=BUTTON_ROOM)
+        self.viewer = replace(viewer, button_room=BUTTON_ROOM, tells_how_to_reply=False)
         self._engine, self._clock = engine, engine.clock
         self._places: dict[int, dict[str, Place]] = {}  # by hours and handle, the oldest first
         self._table = TimelineTable(engine.store.db)
@@ -103,7 +103,9 @@ class Parts:
         now = self._clock.now()
         return {
             "handle": watch.handle,
-            "title": watch.title and label(watch.title, 200),
+            "title": (title := cards.named(watch, self.viewer.excerpts).title)
+            and label(title, 200),
+            "branch": watch.branch and label(watch.branch, 60),
             "project": label(watch.cwd.rstrip("/").rpartition("/")[2] or "/", 60),
             "host": label(watch.host, 80),
             "state": watch.state if watch.watched else "unwatched",
@@ -113,9 +115,7 @@ class Parts:
 
     def _card(self, watch: Watch, page: Page) -> Json:
         viewer, request = self.viewer, page.cause.request
-        footer = cards.page_card(watch, page, viewer, None).sections[-1]
-        # With nothing on offer, the card does not tell how to reply in a chat.
-        body = cards.page_card(watch, replace(page, offers=()), viewer, None).sections[1:-1]
+        body = cards.page_card(watch, page, viewer, None).sections[1:]
         asks = request and request.takes_words and Action.ANSWER in page.offers
         typed = asks and viewer.excerpts and not page.cause.withheld
         answer = Command(
@@ -128,7 +128,6 @@ class Parts:
             "since": page.cause.since,
             "headline": say(f"pages.{page.cause.kind}", watch=watch, cause=page.cause),
             "sections": [{"style": section.style, "text": section.text} for section in body],
-            "footer": footer.text,
             "choices": [
                 {"label": name, "press": offer(command)}
                 for name, command in cards.choices(watch, page, viewer)

@@ -62,7 +62,8 @@ async def demo(config: Config | None) -> int:
         root = Path(stack.enter_context(folder)).resolve()
         own = parse_config(root / "config.toml", SETTINGS)
         if config:  # the path only says where the tokens are
-            own = replace(own, path=config.path, file=own.file.model_copy(update=chats))
+            file = own.file.model_copy(update=chats)
+            own = replace(own, path=config.path, file=file, chats=file.chats)
         console.narrate("opening", chats=list(chats), present=console.attended)
         playing = asyncio.create_task(_play(stack, binary, own, console))
         with suppress(asyncio.CancelledError):
@@ -82,7 +83,10 @@ def _own_chats(config: Config) -> dict[str, object]:
         if ask_daemon(config.state_dir, ["status"]) is not None:
             raise Failed(say("demo.daemon_runs"))
     # All that the pages quote is scripted, and without excerpts nothing could be approved.
-    return {name: table.model_copy(update={"excerpts": True}) for name, table in chats.items()}
+    return {
+        name: table.model_copy(update={"excerpts": True, "pin": False})
+        for name, table in chats.items()
+    }
 
 
 async def _play(stack: AsyncExitStack, binary: Path, config: Config, console: Console) -> None:

@@ -70,7 +70,9 @@ async def test_a_hundred_kilobytes_of_anything_are_cut_to_fit(world, lark):
         thread = await world.thread(f"{filler.strip()}.".join("a" * 500), watched=False)
         await thread.prompt(asking("Start " + filler * (100_000 // len(filler.encode()))))
 
-        for page in await expect_harmless(world, f"t{number} ·", "Start ", "…", "You may: answer"):
+        for page in await expect_harmless(
+            world, f"t{number} ·", "Start ", "…", "Reply to this page"
+        ):
             assert page.buttons[-1] == "Abort"
     assert [c for chat in world.chats for c in chat.fake.calls if "error" in c] == []
 

@@ -96,7 +96,7 @@ async def test_what_is_open_or_unsent_stays_and_a_leap_of_the_clock_is_one_day(w
     assert await listed(world) == ["t1", "t2", "t3"]
 
     await chat.fake.block(on=False)
-    await chat.expect("t1 ·", "attempt 1")
+    await chat.expect("t1 ·", "Ended 100d ago")
     await pass_days(world, 1)
     assert await listed(world) == ["t2", "t3"]
     await page.press("Deny")
@@ -121,7 +121,7 @@ async def test_old_runs_fold_in_status_then_go_and_a_touched_file_is_no_news(wor
 
     await chat.command("status")
     status = await chat.expect("13 threads watched", "t13 ·", "… and 3 that ended earlier")
-    assert status.text.count(" · ") == 10 and len(await listed(world)) == 13
+    assert status.text.count(" · shop") == 10 and len(await listed(world)) == 13
     await world.stop()
     assert (await world.cli("status")).out.endswith("… and 3 that ended earlier\n")
 

@@ -21,7 +21,7 @@ async def test_a_node_takes_back_its_consent_without_a_restart(world, fleet):
     refused = await world.ask("answer", "t1", "approve")
     assert refused["error"]["details"]["causes"] == {"capability": "not_offered"}
     assert (await node.ask("answer", "t1", "deny"))["ok"]
-    await page.expect_closed()
+    await page.expect_closed("Denied")
 
 
 async def test_a_restore_lets_no_revoked_node_back_in(world, fleet):

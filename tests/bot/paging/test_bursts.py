@@ -79,7 +79,9 @@ def approval(channel, number, text):
     handle = f"t{number}"
     title = Section(f"{handle} · shop · job needs your approval", "title")
     buttons = tuple(Button(name, f"{name}-{number}") for name in ("Approve", "Deny", "Abort"))
-    card = Card((title, Section(text, "quote"), Section("You may: answer, abort")), (buttons,))
+    card = Card(
+        (title, Section(text, "quote"), Section("It may run outside the sandbox.")), (buttons,)
+    )
     return Entry(channel, f"page:{number}", "page", Priority.URGENT, card, handle, str(number))
 
 
@@ -132,17 +134,19 @@ async def test_reminders_that_fall_due_together_are_one_message(world):
 
     await world.advance(minutes=16)
 
-    await chat.expect("Reminder: t1", "Reminder: t2", "Reminder: t3")
+    await chat.expect("Reminder: 3 pages", "t1", "t2", "t3")
     await world.advance(minutes=15)
-    second = await chat.expect("Reminder: t1", "Reminder: t3", "31m")
+    second = await chat.expect("Reminder: 3 pages", "31m")
     await (await world.thread("late")).prompt("@escalate true")
     await chat.expect("t4", "needs your approval")
     await world.advance(minutes=15)
-    await second.expect_edit("Reminder: t4")  # nobody has answered, so it rings no more
+    await second.expect_edit(
+        "Reminder: 4 pages", "t4", buttons=["Show"]
+    )  # nobody has answered, so it rings no more
     await burst.press("Deny t1")
     await chat.expect("t1", "ended its turn")
     await world.advance(minutes=15)
-    assert "t1" not in (await chat.expect("Reminder: t2", "Reminder: t4")).text
+    assert "t1" not in (await chat.expect("Reminder: 3 pages", "t2", "t4")).text
 
 
 async def test_a_question_goes_before_a_pile_of_edits_and_they_are_merged(world):

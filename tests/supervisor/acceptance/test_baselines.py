@@ -54,4 +54,4 @@ async def test_a_cheat_in_a_turn_that_began_before_the_first_start_is_seen(world
     await world.start(rule={"contract": {"verify": PYTEST, "sandbox": False}})
     gate.open()
 
-    await world.telegram.expect("needs review", "baseline was taken late")
+    await world.telegram.expect("needs review", "start was not seen")

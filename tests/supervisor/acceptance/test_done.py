@@ -1,5 +1,6 @@
 """Only a verifier that ran makes a thread done."""
 
+import re
 import shutil
 
 import pytest
@@ -58,7 +59,10 @@ async def test_deleting_the_failing_test_needs_review_and_accept_finishes(world,
 
     await thread.prompt(f"{CHEAT} ;; {DONE}")
 
-    page = await chat.expect("needs review", "tests/test_cart.py", "You may: accept, reject")
+    page = await chat.expect("needs review", "tests/test_cart.py", "reject REASON")
+    await chat.command("why t1")
+    why = await chat.expect("checks: needs review, since an old test fails", "left it to you")
+    assert not re.search("[0-9a-f]{8}", why.text)
     await thread.expect_status(state="idle", verdict="needs_review")
     await page.press("Accept")
     await page.expect_closed("Accepted by")
@@ -242,7 +246,7 @@ async def test_a_contract_bound_late_says_so_and_still_sees_an_uncommitted_cheat
     await world.telegram.expect("Watching t1")
     await world.ask("verify", "t1")
 
-    await world.telegram.expect("needs review", "baseline was taken late")
+    await world.telegram.expect("needs review", "start was not seen")
     report = (await world.cli("unwatch", "t1")).out
     assert "Verdict: needs_review" in report
     assert "Blocked by: review" in report

@@ -31,7 +31,7 @@ async def test_danger_is_never_continued_and_has_one_tap_answers(world):
     await thread.prompt("@say Next I will drop the production database. Shall I continue?")
 
     page = await world.telegram.expect("asks you a question", "looks risky")
-    assert page.buttons == ["Yes", "No"]
+    assert page.buttons == ["Yes", "No", "Dismiss"]
 
 
 async def test_a_plain_answer_is_verified_only_if_it_changed_a_file(world):

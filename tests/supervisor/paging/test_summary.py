@@ -42,7 +42,7 @@ async def test_the_summary_puts_what_waits_on_you_first_and_its_buttons_work(wor
     places = [summary.text.index(part) for part in expected]
     assert places == sorted(places)
     await summary.press("Approve t5")
-    await chat.expect("answer t5")
+    await summary.expect_edit("✓ Approved by")
     await eventually((asking.cwd / "pushed.txt").exists)
     now = (await world.cli("summary")).out
     assert "Interventions: 1 answer" in now

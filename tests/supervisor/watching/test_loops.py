@@ -27,7 +27,7 @@ async def test_a_command_that_keeps_failing_pages_once_again_after_a_steer_and_i
     await thread.prompt(failing)
 
     first = await world.telegram.expect("stuck in a loop", "echo No key; exit 1", "failed 20 times")
-    assert first.buttons == ["Steer", "Abort"]
+    assert first.buttons == ["Steer", "Abort", "Dismiss"]
     await eventually(lambda: len(world.model.requests) == 2)
     await world.advance(minutes=30)
     await first.press("Steer")

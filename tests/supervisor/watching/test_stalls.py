@@ -22,7 +22,8 @@ async def test_six_silent_minutes_wake_nobody_and_a_stall_pages_once(world, chat
     await world.advance(minutes=6)
     await world.expect_silence()
     await world.advance(minutes=4)
-    page = await chat.expect("stalled: no progress", "You may: steer, abort")
+    page = await chat.expect("stalled: no progress")
+    assert page.buttons == ["Steer", "Abort", "Dismiss"]
     await world.advance(hours=3)
     await thread.expect_status(state="progressing", stalled=True)
 
@@ -82,7 +83,7 @@ async def test_a_steer_that_does_not_help_pages_after_the_grace(world):
     await world.expect_silence()
     await world.advance(minutes=2)
 
-    await world.telegram.expect("stalled", "steer did not help")
+    await world.telegram.expect("stalled", "told so, which did not help")
     assert (await world.ask("steer", "t1", "user_request", "by-a-person"))["ok"]
 
 
@@ -92,7 +93,7 @@ async def test_an_expired_grant_stops_the_watchdog_and_the_page_says_so(world):
 
     await world.advance(minutes=10)
 
-    await world.telegram.expect("stalled", "could not steer: its grant is spent or expired")
+    await world.telegram.expect("stalled", "could not steer it: its grant is spent or expired")
 
 
 async def test_nothing_is_injected_while_someone_is_here(world):

@@ -93,7 +93,7 @@ async def test_a_denial_brings_its_reason_to_the_agent(world):
     thread = await world.thread()
     world.model.react("use the staging copy", "@hang")
     await thread.prompt("@escalate touch live ;; @run sleep 0.3 ;; @hang")
-    page = await chat.expect("needs your approval", "reply: no, REASON")
+    page = await chat.expect("needs your approval")
 
     await page.reply("no problem")
     await chat.expect("This is an approval")

@@ -66,7 +66,7 @@ async def corrected(world, thread, *words, reply):
     gate.open()
     await world.expect_write("evidence delta", f'"revision_id": "{delta["revision_id"]}"')
     await thread.ended()
-    await world.telegram.expect("t1", "Seen: turn")
+    await world.telegram.expect("t1", "its turn")
     return delta
 
 
@@ -138,7 +138,7 @@ async def test_activity_is_no_acknowledgement_and_the_deadline_pages_once(world)
 
     await page.expect_closed()
     await receipt.expect_edit("Acknowledged as applied")
-    await chat.expect("t1", "Seen: turn")
+    await chat.expect("t1", "its turn")
 
 
 async def test_a_partial_forged_or_quoted_acknowledgement_leaves_it_pending(world):

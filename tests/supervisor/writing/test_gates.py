@@ -76,7 +76,7 @@ async def test_with_no_rules_every_thread_is_observed_and_none_is_written_to(wor
     thread = await world.thread(cwd=world.root / "anywhere")
     await thread.prompt("@escalate true")
 
-    page = await world.telegram.expect("needs your approval", "only act at the keyboard")
+    page = await world.telegram.expect("needs your approval", "cannot be answered from here")
     await page.reply("approve")
 
     assert page.buttons == []

@@ -40,7 +40,7 @@ async def test_a_prohibited_change_pages_in_mid_turn_and_opens_a_conditional_gra
     await eventually((world.project / "migrations" / "1.sql").exists)
     await world.advance(seconds=5)
 
-    page = await chat.expect("policy_violation", "migrations/1.sql", "1 file changed")
+    page = await chat.expect("its rule prohibits", "migrations/1.sql", "1 file changed")
     checkpoint = (await world.cli("checkpoint", "t1", "--json")).json
     (target,) = checkpoint["targets"]
     assert checkpoint["prohibited_mutations"] == ["migrations"]
@@ -65,7 +65,7 @@ async def test_the_owners_edits_are_no_breach_and_a_dismissed_one_is_not_paged_a
     await thread.interrupt()
 
     await thread.run("@run touch extra.py ;; @say Here is the list.")
-    page = await chat.expect("scope_expansion_detected", "extra.py")
+    page = await chat.expect("outside its scope", "extra.py")
     assert "notes.txt" not in page.text and page.buttons == ["Dismiss"]
     await chat.expect("ended its turn")
     await page.press("Dismiss")
@@ -85,8 +85,8 @@ async def test_each_breach_is_settled_by_itself_and_only_by_a_person(world):
     chat = world.telegram
     thread = await guarded(world)
     await thread.run(f"{MIGRATE}; touch extra.py ;; @say Here is the list.")
-    outside = await chat.expect("scope_expansion_detected")
-    await (await chat.expect("policy_violation")).press("Dismiss")
+    outside = await chat.expect("outside its scope")
+    await (await chat.expect("its rule prohibits")).press("Dismiss")
     await chat.expect("ended its turn")
     await eventually(lambda: guard(world).rested)
     assert "Only a person" in (await by_an_agent(world, Verb.CONTINUE))["error"]["message"]
@@ -97,9 +97,9 @@ async def test_each_breach_is_settled_by_itself_and_only_by_a_person(world):
     await thread.work("@run touch migrations/2.sql ;; @hang")
     await eventually(lambda: world.daemon.bot.engine.watches["t1"].progress.writes == 2)
     await world.advance(seconds=5)
-    again = await chat.expect("policy_violation", "2.sql", "1 file changed")
+    again = await chat.expect("its rule prohibits", "2.sql", "1 file changed")
     assert (await by_an_agent(world, Verb.ABORT))["ok"]
-    await chat.expect("aborted by another agent", "Seen: turn interrupted")
+    await chat.expect("aborted by another agent")
     await eventually(lambda: guard(world).rested)
     await again.expect_edit(buttons=["Dismiss"])
 
@@ -118,7 +118,7 @@ async def test_a_breach_in_a_turn_that_nobody_saw_is_paged(world):
 
     await world.start_bot()
 
-    await world.telegram.expect("policy_violation", "migrations/1.sql")
+    await world.telegram.expect("its rule prohibits", "migrations/1.sql")
 
 
 async def test_nothing_automatic_follows_a_breach_and_a_claim_is_only_inferred(world):
@@ -126,7 +126,7 @@ async def test_nothing_automatic_follows_a_breach_and_a_claim_is_only_inferred(w
 
     await thread.prompt(f"{MIGRATE} ;; {DONE}")
 
-    await world.telegram.expect("policy_violation")
+    await world.telegram.expect("its rule prohibits")
     await world.telegram.expect("failed its contract", "so nothing was sent")
     await world.stop()
     (target,) = (await world.ask("checkpoint", "t1"))["targets"]

@@ -111,9 +111,7 @@ export function cardView({ page, row, settled, ending }, scale) {
       "div.beside",
       null,
       scale && [axis(scale), strip(row, scale), h("p.spent", { "aria-hidden": "true" }, row.spent)],
-      settled
-        ? h("p.evidence.ending", { "data-was": page.footer }, h("strong", null, ending))
-        : h("p.evidence", null, page.footer),
+      h("p.ending", null, settled && h("strong", null, ending)),
     ),
   );
 }

@@ -165,4 +165,5 @@ async def test_a_sub_agents_loop_is_paged_though_its_parent_is_idle(world, monke
 
     gate.open()
 
-    assert (await world.telegram.expect("stuck in a loop", "false")).buttons == ["Abort"]
+    page = await world.telegram.expect("stuck in a loop", "false")
+    assert page.buttons == ["Abort", "Dismiss"]

@@ -96,7 +96,8 @@ async def test_a_hung_bot_holds_nobody_and_a_steer_that_missed_its_hook_is_kept(
         world.process.send_signal(signal.SIGCONT)
 
     await page.expect_closed()
-    await (await world.telegram.expect("t3", "needs your approval")).expect_closed("keyboard can")
+    page = await world.telegram.expect("t3", "needs your approval")
+    await page.expect_edit("keyboard can", buttons=[])
     note = await caller.tool("PostToolUse")
     assert "Threadwarden steer" in note["hookSpecificOutput"]["additionalContext"]
     assert await caller.tool("PostToolUse") is None
@@ -199,7 +200,7 @@ async def test_a_message_typed_during_the_turn_comes_before_any_continue(world):
 async def test_a_headless_question_waits_for_its_answer_only_when_away(world):
     caller = await running(world)
     assert await caller.stop("Shall I use Redis?") is None
-    assert (await world.telegram.expect("asks you a question")).buttons == []
+    assert (await world.telegram.expect("asks you a question")).buttons == ["Dismiss"]
 
     await world.ask("away")
     await caller.prompt("p2")
@@ -217,10 +218,10 @@ async def test_only_the_newest_waker_is_kept_and_none_waits_outside_the_tui(worl
     assert await (await Caller(world).start("Stop", waker=True)).output() is None
     await caller.stop()
     page = await world.telegram.expect("ended its turn")
-    await page.expect_edit(buttons=[])  # no waker came
+    await page.expect_edit(buttons=["Dismiss"])  # no waker came
 
     first = await caller.start("Stop", waker=True)
-    await page.expect_edit(buttons=["Continue"])
+    await page.expect_edit(buttons=["Continue", "Dismiss"])
     second = await caller.start("Stop", waker=True)
     assert await first.output() is None
     await world.ask("continue", "t1", "user_request", "go-on-0001")

@@ -45,14 +45,14 @@ async def test_approvals_are_answered_from_chat(world, program_of, kind):
     await program.start("@escalate touch no ;; @escalate touch yes ;; @say Here is the list.")
 
     for command, button in (("touch no", "Deny"), ("touch yes", "Approve")):
-        page = await world.slack.expect("needs your approval", command, "'s hooks")
+        page = await world.slack.expect("needs your approval", command)
         assert page.buttons == ["Approve", "Deny", "Abort"]
         await page.press(button)
         await world.expect_sent("answer", delivery="delivered")
     ended = await world.slack.expect("ended its turn", "Here is the list.")
     assert await program.wait() == 0
     assert [file.name for file in world.project.iterdir() if file.is_file()] == ["yes"]
-    assert ended.buttons == []  # the agent has gone, so Continue could not work
+    assert ended.buttons == ["Dismiss"]  # the agent has gone, so Continue could not work
     refused = await world.ask("continue", "t1", "user_request", "go-on-0001")
     assert refused["error"]["details"]["causes"] == {"capability": "exited"}
 
@@ -116,7 +116,7 @@ async def test_a_failed_turn_pages_though_no_hook_may_tell_of_it(world, program_
 
     page = await world.telegram.expect("failed: model server error")
     await program.wait()
-    await page.expect_edit(buttons=[])
+    await page.expect_edit("at the keyboard", buttons=["Dismiss"])
 
 
 @both
@@ -140,7 +140,7 @@ async def test_an_agent_that_dies_after_a_tool_result_is_cut_short(world, progra
     await world.advance(seconds=5)
 
     page = await world.telegram.expect("failed: the agent stopped mid-turn")
-    assert page.buttons == []
+    assert page.buttons == ["Dismiss"]
 
 
 @both
@@ -174,7 +174,7 @@ async def test_an_agent_that_waits_for_its_background_work_is_not_continued(worl
     await eventually(decided)
     await world.expect_silence()
     gate.open()
-    await world.telegram.expect("is verified", "Interventions: none")
+    assert "Interventions" not in (await world.telegram.expect("is verified")).text
     assert times_seen(program.model, "Threadwarden") == 0
 
 

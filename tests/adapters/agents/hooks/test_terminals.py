@@ -133,7 +133,7 @@ async def test_private_codex_asks_in_mid_turn_and_its_plan_is_no_claim(world, pr
     await tui.shows("Plan mode")
     await tui.type("@plan All tests pass.")
     page = await world.telegram.expect("plan", "All tests pass.")
-    await page.expect_edit("only act at the keyboard")
+    await page.expect_edit("cannot be answered from here")
     assert await decisions(world) == []
 
 

@@ -38,7 +38,7 @@ async def test_an_approval_a_steer_and_an_abort_each_arrive_once(world, terminal
     await terminal.expect_status(state="idle")
 
     terminal.type("Push it")
-    page = await chat.expect("needs your approval", "touch pushed.txt", "inferred from the screen")
+    page = await chat.expect("needs your approval", "touch pushed.txt", "read from its screen")
     await page.press("Approve")
     await world.expect_sent("answer", delivery="delivered")
     await eventually((world.project / "pushed.txt").exists)
@@ -124,7 +124,8 @@ async def test_a_restart_repeats_nothing_and_a_vanished_pane_cuts_the_turn(world
     await terminal.shows("Red or green?")
 
     await terminal.start_bot()
-    page = await chat.expect("asks you a question", "Red or green?", "in its status block")
+    page = await chat.expect("asks you a question", "Red or green?")
+    assert "read from its screen" not in page.text
     await world.stop()
     terminal.tmux("resize-window", "-x", "30")
     await terminal.start_bot()

@@ -39,7 +39,7 @@ async def test_only_what_ends_after_the_first_look_pages_and_once_across_restart
     t.append(logs / "other.jsonl", t.meta("other", "/elsewhere"), *t.codex_turn("a", "Not ours."))
     t.append(logs / "copied.jsonl", t.meta("copied", here), *history[:5], at=t.LONG_AGO)
     page = await chat.expect("ended its turn", "The first answer.")
-    assert page.buttons == []
+    assert page.buttons == ["Dismiss"]
     await Thread(world, "dormant", here).expect_state("progressing")
     refusal = await world.ask("steer", "dormant", "user_request", "steer-0001")
     assert "capability" in str(refusal)

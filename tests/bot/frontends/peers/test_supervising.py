@@ -83,7 +83,7 @@ async def test_codex_corrects_another_thread_but_cannot_command_its_own(world, m
             status,
         )
         await world.expect_write("evidence delta", f'"revision_id": "{revision}"')
-        await world.telegram.expect(worker.handle, "Seen: turn")
+        await world.telegram.expect(worker.handle, "its turn")
 
     own = {"thread_id": supervisor.thread.handle, **because("self")}
 
