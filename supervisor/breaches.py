@@ -46,6 +46,8 @@ def wanted_job(step: Step) -> TakeBase | Look | None:
     watch, rule, guard = step.watch, step.moment.rule, step.watch.guard
     if not (rule.prohibit or rule.scope) or not (watch.watched and watch.in_sight):
         return None
+    if watch.task and (watch.task.closed or not watch.work.baseline or watch.task.moving):
+        return None  # it has no worktree, or we are changing that ourselves
     # The owner may have edited files between two turns, which is no breach of the agent's.
     turn = watch.turn_id or ""
     if guard.based_for != turn and (guard.rested or guard.base is None):

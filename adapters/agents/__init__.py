@@ -83,6 +83,10 @@ class Agent:
         """Send once. After `ACCEPTED`, proof of delivery comes as an observation."""
         raise NotDelivered("not_offered")
 
+    async def start_thread(self, cwd: str) -> str:
+        """Make a thread with the user's own settings and no message, and return its id."""
+        raise NotDelivered("not_offered")
+
     async def look(self, thread_id: str) -> None:
         """Take a snapshot of a thread that was just watched, or let go of a released one."""
 

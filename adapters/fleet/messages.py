@@ -24,6 +24,7 @@ PROTOCOL = 1
 LARGEST = 900_000
 LARGEST_HELLO = 4000
 MOST_EFFECTS = 1000
+MOST_PROJECTS = 20
 
 _UNUSUAL = re.compile(rb"\\[urbf]|[\x7f-\xff]")
 _A_TIME = re.compile(r"(.*_)?(at|since|until)|timed_from")  # the names of fields that hold one
@@ -87,6 +88,9 @@ class Hello(Message):
     logged: Position = Position()
     seat: Tag = ""
     leaving: bool = False
+    projects: Annotated[
+        tuple[Annotated[str, Field(max_length=40)], ...], Field(max_length=MOST_PROJECTS)
+    ] = ()
 
 
 class Paging(Message):

@@ -10,6 +10,7 @@ from ...supervisor.model.pages import Cause, Page
 from ...supervisor.model.recent import Recent
 from ...supervisor.model.requests import Question, Request
 from ...supervisor.model.step import Note
+from ...supervisor.model.task import Task, TaskProblem
 from ...supervisor.model.watch import Turn, Watch
 from ...supervisor.model.work import Caveat, HandoffInstruction, TurnEnd, Work
 from ...templates.untrusted import redact
@@ -21,6 +22,8 @@ _PUBLIC: dict[type, str] = {
     LoggedEffect: "kind",
     Watch: "thread_id grant binding source lacks sight sight_since goal_active verdict attempt"
     " progress stall tally muted_until",
+    Task: "id key proof after phase waits started_at commit closed_at tokens asked_by",
+    TaskProblem: "id obstacle promoting",
     Turn: "id status started_at ended_at failure stated handled",
     TurnEnd: "id phase why verdict waits_for",
     HandoffInstruction: "id decision_id decision template due_at",
@@ -77,6 +80,7 @@ class Sharing:
             title=watch.title and redact(watch.title[:500]),
             branch=watch.branch and redact(watch.branch[:200]),
             recent=Recent(task=self._words(watch.recent.task[:500])),
+            task=watch.task and self._task(watch.task),
             turn=turn and _copy(turn, end=turn.end and _turn_end(turn.end)),
             work=_copy(
                 work,
@@ -86,6 +90,15 @@ class Sharing:
             requests={key: _copy(request) for key, request in watch.requests.items()},
             writes=[_copy(write) for write in watch.writes],
             pages={key: self._page(page) for key, page in watch.pages.items()},
+        )
+
+    def _task(self, task: Task) -> Task:
+        names = {name: getattr(task, name) for name in ("project", "base", "branch", "url")}
+        return _copy(
+            task,
+            **{name: value and redact(value[:200]) for name, value in names.items()},
+            text=self._words(task.text),
+            problem=task.problem and _copy(task.problem, detail=self._words(task.problem.detail)),
         )
 
     def _page(self, page: Page) -> Page:
@@ -99,8 +112,8 @@ class Sharing:
             verification=page.cause.verification and self._verification(page.cause.verification),
             withheld=page.cause.withheld or not self._excerpts,
         )
-        offers = page.offers if self._writes else ()
-        return _copy(page, cause=cause, offers=offers, answers=("",) * len(page.answers))
+        offers = {name: getattr(page, name) * self._writes for name in ("offers", "task_offers")}
+        return _copy(page, cause=cause, **offers, answers=("",) * len(page.answers))
 
     def _request(self, request: Request) -> Request:
         text = self._words(request.text)

@@ -37,12 +37,17 @@ class StoredWatches(Table):
     """
 
     def all(self) -> list[Watch]:
-        return load_all(self._db.execute("SELECT checkpoint FROM watches"))
+        return load_all(self._db.execute("SELECT checkpoint FROM watches ORDER BY number"))
 
     def next_handle(self) -> str:
         number = (self._db.get("last_handle") or 0) + 1
         self._db.set("last_handle", number)
         return f"t{number}"
+
+    def next_task_id(self) -> str:
+        number = (self._db.get("last_task") or 0) + 1
+        self._db.set("last_task", number)
+        return f"q{number}"
 
     def save(self, watch: Watch, stored: bytes, status: dict[str, Any] | None) -> None:
         names = int(watch.handle[1:]), watch.host, watch.thread_id

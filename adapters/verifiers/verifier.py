@@ -98,6 +98,14 @@ class Verifier:
         except FILE_ERRORS:  # our copy of that tree is gone, so this one has to be the start
             return now.tree, []
 
+    async def changes(self, worktree: str, tree: str) -> tuple[str, list[Change]] | None:
+        """As `changed_since`, for a caller that must not take a lost tree for no change."""
+        now, store = await self._snapshot(worktree), await self._store(worktree)
+        with suppress(*FILE_ERRORS):
+            if now and store:
+                return now.tree, await to_thread(store.changes, tree, now.tree, now.repository)
+        return None
+
     async def patch(self, worktree: str, old: str, new: str | None = None) -> Patch | None:
         """Return the change from one tree to another, or else to the files as they are now."""
         now, store = await self._snapshot(worktree), await self._store(worktree)
@@ -187,6 +195,14 @@ class Verifier:
                     (self._work_dir / "copies" / folder.name).rename(trash / f"{folder.name}.copy")
         if trash.exists():
             await to_thread(shutil.rmtree, trash, ignore_errors=True)
+
+    async def forget(self, root: Path) -> None:
+        """Delete all that is kept of a worktree that is being removed."""
+        self._workspaces.pop(root, None)
+        self._latest = {k: v for k, v in self._latest.items() if not k[0].is_relative_to(root)}
+        store = SnapshotStore(self._work_dir / "shadows", root).folder
+        for folder in (store, self._work_dir / "copies" / store.name):
+            await to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     async def _workspace(self, worktree: str) -> Workspace | None:
         root = await to_thread(repository_root, worktree)

@@ -44,10 +44,10 @@ def _run(words: list[str], options: arguments.Options) -> int:
         show(_group().make_context("threadwarden", []).get_help())
         return 2
 
-    verb = Verb.named(words[0]) if words and " ".join(words[:2]).lower() != "nodes setup" else None
+    verb = Verb.of(words)[0] if " ".join(words[:2]).lower() != "nodes setup" else None
     config = options.get("--config")
     if verb is None or config == "" or options.keys() & {"--help", "--version"}:
-        return _group().run([verb] if verb else words, options)
+        return _group().run(verb.split() if verb else words, options)
 
     # A verb goes straight to the daemon, since importing Click would slow it by half.
     from .client import send_verb

@@ -16,7 +16,13 @@ Names = tuple[str, ...]
 Options = dict[str, str]
 
 _SWITCHES = ("--json", "--version", "--help", "-h")
-_MARKS = {Type.ANSWER: ("--",), Type.DELTA: ("--",), Type.NOTE: NOTE_MARKS, Type.WHY: NOTE_MARKS}
+_MARKS = {
+    Type.ANSWER: ("--",),
+    Type.DELTA: ("--",),
+    Type.TEXT: ("--",),
+    Type.NOTE: NOTE_MARKS,
+    Type.WHY: NOTE_MARKS,
+}
 
 
 class Ambiguous(ConfigError):

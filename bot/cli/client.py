@@ -11,17 +11,24 @@ from ...supervisor.model.enums import ErrorCode
 from ...supervisor.model.verbs import Verb
 from ..config.files import ConfigError, read_config, read_text, stamp_path, state_dir_from
 from ..setup.output import say
-from .arguments import options_of
 
 
 def send_verb(verb: Verb, words: list[str], config: str | None) -> Reply:
     """Send the text of any `--file` in place of its name: the daemon opens no caller's file."""
     # `arguments.split` has put the option right after the thread.
-    if "--file" in options_of(verb) and "--file" in words[:-1][:3]:
+    if verb is Verb.DELTA and "--file" in words[:-1][:3]:
         at = words.index("--file")
         file = Path("/dev/stdin" if words[at + 1] == "-" else words[at + 1])
         words = [*words[:at], read_text(file), *words[at + 2 :]]
+    if verb is Verb.QUEUE_ADD:
+        words = [part for word in words for part in _option_apart(word, "--file")]
+        if "--file" in words[:-1] and "--" not in words[: (at := words.index("--file") + 1)]:
+            words[at] = read_text(Path("/dev/stdin" if words[at] == "-" else words[at]))
     return request(words, config)
+
+
+def _option_apart(word: str, option: str) -> list[str]:
+    return word.split("=", 1) if word.startswith(f"{option}=") else [word]
 
 
 def request(words: list[str], config: str | None) -> Reply:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
 
 from ...adapters.catalog.hosts import Catalog
 from ...adapters.chats import Chat
@@ -25,10 +25,15 @@ from ..engine.links import AgentLink
 from ..engine.outdated import OutdatedVerdicts
 from ..paging.cards import LOCAL_VIEWER, Viewer
 from ..paging.pager import Pager, viewer_of
+from ..queue.jobs import TaskJobs
+from ..queue.worktrees import Worktrees
 
 if TYPE_CHECKING:
     from ..fleet.gateway import Gateway
     from ..fleet.node import NodeClient
+
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Reply:
     card: Card | None = None  # none where a receipt or a page will answer
     exit_code: int = 0
     handle: str | None = None
+    page: str | None = None  # a reply to this message counts as one to that page
 
 
 def watch_facts(watch: Watch) -> dict[str, object]:
@@ -91,6 +97,8 @@ class Bot:
     links: Mapping[str, AgentLink] = field(default_factory=dict)  # by name
     contract_jobs: ContractJobs | None = None
     outdated: OutdatedVerdicts | None = None
+    worktrees: Worktrees | None = None
+    task_jobs: TaskJobs | None = None
     gateway: "Gateway | None" = None
     node: "NodeClient | None" = None
     listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
@@ -134,8 +142,11 @@ class Bot:
         return self.sender.caller.user in self.pager.audience.operators(self.sender.chat, watch)
 
     def _find(self, name: str) -> Watch | None:
-        if watch := self.engine.watches.get(name.lower()):
+        if watch := self.engine.watches.get(name.lower()) or self.engine.tasks.get(name):
             return watch
+        for watch in self.engine.tasks.values():
+            if watch.task and watch.task.id == name.lower():
+                return watch
         found = [w for w in self.engine.watches.values() if w.thread_id.lower() == name.lower()]
         if len(found) > 1:
             handles = [watch.handle for watch in found]
@@ -175,6 +186,8 @@ class Facts(TypedDict, total=False):
     delta: views.Json | None
     patch: views.Json
     seconds: float
+    tasks: list[str]  # their keys
+    notes: list[str]
     recent: views.Json
 
 
@@ -224,22 +237,27 @@ async def perform(bot: Bot, watch: Watch, command: Command, origin: Origin) -> F
     from ..fleet import orders
 
     sender = orders.Sender(origin.caller, origin.id, origin.readable, origin.waits)
+    sent = orders.send(bot.gateway, watch, command, sender)
+    return cast(Facts, await as_worded(sent, watch_facts(watch), command, origin))
+
+
+async def as_worded(
+    order: Awaitable[T], about: Mapping[str, object], command: Command, origin: Origin
+) -> T:
+    """Raises a node's refusal, or a general one if our templates cannot word it."""
     try:
-        return cast(Facts, await orders.send(bot.gateway, watch, command, sender))
+        return await order
     except Refusal as refusal:
-        raise _if_it_can_be_worded(refusal, watch, command, origin) from None
+        if _can_be_worded(refusal, {"verb": command.verb, **about}, origin):
+            raise
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result") from None
 
 
-def _if_it_can_be_worded(
-    refusal: Refusal, watch: Watch, command: Command, origin: Origin
-) -> Refusal:
-    """Returns a node's refusal, or a general one if our templates cannot word it."""
+def _can_be_worded(refusal: Refusal, about: Mapping[str, object], origin: Origin) -> bool:
     with suppress(Exception):
-        facts = watch_facts(watch) | {"verb": command.verb} | refusal.details
-        origin.say(f"refusals.{refusal.why}", **facts)
-        if set(cast(list[str], refusal.details.get("missing", ()))) <= set(Gate):
-            return refusal
-    return Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result")
+        origin.say(f"refusals.{refusal.why}", **{**about, **refusal.details})
+        return set(cast(list[str], refusal.details.get("missing", ()))) <= set(Gate)
+    return False
 
 
 async def perform_each(bot: Bot, jobs: list[tuple[Watch, Command]], origin: Origin) -> None:

@@ -16,6 +16,7 @@ from ...templates.words import say
 from ..engine import views
 from ..engine.links import AgentLink
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, perform_each, said
+from .finish_lines import known_contract, require_commands, tests_named
 from .writes import open_items
 
 HERE_FOR = 4 * 3600  # or else a forgotten `here` would hold a night's pages
@@ -116,7 +117,7 @@ async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
 async def watch_thread(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine = bot.engine
     if command.thread and (link := await _link_of_new(bot, command.thread)):
-        _known_contract(bot, command)
+        known_contract(bot, command.contract)
         with engine.store.db.transaction():
             if not bot.lookup(command.thread):
                 engine.advance(engine.create(link.id, link.source, command.thread.lower(), ""))
@@ -142,20 +143,14 @@ async def _link_of_new(bot: Bot, thread_id: str) -> AgentLink | None:
     return found[0] if found else None
 
 
-def _known_contract(bot: Bot, command: Command) -> str | None:
-    contract, known = command.contract and command.contract.lower(), bot.engine.policy.contracts
-    if contract and contract not in known:
-        raise Refusal(
-            ErrorCode.INVALID_ARGUMENT, "unknown_contract", given=contract[:80], valid=list(known)
-        )
-    return contract
-
-
 @on_its_machine(Verb.WATCH)
 async def _watch(bot: Bot, watch: Watch, command: Command, origin: Origin) -> None:
-    contract = _known_contract(bot, command)
+    contract, passes = known_contract(bot, command.contract), tests_named(command)
+    if passes:
+        named = bot.engine.policy.contracts.get(contract or "")
+        require_commands(named or bot.engine.peek(watch).moment.contract)
     with bot.engine.step(watch) as step:
-        operator.bind(step, origin.caller, contract)
+        operator.bind(step, origin.caller, contract, passes)
     await _look(bot, watch)
 
 

@@ -40,6 +40,8 @@ async def diff(bot: Bot, command: Command, origin: Origin) -> Reply:
 async def _diff(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
     if bot.contract_jobs is None:
         raise Refusal(ErrorCode.STATE_UNAVAILABLE, "not_running")
+    if (task := watch.task) and not (task.worktree and watch.work.baseline):
+        raise Refusal(ErrorCode.WRONG_STATE, "task_state", task=task.id, phase=task.phase)
     page = watch.page(command.page)
     if command.page and not (page and page.cause.verification):
         raise Refusal(ErrorCode.WRONG_STATE, "stale")

@@ -13,7 +13,7 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing.gates import RENEWABLE
 from ...templates.words import say
 from ..engine import full_disk
-from . import controls, diff, nodes, reports, sessions, status, tail, writes  # noqa: F401  (handlers)
+from . import controls, diff, nodes, queue, queue_add, reports, sessions, status, tail, writes  # noqa: F401  (handlers)
 from .context import HANDLERS, Bot, Origin, Reply, watch_facts
 from .targets import targets
 

@@ -17,7 +17,6 @@ from ...supervisor.model.verbs import (
     NOTE_MARKS,
     PAGE_OPTION,
     SYNONYMS,
-    THREADS,
     USUAL_DURATION,
     Arg,
     Effect,
@@ -30,12 +29,14 @@ LONGEST_NOTE = 500
 LONGEST_WHY = 300
 LONGEST_ANSWER = 4000
 LONGEST_DRAFT = 8000
+LONGEST_CHECKLIST = 200_000
 SHORTEST_KEY, LONGEST_KEY = 8, 128
 
 _KEY = re.compile(rf"[a-zA-Z0-9_-]{{{SHORTEST_KEY},{LONGEST_KEY}}}")
 KEY_PATTERN = f"^{_KEY.pattern}$"
-_THREAD = re.compile(r"t\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
-_HANDLES = re.compile(r"(?:t\d{1,6},)*t\d{1,6},?", re.IGNORECASE)  # shorter than any key
+_TASK_OPTIONS = ("contract", "passes", "after", "no-proof", "file")
+_THREAD = re.compile(r"[tq]\d+|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
+_HANDLES = re.compile(r"(?:[tq]\d{1,6},)*[tq]\d{1,6},?", re.IGNORECASE)  # shorter than any key
 # Phones turn two hyphens into a dash, and quotes into curly ones.
 _FLAG = re.compile(r"(?:--|—|–)([a-z][a-z-]*)(?:=(.*))?", re.DOTALL | re.IGNORECASE)
 _OPENING, _CLOSING = "\"'“„‘«", "\"'”“’»"
@@ -57,11 +58,47 @@ def parse(words: Sequence[Word], *, local: bool = False, in_reply: bool = False)
     """Parses a command. A `local` write needs a reason; a reply may omit the thread."""
     words = [Word(storable(word.text), word.gap) for word in words]
     given = words[0].text.lstrip("/") if words else ""
-    if verb := Verb.named(given):
-        return _Parser(verb, words[1:], local, in_reply, given.lower()).parse()
+    verb, length = Verb.of([word.text for word in words[:2]])
+    if verb:
+        return _Parser(verb, words[length:], local, in_reply, given.lower()).parse()
     guess = difflib.get_close_matches(given[:40].lower(), list(Verb), n=1)
     facts = {"given": given[:80], "guess": guess and guess[0], "valid": list(Verb)}
     raise Refusal(ErrorCode.INVALID_ACTION, "unknown_verb", **facts)
+
+
+def task_options(words: Sequence[Word]) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """Takes a task's options off both ends of its text. Those in between are part of it."""
+    valued, rest, flags = ("contract", "passes", "after", "file"), list(words), []
+
+    def flag_at(at: int) -> tuple[str, str | None] | None:
+        found = _FLAG.fullmatch(rest[at].text) if -len(rest) <= at < len(rest) else None
+        name = found[1].lower() if found else ""
+        if name not in _TASK_OPTIONS and (
+            close := difflib.get_close_matches(name, _TASK_OPTIONS, 1, 0.8)
+        ):
+            raise _usage(Verb.QUEUE_ADD, rest[at].text, guess=f"--{close[0]}")
+        return (name, found[2]) if found and name in _TASK_OPTIONS else None
+
+    while flag := flag_at(0):
+        takes_next = flag[0] in valued and flag[1] is None
+        if takes_next and not rest[1:]:
+            raise _usage(Verb.QUEUE_ADD, rest[0].text)
+        flags.append((flag[0], rest[1].text if takes_next else flag[1] or ""))
+        del rest[: 1 + takes_next]
+    if rest and rest[0].text == "--":
+        return _joined(rest[1:]), tuple(flags)
+    first = len(flags)
+    while True:
+        if (flag := flag_at(-2)) and flag[0] in valued and flag[1] is None:
+            flags.insert(first, (flag[0], rest[-1].text))
+            del rest[-2:]
+        elif flag := flag_at(-1):
+            if flag[0] in valued and flag[1] is None:
+                raise _usage(Verb.QUEUE_ADD, rest[-1].text)
+            flags.insert(first, (flag[0], flag[1] or ""))
+            del rest[-1]
+        else:
+            return _joined(rest), tuple(flags)
 
 
 def answer(command: Command, text: str) -> Command:
@@ -103,7 +140,7 @@ class _Parser:
     def _positional(self, arg: Arg) -> None:
         match arg.type:
             case Type.THREAD:
-                self._thread(several=arg == THREADS)
+                self._thread(several=arg.usage.endswith("..."))
             case Type.REASON if self.synonym and not self.rest:
                 self._set(reason=self.verb.spec.reason)
             case Type.REASON:
@@ -124,6 +161,10 @@ class _Parser:
                 self.command = answer(self.command, f"{self.synonym} {why}".strip())
             case Type.ANSWER:
                 self.command = answer(self.command, self._text(("--",) if self.local else ()))
+            case Type.TEXT:
+                self._set(text=_bounded(self._text(("--",)), "note", LONGEST_ANSWER))
+            case Type.TASK:
+                self._task()
             case Type.WHY:
                 self._set(text=_bounded(self._text(NOTE_MARKS), "reason", LONGEST_WHY))
             case Type.DELTA:
@@ -132,6 +173,7 @@ class _Parser:
     def _thread(self, several: bool) -> None:
         # `mute 2h` and a reply's `steer stale_progress` begin with something other than a thread.
         writes = self.verb.spec.effect is Effect.WRITES or self.verb.takes(Type.WHY)
+        writes |= self.verb.takes(Type.TEXT)
         omits = self.in_reply and (writes or self.verb.takes(Type.DURATION))
         optional = self.verb is Verb.MUTE or omits
         if not self.rest or _FLAG.fullmatch(self.rest[0].text):
@@ -199,6 +241,19 @@ class _Parser:
             raise _usage(self.verb, words[-1] if length is None or words[1:] else "")
         self._set(**{arg.name: _bounded(" ".join(words), "name", 100)})
 
+    def _task(self) -> None:
+        named = self.rest and not _FLAG.fullmatch(self.rest[0].text)
+        project = (
+            _bounded(self.rest.pop(0).text.rstrip(":").lower(), "name", 100) if named else None
+        )
+        text, flags = task_options(self.rest)
+        self.rest = []
+        self._set(project=project, text=_bounded(text, "checklist", LONGEST_CHECKLIST), flags=flags)
+        if bool(text) == bool(files := self.command.values("file")) or (files and not self.local):
+            raise _usage(self.verb)
+        for file in files:
+            _bounded(file, "checklist", LONGEST_CHECKLIST)
+
     def _delta(self) -> None:
         if self.local and self.rest[2:3] == [Word("--")]:
             del self.rest[2]
@@ -228,6 +283,8 @@ class _Parser:
             if not (flag and (arg := unused.pop(flag[1].lower(), None))):
                 close = difflib.get_close_matches(word.text[:40], [f"--{n}" for n in unused], n=1)
                 raise _usage(self.verb, word.text, **{"guess": close[0]} if close else {})
+            if arg.usage.endswith("..."):  # it may repeat
+                unused[arg.name] = arg
             is_field, value = hasattr(self.command, arg.name), flag[2]
             if arg.type is Type.OPTION:
                 value = self._value(arg, None if value is None else Word(value, word.gap))

@@ -9,6 +9,7 @@ from ...supervisor.writing import gates
 from ..engine import views
 from ..paging.cards import LOCAL_VIEWER, Viewer, readable
 from .context import Bot, Facts, Origin, Reply, handler, perform, said
+from .queue_add import add
 
 if TYPE_CHECKING:
     from ...adapters.fleet.messages import Consent, Order
@@ -66,6 +67,10 @@ async def carry_out_order(bot: Bot, order: "Order", consents: "frozenset[Consent
         gates.refuse_for({Gate.CAPABILITY: GateProblem.NOT_OFFERED})
     if command.verb in (Verb.DIFF, Verb.TAIL) and "excerpts" not in consents:
         raise Refusal(ErrorCode.NOT_WARRANTED, "node_no_excerpts")
+    if command.verb is Verb.QUEUE_ADD:
+        if bot.engine.clock.now() > order.expires_at:
+            raise Refusal(ErrorCode.NOT_WARRANTED, "order_expired")
+        return await add(bot, command, Origin(order.caller, bot.engine.clock.now()))
     watch = bot.target(command)
     if link := bot.links.get(watch.link):
         await link.ready.wait()

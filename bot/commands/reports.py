@@ -38,7 +38,7 @@ _LOG_EVENTS = (
     *("intervention", "delivery", "refused", "ignored", "joined", "renewed", "held", "lapsed"),
     *("accepted", "rejected", "dismissed", "snoozed", "muted", "unmuted"),
     *("watched", "unwatched", "here", "away", "pairing", "handoff", "acknowledged", "source"),
-    "reloaded",
+    *("reloaded", "queued", "obstructed", "reopened", "promoting", "promoted", "dropped"),
 )
 
 

@@ -56,7 +56,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     if command.thread:
         watches = [bot.target(command)]
     else:
-        watches = [watch for watch in bot.watches if watch.watched]
+        watches = [watch for watch in bot.watches if watch.watched and watch.has_thread]
     await bot.look_at_verdicts(watches)
     threads: dict[str, views.Json] = {}
     for watch in watches:

@@ -28,6 +28,9 @@ _APPLIES: dict[Verb, Callable[[Watch], object]] = {
     Verb.ABORT: lambda watch: watch.running or watch.goal_active or watch.deciding,
     Verb.CONTINUE: _may_go_on,
     Verb.DISMISS: lambda watch: watch.open_pages,
+    Verb.PROMOTE: lambda watch: any(
+        Verb.PROMOTE in page.task_offers for page in watch.pages.values()
+    ),
     Verb.SNOOZE: lambda watch: any(page.snoozable for page in watch.open_pages),
 }
 
@@ -46,9 +49,11 @@ def _named(bot: Bot, verb: Verb, name: str) -> list[str]:
     group = [
         watch
         for watch in bot.watches
-        if watch.watched and (everything or word in map(str.casefold, _names(watch)))
+        if watch.watched
+        and watch.has_thread
+        and (everything or word in map(str.casefold, _names(watch)))
     ]
-    if verb is Verb.WATCH or not (group or everything):
+    if verb in (Verb.WATCH, Verb.QUEUE_DROP) or not (group or everything):
         return [name]
     by_itself = len(group) == 1 and not everything
     if by_itself and (verb is not Verb.CONTINUE or not _looks_risky(group[0])):
@@ -65,4 +70,4 @@ def _named(bot: Bot, verb: Verb, name: str) -> list[str]:
 
 
 def _names(watch: Watch) -> tuple[str, str]:
-    return basename(watch.cwd.rstrip("/")), watch.title or ""
+    return watch.task.project if watch.task else basename(watch.cwd.rstrip("/")), watch.title or ""

@@ -33,7 +33,7 @@ def open_items(watch: Watch, verb: Verb) -> list[Page]:
 
 def bind(bot: Bot, command: Command, origin: Origin) -> Command:
     """Ties a typed answer or approval to the one page that its sender can have meant."""
-    if command.verb is Verb.INSTRUCT and not origin.replied_page:
+    if command.verb in (Verb.INSTRUCT, Verb.REOPEN) and command.text and not origin.replied_page:
         # A late "yes" in a Slack thread was meant for an earlier page, and is no instruction.
         page = bot.target(command).page(command.page)
         if page and not _was_shown(bot, page, origin):

@@ -17,7 +17,16 @@ from pydantic import ValidationError
 from ...adapters.chats.table import ChatTable
 from ...adapters.settings import wrong_value
 from ...adapters.values import folder_pattern, written_folder
-from ...supervisor.model.policy import Contract, Escalation, Policy, Rule, Trigger, WorkerProfile
+from ...supervisor.model.policy import (
+    Contract,
+    Escalation,
+    Policy,
+    Project,
+    QueuePolicy,
+    Rule,
+    Trigger,
+    WorkerProfile,
+)
 from ...templates.untrusted import label, safe
 from .files import ConfigError, read_config, state_dir_from
 from .recipients import BadRecipient, Places
@@ -94,11 +103,12 @@ def _policy(file: ConfigFile, folder: Path, places: Places) -> Policy:
         steer_on_stall=watchdog.steer,
         steer_grace=watchdog.grace or min(STEER_GRACE, paging.stall),
         abort_on_stall=watchdog.on_exhausted == "abort",
+        queue=QueuePolicy(**dict(file.queue)),
     )
 
 
 def _rule(watch: WatchTable, folder: Path, contracts: dict[str, Contract]) -> Rule:
-    given = watch.contract
+    given, pull_requests = watch.contract, watch.promote == "pull-request"
     return Rule(
         cwd=folder_pattern(watch.cwd, folder),
         folder=os.path.realpath(written_folder(watch.cwd, folder)),
@@ -111,6 +121,9 @@ def _rule(watch: WatchTable, folder: Path, contracts: dict[str, Contract]) -> Ru
         prohibit=watch.prohibit,
         scope=watch.scope,
         triggers=tuple(Trigger(each.skill.lstrip("$"), each.when) for each in watch.handoff),
+        project=Project(watch.name, watch.base, watch.setup, pull_requests) if watch.name else None,
+        stall=watch.stall,
+        go_on=watch.go_on,
     )
 
 

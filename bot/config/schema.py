@@ -144,8 +144,20 @@ class EscalationTable(RecipientsTable):
     after: Period
 
 
+def _project_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,39}", name) or re.fullmatch(r"[tq]\d+|all", name):
+        raise ValueError('needs one word of at most 40 characters, such as "shop"')
+    return name
+
+
 class WatchTable(RecipientsTable):
     cwd: Filled
+    name: Annotated[str, AfterValidator(_project_name), Word] | None = None
+    base: Filled | None = None
+    setup: Text | None = None
+    promote: Annotated[Literal["merge", "pull-request"], keyword("-")] = "merge"
+    stall: Period | None = None
+    go_on: bool = False
     allow: Annotated[dict[Action, Count], BeforeValidator(_actions)] = {}
     expires: Period = 86400
     steer_notes: bool = False
@@ -156,6 +168,23 @@ class WatchTable(RecipientsTable):
     scope: Guarded = ()
     handoff: Annotated[list[TriggerTable], Listed] = []
     escalate: Annotated[list[EscalationTable], Listed, Field(max_length=MOST_ESCALATIONS)] = []
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.name and set(self.cwd) & set("*?"):
+            raise ValueError("a project is one folder; remove `name`, or the glob from `cwd`")
+        for key in () if self.name else self.model_fields_set & {"base", "setup", "promote"}:
+            raise ValueError(f'`{key}` is for a project\'s tasks; add a name, as in name = "shop"')
+        if self.go_on and not self.allow.get(Action.CONTINUE):
+            raise ValueError("`go_on` needs `continue` in `allow`")
+        return self
+
+
+class QueueTable(Table):
+    parallel: Annotated[Number, Field(ge=1, le=64)] = 2
+    hours: Annotated[tuple[time, time] | None, BeforeValidator(values.daily_window)] = None
+    task_tokens: Annotated[Number, Field(ge=1)] | None = None
+    night_tokens: Annotated[Number, Field(ge=1)] | None = None
 
 
 class VerifierTable(Table):
@@ -278,6 +307,7 @@ class ConfigFile(_Registered):
     judge: JudgeTable | None = None
     watch: Annotated[list[WatchTable], Listed] = []
     contracts: Annotated[dict[str, ContractTable], ByName] = {}
+    queue: QueueTable = QueueTable()
     verifier: VerifierTable = VerifierTable()
     endpoints: Annotated[list[EndpointTable], Listed] = []
     web: WebTable | None = None
@@ -318,6 +348,13 @@ class ConfigFile(_Registered):
             given = [value for endpoint in self.endpoints if (value := getattr(endpoint, key))]
             if len(set(given)) < len(given):
                 raise ValueError(f"two [[endpoints]] have the same `{key}`; give each its own")
+        return self
+
+    @model_validator(mode="after")
+    def _distinct_projects(self) -> Self:
+        names = [watch.name for watch in self.watch if watch.name]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f'two [[watch]] rules have the name "{name}"; give each its own')
         return self
 
     @model_validator(mode="after")

@@ -3,10 +3,10 @@
 import asyncio
 import signal
 import threading
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, ExitStack, closing, suppress
 from typing import Any
 
-from ...adapters.store.lease import Lease
+from ...adapters.store.lease import Lease, LeaseHeld
 from ...supervisor.model.verbs import Verb
 from ..commands.context import Bot
 from ..config.load import Config
@@ -23,12 +23,17 @@ from .control_server import answer, refusing
 def answer_offline(config: Config, arguments: list[str]) -> dict[str, Any]:
     tokens = Secrets(config.path)  # reading them keeps them out of what is printed
     engine = open_engine(config, Clock(), Lease(config.state_dir))
-    with closing(engine.store.db):
+    with closing(engine.store.db), ExitStack() as stack:
         pager, catalog = Pager(engine, []), agents.catalog(config, tokens)
-        verb = Verb.named(arguments[0])
+        verb, _ = Verb.of(arguments)
         of_nodes = verb in (Verb.NODES, Verb.SESSIONS)
         gateway = parts.gateway(config, tokens, engine, pager, catalog) if of_nodes else None
         bot = Bot(engine, pager, catalog, Changes(engine), gateway=gateway)
+        if verb is Verb.QUEUE_ADD:  # a task can wait for the bot to start
+            with suppress(LeaseHeld):
+                engine.lease.acquire()
+                stack.callback(engine.lease.release)
+            bot.worktrees = parts.worktrees(config, parts.verifier(config))
         try:
             return asyncio.run(_answer(bot, arguments, visits=verb is Verb.SESSIONS))
         except asyncio.CancelledError:

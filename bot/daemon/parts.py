@@ -1,11 +1,13 @@
 """Builds the parts that a config names. A part's library is imported only if it is configured."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ...adapters.agents.installed import find_codex
 from ...adapters.catalog.hosts import Catalog
 from ...adapters.chats import Chat
+from ...adapters.chats.registry import CHATS
 from ...adapters.judge import Judge
 from ...adapters.store.database import Database
 from ...adapters.verifiers.verifier import Verifier
@@ -19,6 +21,7 @@ from ..config.load import Config
 from ..config.secrets import Secrets
 from ..engine.engine import Engine
 from ..paging.pager import Pager
+from ..queue.worktrees import Worktrees
 
 if TYPE_CHECKING:
     from ..fleet.gateway import Gateway
@@ -29,6 +32,12 @@ if TYPE_CHECKING:
 
 def verifier(config: Config) -> Verifier:
     return Verifier(config.state_dir / "verifier", find_codex(), config.file.verifier.at_once)
+
+
+def worktrees(config: Config, verifier: Verifier) -> Worktrees:
+    ours = {*config.file.secrets, *(name for table in CHATS.values() for name in table.tokens)}
+    env = {name: value for name, value in os.environ.items() if name not in ours}
+    return Worktrees(config.state_dir / "worktrees", verifier, env)
 
 
 def judge(config: Config, tokens: Secrets) -> Judge | None:

@@ -32,7 +32,7 @@ LOOK_WAIT = 15
 LIVE = (
     *CHATS,
     *("paging", "summary", "timezone", "watchdog"),
-    *("watch", "contracts", "reader", "judge", "peers"),
+    *("watch", "queue", "contracts", "reader", "judge", "peers"),
 )
 NODE_AT_START = ("id", "url", "ca", "watch")
 

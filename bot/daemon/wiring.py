@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...adapters.agents.codex.endpoint import Endpoint
+from ...adapters.agents.table import LOCAL
 from ...adapters.chats.terminal import Terminal
 from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.waiting import at_most
@@ -25,6 +26,7 @@ from ..engine.clock import Clock
 from ..engine.contract_jobs import ContractJobs, PrepareJobs
 from ..engine.outdated import OutdatedVerdicts
 from ..engine.skills import TriggerJobs
+from ..engine.stall_jobs import StallJobs
 from ..engine.state import make_state_dir, open_engine
 from ..engine.timeline import Timeline
 from ..frontends.chat import InboxWorker
@@ -32,6 +34,8 @@ from ..frontends.peers.entry import Peers
 from ..paging.overview import Overview
 from ..paging.pager import Pager
 from ..paging.schedule import SummarySchedule
+from ..queue.jobs import TaskJobs
+from ..queue.scheduler import Scheduler
 from . import log_file, parts
 from .active_chats import DRAIN_WAIT, ActiveChats, close_all, fatal_problems
 from .control_server import Routes, refusing, serving
@@ -90,8 +94,15 @@ async def running(
         links = agents.links(config, engine, endpoints, as_node)
         jobs = [contract_jobs, BreachJobs(engine, verifier, local), TriggerJobs(engine, links)]
         outdated = OutdatedVerdicts(engine, verifier, local)
-        jobs += [PrepareJobs(engine, verifier, local), outdated]
+        jobs += [PrepareJobs(engine, verifier, local), StallJobs(engine, local), outdated]
         bot = Bot(engine, pager, catalog, Changes(engine), links, contract_jobs, outdated)
+        bot.worktrees, scheduler = parts.worktrees(config, verifier), None
+        if codex := links.get(LOCAL):
+            bot.task_jobs, scheduler = (
+                TaskJobs(engine, codex, bot.worktrees),
+                Scheduler(engine, codex),
+            )
+            jobs.append(bot.task_jobs)
         if as_node:
             bot.node = parts.node(config, tokens, bot)
         else:
@@ -106,7 +117,8 @@ async def running(
         listeners = (
             pager,  # puts pages, edits and receipts in the outbox
             *links.values(),  # send the writes that have passed the gates
-            *jobs,  # take baselines, run checks, look for prohibited changes, propose skills
+            *jobs,  # take baselines, run checks, look for breaches, start and promote tasks
+            scheduler,  # gives a place that has come free to the next task
             timeline,  # records what the thread is doing
             bot.node and bot.node.reports,  # logs the step for the gateway
             a2a and a2a.tasks,  # keeps A2A's tasks in line with the pages
@@ -135,7 +147,8 @@ async def running(
         stack.push_async_callback(_drain, bot)
         stack.push_async_callback(active.listening.aclose)
         await active.start(parts.places(config, tokens))
-        chores = [part.run for part in (deadman, board, a2a, timeline, retention, overview) if part]
+        chores = [part.run for part in (deadman, board, a2a, timeline, retention) if part]
+        chores += [part.run for part in (overview, scheduler) if part]
         chores += [contract_jobs.warm_up, partial(_check_lease, bot, stop)]
         chores += [] if as_node else [partial(_start_summaries, bot, schedule)]
         await stack.enter_async_context(in_background(chores))

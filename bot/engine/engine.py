@@ -15,11 +15,13 @@ from ...adapters.store import watches
 from ...adapters.store.backups import RESTORED_AT
 from ...adapters.store.lease import Lease
 from ...adapters.store.state import Store
-from ...supervisor.model.enums import Capability, Refusal, Source
+from ...supervisor.model.enums import Capability, Refusal, Sight, Source
 from ...supervisor.model.evidence import Checks
 from ...supervisor.model.policy import OBSERVE_ONLY, Contract, Policy, Rule, Stage
 from ...supervisor.model.step import Effect, Moment, Note, Presence, Step
+from ...supervisor.model.task import Task
 from ...supervisor.model.watch import Binding, Grant, Watch
+from ...supervisor.queue.tasks import finish_line
 from ...supervisor.watching.forgetting import stub_of
 from ...supervisor.watching.operator import follow_config
 from ...supervisor.watching.transitions import advance
@@ -59,6 +61,9 @@ class Listener:
     def on_settings(self) -> None:
         """The config, the operators' presence or the summary's period has changed."""
 
+    def on_link(self) -> None:
+        """A link to an agent has come up or gone down."""
+
     def on_clock_jump(self) -> None:
         """The machine has slept or its clock was set. Every watch is advanced afterwards."""
 
@@ -73,6 +78,7 @@ class Engine:
         self._restored_at: float = store.db.get(RESTORED_AT) or 0
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
+        self.tasks: dict[str, Watch] = {}  # by the task's key, the oldest first
         self._saved: dict[str, bytes] = {}
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         for watch in store.watches.all():
@@ -126,6 +132,22 @@ class Engine:
 
     def _add(self, watch: Watch) -> None:
         self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
+        if watch.task:
+            self.tasks[watch.task.key] = watch
+
+    def create_task(self, host: str, cwd: str, task: Task) -> Watch:
+        """Makes a task's watch, and numbers the task. Call this as you would `create`."""
+        watch = self.create(host, Source.CODEX, task.key, cwd)
+        watch.task = replace(task, id=self.store.watches.next_task_id())
+        watch.binding, watch.sight = Binding.MANUAL, Sight.UNLOADED
+        self._add(watch)
+        return watch
+
+    def set_thread(self, watch: Watch, thread_id: str) -> None:
+        """Gives a task its thread. Call this within a step."""
+        self._by_thread.pop((watch.host, watch.thread_id), None)
+        watch.thread_id = thread_id
+        self._add(watch)
 
     def forget(self, watch: Watch) -> None:
         """Deletes a watch. Its stub stays, so that `create` can carry on if the thread returns."""
@@ -145,6 +167,7 @@ class Engine:
         self.watches.pop(watch.handle, None)
         self._by_thread.pop((watch.host, watch.thread_id), None)
         self._saved.pop(watch.handle, None)
+        self.tasks.pop(watch.task.key if watch.task else "", None)
 
     def peek(self, watch: Watch) -> Step:
         """Returns a step for reading only. Nothing of it is stored."""
@@ -171,8 +194,17 @@ class Engine:
 
     def _terms(self, watch: Watch) -> tuple[Rule, Contract | None]:
         if (remote := watch.remote) is None:
-            rule = self.policy.rule_for(watch.cwd, watch.main_cwd) or OBSERVE_ONLY
-            return rule, self.policy.contracts.get(watch.contract_name or "", rule.contract)
+            policy, task = self.policy, watch.task
+            rule = (
+                policy.projects.get(task.project)
+                if task
+                else policy.rule_for(watch.cwd, watch.main_cwd)
+            )
+            rule = rule or OBSERVE_ONLY
+            contract = policy.contracts.get(watch.contract_name or "", rule.contract)
+            if contract and (task or watch.passes):
+                contract = finish_line(watch, contract, policy)
+            return rule, contract
         # Only the names of a node's contract are known here.
         stages = (Stage(remote.stage, ""),) if remote.stage else ()
         named = Contract(Checks(), remote.contract, stages=stages)
@@ -183,6 +215,9 @@ class Engine:
         """Store a step that a node has taken. No rule runs here."""
         with self.store.db.transaction():
             self.store.db.on_rollback(lambda: self._restore(watch))
+            if watch.task and fresh.task:
+                fresh.task.id = watch.task.id
+                self.set_thread(watch, fresh.thread_id)
             vars(watch).update(vars(fresh) | {"handle": watch.handle, "host": watch.host})
             self._store(Step(watch, replace(self.peek(watch).moment, now=at), effects))
 
@@ -228,7 +263,7 @@ class Engine:
             for listener in self.listeners:
                 listener.on_change(step)
         if changed:
-            status = views.thread(step) if watch.watched else None
+            status = views.thread(step) if watch.watched and watch.has_thread else None
             self.store.watches.save(watch, stored, status)
             # At once, since a later step of this transaction may put the watch back as it was.
             before, self._saved[watch.handle] = self._saved.get(watch.handle, b""), stored
@@ -236,7 +271,9 @@ class Engine:
 
     def _restore(self, watch: Watch) -> None:
         if saved := self._saved.get(watch.handle):
-            vars(watch).update(vars(watches.load(saved)))
+            before = watches.load(saved)
+            self.set_thread(watch, before.thread_id)
+            vars(watch).update(vars(before))
         else:
             self._remove(watch)
 
@@ -267,6 +304,10 @@ class Engine:
     def announce(self) -> None:
         for listener in self.listeners:
             self.store.db.on_commit(listener.on_settings)
+
+    def link_changed(self) -> None:
+        for listener in self.listeners:
+            listener.on_link()
 
     # ---- time ----
 

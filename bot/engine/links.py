@@ -46,7 +46,7 @@ class AgentLink(Listener):
     # ---- what the adapter sees of the bot ----
 
     def watches(self) -> list[Watch]:
-        return [watch for watch in self._engine.watches.values() if self._follows(watch)]
+        return [w for w in self._engine.watches.values() if self._follows(w) and w.has_thread]
 
     def watch(self, thread_id: str) -> Watch | None:
         watch = self._engine.find(self.id, thread_id)
@@ -88,7 +88,7 @@ class AgentLink(Listener):
             return
         with engine.store.db.transaction():
             if isinstance(observation, seen.Snapshot):
-                if watch is None and self._stays_forgotten(thread_id, observation):
+                if watch is None and self._needs_no_watch(thread_id, observation):
                     return
                 watch = watch or engine.create(self.id, self.source, thread_id, observation.cwd)
                 # It stays under its rule when its worktree has been removed.
@@ -135,6 +135,7 @@ class AgentLink(Listener):
                 with self._engine.step(watch) as step:
                     delivery.recover(step)
         self.ready.set()
+        self._engine.link_changed()
         log.info("%s: attached", self.link)
 
     def detached(self, problem: Problem) -> None:
@@ -149,6 +150,7 @@ class AgentLink(Listener):
                     if watch.sight in (Sight.LIVE, Sight.UNRESPONSIVE):
                         observe(step, seen.SightChanged(Sight.HOST_LOST))
         self.state.problem = problem
+        self._engine.link_changed()
         log.warning("%s: %s", self.link, problem.explanation)
 
     def _follows(self, watch: Watch) -> bool:
@@ -169,8 +171,14 @@ class AgentLink(Listener):
         if self.state.attached and (self.last_attached_at() or at) < at:
             self._engine.store.db.set(f"attached:{self.link}", at)
 
-    def _stays_forgotten(self, thread_id: str, snapshot: seen.Snapshot) -> bool:
-        """Whether the host has merely listed a forgotten thread again, with no new turn."""
+    def _needs_no_watch(self, thread_id: str, snapshot: seen.Snapshot) -> bool:
+        """Whether the host has merely listed a forgotten thread again, with no new turn.
+
+        An empty thread in a task's worktree is about to be that task's, or a crash has left it.
+        """
+        tasks = self._engine.tasks.values() if snapshot.turn is None else ()
+        if any(w.cwd == snapshot.cwd and w.task and w.task.worktree for w in tasks):
+            return True
         if snapshot.sight is Sight.LIVE:
             return False
         stub = self._engine.store.watches.stub(self.id, thread_id)

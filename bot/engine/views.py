@@ -7,6 +7,7 @@ from ...supervisor.model.commands import Write
 from ...supervisor.model.enums import Action, State, Verdict
 from ...supervisor.model.evidence import Verification
 from ...supervisor.model.step import Step
+from ...supervisor.model.task import TaskPhase, TaskState
 from ...supervisor.model.watch import Watch
 from ...supervisor.writing import gates
 from ...templates.untrusted import label
@@ -51,6 +52,7 @@ def thread(step: Step) -> Json:
         "stalled": watch.stall is not None,
         "failure": watch.turn and watch.turn.failure,
         "goalActive": watch.goal_active,
+        "task": watch.task and watch.task.id,
         "attempt": watch.attempt.number,
         "attemptEnd": watch.attempt.end,
         "evidenceLevel": _evidence_level(watch),
@@ -92,6 +94,35 @@ def thread(step: Step) -> Json:
             }
             for p in pages
         ],
+    }
+
+
+def task(watch: Watch, earlier: Watch | None) -> Json:
+    """`earlier` is the task that it waits for. Unlike a thread's JSON, this names a folder."""
+    task, found = watch.task, watch.work.verification
+    assert task
+    waiting = watch.task_state is TaskState.WAITING
+    return {
+        "id": task.id,
+        "project": task.project,
+        "state": watch.task_state,
+        "handle": watch.handle if watch.has_thread else None,
+        "threadId": watch.thread_id if watch.has_thread else None,
+        "hostId": watch.host,
+        "base": task.base,
+        "branch": task.branch,
+        "worktree": task.worktree,
+        "verdict": watch.verdict,
+        "proof": watch.proof,
+        "diff": found and vars(found.diff),
+        "tokens": task.tokens,
+        "passes": list(watch.passes),
+        "after": earlier and earlier.task and earlier.task.id,
+        "waitsFor": task.waits if waiting else None,
+        "promoting": task.phase is TaskPhase.PROMOTING,
+        "problem": task.problem and task.problem.obstacle,
+        "commit": task.commit,
+        "url": task.url,
     }
 
 

@@ -190,7 +190,7 @@ class Gateway(Listener):
 
     def _take_hello(self, node: Node, hello: Hello) -> None:
         node.record.heard_at, node.left = self._engine.clock.now(), hello.leaving
-        node.clock_ahead = hello.at - time.monotonic()
+        node.clock_ahead, node.projects = hello.at - time.monotonic(), hello.projects
         self._set_connected(node, not hello.leaving)
         if self.pairing.note_offers(node, hello):
             self._apply_consents(node)

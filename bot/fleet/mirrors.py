@@ -116,12 +116,22 @@ class Mirrors:
             sizes[fresh.thread_id] = size
 
     def _find_or_make(self, node: Node, fresh: Watch) -> Watch:
-        if watch := self._engine.find(node.host_id, fresh.thread_id):
+        engine, task = self._engine, fresh.task
+        by_thread = engine.find(node.host_id, fresh.thread_id)
+        watch = engine.tasks.get(task.key) if task else by_thread
+        ours = watch is None or (watch.host, bool(watch.task)) == (node.host_id, bool(task))
+        if not ours or (by_thread and by_thread is not watch):
+            raise ValueError("it names another thread's task")
+        if watch:
+            self._sizes[node.host_id].pop(task.key if task else "", None)
             return watch
         known = self._by_host[node.host_id]
         if len(known) >= MOST_THREADS and len(self.of(node)) >= MOST_THREADS:
             raise TooMuch
-        made = self._engine.create(node.host_id, fresh.source, fresh.thread_id, "")
+        if task:
+            made = engine.create_task(node.host_id, "", task)
+        else:
+            made = engine.create(node.host_id, fresh.source, fresh.thread_id, "")
         known[made.handle] = made
         self._engine.store.db.on_rollback(known.popitem)
         return made
@@ -131,7 +141,7 @@ class Mirrors:
 
     def _try_rendering(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
         """Fails now on what would fail later, in a summary or a log that other hosts share."""
-        say("summary.line", watch=watch)
+        say("queue.line" if watch.task else "summary.line", watch=watch, after=None)
         for page in pages:
             page_card(watch, page, LOCAL_VIEWER, None)
             say("summary.waiting_line", watch=watch, cause=page.cause, waited=at - page.cause.since)

@@ -131,6 +131,7 @@ class NodeClient:
         self.problem = self._logged = problem
 
     async def _say_hello(self, connection: Connection, leaving: bool = False) -> None:
+        projects = list(self._engine.policy.projects) if Consent.WRITES in self._offers else []
         hello = Hello(
             protocol=messages.PROTOCOL,
             at=self._engine.clock.now(),
@@ -139,6 +140,7 @@ class NodeClient:
             logged=self.reports.logged,
             seat=self._seat,
             leaving=leaving,
+            projects=tuple(projects[: messages.MOST_PROJECTS]),
         )
         await connection.publish(subjects.hello(self._id), self._signer.sign("hello", hello.dump()))
 

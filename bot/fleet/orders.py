@@ -42,11 +42,17 @@ def _order_id(command: Command, sender: Sender) -> str:
 
 async def send(gateway: Gateway, watch: Watch, command: Command, sender: Sender) -> dict[str, Any]:
     """Sends a command to the node that has its thread. The node's own gates decide on it."""
-    node, connection = gateway.pairing.get(watch.node or ""), gateway.connection
+    thread = watch.task.key if watch.task else watch.thread_id
+    return await send_to(gateway, watch.node or "", replace(command, thread=thread), sender)
+
+
+async def send_to(
+    gateway: Gateway, node_id: str, command: Command, sender: Sender
+) -> dict[str, Any]:
+    node, connection = gateway.pairing.get(node_id), gateway.connection
     if not (node and node.connected and connection):
         raise _unavailable("node_offline")
-    page = command.page and own_page_id(node, command.page)
-    command = replace(command, thread=watch.thread_id, page=page)
+    command = replace(command, page=command.page and own_page_id(node, command.page))
     order = Order(
         id=_order_id(command, sender),
         expires_at=node.now() + LIFE,

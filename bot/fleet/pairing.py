@@ -42,6 +42,7 @@ class Node:
     problem: Problem | None = None
     clock_ahead: float = 0  # how far its clock is ahead of our monotonic one
     skew_seen: float | None = None  # in its last hello, and not yet confirmed by another
+    projects: tuple[str, ...] = ()  # as of its last hello
     left: bool = False  # it said goodbye, which frees its id for another machine
     duplicate_at: float | None = None  # when another machine last used its id
     behind: tuple[Position, float] | None = None  # where we lag behind its log, and since when

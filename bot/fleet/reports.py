@@ -84,7 +84,7 @@ class Reports(Listener):
         elif step.watch.handle in self._reported:
             self._reported.remove(step.watch.handle)
             self._db.on_rollback(lambda: self._reported.add(step.watch.handle))
-        elif not any(isinstance(effect, Receipt) for effect in step.effects):
+        elif not (step.watch.task or any(isinstance(each, Receipt) for each in step.effects)):
             return
         rule, contract = step.moment.rule, step.moment.contract
         stage = contract and contract.stage(step.watch.work.stage)

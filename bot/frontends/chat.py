@@ -33,6 +33,7 @@ MOST_IN_BACKGROUND = 8
 
 _MISTYPED_VERB = re.compile(r"/[\w-]+")  # a path has a further slash
 
+_PLAIN_REPLIES = (Verb.ANSWER, Verb.REOPEN, Verb.INSTRUCT)
 LONG_PART = 2000  # apps cut at a break in the second half of their 4,000 characters or so
 PART_WAIT = 3  # for the next part
 
@@ -98,11 +99,11 @@ class InboxWorker:
             self._reply(subject, Card((Section(text),)), message)
         return None
 
-    def _reply(self, subject: str, card: Card, to: Incoming, handle: str | None = None) -> None:
-        entry = Entry(
-            self._chat.name, subject, Kind.REPLY, Priority.REPLY, card, handle, reply_to=to.ref
-        )
-        self._bot.pager.put(entry)
+    def _reply(self, subject: str, card: Card, to: Incoming, *about: str | None) -> None:
+        """`about` is a thread's handle, and then one of its pages."""
+        entry = Entry(self._chat.name, subject, Kind.REPLY, Priority.REPLY, card)
+        handle, page, *_ = *about, None, None
+        self._bot.pager.put(replace(entry, handle=handle, page=page, reply_to=to.ref))
 
     def on_connected(self) -> None:
         if self._chat.drops_messages:
@@ -186,7 +187,7 @@ class InboxWorker:
         reply = await self._answer(message, origin) if self._is_operator(message) else Reply({})
         with self._store.db.transaction():
             if reply.card:
-                self._reply(f"reply:{message.id}", reply.card, message, reply.handle)
+                self._reply(f"reply:{message.id}", reply.card, message, reply.handle, reply.page)
             consume()
 
     async def _record_page(self, message: Incoming) -> None:
@@ -218,7 +219,8 @@ class InboxWorker:
         if command.verb is Verb.SESSIONS:
             return self._answer_in_background(command, origin, message)
         age = self._bot.engine.clock.now() - message.typed_at
-        lapses = message.missed or command.verb.spec.effect is Effect.WRITES
+        writes = command.verb.spec.effect is Effect.WRITES or command.verb is Verb.PROMOTE
+        lapses = message.missed or writes
         if message.button is None and age > WRITE_LAPSES and lapses:
             refusal = Refusal(ErrorCode.NOT_WARRANTED, "too_old", age=age)
             watch = self._bot.engine.watches.get((command.thread or "").lower())
@@ -279,7 +281,7 @@ def _parse(bot: Bot, message: Incoming, handle: str | None, origin: Origin) -> C
     watch = bot.engine.watches.get(handle or "")
     pages = watch.pages.values() if watch else ()
     # What a plain reply is: the answer to an open request, or else the next instruction.
-    verb = next((v for v in (Verb.ANSWER, Verb.INSTRUCT) if any(p.takes(v) for p in pages)), None)
+    verb = next((v for v in _PLAIN_REPLIES if any(p.takes(v) for p in pages)), None)
     page = origin.replied_page and origin.replied_page[1]
     slash = message.text.lstrip().startswith("/")
     if handle is None or (slash and _verb_of(message)):
@@ -308,14 +310,14 @@ def _parse(bot: Bot, message: Incoming, handle: str | None, origin: Origin) -> C
         ):
             return command
     return grammar.answer(
-        Command(verb, page=page if verb is Verb.INSTRUCT else None), message.text.strip()
+        Command(verb, page=None if verb is Verb.ANSWER else page), message.text.strip()
     )
 
 
 def _is_prose(command: Command, words: Sequence[grammar.Word]) -> bool:
     """As in "steer clear of the cache", which only begins like a command."""
     marked = any(word.text in NOTE_MARKS for word in words)
-    return bool(command.text) and not marked and command.verb not in (Verb.ANSWER, Verb.INSTRUCT)
+    return bool(command.text) and not marked and command.verb not in _PLAIN_REPLIES
 
 
 def _may_go_on(message: Incoming) -> bool:

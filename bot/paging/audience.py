@@ -64,6 +64,10 @@ class Audience:
         found = self._recipients(watch) if watch else everyone
         return frozenset(user for r in found if r.chat == chat.name for user in r.operators)
 
+    def may_use(self, chat: Chat, user: str, rule: Rule) -> bool:
+        """Whether a task that this person adds here under this rule would be their own."""
+        return any(r.chat == chat.name and user in r.operators for r in self._tiers(rule)[0])
+
     def teams(self, chat: Chat | None, user: str) -> set[str]:
         """The teams that a person is in, wherever in that service. The command line is in all."""
         rules = (OBSERVE_ONLY, *self._engine.policy.rules)

@@ -9,7 +9,7 @@ from ...adapters.messages import Button, Card, Section, weight
 from ...supervisor.coverage.sweeping import claims_everything
 from ...supervisor.model.commands import Command
 from ...supervisor.model.enums import Action, Failure, Reason, Sight, Source
-from ...supervisor.model.pages import Page, PageKind, Variant
+from ...supervisor.model.pages import Page, PageKind, Resolution, Variant
 from ...supervisor.model.requests import (
     APPROVALS,
     APPROVE,
@@ -85,9 +85,11 @@ _LAYOUTS = {
     PageKind.REVIEW: Layout("verdicts.about", 2 * EXCERPT),
     PageKind.REJECTED: Layout("verdicts.about", 2 * EXCERPT),
     PageKind.BREACH: Layout("pages.about_breach", EXCERPT),
+    PageKind.TASK: Layout("queue.about", 2 * EXCERPT),
 }
 _NEED_A_WRITE = (PageKind.FAILED, PageKind.STALLED, PageKind.LOOP)
 _MAY_BE_LEFT = (*_NEED_A_WRITE, PageKind.ENDED, PageKind.REJECTED, PageKind.QUESTION)
+_NO_MORE = (PageKind.LOST, PageKind.TASK)
 _PROVIDER_FAILURES = (Failure.USAGE_LIMIT, Failure.RATE_LIMIT, Failure.SERVER)
 _WORTH_A_CHECK = (
     EndReason.LOW_CONFIDENCE,
@@ -111,7 +113,7 @@ def page_card(
     title = say("pages.title", watch=named(watch, viewer.excerpts), cause=page.cause)
     head = (Section(title, "title"), *quote(page, viewer))
     if page.outcome:
-        return Card((*head, Section(say("pages.closed", outcome=page.outcome))), closed=True)
+        return Card((*head, Section(closing(watch, page))), closed=True)
     texts = filter(None, (_explanation(watch, page, viewer), _notes(watch, page, viewer, zone)))
     card = Card((*head, *map(Section, texts)))
     if key_for is None:
@@ -119,6 +121,12 @@ def page_card(
     rows = (list(choices(watch, page, viewer)), list(aids(watch, page, viewer)))
     buttons = (tuple(Button(name, key_for(command)) for name, command in row) for row in rows)
     return replace(card, buttons=tuple(filter(None, buttons)))
+
+
+def closing(watch: Watch, page: Page) -> str:
+    text = say("pages.closed", outcome=page.outcome)
+    promoted = page.outcome and page.outcome.what == Resolution.PROMOTED and watch.task
+    return f"{text}: {say('queue.result', task=watch.task)}" if promoted else text
 
 
 def has_diff(page: Page, viewer: Viewer) -> bool:
@@ -186,11 +194,12 @@ def _notes(watch: Watch, page: Page, viewer: Viewer, zone: tzinfo | None) -> str
     return say(
         "pages.notes",
         page=page,
+        task=watch.task,
         in_chat=viewer.in_chat,
         zone=zone,
         providers_fault=cause.kind is PageKind.FAILED and cause.detail in _PROVIDER_FAILURES,
         from_screen=watch.source.inferred and not (own_finding or stated),
-        only_keyboard=cause.kind in _NEED_A_WRITE and not page.offers,
+        only_keyboard=cause.kind in _NEED_A_WRITE and not (page.offers or page.task_offers),
     )
 
 
@@ -349,10 +358,13 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
         # Beside something risky, "Continue" would be a yes that does not look like one.
         if action in page.offers and (action, cause.detail) != (Action.CONTINUE, EndReason.DANGER):
             yield choice(action, verb=Verb(action), reason=reason, turn=turn)
+    for verb in page.task_offers if cause.kind is not PageKind.REVIEW else ():
+        yield _task_choice(watch, verb, bound)
     worth_a_check = cause.detail in _WORTH_A_CHECK or (cause.caveat and watch.end)
     takes_commands = watch.remote is None or watch.remote.writes
     if takes_commands and cause.kind is PageKind.REVIEW:
         yield from (choice(verb, verb=verb) for verb in (Verb.ACCEPT, Verb.REJECT))
+        yield from (_task_choice(watch, verb, bound) for verb in page.task_offers)
     elif takes_commands and (worth_a_check or cause.kind is PageKind.REJECTED):
         yield choice(Verb.VERIFY, verb=Verb.VERIFY, turn=watch.turn_id)
     optional = request and not request.blocking
@@ -360,14 +372,21 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
         yield choice(Verb.DISMISS, verb=Verb.DISMISS)
 
 
+def _task_choice(watch: Watch, verb: Verb, bound: Command) -> tuple[str, Command]:
+    name = say("queue.button", verb=verb, task=watch.task)
+    return name, replace(bound, verb=verb, turn=watch.turn_id)
+
+
 def aids(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Command]]:
     """The buttons that decide nothing: they show more, or put the page away."""
     bound, kind = Command(Verb.DIFF, watch.handle, page=page.id), page.cause.kind
     offered = {
         Verb.DIFF: has_diff(page, viewer),
-        Verb.TAIL: viewer.excerpts and not page.cause.withheld and kind is not PageKind.LOST,
+        Verb.TAIL: viewer.excerpts and not page.cause.withheld and kind not in _NO_MORE,
         Verb.SNOOZE: page.snoozable and not page.snoozed_until,
-        Verb.DISMISS: kind in _MAY_BE_LEFT and not (page.cause.request and page.cause.mid_turn),
+        Verb.DISMISS: kind in _MAY_BE_LEFT
+        and not (page.cause.request and page.cause.mid_turn)
+        and not page.task_offers,
     }
     for verb in filter(offered.get, offered):
         seconds = USUAL_DURATION if verb is Verb.SNOOZE else None

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 from dataclasses import replace
+from typing import Any
 
 from ...adapters.chats import Chat
 from ...adapters.messages import Button, Card, Section
@@ -12,6 +13,7 @@ from ...adapters.store.outbox import Entry, Kind, Priority
 from ...adapters.waiting import at_most
 from ...supervisor.model.commands import Command
 from ...supervisor.model.step import Step
+from ...supervisor.model.task import TaskState
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.paging.summary import Heading, summarise
@@ -71,7 +73,9 @@ class Overview(Listener):
         """Returns the chats that have an overview. None gets one before its first thread."""
         outbox, now, drawn = self._engine.store.outbox, self._engine.clock.now(), []
         for chat in (chat for chat in self._pager.chats if chat.pins):
-            watches = [watch for watch in self._pager.audience.watches(chat) if watch.watched]
+            watches = [
+                watch for watch in self._pager.audience.watches(chat) if watch.watched or watch.task
+            ]
             if (running and watches) or outbox.holds(chat.name, _SUBJECT):
                 with self._engine.store.db.transaction():
                     outbox.drop_unconfirmed(chat.name, _SUBJECT, now - POSTED_AGAIN)
@@ -90,9 +94,17 @@ class Overview(Listener):
             found = ((w, heading) for heading in headings for w in summary.sections[heading][::-1])
             return [pair for pair in found if pair[0].handle not in waiting]
 
-        groups = {"waiting": [*waiting.values()][::-1], "running": under(_RUNNING)}
+        groups: dict[str, list[Any]] = {
+            "waiting": [*waiting.values()][::-1],
+            "running": under(_RUNNING),
+        }
         groups["done"] = under(_DONE)
+        tasks = [w for w in summary.sections[Heading.TASKS] if w.handle not in waiting]
+        for watch in (watch for watch in tasks if watch.task_state is not TaskState.WAITING):
+            at_work = watch.task_state is TaskState.RUNNING
+            groups["running" if at_work else "done"].append((watch, watch.task_state))
         counts = {name: len(listed) for name, listed in groups.items()}
+        counts["queued"] = sum(watch.task_state is TaskState.WAITING for watch in tasks)
         facts = {"running": running, "now": now, "zone": self._engine.policy.timezone}
         sections = [Section(say("overview.title", counts=counts, **facts), "title")]
         for name, listed in groups.items():

@@ -12,10 +12,10 @@ from ...adapters.messages import Card, Section
 from ...adapters.store.database import IN_MEMORY
 from ...adapters.store.outbox import Entry, Kind, Priority, Rows
 from ...adapters.store.state import Store
-from ...supervisor.model.commands import Command, Write
+from ...supervisor.model.commands import Caller, Command, Write
 from ...supervisor.model.enums import Action, Delivery
 from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, PageKind
-from ...supervisor.model.step import Edit, Post, Receipt, Remind, Step
+from ...supervisor.model.step import Edit, Event, Note, Post, Receipt, Remind, Step
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..engine import full_disk
@@ -102,9 +102,23 @@ class Pager(Listener):
                     self._redraw(watch, page)
                 case Remind(page):
                     self._remind(watch, page, step.now)
+                case Note(Event.PROMOTED) if watch.task and watch.task.asked_by:
+                    self._tell_of_promotion(watch, watch.task.asked_by)
                 case Receipt(write) if worker := self.workers.get(write.caller.channel):
                     if write.delivery is not Delivery.RESERVED or write.why:
                         self._put_receipt(watch, write, worker.chat)
+
+    def _tell_of_promotion(self, watch: Watch, caller: Caller) -> None:
+        """After a press, the page's own edit tells of it."""
+        if caller.channel in self.workers and not self._store.outbox.shows_a_page(
+            caller.channel, caller.message
+        ):
+            card, subject = (
+                Card((Section(say("queue.promoted", task=watch.task)),)),
+                f"promoted:{watch.handle}",
+            )
+            entry = Entry(caller.channel, subject, Kind.REPLY, Priority.REPLY, card, watch.handle)
+            self.put(replace(entry, reply_to=caller.message, silent=True))
 
     def _redraw(self, watch: Watch, page: Page) -> None:
         """Also in a chat that the thread has since left, so that no dead button stays there."""

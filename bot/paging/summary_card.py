@@ -10,7 +10,7 @@ from ...supervisor.model.enums import Action
 from ...supervisor.model.pages import Page, PageKind
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
-from ...supervisor.paging.summary import Summary, needs_a_person
+from ...supervisor.paging.summary import Heading, Summary, needs_a_person
 from ...templates.untrusted import label
 from ...templates.words import say
 from . import cards
@@ -47,10 +47,11 @@ def summary_card(
         for name, watches in summary.sections.items():
             if watches:
                 sections.append(_heading(name, len(watches)))
-                for watch in watches[:lines]:
+                most = 3 * lines if name == Heading.TASKS else lines
+                for watch in watches[:most]:
                     listed, row = _listed(watch, viewer, key_for)
                     sections, buttons = sections + listed, buttons + row
-                sections += map(Section, _rest(watches[lines:], handles, also=bool(lines)))
+                sections += map(Section, _rest(watches[most:], handles, also=bool(lines)))
         card = Card((*head, *sections, totals), tuple(buttons))
         if card.weight <= FOLD_WEIGHT and card.text.count("\n") < MOST_LINES:
             break
@@ -62,7 +63,7 @@ def _heading(name: str, total: int) -> Section:
 
 
 def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
-    handles = [watch.handle for watch in watches[:most]]
+    handles = [watch.task.id if watch.task else watch.handle for watch in watches[:most]]
     more = len(watches[most:])
     return [say("summary.rest", handles=handles, more=more, also=also)] if handles else []
 
@@ -81,7 +82,7 @@ def _waiting(
         line = say("summary.waiting_line", watch=titled, cause=page.cause, waited=waited)
         sections += [
             Section(line.replace(watch.handle, name, 1), page=page.id),
-            *_body(page, viewer),
+            *_body(watch, page, viewer),
         ]
         buttons += _buttons(watch, page, name, viewer, key_for)
     if rest := [watch for watch, _ in summary.waiting[in_full:]]:
@@ -94,12 +95,13 @@ def _listed(
     watch: Watch, viewer: cards.Viewer, key_for: cards.KeyFor | None
 ) -> tuple[list[Section], Buttons]:
     """A thread under its heading. A page that waits on a person has been listed above."""
-    line = Section(say("summary.line", watch=cards.named(watch, viewer.excerpts)))
+    template = "queue.line" if watch.task else "summary.line"
+    line = Section(say(template, watch=cards.named(watch, viewer.excerpts), after=None))
     page = next((page for page in watch.pages.values() if page.cause.kind in _ENDINGS), None)
     if page is None or any(map(needs_a_person, watch.pages.values())):
         return [line], []
-    sections = [replace(line, page=page.id), *_body(page, viewer)]
-    return sections, _buttons(watch, page, watch.handle, viewer, key_for)
+    sections = [replace(line, page=page.id), *_body(watch, page, viewer)]
+    return sections, _buttons(watch, page, line.text.partition(" · ")[0], viewer, key_for)
 
 
 def redrawn(
@@ -108,7 +110,7 @@ def redrawn(
     """Brings what a summary says of one page up to date. Its first line stays."""
     at, viewer = [section.page for section in card.sections].index(page.id), _narrowed(viewer)
     line, later = card.sections[at], (s for s in card.sections[at:] if s.page != page.id)
-    sections = (*card.sections[:at], line, *_body(page, viewer), *later)
+    sections = (*card.sections[:at], line, *_body(watch, page, viewer), *later)
     name, rows = line.text.partition(" · ")[0], card.buttons
     place = next((n for n, row in enumerate(rows) if row[0].page == page.id), len(rows))
     buttons = (*rows[:place], *_buttons(watch, page, name, viewer, key_for), *rows[place + 1 :])
@@ -119,13 +121,15 @@ def _narrowed(viewer: cards.Viewer) -> cards.Viewer:
     return replace(viewer, room=QUOTE, in_chat=False)
 
 
-def _body(page: Page, viewer: cards.Viewer) -> list[Section]:
+def _body(watch: Watch, page: Page, viewer: cards.Viewer) -> list[Section]:
     kind = page.cause.kind
     if page.outcome:
-        sections = [Section(say("pages.closed", outcome=page.outcome))]
+        sections = [Section(cards.closing(watch, page))]
     elif kind in (PageKind.ENDED, PageKind.VERIFIED):
         said = viewer.excerpts and label(page.cause.excerpt, WHAT_IT_DID)
         sections = [Section(said, "quote")] if said else []
+        if watch.task and (note := say("queue.promotion_note", task=watch.task)):
+            sections.append(Section(note))
     else:
         sections = [] if kind is PageKind.FAILED else list(cards.quote(page, viewer))
         note = say("summary.note", page=page)
@@ -136,7 +140,11 @@ def _body(page: Page, viewer: cards.Viewer) -> list[Section]:
 def _buttons(
     watch: Watch, page: Page, name: str, viewer: cards.Viewer, key_for: cards.KeyFor | None
 ) -> Buttons:
-    if key_for is None or page.outcome or page.cause.kind is PageKind.VERIFIED:
+    if (
+        key_for is None
+        or page.outcome
+        or (page.cause.kind is PageKind.VERIFIED and not page.task_offers)
+    ):
         return []
     # A blocked agent is better denied, and the room is small.
     offers = tuple(a for a in page.offers if a is not Action.ABORT or not page.cause.request)

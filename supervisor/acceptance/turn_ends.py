@@ -1,9 +1,10 @@
 """What follows when a turn ends: a question for a person, or under a contract a decision."""
 
 import re
+import zlib
 from dataclasses import dataclass, replace
 
-from ..model.enums import Action, Failure, Sight, TurnStatus, Verdict
+from ..model.enums import Action, Failure, Sight, Source, TurnStatus, Verdict
 from ..model.evidence import Baseline, Checks
 from ..model.policy import Supervision
 from ..model.requests import LONGEST_REQUEST, Question, Request, RequestKind
@@ -12,6 +13,7 @@ from ..model.watch import AttemptEnd, Turn, Watch
 from ..model.work import Decision, EndReason, Phase, TurnEnd, WorkEvent
 from ..reading.labels import Handling, Label, Reading
 from ..reading.reader import LONGEST, handling, read_ending, with_label
+from ..writing import gates
 from .caveats import caveat_in
 from .verdicts import decide, escalate, instruct, supervision, take_review
 
@@ -71,7 +73,7 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     if turn.handled or turn.status is TurnStatus.INTERRUPTED:
         return
     if turn.status is TurnStatus.FAILED:
-        if supervised and not reviewed and not watch.attempt.end:
+        if not (reviewed or watch.attempt.end):
             _recover(step, turn)
         return
     # Beside a question, a "yes" must not approve an old plan.
@@ -90,11 +92,29 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
         if reading and turn.length > LONGEST:  # the message was cut, so a person must read it
             reading = Reading(Label.NEEDS_DECISION, 0.0)
         turn.end = TurnEnd(step.moment.new_id()[:8], reading)
+    elif reading and not (planning or watch.attempt.end) and _may_go_on(step, turn, reading):
+        _go_on(step, turn, reading)
     elif reading:
         if reading.label is Label.CLAIMS_DONE and not planning:
             watch.verdict = Verdict.UNVERIFIED
         if _wants_a_reply(reading) or _has_news(turn, reading):
             _ask(watch, turn)
+
+
+def _may_go_on(step: Step, turn: Turn, reading: Reading) -> bool:
+    """Whether a rule with nothing to test has opted in, and the agent only asks to go on."""
+    if not step.moment.rule.go_on or step.watch.goal_active or turn.length > LONGEST:
+        return False
+    way = handling(reading, step.moment.policy.threshold)
+    return way is Handling.CONTINUE and gates.granted(step, Action.CONTINUE)
+
+
+def _go_on(step: Step, turn: Turn, reading: Reading) -> None:
+    # No files are compared, so a round is without change if it did nothing and said the same.
+    mark = turn.id if turn.acted else str(zlib.crc32(ascii(turn.last_words).encode()))
+    turn.end = TurnEnd(step.moment.new_id()[:8], reading, tree=mark)
+    step.note(Event.TURN_END, id=turn.end.id, label=reading.label)
+    instruct(step, turn.end, Decision.CONTINUE, "go_on")
 
 
 def restore_ending(step: Step, turn: Turn) -> None:
@@ -151,13 +171,18 @@ def _one_tap_answers(words: str) -> tuple[str, ...]:
 
 
 def _recover(step: Step, turn: Turn) -> None:
-    """Schedule a retry of a turn that failed for a temporary reason."""
+    """Schedule a retry of a turn that died with its host, or failed for a temporary reason."""
+    if turn.failure is Failure.CUT or step.moment.contract is None:
+        passing = turn.failure in _TRANSIENT or step.watch.source is Source.CODEX
+        waits_for_hours = turn.failure is Failure.USAGE_LIMIT  # which its owner should hear of
+        if waits_for_hours or not (passing and gates.granted(step, Action.CONTINUE)):
+            return
     tries = min(step.watch.work.bounds.retries, len(RECOVERY_PAUSES) - 1)
     at = step.now + RECOVERY_PAUSES[tries]
     if turn.failure is Failure.USAGE_LIMIT:
         told = step.moment.limit_resets_at or 0
         at = max(at, (told if told > step.now else step.now + UNKNOWN_RESET) + RECOVERY_PAUSES[0])
-    elif turn.failure not in _TRANSIENT:
+    elif turn.failure not in (*_TRANSIENT, Failure.CUT):
         return
     if at - step.now <= LONGEST_LIMIT:
         turn.end = TurnEnd(step.moment.new_id()[:8])
@@ -176,7 +201,7 @@ def wanted_job(step: Step) -> Job | None:
     if end is None or watch.turn is None or watch.blocked:
         return None
     if end.phase is Phase.READING:
-        goal_due_at = (watch.turn.ended_at or 0) + step.moment.policy.stall
+        goal_due_at = (watch.turn.ended_at or 0) + step.stall
         if watch.goal_active and step.defer_until(goal_due_at):
             return None  # an active goal may start the next turn by itself
         words = watch.turn.last_words if watch.turn.length <= LONGEST else ""  # for the judge
@@ -184,7 +209,7 @@ def wanted_job(step: Step) -> Job | None:
     asked_for = end.reading is None
     if end.phase is Phase.VERIFYING and (asked_for or not step.defer_while_present()):
         checks = contract.checks_at(work.stage, work.passed)
-        if watch.turn.verified:  # the baseline has moved, and now holds the work
+        if watch.turn.verified and not work.fixed:  # the baseline has moved, and now holds the work
             checks = replace(checks, needs_change=False, needs_proof=False, new_commit=False)
         return Verify(end.id, checks, work.baseline, end.voided_runs, work.accepted)
     return None

@@ -11,7 +11,16 @@ from typing import Literal
 from .. import breaches
 from ..model.commands import SUPERVISOR, Caller, Hold
 from ..model.enums import Action, HoldReason, Refusal, Verdict, WhyHeld
-from ..model.evidence import MAX_FINDINGS, NO_WORK, TAMPERING, Baseline, Issue, Proof, Verification
+from ..model.evidence import (
+    MAX_FINDINGS,
+    NO_WORK,
+    TAMPERING,
+    Baseline,
+    Finding,
+    Issue,
+    Proof,
+    Verification,
+)
 from ..model.pages import Outcome, Page, Resolution
 from ..model.policy import Reviewer, Risk, Supervision
 from ..model.step import Event, Step
@@ -50,6 +59,9 @@ def take_verification(
     watch, work, turn, end = step.watch, step.watch.work, step.watch.turn, step.watch.end
     assert turn and end
     verification = _with_earlier_proof(_without_accepted(step, found), turn.verified)
+    if watch.task and found.tree and found.tree == watch.task.reopened_tree and end.reading:
+        unchanged = (Finding(Issue.NO_CHANGE),)
+        verification = replace(verification, verdict=Verdict.UNVERIFIED, findings=unchanged)
     end.peers, verdict, tree = peers, verification.verdict, verification.tree
     issues = set() if verdict is Verdict.VERIFIED else {f.issue for f in verification.findings}
     runs = [asdict(run) | {"output": None} for run in verification.runs]
@@ -179,11 +191,12 @@ def _finish(step: Step, end: TurnEnd) -> None:
     for page in watch.pages.values():
         if page.cause.request and page.cause.mid_turn and page.posted_at is not None:
             watch.requests.pop(page.cause.request.key, None)
-    if end.verification.tree:
+    if end.verification.tree and not work.fixed:
         work.baseline = Baseline(end.verification.tree, end.verification.head, step.now)
     work.track(WorkEvent.VERIFIED, watch.turn_id)
     work.steps_verified = [*work.passed, work.stage] if work.stage else []
-    work.stage, work.passed, work.bounds, work.waived = None, [], Bounds(), ()
+    work.stage, work.passed, work.bounds = None, [], Bounds()
+    work.waived = work.waived if work.fixed else ()
 
 
 def take_review(step: Step, end: TurnEnd, words: str) -> None:
@@ -324,10 +337,17 @@ def _limit_reached(step: Step, decision: Decision) -> EndReason | None:
     return next((why for why, reached in limits.items() if reached), None)
 
 
+def has_automation(step: Step, end: TurnEnd) -> bool:
+    """Whether the config still backs what was decided about the ended turn."""
+    recovers = end.instruction is not None and end.instruction.decision is Decision.RECOVER
+    goes_on = step.moment.rule.go_on and end.instruction is not None and not end.verification
+    return bool(step.moment.contract or recovers or goes_on)
+
+
 def send_when_due(step: Step) -> None:
     """Send the scheduled instruction through the gates, hold it, or escalate."""
     watch, end = step.watch, step.watch.end
-    if not (end and end.phase is Phase.DUE and step.moment.contract):
+    if not (end and end.phase is Phase.DUE and has_automation(step, end)):
         return
     if breaches.wanted_job(step):  # the turn's changes have yet to be looked at
         return
@@ -358,7 +378,7 @@ def _hand_off(
             writes.reserve_instruction(step, action, due)
         except Refusal:
             # The host may be back, or the slot free, soon. If not, a person has to know.
-            if not step.defer_until(due.due_at + step.moment.policy.stall):
+            if not step.defer_until(due.due_at + step.stall):
                 escalate(step, end, EndReason.CANNOT_SEND)
             return
     facts = {"id": due.id, "decision": due.decision_id, "template": due.template}

@@ -24,12 +24,16 @@ class Command:
     contract: str | None = None
     seconds: float | None = None
     send: bool = False
-    flags: tuple[tuple[str, str], ...] = ()  # of `sessions`, by name
+    project: str | None = None
+    flags: tuple[tuple[str, str], ...] = ()  # the other options, by name
     renew: bool = False  # renew the grant first
     # What the person was looking at. The command is refused once that has changed.
     page: str | None = None
     revision: int | None = None
     turn: str | None = None
+
+    def values(self, flag: str) -> tuple[str, ...]:
+        return tuple(value for name, value in self.flags if name == flag)
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,14 @@ class Action(StrEnum):
     REVIEW = "review"
     SEND_HANDOFF = "send-skill-handoff"
     SEND_DELTA = "send-evidence-delta"
+    START = "start"  # a task's first message, and the one that reopens it
+    PROMOTE = "promote"  # it has a grant, but goes to the repository and not to an agent
 
     @property
     def usually_sent_as(self) -> "Action":
-        """These two have a grant of their own, but travel as another action does."""
+        """These have a grant of their own, but travel as another action does."""
         others = {Action.APPROVE_FOR_THREAD: Action.ANSWER, Action.INSTRUCT: Action.CONTINUE}
-        return others.get(self, self)
+        return Action.CONTINUE if self is Action.START else others.get(self, self)
 
 
 class Reason(StrEnum):

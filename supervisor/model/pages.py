@@ -8,6 +8,7 @@ from .commands import Hold
 from .enums import Action, Delivery, Failure, Reason, Sight
 from .evidence import Verification
 from .requests import Request, RequestKind, Value
+from .task import Obstacle, Wait
 from .verbs import Verb
 from .work import Caveat, EndReason
 
@@ -27,10 +28,12 @@ class PageKind(StrEnum):
     REVIEW = "review"
     REJECTED = "rejected"
     BREACH = "breach"
+    TASK = "task"  # something has stopped a task's start or its promotion
 
 
 WAITS_ON_A_PERSON = frozenset(
     {PageKind.APPROVAL, PageKind.INPUT, PageKind.QUESTION, PageKind.HANDOFF, PageKind.REVIEW}
+    | {PageKind.TASK}
 )
 NEEDS_A_PERSON = frozenset(PageKind) - {PageKind.ENDED, PageKind.VERIFIED, PageKind.LOST}
 ENDINGS = frozenset({PageKind.FAILED, PageKind.ENDED, PageKind.VERIFIED, PageKind.REJECTED})
@@ -96,6 +99,8 @@ Detail = (
     | StallCause
     | LoopKind
     | Variant
+    | Obstacle
+    | Wait
     | WriteProblem
 )
 
@@ -166,6 +171,9 @@ class Resolution(StrEnum):
     DISMISSED = "dismissed"
     ACCEPTED = "accepted"
     REJECTED = "rejected"
+    REOPENED = "reopened"
+    PROMOTED = "promoted"
+    DROPPED = "dropped"
     # By what happened on the thread.
     ANSWERED_ELSEWHERE = "answered_elsewhere"
     WITHDRAWN = "withdrawn"
@@ -194,6 +202,7 @@ class Page:
     id: str
     cause: Cause
     offers: tuple[Action, ...] = ()
+    task_offers: tuple[Verb, ...] = ()
     revision: int = 0  # buttons of an earlier revision are stale
     answers: tuple[Value, ...] = ()  # those given so far, if the request has several questions
     asked_again: bool = False  # a risky command has had its first press
@@ -223,6 +232,8 @@ class Page:
             return self.cause.kind is PageKind.REVIEW
         if verb == Verb.APPROVE_FOR_THREAD:
             return bool(self.cause.request and self.cause.request.for_thread)
+        if verb == Verb.REOPEN:
+            return verb in self.task_offers
         if verb == Verb.INSTRUCT:
             return self.cause.kind in ENDINGS
         return bool(self.cause.request if verb == Verb.ANSWER else self.cause.hold)

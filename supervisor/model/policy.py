@@ -79,6 +79,9 @@ class Contract:
         )
 
 
+NO_CHECKS = Contract(Checks())  # words an instruction to a thread that has no contract
+
+
 class Trust(StrEnum):
     LOW = "low"
     STANDARD = "standard"
@@ -155,6 +158,24 @@ class Escalation:
 
 
 @dataclass(frozen=True)
+class Project:
+    """What a watch rule needs to take tasks."""
+
+    name: str
+    base: str | None = None  # none: the branch that is checked out when a task is added
+    setup: str | None = None
+    pull_requests: bool = False
+
+
+@dataclass(frozen=True)
+class QueuePolicy:
+    parallel: int = 2
+    hours: tuple[time, time] | None = None
+    task_tokens: int | None = None
+    night_tokens: int | None = None
+
+
+@dataclass(frozen=True)
 class Rule:
     cwd: re.Pattern[str] | None = None
     folder: str = ""  # `cwd` as a real path, where it names just one
@@ -169,6 +190,9 @@ class Rule:
     triggers: tuple[Trigger, ...] = ()
     recipients: tuple[Recipient, ...] = ()  # none: the main chats, and their operators
     escalations: tuple[Escalation, ...] = ()
+    project: Project | None = None
+    stall: float | None = None
+    go_on: bool = False  # with no contract, "Shall I go on?" is answered too
 
     @cached_property
     def team(self) -> str:
@@ -194,6 +218,11 @@ class Policy:
     steer_on_stall: bool = True
     steer_grace: float = 120
     abort_on_stall: bool = False
+    queue: QueuePolicy = QueuePolicy()
+
+    @cached_property
+    def projects(self) -> dict[str, Rule]:
+        return {rule.project.name: rule for rule in self.rules if rule.project}
 
     def rule_for(self, cwd: str, main_cwd: str | None = None) -> Rule | None:
         """The first rule that covers either folder. With no rules, every folder is observed."""

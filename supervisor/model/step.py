@@ -7,7 +7,7 @@ from enum import StrEnum
 from .commands import Caller, Hold, Write
 from .enums import Capability
 from .pages import Outcome, Page
-from .policy import Contract, Policy, Rule
+from .policy import NO_CHECKS, Contract, Policy, Rule
 from .watch import Watch
 
 
@@ -76,6 +76,12 @@ class Event(StrEnum):
     UNMUTED = "unmuted"
     WATCHED = "watched"
     UNWATCHED = "unwatched"
+    QUEUED = "queued"
+    OBSTRUCTED = "obstructed"
+    REOPENED = "reopened"
+    PROMOTING = "promoting"
+    PROMOTED = "promoted"
+    DROPPED = "dropped"
 
 
 @dataclass(frozen=True)
@@ -132,8 +138,11 @@ class Step:
 
     @property
     def contract(self) -> Contract:
-        assert self.moment.contract
-        return self.moment.contract
+        return self.moment.contract or NO_CHECKS
+
+    @property
+    def stall(self) -> float:
+        return self.moment.rule.stall or self.moment.policy.stall
 
     @property
     def capabilities(self) -> frozenset[Capability]:
@@ -157,8 +166,8 @@ class Step:
         self.effects.append(Note(event, facts | who))
 
     def redraw(self, page: Page) -> None:
-        """Bring the page up to date wherever it has been shown."""
-        if page.seen_at is not None:
+        """Bring the page up to date wherever it has been shown. A summary lists a quiet one."""
+        if page.seen_at is not None or page.quiet or page.outcome:
             self.effects.append(Edit(page))
 
     def close(self, page: Page, outcome: Outcome) -> None:

@@ -4,6 +4,7 @@ To add a verb, add a member here and mark a function in `bot/commands` with `@ha
 The handlers are kept apart since the command line reads this table at each start.
 """
 
+from collections.abc import Sequence
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
@@ -14,6 +15,7 @@ ALL = "all"  # in place of a thread
 USUAL_DURATION = 3600  # of a mute or a snooze
 # `start` is what Telegram's Start button sends.
 SYNONYMS = {"approve": "answer", "deny": "answer", "stop": "abort", "start": "help"}
+SYNONYMS |= {"drop": "queue drop", "queue-drop": "queue drop", "queue-add": "queue add"}
 
 
 class Type(Enum):
@@ -25,10 +27,12 @@ class Type(Enum):
     WORD = auto()
     DURATION = auto()
     CHOICE = auto()  # one of `choices`, with any words that it takes
-    ANSWER = auto()  # this and the next three take the rest of the line
+    ANSWER = auto()  # this and the next four take the rest of the line
+    TEXT = auto()  # it may be empty
     NOTE = auto()
     WHY = auto()
     DELTA = auto()
+    TASK = auto()  # a project, a text and the options around it
     OPTION = auto()  # --name VALUE
     SWITCH = auto()  # --name
 
@@ -55,6 +59,10 @@ IMPLIED_REASON = REASON._replace(in_chat="")
 KEY = Arg(Type.KEY, "key", "[KEY]", in_chat="")
 # A chat takes these two from the message, and so does not read them.
 KEY_OPTION, PAGE_OPTION = _option("key", "KEY", in_chat=""), _option("page", "ID", in_chat="")
+
+
+PASSES = Arg(Type.OPTION, "passes", "[--passes TEST]...")
+TASK = Arg(Type.THREAD, "thread", "TASK")
 
 
 class Effect(Enum):
@@ -257,9 +265,44 @@ class Verb(StrEnum):
     AWAY = Spec("away", "You have left: page everything that needs you", effect=Effect.QUIETS)
     WATCH = Spec(
         "watch",
-        "Watch a thread by its id, or give it a contract",
-        (THREAD, _option("contract", "NAME")),
+        "Watch a thread by its id, or give it a finish line",
+        (THREAD, _option("contract", "NAME"), PASSES),
         Effect.CONTROLS,
+    )
+    QUEUE = Spec("queue", "List the tasks")
+    QUEUE_ADD = Spec(
+        "queue add",
+        "Queue a task, or each task of a checklist",
+        (
+            Arg(Type.TASK, "text", "PROJECT TEXT"),
+            _option("contract", "NAME"),
+            PASSES,
+            _option("after", "TASK"),
+            _option("no-proof"),
+            _option("file", "FILE", in_chat=""),
+        ),
+        Effect.CONTROLS,
+    )
+    QUEUE_DROP = Spec(
+        "queue drop",
+        "Give a task up; its branch is kept",
+        (TASK,),
+        Effect.CONTROLS,
+        button=Subject.THREAD,
+    )
+    PROMOTE = Spec(
+        "promote",
+        "Put a verified task on its base, if it passes there too",
+        (THREADS._replace(usage="TASK..."),),
+        Effect.CONTROLS,
+        button=Subject.TURN,
+    )
+    REOPEN = Spec(
+        "reopen",
+        "Put a task back in the queue, with a note for its agent",
+        (TASK, Arg(Type.TEXT, "text", "[TEXT]")),
+        Effect.CONTROLS,
+        button=Subject.THREAD,
     )
     UNWATCH = Spec("unwatch", "Stop watching a thread", (THREAD,), Effect.CONTROLS)
 
@@ -277,13 +320,20 @@ class Verb(StrEnum):
         name = word.lstrip("/").lower().replace("_", "-")
         return next((verb for verb in cls if verb == SYNONYMS.get(name, name)), None)
 
+    @classmethod
+    def of(cls, words: Sequence[str]) -> "tuple[Verb | None, int]":
+        """Find the verb that these words begin with, and how many of them its name takes."""
+        two = cls.named(" ".join(words[:2])) if words[1:] else None
+        return (two, 2) if two else (cls.named(words[0]) if words else None, 1)
+
     @property
     def help(self) -> str:
         return self.spec.help
 
     @property
     def action(self) -> Action | None:
-        return Action(self) if self in set(Action) else None
+        writes = self in set(Action) and self.spec.effect is Effect.WRITES
+        return Action(self) if writes else None
 
     @property
     def decides_a_page(self) -> bool:

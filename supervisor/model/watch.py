@@ -18,10 +18,11 @@ from .enums import (
     Verdict,
 )
 from .evidence import Proof, Verification
-from .pages import WAITS_ON_A_PERSON, LoopKind, Page, StallCause
+from .pages import NEEDS_A_PERSON, WAITS_ON_A_PERSON, LoopKind, Page, StallCause
 from .recent import Recent
 from .requests import Request
 from .revisions import Revisions
+from .task import Task, TaskPhase, TaskState
 from .work import Caveat, Phase, TurnEnd, Work
 
 EXCESSIVE_READS = 8
@@ -147,6 +148,7 @@ class Progress:
     last_productive_at: float | None = None
     reads_in_a_row: int = 0
     commands_running: int = 0
+    probed_for: float | None = None  # the `timed_from` for which those were found to be idle
     retrying: bool = False
     waiting: bool = False  # it waits for a person, which is no stall
     testing: bool = False  # the last productive work was a test run
@@ -210,6 +212,8 @@ class Watch:
     goal_paused: bool = False
     verdict: Verdict | None = None
     contract_name: str | None = None  # by `watch --contract`; it overrides the rule's
+    passes: tuple[str, ...] = ()  # tests that must pass, besides the contract's
+    task: Task | None = None
     work: Work = field(default_factory=Work, metadata={"alias": "course"})
     attempt: Attempt = field(default_factory=Attempt)
     requests: dict[str, Request] = field(default_factory=dict)
@@ -238,7 +242,12 @@ class Watch:
 
     @property
     def watched(self) -> bool:
-        return self.binding in (Binding.RULE, Binding.MANUAL) and self.sight is not Sight.GONE
+        there = self.sight is not Sight.GONE or self.task is not None  # a task outlives its thread
+        return self.binding in (Binding.RULE, Binding.MANUAL) and there
+
+    @property
+    def has_thread(self) -> bool:
+        return self.task is None or self.thread_id != self.task.key
 
     @property
     def in_sight(self) -> bool:
@@ -325,6 +334,27 @@ class Watch:
         if self.turn and self.turn.status is TurnStatus.FAILED:
             return State.FAILED
         return State.PROGRESSING if self.running else State.IDLE
+
+    @property
+    def task_state(self) -> TaskState:
+        assert self.task
+        phase, problem = self.task.phase, self.task.problem
+        if phase is TaskPhase.PROMOTED and self.watched:
+            return TaskState.VERIFIED  # its worktree is still being removed
+        if self.task.closed:
+            return TaskState(phase)
+        if problem:
+            return TaskState.ATTENTION if problem.promoting else TaskState.FAILED
+        if phase in (TaskPhase.WAITING, TaskPhase.PREPARING):
+            return TaskState.WAITING
+        if self.state is State.TERMINAL and not self.pending:
+            return TaskState.VERIFIED
+        at_work = self.running or self.deciding or self.pending or self.turn is None
+        asks = self.requests or any(p.cause.kind in NEEDS_A_PERSON for p in self.open_pages)
+        if at_work or self.waits or self.waits_on_a_person:
+            return TaskState.ATTENTION if asks else TaskState.RUNNING
+        broke = self.turn and self.turn.status is not TurnStatus.COMPLETED
+        return TaskState.FAILED if broke or self.verdict is Verdict.FAILED else TaskState.ATTENTION
 
     def page(self, page_id: str | None) -> Page | None:
         return next((page for page in self.pages.values() if page.id == page_id), None)

@@ -70,6 +70,7 @@ class EndReason(StrEnum):
 
 # A block of `templates/instructions.j2`.
 Template = Literal[
+    "start",
     "go_on",
     "unfinished",
     "no_work",
@@ -152,6 +153,7 @@ class Work:
     baseline: Baseline | None = None
     baseline_for: str | None = None  # the turn at whose start it was last taken; "" before any
     began: bool = False  # the agent has worked since the baseline; only `track` changes this
+    fixed: bool = False  # the baseline never moves, since a task's work is promoted as a whole
     tree: str | None = None  # as last seen
     stage: str | None = None
     passed: list[str] = field(default_factory=list)
@@ -183,7 +185,8 @@ class Work:
 
     def needs_baseline(self, turn: str) -> bool:
         may_retake = not (self.began or self.bounds.rounds)
-        return self.baseline_for is None or (may_retake and self.baseline_for != turn)
+        wanted = self.baseline_for is None or (may_retake and self.baseline_for != turn)
+        return wanted and not self.fixed
 
     @property
     def late(self) -> bool:

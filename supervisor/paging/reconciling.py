@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from ..acceptance.verdicts import has_automation
 from ..mining.operations import approval_facts
 from ..model.commands import WATCHDOG
 from ..model.enums import Action, Delivery, Failure, Sight, State, TurnStatus, Verdict
 from ..model.pages import (
+    ENDINGS,
     NEEDS_A_PERSON,
     WAITS_ON_A_PERSON,
     Cause,
@@ -26,12 +28,15 @@ from ..model.pages import (
 )
 from ..model.requests import APPROVALS, RequestKind
 from ..model.step import Event, Post, Remind, Step
+from ..model.task import PAGED_WAITS, TaskPhase, Wait
+from ..model.verbs import Verb
 from ..model.watch import AttemptEnd, Turn, Watch
 from ..model.work import EndReason, Phase
 from ..writing import gates
 from .calendar import next_time, window_end
 
 LOST_GRACE = 5  # a daemon that restarts is back, and has picked its turns up, within this
+NO_CODEX_GRACE = 20
 SUMMARY_SOON = 3 * 3600
 
 _ACCOUNT_WIDE = (Failure.USAGE_LIMIT, Failure.LOGIN, Failure.ACCOUNT)
@@ -65,6 +70,7 @@ _USUAL_RESOLUTION = {
     PageKind.HANDOFF: Resolution.LAPSED,
     PageKind.BREACH: Resolution.UNDONE,
     PageKind.UNDELIVERED: Resolution.SETTLED,
+    PageKind.TASK: Resolution.SETTLED,
 }
 
 
@@ -116,14 +122,20 @@ def causes(step: Step) -> Iterator[Cause]:
             yield Cause(key, PageKind.STALLED, stall.since, stall.cause, on, action=stall.stopped)
         yield from _ended_turn(step, turn)
     yield from _writes(step)
+    if (task := watch.task) and (problem := task.problem):
+        key, asked = f"task:{problem.id}", problem.promoting
+        yield Cause(key, PageKind.TASK, now, problem.obstacle, problem.detail, prompt=asked)
+    elif task and task.phase is TaskPhase.WAITING and task.waits in PAGED_WAITS:
+        grace = NO_CODEX_GRACE if task.waits is Wait.NO_CODEX else 0
+        yield Cause(f"task:{task.waits}", PageKind.TASK, now, task.waits, grace=grace)
 
 
 def _ended_turn(step: Step, turn: Turn) -> Iterator[Cause]:
-    watch, end = step.watch, turn.end if step.moment.contract else None
+    watch, end = step.watch, turn.end if turn.end and has_automation(step, turn.end) else None
     if turn.handled or turn.ended_at is None or (end and end.phase is not Phase.SETTLED):
         return
     why = end.why if end else EndReason.BACKGROUND_WORK if turn.waits else EndReason.NONE
-    grace = step.moment.policy.stall if why is EndReason.BACKGROUND_WORK else 0
+    grace = step.stall if why is EndReason.BACKGROUND_WORK else 0
     ended = partial(Cause, since=turn.ended_at, detail=why, excerpt=turn.last_words, grace=grace)
     failed = partial(Cause, kind=PageKind.FAILED, since=turn.ended_at)
     if end and end.verification:
@@ -146,6 +158,8 @@ def _writes(step: Step) -> Iterator[Cause]:
         by_watchdog, by_person = write.caller == WATCHDOG, write.caller.person
         if write.dismissed or (by_watchdog and write.action is Action.STEER):
             continue  # the stall's own page covers the watchdog's steer
+        if write.action is Action.START and write.turn is None:
+            continue  # the task starts again, or has its own page
         if write.why == "overtaken" and not by_person and write.turn != watch.turn_id:
             continue  # a person's input wins over automation, which is no news to them
         cause = partial(Cause, f"write:{write.id}")
@@ -179,7 +193,26 @@ def _offers(step: Step, cause: Cause) -> tuple[Action, ...]:
     )
 
 
+def _task_offers(watch: Watch, cause: Cause) -> tuple[Verb, ...]:
+    task, kind = watch.task, cause.kind
+    if task is None or task.phase not in (TaskPhase.WAITING, TaskPhase.STARTED):
+        return ()
+    if kind is PageKind.VERIFIED:
+        return () if task.problem else (Verb.PROMOTE, Verb.REOPEN, Verb.QUEUE_DROP)
+    if kind is PageKind.TASK and task.problem and task.problem.promoting:
+        again = () if task.problem.obstacle.is_a_clash else (Verb.PROMOTE,)
+        return *again, Verb.REOPEN, Verb.QUEUE_DROP
+    stopped = kind is PageKind.TASK and (task.problem or task.waits is Wait.AFTER_DROPPED)
+    if (stopped or kind in ENDINGS) and not watch.running:
+        return Verb.REOPEN, Verb.QUEUE_DROP
+    return (Verb.QUEUE_DROP,) if kind in (PageKind.TASK, PageKind.REVIEW) else ()
+
+
 def _suitable_actions(watch: Watch, cause: Cause) -> tuple[Action, ...]:
+    if cause.kind is PageKind.TASK:
+        return (Action.ABORT,) if watch.running else ()
+    if watch.task and cause.kind in ENDINGS:  # a reply reopens it
+        return () if cause.kind is PageKind.VERIFIED else (Action.CONTINUE,)
     if cause.kind is PageKind.BREACH and watch.running:
         return (Action.STEER, Action.ABORT) if watch.state is State.PROGRESSING else (Action.ABORT,)
     if cause.kind is PageKind.LOOP and not (watch.running or watch.goal_active):
@@ -196,8 +229,9 @@ def _suitable_actions(watch: Watch, cause: Cause) -> tuple[Action, ...]:
 
 def _update(step: Step, page: Page, cause: Cause) -> None:
     cause, offers = replace(cause, since=page.cause.since), _offers(step, cause)
-    if (cause, offers) != (page.cause, page.offers):
-        page.cause, page.offers = cause, offers
+    now = cause, offers, _task_offers(step.watch, cause)
+    if now != (page.cause, page.offers, page.task_offers):
+        page.cause, page.offers, page.task_offers = now
         step.redraw(page)
     if page.posted_at is None and page.quiet is not Quiet.SUMMARISED and not page.snoozed_until:
         _post_when_due(step, page)
@@ -228,7 +262,7 @@ def _why_quiet(step: Step, page: Page) -> Quiet | None:
         return None
     # An active goal starts the next turn by itself. If that takes as long as a stall, it will not.
     goal_goes_on = cause.kind in (PageKind.ENDED, PageKind.QUESTION) and not cause.mid_turn
-    if watch.goal_active and goal_goes_on and step.defer_until(cause.since + policy.stall):
+    if watch.goal_active and goal_goes_on and step.defer_until(cause.since + step.stall):
         return Quiet.GOAL
     if cause.kind not in _PAGES_WHILE_PRESENT and step.defer_while_present():
         return Quiet.PRESENT
@@ -307,6 +341,8 @@ def _resolution(watch: Watch, cause: Cause) -> Resolution:
     kind, hold = cause.kind, cause.hold
     if not watch.watched:
         return Resolution.UNWATCHED
+    if kind is PageKind.TASK and watch.task and watch.task.phase is TaskPhase.PROMOTING:
+        return Resolution.VERIFYING
     if kind in (PageKind.APPROVAL, PageKind.INPUT):
         return Resolution.WITHDRAWN
     verifying = watch.end and watch.end.phase is Phase.VERIFYING

@@ -8,10 +8,12 @@ from enum import StrEnum
 from ..model.enums import Action, Sight, State, TurnStatus, Verdict
 from ..model.pages import WAITS_ON_A_PERSON, Page, PageKind, Quiet
 from ..model.step import Event, Step
+from ..model.task import TaskState
 from ..model.watch import Tally, Watch
 
 
 class Heading(StrEnum):
+    TASKS = "tasks"
     VERIFIED = "verified"
     NEEDS_REVIEW = "needs_review"
     FINISHED = "finished"
@@ -44,12 +46,15 @@ def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
         summary.interventions.update(tally.interventions)
         summary.tokens += tally.tokens
         summary.waited += tally.waited + (now - tally.waiting_since if tally.waiting_since else 0)
+        if watch.task and (watch.task.closed_at or now) >= since:
+            summary.sections[Heading.TASKS].append(watch)
         if not watch.watched:
             continue
         summary.waiting += [(watch, page) for page in watch.pages.values() if needs_a_person(page)]
-        if heading := _heading(watch, since):
+        if not watch.task and (heading := _heading(watch, since)):
             summary.sections[heading].append(watch)
     summary.waiting.sort(key=lambda item: item[1].cause.since)
+    summary.sections[Heading.TASKS].sort(key=lambda watch: list(TaskState).index(watch.task_state))
     return summary
 
 

@@ -14,8 +14,8 @@ def is_over(watch: Watch, source_runs: bool) -> bool:
     """Whether nothing is under way or open on the thread, and no idle agent has it loaded."""
     if not watch.watched:
         return True
-    if watch.remote:
-        return False  # its node decides, and then reports it as no longer watched
+    if watch.remote or watch.task:
+        return False  # its node or the queue decides, and it is then no longer watched
     # A transcript never says that its agent has left.
     loaded = source_runs and watch.sight is Sight.LIVE and watch.source is not Source.TRANSCRIPT
     owed = any(write.in_flight for write in watch.writes) or watch.pending or watch.holds
@@ -30,7 +30,8 @@ def is_over(watch: Watch, source_runs: bool) -> bool:
 def last_active_at(watch: Watch) -> float:
     ended_at = watch.turn and watch.turn.ended_at
     active_at = watch.progress.last_activity_at
-    return max(watch.sight_since, watch.grant.since, ended_at or 0, active_at or 0)
+    closed_at = watch.task and watch.task.closed_at
+    return max(watch.sight_since, watch.grant.since, ended_at or 0, active_at or 0, closed_at or 0)
 
 
 def stub_of(watch: Watch) -> Watch:
@@ -53,6 +54,7 @@ def stub_of(watch: Watch) -> Watch:
         goal_paused=watch.goal_paused,
         verdict=watch.verdict,
         contract_name=watch.contract_name,
+        passes=watch.passes,
         # With `began` and no baseline, unverified work is compared with the last commit.
         work=Work(began=work.began, stage=work.stage, passed=work.passed, bounds=work.bounds),
         attempt=replace(watch.attempt, gaps={}),

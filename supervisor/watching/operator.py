@@ -7,6 +7,7 @@ from ..model.commands import Caller
 from ..model.enums import ErrorCode, Refusal, State
 from ..model.pages import Outcome, Page, Quiet, Resolution
 from ..model.step import Event, Step
+from ..model.task import TaskPhase
 from ..model.watch import Binding, Grant, Guard
 from ..model.work import Bounds, WorkEvent
 
@@ -66,11 +67,14 @@ def mute(step: Step, caller: Caller, until: float) -> None:
     step.note(Event.MUTED if until > step.now else Event.UNMUTED, caller)
 
 
-def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
+def bind(step: Step, caller: Caller, contract: str | None, passes: tuple[str, ...]) -> None:
     watch = step.watch
-    if contract and contract != watch.contract_name:
+    if watch.task and (watch.task.closed or not (contract or passes)):
+        raise Refusal(ErrorCode.NOT_WARRANTED, "is_a_task", task=watch.task.id)
+    before = watch.contract_name, watch.passes
+    if (contract or before[0], passes or before[1]) != before:
         # The baseline stays: a new contract is no reason to forgive what was done before it.
-        watch.contract_name = contract
+        watch.contract_name, watch.passes = contract or before[0], passes or before[1]
         watch.work = replace(watch.work, stage=None, passed=[], accepted=None, bounds=Bounds())
         watch.work.waived, watch.work.steps_verified = (), []
         if watch.turn:
@@ -88,6 +92,8 @@ def bind(step: Step, caller: Caller, contract: str | None = None) -> None:
 
 
 def release(step: Step, caller: Caller) -> None:
+    if step.watch.task and not step.watch.task.closed:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "is_a_task", task=step.watch.task.id)
     _lose_track(step, Binding.RELEASED)
     step.note(Event.UNWATCHED, caller)
 
@@ -111,6 +117,10 @@ def ask_for_checks(step: Step, seen_turn: str | None) -> None:
     watch = step.watch
     if step.moment.contract is None or not watch.watched:
         raise Refusal(ErrorCode.NOT_WARRANTED, "no_contract")
+    if watch.task and watch.task.phase is not TaskPhase.STARTED:
+        raise Refusal(
+            ErrorCode.WRONG_STATE, "task_state", task=watch.task.id, phase=watch.task.phase
+        )
     if seen_turn not in (None, watch.turn_id):
         raise Refusal(ErrorCode.WRONG_STATE, "stale", state=watch.state)
     if watch.turn is None or watch.running or not watch.in_sight:

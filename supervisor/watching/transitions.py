@@ -14,6 +14,7 @@ from ..model.step import Event, Step
 from ..model.watch import AttemptEnd, Turn
 from ..model.work import Bounds, Decision, Phase, WorkEvent
 from ..paging.reconciling import reconcile
+from ..queue import tasks
 from ..reading.commands import dangers_of
 from ..writing import delivery, deltas, gates, handoffs
 from . import recent, watchdog
@@ -29,6 +30,7 @@ def advance(step: Step) -> None:
     """Apply every rule that depends on the watch's state or on the time. Each step ends with it."""
     if step.watch.watched:
         _clamp_times(step)
+        tasks.advance(step)
         watchdog.check(step)
         handoffs.note_gaps(step)
         handoffs.drop_needless(step)

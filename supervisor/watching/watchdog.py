@@ -16,6 +16,7 @@ from ..model.verbs import Verb
 from ..model.watch import Loop, Progress, Stall, Turn, Watch
 from ..writing import gates, writes
 
+LONGEST_BUILD = 2 * 3600  # a command that is busy and silent for longer may spin for ever
 FAST_LOOP = 20  # this many repeats are a loop, however quickly they came
 SLOW_LOOP = 5  # and so are this many, once they have taken as long as a stall does
 KEPT_CALLS = 16  # different calls, and so the longest cycle that is seen as a loop
@@ -79,22 +80,41 @@ def check(step: Step) -> None:
     if watch.progress.waiting or not (watch.running and watch.in_sight and step.moment.attached):
         return
     if watch.stall is None:
-        if step.defer_until(since := watch.progress.timed_from + policy.stall):
+        if step.defer_until(since := watch.progress.timed_from + step.stall) or wants_probe(step):
             return
         watch.stall = Stall(since, _stall_cause(watch.progress))
         watch.transitions, recent = watch.transitions + 1, watch.recent
         recent.stuck_on = recent.command or (recent.steps[-1].text if recent.steps else "")
         step.note(Event.NO_PROGRESS, cause=watch.stall.cause)
+    grace = min(policy.steer_grace, step.moment.rule.stall or policy.steer_grace)
     stall, steer_at = watch.stall, watch.stall.since + policy.after
     if stall.exhausted or step.defer_while_present() or step.defer_until(steer_at):
         return
     may_steer = policy.steer_on_stall and not watch.attempt.watchdog_steered
     if may_steer and _act(step, stall, Verb.STEER):
         watch.attempt.watchdog_steered, stall.steered_at = True, step.now
-    if stall.steered_at is None or not step.defer_until(stall.steered_at + policy.steer_grace):
+    if stall.steered_at is None or not step.defer_until(stall.steered_at + grace):
         stall.exhausted = True
         if policy.abort_on_stall and _act(step, stall, Verb.ABORT):
             stall.cause = StallCause.ABORTED
+
+
+def wants_probe(step: Step) -> bool:
+    """Whether to ask, before calling it a stall, if a silent command is busy all the same."""
+    watch, progress = step.watch, step.watch.progress
+    silent_for = step.now - (progress.last_activity_at or 0)
+    due = (
+        step.now >= progress.timed_from + step.stall and progress.probed_for != progress.timed_from
+    )
+    stalls = watch.running and watch.in_sight and not (watch.stall or progress.waiting)
+    return bool(progress.commands_running and due and stalls and silent_for < LONGEST_BUILD)
+
+
+def probed(step: Step, timed_from: float, busy: bool) -> None:
+    if busy:
+        restart(step)
+    else:
+        step.watch.progress.probed_for = timed_from
 
 
 def _has_a_page(watch: Watch) -> bool:
@@ -170,7 +190,7 @@ def _check_for_loop(step: Step, times: int, kind: LoopKind, text: str, shown: in
     watch, repeats = step.watch, step.watch.repeats
     repeats.since = repeats.since or step.now
     lasted = step.now - repeats.since
-    looping = times >= FAST_LOOP or (times >= SLOW_LOOP and lasted >= step.moment.policy.stall)
+    looping = times >= FAST_LOOP or (times >= SLOW_LOOP and lasted >= step.stall)
     paged_as_a_stall = watch.stall and watch.stall.exhausted
     if looping and not (repeats.loop or paged_as_a_stall):
         repeats.loop = Loop(step.moment.new_id(), kind, text, shown)

@@ -71,6 +71,15 @@ def refuse_for(missing: Mapping[Gate, GateCause]) -> None:
         raise Refusal(ErrorCode.GATE_VIOLATION, "gates", missing=list(missing), causes=missing)
 
 
+def require_grant(step: Step, action: Action) -> None:
+    """The gates for what needs no agent at this moment."""
+    causes = {
+        Gate.LEASE: None if step.moment.holds_lease() else GateProblem.NO_LEASE,
+        Gate.AUTHORIZATION: grant_problem(step, action),
+    }
+    refuse_for({gate: cause for gate, cause in causes.items() if cause})
+
+
 def require_ready(step: Step, action: Action, sent_as: Action, caller: Caller) -> None:
     """The thread's state must suit the write, and no earlier write may hold the slot."""
     watch, state, allowed = step.watch, step.watch.state, ALLOWED_IN[sent_as]

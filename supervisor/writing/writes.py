@@ -17,16 +17,17 @@ from ..model.requests import (
     read_answer,
 )
 from ..model.step import Event, Receipt, Send, Step
+from ..model.task import TaskPhase
 from ..model.verbs import Verb
 from ..model.watch import AttemptEnd, Watch
-from ..model.work import Bounds, HandoffInstruction, Phase
+from ..model.work import Bounds, Decision, HandoffInstruction, Phase
 from . import deltas, gates, other_agents
 
 KEPT_WRITES = 4
 
 _CLOSES = {
     Action.STEER: {PageKind.LOOP},
-    Action.ABORT: set(PageKind) - {PageKind.UNDELIVERED},
+    Action.ABORT: set(PageKind) - {PageKind.UNDELIVERED, PageKind.TASK},
     Action.CONTINUE: {
         PageKind.ENDED,
         PageKind.FAILED,
@@ -47,6 +48,10 @@ def reserve(step: Step, command: Command, caller: Caller, readable: bool = False
     page = watch.page(command.page)
     sent_as = page.cause.sent_as(action) if page else action.usually_sent_as
     _require_fresh(watch, command, page)
+    if watch.task and watch.task.phase is not TaskPhase.STARTED and not watch.running:
+        raise Refusal(
+            ErrorCode.WRONG_STATE, "task_state", task=watch.task.id, phase=watch.task.phase
+        )
     if caller.another_agent:
         other_agents.require_a_person_where_due(step, command, page)
     if command.renew:
@@ -109,6 +114,15 @@ def reserve_instruction(step: Step, action: Action, instruction: HandoffInstruct
     gates.require_ready(step, action, sent_as, SUPERVISOR)
     write = _draft(step, action, sent_as, reason, SUPERVISOR, nonce=instruction.id)
     write.instruction = instruction
+    _commit(step, write)
+
+
+def reserve_start(step: Step, text: str) -> None:
+    """Reserve the message that starts a task, or starts it again."""
+    gates.require_gates(step, Action.START, Action.CONTINUE, SUPERVISOR)
+    gates.require_ready(step, Action.START, Action.CONTINUE, SUPERVISOR)
+    write = _draft(step, Action.START, Action.CONTINUE, "task", SUPERVISOR)
+    write.instruction = HandoffInstruction(write.id, "", Decision.CONTINUE, "start", text, step.now)
     _commit(step, write)
 
 
@@ -175,7 +189,8 @@ def _commit(step: Step, write: Write, answered: Page | None = None) -> Write:
     gates.charge_grant(step, write.action)
     if gates.opens_an_attempt(write.action, write.sent_as):
         watch.open_attempt()
-    for counts in (watch.tally.interventions, watch.attempt.interventions):
+    counted = (watch.tally.interventions, watch.attempt.interventions)
+    for counts in counted if write.action is not Action.START else ():
         counts[write.action] = counts.get(write.action, 0) + 1
     if write.sent_as in (Action.CONTINUE, Action.REVIEW):
         _leave_last_turn(watch, write)

@@ -18,6 +18,7 @@ PARAMETERS = {
     "skills/list": {"cwds", "forceReload"},
     "thread/backgroundTerminals/clean": {"threadId"},
     "thread/backgroundTerminals/list": {"threadId"},
+    "thread/start": {"cwd"},
     "thread/goal/get": {"threadId"},
     "thread/goal/set": {"threadId", "status"},
     "thread/list": {

@@ -333,7 +333,8 @@ class Promises(RuleBasedStateMachine):
             assert f"rm {cause.request.key}" in row.card.text
             return "request", cause.request.key
         if cause.kind == "undelivered" or cause.detail in ("aborted", "agent_abort"):
-            return "write", (cause.kind, cause.key)
+            # A delta that arrives after all can then go unacknowledged, which is other news.
+            return "write", (cause.kind, cause.key, cause.variant == "unacknowledged")
         if cause.kind == "handoff":
             return "hold", (turn if cause.hold.skill is None else cause.hold.id)
         return "ending" if cause.kind in OF_AN_ENDING else str(cause.kind), turn

@@ -118,6 +118,16 @@ class CodexAgent(Agent):
             return "not_offered"
         return "turn_ended" if error.says(*_TURN_OVER) else "host_refused"
 
+    async def start_thread(self, cwd: str) -> str:
+        """Any setting that we passed would widen the user's, or mark the folder as trusted."""
+        session = self._attached()
+        try:
+            thread_id = (await session.rpc.call("thread/start", cwd=cwd))["thread"]["id"]
+        except RpcError as error:
+            raise NotDelivered(str(error)) from error
+        session.follower(thread_id).subscribed = True  # as Codex has done for us
+        return thread_id
+
     async def look(self, thread_id: str) -> None:
         for follower in self._attached().family(thread_id):
             await follower.look(baseline=True)

@@ -31,6 +31,7 @@ ALLOWED_METHODS = frozenset(
         "thread/loaded/list",
         "thread/read",
         "thread/resume",
+        "thread/start",
         "thread/turns/list",
         "thread/unsubscribe",
         "turn/interrupt",

@@ -245,7 +245,7 @@ class Telegram(Chat):
             offset = batch[-1].update_id + 1 if batch else None
 
     async def listen(self, accept: Accept, report: Report) -> None:
-        menu = [(verb.replace("-", "_"), verb.help) for verb in Verb]
+        menu = [(re.sub("[- ]", "_", verb), verb.help) for verb in Verb]
 
         def on_poll(problem: Problem | None) -> None:
             if menu and not problem:  # not sooner, since Telegram may be down at the start

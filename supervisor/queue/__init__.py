@@ -1,0 +1,1 @@
+"""Tasks: which start when, and what a person can do with one."""
