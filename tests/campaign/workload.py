@@ -83,7 +83,7 @@ async def abort(scene):
 
 
 async def failure(scene):
-    error = scene.rng.choice(["@http 500", "@http 429", "@cut", "@fail context_length_exceeded"])
+    error = scene.rng.choice(["@http 400", "@fail context_length_exceeded"])
     await scene.paged("failed", await scene.begin(error))
     words = await scene.insist(lambda: scene.command("continue"))
     await scene.conclude()

@@ -85,8 +85,8 @@ async def test_mute_holds_pages_until_it_ends(world):
     await world.telegram.command("mute t1 2h")
     await world.telegram.expect("t1 is muted until")
 
-    await muted.run("@http 500")
-    await other.run("@http 500")
+    await muted.run("@http 400")
+    await other.run("@http 400")
     await world.telegram.expect("other failed")
     await world.advance(hours=1)
     await world.expect_silence()
@@ -116,7 +116,7 @@ async def test_between_here_and_away_only_what_blocks_pages(world):
     await world.ask("here")
 
     await thread.run("@say Shall I go on?")
-    await failing.run("@http 500")
+    await failing.run("@http 400")
     await world.telegram.expect("failing failed")
     await world.advance(hours=1)
     await world.expect_silence()
@@ -149,7 +149,7 @@ async def test_quiet_hours_leave_all_but_attention_and_failure_to_the_summary(wo
     await done.run("@say Done.")
     await asking.prompt("@escalate true")
     await world.telegram.expect("asking needs your approval")
-    await failing.run("@http 500")
+    await failing.run("@http 400")
     await world.telegram.expect("failing failed")
     await world.advance(hours=6.5)
     await world.expect_silence()

@@ -79,7 +79,7 @@ async def test_the_scheduler_wakes_for_it_without_any_other_event(world):
 
 async def test_send_posts_it_in_every_chat_and_fifty_threads_fit_a_phone(world):
     await world.start(world.telegram, world.slack, paging={"after": "9h"})
-    scripts = ["@escalate echo " + "long " * 60, "@say Done.", "@http 500", "@hang", "@ask Why?"]
+    scripts = ["@escalate echo " + "long " * 60, "@say Done.", "@http 400", "@hang", "@ask Why?"]
     name = "a-rather-long-name-for-a-thread-of-work-"
     threads = [await world.thread(None, watched=False) for _ in range(50)]
     states = ["attention", "idle", "failed", "progressing", "attention"]

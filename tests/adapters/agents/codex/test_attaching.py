@@ -97,7 +97,7 @@ async def test_a_first_attach_pages_open_requests_only_and_changes_nothing(world
     done, asked, failed, busy, waits = threads
     await done.run("@say All done.")
     await asked.run("@say Postgres or SQLite?")
-    await failed.run("@http 500")
+    await failed.run("@http 400")
     await busy.work()
     await waits.prompt("@patch notes.txt")
     await waits.request()

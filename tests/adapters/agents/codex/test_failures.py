@@ -21,7 +21,7 @@ FAILURES = {
 
 
 async def test_each_class_of_failure_is_named_and_a_new_turn_recovers(world):
-    await world.start()
+    await world.start(allow={})  # or some would be tried again
 
     for number, (script, words) in enumerate(FAILURES.items(), 1):
         thread = await world.thread()
@@ -36,12 +36,12 @@ async def test_each_class_of_failure_is_named_and_a_new_turn_recovers(world):
 async def test_a_thread_that_failed_is_let_go_although_no_idle_status_follows(world, tap):
     await tap.start()
     thread = await world.thread()
-    await thread.prompt("@escalate true ;; @http 500")
+    await thread.prompt("@escalate true ;; @http 400")
     await world.telegram.expect("needs your approval")
 
     await thread.answer_at_keyboard(decision="decline")
 
-    await world.telegram.expect("failed: model server error")
+    await world.telegram.expect("failed: turn error")
     await eventually(lambda: tap.calls("thread/unsubscribe", thread))
 
 

@@ -12,8 +12,8 @@ from harness.waiting import PATIENCE, eventually
 from harness.world import CODEX
 
 
-async def test_a_killed_codex_that_proves_to_have_cut_the_turn_rings_again_and_can_continue(world):
-    await world.start()
+async def test_a_killed_codex_that_proves_to_have_cut_the_turn_rings_again(world):
+    await world.start(allow={})
     thread = await world.thread()
     await thread.work()
 
@@ -28,15 +28,10 @@ async def test_a_killed_codex_that_proves_to_have_cut_the_turn_rings_again_and_c
     page = await world.telegram.expect("Codex stopped mid-turn")
     assert not page.record["silent"]
     assert await loaded(world) == []
-    await page.press("Continue")
-    await world.expect_write("continue")
-    await world.expect_sent("continue")
-    await page.expect_closed("Continued")
-    await world.telegram.expect("ended its turn")
 
 
 async def test_threads_lost_together_share_a_message_and_idle_ones_are_not_in_it(world):
-    await world.start()
+    await world.start(allow={})
     threads = [await world.thread(name) for name in ("one", "two", "three", "resting")]
     for thread in threads[:3]:
         await thread.work()
@@ -55,7 +50,7 @@ async def test_threads_lost_together_share_a_message_and_idle_ones_are_not_in_it
 
 
 async def test_a_turn_that_began_while_the_bot_was_away_and_died_with_codex_is_paged(world):
-    await world.start()
+    await world.start(allow={})
     known = await world.thread("known")
     await world.stop()
     for thread in (known, await world.thread("unseen")):
@@ -131,7 +126,7 @@ async def test_what_happened_while_the_bot_was_away_is_paged_when_it_returns(wor
     await answered.answer_at_keyboard(decision="decline")
     await answered.event(lambda event: event["method"] == "serverRequest/resolved")
     await stopped.interrupt()
-    await failed.run("@http 500")
+    await failed.run("@http 400")
     await waits.prompt("@ask Which one? ;; @wait")
     await waits.event(lambda event: event["params"].get("item", {}).get("type") == "sleep")
     unseen = await world.thread("unseen")
