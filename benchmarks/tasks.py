@@ -114,9 +114,8 @@ async def main(total: int = 200, at_once: int = 8, kills: int = 50) -> None:
             await world.ask("queue", "add", "shop", "--file", listed, "--no-proof")
             killing = kill_now_and_then(world, total, kills, progress)
             _, killed = await asyncio.gather(promote_all(night, total, progress), killing)
-            print(
-                f"{total} tasks, {at_once} at once, {killed} kills, {time.monotonic() - began:.0f} s"
-            )
+            took = time.monotonic() - began
+            print(f"{total} tasks, {at_once} at once, {killed} kills, {took:.0f} s")
             audit(world, starts, total)
 
             print(f"idle: {100 * await idle_share(world.process.pid, 20):.2f}% of a core")

@@ -83,7 +83,7 @@ class Agent:
         """Send once. After `ACCEPTED`, proof of delivery comes as an observation."""
         raise NotDelivered("not_offered")
 
-    async def start_thread(self, cwd: str) -> str:
+    async def start_thread(self, cwd: str, repository: str) -> str:
         """Make a thread with the user's own settings and no message, and return its id."""
         raise NotDelivered("not_offered")
 

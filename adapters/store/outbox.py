@@ -197,8 +197,8 @@ class Outbox(Table):
     def waiting(self, channel: str) -> list[Row]:
         return self._select(f"{_UNSENT} ORDER BY id", channel)
 
-    def holds(self, channel: str, subject: str) -> bool:
-        return bool(self._select("channel = ? AND subject = ?", channel, subject))
+    def find(self, channel: str, subject: str) -> Row | None:
+        return next(iter(self._select("channel = ? AND subject = ?", channel, subject)), None)
 
     def at_ref(self, channel: str, ref: str) -> list[Row]:
         return self._select("channel = ? AND ref = ?", channel, ref)

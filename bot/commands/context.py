@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
+_OUTLAST_A_PAGE = (Verb.MUTE, Verb.UNMUTE, Verb.WATCH, Verb.UNWATCH)
 
 
 @dataclass(frozen=True)
@@ -161,9 +162,13 @@ class Bot:
     def target(self, command: Command) -> Watch:
         if command.thread is None:
             raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "no_thread", verb=command.verb)
-        if watch := self.lookup(command.thread):
-            return watch
-        raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "unknown_thread", given=command.thread[:80])
+        if (watch := self.lookup(command.thread)) is None:
+            raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "unknown_thread", given=command.thread[:80])
+        if command.verb in _OUTLAST_A_PAGE and (sender := self.sender) and sender.chat:
+            rule = self.engine.rule_of(watch)
+            if not self.pager.audience.may_use(sender.chat, sender.caller.user, rule):
+                raise Refusal(ErrorCode.NOT_WARRANTED, "standing_in", handle=watch.handle)
+        return watch
 
     def local_origin(self, channel: str, viewer: Viewer = LOCAL_VIEWER) -> Origin:
         user = local_user()  # the caller has proved that it can write in the state folder

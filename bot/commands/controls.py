@@ -68,7 +68,7 @@ async def _review(bot: Bot, watch: Watch, command: Command, origin: Origin) -> F
 
 @on_its_machine(Verb.SNOOZE)
 async def _snooze(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Facts:
-    seconds = command.seconds or USUAL_DURATION
+    seconds = USUAL_DURATION if command.seconds is None else command.seconds
     with bot.engine.step(watch) as step:
         operator.snooze(step, origin.caller, command.page, step.now + seconds)
         origin.consume()

@@ -11,6 +11,7 @@ from ...supervisor.model.enums import ErrorCode, Refusal
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.untrusted import visible
+from ..paging.cards import named
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform
 
 
@@ -30,7 +31,7 @@ async def diff(bot: Bot, command: Command, origin: Origin) -> Reply:
     if origin.chat is None:  # git and patch skip what stands above the first file
         lines = [f"# {note}" for note in notes.splitlines()] + [text.removesuffix("\n")]
         return Reply(data, Card((Section("\n".join(filter(None, lines))),)), handle=watch.handle)
-    title = Section(origin.say("replies.diff", watch=watch, patch=patch), "title")
+    title = Section(origin.say("replies.diff", watch=named(watch, True), patch=patch), "title")
     sections = (title, Section(notes)) if notes and patch.files else (title,)
     file = Attachment(f"{watch.handle}.diff", text) if text else None
     return Reply(data, Card(sections, file=file), handle=watch.handle)

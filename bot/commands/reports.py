@@ -1,11 +1,12 @@
 """The verbs that only read: `show`, `why`, `log`, `checkpoint`, `summary` and `help`."""
 
 import json
+from dataclasses import replace
 from typing import cast
 
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Kind, Priority
-from ...supervisor.model.commands import Command
+from ...supervisor.model.commands import Caller, Command
 from ...supervisor.model.enums import Reason
 from ...supervisor.model.pages import WAITS_ON_A_PERSON
 from ...supervisor.model.verbs import Verb
@@ -129,6 +130,7 @@ async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
     await bot.look_at_verdicts()
     if command.send:
+        bot.require_the_machine()
         bot.require_lease()
         post_summary(bot, f"summary:{origin.id or bot.engine.clock.now()}")
         if origin.chat:
@@ -146,7 +148,9 @@ def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
             watches = bot.pager.audience.watches(chat)
             # Someone who only stands in for others is not sent an empty summary each day.
             if watches or chat in bot.pager.audience.first_in_line:
-                card = _summary(bot, watches, viewer_of(chat), buttons=True, late=late)
+                reader = Origin(Caller(chat.name, min(chat.operators, default=""), ""), 0, chat)
+                theirs = replace(bot, sender=reader)  # so that it tells of their own mute
+                card = _summary(theirs, watches, viewer_of(chat), buttons=True, late=late)
                 bot.pager.put(Entry(chat.name, subject, Kind.REPLY, Priority.PAGE, card))
 
 

@@ -13,7 +13,7 @@ from ...supervisor.model.watch import Watch
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..engine import views
-from ..paging.cards import both_ends, clip
+from ..paging.cards import both_ends, clip, named
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform
 
 PLAN_ITEMS = 8
@@ -41,7 +41,8 @@ async def tail(bot: Bot, command: Command, origin: Origin) -> Reply:
         "steps": say("tail.step_lines", recent=recent, folder=f"{watch.cwd}/"),
         "said": both_ends(said, PART),
     }
-    sections = [Section(views.thread(bot.engine.peek(watch))["line"], "title")]
+    note = views.thread(bot.engine.peek(watch))["note"]
+    sections = [Section(say("replies.thread_line", watch=named(watch, True), note=note), "title")]
     for name, text in parts.items():
         heading = Section(say(f"tail.{name}", done=done, total=len(plan)))
         sections += [heading, Section(clip(safe(text), PART), "quote")] if text else []

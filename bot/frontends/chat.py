@@ -270,10 +270,27 @@ def _typed(bot: Bot, message: Incoming, origin: Origin) -> tuple[Command, Origin
     handle = handles.pop() if len(handles) == 1 else None
     if handle and len(rows) == 1 and rows[0].page and not message.to_thread:
         origin = replace(origin, replied_page=(handle, rows[0].page))
+    if handle is None and (asked := _asked_for_a_reason(bot, message, rows, origin)):
+        handle, origin = asked[0], replace(origin, replied_page=asked)
     if message.reply_to and message.to_bot and not rows and _verb_of(message) is not Verb.HELP:
         raise Refusal(ErrorCode.WRONG_STATE, "unknown_page")
     command = _parse(bot, message, handle, origin)
     return replace(command, thread=command.thread or handle), origin
+
+
+def _asked_for_a_reason(
+    bot: Bot, message: Incoming, rows: list[Row], origin: Origin
+) -> tuple[str, str] | None:
+    """The one page that waits for a denial's reason, if these words can be that reason."""
+    if origin.chat is None or message.text.startswith("/") or (_verb_of(message) and not rows):
+        return None
+    found = [
+        (watch.handle, page.id)
+        for watch in bot.pager.audience.watches(origin.chat, message.user)
+        for page in watch.open_pages
+        if page.wants_reason and (not rows or any(row.page == page.id for row in rows))
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _parse(bot: Bot, message: Incoming, handle: str | None, origin: Origin) -> Command:

@@ -12,7 +12,7 @@ from ..engine.engine import Engine
 class Audience:
     """A thread belongs to its rule's recipients, or else to the main chats.
 
-    The people of an escalation share it for as long as a page that was passed to them stands.
+    The people of an escalation share it while a page that was passed to them is open.
     """
 
     def __init__(self, engine: Engine, chats: Sequence[Chat]) -> None:
@@ -33,7 +33,7 @@ class Audience:
         return [rule.recipients or self._usual, *(each.recipients for each in rule.escalations)]
 
     def _recipients(self, watch: Watch, page: Page | None = None) -> list[Recipient]:
-        pages = [page] if page else watch.pages.values()
+        pages = [page] if page else watch.open_pages
         reached = max((each.escalations for each in pages), default=0)
         return [r for tier in self._tiers(self._engine.rule_of(watch))[: reached + 1] for r in tier]
 
@@ -65,7 +65,7 @@ class Audience:
         return frozenset(user for r in found if r.chat == chat.name for user in r.operators)
 
     def may_use(self, chat: Chat, user: str, rule: Rule) -> bool:
-        """Whether a task that this person adds here under this rule would be their own."""
+        """Whether this rule's threads are this person's own here, without any escalation."""
         return any(r.chat == chat.name and user in r.operators for r in self._tiers(rule)[0])
 
     def teams(self, chat: Chat | None, user: str) -> set[str]:

@@ -148,7 +148,6 @@ def _explanation(watch: Watch, page: Page, viewer: Viewer) -> str:
         cause=cause,
         offers=page.offers,
         asked_again=page.asked_again,
-        unsandboxed=cause.request and cause.request.unsandboxed,
         prefix=viewer.prefix,
         advice=cause.request and _advice(watch, page, cause.request, viewer),
         readable=cause.hold and readable(page, viewer),

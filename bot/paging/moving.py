@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.store.outbox import Entry, Kind, Priority, Row
-from ...supervisor.model.pages import WAITS_ON_A_PERSON
+from ...supervisor.model.pages import NEEDS_A_PERSON, WAITS_ON_A_PERSON
 from ...templates.words import say
 from ..engine.engine import Engine
 from .pager import Pager
@@ -83,7 +83,7 @@ class _Move:
                 for watch, page in self._open:
                     self._pager.revise(chat, page.id, self._pager.card(watch, page, chat))
             for row in stranded:
-                if self._is_for(row, chat) and not self._outbox.holds(chat.name, row.subject):
+                if self._is_for(row, chat) and not self._outbox.find(chat.name, row.subject):
                     self._put(row, chat, before[row.channel].excerpts)
             if removed or moved:
                 self._show_again(chat, moved)
@@ -93,7 +93,7 @@ class _Move:
         for watch, page in self._open:
             chats = self._pager.audience.chats(watch, page)
             shown_in = {row.channel for row in self._outbox.of_page(page.id)}
-            owed = shown_in and page.cause.kind in WAITS_ON_A_PERSON
+            owed = shown_in and page.cause.kind in NEEDS_A_PERSON
             if owed and shown_in.isdisjoint(chat.name for chat in chats):
                 for chat in chats:
                     self._pager.put_page(watch, page, chat)

@@ -76,7 +76,7 @@ class Overview(Listener):
             watches = [
                 watch for watch in self._pager.audience.watches(chat) if watch.watched or watch.task
             ]
-            if (running and watches) or outbox.holds(chat.name, _SUBJECT):
+            if (running and watches) or outbox.find(chat.name, _SUBJECT):
                 with self._engine.store.db.transaction():
                     outbox.drop_unconfirmed(chat.name, _SUBJECT, now - POSTED_AGAIN)
                     card = self._card(chat, watches, running)

@@ -126,6 +126,8 @@ class Pager(Listener):
         names.update(chat.name for chat in self.audience.chats(watch))
         for chat in (chat for chat in self.chats if chat.name in names):
             reminders.note_closed(self._engine, chat, page)
+            if edit := reminders.settled(self._engine, chat, page):
+                self.put(edit)
             self.revise(chat, page.id, self.card(watch, page, chat))
             for row in self._store.outbox.summaries_of(chat.name, page.id):
                 card = redrawn(row.card, watch, page, viewer_of(chat), self.key_for)
@@ -170,7 +172,7 @@ class Pager(Listener):
         pressed = outbox.shows_a_page(chat.name, write.caller.message)
         # The page's own edit tells of a press. A steer leaves its page open, and so shows nothing.
         shown = pressed and write.action is not Action.STEER and not write.why
-        if shown and not outbox.holds(chat.name, subject):
+        if shown and not outbox.find(chat.name, subject):
             return
         card = receipt_card(watch, write)
         entry = Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card, watch.handle)

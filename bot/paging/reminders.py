@@ -35,6 +35,18 @@ def note_closed(engine: Engine, chat: Chat, page: Page) -> None:
         _store(engine, chat, latest._replace(unanswered=0))
 
 
+def settled(engine: Engine, chat: Chat, page: Page) -> Entry | None:
+    """The latest reminder's edit, if this page was the last of those that it lists."""
+    latest = _latest(engine, chat)
+    if not page.outcome or page.id not in latest.pages:
+        return None
+    if any(each.id in latest.pages for w in engine.watches.values() for each in w.open_pages):
+        return None
+    row = engine.store.outbox.find(chat.name, latest.subject)
+    card = Card((Section(say("pages.reminder_settled")),), closed=True)
+    return replace(row, card=card) if row and row.ref else None
+
+
 def note_rung(engine: Engine, chat: Chat) -> None:
     """A new page calls a person to the chat as well as a further reminder would."""
     if 0 < (latest := _latest(engine, chat)).unanswered < engine.policy.reminders:

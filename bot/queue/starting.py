@@ -104,7 +104,8 @@ class Starter:
                 task.phase = TaskPhase.STARTED
             return
         if watch.turn is None or watch.sight is Sight.GONE:
-            thread_id = await agent.start_thread(watch.cwd)
+            root = self._worktrees.repository_of(watch).root
+            thread_id = await agent.start_thread(watch.cwd, str(root))
             with self._engine.step(watch):
                 self._engine.set_thread(watch, thread_id)
                 watch.turn = watch.earlier = watch.total_tokens = None

@@ -87,7 +87,7 @@ def turn_ended(step: Step, turn: Turn, review: bool, planning: bool) -> None:
     supervised = supervised and not planning
     reading = None if reviewed and supervised else _read(turn)
     if reading and not planning:
-        turn.caveat = caveat_in(turn.last_words, reading)
+        turn.caveat, turn.risky = caveat_in(turn.last_words, reading), bool(reading.danger)
     if supervised:
         if reading and turn.length > LONGEST:  # the message was cut, so a person must read it
             reading = Reading(Label.NEEDS_DECISION, 0.0)

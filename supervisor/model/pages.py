@@ -203,6 +203,7 @@ class Page:
     cause: Cause
     offers: tuple[Action, ...] = ()
     task_offers: tuple[Verb, ...] = ()
+    takes_note: bool = False  # a Reject may say why
     revision: int = 0  # buttons of an earlier revision are stale
     answers: tuple[Value, ...] = ()  # those given so far, if the request has several questions
     asked_again: bool = False  # a risky command has had its first press

@@ -105,10 +105,9 @@ class Answer:
 
 
 def as_denial(typed: str) -> str:
-    """Read a reply as the reason for a denial, unless it is a decision in itself."""
-    decides = typed.strip().rstrip(".!").casefold() in _DECISIONS or _DENIAL.fullmatch(
-        typed.strip()
-    )
+    """Read a reply as the reason for a denial. Only "approve" itself still approves."""
+    word = typed.strip().rstrip(".!").casefold()
+    decides = word == APPROVE or _DECISIONS.get(word) is False or _DENIAL.fullmatch(typed.strip())
     return typed if decides else f"{DENY}: {typed}"
 
 

@@ -56,6 +56,7 @@ class Turn:
     tentative: bool = False  # it may yet prove to be the owner's own command, or a compaction
     mid_turn: list[str] = field(default_factory=list)  # keys of the questions asked in mid-turn
     asked: bool = False  # its last words were left open as a question
+    risky: bool = False  # what it asks to do next looks dangerous
     caveat: Caveat | None = None
     verified: Verification | None = None  # its verdict, if a person has since asked for another
     acted: bool = False  # it ran a command or changed a file

@@ -100,8 +100,9 @@ def causes(step: Step) -> Iterator[Cause]:
         ended = request.mid_turn and not watch.running
         asks = request.kind is RequestKind.QUESTION
         detail = watch.end.why if watch.end and asks else request.kind
-        last_words = watch.turn and request.key == f"last-words:{watch.turn.id}"
-        caveat = watch.turn.caveat if watch.turn and last_words and asks else None
+        caveat = None
+        if asks and watch.turn and request.key == f"last-words:{watch.turn.id}":
+            caveat, detail = watch.turn.caveat, EndReason.DANGER if watch.turn.risky else detail
         yield Cause(key, kind, now, detail, request=request, turn_ended=ended, caveat=caveat)
     for hold in watch.holds:
         yield Cause(f"hold:{hold.id}", PageKind.HANDOFF, now, hold=hold, prompt=not hold.why)
@@ -229,9 +230,10 @@ def _suitable_actions(watch: Watch, cause: Cause) -> tuple[Action, ...]:
 
 def _update(step: Step, page: Page, cause: Cause) -> None:
     cause, offers = replace(cause, since=page.cause.since), _offers(step, cause)
-    now = cause, offers, _task_offers(step.watch, cause)
-    if now != (page.cause, page.offers, page.task_offers):
-        page.cause, page.offers, page.task_offers = now
+    takes_note = cause.kind is PageKind.REVIEW and step.moment.rule.steer_notes
+    now = cause, offers, _task_offers(step.watch, cause), takes_note
+    if now != (page.cause, page.offers, page.task_offers, page.takes_note):
+        page.cause, page.offers, page.task_offers, page.takes_note = now
         step.redraw(page)
     if page.posted_at is None and page.quiet is not Quiet.SUMMARISED and not page.snoozed_until:
         _post_when_due(step, page)

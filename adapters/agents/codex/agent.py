@@ -118,11 +118,15 @@ class CodexAgent(Agent):
             return "not_offered"
         return "turn_ended" if error.says(*_TURN_OVER) else "host_refused"
 
-    async def start_thread(self, cwd: str) -> str:
-        """Any setting that we passed would widen the user's, or mark the folder as trusted."""
+    async def start_thread(self, cwd: str, repository: str) -> str:
+        """Passes no sandbox, since that could widen the user's."""
         session = self._attached()
         try:
-            thread_id = (await session.rpc.call("thread/start", cwd=cwd))["thread"]["id"]
+            config = (await session.rpc.call("config/read", cwd=cwd))["config"]
+            started = await session.rpc.call(
+                "thread/start", cwd=cwd, **_trust_for_one_thread(config, cwd, repository)
+            )
+            thread_id = started["thread"]["id"]
         except RpcError as error:
             raise NotDelivered(str(error)) from error
         session.follower(thread_id).subscribed = True  # as Codex has done for us
@@ -304,3 +308,15 @@ async def _end_commands(thread: Follower) -> None:
         if not (await thread.call("thread/backgroundTerminals/list"))["data"]:
             return
     log.warning("A command of thread %s has outlived its abort", thread.id)
+
+
+def _trust_for_one_thread(config: Json, cwd: str, repository: str) -> Json:
+    """Codex trusts an unknown project if its sandbox may write, and saves that in `config.toml`.
+
+    Given the same trust for this thread alone, it saves nothing.
+    """
+    known = config.get("projects") or {}
+    writes = config.get("sandbox_mode") in ("workspace-write", "danger-full-access")
+    if not writes or any((known.get(each) or {}).get("trust_level") for each in (cwd, repository)):
+        return {}
+    return {"config": {"projects": {repository: {"trust_level": "trusted"}}}}

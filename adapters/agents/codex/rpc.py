@@ -21,6 +21,7 @@ DEADLINE = 10
 # The server has no read-only clients: any connection could write files or run commands.
 ALLOWED_METHODS = frozenset(
     {
+        "config/read",
         "review/start",
         "skills/list",
         "thread/backgroundTerminals/clean",

@@ -110,6 +110,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.stopping = threading.Event()
+        self.resets_at = int(time.time()) + 3600  # of its usage limit
         self._reactions: list[tuple[str, str]] = []
         self._scripts: dict[str, str] = {}
 
@@ -180,7 +181,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def play(self, verb: str, arg: str, tools: dict[str, str | None]) -> None:
         if verb == "limit":
-            error = {"type": "usage_limit_reached", "resets_at": int(time.time()) + 3600}
+            error = {"type": "usage_limit_reached", "resets_at": self.server.resets_at}
             self.head(429, "application/json", used_percent=100)
             self.wfile.write(json.dumps({"error": error}).encode())
         elif verb == "hang":

@@ -77,6 +77,32 @@ async def test_deny_and_say_why_makes_the_next_reply_the_reason(world):
     assert not (world.project / "x").exists()
 
 
+async def test_a_reason_needs_no_reply_and_yes_is_no_approval_then(world):
+    await world.start()
+    await (await world.thread()).prompt("@escalate touch x ;; @hang")
+    page = await world.telegram.expect("needs your approval")
+    await page.press("Deny and say why")
+    await page.expect_edit("Reply with your reason")
+
+    await world.telegram.fake.say("yes", chat=world.telegram.chat_id)
+
+    await page.expect_closed("Denied")
+    await world.expect_write("yes")
+    await world.telegram.expect("answer t1")
+    await world.telegram.expect("ended its turn")
+
+
+async def test_a_risky_question_warns_on_its_page_and_in_the_summary(world):
+    await world.start()
+    await (await world.thread()).run("@say I can drop the production users table. Go ahead?")
+
+    page = await world.telegram.expect("asks you a question", "looks risky")
+    await world.telegram.command("summary")
+
+    await world.telegram.expect("Summary", "looks risky")
+    assert "Continue" not in page.buttons
+
+
 async def test_a_snoozed_page_is_quiet_and_then_comes_back_once(world):
     await world.start()
     await (await world.thread()).prompt("@escalate true ;; @hang")

@@ -146,7 +146,10 @@ async def test_reminders_that_fall_due_together_are_one_message(world):
     await burst.press("Deny t1")
     await chat.expect("t1", "ended its turn")
     await world.advance(minutes=15)
-    assert "t1" not in (await chat.expect("Reminder: 3 pages", "t2", "t4")).text
+    third = await chat.expect("Reminder: 3 pages", "t2", "t4")
+    assert "t1" not in third.text
+    await world.ask("dismiss", "all")
+    await third.expect_edit("All that this reminder listed is settled")
 
 
 async def test_a_question_goes_before_a_pile_of_edits_and_they_are_merged(world):

@@ -59,7 +59,7 @@ async def test_a_stored_command_is_carried_out_once_after_the_restart(world, cha
 
     if chat is world.telegram:
         await chat.expect(REPEAT, "1 thread watched")
-    await chat.expect("answer THREAD")
+    await chat.expect("help all")
     await chat.expect("steer t1", "delivered")
     await world.expect_write("stale_progress")
     await chat.expect("ended its turn")

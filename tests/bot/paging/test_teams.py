@@ -71,7 +71,8 @@ async def test_two_people_with_a_project_each_get_and_command_only_their_own(wor
     await chat.expect("only the operators of the main chat")
     await world.ask("summary", "--send")
     for name, other in (("first-task", "t2"), ("second-task", "t1")):
-        assert other not in (await chat.expect("Summary", name)).text
+        text = (await chat.expect("Summary", name)).text
+        assert other not in text and ("muted" in text) == (other == "t2")
 
     await seconds.press("Approve", user=second.user)
     await seconds.expect_closed("Approved")
@@ -133,6 +134,23 @@ async def test_an_unanswered_page_goes_to_the_next_person_once(world, chat):
     assert second.got(passed_on)
     await first.expect_closed("Approved by")
     await passed_on.expect_closed("Approved by")
+
+
+async def test_a_stand_in_cannot_mute_the_owner_and_loses_the_thread_with_its_page(world):
+    second = Second(chat := world.telegram)
+    await world.start(watch=rules(world, escalate=[{"after": "30m"} | second.keys]))
+    await (await world.thread("ship", world.root / "web")).run("@http 400")
+    first = await chat.expect("ship failed")
+    await world.advance(minutes=31)
+    await chat.expect("passed on")
+    await second.command("mute t1 8h")
+    await chat.expect("You only stand in")
+
+    await first.press("Dismiss")
+    await first.expect_closed("Dismissed")
+
+    await second.command("continue t1")
+    await chat.expect("someone else's")
 
 
 async def test_an_open_page_follows_its_rule_to_another_person(world):

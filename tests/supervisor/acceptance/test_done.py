@@ -59,7 +59,8 @@ async def test_deleting_the_failing_test_needs_review_and_accept_finishes(world,
 
     await thread.prompt(f"{CHEAT} ;; {DONE}")
 
-    page = await chat.expect("needs review", "tests/test_cart.py", "reject REASON")
+    page = await chat.expect("needs review", "tests/test_cart.py")
+    assert "reject REASON" not in page.text  # which needs `steer_notes`
     await chat.command("why t1")
     why = await chat.expect("checks: needs review, since an old test fails", "left it to you")
     assert not re.search("[0-9a-f]{8}", why.text)

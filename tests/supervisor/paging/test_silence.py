@@ -210,7 +210,7 @@ async def test_a_dismissed_page_stays_closed_until_it_is_shown_again(world):
 
 
 async def test_dismissing_a_lost_thread_does_not_hide_that_its_turn_was_cut(world):
-    await world.start()
+    await world.start(allow={})
     thread = await world.thread()
     await thread.work()
     await world.kill_codex()

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from threadwarden.adapters.agents.sanitizing import tool_call
 from threadwarden.supervisor.model.observations import Activity, Doing
-from threadwarden.supervisor.model.policy import Policy
+from threadwarden.supervisor.model.policy import OBSERVE_ONLY, Policy
 from threadwarden.supervisor.model.step import Step
 from threadwarden.supervisor.model.watch import Grant, Turn, Watch
 from threadwarden.supervisor.watching import watchdog
@@ -74,7 +74,8 @@ def loops_in(calls, seconds_each, failed=False):
     """The rules alone, for sequences that would take real Codex minutes."""
     watch, found = Watch("t1", "", "", "", Grant(0), turn=Turn("a")), []
     for number, (command, output) in enumerate(calls, 1):
-        step = Step(watch, SimpleNamespace(now=number * seconds_each, policy=Policy(), new_id=str))
+        moment = {"policy": Policy(), "rule": OBSERVE_ONLY, "new_id": str}
+        step = Step(watch, SimpleNamespace(now=number * seconds_each, **moment))
         watchdog.record(step, Activity(Doing.WROTE, True, failed, tool_call(command, (), output)))
         found += [(watch.repeats.loop.text, watch.repeats.loop.times)] if watch.repeats.loop else []
         assert len(watch.repeats.counts) <= watchdog.KEPT_CALLS

@@ -76,10 +76,10 @@ async def test_under_a_grant_the_watchdog_steers_once_an_attempt(world):
 
 async def test_a_steer_that_does_not_help_pages_after_the_grace(world):
     await world.start()
-    thread = await running_command(world, "@run sleep 600", model=PLAIN_TOOLS)
+    await running_command(world, "@run sleep 600", model=PLAIN_TOOLS)
 
     await world.advance(minutes=10)
-    assert (await thread.status())["pending"]["action"] == "steer"
+    await world.expect_sent("steer", delivery="accepted")
     await world.expect_silence()
     await world.advance(minutes=2)
 

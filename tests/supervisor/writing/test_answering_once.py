@@ -159,6 +159,6 @@ async def test_a_rejection_and_a_steer_carry_a_note(world):
     await thread.expect_status(state="progressing", pending=None)
     await world.telegram.command("steer t1 use the 2.0 style")
 
-    await world.telegram.expect("steer t1 (user_request)")
+    await world.telegram.expect("steer t1 by")
     await world.expect_write("user_request", '"use the 2.0 style"')
     await world.telegram.expect("ended its turn")

@@ -135,7 +135,7 @@ async def test_what_happened_while_the_bot_was_away_is_paged_when_it_returns(wor
     await world.start_bot()
 
     await old_page.expect_closed("No longer asked")
-    news = ["failed failed: model server", "waits needs your input", "unseen ended its turn"]
+    news = ["failed failed: turn error", "waits needs your input", "unseen ended its turn"]
 
     def paged():
         text = "\n".join(message.text for message in world.telegram.unexpected)

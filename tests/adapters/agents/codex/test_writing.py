@@ -11,8 +11,8 @@ from harness.wiretap import about
 WAIT_FOR_GO = "@run echo $$ > running; until [ -e go ]; do sleep 0.05; done"
 
 
-async def behind_a_command(world, tap):
-    await tap.start()
+async def behind_a_command(world, tap, **settings):
+    await tap.start(**settings)
     thread = await world.thread(sandbox="danger-full-access", model=PLAIN_TOOLS)
     await thread.work(WAIT_FOR_GO)
     running = thread.cwd / "running"
@@ -48,7 +48,7 @@ async def test_a_steer_that_an_interrupt_swallows_is_reported(world, tap):
 
 
 async def test_a_steer_that_a_crash_swallows_is_reported_and_not_sent_again(world, tap):
-    thread = await behind_a_command(world, tap)
+    thread = await behind_a_command(world, tap, allow={"steer": 1})
     receipt = await steer(world)
     await world.stop()
     await world.kill_codex()
