@@ -20,6 +20,7 @@ from threadwarden.bot.engine import links
 gc.set_threshold(20_000)  # nothing here is short of memory
 pytest.register_assert_rewrite("harness")
 
+from harness import warm_pytest  # noqa: E402
 from harness.codex import ScriptedCodex  # noqa: E402
 from harness.waiting import PATIENCE  # noqa: E402
 from harness.world import CODEX, Result, World  # noqa: E402
@@ -54,6 +55,12 @@ def one_certificate(tmp_path_factory):
     file = tmp_path_factory.mktemp("roots") / "root.pem"
     file.write_text(Path(certifi.where()).read_text().partition(end)[0] + end)
     return file
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_checks():
+    with warm_pytest.serving():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -2,11 +2,11 @@
 
 import shlex
 import subprocess
-import sys
 
+from harness import warm_pytest
 from harness.waiting import eventually
 
-PLAIN_PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+PLAIN_PYTEST = f"{shlex.quote(str(warm_pytest.install()))} -m pytest -q"
 # Third-party plugins would more than double the time of each run, and these add a fifth.
 _UNUSED = "unraisableexception threadexception faulthandler debugging logging legacypath pastebin"
 _WITHOUT = " ".join(f"-p no:{name}" for name in _UNUSED.split())
