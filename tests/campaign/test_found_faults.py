@@ -47,7 +47,7 @@ async def test_a_full_disk_is_announced_and_costs_no_page_repeat_or_command(worl
     fill_disk(world, False)
 
     assert "Approve" in (await telegram.expect("t2", "needs your approval")).buttons
-    await telegram.expect("answer THREAD")
+    await telegram.expect("/help all")
 
 
 async def test_a_clock_that_is_set_back_does_not_hold_a_page_back(world):

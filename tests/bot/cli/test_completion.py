@@ -17,7 +17,7 @@ from harness.world import PROGRAM
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("re", ["reject", "renew", "reload", "restore"]),
+        ("re", ["reject", "renew", "reopen", "reload", "restore"]),
         ("--json hooks ", ["install", "status", "uninstall"]),
         ("hooks install c", ["claude", "codex"]),
         ("nodes ", ["list", "pending", "approve", "revoke", "setup"]),
@@ -43,7 +43,7 @@ def test_words_come_from_the_commands(line, offered):
 
 def test_every_command_is_offered_and_every_offered_flag_is_taken():
     programs = [usage for usage, _ in cli.programs()]
-    assert {*Verb, *(usage.split()[0] for usage in programs)} == set(cli.complete([], ""))
+    assert {usage.split()[0] for usage in (*Verb, *programs)} == set(cli.complete([], ""))
     overview = subprocess.check_output([PROGRAM, "--help"], text=True)
     assert all(usage in overview for usage in programs)
     for typed in (["sessions"], ["summary"], ["answer", "t1", "yes"], ["watch", "t1"]):

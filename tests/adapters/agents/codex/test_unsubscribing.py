@@ -81,7 +81,7 @@ async def test_a_running_turn_is_followed_after_its_owner_has_left_and_then_let_
 
 
 async def test_looking_at_an_unloaded_thread_neither_loads_it_nor_runs_its_queue(world, tap):
-    await tap.start()
+    await tap.start(allow={})  # or else the bot would continue the turn that was cut
     thread = await world.thread()
     await thread.work()
     message = [{"type": "text", "text": "queued words"}]

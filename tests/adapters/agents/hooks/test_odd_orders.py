@@ -327,7 +327,7 @@ async def test_a_question_asked_while_the_bot_was_down_is_found_in_the_transcrip
 
 
 async def test_an_event_left_behind_never_brings_an_old_turn_back(world):
-    await start_bot(world)
+    await start_bot(world, allow={})  # or else the failure would wait for a retry
     caller = Caller(world)
     await caller.prompt()
     mend = leave_behind(world)
