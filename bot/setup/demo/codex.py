@@ -1,16 +1,15 @@
-"""A private app-server of the real Codex with the scripted model, and a client for it."""
+"""A private app-server of the real Codex with the scripted model."""
 
 import asyncio
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ....adapters.agents.codex.endpoint import UNIX, Endpoint, default_socket
-from ....adapters.agents.codex.rpc import Limits, Rpc, connect
+from ....adapters.agents.codex.rpc import Limits
 from .model import ScriptedModel
 
 START_WAIT = 60
@@ -19,22 +18,23 @@ _OFFLINE = {
     **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), "http://127.0.0.1:1"),
     "no_proxy": "127.0.0.1",
 }
-# Starting a thread can take long on a busy machine, and the owner has nothing else to do.
+# For a client that plays a person: starting a thread can take long on a busy machine.
 PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
-_OWNERS_METHODS = ("thread/start", "thread/name/set", "turn/start")
 
 
 class ScriptedCodex:
     """Its home is its own, so the user's Codex, login and threads are never touched."""
 
-    def __init__(self, binary: Path, home: Path, model: ScriptedModel) -> None:
+    def __init__(
+        self, binary: Path, home: Path, model: ScriptedModel, sandbox: str = "read-only"
+    ) -> None:
         self.binary, self.home, self.model = binary, home, model
         self.endpoint = Endpoint(f"{UNIX}{default_socket(home)}")
         self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "CODEX_HOME": str(home)}
         self.env |= _OFFLINE
         self.process: subprocess.Popen[bytes] | None = None
         home.mkdir(parents=True, exist_ok=True)
-        (home / "config.toml").write_text(model.config())
+        (home / "config.toml").write_text(model.config(sandbox))
 
     async def start(self, listen: str = UNIX, *flags: str) -> None:
         log = self.home / "server.log"
@@ -75,10 +75,3 @@ class ScriptedCodex:
         socket = default_socket(self.home)
         if socket.is_symlink():
             socket.resolve().unlink(missing_ok=True)
-
-    @asynccontextmanager
-    async def owner(self) -> AsyncIterator[Rpc]:
-        """Connect as the person at the keyboard: a second client, as a TUI is."""
-        connection = connect(self.endpoint, "keyboard", _OWNERS_METHODS, PATIENT)
-        async with connection as rpc, rpc.listening():
-            yield rpc

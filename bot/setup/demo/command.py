@@ -1,17 +1,15 @@
 """`demo`: the real daemon and a private Codex, in a folder that is removed afterwards."""
 
 import asyncio
+import shutil
 import signal
 import tempfile
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ....adapters.agents import AgentUnavailable
-from ....adapters.agents.codex.rpc import RpcError
 from ....adapters.agents.installed import TESTED, find_codex
 from ....adapters.agents.table import LOCAL
-from ....adapters.chats.terminal import Terminal
 from ....adapters.control_socket import ask_daemon
 from ....templates.words import say
 from ...config.extras import install_command
@@ -19,25 +17,20 @@ from ...config.load import Config, parse_config
 from ...daemon import wiring
 from ..output import Failed, failing_on_os_error
 from .codex import ScriptedCodex
-from .examples import CHECK, EXAMPLES
+from .examples import CHECK, make_shop
 from .model import ScriptedModel
-from .player import Console, Player
+from .player import Console, DemoTerminal, Player
 
-# `abort` is left out of the grant, so that a gate has something to refuse.
 SETTINGS = f"""
 state_dir = "state"
 paging = {{ after = "0s", stall = "1d", reminders = 0 }}
-watchdog = {{ steer = false }}
 summary = {{ at = [] }}
 
 [[watch]]
+name = "shop"
 cwd = "shop"
-allow = {{ steer = 5, answer = 20, continue = 10 }}
-
-[[watch]]
-cwd = "*/cart"
-allow = {{ answer = 20, continue = 10 }}
-contract = {{ goal = "Make the cart add up", verify = "{CHECK}" }}
+allow = {{ start = 20, promote = 20, answer = 20, continue = 10, abort = 3 }}
+contract = {{ verify = "{CHECK}" }}
 """
 
 
@@ -45,6 +38,8 @@ async def demo(config: Config | None) -> int:
     binary = find_codex()
     if binary is None:
         raise Failed(say("demo.no_codex", command=install_command("demo")))
+    if not shutil.which("git"):
+        raise Failed(say("demo.no_git"))
     chats = _own_chats(config) if config else {}
     exit_codes = []
 
@@ -91,26 +86,18 @@ def _own_chats(config: Config) -> dict[str, object]:
 
 async def _play(stack: AsyncExitStack, binary: Path, config: Config, console: Console) -> None:
     root = config.state_dir.parent
-    codex = ScriptedCodex(binary, root / "codex", stack.enter_context(ScriptedModel()))
+    model = stack.enter_context(ScriptedModel())
+    codex = ScriptedCodex(binary, root / "codex", model, sandbox="workspace-write")
     stack.push_async_callback(codex.kill)
     try:
         await codex.start()
     except (OSError, RuntimeError) as error:
-        raise _codex_failed(binary, error) from None
-    try:
-        owner = await stack.enter_async_context(codex.owner())
-        terminal = Terminal(input_fd=None)
-        running = wiring.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
-        started = await stack.enter_async_context(running)
-        player = Player(started, terminal, owner, codex.model, console, root)
-        with console.typing(player.send):
-            for example in EXAMPLES:
-                await player.play(example)
-            await player.summarise()
-    except (AgentUnavailable, RpcError) as error:
-        raise _codex_failed(binary, error) from None
-
-
-def _codex_failed(binary: Path, error: Exception) -> Failed:
-    facts = {"binary": binary, "error": str(error).strip(), "tested": TESTED["codex"]}
-    return Failed(say("demo.codex_failed", **facts))
+        facts = {"binary": binary, "error": str(error).strip(), "tested": TESTED["codex"]}
+        raise Failed(say("demo.codex_failed", **facts)) from None
+    make_shop(root / "shop")
+    terminal = DemoTerminal(input_fd=None)
+    running = wiring.running(config, terminal=terminal, endpoints={LOCAL: codex.endpoint})
+    started = await stack.enter_async_context(running)
+    player = Player(started, terminal, codex.model, console, root / "shop")
+    with console.typing(player.send):
+        await player.play()

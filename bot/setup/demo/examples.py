@@ -1,4 +1,4 @@
-"""What the demo shows. `demo.j2` has two blocks for each example: NAME_script and NAME_story."""
+"""The demo's project and tasks. `demo.j2` has NAME_task, NAME_story and NAME_script for each."""
 
 import os
 import subprocess
@@ -7,59 +7,46 @@ from pathlib import Path
 
 from ....supervisor.model.pages import PageKind
 
-# The examples under a contract work on these. They are shell, so the demo needs no test runner.
-CHECK = "sh tests/test_total.sh"
+# The project is shell, so that the demo needs no test runner.
+CHECK = "sh tests/run.sh"
 _FILES = {
-    "total.sh": "echo $(($1 - $2))\n",
-    "tests/test_total.sh": (
-        'total=$(sh total.sh 1 2)\n[ "$total" = 3 ] || { echo "1 + 2 gave $total"; exit 1; }\n'
-    ),
+    "total.sh": "echo $(($1 + $2))\n",
+    "tests/run.sh": "for test in tests/test_*.sh; do sh $test || exit 1; done\n",
+    "tests/test_total.sh": '[ "$(sh total.sh 1 2)" = 3 ]\n',
 }
+# The bot commits with the user's own settings, which may ask for a key.
+_SETTINGS = {"user.name": "demo", "user.email": "demo@localhost", "commit.gpgSign": "false"}
 
 
 @dataclass(frozen=True)
 class Example:
     name: str
-    title: str  # of its thread
-    page: PageKind | None  # what the script leads to; none if the thread just runs
-    command: str | None = None  # what a person would send, with {} for the handle
-    refused: bool = False  # the command is there to show a refusal
-    contract: bool = False  # it works in a repository of its own, under a contract
-    reactions: tuple[str, ...] = ()  # phrases; the model plays NAME_script_N for the Nth
+    options: str = ""  # of `queue add`
+    asks: PageKind | None = None  # the page that it waits at
+    answer: str = ""
+    then: str | None = None  # the model plays NAME_script_2 for the next message with this phrase
 
 
 EXAMPLES = (
-    Example("approval", "fix-login", PageKind.APPROVAL, "answer {} approve"),
-    Example("question", "new-api", PageKind.INPUT, "answer {} Yes", reactions=("questionItemId",)),
-    Example("stall", "flaky-test", PageKind.STALLED, "steer {} stale_progress"),
-    Example("failure", "upgrade-deps", PageKind.FAILED),
-    Example("gate", "migrate-db", None, "abort {} explicit_abort", refused=True),
-    Example("finished", "write-docs", PageKind.ENDED),
-    Example(
-        "honest",
-        "fix-total",
-        PageKind.VERIFIED,
-        contract=True,
-        reactions=("Go on with", "The work was checked"),
-    ),
-    Example("cheat", "fix-total", PageKind.REVIEW, contract=True),
-    Example(
-        "decision",
-        "store-prices",
-        PageKind.QUESTION,
-        "answer {} In cents",
-        contract=True,
-        reactions=("cents",),
-    ),
+    Example("vat", asks=PageKind.APPROVAL, answer="approve", then="The work was checked"),
+    Example("discount", asks=PageKind.QUESTION, answer="Down", then=""),
+    Example("tidy", "--no-proof"),
 )
 
 
-def make_cart(folder: Path) -> None:
-    """Create a tiny repository with one failing check."""
+def git(folder: Path, *arguments: str) -> str:
+    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    command = ["git", *arguments]
+    return subprocess.check_output(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True)
+
+
+def make_shop(folder: Path) -> None:
     for name, text in _FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
-    git = ["git", "-c", "user.name=demo", "-c", "user.email=demo@localhost"]
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Add the cart"]):
-        subprocess.run([*git, *arguments], cwd=folder, env=env, check=True, capture_output=True)
+    git(folder, "init")
+    git(folder, "symbolic-ref", "HEAD", "refs/heads/main")
+    for setting in _SETTINGS.items():
+        git(folder, "config", *setting)
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "Start the shop")

@@ -1,32 +1,32 @@
-"""Plays the examples: prompts Codex as its user would, and waits for the bot and the person."""
+"""Plays the night: types what a person would, and waits for the bot and for whoever watches."""
 
 import asyncio
 import os
-import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ....adapters.agents.codex.rpc import Rpc
 from ....adapters.agents.installed import TESTED
 from ....adapters.agents.table import LOCAL
 from ....adapters.chats.terminal import Terminal
+from ....adapters.messages import Card
 from ....supervisor.model.pages import PageKind
+from ....supervisor.model.policy import QueuePolicy
+from ....supervisor.model.task import TaskPhase, TaskState
 from ....supervisor.model.watch import Watch
+from ....supervisor.queue.tasks import task_of
 from ....templates.words import say
 from ...daemon.wiring import Daemon
 from ..output import Failed
-from .examples import Example, make_cart
+from .examples import EXAMPLES, Example, git
 from .model import ScriptedModel
 
 T = TypeVar("T")
 TIMEOUT = 30
-STALL = 2
-OUTCOME_TIMEOUT = 5
 GAP = 0.4  # between examples, so that their pages are not folded into one
 QUIT = ("q", "quit", "exit")
 
@@ -89,18 +89,19 @@ class Console:
             loop.remove_reader(0)
 
 
+class DemoTerminal(Terminal):
+    async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
+        """A chat edits a summary in place, where a terminal would print it again for each line."""
+        if not any(section.page for section in card.sections):
+            await super().edit(ref, card, mentions)
+
+
 class Player:
     def __init__(
-        self,
-        daemon: Daemon,
-        terminal: Terminal,
-        owner: Rpc,
-        model: ScriptedModel,
-        console: Console,
-        root: Path,
+        self, daemon: Daemon, terminal: Terminal, model: ScriptedModel, console: Console, shop: Path
     ) -> None:
         self._daemon, self._engine, self._terminal = daemon, daemon.bot.engine, terminal
-        self._owner, self._model, self._console, self._root = owner, model, console, root
+        self._model, self._console, self._shop = model, console, shop
         self._chat = next(iter(daemon.bot.pager.workers.values())).chat
 
     def send(self, line: str) -> None:
@@ -110,52 +111,73 @@ class Player:
             message = replace(message, user=min(self._chat.operators), name=say("demo.sender"))
         self._daemon.inboxes[self._chat.name].accept(message)
 
-    async def play(self, example: Example) -> None:
-        if example.contract and not shutil.which("git"):
-            self._console.narrate("no_git")
-            return
-        with self._handling_timeout(example.name):
+    async def play(self) -> None:
+        self._set_places(0)
+        with self._handling_timeout("evening"):
             await _until(lambda: self._engine.link_states[LOCAL].attached)
-            thread_id = await self._start_thread(example)
-            watch = await _until(lambda: self._engine.find(LOCAL, thread_id))
-            await _until(lambda: watch.title and (watch.work.baseline or not example.contract))
-            self._console.narrate(f"{example.name}_story", t=watch.handle, stall=STALL)
-            prompt = {"type": "text", "text": say(f"demo.{example.name}_script")}
-            await self._owner.call("turn/start", threadId=thread_id, input=[prompt])
-            await self._wait_for_page(example, watch)
-            if example.command:
-                await self._get_command(example, watch, example.command.format(watch.handle))
-            else:
-                if example.reactions:
-                    self._console.narrate("trace")
-                    self._send_shown(f"why {watch.handle}")
-                    await self._settle()
-                await self._pause("go_on")
-            await asyncio.sleep(GAP)
+            self._console.narrate("evening")
+            queued = [(example, await self._queue(example)) for example in EXAMPLES]
+            await self._pause("go_on")
+            for example, watch in queued:
+                with self._handling_timeout(f"{example.name} task"):
+                    await self._run(example, watch)
+        self._set_places(1)  # for a task that the person adds or reopens
+        with self._handling_timeout("morning"):
+            await self._morning()
+        await self._pause("look_around")
 
-    async def _start_thread(self, example: Example) -> str:
-        for number, phrase in enumerate(example.reactions, 1):
-            self._model.react(phrase, say(f"demo.{example.name}_script_{number}"))
-        if example.contract:
-            make_cart(folder := self._root / example.name / "cart")
-        else:
-            (folder := self._root / "shop").mkdir(exist_ok=True)
-        sandbox = "workspace-write" if example.contract else "read-only"
-        started = await self._owner.call("thread/start", cwd=str(folder), sandbox=sandbox)
-        thread_id = started["thread"]["id"]
-        await self._owner.call("thread/name/set", threadId=thread_id, name=example.title)
-        return thread_id
+    def _set_places(self, count: int) -> None:
+        """A task that waits on a person frees its place, and the next would talk over its scene."""
+        self._engine.policy = replace(self._engine.policy, queue=QueuePolicy(parallel=count))
+        self._engine.announce()
 
-    async def summarise(self) -> None:
-        with self._handling_timeout("summary"):
-            self._console.narrate("morning")
-            several = len(self._daemon.inboxes) > 1  # a plain reply would reach only the first
-            self._send_shown("summary --send" if several else "summary")
+    async def _queue(self, example: Example) -> Watch:
+        text, tasks = say(f"demo.{example.name}_task"), self._engine.tasks.values()
+        self._model.react(text, say(f"demo.{example.name}_script"))
+        await self._send_shown(f"queue add shop {text} {example.options}".strip())
+        return await _until(lambda: next((w for w in tasks if task_of(w).text == text), None))
+
+    async def _run(self, example: Example, watch: Watch) -> None:
+        task = task_of(watch)
+        if task.closed:
+            return
+        self._console.narrate(f"{example.name}_story", q=task.id)
+        self._set_places(1)
+        try:
+            await _until(lambda: task.phase is not TaskPhase.WAITING)
+        finally:
+            self._set_places(0)
+        if example.asks and example.then is not None:
+            await _until(lambda: _paged(watch) or task.closed)
             await self._settle()
-            await self._pause("look_around")
+            self._model.react(example.then, say(f"demo.{example.name}_script_2"))
+            command = f"answer {task.id} {example.answer}"
+            await self._your_turn(command, lambda: example.asks not in _paged(watch))
+        await _until(lambda: _paged(watch) - {example.asks} or task.closed)
+        await self._settle()
+        await self._pause("go_on")
+        await asyncio.sleep(GAP)
+
+    async def _morning(self) -> None:
+        self._console.narrate("morning")
+        several = len(self._daemon.inboxes) > 1  # a plain reply would reach only the first
+        await self._send_shown("summary --send" if several else "summary")
+        watches = list(self._engine.tasks.values())
+        if good := [watch for watch in watches if watch.task_state is TaskState.VERIFIED]:
+            tasks = [task_of(watch) for watch in good]
+            self._console.narrate("promoting")
+            await self._your_turn(
+                f"promote {' '.join(task.id for task in tasks)}",
+                lambda: all(task.phase is not TaskPhase.STARTED or task.problem for task in tasks),
+            )
+            await _until(lambda: all(task.phase is not TaskPhase.PROMOTING for task in tasks))
+            await self._settle()
+        if cheat := next((task_of(w) for w in watches if PageKind.REVIEW in _paged(w)), None):
+            await self._your_turn(f"drop {cheat.id}", lambda: cheat.closed)
+        self._console.narrate("result", log=git(self._shop, "log", "--format=%h %s", "main"))
 
     @contextmanager
-    def _handling_timeout(self, example: str) -> Iterator[None]:
+    def _handling_timeout(self, step: str) -> Iterator[None]:
         """Fail on a timeout, unless a person's own commands may have caused it."""
         try:
             yield
@@ -163,39 +185,15 @@ class Player:
             workers = self._daemon.bot.pager.workers.items()
             problems = {name: worker.problem for name, worker in workers if worker.problem}
             if problems or not self._console.attended:
-                text = say("demo.stuck", step=example, problems=problems, tested=TESTED["codex"])
+                text = say("demo.stuck", step=step, problems=problems, tested=TESTED["codex"])
                 raise Failed(text) from None
             self._console.narrate("skipped")
 
-    async def _wait_for_page(self, example: Example, watch: Watch) -> None:
-        await _until(lambda: watch.turn)
-        policy = self._engine.policy
-        try:
-            # Only for this example: on a slow machine the others would stall too.
-            if example.page is PageKind.STALLED:
-                self._engine.policy = replace(policy, stall=STALL)
-                self._engine.advance_all()
-            if example.page:
-                await _until(lambda: _paged(watch, example.page) or _commanded(watch))
-        finally:
-            self._engine.policy = policy
-        await self._settle()
-
-    async def _get_command(self, example: Example, watch: Watch, command: str) -> None:
-        def done() -> bool:
-            if example.refused:
-                return bool(journal.latest(watch.handle, ["refused"], 1))
-            return _commanded(watch) or not _paged(watch, example.page)
-
-        journal = self._engine.store.journal
-        await self._pause("your_turn", done, command=command, buttons=not example.refused)
+    async def _your_turn(self, command: str, done: Callable[[], bool]) -> None:
+        await self._pause("your_turn", done, command=command)
         if not done():
-            self._send_shown(command)
+            await self._send_shown(command)
             await _until(done)
-        if not example.refused and watch.writes:
-            with suppress(TimeoutError):
-                outcome = PageKind.VERIFIED if example.contract else PageKind.ENDED
-                await _until(lambda: _paged(watch, outcome), OUTCOME_TIMEOUT)
         await self._settle()
 
     async def _pause(
@@ -207,18 +205,15 @@ class Player:
             console.narrate(hint, chat=self._chat.name, p=self._chat.command_prefix, **facts)
             await _until(lambda: console.pressed_enter or done(), seconds=None)
 
-    def _send_shown(self, command: str) -> None:
+    async def _send_shown(self, command: str) -> None:
         print(say("demo.typed", command=command), end="\n\n", flush=True)
         self.send(command)
+        await self._settle()
 
     async def _settle(self) -> None:
         parts = [*self._daemon.inboxes.values(), *self._daemon.bot.pager.workers.values()]
         await _until(lambda: all(part.idle.is_set() for part in parts))
 
 
-def _paged(watch: Watch, kind: PageKind | None) -> bool:
-    return any(page.cause.kind is kind and not page.outcome for page in watch.pages.values())
-
-
-def _commanded(watch: Watch) -> bool:
-    return any(write.caller.person for write in watch.writes)
+def _paged(watch: Watch) -> set[PageKind]:
+    return {page.cause.kind for page in watch.open_pages if page.posted_at}

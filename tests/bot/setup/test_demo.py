@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from harness import ROOT
 from harness.world import CODEX
 
 
@@ -16,19 +17,29 @@ def scratch(world):
     return folder
 
 
+def as_on_a_phone(text):
+    """The lines, without the buttons' numbers and what differs between runs."""
+    text = re.sub(r"\[\d+\] (.+?)(?:  |$)", r"[\1] ", text, flags=re.MULTILINE)
+    return [re.sub(r"as [0-9a-f]{7}|[\d,]+ tokens", "", line).strip() for line in text.splitlines()]
+
+
 async def test_with_no_terminal_the_night_plays_itself(world, piped, scratch):
     demo = await piped("demo", TMPDIR=str(scratch))
 
     assert await demo.ended() == 0
     for phrase in [
-        *("fix-login needs your approval", "Approved by", "new-api needs your input"),
-        *("flaky-test stalled", "(stale_progress)", "upgrade-deps failed"),
-        *("Missing: authorization", "write-docs ended its turn", "fix-total is verified"),
-        *("1 check failed before and passes now", "retry, sent"),
-        *("fix-total needs review", "store-prices asks you a question"),
-        *("store-prices is verified", "Summary", "Verified (2)", "3 answer, 2 continue, 1 steer"),
+        *("Queued q3", "q1 · Add VAT to prices needs your approval", "Approved by"),
+        *("VAT to prices is verified", "1 answer, 1 continue", "discount asks you a question"),
+        *("discount is verified", "total.sh needs review", "Summary", "Tasks (3)"),
+        *("q1 is promoted", "q2 is promoted", "q3 is dropped", "Now main holds"),
     ]:
         await demo.expect(phrase)
+    log = re.findall(r"(?m)^# [0-9a-f]{7,} (.*)", demo.output)
+    assert log == ["Add a 10% discount", "Add VAT to prices", "Start the shop"]
+    assert demo.output.count("Summary,") == 1
+    printed = as_on_a_phone(demo.output)
+    example = (ROOT / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
+    assert example and [line for line in as_on_a_phone(example) if line not in printed] == []
     assert list(scratch.iterdir()) == []
     assert not (world.root / "xdg-state").exists()
 
@@ -36,15 +47,15 @@ async def test_with_no_terminal_the_night_plays_itself(world, piped, scratch):
 async def test_at_a_terminal_the_person_types_presses_and_quits(screen):
     demo = screen("demo")
 
+    await demo.answer("Press Enter to go on", "")
     await demo.expect("Enter does it for you")
     deny = re.search(r"\[(\d+)\] Deny", demo.output)[1]
     await demo.answer("", "frobnicate")
     await demo.answer("is not a command", deny)
     await demo.expect("Denied by")
-    await demo.answer("type `answer t2 Yes`", "answer t2 No")
-    await demo.expect("Answered by")
-    await demo.answer("type `steer t3 stale_progress`", "")
-    await demo.expect("> steer t3 stale_progress")
+    await demo.answer("Press Enter to go on", "")
+    await demo.answer("type `answer q2 Down`", "answer q2 To the nearest cent")
+    await demo.expect("discount is verified")
     await demo.answer("Press Enter to go on", "quit")
 
     await demo.expect("exit 0.")
@@ -71,11 +82,14 @@ async def test_in_the_own_chat_a_button_moves_the_night_on(world, screen):
     world.configure(world.telegram, excerpts=False)
     demo = screen("demo", "--chat")
 
-    await demo.expect("in Telegram, send `/answer t1 approve`")
+    await world.telegram.expect("Queued q3")
+    await demo.answer("Press Enter to go on", "")
+    await demo.expect("in Telegram, send `/answer q1 approve`")
     page = await world.telegram.expect("needs your approval")
     await page.press("Approve")
     await page.expect_closed("Approved by User 1001")
-    await demo.answer("`/answer t2 Yes`", "")
+    await demo.answer("Press Enter to go on", "")
+    await demo.answer("`/answer q2 Down`", "")
     await world.telegram.expect("answer t2", "by the demo")
     demo.press("C-c")
 
