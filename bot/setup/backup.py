@@ -1,17 +1,19 @@
 """`backup` and `restore`."""
 
 import os
+import secrets
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 from ...adapters.control_socket import DATABASE, Reply
-from ...adapters.store import backups
-from ...adapters.store.damage import DamagedState
+from ...adapters.store import backups, watches
+from ...adapters.store.damage import DamagedState, opened
 from ...adapters.store.database import NewerState
 from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.store.state import Store
+from ...supervisor.model.task import Obstacle, TaskPhase, TaskProblem
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..config.files import ConfigError
@@ -31,6 +33,7 @@ def backup(path: Path, config: str | None, as_json: bool) -> int:
             raise FileExistsError
         with draft_in(path.parent) as draft:
             threads, files = backups.write(state_dir / DATABASE, draft)
+            tasks = _open_tasks(draft)
             path.touch(exist_ok=False)  # takes the name; not every disk can link
             draft.replace(path)
     except FileExistsError:
@@ -42,7 +45,16 @@ def backup(path: Path, config: str | None, as_json: bool) -> int:
     except (OSError, sqlite3.Error) as error:
         why = getattr(error, "strerror", None) or error
         return _tell("backup_failed", as_json, ok=False, path=path, error=why)
-    return _tell("backed_up", as_json, ok=True, path=path, threads=threads, files=files)
+    note = say("setup.tasks_backed_up", tasks=tasks, folder=state_dir / "worktrees") * bool(tasks)
+    facts = {"path": path, "threads": threads, "files": files, "tasks": tasks}
+    return _tell("backed_up", as_json, note, ok=True, **facts)
+
+
+def _open_tasks(database: Path) -> int:
+    """Counts those with a worktree. Opening it as a `Store` would migrate the backup."""
+    query = "SELECT count(*) FROM watches WHERE json_extract(checkpoint, '$.task.worktree') NOTNULL"
+    with opened(database) as db:
+        return db.execute(query).fetchone()[0]
 
 
 def restore(path: Path, config: str | None, as_json: bool) -> int:
@@ -67,7 +79,8 @@ def restore(path: Path, config: str | None, as_json: bool) -> int:
         return _tell("cannot_write", as_json, ok=False, error=error)
     finally:
         lease.release()
-    return _tell("restored", as_json, ok=True, state_dir=state_dir, replaced=replaced, **facts)
+    facts |= {"state_dir": state_dir, "replaced": replaced}
+    return _tell("restored", as_json, say("setup.tasks_restored", **facts), ok=True, **facts)
 
 
 def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
@@ -76,9 +89,34 @@ def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
         with store.db.transaction():
             merged = _merge(store, state_dir)
             backups.disarm(store, time.time())
+            tasks = _hold_tasks(store)
             unapproved = [] if merged else backups.unapprove_nodes(store)
         backups.unpack(store.db, state_dir)
-        return {"threads": len(store.watches.all()), "merged": merged, "unapproved": unapproved}
+        threads = len(store.watches.all())
+        return {"threads": threads, "merged": merged, "unapproved": unapproved, **tasks}
+
+
+def _hold_tasks(store: Store) -> dict[str, list[str]]:
+    """Leaves to a person each start and promotion, since it may have happened after the backup."""
+    ids: dict[str, list[str]] = {"held": [], "unpromoted": [], "no_worktree": []}
+    for watch in store.watches.all():
+        if watch.remote or (task := watch.task) is None or task.closed:
+            continue
+        if task.phase is TaskPhase.PROMOTING:
+            task.phase = TaskPhase.STARTED
+            ids["unpromoted"].append(task.id)
+        elif (task.phase is not TaskPhase.STARTED or watch.turn is None) and not task.problem:
+            why = say("setup.held_by_restore")
+            task.phase = TaskPhase.WAITING
+            task.problem = TaskProblem(secrets.token_hex(8), Obstacle.NOT_STARTED, why)
+            ids["held"].append(task.id)
+        if task.worktree and not os.path.isdir(task.worktree):
+            ids["no_worktree"].append(task.id)
+        store.db.execute(
+            "UPDATE watches SET checkpoint = ? WHERE host = ? AND thread_id = ?",
+            (watches.dump(watch).decode(), watch.host, watch.thread_id),
+        )
+    return ids
 
 
 def _merge(store: Store, state_dir: Path) -> bool:
@@ -86,7 +124,10 @@ def _merge(store: Store, state_dir: Path) -> bool:
     with suppress(NewerState, *_UNREADABLE), draft_in(state_dir) as copy:
         backups.copy_database(state_dir / DATABASE, copy)
         with closing((later := Store(copy)).db):
-            return not backups.is_backup(later.db) and backups.merge(store, later)
+            if not backups.is_backup(later.db) and backups.merge(store, later):
+                # Old pages and branches show the ids of tasks that were queued since.
+                store.db.set("last_task", max(s.db.get("last_task") or 0 for s in (store, later)))
+                return True
     return False
 
 
@@ -98,7 +139,7 @@ def _set_aside(database: Path) -> Path | None:
     return kept if kept.exists() else None
 
 
-def _tell(name: str, as_json: bool, **facts: object) -> int:
-    text = safe(say(f"operating.{name}", **facts))
+def _tell(name: str, as_json: bool, note: str = "", /, **facts: object) -> int:
+    text = safe(f"{say(f'operating.{name}', **facts)}\n{note}".strip())
     reply = Reply(data=facts | {"message": text}, text=text, exit=0 if facts["ok"] else 1)
     return show_reply(reply, as_json)

@@ -17,7 +17,6 @@ from ...adapters.agents.codex.rpc import connect
 from ...adapters.agents.installed import TESTED, version_of
 from ...adapters.agents.table import LOCAL
 from ...adapters.chats import RATE_LIMITED, Chat
-from ...adapters.chats.table import ChatTable
 from ...adapters.control_socket import DATABASE, ask_daemon
 from ...adapters.problems import Problem
 from ...adapters.store.lease import Lease
@@ -34,7 +33,7 @@ from ..engine.agents import endpoints as endpoints_of
 from ..engine.clock import Clock
 from ..engine.engine import Engine
 from ..engine.state import explained
-from . import rule_checks, saving
+from . import project_checks, rule_checks, saving
 from .findings import Finding, Level, found
 from .hooks.agents import Agent, agents
 from .hooks.status import Status, status
@@ -57,7 +56,7 @@ async def doctor(config: Config) -> int:
         _codex(config, tokens, hooked),
         _claude(),
         _fleet(config, tokens),
-        *(_chat(name, table, tokens) for name, table in config.chats.items() if not is_node),
+        *(_chat(name, config, tokens) for name in config.chats if not is_node),
     )
     findings = [
         found("ok" if config.path.exists() else "warn", "config", "config", path=config.path),
@@ -69,6 +68,7 @@ async def doctor(config: Config) -> int:
         *fleet,
         *_peers(config),
         *rule_checks.check(config),
+        *await project_checks.check(config),
         *_state(config),
         *_files(config),
         *of_tokens,
@@ -153,24 +153,36 @@ async def _endpoint(name: str, endpoint: Endpoint) -> Finding:
     return found(level, name, "endpoint", at=endpoint, version=version, tested=TESTED["codex"])
 
 
-async def _chat(name: str, table: ChatTable, tokens: Secrets) -> list[Finding]:
-    values = {}
-    findings = _without_extra(name, table.name, modules=table.extra_modules)
+async def _chat(name: str, config: Config, tokens: Secrets) -> list[Finding]:
+    table, values = config.chats[name], {}
+    findings = _without_extra(table.name, name, modules=table.extra_modules)
     for token in tokens.wanted_by(table):
         try:
             values[token] = tokens.require(token, f"[{table.name}]")
         except ConfigError as error:
             findings.append(Finding("fail", name, str(error)))
-    if not findings:
+    if findings and name != table.name:
+        findings = []  # the main chat of its service has the same, and says so
+    elif not findings:
         findings = [
             Finding("warn" if problem == RATE_LIMITED else "fail", name, problem.explanation)
             for problem in await _problems(table.open(values))
         ] or [Finding("ok", name, say(table.works, table=table))]
-    if table.takes_commands and not table.operators:
+    teams = _operators_paged_in(name, config) if table.takes_commands else []
+    if not all(teams):
         findings.append(Finding("warn", name, say("problems.no_operators")))
-    if table.takes_commands and not table.excerpts:
-        findings.append(found("warn", name, "no_excerpts", chat=name))
+    if teams and not table.excerpts:
+        findings.append(found("warn", name, "no_excerpts", chat=name, is_main=name == table.name))
     return findings
+
+
+def _operators_paged_in(chat: str, config: Config) -> list[bool]:
+    """For each group of threads that page in this chat, whether anyone may command them there."""
+    rules, table = config.policy.rules, config.chats[chat]
+    tiers = [tier.recipients for rule in rules for tier in (rule, *rule.escalations)]
+    named = [bool(each.operators) for tier in tiers for each in tier if each.chat == chat]
+    by_default = chat == table.name and (config.file.fleet or not (tiers and all(tiers)))
+    return [*named, bool(table.operators)] if by_default else named
 
 
 async def _problems(chat: Chat) -> list[Problem]:

@@ -49,10 +49,11 @@ def check(config: Config) -> Iterator[Finding]:
     for at, (table, rule) in enumerate(pairs):
         cwd = table.cwd
         if earlier := next((pair for pair in pairs[:at] if _covers(pair[1], rule)), None):
-            same = _covers(rule, earlier[1])
-            yield found(
-                "fail", "watch", "never_matches", cwd=cwd, earlier=earlier[0].cwd, same=same
-            )
+            facts = {"cwd": cwd, "earlier": earlier[0].cwd, "same": _covers(rule, earlier[1])}
+            if rule.project:  # a task finds its rule by name
+                yield found("ok", "watch", "only_tasks", **facts)
+            else:
+                yield found("fail", "watch", "never_matches", **facts)
         else:
             granted = [action for action, count in table.allow.items() if count]
             level = "ok" if Action.ANSWER in granted else "warn"

@@ -2,10 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Collection, Mapping, MutableMapping
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...adapters.settings import spelled
 from ...supervisor.model.enums import Action
 from ..config.files import ConfigError
 from ..config.load import Config, parse_config
+from ..config.schema import WatchTable
 from .saving import toml
 
 USUAL_GRANT = {
@@ -24,6 +25,8 @@ USUAL_GRANT = {
     Action.APPROVE_FOR_THREAD: 5,
     Action.APPROVE_HANDOFF: 3,
 }
+TASK_GRANT = {Action.START: 20, Action.PROMOTE: 20}
+_OF_A_PROJECT = ("name", "base", "setup", "promote")
 _WATCH = r"""[ \t]*["']?watch["']?[ \t]*"""
 # A table with the comments just above it. Those under `watch.` stay with their rule.
 _SECTION = re.compile(
@@ -52,9 +55,19 @@ def as_written(folder: Path) -> str:
     return f"~/{folder.relative_to(home)}" if home in folder.parents else str(folder)
 
 
+def project_name(folder: Path, taken: Collection[str | None]) -> str:
+    """The folder's name, as one word that is free and that no command could take for a handle."""
+    word = re.sub(r"[^\w.-]+", "-", folder.name.lower()).lstrip(".-")[:28].rstrip(".-")
+    if re.fullmatch(r"[tq]\d+|all|", word):
+        word = f"project-{word}".rstrip("-")
+    names = (f"{word}-{number}" if number > 1 else word for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
 def new_rule(folder: Path, contract: dict[str, Any], like: Mapping[str, Any] | None = None) -> str:
     """A rule that takes a folder from another keeps that one's grant, limits and other checks."""
-    rule: dict[str, Any] = {"cwd": "", "allow": USUAL_GRANT, **(like or {})}
+    kept = {key: value for key, value in (like or {}).items() if key not in _OF_A_PROJECT}
+    rule: dict[str, Any] = {"cwd": "", "allow": USUAL_GRANT, **kept}
     rule["cwd"] = as_written(folder)
     if like:
         allow = _respelled(like.get("allow", {}), "-")
@@ -102,7 +115,7 @@ def _respelled(table: Mapping[str, Any], joiner: str = "_") -> dict[str, Any]:
 
 
 def _edited(
-    text: str, count: int, own: int | None, first: int, rule: str, contract: dict[str, Any]
+    text: str, total: int, own: int | None, first: int, rule: str, contract: dict[str, Any]
 ) -> str | None:
     """tomlkit sees one rule at a time: given all, it would regroup them, and move comments."""
     import tomlkit
@@ -132,7 +145,7 @@ def _edited(
                 if own != first:
                     listed.insert(first, listed.pop(own))
             return "".join([tomlkit.dumps(document), *sections[1:]])
-        if len(places) != count:
+        if len(places) != total:
             return None
         # Every rule needs the same header, and a single [watch] can have no second beside it.
         name = "watch"
@@ -147,7 +160,7 @@ def _edited(
             rule, sections[places[own]] = tomlkit.dumps(document), ""
     except (ValueError, LookupError, AttributeError, TOMLKitError):
         return None
-    if first == count:
+    if first == total:
         return ("".join(sections).rstrip("\n") + f"\n\n{rule}") if text else rule
     sections.insert(places[first], rule if own == first else rule.rstrip("\n") + "\n\n")
     return "".join(sections)
@@ -159,7 +172,7 @@ def _key(table: Mapping[str, Any], name: str) -> str:
 
 def _checked(config: Config, text: str, own: int | None, first: int, rule: str) -> Config | None:
     """Return the new config only if it is valid, and differs from the old in just that rule."""
-    alone = parse_config(config.path, rule).file.watch[0]
+    alone = WatchTable.model_validate(tomllib.loads(rule)["watch"][0])
     others = [watch for at, watch in enumerate(config.file.watch) if at != own]
     try:
         result = parse_config(config.path, text)

@@ -11,7 +11,7 @@ import tomllib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -23,6 +23,7 @@ from ...adapters.os_keyring import KeyringTrouble
 from ...adapters.problems import Problem
 from ...adapters.settings import WebAddress, spelled
 from ...adapters.values import folder_exists, written_folder
+from ...adapters.verifiers.git import repository_root
 from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Action
 from ...templates import untrusted
@@ -32,7 +33,7 @@ from ..config.load import parse_config
 from ..config.secrets import Secrets
 from . import detection, saving, suggest, tokens
 from .questions import NotUnderstood, ask, confirm, section, tell
-from .rules import USUAL_GRANT, as_written
+from .rules import TASK_GRANT, USUAL_GRANT, as_written, project_name
 
 T = TypeVar("T")
 PATIENCE = 180  # for the first message
@@ -244,23 +245,40 @@ class _ChatQuestions:
 # ---- folders and their grants ----
 
 
-def _ask_watches(path: Path) -> list[tuple[str, dict[Action, int], dict[str, Any]]]:
-    """Returns each folder with its grant and its contract, and before any folder that holds it."""
+class _Rule(NamedTuple):
+    cwd: str
+    real: Path
+    allow: dict[Action, int]
+    contract: dict[str, Any]
+    name: str | None
+
+
+def _ask_watches(path: Path) -> list[_Rule]:
+    """Returns each folder's rule, before that of any folder that holds it."""
     section("watch_intro")
     here = detection.project_at(Path(os.path.realpath(".")))
     offered = as_written(here) if here and here != Path.home() else ""
-    watches: dict[str, tuple[Path, dict[Action, int], dict[str, Any]]] = {}
+    rules: dict[str, _Rule] = {}
 
     def read(answer: str) -> str:
         return "" if answer.lower() == "none" else _read_folder(answer) or offered
 
-    while folder := ask("folder", read, first=not watches, offered=offered):
+    while folder := ask("folder", read, first=not rules, offered=offered):
         if folder_exists(folder, path.parent) or confirm("folder_missing", default=False):
             real = Path(os.path.realpath(written_folder(folder, path.parent)))
-            grant = ask("allow", _read_grant, usual=USUAL_GRANT)
-            watches[folder], offered = (real, grant, _ask_contract(real)), ""
-    deepest_first = sorted(watches.items(), key=lambda watch: -len(watch[1][0].parts))
-    return [(folder, grant, contract) for folder, (_, grant, contract) in deepest_first]
+            taken = [rule.name for rule in rules.values() if rule.cwd != folder]
+            rules[folder], offered = _ask_rule(folder, real, taken), ""
+    return sorted(rules.values(), key=lambda rule: -len(rule.real.parts))
+
+
+def _ask_rule(cwd: str, real: Path, taken: list[str | None]) -> _Rule:
+    grant = ask("allow", _read_grant, usual=USUAL_GRANT, for_tasks=TASK_GRANT)
+    contract = _ask_contract(real)
+    if contract and grant.get(Action.START) and repository_root(real) and not set(cwd) & set("*?"):
+        tell("project", name=(name := project_name(real, taken)))
+        return _Rule(cwd, real, grant, contract, name)
+    grant = {action: count for action, count in grant.items() if action not in TASK_GRANT}
+    return _Rule(cwd, real, grant, contract, None)
 
 
 def _ask_contract(folder: Path) -> dict[str, Any]:
@@ -285,14 +303,15 @@ def _read_folder(answer: str) -> str:
 
 def _read_grant(answer: str) -> dict[Action, int]:
     answer = re.sub(r"\s*=\s*", "=", answer.lower().replace("_", "-"))
+    everything = USUAL_GRANT | TASK_GRANT
     if answer in ("", "all"):
-        return dict(USUAL_GRANT)
+        return everything
     if answer == "none":
         return {}
     grant = {}
     for entry in answer.replace(",", " ").split():
         match = re.fullmatch(r"([a-z-]+)(?:=([0-9]{1,6}))?", entry)
-        if not match or match[1] not in USUAL_GRANT:
+        if not match or match[1] not in everything:
             raise NotUnderstood("not_a_grant")
-        grant[Action(match[1])] = int(match[2] or USUAL_GRANT[Action(match[1])])
+        grant[Action(match[1])] = int(match[2] or everything[Action(match[1])])
     return grant

@@ -7,9 +7,13 @@ from uuid import uuid4
 import pytest
 
 from threadwarden.bot.setup.backup import backup, restore
+from threadwarden.supervisor.model.commands import SUPERVISOR, Command
 from threadwarden.supervisor.model.enums import Action, Source
+from threadwarden.supervisor.model.verbs import Verb
+from threadwarden.supervisor.queue import tasks
 from threadwarden.supervisor.writing import gates
 
+from harness.queue import Night, writes
 from harness.shop import CHEAT, DONE, PYTEST, under_contract
 from harness.waiting import eventually
 from harness.world import EVERYTHING
@@ -104,6 +108,40 @@ async def test_turns_and_threads_from_before_a_restore_bring_no_grant(world, cal
     await known.interrupt()
     await known.work()
     assert (await world.ask("abort", known.handle, "user_request", "stop-0001"))["ok"]
+
+
+async def test_a_restore_starts_and_promotes_no_task_by_itself(world, call):
+    night, file = Night(world), world.root / "backup.db"
+    await night.start()
+    await night.verified(writes("a.txt"))
+    # The backup catches one task on its way to the base, and one on its way to a thread.
+    caught_up = world.daemon.bot.links["gateway:local"].ready
+    engine = world.daemon.bot.engine
+    caught_up.clear()
+    with engine.step(engine.watches["t1"]) as step:
+        tasks.promote(step, Command(Verb.PROMOTE), SUPERVISOR)
+    await night.add(writes("b.txt"))
+    assert "worktrees of 1 open task are not in it" in (await call(backup, file))[1]
+    caught_up.set()
+    await night.expect("q1", state="promoted")
+    await world.telegram.expect("q2", "is verified")
+    await night.add("@hang")
+    await world.stop()
+
+    said = (await call(restore, file))[1]
+    await world.start_bot()
+
+    assert "`reopen` it: q2." in said and "again: q1." in said and "was lost: q1." in said
+    held = await world.telegram.expect("q2", "restored from a backup")
+    await night.expect("q1", promoting=False)
+    await world.ask("renew", "q1")
+    assert "worktree is gone" in (await world.ask("promote", "q1"))["error"]["message"]
+    assert len(night.log()) == 2
+    await night.expect("q2", state="failed", handle=None)
+    await held.press("Try again")
+    await world.telegram.expect("q2", "is verified")
+    assert await night.add("@hang") == "q4"
+    world.telegram.take_all()
 
 
 async def test_what_is_no_backup_changes_nothing_and_a_backup_is_no_state(world, call):

@@ -1,6 +1,7 @@
 """`doctor`. The `world` fixture fails any of these if it posts."""
 
 import re
+import shutil
 import sys
 
 from threadwarden.adapters.agents.installed import TESTED, packaged_codex
@@ -9,6 +10,7 @@ from threadwarden.bot.setup.doctor import doctor
 
 from harness import ROOT
 from harness.programs import CLAUDE
+from harness.queue import GRANT, Night, make_project
 from harness.waiting import eventually
 from harness.wiretap import Wiretap
 from standins.fake_slack import UNJOINED
@@ -100,6 +102,56 @@ async def lines_about(world, capsys, *subjects):
     await doctor(load_config(str(world.config_file)))
     lines = capsys.readouterr().out.splitlines()
     return [" ".join(line.split()) for line in lines if line.split()[1] in subjects]
+
+
+async def test_what_would_stop_a_projects_tasks_is_named(world, capsys, monkeypatch):
+    make_project(world.project)
+    (programs := world.root / "bin").mkdir()
+    (programs / "git").symlink_to(shutil.which("git") or "")
+    monkeypatch.setenv("PATH", str(programs))
+    good = Night(world).rule()
+    differences = {
+        "good": {},
+        "bare": {"cwd": programs},
+        "lost": {"base": "trunk"},
+        "idle": {"allow": {"answer": 1}},
+        "remote": {"promote": "pull-request"},
+    }
+    rules = [good | {"name": name} | more for name, more in differences.items()]
+    world.configure(watch=[*rules, {"cwd": world.project, "name": "open", "allow": GRANT}])
+
+    lines = await lines_about(world, capsys, "tasks", "watch")
+
+    expected = [
+        *("ok tasks good takes tasks, which start from main", "fail tasks bare's folder"),
+        *('fail tasks lost has no branch "trunk"', "fail tasks idle has no grant for start"),
+        *("warn tasks idle has no grant for continue", "warn tasks idle has no grant for promote"),
+        *(
+            "fail tasks remote promotes by pull request, but `gh`",
+            "fail tasks open has no contract",
+        ),
+    ]
+    assert [line for line in lines[:6] if not line.startswith("ok watch")] == []
+    assert [line[: len(start)] for line, start in zip(lines[6:], expected, strict=True)] == expected
+
+
+async def test_a_chat_is_judged_by_the_rules_that_page_there(world, capsys):
+    world.telegram.fake.chats[2002] = {"id": 2002, "type": "private", "first_name": "Second"}
+
+    async def warnings(own):
+        main = world.telegram.config(False) | {"operators": []}
+        world.configure(telegram=main, watch=[{"cwd": world.project, "telegram": own}])
+        world.config_file.with_name(".env").write_text(
+            f"TELEGRAM_BOT_TOKEN={world.telegram.fake.token}\n"
+        )
+        lines = await lines_about(world, capsys, "telegram", "telegram:2002")
+        return [line for line in lines if not line.startswith("ok")]
+
+    assert await warnings({"chat_id": 2002, "operators": [2002], "excerpts": True}) == []
+    (in_the_main_chat,) = await warnings({"operators": [2002]})
+    assert "`excerpts = true` under [telegram]" in in_the_main_chat
+    nobody, unread = await warnings({"chat_id": 2002})
+    assert "`operators` is empty" in nobody and "where a [[watch]] rule" in unread
 
 
 async def test_an_untested_version_of_a_program_or_a_daemon_is_a_warning(

@@ -5,8 +5,12 @@ import signal
 import stat
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
+
+from threadwarden.bot.config.schema import WatchTable
+from threadwarden.bot.setup.rules import project_name
 
 from harness.shop import make_shop
 from harness.waiting import eventually
@@ -103,12 +107,17 @@ async def test_old_anonymous_and_unconfirmed_messages_make_no_operator(world, ea
     assert telegram.token not in init.output
 
 
-async def test_enter_in_a_project_gives_it_a_contract_that_was_tried(world, piped):
+async def test_enter_gives_a_private_chat_excerpts_and_a_project_that_takes_tasks(
+    world, earlier, piped
+):
     make_shop(world.project)
     path = os.pathsep.join([os.path.dirname(sys.executable), world.env["PATH"]])
     init = await piped("init", cwd=world.project / "tests", PATH=path)
 
-    await init.answer("Where should pages go", "none")
+    await init.answer("Replace it?", f"y\n\n{world.telegram.fake.token}")
+    await init.expect("Waiting for a new message")
+    await world.telegram.fake.say("/start")
+    await init.answer("Is it you", "y\n")
     await init.answer(f"Folder to watch, or none [{world.project}]", "\n\n\n")
     await init.expect("in Codex's sandbox")
 
@@ -117,6 +126,19 @@ async def test_enter_in_a_project_gives_it_a_contract_that_was_tried(world, pipe
     (rule,) = written(world)["watch"]
     assert (rule["cwd"], rule["allow"]["continue"]) == (str(world.project), 10)
     assert rule["contract"] == {"verify": ["python -m pytest -q"]}
+    assert {"approve-for-thread", "instruct", "start", "promote"} < rule["allow"].keys()
+    assert rule["steer_notes"] and written(world)["telegram"]["excerpts"]
+    assert "threadwarden queue add shop" in init.output
+    assert "Queued q1 · shop" in (await world.cli("queue", "add", "shop", "Mend the cart")).out
+
+
+def test_a_project_gets_a_name_that_the_config_takes():
+    folders = ("My Shop!", ".dot", "t7", "ALL", "🙂", "shop", "x" * 60)
+
+    names = [project_name(Path("/code", folder), ["shop"]) for folder in folders]
+
+    assert names[:-1] == ["my-shop", "dot", "project-t7", "project-all", "project", "shop-2"]
+    assert [WatchTable.model_validate({"cwd": "/", "name": name}).name for name in names] == names
 
 
 async def test_any_folder_name_is_written_safely_and_odd_answers_are_asked_again(world):

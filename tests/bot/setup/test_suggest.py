@@ -68,6 +68,8 @@ PAGING = '\n# At night\n[paging]\nafter = "0s"\n\n'
         "",
         PARENT,
         PARENT.replace("[[Watch]]", "[watch]"),
+        PARENT + "name = 'code'\nbase = 'main'\n",
+        PARENT + "telegram = { chat_id = 2 }\n[telegram]\nchat_id = 1\noperators = 1\n",
         PARENT + PAGING + OWN,
         OWN + PAGING + PARENT,
         OWN + "[Watch.contract]\n# slow\nverify = 'old'\nrisk = 'high'\n" + PAGING,
