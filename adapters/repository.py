@@ -105,6 +105,9 @@ class Repository:
         head = ("-B", branch) if branch else ("--detach",)
         await self._git("worktree", "add", "--force", "--force", *head, str(path), commit)
 
+    async def switch(self, worktree: Path, branch: str) -> None:
+        await self._git("checkout", "--quiet", "--force", branch, "--", cwd=worktree)
+
     async def remove_worktree(self, path: Path) -> None:
         """`git worktree prune` would also forget the user's own, if their disk is away."""
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
@@ -118,6 +121,10 @@ class Repository:
         self, start: str, worktree: Path, changed: Collection[str], deleted: Collection[str]
     ) -> str:
         """The tree of `start`, with these files as they are in the worktree."""
+        entries = (await self._git("ls-tree", "-r", "-d", "--full-tree", "-z", start)).split("\0")
+        submodules = tuple(e.partition("\t")[2] + "/" for e in entries if e.startswith("160000"))
+        if inside := [path for path in (*changed, *deleted) if path.startswith(submodules)]:
+            raise Obstructed(Obstacle.IN_SUBMODULE, safe("\n".join(inside[:20])))
         git_dir = await self._git("rev-parse", "--absolute-git-dir")
         with tempfile.TemporaryDirectory(dir=worktree.parent) as folder:
             env = {"GIT_DIR": git_dir, "GIT_WORK_TREE": str(worktree)}
@@ -215,7 +222,9 @@ class Repository:
                 )
             else:
                 await self._git("update-ref", "-m", "promote", f"refs/heads/{branch}", new, old)
-        except Obstructed:
+        except Obstructed as error:
+            if "would be overwritten" in error.detail:  # such as an ignored file
+                raise Obstructed(Obstacle.UNCOMMITTED, error.detail) from None
             if await self.tip(branch) == old:
                 raise
         return (

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from ...supervisor.model.enums import Action, Delivery
+from ...supervisor.model.task import Obstacle, TaskPhase, TaskProblem
 from ...supervisor.model.watch import Watch
 from . import damage, watches
 from .database import Database
@@ -96,10 +97,14 @@ def disarm(store: Store, now: float) -> None:
     for watch in store.watches.all():
         if watch.remote is None:
             _disarm_watch(watch)
-            db.execute(
-                "UPDATE watches SET checkpoint = ? WHERE host = ? AND thread_id = ?",
-                (watches.dump(watch).decode(), watch.host, watch.thread_id),
-            )
+            _save(store, watch)
+
+
+def _save(store: Store, watch: Watch) -> None:
+    store.db.execute(
+        "UPDATE watches SET checkpoint = ? WHERE host = ? AND thread_id = ?",
+        (watches.dump(watch).decode(), watch.host, watch.thread_id),
+    )
 
 
 def _disarm_watch(watch: Watch) -> None:
@@ -108,6 +113,25 @@ def _disarm_watch(watch: Watch) -> None:
     for write in watch.writes:
         if write.in_flight and write.action is Action.ABORT:  # a start would finish it
             write.delivery, write.why = Delivery.UNKNOWN, "gap"
+
+
+def hold_tasks(store: Store) -> dict[str, list[str]]:
+    """Leaves to a person each start and promotion, since it may have happened after the backup."""
+    ids: dict[str, list[str]] = {"held": [], "unpromoted": [], "no_worktree": []}
+    for watch in store.watches.all():
+        if watch.remote or (task := watch.task) is None or task.closed:
+            continue
+        if task.phase is TaskPhase.PROMOTING:
+            task.phase = TaskPhase.STARTED
+            ids["unpromoted"].append(task.id)
+        elif (task.phase is not TaskPhase.STARTED or watch.turn is None) and not task.problem:
+            task.phase = TaskPhase.WAITING
+            task.problem = TaskProblem(secrets.token_hex(8), Obstacle.RESTORED)
+            ids["held"].append(task.id)
+        if task.worktree and not Path(task.worktree).is_dir():
+            ids["no_worktree"].append(task.id)
+        _save(store, watch)
+    return ids
 
 
 def _origin(store: Store) -> str:
@@ -124,7 +148,8 @@ def merge(store: Store, later: Store) -> bool:
             db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
     for row in later.db.execute("SELECT channel, event, at FROM inbox"):
         db.execute("INSERT OR IGNORE INTO inbox (channel, event, at) VALUES (?, ?, ?)", row)
-    db.set("last_handle", max(each.db.get("last_handle") or 0 for each in (store, later)))
+    for counter in ("last_handle", "last_task"):
+        db.set(counter, max(each.db.get(counter) or 0 for each in (store, later)))
     for node in later.roster.all():
         # The threads come from the backup, so the position in the node's log must too.
         old = store.roster.get(node.id) or NodeRecord(node.id, node.salt)

@@ -89,7 +89,7 @@ class VerbCommand(Command):
     """Describes a verb for help and completion. It never runs: the daemon parses the words."""
 
     def __init__(self, verb: Verb) -> None:
-        self.verb = verb
+        self.verb, self.subverbs = verb, [each for each in Verb if each.startswith(f"{verb} ")]
         options = options_of(verb)
         params: list[click.Parameter] = [
             click.Argument([arg.name], shell_complete=self._complete(arg))
@@ -108,13 +108,21 @@ class VerbCommand(Command):
         ctx.fail("Nothing was sent. Begin with the verb.")
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return self.verb.usage(local=True).split()[1:]
+        return self.verb.usage(local=True).split()[len(self.verb.split()) :]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for verb in self.subverbs:
+            formatter.write_paragraph()
+            formatter.write_text(f"{verb.usage(local=True)}: {verb.help}.")
         for line in say("help.legend", p="", local=True, reasons=list(Reason)).splitlines():
             if line.split()[0].rstrip(":") in self.verb.usage(local=True):
                 formatter.write_paragraph()
                 formatter.write_text(line)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        items = [CompletionItem(each.split()[1], help=each.help) for each in self.subverbs]
+        fitting = [item for item in items if item.value.startswith(incomplete)]
+        return fitting + super().shell_complete(ctx, incomplete)
 
     def words_for(self, arg: Arg) -> list[str]:
         choices = Reason if arg.type is Type.REASON else arg.choices

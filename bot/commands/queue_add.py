@@ -88,9 +88,12 @@ def _commands(bot: Bot, command: Command) -> list[Command]:
     listed = "\n".join(command.values("file"))
     if not (listed or checklist.is_checklist(command.text)):
         return [command]
-    found = []
+    found, after_done = [], False
     for item in checklist.items(listed or command.text):
         line, flags = grammar.task_options(grammar.split(item.line))
+        if after_done:  # there is nothing left to wait for
+            flags = [flag for flag in flags if (flag[0], flag[1].lower()) != ("after", PREVIOUS)]
+        after_done = item.done
         heading = (
             item.heading.lower() if item.heading.lower() in bot.engine.policy.projects else None
         )

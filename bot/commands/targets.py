@@ -38,7 +38,10 @@ _APPLIES: dict[Verb, Callable[[Watch], object]] = {
 def targets(bot: Bot, command: Command) -> list[str]:
     """Returns each thread's handle, or the name as given if it is not one of a group."""
     names = [command.thread, *command.more_threads] if command.thread else []
-    return list(dict.fromkeys(each for name in names for each in _named(bot, command.verb, name)))
+    found = list(dict.fromkeys(each for name in names for each in _named(bot, command.verb, name)))
+    if command.verb is Verb.PROMOTE:  # oldest first, since a task may build on an earlier one
+        found.sort(key=lambda name: (len(name), name.lower()))
+    return found
 
 
 def _named(bot: Bot, verb: Verb, name: str) -> list[str]:

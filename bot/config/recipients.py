@@ -47,13 +47,13 @@ def _overridden(main: ChatTable, given: dict[str, object]) -> ChatTable:
     allowed = (*main.place_keys, "operators", "excerpts", "pin")
     for key in given.keys() - set(allowed):
         raise unknown("key", key, allowed)
-    kept = dict(main)
+    kept = {key: getattr(main, key) for key in main.model_fields_set}
     if main.place_keys and main.place_keys[0] in given:
         kept = {key: value for key, value in kept.items() if key not in main.place_keys}
         table = type(main).model_validate(kept | given)
         if _place(table)[0] == _place(main)[0]:
             return table
-        del kept["excerpts"]
+        kept.pop("excerpts", None)
     return type(main).model_validate(kept | given)
 
 

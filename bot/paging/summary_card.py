@@ -49,7 +49,7 @@ def summary_card(
                 sections.append(_heading(name, len(watches)))
                 most = 3 * lines if name == Heading.TASKS else lines
                 for watch in watches[:most]:
-                    listed, row = _listed(watch, viewer, key_for)
+                    listed, row = _listed(summary, watch, viewer, key_for)
                     sections, buttons = sections + listed, buttons + row
                 sections += map(Section, _rest(watches[most:], handles, also=bool(lines)))
         card = Card((*head, *sections, totals), tuple(buttons))
@@ -92,11 +92,12 @@ def _waiting(
 
 
 def _listed(
-    watch: Watch, viewer: cards.Viewer, key_for: cards.KeyFor | None
+    summary: Summary, watch: Watch, viewer: cards.Viewer, key_for: cards.KeyFor | None
 ) -> tuple[list[Section], Buttons]:
     """A thread under its heading. A page that waits on a person has been listed above."""
     template = "queue.line" if watch.task else "summary.line"
-    line = Section(say(template, watch=cards.named(watch, viewer.excerpts), after=None))
+    after = watch.task and summary.task_ids.get(watch.task.after)
+    line = Section(say(template, watch=cards.named(watch, viewer.excerpts), after=after))
     page = next((page for page in watch.pages.values() if page.cause.kind in _ENDINGS), None)
     if page is None or any(map(needs_a_person, watch.pages.values())):
         return [line], []

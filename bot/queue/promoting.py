@@ -31,9 +31,7 @@ class Promoter:
     async def check(self, watch: Watch) -> None:
         """Raises for what is known to be in the way, so that a person hears of it at once."""
         task, repository = tasks.task_of(watch), self._worktrees.repository_of(watch)
-        tree, changed, deleted = await self._worktrees.work(watch)
-        if not watch.work.verification or tree != watch.work.verification.tree:
-            raise Obstructed(Obstacle.FILES_CHANGED)
+        paths = await self._unchanged_work(watch)
         earlier = self._earlier(task)
         if earlier and earlier.phase not in (TaskPhase.PROMOTING, TaskPhase.PROMOTED):
             raise Obstructed(Obstacle.AFTER_FIRST)
@@ -42,7 +40,15 @@ class Promoter:
         if project_of(task, self._engine.policy).pull_requests:
             repository.require_gh()
         else:
-            await repository.require_room(task.base, [*changed, *deleted])
+            await repository.require_room(task.base, paths)
+
+    async def _unchanged_work(self, watch: Watch) -> list[str]:
+        """The paths of the work, if its files are still those that were verified."""
+        tree, changed, deleted = await self._worktrees.work(watch)
+        checked = watch.work.verification if watch.verdict is Verdict.VERIFIED else None
+        if watch.running or not checked or tree != checked.tree:
+            raise Obstructed(Obstacle.FILES_CHANGED)
+        return [*changed, *deleted]
 
     async def promote(self, watch: Watch) -> None:
         task = tasks.task_of(watch)
@@ -71,8 +77,7 @@ class Promoter:
             if (tip := await repository.tip(base)) is None:
                 raise Obstructed(Obstacle.NO_BASE)
             commit, found = await self._check_on(watch, task, tip, work)
-            if watch.running or watch.verdict is not Verdict.VERIFIED:
-                raise Obstructed(Obstacle.FILES_CHANGED)  # a person has gone on with the thread
+            await self._unchanged_work(watch)  # a person may have gone on with it meanwhile
             if project.pull_requests and task.branch:
                 await repository.set_branch(task.branch, commit)
                 title = message(task).partition("\n")[0]

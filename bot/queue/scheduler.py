@@ -19,7 +19,7 @@ class Scheduler(Listener):
 
     def on_step(self, step: Step) -> None:
         if task := (watch := step.watch).task:
-            facts = watch.task_state, task.phase, holds_a_place(watch), task.limit_until
+            facts = watch.task_state, task.phase, task.waits, task.limit_until, holds_a_place(watch)
             if self._known.get(watch.handle) != facts:
                 self._known[watch.handle] = facts
                 self._changed.set()

@@ -65,12 +65,25 @@ class Starter:
     async def _make_worktree(self, watch: Watch, task: Task) -> None:
         worktrees, project = self._worktrees, project_of(task, self._engine.policy)
         top, cwd = worktrees.paths(task, watch.main_cwd or "")
-        commit, branch = await self._start_commit(watch, task), f"threadwarden/{top.parent.name}"
+        repository, branch = worktrees.repository_of(watch), f"threadwarden/{top.parent.name}"
+        # Commits on the branch of a deleted worktree are work, which the new one goes on from.
+        resumed = task.start_commit and await repository.tip(branch) not in (
+            None,
+            task.start_commit,
+        )
+        commit = (resumed and task.start_commit) or await self._start_commit(watch, task)
         with self._engine.step(watch):  # first, so that a drop knows what to remove
             task.worktree, task.branch, watch.cwd, watch.work.baseline = str(top), branch, cwd, None
-        await worktrees.add(watch, top, commit, branch)
+            task.start_commit = task.start_commit if resumed else None
+        # `setup` has no sandbox, so it must not run on an earlier task's unreviewed work.
+        tip = await self._base_tip(watch, task) if task.after else commit
+        await worktrees.add(watch, top, tip, None if resumed else branch)
         await worktrees.set_up(project, cwd)
+        if tip != commit:
+            await repository.reset(top, commit)
         baseline = await worktrees.baseline(cwd)
+        if resumed:
+            await repository.switch(top, branch)
         with self._engine.step(watch) as step:
             tasks.worktree_ready(step, commit, baseline)
             task.clash, task.conflicts, task.lost_work = None, (), watch.turn is not None
@@ -95,11 +108,13 @@ class Starter:
 
     async def _send(self, watch: Watch) -> None:
         agent, task = self._link.agent, tasks.task_of(watch)
-        if watch.has_thread:
+        if watch.has_thread and watch.sight is not Sight.GONE:
             await agent.look(watch.thread_id)
             if watch.sight not in (Sight.LIVE, Sight.UNLOADED, Sight.GONE):
                 raise AgentUnavailable
-        if watch.turn and task.note is None:  # its first message has arrived after all
+        if (
+            watch.turn and task.note is None and watch.sight is not Sight.GONE
+        ):  # its first message has arrived after all
             with self._engine.step(watch):
                 task.phase = TaskPhase.STARTED
             return

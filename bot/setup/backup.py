@@ -1,19 +1,17 @@
 """`backup` and `restore`."""
 
 import os
-import secrets
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 from ...adapters.control_socket import DATABASE, Reply
-from ...adapters.store import backups, watches
+from ...adapters.store import backups
 from ...adapters.store.damage import DamagedState, opened
 from ...adapters.store.database import NewerState
 from ...adapters.store.lease import Lease, LeaseHeld
 from ...adapters.store.state import Store
-from ...supervisor.model.task import Obstacle, TaskPhase, TaskProblem
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..config.files import ConfigError
@@ -89,34 +87,11 @@ def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
         with store.db.transaction():
             merged = _merge(store, state_dir)
             backups.disarm(store, time.time())
-            tasks = _hold_tasks(store)
+            tasks = backups.hold_tasks(store)
             unapproved = [] if merged else backups.unapprove_nodes(store)
         backups.unpack(store.db, state_dir)
         threads = len(store.watches.all())
         return {"threads": threads, "merged": merged, "unapproved": unapproved, **tasks}
-
-
-def _hold_tasks(store: Store) -> dict[str, list[str]]:
-    """Leaves to a person each start and promotion, since it may have happened after the backup."""
-    ids: dict[str, list[str]] = {"held": [], "unpromoted": [], "no_worktree": []}
-    for watch in store.watches.all():
-        if watch.remote or (task := watch.task) is None or task.closed:
-            continue
-        if task.phase is TaskPhase.PROMOTING:
-            task.phase = TaskPhase.STARTED
-            ids["unpromoted"].append(task.id)
-        elif (task.phase is not TaskPhase.STARTED or watch.turn is None) and not task.problem:
-            why = say("setup.held_by_restore")
-            task.phase = TaskPhase.WAITING
-            task.problem = TaskProblem(secrets.token_hex(8), Obstacle.NOT_STARTED, why)
-            ids["held"].append(task.id)
-        if task.worktree and not os.path.isdir(task.worktree):
-            ids["no_worktree"].append(task.id)
-        store.db.execute(
-            "UPDATE watches SET checkpoint = ? WHERE host = ? AND thread_id = ?",
-            (watches.dump(watch).decode(), watch.host, watch.thread_id),
-        )
-    return ids
 
 
 def _merge(store: Store, state_dir: Path) -> bool:
@@ -124,10 +99,7 @@ def _merge(store: Store, state_dir: Path) -> bool:
     with suppress(NewerState, *_UNREADABLE), draft_in(state_dir) as copy:
         backups.copy_database(state_dir / DATABASE, copy)
         with closing((later := Store(copy)).db):
-            if not backups.is_backup(later.db) and backups.merge(store, later):
-                # Old pages and branches show the ids of tasks that were queued since.
-                store.db.set("last_task", max(s.db.get("last_task") or 0 for s in (store, later)))
-                return True
+            return not backups.is_backup(later.db) and backups.merge(store, later)
     return False
 
 

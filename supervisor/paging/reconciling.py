@@ -204,7 +204,7 @@ def _task_offers(watch: Watch, cause: Cause) -> tuple[Verb, ...]:
         again = () if task.problem.obstacle.is_a_clash else (Verb.PROMOTE,)
         return *again, Verb.REOPEN, Verb.QUEUE_DROP
     stopped = kind is PageKind.TASK and (task.problem or task.waits is Wait.AFTER_DROPPED)
-    if (stopped or kind in ENDINGS) and not watch.running:
+    if (stopped or kind in ENDINGS or cause.action is Action.START) and not watch.running:
         return Verb.REOPEN, Verb.QUEUE_DROP
     return (Verb.QUEUE_DROP,) if kind in (PageKind.TASK, PageKind.REVIEW) else ()
 

@@ -37,11 +37,13 @@ class Summary:
     interventions: Counter[Action] = field(default_factory=Counter)
     waited: float = 0
     tokens: int = 0
+    task_ids: dict[str | None, str] = field(default_factory=dict)  # by key
 
 
 def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
     summary = Summary(since, now, sections={name: [] for name in Heading})
     for watch in watches:
+        summary.task_ids |= {watch.task.key: watch.task.id} if watch.task else {}
         tally = watch.tally
         summary.interventions.update(tally.interventions)
         summary.tokens += tally.tokens

@@ -205,7 +205,7 @@ def reopen(step: Step, command: Command, caller: Caller) -> None:
         raise Refusal(ErrorCode.WRONG_STATE, "still_running", task=task.id)
     if not gates.granted(step, Action.START):
         gates.require_grant(step, Action.START)
-    if not (command.text or stuck):
+    if not (command.text or stuck or task.note is not None):
         raise Refusal(ErrorCode.INVALID_ARGUMENT, "no_note", task=task.id)
     if task.problem and task.problem.obstacle.is_a_clash:
         task.clash, task.moved = task.problem, False

@@ -1,10 +1,14 @@
 """The demo's private Codex with a config that tests can change, and a client that owns threads."""
 
 import asyncio
+import sys
 from contextlib import asynccontextmanager
 
-from threadwarden.adapters.agents.codex.rpc import connect
+from threadwarden.adapters.agents.codex.rpc import Limits, connect
 from threadwarden.bot.setup.demo import codex
+
+# For a client that plays a person: starting a thread can take long on a busy machine.
+PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
 
 
 class ScriptedCodex(codex.ScriptedCodex):
@@ -58,7 +62,7 @@ class Owner:
 
 @asynccontextmanager
 async def owner_of(endpoint):
-    async with connect(endpoint, "keyboard", _AnyMethod(), codex.PATIENT) as rpc:
+    async with connect(endpoint, "keyboard", _AnyMethod(), PATIENT) as rpc:
         owner = Owner(rpc)
         async with rpc.listening(owner.hear):
             yield owner

@@ -4,12 +4,10 @@ import asyncio
 import os
 import signal
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from ....adapters.agents.codex.endpoint import UNIX, Endpoint, default_socket
-from ....adapters.agents.codex.rpc import Limits
 from .model import ScriptedModel
 
 START_WAIT = 60
@@ -18,8 +16,6 @@ _OFFLINE = {
     **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), "http://127.0.0.1:1"),
     "no_proxy": "127.0.0.1",
 }
-# For a client that plays a person: starting a thread can take long on a busy machine.
-PATIENT = Limits(deadline=120, strays=sys.maxsize, frame=0)
 
 
 class ScriptedCodex:

@@ -21,6 +21,7 @@ from harness.world import PROGRAM
         ("--json hooks ", ["install", "status", "uninstall"]),
         ("hooks install c", ["claude", "codex"]),
         ("nodes ", ["list", "pending", "approve", "revoke", "setup"]),
+        ("queue ", ["add", "drop"]),
         ("steer t1 ", list(Reason)),
         ("approve_handoff t1 user_request key-0001 --p", ["--page"]),
         ("answer t1 --page 5 ", ["approve", "deny"]),

@@ -124,7 +124,7 @@ async def test_reopen_asks_for_a_note_and_the_whole_work_is_kept_when_dropped(ni
 
 
 async def test_a_task_that_waits_for_another_builds_on_its_work(night, world):
-    await night.start()
+    await night.start(rule={"setup": "ls *.txt > .seen"})
     await night.add("@say Red or blue? I need your decision.")
     await night.add(f"@run cp a.txt b.txt ;; {DONE}", "--after", "q1")
     question = await world.telegram.expect("Red or blue?")
@@ -134,8 +134,10 @@ async def test_a_task_that_waits_for_another_builds_on_its_work(night, world):
     await world.telegram.expect("answer t1")
     await world.telegram.expect("q1", "is verified")
     await world.telegram.expect("q2", "is verified", "1 file")
+    second = Path((await night.tasks())["q2"]["worktree"])
+    assert (second / ".seen").read_text() == "shared.txt\n"  # `setup` ran on no agent's files
     assert "Promote that one first" in (await world.ask("promote", "q2"))["error"]["message"]
-    assert (await world.ask("promote", "q1", "q2"))["ok"]
+    assert (await world.ask("promote", "q2", "q1"))["ok"]
 
     await night.expect("q2", state="promoted")
     assert len(night.log()) == 3 and (world.project / "b.txt").read_text() == "red\n"

@@ -19,6 +19,7 @@ from threadwarden.bot.commands import checklist, grammar
             "  - a\n  - b\n```\n- no item\n# no title\n```",
             ["a", "b\n```\n- no item\n# no title\n```"],
         ),
+        ("- [x] a\n  - [ ] b\n  - [x] c\n- [\xa0] d", ["b", "d"]),
         ("1.5 is no item\n**Nor this**", []),
     ],
 )

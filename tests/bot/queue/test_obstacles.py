@@ -3,9 +3,11 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from harness.queue import GRANT, make_project, writes
 from harness.shop import GIT, git
+from harness.waiting import eventually
 
 GH = """#!/bin/sh
 printf '%s\\n' "$@" >> "$0.calls"
@@ -153,3 +155,64 @@ async def test_what_cannot_be_queued_is_refused_whole(night, world):
     ):
         assert said in await refusal(world, "queue", "add", *words)
     assert await night.tasks() == {}
+
+
+async def test_an_edit_inside_a_submodule_is_refused_by_name(night, world):
+    (library := world.root / "library").mkdir()
+    make_project(library)
+    make_project(world.project)
+    local = "protocol.file.allow=always"
+    git(world.project, "-c", local, "submodule", "add", "-q", str(library), "lib")
+    git(world.project, "commit", "-qm", "Add lib")
+    await night.start(rule={"setup": f"git -c {local} submodule update --init"})
+    page = await night.verified(writes("lib/shared.txt"))
+
+    await page.press("Promote")
+
+    await world.telegram.expect("inside a submodule", "lib/shared.txt")
+    assert night.log() == ["Add lib", "Start"]
+
+
+async def test_an_edit_during_a_promotion_stops_it_and_is_kept(night, world):
+    edit = world.root / "edit.sh"
+    await night.start(rule={"setup": f"[ ! -e {edit} ] || sh {edit}"})
+    page = await night.verified(writes("a.txt"))
+    mine = Path((await night.tasks())["q1"]["worktree"], "mine.txt")
+    edit.write_text(f"touch {mine}")
+
+    await page.press("Promote")
+
+    await world.telegram.expect("its files have changed")
+    assert mine.exists() and night.log() == ["Start"]
+
+
+async def test_a_task_goes_on_from_its_branch_after_its_worktree_and_thread_are_gone(night, world):
+    await night.start()
+    await night.verified(writes("a.txt"))
+    task = (await night.tasks())["q1"]
+    for arguments in (["add", "."], ["commit", "-qm", "Mine"]):
+        git(task["worktree"], *arguments)
+    shutil.rmtree(task["worktree"])
+    (thread,) = (await world.ask("status"))["threads"]
+    await world.owner.rpc.call("thread/archive", threadId=thread["threadId"])
+    await eventually(lambda: world.daemon.bot.engine.watches["t1"].sight == "gone")
+    world.model.react("Add b too", writes("b.txt"))
+
+    assert (await world.ask("reopen", "q1", "Add b too"))["ok"]
+
+    await world.telegram.expect("is verified", "2 files")
+    assert night.log(task["branch"]) == ["Mine", "Start"]
+
+
+async def test_a_task_can_start_anyway_once_the_one_before_it_is_dropped(night, world):
+    await night.start()
+    await night.add("@say Red or blue? I need your decision.")
+    await night.add(writes("b.txt"), "--after", "q1")
+    await world.telegram.expect("Red or blue?")
+    await world.telegram.command("summary")
+    await world.telegram.expect("waits for q1")
+    await world.ask("queue", "drop", "q1")
+
+    await (await world.telegram.expect("q2", "was dropped")).press("Start anyway")
+
+    await world.telegram.expect("q2", "is verified")
