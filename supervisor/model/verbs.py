@@ -186,6 +186,7 @@ class Verb(StrEnum):
         "Start the next turn with your own words",
         (THREAD, Arg(Type.ANSWER, "text", "TEXT"), KEY_OPTION),
         Effect.WRITES,
+        button=Subject.TURN,
     )
     APPROVE_HANDOFF = Spec(
         "approve-handoff",

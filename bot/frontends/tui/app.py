@@ -45,6 +45,10 @@ BRIEFLY = 3  # keys wait meanwhile
 TABS = ("now", "why", "log", "summary")
 
 
+def _other_names(row: Json) -> list[str]:
+    return [name.lower() for name in (row["id"], row["task"]) if name]
+
+
 class Tui(App[None]):
     """The app, in the terminal's own colours."""
 
@@ -350,9 +354,10 @@ class Home(Screen[None]):
 
     async def _typed(self, rows: dict[str, Json], line: str) -> None:
         """Carries out a typed line. `rows` are the threads as they were when the typing began."""
-        word, name, rest = [*line.split(maxsplit=2), "", ""][:3]
-        verb, name = Verb.named(word.lstrip(":")), name.lower()
-        row = rows.get(name) or next((r for r in rows.values() if r["id"].lower() == name), None)
+        verb, length = Verb.of(line.lstrip(":").split()[:2])
+        name, rest = [*line.split(maxsplit=length + 1)[length:], "", ""][:2]
+        name = name.lower()
+        row = rows.get(name) or next((r for r in rows.values() if name in _other_names(r)), None)
         if verb is Verb.DIFF and row and not rest:
             await self._orders.open_diff(row)
             return

@@ -12,7 +12,7 @@ from ....supervisor.model.requests import APPROVE
 from ....supervisor.model.verbs import Type, Verb
 from ....templates.untrusted import label, redact
 from ....templates.words import say
-from ...commands.grammar import LONGEST_ANSWER, LONGEST_NOTE
+from ...commands.grammar import LONGEST_NOTE
 from . import panes
 from .client import Client, Down, Json, new_key
 from .dialog import Choice, Dialog, Limit
@@ -27,7 +27,7 @@ def identity(card: Json) -> Identity:
 
 
 def _approves(press: Json) -> bool:
-    approving = (Verb.APPROVE_HANDOFF, Verb.APPROVE_FOR_THREAD, Verb.ACCEPT)
+    approving = (Verb.APPROVE_HANDOFF, Verb.APPROVE_FOR_THREAD, Verb.ACCEPT, Verb.PROMOTE)
     return press["verb"] in approving or press["text"] == APPROVE
 
 
@@ -40,26 +40,32 @@ class Orders:
     def _field(self, subject: Identity | str, hint: str) -> Field:
         """Makes a field that starts with what was typed for its subject and not sent."""
         last = self._fields.get(subject)
-        self._fields[subject] = Field(say(hint), last.value if last else "")
+        self._fields[subject] = Field(hint, last.value if last else "")
         return self._fields[subject]
 
     def open_page(
         self, row: Json, cards: list[Json], stands: Callable[[Json], bool], index: int = 0
     ) -> AwaitMount:
         card = cards[index]
+        form = card["form"]
 
         def press(offer: Json, text: str | None = None) -> None:
             self.pressed.add(identity(card))
             order = offer | {"key": new_key(), "text": text or offer["text"]}
             self._send("press", order, identity(card))
 
-        choices = [
-            Choice(c["label"], lambda _, offer=c["press"]: press(offer), _approves(c["press"]))
-            for c in card["choices"]
-        ]
+        typed = partial(press, form["press"]) if form else None
+
+        def choice(name: str, offer: Json) -> Choice:
+            if typed and offer["key"] == form["replaces"]:  # it takes the field's text along
+                return Choice(name, typed)
+            return Choice(name, lambda _: press(offer), _approves(offer))
+
+        choices = [choice(each["label"], each["press"]) for each in card["choices"]]
         if card.get("diff"):
             name = say("pages.button", name=Verb.DIFF)
             choices.append(Choice(name, lambda _: self.open_diff(row, card["id"])))
+        choices += [choice(each["label"], each["press"]) for each in card["aids"]]
         if len(cards) > 1:
             name = say("tui.next_page", number=index + 1, total=len(cards))
             following = (index + 1) % len(cards)
@@ -67,9 +73,9 @@ class Orders:
         dialog = Dialog(
             panes.page(row, card),
             choices,
-            field=self._field(identity(card), "tui.answer_hint") if card["answer"] else None,
-            limit=Limit("answer", LONGEST_ANSWER),
-            typed=partial(press, card["answer"]) if card["answer"] else None,
+            field=form and self._field(identity(card), say("tui.field_hint", hint=form["hint"])),
+            limit=form and Limit(**form["limit"]),
+            typed=typed,
             stands=partial(stands, card),
         )
         dialog.call_later(dialog.check)
@@ -89,7 +95,7 @@ class Orders:
         blocks = [Block(plain(title, "bold")), panes.heading(row), Block(plain(verb.help, FAINT))]
         choices = [Choice(reason, partial(send, reason)) for reason in verb.reasons]
         noted = notes and verb.takes(Type.NOTE) and not rest
-        field = self._field(row["handle"], "tui.note_hint") if noted else None
+        field = self._field(row["handle"], say("tui.note_hint")) if noted else None
         limit = Limit("note", LONGEST_NOTE)
         dialog = Dialog(blocks, choices, field=field, limit=limit, stands=stands, menu=True)
         return self._app.push_screen(dialog)

@@ -51,7 +51,7 @@ class Palette(ModalScreen[None]):
 
     def _narrow(self) -> None:
         word, space, _ = self._field.value.lstrip(" :/").lower().partition(" ")
-        word, exact = word.replace("_", "-"), Verb.named(word.lstrip(":"))
+        word, (exact, _) = word.replace("_", "-"), Verb.of(self._field.value.lstrip(" :/").split())
         found = [v for v in Verb if word in f"{v} {v.help.lower()}"]
         found.sort(key=lambda v: (v is not exact, not v.startswith(word)))
         found = found if not space else [exact] if exact else []

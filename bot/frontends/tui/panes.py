@@ -34,7 +34,9 @@ def now(row: Json, detail: Json, replaced: bool) -> list[Block]:
     blocks = [Block(phrase("replaced", BAD))] if replaced and detail["pages"] else []
     for card in detail["pages"]:
         blocks += page(row, card)
-        if labels := [plain(f"[{choice['label']}]", "bold") for choice in card["choices"]]:
+        names, form = [choice["label"] for choice in card["choices"]], card["form"]
+        names += [form["label"]] if form and not form["replaces"] else []
+        if labels := [plain(f"[{name}]", "bold") for name in names]:
             blocks.append(Block(Text("  ").join([*labels, phrase("to_choose", FAINT)])))
         blocks.append(GAP)
     if not detail["pages"]:

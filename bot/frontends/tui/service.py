@@ -8,16 +8,20 @@ from pydantic import BaseModel, ConfigDict
 
 from ....adapters.waiting import at_most
 from ....supervisor.model.enums import ErrorCode, Refusal, Sight, State
+from ....supervisor.model.task import TaskState
 from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
-from ....templates.untrusted import label
+from ....supervisor.queue.tasks import task_of
+from ....templates.untrusted import label, safe
 from ....templates.words import say
 from ...commands import dispatch, grammar, status
 from ...commands.context import Bot, Origin, Reply
+from ...commands.queue import CLOSED_SHOWN
+from ...engine.engine import Engine
 from ...engine.views import Json
-from ...paging.cards import LOCAL_VIEWER
-from ..web import actions, diffs
+from ...paging.cards import LOCAL_VIEWER, named
+from ..web import actions, diffs, tasks
 from ..web.parts import Parts
 from ..web.views import About, Wish, thread
 
@@ -70,17 +74,34 @@ async def _thread(bot: Bot, handle: str) -> Json:
         }
     watch, zone = bot.engine.watches[handle], bot.engine.policy.timezone
     cards = [view[f"page:{page.id}"] | {"revision": page.revision} for page in watch.open_pages]
+    cards.sort(key=lambda card: (not card["choices"], card["since"]))
+    if (task := view[handle]["task"]) and task["choices"] and not task["paged"]:
+        cards.append(_task_card(watch, task))
 
     def dated(entry: Json) -> Json:
         return entry | {"at": f"{datetime.fromisoformat(entry['at']).astimezone(zone):%a %H:%M:%S}"}
 
     return {
-        "pages": sorted(cards, key=lambda card: (not card["choices"], card["since"])),
+        "pages": cards,
         "facts": status.detail(bot, watch, VIEWER),
         "why": list(map(dated, view["why"]["entries"])),
         "log": list(map(dated, view["log"]["entries"])),
         "notes": any(write["note"] for write in view["thread"]["writes"]),
         "verification": view.get("verification"),
+    }
+
+
+def _task_card(watch: Watch, task: Json) -> Json:
+    """Gives buttons to a task that has no page with them."""
+    text = safe(task_of(watch).text or watch.recent.task)
+    sections = [{"style": "quote", "text": text}] if text else []
+    sections += [{"style": "plain", "text": fact} for fact in task["facts"]]
+    return task | {
+        "id": f"{task['id']} {task['state']} {watch.turn_id}",
+        "revision": 0,
+        "headline": task["standing"] or task["state"],
+        "sections": sections,
+        "diff": False,  # `d` shows it, with no page to name
     }
 
 
@@ -114,12 +135,12 @@ async def _changed_rows(bot: Bot, cursor: str) -> Json:
     await pause(0 if seen is None else GATHER)
     seen, cursor, rows = changes.since(cursor), changes.cursor, {}
     if seen is None:
-        handles = [handle for handle, watch in engine.watches.items() if watch.watched]
+        handles = [handle for handle, watch in engine.watches.items() if _listed(engine, watch)]
     else:
         handles = seen
     for number, handle in enumerate(handles, 1):
         watch = engine.watches.get(handle)
-        rows[handle] = _row(watch) if watch and watch.watched else None
+        rows[handle] = _row(engine, watch) if watch and _listed(engine, watch) else None
         if number % AT_ONCE == 0:
             await pause(0)
     return {
@@ -131,23 +152,34 @@ async def _changed_rows(bot: Bot, cursor: str) -> Json:
     }
 
 
-def _row(watch: Watch) -> Json:
+def _listed(engine: Engine, watch: Watch) -> bool:
+    closed_at = watch.task and watch.task.closed_at
+    return watch.watched or bool(closed_at and closed_at > engine.clock.now() - CLOSED_SHOWN)
+
+
+def _row(engine: Engine, watch: Watch) -> Json:
     waiting = [page for _, page in summarise([watch], 0, 0).waiting]
     page = next(iter(waiting or watch.open_pages), None)
-    if page and watch.in_sight:
+    task, rank = watch.task, list(State).index(watch.state)
+    if task:
+        note = tasks.standing(engine, watch) or say("verdicts.outcome", watch=watch)
+        rank = list(TaskState).index(watch.task_state)  # the open ones stand above all threads
+        rank += len(State) if task.closed else -len(TaskState)
+    elif page and watch.in_sight:
         note = say("replies.note", watch=watch, page=page)
     else:
         note = say("board.outcome", watch=watch)
-    project = watch.cwd.rstrip("/").rpartition("/")[2] or "/"
+    project = task.project if task else watch.cwd.rstrip("/").rpartition("/")[2] or "/"
     return {
         "handle": watch.handle,
         "id": watch.thread_id,
         "project": label(f"{watch.node}:{project}" if watch.node else project, 60),
-        "title": label(watch.title or "", 200),
+        "title": label(named(watch, VIEWER.excerpts).title or "", 200),
         "host": label(watch.host, 80),
-        "state": watch.state,
+        "task": task.id if task else "",
+        "state": watch.task_state if task else watch.state,
         "note": note,
         "turn": watch.turn_id,
         "waits": waiting[0].cause.since if waiting else None,
-        "rank": list(State).index(watch.state) + len(State) * (watch.sight is Sight.FOREIGN),
+        "rank": rank + len(State) * (watch.sight is Sight.FOREIGN),
     }

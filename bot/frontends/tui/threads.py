@@ -1,5 +1,7 @@
 """The list of threads. Its cursor is on a thread, not on a line, and only a key moves it."""
 
+import math
+
 from rich.text import Text
 from textual.message import Message
 from textual.strip import Strip
@@ -12,15 +14,19 @@ from .widgets import ALERT, BAD, FAINT, GOOD, phrase, plain
 Place = tuple[float, float]
 
 STATE_STYLES = {"attention": ALERT, "failed": BAD, "progressing": "cyan", "terminal": GOOD}
+STATE_STYLES |= {"running": "cyan", "verified": GOOD}  # a task's
 
 
 def name_of(row: Json) -> str:
-    return " · ".join(filter(None, (row["project"], row["title"])))
+    return " · ".join(filter(None, (row["project"], row["task"], row["title"])))
 
 
 def _place(row: Json) -> Place:
     """Sorts the longest wait first, and the other threads by state and then the newest first."""
-    return (-1, row["waits"]) if row["waits"] else (row["rank"], -int(row["handle"][1:]))
+    if row["waits"]:
+        return -math.inf, row["waits"]
+    number = int(row["handle"][1:])
+    return row["rank"], number if row["task"] else -number  # tasks keep the queue's order
 
 
 def _cell(text: str, width: int, style: str = "") -> Text:
@@ -95,7 +101,7 @@ class Threads(Widget, can_focus=True):
         self.post_message(self.Moved())
 
     def _matches(self, row: Json) -> bool:
-        fields = ("handle", "project", "title", "host", "state", "note")
+        fields = ("handle", "task", "project", "title", "host", "state", "note")
         text = " ".join(row[field] for field in fields).casefold()
         return all(word in text or word == row["id"] for word in self._words)
 

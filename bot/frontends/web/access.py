@@ -117,6 +117,8 @@ def guard(logins: Logins, tunnel: str | None, public: frozenset[Handler]) -> Mid
             first = error.errors()[0]
             what = ": ".join([*map(str, first["loc"]), first["msg"]])
             return refuse(400, "malformed", what=what)
+        except web.HTTPRequestEntityTooLarge:
+            return refuse(413, "too_large")
         except (web.HTTPException, ConnectionError):
             raise
         except Exception:

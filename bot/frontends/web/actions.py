@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Reason
+from ....supervisor.model.requests import DENY
 from ....supervisor.model.verbs import USUAL_DURATION, Subject, Type, Verb
 from ...commands import dispatch, grammar
 from ...commands.context import Bot, Origin, Reply
@@ -30,6 +31,7 @@ class Press(BaseModel):
     revision: int | None = None
     turn: Name | None = None
     renew: bool = False
+    denies: bool = False  # so `text` is the reason, and may be empty
 
     @model_validator(mode="after")
     def _bound(self) -> Self:
@@ -43,23 +45,39 @@ class Press(BaseModel):
             raise ValueError(f"{verb} needs the turn that was shown")
         if verb.action and self.reason is None:
             raise ValueError(f"{verb} needs a reason")
-        if verb.takes(Type.ANSWER) and not self.text.strip():
-            raise ValueError("an answer needs text")
-        if verb.takes(Type.NOTE) and len(self.text) > grammar.LONGEST_NOTE:
-            raise ValueError(f"a note has at most {grammar.LONGEST_NOTE} characters")
+        if self.denies and verb is not Verb.ANSWER:
+            raise ValueError(f"{verb} denies nothing")
+        if verb.takes(Type.ANSWER) and not (self.text.strip() or self.denies):
+            raise ValueError(f"{verb} needs text")
+        if len(self.text) > limit(verb)["most"]:
+            raise ValueError("a {what} has at most {most} characters".format(**limit(verb)))
         return self
+
+
+def limit(verb: Verb) -> Json:
+    """What the grammar calls the verb's text, and how long it may be."""
+    if verb.takes(Type.NOTE):
+        return {"what": "note", "most": grammar.LONGEST_NOTE}
+    if verb.takes(Type.WHY):
+        return {"what": "reason", "most": grammar.LONGEST_WHY}
+    return {"what": "answer" if verb is Verb.ANSWER else "text", "most": grammar.LONGEST_ANSWER}
 
 
 def offer(command: Command) -> Json:
     """Returns what a browser sends back to press it. The key is the same in every browser."""
     key = f"{CHANNEL}-{hashlib.sha256(ascii(command).encode()).hexdigest()[:16]}"
     fields = asdict(replace(command, key=key))
-    return {name: fields[name] for name in Press.model_fields}
+    return {name: fields[name] for name in Press.model_fields if name in fields}
 
 
 async def carry_out(bot: Bot, press: Press, origin: Origin) -> Json:
     seconds = USUAL_DURATION if press.verb.takes(Type.DURATION) else None
-    command = Command(**press.model_dump(), seconds=seconds)
+    command = Command(**press.model_dump(exclude={"denies"}), seconds=seconds)
+    if press.denies:
+        command = replace(command, text=f"no, {press.text}" if press.text.strip() else DENY)
+    watch = bot.engine.watches.get(press.thread)
+    if press.verb in (Verb.REOPEN, Verb.QUEUE_DROP) and not press.turn and watch and watch.turn:
+        command = replace(command, turn="")  # no turn was shown, so this one must not match
     return outcome(await dispatch.execute(bot, command, origin))
 
 

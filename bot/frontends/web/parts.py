@@ -8,10 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from ....adapters.store.history import Doing, TimelineTable
-from ....supervisor.model.commands import Command
-from ....supervisor.model.enums import Action, Reason
+from ....supervisor.model.enums import Action
 from ....supervisor.model.pages import Page
-from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label
@@ -19,7 +17,7 @@ from ....templates.words import say
 from ...engine.engine import Engine
 from ...engine.views import Json
 from ...paging import cards
-from .actions import offer
+from . import offers, tasks
 
 AT_ONCE = 200
 FRESH_FOR = 60  # the time in a row's words moves on even when the thread does not
@@ -100,13 +98,14 @@ class Parts:
         return self._keep(watch, page.id, lambda: self._card(watch, page))
 
     def _row(self, watch: Watch, hours: int) -> Json:
-        now = self._clock.now()
+        now, task, excerpts = self._clock.now(), watch.task, self.viewer.excerpts
+        folder = watch.cwd.rstrip("/").rpartition("/")[2] or "/"
         return {
             "handle": watch.handle,
-            "title": (title := cards.named(watch, self.viewer.excerpts).title)
-            and label(title, 200),
-            "branch": watch.branch and label(watch.branch, 60),
-            "project": label(watch.cwd.rstrip("/").rpartition("/")[2] or "/", 60),
+            "title": (title := cards.named(watch, excerpts).title) and label(title, 200),
+            "branch": not task and watch.branch and label(watch.branch, 60),
+            "project": label(task.project if task else folder, 60),
+            "task": task and tasks.row(self._engine, watch, self.viewer),
             "host": label(watch.host, 80),
             "state": watch.state if watch.watched else "unwatched",
             "note": say("board.outcome", watch=watch),
@@ -114,13 +113,8 @@ class Parts:
         }
 
     def _card(self, watch: Watch, page: Page) -> Json:
-        viewer, request = self.viewer, page.cause.request
-        body = cards.page_card(watch, page, viewer, None).sections[1:]
-        asks = request and request.takes_words and Action.ANSWER in page.offers
-        typed = asks and viewer.excerpts and not page.cause.withheld
-        answer = Command(
-            Verb.ANSWER, watch.handle, Reason.USER_REQUEST, page=page.id, revision=page.revision
-        )
+        viewer, rule = self.viewer, self._engine.peek(watch).moment.rule
+        body = cards.page_card(watch, page, viewer, None, self._engine.policy.timezone).sections[1:]
         return {
             "id": page.id,
             "handle": watch.handle,
@@ -128,12 +122,7 @@ class Parts:
             "since": page.cause.since,
             "headline": say(f"pages.{page.cause.kind}", watch=watch, cause=page.cause),
             "sections": [{"style": section.style, "text": section.text} for section in body],
-            "choices": [
-                {"label": name, "press": offer(command)}
-                for name, command in cards.choices(watch, page, viewer)
-            ],
-            "answer": offer(answer) if typed else None,
-            "diff": cards.has_diff(page, viewer),
+            **offers.of_page(watch, page, viewer, rule.steer_notes),
         }
 
 

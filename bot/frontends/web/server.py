@@ -26,7 +26,8 @@ from ..loopback import bearer
 from . import access, actions, diffs, metrics
 from .access import LINK_LASTS, Logins, refuse
 from .feed import MOST_OPEN, Feed
-from .views import About, Wish, ending
+from .tasks import Additions, NewTask
+from .views import About, Wish, ending, tail
 
 log = logging.getLogger(__name__)
 # aiohttp would log a broken request's lines, token and all. `access.guard` logs our own failures.
@@ -51,6 +52,7 @@ class Server:
         self._metrics = metrics.Metrics(bot, health)
         self._logins = Logins(bot.engine)
         self._feed = Feed(bot, self._viewer)
+        self._additions = Additions(bot)
         # Read once: no request names a path on disk.
         self._files = {
             file.name: (file.read_bytes(), _TYPES[suffix])
@@ -121,6 +123,8 @@ class Server:
                 web.post("/api/logout", self._logout),
                 web.post("/api/stream", self._stream),
                 web.post("/api/press", self._press),
+                web.post("/api/add", self._add),
+                web.post("/api/tail", self._tail),
                 web.post("/api/ending", self._ending),
                 web.post("/api/diff", self._diff),
                 web.post("/api/catalog", self._catalog),
@@ -160,6 +164,18 @@ class Server:
         result = await asyncio.shield(actions.carry_out(self._bot, press, origin))
         if press.thread in self._bot.engine.watches:
             self._bot.changes.mark(press.thread)  # a refusal changes no thread, but its log
+        return web.json_response(result, status=200 if result["ok"] else 409)
+
+    async def _add(self, request: web.Request) -> web.Response:
+        new = NewTask.model_validate_json(await request.read())
+        origin = self._bot.local_origin(actions.CHANNEL, self._viewer)
+        result = await self._additions.add(new, origin)
+        return web.json_response(result, status=200 if result["ok"] else 409)
+
+    async def _tail(self, request: web.Request) -> web.Response:
+        about = About.model_validate_json(await request.read())
+        origin = self._bot.local_origin(actions.CHANNEL, self._viewer)
+        result = await tail(self._bot, about, origin)
         return web.json_response(result, status=200 if result["ok"] else 409)
 
     async def _ending(self, request: web.Request) -> web.Response:

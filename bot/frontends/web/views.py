@@ -9,6 +9,7 @@ from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Action, State, Verdict
 from ....supervisor.model.evidence import Verification
 from ....supervisor.model.step import Event, Step
+from ....supervisor.model.task import TaskState
 from ....supervisor.model.verbs import Type, Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import Heading, Summary
@@ -16,12 +17,13 @@ from ....supervisor.writing import gates
 from ....templates.untrusted import label, safe
 from ....templates.words import say
 from ...commands import dispatch, status
-from ...commands.context import Bot
+from ...commands.context import Bot, Origin
 from ...engine.views import Json
 from ...engine.views import thread as thread_json
-from ...paging.cards import Viewer
+from ...paging.cards import Viewer, named
 from ...paging.schedule import period_start
-from .actions import CHANNEL, Name, offer
+from . import offers, tasks
+from .actions import CHANNEL, Name, limit, offer, outcome
 from .parts import Parts
 
 AT_FIRST = 15
@@ -50,9 +52,11 @@ class About(BaseModel):
     page: Name | None = None
 
 
-def _matches(watch: Watch, words: list[str]) -> bool:
-    project = watch.cwd.rpartition("/")[2]
-    text = f"{watch.handle} {watch.title or ''} {project} {watch.host}".casefold()
+def _matches(watch: Watch, words: list[str], excerpts: bool) -> bool:
+    task, title = watch.task, named(watch, excerpts).title or ""
+    where = f"{task.id} {task.project}" if task else watch.cwd.rpartition("/")[2]
+    branch = "" if task else watch.branch or ""
+    text = f"{watch.handle} {title} {where} {branch} {watch.host}".casefold()
     return all(word in text for word in words)
 
 
@@ -62,7 +66,7 @@ async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
     sections = {name: [] for name in (*Heading, "other")}
     summary = Summary(period_start(bot.engine), bot.engine.clock.now(), sections=sections)
     for handle, watch in bot.engine.watches.items():
-        if words and not _matches(watch, words):
+        if words and not _matches(watch, words, parts.viewer.excerpts):
             continue
         section, waiting, interventions, waited, tokens = places[handle]
         if section:
@@ -74,6 +78,8 @@ async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
         summary.waited += waited
         summary.tokens += tokens
     summary.waiting.sort(key=lambda item: item[1].cause.since)
+    sections[Heading.TASKS].sort(key=lambda watch: list(TaskState).index(watch.task_state))
+    sections[Heading.TASKS].reverse()  # since a section is listed from its end
     return summary
 
 
@@ -90,11 +96,12 @@ async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> d
     for watch, page in waiting:
         view[f"page:{page.id}"] = parts.card(watch, page)
         view[watch.handle] = parts.row(watch, wish.hours)
-    sections = []
+    sections, projects = [], tasks.projects(bot)
+    states = [watch.task_state for watch in summary.sections[Heading.TASKS]]
     for name, listed in summary.sections.items():
         shown = listed[: -wish.most.get(name, AT_FIRST) - 1 : -1]  # the newest first
         view |= {watch.handle: parts.row(watch, wish.hours) for watch in shown}
-        if listed:
+        if listed or (name == Heading.TASKS and projects):
             heading, handles = say("board.heading", name=name), [w.handle for w in shown]
             sections.append(
                 {"name": name, "heading": heading, "total": len(listed), "rows": handles}
@@ -102,6 +109,8 @@ async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> d
     view["board"] = {
         "waiting": {"total": len(summary.waiting), "pages": [page.id for _, page in waiting]},
         "sections": sections,
+        "projects": projects,
+        "promotable": states.count(TaskState.VERIFIED),
         "most": MOST,
         "filter": wish.filter,
     }
@@ -128,6 +137,10 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
         "allowed": dict(step.moment.rule.allow),
         "mutedUntil": watch.muted_until if watch.muted_until > step.now else None,
         "diff": parts.viewer.excerpts,
+        "task": _task(watch, parts.viewer.excerpts),
+        # The browser asks for the tail when this changes, since a node may be slow to give it.
+        "tail": parts.viewer.excerpts and str(hash(ascii((watch.recent, facts)))),
+        "followUp": offers.follow_up(watch) if _takes_a_follow_up(step) else None,
         "writes": _writes(step),
         "controls": [
             {"label": say("board.control", verb=c.verb), "press": offer(c)} for c in _controls(step)
@@ -136,6 +149,33 @@ async def thread(bot: Bot, parts: Parts, wish: Wish) -> dict[str, Json]:
     if verification:
         view["verification"] = verification_of(watch, verification, parts.viewer.excerpts)
     return view
+
+
+def _task(watch: Watch, excerpts: bool) -> Json | None:
+    if (task := watch.task) is None:
+        return None
+    passes = ", ".join(watch.passes) if excerpts else ""
+    facts = {"branch": task.branch, "base": task.base, "must pass": passes}
+    return {
+        "text": safe(task.text) if excerpts and task.text != watch.recent.task else "",
+        "facts": {name: safe(value) for name, value in facts.items() if value},
+    }
+
+
+def _takes_a_follow_up(step: Step) -> bool:
+    """Whether it takes one, though no page offers that."""
+    watch = step.watch
+    ended = watch.turn and watch.state in (State.IDLE, State.FAILED, State.TERMINAL)
+    offered = any(Action.INSTRUCT in page.offers for page in watch.open_pages)
+    return bool(ended) and not (watch.task or offered) and gates.granted(step, Action.INSTRUCT)
+
+
+async def tail(bot: Bot, about: About, origin: Origin) -> Json:
+    reply = await dispatch.execute(bot, Command(Verb.TAIL, about.thread), origin)
+    if reply.exit_code or reply.card is None:
+        return outcome(reply)
+    sections = [{"style": each.style, "text": each.text} for each in reply.card.sections[1:]]
+    return {"ok": True, "sections": sections}
 
 
 def ending(bot: Bot, about: About) -> str:
@@ -164,7 +204,7 @@ async def _history(bot: Bot, verb: Verb, handle: str, viewer: Viewer) -> Json:
 def _writes(step: Step) -> list[Json]:
     """Lists the buttons that write. `fits` only spares a hopeless press: the gates still decide."""
     watch, writes = step.watch, []
-    for verb in (Verb.STEER, Verb.CONTINUE, Verb.ABORT) if watch.turn else ():
+    for verb in (Verb.STEER, Verb.CONTINUE, Verb.ABORT) if watch.turn and watch.watched else ():
         fits = watch.state in gates.ALLOWED_IN[Action(verb)]
         if verb is Verb.CONTINUE and watch.state in (State.TERMINAL, State.ATTENTION):
             fits = not watch.blocked
@@ -174,6 +214,7 @@ def _writes(step: Step) -> list[Json]:
                 "press": offer(Command(verb, watch.handle, verb.spec.reason, turn=watch.turn_id)),
                 "reasons": verb.reasons,
                 "note": verb.takes(Type.NOTE) and step.moment.rule.steer_notes,
+                "limit": limit(verb),
                 "fits": fits,
             }
         )
@@ -182,6 +223,8 @@ def _writes(step: Step) -> list[Json]:
 
 def _controls(step: Step) -> Iterator[Command]:
     watch, allowed = step.watch, step.moment.rule.allow
+    if watch.task and watch.task.closed:
+        return
     yield Command(Verb.UNMUTE if watch.muted_until > step.now else Verb.MUTE, watch.handle)
     if watch.remote and not watch.remote.writes:
         return

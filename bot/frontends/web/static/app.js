@@ -12,6 +12,7 @@ import { arm, noticeView } from "./pressing.js";
 import { refresh } from "./sessions.js";
 import { drawWith, redraw, state } from "./state.js";
 import { follow } from "./stream.js";
+import { forgetOrder } from "./tasks.js";
 import { threadView } from "./thread.js";
 
 const REFRESH_CATALOG = 30_000;
@@ -32,6 +33,7 @@ async function route() {
   }
   const [, view = "board", diff, page] = location.hash.match(ROUTE) ?? [];
   forgetCards();
+  forgetOrder();
   state.parts = state.diff = null;
   if (diff && hasToken()) loadDiff(view, page);
   arrived = true;

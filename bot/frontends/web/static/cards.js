@@ -4,8 +4,7 @@
 import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { age } from "./format.js";
-import { typed } from "./drafts.js";
-import { pressButton, pressForm } from "./pressing.js";
+import { repliesView } from "./replies.js";
 import { redraw, state } from "./state.js";
 import { axis, strip } from "./timeline.js";
 
@@ -46,42 +45,28 @@ async function askEnding(card) {
   else card.asked = false; // the next update asks again
 }
 
-export function place(row) {
-  return row.host === "gateway:local" ? row.project : `${row.project} · ${row.host}`;
+export function place({ project, branch, host, title }) {
+  const usual = [title, "main", "master"].includes(branch);
+  const parts = [project, !usual && branch, host !== "gateway:local" && host];
+  return parts.filter(Boolean).join(" · ");
 }
 
-export function threadLink(row) {
-  return h(
-    "a.name",
-    { href: `#/${row.handle}`, "data-stop": true },
-    h("span.handle", null, row.handle),
-    " ",
-    h("bdi.title", null, row.title || "Untitled"),
-  );
-}
+export const nameOf = ({ handle, task, title }) => [
+  h("span.handle", null, task ? `${task.id} · ${handle}` : handle),
+  " ",
+  h("bdi.title", null, title || (task ? "Task" : "Untitled")),
+];
 
-function styleOf({ verb, text }) {
-  if (verb === "abort") return "danger";
-  const yes = ["accept", "approve-handoff", "approve-for-thread"].includes(verb) || text === "approve";
-  return yes ? "primary" : null;
-}
+export const sectionsView = (sections) =>
+  sections.map(({ style, text }) => h(style === "quote" ? "pre" : "p.plain", null, text));
+
+export const threadLink = (row) =>
+  h("a.name", { href: `#/${row.handle}`, "data-stop": true }, nameOf(row));
 
 /** Without `scale`, the card is on its thread's own page. */
 export function cardView({ page, row, settled, ending }, scale) {
-  const answer = { label: "Answer", press: page.answer, style: "primary" };
-  const field = {
-    name: "text",
-    typed: page.answer && typed(page.answer).text,
-    rows: 1,
-    required: true,
-    readonly: settled,
-    placeholder: "Your answer",
-    "aria-label": `Answer to ${row.handle}`,
-  };
-  const choices = page.choices.map(({ label, press }) => pressButton(label, press, styleOf(press)));
   // The files of a page are known only while it is open.
   const href = settled ? `#/${row.handle}/diff` : `#/${row.handle}/diff/${page.id}`;
-  if (page.diff) choices.push(h("a.button", { href }, "Diff"));
   return h(
     "article.card",
     {
@@ -97,21 +82,19 @@ export function cardView({ page, row, settled, ending }, scale) {
         "p.headline",
         null,
         h("strong", null, page.headline),
-        h("span.age", null, settled ? "settled" : age(page.since)),
+        h("span.age", null, age(page.since)),
+        settled && h("span.ending", { title: ending }, ending ?? "Settled"),
       ),
-      page.sections.map(({ style, text }) => h(style === "quote" ? "pre" : "p.plain", null, text)),
+      sectionsView(page.sections),
+      repliesView(page, page.diff && href, settled),
+    ),
+    scale &&
       h(
-        "div.replies",
+        "div.beside",
         null,
-        page.answer && pressForm("answer", answer, h("textarea", field)),
-        h("div.buttons", null, choices),
+        axis(scale),
+        strip(row, scale),
+        h("p.spent", { "aria-hidden": "true" }, row.spent),
       ),
-    ),
-    h(
-      "div.beside",
-      null,
-      scale && [axis(scale), strip(row, scale), h("p.spent", { "aria-hidden": "true" }, row.spent)],
-      h("p.ending", null, settled && h("strong", null, ending)),
-    ),
   );
 }

@@ -1,7 +1,7 @@
 // A thread's diff, with the verifier's output beside it. It does not change while it is read.
 
 import { ask } from "./api.js";
-import { cardView, trackCards } from "./cards.js";
+import { cardView, nameOf, trackCards } from "./cards.js";
 import { h } from "./dom.js";
 import { redraw, state } from "./state.js";
 import { verification } from "./thread.js";
@@ -30,14 +30,13 @@ function pieces(runs) {
 export function diffView() {
   const { parts, diff } = state;
   const { thread, page, reply } = diff;
-  const name = [h("span.handle", null, thread), " ", h("bdi", null, parts[thread].title)];
   // Only the page that these files belong to can be decided here.
   const cards = trackCards(parts.thread.pages.filter((id) => id === page));
   return [
     h(
       "div.head",
       null,
-      h("h1", { tabindex: -1 }, h("a", { href: `#/${thread}` }, name), " · Diff"),
+      h("h1", { tabindex: -1 }, h("a", { href: `#/${thread}` }, nameOf(parts[thread])), " · Diff"),
       page
         ? h("a.button", { href: `#/${thread}/diff` }, "Show the files as they are now")
         : h("button", { type: "button", onclick: () => loadDiff(thread) }, "Refresh"),

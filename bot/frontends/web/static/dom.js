@@ -48,13 +48,14 @@ function update(node, child, id) {
     render(node, child.children);
     // The `value` attribute only says what a field starts with.
     if ("typed" in child.props && node.value !== child.props.typed) node.value = child.props.typed;
+    if ("ticked" in child.props) node.checked = child.props.ticked;
   }
   described.set(node, { id, props: child.props });
   return node;
 }
 
 function set(node, name, value) {
-  if (name === "typed") return;
+  if (name === "typed" || name === "ticked") return;
   if (name.startsWith("on")) node[name] = value;
   else if (name.startsWith("--")) node.style.setProperty(name, value);
   else if (value === false || value == null) node.removeAttribute(name);

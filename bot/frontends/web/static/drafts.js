@@ -1,6 +1,5 @@
 // What has been typed or picked and not yet sent. It outlives its field, and is never stored.
 
-const LONGEST = { answer: 4000, note: 500 }; // as in bot/commands/grammar.py
 const drafts = new Map();
 
 const placeOf = ({ verb, thread, page }) => `${verb} ${thread} ${page}`;
@@ -36,9 +35,8 @@ export function forgetSent(press) {
   else held.key = newKey();
 }
 
-export function tooLong({ press, values }) {
-  const what = press.verb === "answer" ? "answer" : "note";
-  const [length, most] = [[...values.text].length, LONGEST[what]];
+export function tooLong({ values }, { what, most }) {
+  const { length } = [...values.text];
   const refusal = `The ${what} has ${length} characters, and the limit is ${most}. Shorten it.`;
   return length > most && refusal;
 }

@@ -1,5 +1,6 @@
-// Times and numbers, in the browser's zone and language.
+// Times, numbers and states, in the browser's zone and language.
 
+import { h } from "./dom.js";
 import { now } from "./state.js";
 
 const formatter = (options) => {
@@ -13,6 +14,7 @@ export const day = formatter({ weekday: "short" });
 export const moment = formatter({ weekday: "short", ...TIME });
 export const seconds = (iso) => Date.parse(iso) / 1000;
 export const words = (name) => name.replaceAll("_", " ");
+export const badge = (name) => h("span.badge", { class: `is-${name}` }, words(name));
 export const count = (number, noun) =>
   `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 

@@ -2,8 +2,9 @@
 
 import { cardView, clearButton, place, threadLink, trackCards } from "./cards.js";
 import { h } from "./dom.js";
-import { moment } from "./format.js";
+import { count, moment } from "./format.js";
 import { state } from "./state.js";
+import { addView, inOrder, taskView } from "./tasks.js";
 import { axis, hoursPicker, legend, scaleOf, strip } from "./timeline.js";
 
 const FURTHER = 50;
@@ -24,7 +25,7 @@ export function morningView(change) {
     h(
       "div.head",
       null,
-      h("h1", { tabindex: -1 }, headline(waiting.total)),
+      h("h1", { tabindex: -1 }, headline(waiting.total, parts.board.promotable)),
       h(
         "div.tools",
         null,
@@ -67,7 +68,8 @@ export function morningView(change) {
   ];
 }
 
-function headline(total) {
+function headline(total, promotable) {
+  if (total === 0 && promotable) return `${count(promotable, "task")} to promote`;
   if (total === 0) return state.wish.filter ? "No match waits on you" : "Nothing waits on you";
   return total === 1 ? "1 thing waits on you" : `${total.toLocaleString()} things wait on you`;
 }
@@ -83,6 +85,7 @@ function more(name, shown, total, change) {
 }
 
 function sectionView({ name, heading, total, rows }, scale, change) {
+  const [tasks, { projects }] = [name === "tasks", state.parts.board];
   const rowView = (row) =>
     h(
       "li.row",
@@ -103,12 +106,15 @@ function sectionView({ name, heading, total, rows }, scale, change) {
       "header",
       null,
       h("h2", null, heading, h("span.count", null, total.toLocaleString())),
-      axis(scale),
+      rows.length > 0 && axis(scale),
     ),
+    tasks && projects.length > 0 && addView(projects),
     h(
       "ul.rows",
       null,
-      rows.map((handle) => rowView(state.parts[handle])),
+      tasks
+        ? inOrder(rows).map((handle) => taskView(state.parts[handle], scale))
+        : rows.map((handle) => rowView(state.parts[handle])),
     ),
     more(name, rows.length, total, change),
   );

@@ -48,12 +48,15 @@ async function send(press, meaning) {
   }));
   sending.delete(meaning);
   upsets += 1;
-  const notice = { ...reply, again: reply.renewable && { ...press, renew: true } };
-  state.notice = notice;
   if (reply.ok) forgetSent(press);
-  if (reply.ok) setTimeout(() => state.notice === notice && closeNotice(), 8000);
-  redraw();
+  tell({ ...reply, again: reply.renewable && { ...press, renew: true } });
   return reply;
+}
+
+export function tell(notice) {
+  state.notice = notice;
+  if (notice.ok) setTimeout(() => state.notice === notice && closeNotice(), 8000);
+  redraw();
 }
 
 export function closeNotice() {
@@ -74,8 +77,15 @@ export function pressButton(label, press, style) {
   return h("button", { type: "button", ...props }, label);
 }
 
+export function submitsOnControlEnter(event) {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    event.currentTarget.requestSubmit();
+  }
+}
+
 /** A form whose fields, `text` and `reason`, complete the command. */
-export function pressForm(name, { label, press, style, unfit }, ...fields) {
+export function pressForm(name, { label, press, style, unfit, limit }, ...fields) {
   const oninput = ({ target }) => {
     edit(press, { [target.name]: target.value });
     redraw();
@@ -85,11 +95,8 @@ export function pressForm(name, { label, press, style, unfit }, ...fields) {
     const button = event.currentTarget.querySelector("button[data-meaning]");
     if (!counts(button)) return;
     const draft = draftOf(press);
-    const message = tooLong(draft);
-    if (message) {
-      state.notice = { message };
-      return redraw();
-    }
+    const message = tooLong(draft, limit);
+    if (message) return tell({ message });
     const reply = await send({ ...draft.press, ...draft.values, key: draft.key }, press.key);
     if (reply.ok || reply.unknown || reply.renewable) return; // a second try has the same key
     draft.key = newKey();
@@ -97,12 +104,7 @@ export function pressForm(name, { label, press, style, unfit }, ...fields) {
     if (draft.overtaken && state.notice) state.notice.message += OVERTAKEN;
     redraw();
   };
-  const onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      event.currentTarget.requestSubmit();
-    }
-  };
+  const onkeydown = submitsOnControlEnter;
   return h(
     `form.${name}`,
     { key: press.verb, class: unfit && "unfit", oninput, onsubmit, onkeydown },

@@ -1,16 +1,19 @@
 // One thread's page. What can be pressed comes before all that grows by itself.
 
-import { cardView, clearButton, place, trackCards } from "./cards.js";
+import { ask } from "./api.js";
+import { cardView, clearButton, nameOf, place, sectionsView, trackCards } from "./cards.js";
 import { h } from "./dom.js";
 import { typed } from "./drafts.js";
-import { moment, seconds, words } from "./format.js";
+import { badge, moment, seconds, words } from "./format.js";
 import { pressButton, pressForm } from "./pressing.js";
-import { now, state } from "./state.js";
+import { formView, repliesView } from "./replies.js";
+import { now, redraw, state } from "./state.js";
+import { taskFacts } from "./tasks.js";
 import { axis, hoursPicker, legend, scaleOf, strip } from "./timeline.js";
 
 const panel = (heading, ...content) =>
   h("section.panel", { key: heading, "aria-label": heading }, h("h2", null, heading), content);
-const badge = (name) => h("span.badge", { class: `is-${name}` }, words(name));
+let tail = {};
 
 export function threadView(change) {
   const { parts, wish } = state;
@@ -20,18 +23,16 @@ export function threadView(change) {
   const [row, { thread }] = [parts[wish.view], parts];
   const scale = scaleOf([row]);
   return [
-    h(
-      "div.head",
-      null,
-      h(
-        "h1",
-        { tabindex: -1 },
-        h("span.handle", null, row.handle),
-        " ",
-        h("bdi", null, row.title || "Untitled"),
-      ),
-    ),
-    h("p.facts", null, badge(row.state), h("bdi", null, place(row)), h("span", null, row.note)),
+    h("div.head", null, h("h1", { tabindex: -1 }, nameOf(row))),
+    row.task
+      ? taskFacts({ ...row.task, facts: [place(row), ...row.task.facts] })
+      : h(
+          "p.facts.line",
+          null,
+          badge(row.state),
+          h("bdi", null, place(row)),
+          h("span", null, row.note),
+        ),
     h(
       "div.night",
       null,
@@ -49,11 +50,19 @@ export function threadView(change) {
     h(
       "div.columns",
       null,
-      h("div", null, actions(thread, row), grant(thread), about(thread, row)),
+      h(
+        "div",
+        null,
+        actions(thread, row),
+        thread.tail && tailView(row.handle, thread.tail),
+        thread.task?.text && panel("The whole task", h("pre", null, thread.task.text)),
+      ),
       h(
         "div",
         null,
         verification(parts.verification),
+        grant(thread),
+        about(thread, row),
         history("Decisions", parts.why, "Nothing has paged yet."),
         history("Log", parts.log, "Nobody has done anything yet."),
       ),
@@ -61,11 +70,26 @@ export function threadView(change) {
   ];
 }
 
-function actions({ writes, controls, diff, pending, mutedUntil }, row) {
-  const write = ({ label, press, reasons, note, fits }) =>
+async function loadTail(handle, stamp) {
+  const mine = (tail = { handle, stamp, reply: tail.handle === handle && tail.reply, busy: true });
+  mine.reply = await ask("tail", { thread: handle }).catch(() => ({
+    message: "The bot did not answer.",
+  }));
+  mine.busy = false;
+  redraw();
+}
+
+function tailView(handle, stamp) {
+  if (tail.handle !== handle || (tail.stamp !== stamp && !tail.busy)) loadTail(handle, stamp);
+  const { sections, message } = tail.reply || { message: "Reading…" };
+  return panel("Where it stands", sections ? sectionsView(sections) : h("p.muted", null, message));
+}
+
+function actions({ writes, controls, diff, followUp, pending, mutedUntil }, row) {
+  const write = ({ label, press, reasons, note, limit, fits }) =>
     pressForm(
       "write",
-      { label, press, unfit: !fits, style: press.verb === "abort" ? "danger" : null },
+      { label, press, limit, unfit: !fits, style: press.verb === "abort" ? "danger" : null },
       h(
         "select",
         {
@@ -84,13 +108,16 @@ function actions({ writes, controls, diff, pending, mutedUntil }, row) {
         }),
     );
   const unfit = writes.filter(({ fits }) => !fits).map(({ press }) => press.verb);
+  if (row.state === "unwatched" && row.task) return null; // it is closed
   return panel(
     "Actions",
+    row.task && !row.task.paged && repliesView(row.task),
+    followUp && formView(followUp),
     writes.map(write),
     h(
       "div.buttons",
       null,
-      diff && h("a.button", { href: `#/${row.handle}/diff` }, "Diff"),
+      (row.task?.diff ?? diff) && h("a.button", { href: `#/${row.handle}/diff` }, "Diff"),
       controls.map(({ label, press }) => pressButton(label, press)),
     ),
     unfit.length > 0 &&
@@ -117,16 +144,17 @@ function grant({ grant: { remaining, expiresAt }, allowed }) {
   return panel("Grant", pairs([...left, [end > now() ? "until" : "expired", moment(end)]]));
 }
 
-function about({ threadId, source, attempt, contract }, row) {
-  const facts = { host: row.host, source, attempt, contract: contract ?? "none", id: threadId };
+function about({ threadId, source, attempt, contract, task }, { host, branch }) {
+  const own = task ? task.facts : branch && { branch };
+  const facts = { ...own, host, source, attempt, contract: contract ?? "none", id: threadId };
   return panel("Thread", pairs(Object.entries(facts)));
 }
 
 export function verification(latest) {
-  if (!latest) return panel("Verifier's verification", h("p.muted", null, "No verifier has run."));
+  if (!latest) return panel("Checks", h("p.muted", null, "No verifier has run."));
   const { verdict, tree, diff, runs, findings, notes, limits } = latest;
   return panel(
-    "Verifier's verification",
+    "Checks",
     h(
       "p.facts",
       null,

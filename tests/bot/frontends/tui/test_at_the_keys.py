@@ -3,6 +3,7 @@
 from threadwarden.supervisor.model.enums import Source
 from threadwarden.supervisor.model.verbs import Verb
 
+from harness.queue import Night
 from harness.shop import DONE, FIX, under_contract
 from harness.waiting import eventually
 
@@ -143,6 +144,29 @@ async def test_a_diff_stays_text_and_has_the_verifiers_output(world, desk):
         await tui.press("escape")
         await tui.command("diff t1")
         await tui.shows(r"+[red]later\x1b[2J")
+
+
+async def test_tasks_without_a_thread_are_listed_and_decided(world, desk):
+    night = Night(world)
+    await night.start(rule={"setup": "echo no luck; false"})
+    await night.add("Export the orders")
+    await night.add("Use the export", "--after", "q1")
+    await world.telegram.expect("its setup failed")
+    async with desk() as tui:
+        await tui.shows("q1 · Export", "waits for q1", "[Try again]  [Drop]")
+        await tui.press("j")
+        await tui.shows("┃ Use the export")
+        await tui.open("1 [Drop]")
+        await tui.press("1", "enter")
+        await tui.shows("q2 is dropped", "2 threads")
+
+        await tui.press("k")
+        await tui.shows("no luck")
+        await tui.open("1 [Try again]")
+        await tui.press("tab", *"as CSV", "tab", "1", "enter")
+        await world.telegram.expect("its setup failed")
+        await tui.shows("q1 is back in the queue")
+    assert world.daemon.bot.engine.watches["t1"].task.note == "as CSV"
 
 
 async def test_a_thousand_threads(world, desk):

@@ -30,7 +30,7 @@ async def test_only_its_own_pages_with_a_token_are_served(world, board):
     await board.sign_in()
     press = {"verb": "renew", "thread": "t1", "key": "press-0001"}
 
-    for path in ("stream", "press", "ending", "diff", "catalog", "logout"):
+    for path in ("stream", "press", "add", "tail", "ending", "diff", "catalog", "logout"):
         for token in (None, "Bearer wrong", f"Bearer {digest(board.token)}"):
             assert (await board.post(path, press, Authorization=token))[0] == 401
     for foreign in (
