@@ -23,8 +23,8 @@ from ..engine.contract_jobs import ContractJobs
 from ..engine.engine import Engine
 from ..engine.links import AgentLink
 from ..engine.outdated import OutdatedVerdicts
-from ..paging.cards import LOCAL_VIEWER, Viewer
 from ..paging.pager import Pager, viewer_of
+from ..paging.quoting import LOCAL_VIEWER, Viewer
 from ..queue.jobs import TaskJobs
 from ..queue.worktrees import Worktrees
 

@@ -7,7 +7,7 @@ from ...supervisor.model.enums import ErrorCode, Gate, GateProblem, Refusal
 from ...supervisor.model.verbs import Effect, Verb
 from ...supervisor.writing import gates
 from ..engine import views
-from ..paging.cards import LOCAL_VIEWER, Viewer, readable
+from ..paging.quoting import LOCAL_VIEWER, Viewer, readable
 from .context import Bot, Facts, Origin, Reply, handler, perform, said
 from .queue_add import add
 

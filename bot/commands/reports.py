@@ -16,8 +16,9 @@ from ...supervisor.watching import operator
 from ...templates.untrusted import label, safe
 from ...templates.words import say
 from ..engine import views
-from ..paging.cards import Viewer, page_card
+from ..paging.cards import page_card
 from ..paging.pager import viewer_of
+from ..paging.quoting import Viewer
 from ..paging.schedule import period_start
 from ..paging.summary_card import summary_card
 from . import checkpoint_view

@@ -16,8 +16,9 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing import gates
 from ...templates.words import say
 from ..engine import skipped, views
-from ..paging.cards import Viewer, named
+from ..paging.cards import named
 from ..paging.folding import FOLD_WEIGHT
+from ..paging.quoting import Viewer
 from . import thread_list
 from .context import Bot, Origin, Reply, handler
 

@@ -13,7 +13,8 @@ from ...supervisor.model.watch import Watch
 from ...templates.untrusted import safe
 from ...templates.words import say
 from ..engine import views
-from ..paging.cards import both_ends, clip, named
+from ..paging.cards import named
+from ..paging.quoting import both_ends, clip
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform
 
 PLAN_ITEMS = 8

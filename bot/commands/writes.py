@@ -19,8 +19,8 @@ from ...templates.untrusted import redact
 from ...templates.words import say
 from ..engine import views
 from ..engine.skills import look_up
-from ..paging.cards import quote, readable
 from ..paging.pager import receipt_card
+from ..paging.quoting import quote, readable
 from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform, said
 
 _ACTIONS = [verb for verb in Verb if verb.action]

@@ -25,7 +25,8 @@ from ...templates.untrusted import label
 from ...templates.words import say
 from ..engine import views
 from ..engine.engine import Engine, LinkState
-from ..paging.cards import LOCAL_VIEWER, page_card
+from ..paging.cards import page_card
+from ..paging.quoting import LOCAL_VIEWER
 from .pairing import Node, Pairing
 
 log = logging.getLogger(__name__)

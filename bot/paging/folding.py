@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
 from ...adapters.store.outbox import Kind, Rows
 from ...templates.words import say
-from .cards import clip
+from .quoting import clip
 
 # What is left under MESSAGE_WEIGHT lets pages change after they are posted.
 FOLD_WEIGHT = 3200

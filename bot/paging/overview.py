@@ -19,8 +19,9 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.paging.summary import Heading, summarise
 from ...templates.words import say
 from ..engine.engine import Engine, Listener
-from .cards import clip, named
+from .cards import named
 from .pager import Pager
+from .quoting import clip
 
 log = logging.getLogger(__name__)
 

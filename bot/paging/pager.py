@@ -23,8 +23,9 @@ from ..engine.clock import Clock
 from ..engine.engine import Engine, Listener
 from . import reminders
 from .audience import Audience
-from .cards import Viewer, page_card, part_cards
+from .cards import page_card, part_cards
 from .outbox_worker import OutboxWorker
+from .quoting import Viewer
 from .summary_card import redrawn
 
 ALARM_EVERY = 3600

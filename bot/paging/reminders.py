@@ -13,7 +13,8 @@ from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..engine.engine import Engine
 from .audience import Audience
-from .cards import KeyFor, named
+from .buttons import KeyFor
+from .cards import named
 
 MOST_LISTED = 15
 RINGS_AGAIN = 12 * 3600  # even if nobody has answered

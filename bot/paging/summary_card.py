@@ -14,7 +14,9 @@ from ...supervisor.paging.summary import Heading, Summary, needs_a_person
 from ...templates.untrusted import label
 from ...templates.words import say
 from . import cards
+from .buttons import KeyFor, aids, choices
 from .folding import FOLD_WEIGHT, distinct_names
+from .quoting import Viewer, clip, quote, readable
 
 QUOTE = 200
 WHAT_IT_DID = 90
@@ -30,14 +32,14 @@ Buttons = list[tuple[Button, ...]]
 def summary_card(
     summary: Summary,
     zone: tzinfo,
-    viewer: cards.Viewer,
-    key_for: cards.KeyFor | None,
+    viewer: Viewer,
+    key_for: KeyFor | None,
     conditions: str = "",
     late: bool = False,
 ) -> Card:
     head = [Section(say("summary.title", summary=summary, zone=zone, late=late), "title")]
     if conditions:
-        head.append(Section(cards.clip(conditions, 600)))
+        head.append(Section(clip(conditions, 600)))
     if not summary.waiting and not any(summary.sections.values()):
         head.append(Section(say("summary.nothing")))
     totals = Section(f"\n{say('summary.totals', summary=summary)}")
@@ -69,7 +71,7 @@ def _rest(watches: Sequence[Watch], most: int, also: bool) -> list[str]:
 
 
 def _waiting(
-    summary: Summary, viewer: cards.Viewer, key_for: cards.KeyFor | None, in_full: int, handles: int
+    summary: Summary, viewer: Viewer, key_for: KeyFor | None, in_full: int, handles: int
 ) -> tuple[list[Section], Buttons]:
     if not summary.waiting:
         return [], []
@@ -92,7 +94,7 @@ def _waiting(
 
 
 def _listed(
-    summary: Summary, watch: Watch, viewer: cards.Viewer, key_for: cards.KeyFor | None
+    summary: Summary, watch: Watch, viewer: Viewer, key_for: KeyFor | None
 ) -> tuple[list[Section], Buttons]:
     """A thread under its heading. A page that waits on a person has been listed above."""
     template = "queue.line" if watch.task else "summary.line"
@@ -105,9 +107,7 @@ def _listed(
     return sections, _buttons(watch, page, line.text.partition(" · ")[0], viewer, key_for)
 
 
-def redrawn(
-    card: Card, watch: Watch, page: Page, viewer: cards.Viewer, key_for: cards.KeyFor
-) -> Card:
+def redrawn(card: Card, watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor) -> Card:
     """Brings what a summary says of one page up to date. Its first line stays."""
     at, viewer = [section.page for section in card.sections].index(page.id), _narrowed(viewer)
     line, later = card.sections[at], (s for s in card.sections[at:] if s.page != page.id)
@@ -118,11 +118,11 @@ def redrawn(
     return Card(sections, buttons)
 
 
-def _narrowed(viewer: cards.Viewer) -> cards.Viewer:
+def _narrowed(viewer: Viewer) -> Viewer:
     return replace(viewer, room=QUOTE, in_chat=False)
 
 
-def _body(watch: Watch, page: Page, viewer: cards.Viewer) -> list[Section]:
+def _body(watch: Watch, page: Page, viewer: Viewer) -> list[Section]:
     kind = page.cause.kind
     if page.outcome:
         sections = [Section(cards.closing(watch, page))]
@@ -132,14 +132,14 @@ def _body(watch: Watch, page: Page, viewer: cards.Viewer) -> list[Section]:
         if watch.task and (note := say("queue.promotion_note", task=watch.task)):
             sections.append(Section(note))
     else:
-        sections = [] if kind is PageKind.FAILED else list(cards.quote(page, viewer))
+        sections = [] if kind is PageKind.FAILED else list(quote(page, viewer))
         note = say("summary.note", page=page)
         sections += [Section(note)] if note else []
     return [replace(section, page=page.id) for section in sections]
 
 
 def _buttons(
-    watch: Watch, page: Page, name: str, viewer: cards.Viewer, key_for: cards.KeyFor | None
+    watch: Watch, page: Page, name: str, viewer: Viewer, key_for: KeyFor | None
 ) -> Buttons:
     if (
         key_for is None
@@ -149,12 +149,11 @@ def _buttons(
         return []
     # A blocked agent is better denied, and the room is small.
     offers = tuple(a for a in page.offers if a is not Action.ABORT or not page.cause.request)
-    row = list(cards.choices(watch, replace(page, offers=offers), viewer))[:4]
-    aids = cards.aids(watch, page, viewer)
-    row += [aid for aid in aids if aid[1].verb in (Verb.DIFF, Verb.DISMISS)]
+    row = list(choices(watch, replace(page, offers=offers), viewer))[:4]
+    row += [aid for aid in aids(watch, page, viewer) if aid[1].verb in (Verb.DIFF, Verb.DISMISS)]
     request = page.cause.request
     typed = request and request.takes_words and not any(q.options for q in request.questions)
-    if needs_a_person(page) and (typed or not cards.readable(page, viewer)):
+    if needs_a_person(page) and (typed or not readable(page, viewer)):
         row.append((say("pages.button", name=Verb.SHOW), Command(Verb.SHOW, watch.handle)))
     buttons = tuple(Button(f"{text} {name}", key_for(command), page.id) for text, command in row)
     return [buttons] if buttons else []

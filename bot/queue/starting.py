@@ -67,10 +67,8 @@ class Starter:
         top, cwd = worktrees.paths(task, watch.main_cwd or "")
         repository, branch = worktrees.repository_of(watch), f"threadwarden/{top.parent.name}"
         # Commits on the branch of a deleted worktree are work, which the new one goes on from.
-        resumed = task.start_commit and await repository.tip(branch) not in (
-            None,
-            task.start_commit,
-        )
+        head = await repository.tip(branch)
+        resumed = task.start_commit and head not in (None, task.start_commit)
         commit = (resumed and task.start_commit) or await self._start_commit(watch, task)
         with self._engine.step(watch):  # first, so that a drop knows what to remove
             task.worktree, task.branch, watch.cwd, watch.work.baseline = str(top), branch, cwd, None
@@ -112,9 +110,7 @@ class Starter:
             await agent.look(watch.thread_id)
             if watch.sight not in (Sight.LIVE, Sight.UNLOADED, Sight.GONE):
                 raise AgentUnavailable
-        if (
-            watch.turn and task.note is None and watch.sight is not Sight.GONE
-        ):  # its first message has arrived after all
+        if watch.turn and task.note is None:  # its first message has arrived after all
             with self._engine.step(watch):
                 task.phase = TaskPhase.STARTED
             return

@@ -18,7 +18,8 @@ PARAMETERS = {
     "skills/list": {"cwds", "forceReload"},
     "thread/backgroundTerminals/clean": {"threadId"},
     "thread/backgroundTerminals/list": {"threadId"},
-    "thread/start": {"cwd"},
+    "config/read": {"cwd"},
+    "thread/start": {"cwd", "config"},
     "thread/goal/get": {"threadId"},
     "thread/goal/set": {"threadId", "status"},
     "thread/list": {
@@ -98,6 +99,7 @@ class Wiretap:
             for call in calls
             if call["method"] not in PARAMETERS
             or set(call.get("params", {})) - PARAMETERS[call["method"]]
+            or set(call.get("params", {}).get("config", ())) - {"projects"}
             or call.get("params", {}).get("turnId") == ""  # would stop whichever turn runs
         ]
 

@@ -22,7 +22,7 @@ from ...commands.grammar import LONGEST_DRAFT
 from ...config.load import Config
 from ...config.secrets import Secrets
 from ...engine import views
-from ...paging.cards import Viewer, quote
+from ...paging.quoting import Viewer, quote
 from . import sessions, tools
 from .identity import Peer
 from .tools import Denied, Json, unauthorized

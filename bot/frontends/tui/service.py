@@ -20,7 +20,8 @@ from ...commands.context import Bot, Origin, Reply
 from ...commands.queue import CLOSED_SHOWN
 from ...engine.engine import Engine
 from ...engine.views import Json
-from ...paging.cards import LOCAL_VIEWER, named
+from ...paging.cards import named
+from ...paging.quoting import LOCAL_VIEWER
 from ..web import actions, diffs, tasks
 from ..web.parts import Parts
 from ..web.views import About, Wish, thread

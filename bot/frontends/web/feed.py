@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from ....adapters.waiting import at_most
 from ...commands.context import Bot
 from ...engine.views import Json
-from ...paging.cards import Viewer
+from ...paging.quoting import Viewer
 from .parts import Parts
 from .views import Wish, morning, thread
 

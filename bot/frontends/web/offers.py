@@ -13,24 +13,25 @@ from ....supervisor.model.watch import Watch
 from ....supervisor.queue.tasks import task_of
 from ....templates.words import say
 from ...engine.views import Json
-from ...paging import cards
+from ...paging.buttons import aids, choices, has_diff
+from ...paging.quoting import Viewer
 from .actions import limit, offer
 
 Choices = list[tuple[str, Command]]
 
 
-def of_page(watch: Watch, page: Page, viewer: cards.Viewer, notes: bool) -> Json:
-    choices = list(cards.choices(watch, page, viewer))
-    aids = [
+def of_page(watch: Watch, page: Page, viewer: Viewer, notes: bool) -> Json:
+    deciding = list(choices(watch, page, viewer))
+    helping = [
         (name, replace(command, revision=page.revision))
-        for name, command in cards.aids(watch, page, viewer)
+        for name, command in aids(watch, page, viewer)
         if command.verb.spec.button
     ]
     return {
-        "choices": _buttons(choices),
-        "aids": _buttons(aids),
-        "form": next(_page_forms(watch, page, viewer, choices, notes), None),
-        "diff": cards.has_diff(page, viewer),
+        "choices": _buttons(deciding),
+        "aids": _buttons(helping),
+        "form": next(_page_forms(watch, page, viewer, deciding, notes), None),
+        "diff": has_diff(page, viewer),
     }
 
 
@@ -81,7 +82,7 @@ def _form(
 
 
 def _page_forms(
-    watch: Watch, page: Page, viewer: cards.Viewer, choices: Choices, notes: bool
+    watch: Watch, page: Page, viewer: Viewer, choices: Choices, notes: bool
 ) -> Iterator[Json | None]:
     request = page.cause.request
     asks = request and request.takes_words and Action.ANSWER in page.offers

@@ -17,6 +17,7 @@ from ....templates.words import say
 from ...engine.engine import Engine
 from ...engine.views import Json
 from ...paging import cards
+from ...paging.quoting import Viewer
 from . import offers, tasks
 
 AT_ONCE = 200
@@ -50,7 +51,7 @@ def _place(watch: Watch, since: float, now: float) -> Place:
 class Parts:
     """Caches each thread's row and place, and each page's card."""
 
-    def __init__(self, engine: Engine, viewer: cards.Viewer) -> None:
+    def __init__(self, engine: Engine, viewer: Viewer) -> None:
         self.viewer = replace(viewer, button_room=BUTTON_ROOM, tells_how_to_reply=False)
         self._engine, self._clock = engine, engine.clock
         self._places: dict[int, dict[str, Place]] = {}  # by hours and handle, the oldest first

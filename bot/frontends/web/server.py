@@ -20,7 +20,7 @@ from ...commands.context import Bot, Reply, said
 from ...commands.health import Health
 from ...config.schema import WebTable
 from ...engine.views import Json
-from ...paging.cards import Viewer
+from ...paging.quoting import Viewer
 from .. import loopback
 from ..loopback import bearer
 from . import access, actions, diffs, metrics

@@ -17,7 +17,8 @@ from ...commands import checklist, dispatch, grammar
 from ...commands.context import Bot, Origin, Reply
 from ...engine.engine import Engine
 from ...engine.views import Json
-from ...paging import cards
+from ...paging.buttons import has_diff
+from ...paging.quoting import Viewer
 from . import offers
 from .actions import Name, outcome
 
@@ -31,10 +32,10 @@ def standing(engine: Engine, watch: Watch) -> str:
     return say("board.standing", watch=watch, after=earlier and task_of(earlier).id)
 
 
-def row(engine: Engine, watch: Watch, viewer: cards.Viewer) -> Json:
+def row(engine: Engine, watch: Watch, viewer: Viewer) -> Json:
     task = task_of(watch)
     page = next((page for page in watch.open_pages if page.task_offers), None)
-    checked = page and cards.has_diff(page, viewer)
+    checked = page and has_diff(page, viewer)
     has_files = watch.turn and watch.task_state is not TaskState.WAITING and not task.closed
     return {
         "id": task.id,

@@ -20,7 +20,8 @@ from ...commands import dispatch, status
 from ...commands.context import Bot, Origin
 from ...engine.views import Json
 from ...engine.views import thread as thread_json
-from ...paging.cards import Viewer, named
+from ...paging.cards import named
+from ...paging.quoting import Viewer
 from ...paging.schedule import period_start
 from . import offers, tasks
 from .actions import CHANNEL, Name, limit, offer, outcome

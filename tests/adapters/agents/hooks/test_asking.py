@@ -31,7 +31,7 @@ def question(title, labels, **more):
 
 
 async def delivered(world):
-    await (await world.telegram.expect("answer t1 (")).expect_edit(": delivered")
+    await (await world.telegram.expect("answer t1 by")).expect_edit(": delivered")
 
 
 async def test_a_plan_is_sent_back_denied_and_approved(world, program_of, tmux):
@@ -155,7 +155,7 @@ async def test_an_answer_is_delivered_only_if_it_is_seen_to_win(world, source, r
         await world.advance(seconds=10)
 
     await world.telegram.expect("t1 · shop", receipt)
-    assert not (await world.telegram.expect("answer t1 (")).has(": delivered")
+    assert not (await world.telegram.expect("answer t1 by")).has(": delivered")
 
 
 async def test_an_unknown_notification_pages_only_while_the_session_waits(world):
@@ -181,7 +181,7 @@ async def test_odd_questions_get_a_clear_result(world):
         tool = {"tool_name": "AskUserQuestion", "tool_input": {"questions": [given]}}
         hook = await caller.start("PermissionRequest", **tool)
         await (await world.telegram.expect("needs your input", *shown)).reply("o49")
-        await world.telegram.expect("answer t1 (")
+        await world.telegram.expect("answer t1 by")
         return (await hook.output())["hookSpecificOutput"]["decision"]
 
     for labels in ([], [f"o{n}" for n in range(50)]):

@@ -23,7 +23,7 @@ async def test_claude_is_woken_for_its_failure_and_for_a_late_answer(world, prog
     await restart_bot(world)
     await page.reply("Call it add_up")
 
-    await (await world.telegram.expect("answer t1 (")).expect_edit(": delivered")
+    await (await world.telegram.expect("answer t1 by")).expect_edit(": delivered")
     await world.telegram.expect("is verified")
     assert times_seen(tui.model, "Call it add_up") == 1
     assert times_seen(tui.model, "Threadwarden retry") == 1
@@ -101,7 +101,7 @@ async def test_private_codex_waits_for_chat_only_when_its_owner_is_away(world, p
     await (await world.telegram.expect("needs your approval", "touch second")).press("Approve")
     await world.expect_sent("answer")
     await (await world.telegram.expect("needs your input", "Use Redis?")).reply("Use files")
-    await world.telegram.expect("answer t1 (")
+    await world.telegram.expect("answer t1 by")
     third = await world.telegram.expect("needs your approval", "touch third")
     assert times_seen(tui.model, "Use files") == 1
     assert (world.project / "second").exists()
