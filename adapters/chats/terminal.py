@@ -42,6 +42,7 @@ class Terminal(Chat):
         self._output, self._input_fd = sys.stdout, input_fd
         self._numbers = itertools.count(1)
         self._buttons: dict[str, str] = {}
+        self._summary = "", Card(())
 
     async def listen(self, accept: Accept, report: Report) -> None:
         loop, self._lines = asyncio.get_running_loop(), asyncio.Queue[str]()
@@ -64,11 +65,24 @@ class Terminal(Chat):
 
     async def post(self, message: Outgoing) -> str:
         self._print(message.card)
+        if any(section.page for section in message.card.sections):
+            self._summary = message.key, message.card
         return message.key
 
     async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
+        if any(section.page for section in card.sections):
+            return self._print_changes(ref, card)
         unquoted = tuple(section for section in card.sections if section.style != "quote")
         self._print(Card(unquoted) if card.closed else card)
+
+    def _print_changes(self, ref: str, summary: Card) -> None:
+        """Prints only the entries of the latest summary that have changed."""
+        if ref == self._summary[0]:
+            before, self._summary = self._summary[1], (ref, summary)
+            pages = {each.page for each in summary.sections if each not in before.sections}
+            if sections := tuple(each for each in summary.sections if each.page in pages):
+                rows = tuple(row for row in summary.buttons if row[0].page in pages)
+                self._print(Card(sections, rows))
 
     def _print(self, card: Card) -> None:
         lines = [plain(card, bold=self._output.isatty())]

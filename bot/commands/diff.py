@@ -27,7 +27,7 @@ async def diff(bot: Bot, command: Command, origin: Origin) -> Reply:
         raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result") from None
     text, notes = visible(patch.text), origin.say("replies.diff_notes", watch=watch, patch=patch)
     data = {"ok": True, "handle": watch.handle, "diff": text, "files": patch.files}
-    data |= {"leftOut": patch.too_large, "redacted": patch.redacted}
+    data |= {"leftOut": patch.too_large, "redacted": patch.redacted, "notes": notes.splitlines()}
     if origin.chat is None:  # git and patch skip what stands above the first file
         lines = [f"# {note}" for note in notes.splitlines()] + [text.removesuffix("\n")]
         return Reply(data, Card((Section("\n".join(filter(None, lines))),)), handle=watch.handle)

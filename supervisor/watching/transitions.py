@@ -335,10 +335,14 @@ def _clamp_times(step: Step) -> None:
     if (stall := watch.stall) and not stall.exhausted:  # from then on, `since` names its page
         stall.since = min(stall.since, now)
         stall.steered_at = stall.steered_at and min(stall.steered_at, now)
-    if turn := watch.turn:
-        turn.ended_at = turn.ended_at and min(turn.ended_at, now)
+    if (turn := watch.turn) is None:
+        return
+    set_back = max(0, (turn.ended_at or 0) - now)
+    turn.ended_at = turn.ended_at and min(turn.ended_at, now)
     end = watch.end
     if end and end.phase is Phase.DUE and (instruction := end.instruction):
         latest = now + step.moment.policy.after
-        if instruction.due_at > latest and instruction.decision is not Decision.RECOVER:
+        if instruction.decision is Decision.RECOVER:  # a usage limit ends at a time of day
+            latest = instruction.due_at - set_back * (turn.failure is not Failure.USAGE_LIMIT)
+        if instruction.due_at > latest:
             end.instruction = replace(instruction, due_at=latest)

@@ -15,7 +15,8 @@ from standins.service import Fault
 
 _TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) · task (.+)$", re.MULTILINE)
 _PAGE = re.compile(rb" task (?:needs|is|failed|stalled|ended|asks|did|may) ")
-_RECEIPT = re.compile(r"^([a-z-]+ t\d+) \(\w+\) by ")
+_RECEIPT = re.compile(r"^([a-z-]+ t\d+)(?: \(\w+\))? by ")
+_REMINDER = re.compile(r"^Reminder: ", re.MULTILINE)
 _KINDS = {
     "approval": "needs your approval",
     "input": "needs your input",
@@ -82,6 +83,8 @@ class _Watched:
     def _note_pages(self, record):
         """An edit can add a page to a message."""
         text, message = self.view.text_of(record), str(record[self.id_field])
+        if _REMINDER.search(text):  # it lists the titles of pages, and is none
+            return
         titled = [(thread, _kind(title)) for thread, title in _TITLE.findall(text)]
         for thread, kind in dict.fromkeys(titled):
             known = self.pages.setdefault(thread, [])

@@ -18,15 +18,14 @@ _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 async def diff(bot: Bot, about: About, origin: Origin) -> Json:
     """With a page, both the files and the verifier's output are those that the page is about."""
     reply = await dispatch.execute(bot, Command(Verb.DIFF, about.thread, page=about.page), origin)
-    if reply.exit_code or reply.card is None:
+    if reply.exit_code:
         return outcome(reply)
     watch, text = bot.engine.watches[about.thread], reply.data["diff"].removesuffix("\n")
     page = watch.page(about.page)
     found = page.cause.verification if page else watch.work.verification
-    notes = reply.card.text.removesuffix(text)  # they stand above the diff, as comments
     return {
         "ok": True,
-        "notes": [note.removeprefix("# ") for note in notes.split("\n") if note],
+        "notes": reply.data["notes"],
         "runs": [
             (kind, "\n".join(line for _, line in lines))
             for kind, lines in groupby(_lines(text), itemgetter(0))

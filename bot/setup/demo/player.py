@@ -91,7 +91,7 @@ class Console:
 
 class DemoTerminal(Terminal):
     async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
-        """A chat edits a summary in place, where a terminal would print it again for each line."""
+        """Each page's own edit already tells what has changed in the summary."""
         if not any(section.page for section in card.sections):
             await super().edit(ref, card, mentions)
 

@@ -52,8 +52,11 @@ async def test_pages_are_printed_and_commands_and_button_numbers_are_read(world)
         await screen.expect("touch second")
         screen.type(approve)
         await screen.expect("IDEMPOTENCY_CONFLICT")
+        screen.type("summary")
+        await screen.expect("Waiting on you")
         screen.type("answer t1 deny")
-        await screen.expect("Denied by")
+        await screen.expect("(?s)Denied by.*Denied by")  # on its page, and in the summary
+        assert screen.text.count("Waiting on you") == 1
         screen.type("\n99")
         await screen.expect("INVALID_ACTION")
         screen.type("/status")

@@ -27,6 +27,7 @@ async def test_a_turn_that_died_with_codex_is_resumed(world):
     await world.kill_codex()
     await world.start_codex()
     await thread.expect_status(note="about to recover")
+    await world.advance(hours=-2)  # a clock that is set back must not put it off
     await world.advance(seconds=6)
 
     await world.expect_write("cut short")
