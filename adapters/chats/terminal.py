@@ -71,7 +71,8 @@ class Terminal(Chat):
 
     async def edit(self, ref: str, card: Card, mentions: Sequence[str] = ()) -> None:
         if any(section.page for section in card.sections):
-            return self._print_changes(ref, card)
+            self._print_changes(ref, card)
+            return
         unquoted = tuple(section for section in card.sections if section.style != "quote")
         self._print(Card(unquoted) if card.closed else card)
 
