@@ -158,6 +158,13 @@ def _draft(
     return Write(f"tw-{nonce}", action, sent_as, reason, key, nonce, caller, step.now, turn)
 
 
+def kept_writes(watch: Watch) -> list[Write]:
+    """The one that took the ended turn's instruction stays too, or that would seem unsent."""
+    older, recent = watch.writes[:-KEPT_WRITES], watch.writes[-KEPT_WRITES:]
+    due = watch.end and watch.end.instruction
+    return [*(w for w in older if _unfinished(w) or (due and w.instruction == due)), *recent]
+
+
 def _unsent_instruction(watch: Watch) -> HandoffInstruction | None:
     """The instruction that a limit or a hold kept back, which a person's `continue` sends."""
     instruction = watch.end.instruction if watch.end else None
@@ -206,8 +213,7 @@ def _commit(step: Step, write: Write, answered: Page | None = None) -> Write:
             step.close(page, Outcome(what, write.caller.name))
             write.pages.append(page.id)
 
-    older, recent = watch.writes[:-KEPT_WRITES], watch.writes[-KEPT_WRITES:]
-    watch.writes = [*filter(_unfinished, older), *recent, write]
+    watch.writes = [*kept_writes(watch), write]
     step.note(
         Event.INTERVENTION,
         write.caller,

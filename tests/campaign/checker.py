@@ -130,7 +130,7 @@ class _Audit:
             self._require(len(plain) + len(marked) >= due, "no page lost", tally)
             if (surplus := len(plain) + len(marked) - due) > 0 and plain and marked:
                 self.counts["marked repeats of a page that had arrived"] += surplus
-                began, ended = plain[0].at - IN_FLIGHT, marked[-1].at
+                began, ended = min(plain[0].at, marked[0].at) - IN_FLIGHT, marked[-1].at
                 doubted = any(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
                 self._require(doubted, "no page doubled", f"{tally}, and no send broke off")
 

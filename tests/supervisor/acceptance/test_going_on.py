@@ -1,5 +1,11 @@
 """The night goes on by itself, also for a thread with no contract."""
 
+from threadwarden.supervisor.model.commands import SUPERVISOR, Write
+from threadwarden.supervisor.model.enums import Action, Delivery
+from threadwarden.supervisor.model.watch import Grant, Turn, Watch
+from threadwarden.supervisor.model.work import Decision, HandoffInstruction, TurnEnd
+from threadwarden.supervisor.writing.writes import kept_writes
+
 from harness.shop import DONE, FIX, under_contract
 from harness.waiting import eventually
 
@@ -77,3 +83,16 @@ async def test_a_thread_gets_a_finish_line_of_its_own(world):
 
     page = await world.telegram.expect("did not pass: test_discount")
     assert "test_sum" not in page.text
+
+
+def test_an_instruction_is_remembered_as_sent_however_many_writes_fail_after_it():
+    instruction = HandoffInstruction("n0", "d", Decision.RECOVER, "recover", "Go on.", 0)
+    watch = Watch("t1", "", "", "", Grant(0), turn=Turn("a"))
+    watch.turn.end = TurnEnd("e", instruction=instruction)
+    for number in range(9):
+        write = Write(str(number), Action.CONTINUE, Action.CONTINUE, "", "", "", SUPERVISOR, 0, "a")
+        write.delivery, write.dismissed = Delivery.NOT_DELIVERED, True
+        watch.writes.append(write)
+    watch.writes[0].instruction = instruction
+
+    assert [write.id for write in kept_writes(watch)] == ["0", "5", "6", "7", "8"]
