@@ -99,7 +99,10 @@ class Wiretap:
             for call in calls
             if call["method"] not in PARAMETERS
             or set(call.get("params", {})) - PARAMETERS[call["method"]]
-            or set(call.get("params", {}).get("config", ())) - {"projects"}
+            or (
+                call["method"] == "thread/start"
+                and set(call["params"].get("config", ())) - {"projects"}
+            )
             or call.get("params", {}).get("turnId") == ""  # would stop whichever turn runs
         ]
 
