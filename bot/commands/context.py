@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
 
+from pydantic import TypeAdapter, ValidationError
+
 from ...adapters.catalog.hosts import Catalog
 from ...adapters.chats import Chat
 from ...adapters.chats.terminal import local_user
@@ -244,6 +246,19 @@ async def perform(bot: Bot, watch: Watch, command: Command, origin: Origin) -> F
     sender = orders.Sender(origin.caller, origin.id, origin.readable, origin.waits)
     sent = orders.send(bot.gateway, watch, command, sender)
     return cast(Facts, await as_worded(sent, watch_facts(watch), command, origin))
+
+
+async def fetch_excerpt(
+    bot: Bot, watch: Watch, command: Command, origin: Origin, name: str, shape: type[T]
+) -> tuple[T, Facts]:
+    """Performs a verb that reads an agent's work, and checks the fact that a node may have sent."""
+    if not origin.viewer.excerpts:
+        raise Refusal(ErrorCode.NOT_WARRANTED, "no_excerpts")
+    facts = await perform(bot, watch, command, origin)
+    try:
+        return TypeAdapter(shape).validate_python(facts.get(name)), facts
+    except ValidationError:
+        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result") from None
 
 
 async def as_worded(

@@ -2,8 +2,6 @@
 
 from dataclasses import asdict
 
-from pydantic import TypeAdapter, ValidationError
-
 from ...adapters.messages import Attachment, Card, Section
 from ...adapters.verifiers.patches import Patch
 from ...supervisor.model.commands import Command
@@ -12,19 +10,13 @@ from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.untrusted import visible
 from ..paging.cards import named
-from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform
+from .context import Bot, Facts, Origin, Reply, fetch_excerpt, handler, on_its_machine
 
 
 @handler(Verb.DIFF)
 async def diff(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = bot.target(command)
-    if not origin.viewer.excerpts:
-        raise Refusal(ErrorCode.NOT_WARRANTED, "no_excerpts")
-    facts = await perform(bot, watch, command, origin)
-    try:
-        patch = TypeAdapter(Patch).validate_python(facts.get("patch"))
-    except ValidationError:
-        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result") from None
+    patch, _ = await fetch_excerpt(bot, watch, command, origin, "patch", Patch)
     text, notes = visible(patch.text), origin.say("replies.diff_notes", watch=watch, patch=patch)
     data = {"ok": True, "handle": watch.handle, "diff": text, "files": patch.files}
     data |= {"leftOut": patch.too_large, "redacted": patch.redacted, "notes": notes.splitlines()}

@@ -2,11 +2,8 @@
 
 from dataclasses import asdict
 
-from pydantic import TypeAdapter, ValidationError
-
 from ...adapters.messages import Card, Section
 from ...supervisor.model.commands import Command
-from ...supervisor.model.enums import ErrorCode, Refusal
 from ...supervisor.model.recent import PlanStatus, Recent
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
@@ -15,7 +12,7 @@ from ...templates.words import say
 from ..engine import views
 from ..paging.cards import named
 from ..paging.quoting import both_ends, clip
-from .context import Bot, Facts, Origin, Reply, handler, on_its_machine, perform
+from .context import Bot, Facts, Origin, Reply, fetch_excerpt, handler, on_its_machine
 
 PLAN_ITEMS = 8
 PART = 650  # so that all five parts fit in one message
@@ -24,13 +21,7 @@ PART = 650  # so that all five parts fit in one message
 @handler(Verb.TAIL)
 async def tail(bot: Bot, command: Command, origin: Origin) -> Reply:
     watch = bot.target(command)
-    if not origin.viewer.excerpts:
-        raise Refusal(ErrorCode.NOT_WARRANTED, "no_excerpts")
-    facts = await perform(bot, watch, command, origin)
-    try:
-        recent = TypeAdapter(Recent).validate_python(facts.get("recent"))
-    except ValidationError:
-        raise Refusal(ErrorCode.STATE_UNAVAILABLE, "node_no_result") from None
+    recent, facts = await fetch_excerpt(bot, watch, command, origin, "recent", Recent)
     plan = [item for item in recent.plan if item.status is not PlanStatus.DELETED]
     done = sum(item.status is PlanStatus.COMPLETED for item in plan)
     start = max(0, min(done - 2, len(plan) - PLAN_ITEMS))

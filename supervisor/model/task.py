@@ -135,5 +135,10 @@ class Task:
         return self.clash is not None and not self.moved
 
     @property
+    def stuck(self) -> bool:
+        """Whether only a person can move it on, which then needs no note."""
+        return self.problem is not None or self.waits is Wait.AFTER_DROPPED
+
+    @property
     def closed(self) -> bool:
         return self.phase in (TaskPhase.PROMOTED, TaskPhase.DROPPED)

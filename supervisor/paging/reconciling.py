@@ -203,7 +203,7 @@ def _task_offers(watch: Watch, cause: Cause) -> tuple[Verb, ...]:
     if kind is PageKind.TASK and task.problem and task.problem.promoting:
         again = () if task.problem.obstacle.is_a_clash else (Verb.PROMOTE,)
         return *again, Verb.REOPEN, Verb.QUEUE_DROP
-    stopped = kind is PageKind.TASK and (task.problem or task.waits is Wait.AFTER_DROPPED)
+    stopped = kind is PageKind.TASK and task.stuck
     if (stopped or kind in ENDINGS or cause.action is Action.START) and not watch.running:
         return Verb.REOPEN, Verb.QUEUE_DROP
     return (Verb.QUEUE_DROP,) if kind in (PageKind.TASK, PageKind.REVIEW) else ()

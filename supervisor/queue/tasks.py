@@ -198,14 +198,13 @@ def promoted(step: Step, commit: str, url: str | None) -> None:
 
 def reopen(step: Step, command: Command, caller: Caller) -> None:
     watch, task = step.watch, _require(step, command, TaskPhase.STARTED, TaskPhase.WAITING)
-    stuck = task.problem or task.waits is Wait.AFTER_DROPPED
-    if task.phase is TaskPhase.WAITING and not stuck:
+    if task.phase is TaskPhase.WAITING and not task.stuck:
         raise Refusal(ErrorCode.WRONG_STATE, "task_state", task=task.id, phase=task.phase)
     if watch.running or any(write.in_flight for write in watch.writes):
         raise Refusal(ErrorCode.WRONG_STATE, "still_running", task=task.id)
     if not gates.granted(step, Action.START):
         gates.require_grant(step, Action.START)
-    if not (command.text or stuck or task.note is not None):
+    if not (command.text or task.stuck or task.note is not None):
         raise Refusal(ErrorCode.INVALID_ARGUMENT, "no_note", task=task.id)
     if task.problem and task.problem.obstacle.is_a_clash:
         task.clash, task.moved = task.problem, False

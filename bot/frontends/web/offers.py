@@ -7,7 +7,7 @@ from ....supervisor.model.commands import Command
 from ....supervisor.model.enums import Action, Reason
 from ....supervisor.model.pages import Page
 from ....supervisor.model.requests import DENY
-from ....supervisor.model.task import TaskPhase, TaskState, Wait
+from ....supervisor.model.task import TaskPhase, TaskState
 from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.queue.tasks import task_of
@@ -102,7 +102,7 @@ def _page_forms(
 def _reopening(watch: Watch, choices: Choices) -> Json | None:
     for name, command in choices:
         if command.verb is Verb.REOPEN:
-            stuck = task_of(watch).problem or task_of(watch).waits is Wait.AFTER_DROPPED
+            stuck = task_of(watch).stuck
             # Only the turn binds it: a note for a page that quiet hours hold back is refused.
             by_turn = replace(command, page=None, revision=None)
             return _form("reopen", name, by_turn, required=not stuck, replaces=command)
