@@ -9,6 +9,7 @@ from harness.waiting import eventually
 from standins import fake_lark, fake_slack, fake_telegram
 
 USUAL_BUTTONS = ("More", "Snooze", "Deny and say why")
+OVERVIEW = re.compile(r"(Threadwarden stopped .*)?\d+ waiting · \d+ running")
 
 
 def only_on(*names):
@@ -96,8 +97,10 @@ class ChatView:
 
     @property
     def unexpected(self):
+        """The overview comes on a timer, so it counts only in a test that has asked for it."""
         numbered = enumerate(self.fake.messages)
-        return [Message(self, record) for at, record in numbered if at not in self._expected]
+        fresh = (Message(self, record) for at, record in numbered if at not in self._expected)
+        return [message for message in fresh if self.pin or not OVERVIEW.match(message.text)]
 
     async def expect(self, *phrases):
         """Wait for one message, not yet expected, that holds all the phrases."""
