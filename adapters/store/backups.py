@@ -21,6 +21,7 @@ TABLE = "backup_files"
 BASELINES = PurePosixPath("verifier/shadows")  # the verifier's git repositories
 PIECE = 8 * 2**20
 RESTORED_AT = "restored_at"
+UNSURE_UNTIL = "unsure_until"  # by link, once that has caught up after the restore
 _ORIGIN = "first_installation"
 
 
@@ -88,6 +89,7 @@ def disarm(store: Store, now: float) -> None:
     db = store.db
     db.set(_ORIGIN, _origin(store))
     db.set(RESTORED_AT, now)
+    db.forget(UNSURE_UNTIL)
     # A message's key is this id and a row's number, and a chat may have seen those numbers since.
     db.set("installation", secrets.token_hex(8))
     db.forget("metrics_token_hash")
@@ -111,7 +113,7 @@ def _disarm_watch(watch: Watch) -> None:
     watch.grant.since = 0
     watch.holds = [hold for hold in watch.holds if hold.action is not Action.STEER]
     for write in watch.writes:
-        if write.in_flight and write.action is Action.ABORT:  # a start would finish it
+        if write.in_flight and write.action is Action.ABORT:  # the next hook would carry it
             write.delivery, write.why = Delivery.UNKNOWN, "gap"
 
 

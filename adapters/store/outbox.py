@@ -50,6 +50,7 @@ class Entry:
     shared: str | None = None  # names a cause that several threads' pages have in common
     reply_to: str | None = None
     silent: bool = False
+    repeat: bool = False
 
     @property
     def part_of(self) -> str | None:
@@ -69,7 +70,6 @@ class Row(Entry):
     state: Status = Status.QUEUED
     revision: int = 1
     shown: int = 0  # the revision that the chat has
-    repeat: bool = False
     batch: int | None = None  # the first row of the message that this one went out in
     ref: str | None = None  # the chat's name for that message
     sent_at: float | None = None
@@ -172,7 +172,7 @@ class Outbox(Table):
             if rows[0].kind is Kind.OVERVIEW:  # as a new row, or the chat may take it for a repeat
                 (latest,) = self._select("id = ?", rows[0].id)
                 self._db.execute("DELETE FROM outbox WHERE id = ?", (latest.id,))
-                self.put(latest)
+                self.put(replace(latest, repeat=False))
 
     def requeue(self, rows: Rows, repeat: bool = False) -> None:
         unsent = "state = 'queued', batch = NULL, ref = NULL, sent_at = NULL"

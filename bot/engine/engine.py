@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any
 from ...adapters.agents.codex.ids import made_at
 from ...adapters.problems import Problem
 from ...adapters.store import watches
-from ...adapters.store.backups import RESTORED_AT
+from ...adapters.store.backups import RESTORED_AT, UNSURE_UNTIL
 from ...adapters.store.lease import Lease
 from ...adapters.store.state import Store
 from ...supervisor.model.enums import Capability, Refusal, Sight, Source
@@ -33,6 +34,7 @@ from .clock import Clock
 log = logging.getLogger(__name__)
 
 RETRY_STEP = 5
+LATE_NEWS = 30  # a source may tell of an open request this long after it has caught up
 _TEAMS = "presence_of_teams"
 
 
@@ -75,7 +77,8 @@ class Engine:
         self.listeners: Sequence[Listener] = ()  # `bot/daemon/wiring.py` has the list
         self.presence = Presence(**store.db.get("desk") or {})  # of the main chats' operators
         self._teams = {team: Presence(**p) for team, p in (store.db.get(_TEAMS) or {}).items()}
-        self._restored_at: float = store.db.get(RESTORED_AT) or 0
+        self.restored_at: float = store.db.get(RESTORED_AT) or 0
+        self._unsure_until: dict[str, float] = store.db.get(UNSURE_UNTIL) or {}
         self.watches: dict[str, Watch] = {}
         self._by_thread: dict[tuple[str, str], Watch] = {}
         self.tasks: dict[str, Watch] = {}  # by the task's key, the oldest first
@@ -120,15 +123,22 @@ class Engine:
         return watch
 
     def _may_predate_restore(self, watch: Watch, now: float) -> bool:
-        if self._restored_at and made_at(watch.thread_id) is None:
+        if self.restored_at and made_at(watch.thread_id) is None:
             # An id without a date may be as old, until the grants of that time have run out.
-            return now < self._restored_at + self._terms(watch)[0].expires
+            return now < self.restored_at + self._terms(watch)[0].expires
         return self._before_restore(watch.thread_id)
 
     def _before_restore(self, id_: str) -> bool:
         """Whether this thread or turn is so old that the replaced state may have written to it."""
-        made = made_at(id_) if self._restored_at else None
-        return made is not None and made < self._restored_at
+        made = made_at(id_) if self.restored_at else None
+        return made is not None and made < self.restored_at
+
+    def caught_up(self, link: str) -> None:
+        """What a link shows at its first look after a restore may have been paged before."""
+        if self.restored_at and link not in self._unsure_until:
+            until = self._unsure_until | {link: self.clock.now() + LATE_NEWS}
+            self.store.db.set(UNSURE_UNTIL, until)
+            self._unsure_until = until
 
     def _add(self, watch: Watch) -> None:
         self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
@@ -186,6 +196,7 @@ class Engine:
             new_id=lambda: secrets.token_hex(8),
             word=lambda name, facts: say(f"instructions.{name}", **facts),
             before_restore=self._before_restore,
+            unsure_until=self._unsure_until.get(watch.link, math.inf) if self.restored_at else 0,
         )
         return Step(watch, moment)
 

@@ -129,6 +129,7 @@ class AgentLink(Listener):
 
     def caught_up(self, began_at: float) -> None:
         self.state.attached, self.state.problem = True, None
+        self._engine.caught_up(self.link)
         with self._engine.store.db.transaction():
             self._engine.store.db.set(f"attached:{self.link}", began_at)
             for watch in self.watches():

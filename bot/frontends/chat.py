@@ -12,7 +12,6 @@ from dataclasses import replace
 
 from ...adapters.chats import Chat, NotSent
 from ...adapters.messages import Card, Incoming, Section
-from ...adapters.store.backups import RESTORED_AT
 from ...adapters.store.outbox import Entry, Kind, Priority, Row
 from ...adapters.waiting import Backoff
 from ...supervisor.model.commands import Caller, Command
@@ -48,7 +47,6 @@ class InboxWorker:
         self._connected = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
         self.idle = asyncio.Event()
-        self._restored_at: float = self._store.db.get(RESTORED_AT) or 0
 
     def accept(self, message: Incoming) -> str | None:
         chat, now = self._chat, self._bot.engine.clock.now()
@@ -203,7 +201,7 @@ class InboxWorker:
                 pass
 
     async def _answer(self, message: Incoming, origin: Origin) -> Reply:
-        if message.typed_at < self._restored_at:
+        if message.typed_at < self._bot.engine.restored_at:
             return said(say("operating.before_restore"))
         if message.attached:  # its caption alone could mean something else
             return said(say("refusals.only_text"))

@@ -152,7 +152,9 @@ class Pager(Listener):
         entry = Entry(chat.name, subject, Kind.PAGE, priority, card, watch.handle, page.id)
         self._put_parts(watch, page, chat, subject)
         shared, silent = None if page.repeats else cause.shared, cause.kind is PageKind.VERIFIED
-        self.put(replace(entry, shared=shared, silent=silent))
+        # A node reports its pages again to a gateway that has been restored.
+        old = page.maybe_repeat or (page.posted_at or 0) < self._engine.restored_at
+        self.put(replace(entry, shared=shared, silent=silent, repeat=old and not page.repeats))
         if not silent:
             reminders.note_rung(self._engine, chat)
 

@@ -210,6 +210,7 @@ class Page:
     wants_reason: bool = False  # "Deny and say why" has been pressed
     posted_at: float | None = None
     seen_at: float | None = None  # first paged, or shown on request
+    maybe_repeat: bool = False  # the state that a restore replaced may have paged it
     reminded_at: float | None = None
     reminders: int = 0
     snoozed_until: float = 0

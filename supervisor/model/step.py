@@ -40,6 +40,7 @@ class Moment:
     new_id: Callable[[], str]
     word: Callable[[str, Mapping[str, object]], str]  # renders a template for an agent
     before_restore: Callable[[str], bool] = lambda turn_id: False
+    unsure_until: float = 0  # a cause seen by then may have been paged before a restore
 
 
 class Event(StrEnum):

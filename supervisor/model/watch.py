@@ -297,7 +297,9 @@ class Watch:
     def pending(self) -> Write | None:
         """The unsettled write that holds the thread's one slot, and so blocks the next."""
         for write in reversed(self.writes):
-            unsettled = write.in_flight or write.delivery is Delivery.UNKNOWN
+            its_turn_runs = self.running and write.turn == self.turn_id
+            over = write.sent_as is Action.STEER and not its_turn_runs
+            unsettled = write.in_flight or (write.delivery is Delivery.UNKNOWN and not over)
             unsettled |= write.awaits_acknowledgement
             if unsettled and not write.dismissed and write.action is not Action.ANSWER:
                 return write

@@ -216,6 +216,8 @@ def _suitable_actions(watch: Watch, cause: Cause) -> tuple[Action, ...]:
         return () if cause.kind is PageKind.VERIFIED else (Action.CONTINUE,)
     if cause.kind is PageKind.BREACH and watch.running:
         return (Action.STEER, Action.ABORT) if watch.state is State.PROGRESSING else (Action.ABORT,)
+    if cause.kind is PageKind.UNDELIVERED and cause.action is Action.ABORT:
+        return (Action.ABORT,)
     if cause.kind is PageKind.LOOP and not (watch.running or watch.goal_active):
         return (Action.ABORT,)  # it is a sub-agent's, and no turn is there to steer
     if cause.request and not cause.request.blocking:
@@ -248,6 +250,7 @@ def _post_when_due(step: Step, page: Page) -> None:
     cause, quiet = page.cause, _why_quiet(step, page)
     if quiet is None:
         page.posted_at, page.seen_at = step.now, page.seen_at or step.now
+        page.maybe_repeat = cause.since <= step.moment.unsure_until
         asked = approval_facts(cause.request)
         step.note(Event.PAGED, page=page.id, kind=cause.kind, detail=cause.detail, **asked)
         step.effects.append(Post(page))

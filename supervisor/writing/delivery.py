@@ -1,12 +1,13 @@
 """What became of a write. Nothing here ever sends again or refunds a grant."""
 
 from ..model.commands import Write
-from ..model.enums import Action, Delivery, TurnStatus
+from ..model.enums import Action, Delivery, Failure, TurnStatus
 from ..model.observations import Snapshot
-from ..model.step import Event, Receipt, Send, Step
+from ..model.step import Event, Receipt, Step
 from ..model.watch import AttemptEnd
 
 DEADLINE = 600
+_WAIT_IN_A_TURN = (Action.STEER, Action.ABORT)  # for a command to end, or for the next hook
 
 
 def settle(step: Step, write: Write, delivery: Delivery, why: str = "") -> None:
@@ -65,10 +66,13 @@ def _reopen(step: Step, write: Write) -> None:
 
 
 def turn_ended(step: Step, turn_id: str) -> None:
-    """Mark the turn's unread steers as lost, since they lived only in the host's memory."""
+    """The turn's unread steers are lost, unless its host died, perhaps while storing one."""
+    turn = step.watch.turn
+    cut = turn is not None and turn.id == turn_id and turn.failure is Failure.CUT
+    fate = (Delivery.UNKNOWN, "cut") if cut else (Delivery.NOT_DELIVERED, "turn_ended")
     for write in step.watch.writes:
         if write.sent_as is Action.STEER and write.turn == turn_id:
-            settle(step, write, Delivery.NOT_DELIVERED, "turn_ended")
+            settle(step, write, *fate)
 
 
 def request_replayed(step: Step, key: str) -> None:
@@ -89,13 +93,9 @@ def recover(step: Step) -> None:
     """Settle the writes that were in flight when the link broke, once the thread has been read."""
     watch = step.watch
     for write in watch.writes:
-        if not write.in_flight:
-            continue
         same_turn = write.turn == watch.turn_id and watch.in_sight
-        queued = write.sent_as is Action.STEER and write.delivery is Delivery.ACCEPTED
-        if write.action is Action.ABORT and same_turn:
-            step.effects.append(Send(write))  # an abort is safe to repeat, for that turn only
-        elif not (queued and same_turn):
+        queued = write.delivery is Delivery.ACCEPTED and write.sent_as in _WAIT_IN_A_TURN
+        if write.in_flight and not (queued and same_turn):
             settle(step, write, Delivery.UNKNOWN, "gap")
 
 

@@ -2,7 +2,7 @@
 
 from harness.waiting import eventually
 
-REPEAT = "Repeat: the first try broke off"
+REPEAT = "Repeat: you may have had this already"
 
 
 def posts(chat):

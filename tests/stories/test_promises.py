@@ -406,9 +406,7 @@ class Promises(RuleBasedStateMachine):
         sim, action = self.sim, write.action
         self.reached[f"{action} by {write.caller.name}"] += 1
         self.sends[write.id] += 1
-        if self.sends[write.id] > 1:
-            assert action == "abort", f"{write} was sent twice"  # which is finished after a crash
-            return
+        assert self.sends[write.id] == 1, f"{write} was sent twice"
         stored = [kept.id for watch in sim.store.watches.all() for kept in watch.writes]
         assert write.id in stored, "a crash now would forget the write"
         assert self.leased and self.watched and sim.connected

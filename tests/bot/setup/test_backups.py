@@ -80,7 +80,7 @@ async def test_a_restored_state_sends_nothing_again(world, call):
     await world.start_bot()
 
     await world.telegram.expect("before the bot's state was restored")
-    await world.telegram.expect("ended its turn")
+    await world.telegram.expect("Repeat:", "ended its turn", "another list")
     refused = await world.ask("continue", "t1", "user_request", "other-0001")
     assert refused["error"]["details"]["causes"] == {"authorization": "expired"}
     assert (await world.ask("renew", "t1"))["ok"]

@@ -57,8 +57,8 @@ async def test_a_steer_that_a_crash_swallows_is_reported_and_not_sent_again(worl
 
     await world.start_bot()
 
-    await receipt.expect_edit("not delivered")
-    await world.telegram.expect("did not get the steer")
+    await receipt.expect_edit("delivery unknown")
+    await world.telegram.expect("may not have got the steer")
     await world.advance(seconds=10)
     await world.telegram.expect("Codex stopped mid-turn")
     assert len(tap.calls("turn/steer")) == 1
@@ -105,6 +105,26 @@ async def test_abort_kills_the_running_command_though_the_first_cleaning_misses_
     await eventually(dead)
     assert (await thread.ended())["status"] == "interrupted"
     assert (thread.cwd / "running").exists()
+
+
+async def test_an_abort_that_a_crash_cuts_short_is_left_to_a_person(world, tap):
+    await tap.start()
+    thread = await world.thread()
+    await thread.work()
+    tap.hold = about("turn/interrupt", thread)
+    await world.telegram.command("abort t1 explicit_abort")
+    await eventually(lambda: tap.held)
+    tap.hold = lambda frame: False
+
+    await world.stop()
+    await world.start_bot()
+
+    page = await world.telegram.expect("may not have got the abort")
+    assert (await turns(thread))[0]["status"] == "inProgress"
+    await page.press("Abort")
+    assert (await thread.ended())["status"] == "interrupted"
+    await page.expect_closed()
+    world.telegram.take_all()
 
 
 async def test_a_late_abort_spares_the_turn_that_the_owner_started_meanwhile(world, tap):
