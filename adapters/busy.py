@@ -3,8 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-import psutil
-
 SAMPLE = 1.0  # seconds
 BUSY = 0.03  # of one core
 
@@ -21,6 +19,8 @@ async def is_busy(folder: str, since: float) -> bool:
 
 def _processor_time(folder: str, since: float) -> dict[int, float]:
     """By process, with that of its children that have ended. A child may work in another folder."""
+    import psutil  # late, since few commands are silent for long
+
     found: dict[int, float] = {}
     for process in psutil.process_iter():
         with suppress(psutil.Error):

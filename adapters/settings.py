@@ -88,7 +88,10 @@ ByName = BeforeValidator(_names)
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, defer_build=True)
+    # The default engine takes 4 MiB for a pattern such as `\w{1,40}`.
+    model_config = ConfigDict(
+        frozen=True, str_strip_whitespace=True, defer_build=True, regex_engine="python-re"
+    )
 
     @model_validator(mode="before")
     @classmethod

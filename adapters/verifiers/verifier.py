@@ -1,4 +1,7 @@
-"""The verifier's interface to the daemon: baselines, verifications and their clean-up."""
+"""The verifier's interface to the daemon: baselines, verifications and their clean-up.
+
+What runs the checks is imported with the first repository, since many configs name none.
+"""
 
 import hashlib
 import json
@@ -15,16 +18,17 @@ from functools import partial
 from glob import iglob
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...supervisor.model.enums import Verdict
 from ...supervisor.model.evidence import Baseline, Checks, Finding, Issue, Verification
-from . import environment, paths
+from . import paths
 from .git import GitError, merge_base, repository_root
 from .patches import Patch, patch
-from .runner import Runner
 from .snapshots import Change, Snapshot, SnapshotStore, prune_store, signature
-from .verification import VerificationRun
-from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
 
 # What odd files can raise. A loop of links, or too deep a nesting, gives RuntimeError.
 FILE_ERRORS = (OSError, ValueError, LookupError, RuntimeError, re.error)
@@ -141,12 +145,14 @@ class Verifier:
 
     async def _reuse_or_run(
         self,
-        workspace: Workspace,
+        workspace: "Workspace",
         folder: str,
         checks: Checks,
         baseline: Baseline | None,
         accepted: str | None,
     ) -> Verification:
+        from .verification import VerificationRun
+
         store, cwd = workspace.store, workspace.store.root / folder
         now = await to_thread(store.snapshot)
         memory = self._memory(store.root, folder)
@@ -176,7 +182,9 @@ class Verifier:
 
     def _memory(self, root: Path, folder: str) -> Path:
         """The file of a project's accepted old failures, which its linked worktrees share."""
-        project = os.fsencode(environment.main_checkout(root) / folder)
+        from .environment import main_checkout
+
+        project = os.fsencode(main_checkout(root) / folder)
         return self._work_dir / "accepted" / f"{hashlib.sha256(project).hexdigest()[:16]}.json"
 
     async def prune(self, wanted: Collection[str], before: float) -> None:
@@ -204,9 +212,12 @@ class Verifier:
         for folder in (store, self._work_dir / "copies" / store.name):
             await to_thread(shutil.rmtree, folder, ignore_errors=True)
 
-    async def _workspace(self, worktree: str) -> Workspace | None:
+    async def _workspace(self, worktree: str) -> "Workspace | None":
         root = await to_thread(repository_root, worktree)
         if root and root not in self._workspaces:
+            from .runner import Runner
+            from .workspace import Workspace
+
             if not self._workspaces:  # a crash may have left files there
                 shutil.rmtree(self._scratch, ignore_errors=True)
             # Existing state and backups hold the stores under this folder name.
@@ -230,7 +241,7 @@ class Verifier:
             return None
 
 
-def _folder(workspace: Workspace, worktree: str) -> str:
+def _folder(workspace: "Workspace", worktree: str) -> str:
     return str(Path(worktree).resolve().relative_to(workspace.store.root))
 
 

@@ -10,17 +10,26 @@ from ...supervisor.model.verbs import Type, Verb
 from ..config.files import ConfigError
 from ..setup.output import Failed, discard, show, show_reply
 from . import arguments
+from .running import run_daemon
 
 if TYPE_CHECKING:
     from .group import Root
+
+# Libraries load these if they can, and do without them if they cannot.
+_UNUSED = (
+    "httpx._main",  # a command line of its own, which takes 8 MiB where rich is installed
+    "frozenlist._frozenlist",  # for aiohttp's lists of callbacks; it needs 1 MiB of C++ runtime
+    "bz2",  # for shutil's archives
+    "lzma",
+)
 
 
 def main() -> int:
     # Imports make little garbage, and an exit frees it all: looking for it is a fifth of a command.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
-    # Where rich is installed, httpx loads it for a command line of its own, which takes 8 MiB.
-    sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
+    for name in _UNUSED:
+        sys.modules.setdefault(name, None)  # pyright: ignore[reportArgumentType]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
@@ -46,6 +55,8 @@ def _run(words: list[str], options: arguments.Options) -> int:
 
     verb = Verb.of(words)[0] if " ".join(words[:2]).lower() != "nodes setup" else None
     config = options.get("--config")
+    if words in (["run"], ["node"]) and config != "" and options.keys() <= {"--config"}:
+        return run_daemon(config, as_node=words == ["node"])  # Click would stay in its memory
     if verb is None or config == "" or options.keys() & {"--help", "--version"}:
         return _group().run(verb.split() if verb else words, options)
 

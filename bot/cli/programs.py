@@ -1,9 +1,8 @@
 """The commands that are no verbs. Each imports late, so that it loads only what it needs."""
 
-import gc
 import os
 import re
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +12,9 @@ import click
 from ...supervisor.model.verbs import Verb
 from ..config.extras import require_extra
 from ..config.files import ConfigError, config_path
-from ..setup.output import Failed, failing_on_os_error, say, show, show_reply
+from ..setup.output import failing_on_os_error, say, show, show_reply
 from .group import FILE, IGNORED_JSON, JSON, Choice, Root, Section, VerbCommand
+from .running import run_async, run_daemon, start_logging
 
 if TYPE_CHECKING:
     from ..config.load import Config
@@ -48,8 +48,8 @@ def demo(config: str | None, chat: bool) -> int:
     """Play a short night on real Codex, with no account."""
     from ..setup.demo.command import demo
 
-    _start_logging()
-    return _run_async(demo(_load(config) if chat else None))
+    start_logging()
+    return run_async(demo(_load(config) if chat else None))
 
 
 @cli.command(section=Section.SETUP)
@@ -57,7 +57,7 @@ def init(config: str | None) -> int:
     """Ask for tokens and write a config."""
     from ..setup import wizard
 
-    _start_logging()
+    start_logging()
     return wizard.init(config_path(config))
 
 
@@ -109,8 +109,8 @@ def doctor(config: str | None) -> int:
     """Check the agents, the config and the chats."""
     from ..setup.doctor import doctor
 
-    _start_logging()
-    return _run_async(doctor(_load(config)))
+    start_logging()
+    return run_async(doctor(_load(config)))
 
 
 @cli.group(section=Section.SETUP, no_args_is_help=False)
@@ -138,12 +138,9 @@ def set_token(config: str | None, name: str) -> None:
 
 
 @cli.command(section=Section.SETUP)
-def run(config: str | None, as_node: bool = False) -> int:
+def run(config: str | None) -> int:
     """Watch and page, in the foreground."""
-    from ..daemon import run as daemon
-
-    _start_logging("INFO")
-    return _run_async(daemon.run(_load(config), as_node=as_node))
+    return run_daemon(config, as_node=False)
 
 
 @cli.command(section=Section.SETUP, params=[JSON])
@@ -213,7 +210,7 @@ def completion_words(config: str | None, words: tuple[str, ...]) -> int:
 @click.option("--url", metavar="tls://HOST:PORT", help="The server's address, the first time.")
 def nodes_setup(config: str | None, names: tuple[str, ...], url: str | None) -> int:
     """Write the NATS server's config, and each node's."""
-    _start_logging()
+    start_logging()
     require_extra("fleet")
     from ..setup.nodes import setup
 
@@ -223,7 +220,7 @@ def nodes_setup(config: str | None, names: tuple[str, ...], url: str | None) -> 
 @cli.command(section=Section.FLEET)
 def node(config: str | None) -> int:
     """Report to a gateway, in the foreground."""
-    return click.get_current_context().invoke(run, config=config, as_node=True)
+    return run_daemon(config, as_node=True)
 
 
 @cli.command(section=Section.PEERS, params=[IGNORED_JSON])
@@ -238,7 +235,7 @@ def mcp(config: str | None, setup: str | None) -> None:
             set_up(config)
             return
         _load(config)  # a wrong config should show at the start
-        _start_logging("WARNING")
+        start_logging("WARNING")
         import asyncio
 
         from ..frontends.peers.mcp_server import serve
@@ -403,25 +400,3 @@ def _a2a_tokens(config: str | None) -> Iterator["Tokens"]:
 
     with failing_on_os_error("peers.cannot_write"):
         yield Tokens(_load(config).state_dir)
-
-
-def _start_logging(level: str = "ERROR") -> None:
-    import logging
-
-    from ..daemon import log_file, logs
-
-    log_file.keep_short()  # before the config is read, since a start that fails is logged too
-    logs.set_up(logging.getLevelNamesMapping()[level])
-
-
-def _run_async(program: Coroutine[None, None, int | None]) -> int:
-    import asyncio
-
-    from ..daemon.run import CannotRun
-
-    gc.freeze()  # what is imported by now stays
-    gc.set_threshold(1000)  # from here on garbage is memory, for as long as we run
-    try:
-        return asyncio.run(program) or 0
-    except CannotRun as error:
-        raise Failed(error) from None

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...adapters.repository import TRAILER, Repository
-from ...adapters.verifiers import process
 from ...adapters.verifiers.git import repository_root
 from ...adapters.verifiers.shell import strictly
 from ...adapters.verifiers.verifier import Verifier
@@ -61,6 +60,8 @@ class Worktrees:
         if not os.path.isdir(cwd):
             raise Obstructed(Obstacle.NO_PROJECT)
         if project.setup:
+            from ...adapters.verifiers import process
+
             argv = await asyncio.to_thread(strictly, project.setup)
             done = await process.run(argv, Path(cwd), self._env, SETUP_TIMEOUT)
             if done.code != 0:

@@ -49,7 +49,8 @@ _OF_A_TURN = ("UserPromptSubmit", *_OF_A_TOOL, "Stop", "StopFailure")
 _EDITING = ("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch")
 _AUTOMATIC_PROMPTS = ("<task-notification>", "[Threadwarden ")
 
-Id = Annotated[str, Field(pattern=r"^[\w.:-]{1,128}$")]
+# With the length in it, the pattern would compile to 12 MiB.
+Id = Annotated[str, Field(pattern=r"^[\w.:-]+$", max_length=128)]
 MaybeId = Annotated[Id | None, BeforeValidator(lambda given: given or None)]
 Text = Annotated[str, BeforeValidator(lambda text: storable(text) if isinstance(text, str) else "")]
 

@@ -1,4 +1,7 @@
-"""The process behind a hook: how it was started, and whether it still runs."""
+"""The process behind a hook: how it was started, and whether it still runs.
+
+Every daemon listens for hooks, but psutil is imported only once one has come.
+"""
 
 import os
 import re
@@ -6,8 +9,6 @@ import signal
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-
-import psutil
 
 from ....supervisor.model.enums import Source
 from .events import Event
@@ -50,6 +51,8 @@ class AgentProcess:
 
     @staticmethod
     def behind(event: Event, source: Source) -> "tuple[AgentProcess | None, Mode]":
+        import psutil
+
         process, words = None, []
         with suppress(psutil.Error, ValueError, OverflowError):
             found = psutil.Process(event.pid)
@@ -65,6 +68,8 @@ class AgentProcess:
         return process, codex_mode(words) if process else Mode.HOSTED
 
     def alive(self) -> bool:
+        import psutil
+
         with suppress(psutil.NoSuchProcess):
             found = psutil.Process(self.pid)
             born = found.create_time() - psutil.boot_time()
@@ -72,12 +77,16 @@ class AgentProcess:
         return False
 
     def ancestors(self) -> set[int]:
+        import psutil
+
         with suppress(psutil.Error):
             return {parent.pid for parent in psutil.Process(self.pid).parents()}
         return set()
 
     def runs(self, command: str, since: float) -> bool:
         """Whether the agent has begun this command. No hook tells of a yes at the keyboard."""
+        import psutil
+
         wanted = _QUOTING.sub("", command)
         with suppress(psutil.Error):
             for child in psutil.Process(self.pid).children(recursive=True):
@@ -91,6 +100,8 @@ class AgentProcess:
 
     def output_size(self, since: float) -> int:
         """How much the commands begun since that time have written to their output files."""
+        import psutil
+
         files = set[str]()
         with suppress(psutil.Error):
             for child in psutil.Process(self.pid).children():
@@ -109,4 +120,6 @@ class AgentProcess:
 
 
 def has_exited(pid: int) -> bool:
+    import psutil
+
     return not (0 < pid < 2**31 and psutil.pid_exists(pid))

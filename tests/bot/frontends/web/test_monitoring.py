@@ -88,3 +88,4 @@ def test_the_core_loads_none_of_it():
     script = "import sys, threadwarden.bot.daemon.run; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"threadwarden.bot.frontends.web", "prometheus_client", "aiohttp.web"}.isdisjoint(loaded)
+    assert {"threadwarden.adapters.verifiers.runner", "psutil"}.isdisjoint(loaded)
