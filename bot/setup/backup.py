@@ -16,6 +16,7 @@ from ...templates.untrusted import safe
 from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.load import load_config
+from ..engine.clock import Clock
 from .output import show_reply
 from .saving import draft_in
 
@@ -86,7 +87,7 @@ def _prepare(path: Path, draft: Path, state_dir: Path) -> dict[str, object]:
     with closing((store := Store(draft)).db):
         with store.db.transaction():
             merged = _merge(store, state_dir)
-            backups.disarm(store, time.time())
+            backups.disarm(store, Clock().now())
             tasks = backups.hold_tasks(store)
             unapproved = [] if merged else backups.unapprove_nodes(store)
         backups.unpack(store.db, state_dir)

@@ -9,7 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from campaign import sources
+from campaign.codex_episodes import Codex
 from campaign.runner import Plan, run
+
+PARTS = {"codex": Codex, **sources.PARTS}
 
 
 def table(title, counts):
@@ -22,10 +26,16 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m campaign", description="The fault campaign")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=500, help="how many must hit")
+    parser.add_argument("--threads", type=int, default=6, help="how many play at once")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--kinds", nargs="+", help="of fault; by default all")
+    parser.add_argument("--sabotage", nargs="+", default=(), metavar="MODULE:FUNCTION")
+    parser.add_argument("--release", help="a commit to begin on, and to upgrade from in mid-run")
     options = parser.parse_args()
     root, began = Path(tempfile.mkdtemp(prefix="campaign-")).resolve(), time.monotonic()
     print(f"Seed {options.seed}, in {root}", flush=True)
-    outcome = asyncio.run(run(Plan(options.seed, options.faults), root))
+    plan = Plan(**vars(options) | {"parts": tuple(PARTS[name] for name in options.parts)})
+    outcome = asyncio.run(run(plan, root))
     faults, violations = outcome.ledger.faults, outcome.findings.violations
     table(f"{faults.total()} faults hit in {time.monotonic() - began:.0f} s", faults)
     table("Checked", outcome.findings.counts)

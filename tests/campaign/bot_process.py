@@ -5,7 +5,7 @@ import resource
 import signal
 import struct
 import sys
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from threadwarden.adapters.control_socket import ask_daemon
@@ -14,40 +14,68 @@ from harness.waiting import eventually
 
 NO_LIMIT = resource.RLIM_INFINITY
 PATIENCE = 120
+RELEASED_MAIN = "from threadwarden.bot.cli import main; raise SystemExit(main())"
 
 
 class BotProcess:
-    def __init__(self, root, env, ledger, sabotage=()):
+    def __init__(self, root, command, env, ledger, sabotage=()):
         self.state_dir, self.log_file = root / "state", root / "bot.log"
-        self._clock_file, self._ledger = root / "clock", ledger
-        self._env = env | {"PYTHONPATH": str(Path(__file__).parents[1])}
-        self._command = [sys.executable, "-m", "campaign.launcher", self._clock_file, *sabotage]
-        self._process, self._killed = None, False
-        self._clock_file.write_bytes(struct.pack("d", 0))
+        self.command, self._env, self._ledger, self._sabotage = command, env, ledger, sabotage
+        self.release = None  # the folder of an earlier release, which runs until the upgrade
+        self._process, self._killed, self._starting = None, False, asyncio.Lock()
+        self._clock_file, self._offset, self._offset_at_restore = root / "clock", 0, 0
+        self._clock_file.touch()
+        self.set_clock(0)
 
     async def __aenter__(self):
         self._keeping = asyncio.create_task(self._keep_alive())
         return self
 
     async def __aexit__(self, *error):
-        self._keeping.cancel()
-        self.kill()
-        await self._process.wait()
+        async with self.stopped():
+            self._keeping.cancel()
+
+    async def _start(self, *words):
+        program = ["-m", "campaign.launcher", self._clock_file, ",".join(self._sabotage)]
+        with self.log_file.open("ab") as log:
+            return await asyncio.create_subprocess_exec(
+                sys.executable,
+                *(["-c", RELEASED_MAIN] if self.release else program),
+                *words,
+                env=self._env | {"PYTHONPATH": str(self.release or Path(__file__).parents[1])},
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
 
     async def _keep_alive(self):
         while True:
-            with self.log_file.open("ab") as log:
-                self._process = await asyncio.create_subprocess_exec(
-                    *self._command,
-                    env=self._env,
-                    stdin=asyncio.subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                )
-            self._killed = False
+            async with self._starting:
+                self._process, self._killed = await self._start(self.command), False
             code = await self._process.wait()
             if not self._killed:
-                self._ledger.mishaps.append(f"the bot exited by itself, with {code}")
+                self._ledger.mishaps.append(f"`{self.command}` exited by itself, with {code}")
+                await asyncio.sleep(1)
+
+    @asynccontextmanager
+    async def stopped(self, how=signal.SIGKILL):
+        async with self._starting:
+            self.kill(how)
+            if self._process:
+                await self._process.wait()
+            yield
+
+    async def run(self, *words):
+        """Another command of the program. Returns its exit code."""
+        if words[0] == "restore":
+            self._offset_at_restore = self._offset
+            self.set_clock(self._offset)
+        process = await self._start(*words)
+        try:
+            return await asyncio.wait_for(process.wait(), PATIENCE)
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
 
     def signal(self, number):
         """Whether there was a process to get it."""
@@ -57,8 +85,8 @@ class BotProcess:
                 return True
         return False
 
-    def kill(self):
-        hit = self.signal(signal.SIGKILL)
+    def kill(self, how=None):
+        hit = self.signal(how or signal.SIGKILL)
         self._killed = True
         return hit
 
@@ -69,8 +97,9 @@ class BotProcess:
             resource.prlimit(self._process.pid, resource.RLIMIT_FSIZE, limits)
 
     def set_clock(self, offset):
+        self._offset = offset
         with self._clock_file.open("r+b", buffering=0) as file:
-            file.write(struct.pack("d", offset))
+            file.write(struct.pack("dd", offset, self._offset_at_restore))
 
     async def ask(self, *words):
         """As the command line does. None if the bot is down, or dies before it replies."""

@@ -13,18 +13,19 @@ from harness.chats import SlackView, TelegramView
 from standins import fake_slack, fake_telegram
 from standins.service import Fault
 
-_TITLE = re.compile(r"^t\d+(?: #\d+)? · (e\d+) · task (.+)$", re.MULTILINE)
-_PAGE = re.compile(rb" task (?:needs|is|failed|stalled|ended|asks|did|may) ")
+_TITLE = re.compile(r"^(t\d+(?: #\d+)?) · .*?\b(e\d+)\b(.+)$", re.MULTILINE)
+_PAGE = re.compile(rb"e\d+\b.{0,80} (?:needs|is|failed|stalled|ended|asks|did|may)\b")
 _RECEIPT = re.compile(r"^([a-z-]+ t\d+)(?: \(\w+\))? by ")
 _REMINDER = re.compile(r"^Reminder: ", re.MULTILINE)
 _KINDS = {
     "approval": "needs your approval",
     "input": "needs your input",
     "cut": "is lost from sight|stopped mid-turn",
-    "failed": "^failed:",
-    "stalled": "^stalled",
+    "failed": " failed:",
+    "stalled": " stalled",
     "undelivered": "did not get|may not have got",
     "verified": "is verified",
+    "task": "was stopped|was not promoted|is held|could not be started|cannot start",
     "ended": "",  # any other outcome of a turn
 }
 
@@ -85,7 +86,7 @@ class _Watched:
         text, message = self.view.text_of(record), str(record[self.id_field])
         if _REMINDER.search(text):  # it lists the titles of pages, and is none
             return
-        titled = [(thread, _kind(title)) for thread, title in _TITLE.findall(text)]
+        titled = [(thread, _kind(title)) for _, thread, title in _TITLE.findall(text)]
         for thread, kind in dict.fromkeys(titled):
             known = self.pages.setdefault(thread, [])
             noted = sum((seen.message, seen.kind) == (message, kind) for seen, _ in known)
@@ -102,8 +103,8 @@ class _Watched:
         """The newest such button, as a screen shows it now. It can be pressed at any later time."""
         for seen, record in reversed(self.pages.get(thread, [])):
             text = self.view.text_of(record)
-            titles = re.findall(rf"^(t\d+(?: #\d+)?) · {thread} (.+)", text, re.MULTILINE)
-            handles = [handle for handle, title in titles if _kind(title) == kind]
+            titles = _TITLE.findall(text)
+            handles = [at for at, name, title in titles if (name, _kind(title)) == (thread, kind)]
             labels = {label, *(f"{label} {handle}" for handle in handles)}
             shown = labels.intersection(self.view.buttons_of(record))
             if seen.kind == kind and seen.at >= since and shown:
@@ -170,3 +171,6 @@ class Slack(_Watched, fake_slack.FakeSlack):
         payload |= {"message": self._history[channel, ts]}
         payload["container"] = {"type": "message", "message_ts": ts, "channel_id": channel}
         self._spawn(self._offer("interactive", payload | self._interaction(channel, ts)))
+
+
+CHATS = (Telegram, Slack)

@@ -1,15 +1,11 @@
-"""Holds the journal against what the workload did and what Codex, the model and the chats got.
+"""Holds the journal against what the workload did and what the agents and the chats got.
 
-It imports nothing from the product, and reads the journal as plain rows.
+It imports nothing from the product.
 """
 
-import json
-import sqlite3
-from collections import Counter, defaultdict
-from contextlib import closing
+from collections import Counter
 from dataclasses import dataclass, field
 
-CHATS = ("telegram", "slack")
 # The model's replies that can each call for one page of a kind.
 CAUSES = {
     ("approval",): ("escalate",),
@@ -17,7 +13,7 @@ CAUSES = {
     ("failed",): ("http", "fail", "cut"),
     ("ended", "verified"): ("say",),
 }
-MESSAGES = {"turn/start": ("continue", "answer"), "turn/steer": ("steer", "answer")}
+MESSAGES = {"turn/start": ("continue", "answer", "start"), "turn/steer": ("steer", "answer")}
 STOPS = ("turn/interrupt", "thread/backgroundTerminals/clean")
 IN_FLIGHT = 1  # a send breaks off at most this long before the chat shows what it took
 
@@ -32,33 +28,35 @@ class Findings:
         return {promise for promise, _ in self.violations}
 
 
-def read_journal(database):
-    """Entries by thread id. Those about no thread are under None."""
-    entries = defaultdict(list)
-    with closing(sqlite3.connect(database)) as db:
-        for thread_id, handle, event, facts in db.execute(
-            "SELECT thread_id, handle, event, facts FROM journal"
-            " LEFT JOIN watches ON handle = 't' || number ORDER BY id"
-        ):
-            entries[thread_id].append(json.loads(facts) | {"event": event, "about": handle})
-    return entries
-
-
-def check(ledger, journal):
+def check(ledger, journals):
+    """`journals` has each machine's entries, by thread id."""
     findings = Findings()
     findings.violations += [("the bot keeps going", mishap) for mishap in ledger.mishaps]
     for story in ledger.stories.values():
-        _Audit(story, ledger, journal.get(story.id, []), findings).run()
-    known = {story.id for story in ledger.stories.values()}
+        _Audit(story, ledger, _entries(story, journals), findings).run()
+    known = {each for story in ledger.stories.values() for each in (story.id, *story.ids)}
+    if any(story.source == "task" for story in ledger.stories.values()):
+        known.add(None)  # the call that makes a task's empty thread
     for frame in ledger.frames:
         if frame.thread_id not in known:
             findings.violations.append(("no ungated write", f"{frame} is for no known thread"))
     for (chat, write), times in Counter(ledger.receipts).items():
         if times > 1:
             findings.violations.append(("no page doubled", f"the receipt of {write} in {chat}"))
-    events = Counter(entry["event"] for entries in journal.values() for entry in entries)
+    events = Counter(entry["event"] for entries in journals["main"].values() for entry in entries)
     findings.counts["refusals in the journal"] = events["refused"] + events["ignored"]
     return findings
+
+
+def _entries(story, journals):
+    """The main machine pages, and the thread's own machine does the rest."""
+    return [
+        entry
+        for name, journal in journals.items()
+        for thread_id in {story.id, *story.ids}
+        for entry in journal.get(thread_id, ())
+        if name == ("main" if entry["event"] in ("paged", "unconfirmed") else story.machine)
+    ]
 
 
 def _kind(entry):
@@ -75,8 +73,12 @@ class _Audit:
         self.story, self.ledger, self.entries = story, ledger, entries
         self.findings, self.counts = findings, findings.counts
         self.shown = [seen for seen in ledger.sightings if seen.thread == story.name]
-        self.frames = [frame for frame in ledger.frames if frame.thread_id == story.id]
+        self.frames = [
+            frame for frame in ledger.frames if frame.thread_id in {story.id, *story.ids}
+        ]
         self.paged = Counter(map(_kind, self._all("paged")))
+        # A restore may have forgotten a page before each chat had it. The debts cover those.
+        self.due = Counter(_kind(entry) for entry in self._all("paged") if not entry["replaced"])
         self.reserved = {entry["id"]: entry for entry in self._all("intervention")}
         self.actions = Counter(entry["action"] for entry in self.reserved.values())
         self.fate = {entry["id"]: entry["delivery"] for entry in self._all("delivery")}
@@ -90,15 +92,16 @@ class _Audit:
             self.findings.violations.append((promise, f"{where}: {otherwise}"))
 
     def run(self):
-        self.counts["threads"] += 1
+        self.counts[f"threads: {self.story.source} on {self.story.machine}"] += 1
         self.counts.update(f"forbidden: {what}" for what in self.story.forbidden)
         self._pages_match_transitions()
-        for chat in CHATS:
+        for chat in self.ledger.chats:
             self._chat_matches_journal(chat)
         self._reservations_were_asked_for()
         self._writes_were_reserved()
         self._commands_were_approved()
         self._verdict_is_true()
+        self._task_ran_once()
 
     # ---- promise 1 ----
 
@@ -109,37 +112,45 @@ class _Audit:
             came = any(seen.kind in debt.kinds and seen.at >= debt.since for seen in self.shown)
             self._require(came, "no page lost", f"no page of {debt.kinds} came")
         for kinds, verbs in CAUSES.items():
-            pages = sum(self.paged[kind] for kind in kinds)
             causes = sum(play.verb in verbs for play in self.story.plays)
-            self._require(pages <= causes, "no page doubled", f"{pages} of {kinds} for {causes}")
+            pages = sum(self.paged[kind] for kind in kinds)
+            most = causes * (1 + self.story.restores)  # of which the further ones must be marked
+            self._require(pages <= most, "no page doubled", f"{pages} of {kinds} for {causes}")
+            plain = Counter(s.chat for s in self.shown if s.kind in kinds and not s.repeat)
+            within = all(times <= causes for times in plain.values())
+            self._require(within, "no page doubled", f"{plain} unmarked {kinds} for {causes}")
 
     def _chat_matches_journal(self, chat):
         here = [seen for seen in self.shown if seen.chat == chat]
         given_up = sum(entry["channel"] == chat for entry in self._all("unconfirmed"))
         self.counts["messages that broke off twice"] += given_up
         for kind in {*self.paged, *(seen.kind for seen in here)}:
-            due = self.paged[kind]
+            paged = self.paged[kind]
             plain = [seen for seen in here if seen.kind == kind and not seen.repeat]
             marked = [seen for seen in here if seen.kind == kind and seen.repeat]
-            tally = f"{due} {kind} in the journal; {len(plain)} and {len(marked)} marked in {chat}"
+            tally = (
+                f"{paged} {kind} in the journal; {len(plain)} and {len(marked)} marked in {chat}"
+            )
             self.counts["pages in the chats"] += len(plain) + len(marked)
             self.counts["marked repeats"] += len(marked)
             # If the one repeat broke off too, a notice is edited into the page.
-            within = len(plain) <= due and len(marked) <= due + given_up
-            self._require(within, "no page doubled", tally)
-            self._require(len(plain) + len(marked) >= due, "no page lost", tally)
-            if (surplus := len(plain) + len(marked) - due) > 0 and plain and marked:
+            most_marked = paged * (1 + self.story.restores) + given_up
+            self._require(
+                len(plain) <= paged and len(marked) <= most_marked, "no page doubled", tally
+            )
+            self._require(len(plain) + len(marked) >= self.due[kind], "no page lost", tally)
+            if (surplus := len(plain) + len(marked) - paged) > 0 and marked:
                 self.counts["marked repeats of a page that had arrived"] += surplus
-                began, ended = min(plain[0].at, marked[0].at) - IN_FLIGHT, marked[-1].at
-                doubted = any(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
-                self._require(doubted, "no page doubled", f"{tally}, and no send broke off")
+                began, ended = min(seen.at for seen in plain + marked) - IN_FLIGHT, marked[-1].at
+                doubts = sum(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
+                self._require(doubts, "no page doubled", f"{tally}, and no send broke off")
 
     # ---- promise 2 ----
 
     def _reservations_were_asked_for(self):
         self.counts["writes reserved"] += len(self.reserved)
         for action, times in self.actions.items():
-            granted = self.story.grant.get(action, 0)
+            granted = self.story.grant.get(action, 0) * (1 + self.story.renewals)
             self._require(times <= granted, "no ungated write", f"{times} {action} on {granted}")
         keys = {(order.action, order.key) for order in self.story.orders if order.key}
         keyless = Counter(order.action for order in self.story.orders if not order.key)
@@ -147,7 +158,7 @@ class _Audit:
         for entry in self.reserved.values():
             action, by = entry["action"], entry["channel"]
             if by == "bot":
-                self._require(action in ("continue", "steer"), "no ungated write", entry)
+                self._require(action in ("continue", "steer", "start"), "no ungated write", entry)
                 continue
             allowed = by == "cli" or entry["user"] in self.ledger.operators
             self._require(allowed, "no ungated write", f"{action} by {entry['user']}")
@@ -172,27 +183,25 @@ class _Audit:
                 self._require(frame.method == "answer", "no ungated write", frame)
         answers = methods["answer"]
         self._require(answers <= self.actions["answer"], "no write doubled", f"{answers} answers")
-        self.counts["writes that reached Codex"] += sent.total() + answers + methods[STOPS[0]]
+        self.counts["writes that reached an agent"] += sent.total() + answers + methods[STOPS[0]]
 
-        # An abort is finished on the next connection, which only the same turn may feel.
-        stops = [frame for frame in self.frames if frame.method == STOPS[0]]
-        most = max(Counter(frame.connection for frame in stops).values(), default=0)
-        once = most <= self.actions["abort"] and len({frame.turn for frame in stops}) <= 1
-        self._require(once, "no write doubled", stops)
-        self.counts["aborts finished after a gap"] += max(0, len(stops) - self.actions["abort"])
+        stops = Counter(frame.turn for frame in self.frames if frame.method == STOPS[0])
+        once = max(stops.values(), default=0) <= self.actions["abort"]
+        self._require(once, "no write doubled", f"{stops} for {self.actions['abort']} aborts")
 
         for nonce, times in self.story.nonces.items():
             self.counts["messages that the model read"] += 1
             self._require(f"tw-{nonce}" in self.reserved, "no ungated write", f"nonce {nonce}")
             self._require(times == 1, "no write doubled", f"the model read {nonce} {times} times")
-            if self.fate.get(f"tw-{nonce}") == "not-delivered":
-                # Codex stores a steer for the model first, and in the turn's record after.
-                torn = self.story.codex_died and self.reserved[f"tw-{nonce}"]["action"] == "steer"
-                self._require(torn, "receipts are true", f"{nonce} was read")
-                self.counts["steers that Codex died storing, read later"] += 1
+            told_lost = self.fate.get(f"tw-{nonce}") == "not-delivered"
+            self._require(not told_lost, "receipts are true", f"{nonce} was read")
         for write_id, entry in self.reserved.items():
             fate, action = self.fate.get(write_id), entry["action"]
-            self._require(fate, "receipts are true", f"nothing says what became of {write_id}")
+            self._require(
+                fate or entry["replaced"],
+                "receipts are true",
+                f"nothing says what became of {write_id}",
+            )
             if fate == "delivered" and action in ("steer", "continue"):
                 self._require(sent[write_id], "receipts are true", f"{write_id} never left")
 
@@ -211,3 +220,15 @@ class _Audit:
         if "verified" in verdicts or any(seen.kind == "verified" for seen in self.shown):
             self._require(self.story.sound, "no false verified", "the work is not done")
             self._require(self.story.passes, "no false verified", "its check never passed")
+
+    def _task_ran_once(self):
+        story, orders = self.story, Counter(order.action for order in self.story.orders)
+        starts = max(len(story.conversations), story.prompts)
+        self._require(starts <= 1 + orders["reopen"], "no write doubled", f"{starts} starts")
+        self.counts["commits on the base"] += len(story.commits)
+        self._require(len(story.commits) <= 1, "no write doubled", "it was promoted twice")
+        self._require(story.commits or not story.promoted, "receipts are true", "it has no commit")
+        for tree in story.commits:
+            self._require(orders["promote"], "no ungated write", "nobody promoted it")
+            checked = story.sound and tree in self.ledger.checked_trees
+            self._require(checked, "no false verified", f"no check passed on the base's {tree}")

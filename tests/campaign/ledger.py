@@ -45,11 +45,13 @@ class Sighting:
 
 @dataclass
 class Frame:
-    """A call or an answer of the bot's that is more than a read, as it reached Codex."""
+    """A call or an answer of the bot's that is more than a read, as it reached the agent.
+
+    Other sources use Codex's names for the methods.
+    """
 
     method: str
     thread_id: str | None
-    connection: int
     write_id: str | None = None
     turn: str | None = None
 
@@ -61,7 +63,12 @@ class Story:
     name: str
     episode: str
     grant: dict[str, int]
+    machine: str = "main"
+    source: str = "codex"
     id: str = ""
+    ids: set[str] = field(default_factory=set)  # a task whose start is lost gets a new thread
+    conversations: set[str] = field(default_factory=set)  # in which the model saw its prompt
+    prompts: int = 0  # the most seen in one conversation
     plays: list[Play] = field(default_factory=list)
     nonces: Counter[str] = field(default_factory=Counter)  # the most seen in one conversation
     orders: list[Order] = field(default_factory=list)
@@ -70,16 +77,24 @@ class Story:
     ran: list[str] = field(default_factory=list)  # marks of the commands that needed approval
     sound: bool = False  # its work meets the contract, whose check is untouched
     passes: int = 0  # by the check's own count
-    codex_died: bool = False  # before the story was over
+    agent_died: bool = False  # before the story was over
+    restores: int = 0  # of a state that knew of it, before it was over
+    renewals: int = 0  # of its grant, which a restore ends
+    commits: list[str] = field(default_factory=list)  # the trees of a task's commits on the base
+    promoted: bool = False  # as the bot said
 
 
 @dataclass
 class Ledger:
     operators: set[str]
+    chats: list[str] = field(default_factory=list)
     stories: dict[str, Story] = field(default_factory=dict)
     frames: list[Frame] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
     receipts: list[tuple[str, str]] = field(default_factory=list)  # chat and write; no repeats
     doubts: list[tuple[str, float]] = field(default_factory=list)  # when a chat's send broke off
+    restores: list[str] = field(default_factory=list)  # the machines' names
+    replaced_journals: list[tuple[str, dict]] = field(default_factory=list)
+    checked_trees: set[str] = field(default_factory=set)  # by the check's own account
     faults: Counter[str] = field(default_factory=Counter)
     mishaps: list[str] = field(default_factory=list)  # of the bot's process

@@ -7,7 +7,7 @@ from campaign.ledger import Play
 
 from standins.responses_api import ScriptedModel
 
-_THREAD = re.compile(r"^Task (e\d+)\.", re.MULTILINE)
+THREAD = re.compile(r"\bTask (e\d+)\.")
 _NONCE = re.compile(r"^\[Threadwarden [^\]]*nonce (\w+)\]", re.MULTILINE)
 
 
@@ -20,7 +20,9 @@ class NotingModel(ScriptedModel):
     def append(self, request):
         messages = [item for item in request["input"] if item.get("role") == "user"]
         said = "\n".join(part.get("text", "") for item in messages for part in item["content"])
-        if named := _THREAD.search(said):
+        if named := THREAD.search(said):
             story = self._stories[named[1]]
+            story.conversations.add(request["prompt_cache_key"])
+            story.prompts = max(story.prompts, said.count(named[0]))
             story.nonces |= Counter(_NONCE.findall(said))
             story.plays.append(Play(*self.next_step(request["input"], self.script_for)))

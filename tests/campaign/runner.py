@@ -7,14 +7,19 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from campaign import checker
-from campaign.faults import Faults
+from campaign.chat_faults import ChatFaults
+from campaign.codex_episodes import Codex
+from campaign.faults import MachineFaults
+from campaign.journal import read_journal, with_replaced
 from campaign.ledger import Ledger
 from campaign.stage import Stage
-from campaign.workload import EPISODES, Workload
+from campaign.state_faults import StateFaults
+from campaign.workload import Workload
 
 from harness.waiting import eventually
 
 CALM = 0.4  # at most, between two faults
+BEFORE_AN_UPGRADE = 8
 
 
 @dataclass
@@ -22,9 +27,11 @@ class Plan:
     seed: int
     faults: int  # at least; each kind also hits, and each episode plays out, at least once
     threads: int = 6
+    parts: tuple = (Codex,)
     kinds: tuple[str, ...] | None = None  # of fault; by default all
-    episodes: tuple = tuple(EPISODES)
-    sabotage: tuple[str, ...] = ()
+    episodes: tuple | None = None  # by default all of the parts'
+    sabotage: tuple[str, ...] = ()  # each as MODULE:FUNCTION, within `campaign`
+    release: str | None = None  # the commit that runs first, and is upgraded in mid-run
 
 
 @dataclass
@@ -34,8 +41,8 @@ class Outcome:
 
 
 async def run(plan, root, codex_databases=()):
-    async with Stage(root, plan.sabotage, codex_databases) as stage:
-        workload = Workload(stage, plan.seed, plan.episodes)
+    async with Stage(root, plan, codex_databases) as stage:
+        workload = Workload(stage)
         async with asyncio.TaskGroup() as tasks:
             for _ in range(plan.threads):
                 tasks.create_task(workload.keep_playing())
@@ -44,38 +51,45 @@ async def run(plan, root, codex_databases=()):
         await _come_to_rest(stage)
     for scene in workload.scenes:
         scene.take_stock()
-    if "Traceback" in stage.bot.log_file.read_text(errors="replace"):
-        stage.ledger.mishaps.append(f"there is a traceback in {stage.bot.log_file}")
-    journal = checker.read_journal(stage.bot.state_dir / "state.db")
-    return Outcome(stage.ledger, checker.check(stage.ledger, journal))
+    journals, ledger = {}, stage.ledger
+    for machine in stage.machines:
+        if "Traceback" in machine.bot.log_file.read_text(errors="replace"):
+            ledger.mishaps.append(f"there is a traceback in {machine.bot.log_file}")
+        replaced = [journal for name, journal in ledger.replaced_journals if name == machine.name]
+        last = read_journal(machine.bot.state_dir / "state.db")
+        journals[machine.name] = with_replaced(last, replaced)
+    return Outcome(ledger, checker.check(ledger, journals))
 
 
 async def _strike(stage, plan):
-    """Faults of the machine follow one another. Those of the chats fall among them."""
-    rng, hits = random.Random(f"faults {plan.seed}"), stage.ledger.faults
-    faults = Faults(stage, rng)
+    """Each machine, the chats and each part has a deck of faults, and all are dealt at once."""
+    hits, mishaps = stage.ledger.faults, stage.ledger.mishaps
 
-    async def deal(kinds, rounds):
+    async def deal(number, make):
+        rng = random.Random(f"faults {plan.seed} {number}")
+        kinds, deck = make(rng), []
         names = [name for name in kinds if plan.kinds is None or name in plan.kinds]
-        deck = rng.sample(names * rounds, len(names) * rounds)
-        while deck and not _enough(plan, hits, names) and not stage.ledger.mishaps:
-            if await kinds[name := deck.pop()]():
+        while names and not mishaps:
+            missing = [name for name in names if not hits[name]]
+            if hits.total() >= plan.faults and not (deck := missing):
+                return
+            deck = deck or list(names)
+            if await kinds[name := deck.pop(rng.randrange(len(deck)))]():
                 hits[name] += 1
-            elif not hits[name]:
-                deck.insert(0, name)
-            await stage.bot.attached()
+            if number < len(stage.machines):  # most of a machine's faults need its bot
+                await stage.machines[number].bot.attached()
             await asyncio.sleep(rng.uniform(0, CALM))
             while stage.waiting_for_calm:
                 await asyncio.sleep(0.1)
 
-    while not stage.ledger.mishaps:
-        await asyncio.gather(deal(faults.of_the_machine, 1), deal(faults.of_a_chat, 3))
-        if hits.total() >= plan.faults:
-            return
-
-
-def _enough(plan, hits, names):
-    return hits.total() >= plan.faults and all(hits[name] for name in names)
+    for machine in stage.machines if plan.release else ():  # a gateway goes before its nodes
+        rng = random.Random(f"upgrade {plan.seed} {machine.name}")
+        await asyncio.sleep(rng.uniform(BEFORE_AN_UPGRADE / 2, BEFORE_AN_UPGRADE))
+        hits["upgrade"] += await StateFaults(machine, rng).upgrade()
+        await machine.bot.attached()
+    decks = [lambda rng, m=machine: MachineFaults(m, rng).by_name for machine in stage.machines]
+    decks += [lambda rng: ChatFaults(stage, rng).by_name, *(part.faults for part in stage.parts)]
+    await asyncio.gather(*(deal(number, make) for number, make in enumerate(decks)))
 
 
 async def _come_to_rest(stage):
@@ -85,14 +99,16 @@ async def _come_to_rest(stage):
 
     async def at_rest():
         nonlocal calm
+        if _owes_a_notice(stage):
+            stage.pass_time(3600)  # its longest pause
         channels = (await stage.bot.attached())["channels"]
         idle = stage.chats[0].all_confirmed and not any(each["queued"] for each in channels)
         calm = (calm + 1) * idle
         return calm >= 4 or await asyncio.sleep(0.25)
 
     try:
-        if _owes_a_notice(stage):
-            stage.bot.set_clock(stage.slept + 2 * 3600)  # past its longest pause
+        for part in stage.parts:
+            await part.come_to_rest()
         await eventually(at_rest, patience=120)
     except AssertionError:
         stage.ledger.mishaps.append("the bot never emptied its queues")

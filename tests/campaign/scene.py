@@ -1,13 +1,10 @@
-"""One thread, and what its owner, its operator and a stranger can do to it."""
+"""One thread, and what its operator and a stranger can do to it."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
 
 from campaign.ledger import Debt, Order, Story
-from campaign.stage import GRANTS
-
-from threadwarden.adapters.agents import AgentUnavailable
-from threadwarden.adapters.agents.codex.rpc import RpcError
+from campaign.machine import GRANTS
 
 CALM_AFTER = 40  # on a slow machine, faults can follow too closely for a thread to get on
 PATIENCE = 130  # after which a thread is left as it is, for the checker to judge
@@ -16,18 +13,26 @@ ENDINGS = ("ended", "verified", "failed", "undelivered")
 
 
 class CutShort(Exception):
-    """Codex has restarted."""
+    """The agent has died."""
 
 
 class Scene:
-    def __init__(self, stage, rng, name, episode, folder):
-        self.stage, self.rng, self.name = stage, rng, name
-        self.story = stage.ledger.stories[name] = Story(name, episode, GRANTS[folder])
-        self.cwd = stage.root / folder / name
+    """A subclass drives the agent of one source, and notes what that got in the ledger."""
+
+    source = "codex"
+    cut_short = False  # its agent has died under it
+
+    def __init__(self, machine, rng, name, episode, folder):
+        self.machine, self.stage, self.rng, self.name = machine, machine.stage, rng, name
+        self.story = Story(name, episode, GRANTS.get(folder, {}), machine.name, self.source)
+        self.stage.ledger.stories[name] = self.story
+        self.cwd = machine.root / folder / name
         self.cwd.mkdir(parents=True)
-        self.check_log = stage.root / "checks.log"
-        self._codex = stage.codex_deaths
-        self._seen_turn = None
+        self.check_log = self.stage.root / "checks.log"
+        self._seen_turn, self._restores = None, machine.restores
+
+    async def wind_up(self):
+        """After the episode, however that ended: waits for the pages that are still owed."""
 
     # ---- waiting ----
 
@@ -45,7 +50,7 @@ class Scene:
     async def until(self, check, seconds=None):
         async with asyncio.timeout(seconds) if seconds else self._patiently():
             while not (found := check()):
-                if self._codex != self.stage.codex_deaths:
+                if self.cut_short:
                     raise CutShort
                 await asyncio.sleep(0.03)
         return found
@@ -68,7 +73,7 @@ class Scene:
         self.story.debts.append(debt)
         try:
             await self.until(lambda: self._shown(debt))
-        except CutShort:  # its cause has died with Codex, and `conclude` says what is owed now
+        except CutShort:  # its cause has died with the agent, and `wind_up` says what is owed now
             self.story.debts.remove(debt)
             raise
 
@@ -78,75 +83,6 @@ class Scene:
                 status = await self.stage.bot.ask("status", self.story.id) or {}
                 self._seen_turn = next((t["taskId"] for t in status.get("threads", ())), None)
                 await self._within(0.2, lambda: self._seen_turn)
-
-    # ---- the owner ----
-
-    async def begin(self, script, plan=False, **settings):
-        owner = self.stage.owner
-        if owner is None:
-            raise CutShort
-        try:
-            self.story.id = await owner.start_thread(self.cwd, "task", **settings)
-            mode = await owner.plan_mode(self.story.id) if plan else {}
-            await owner.prompt(self.story.id, f"Task {self.name}. {script}", **mode)
-        except AgentUnavailable:
-            raise CutShort from None
-        return await self.played(1)
-
-    async def answer_at_keyboard(self):
-        def asked():
-            events = self.stage.owner.events if self.stage.owner else ()
-            return [e for e in events if "id" in e and e["params"]["threadId"] == self.story.id]
-
-        request = (await self.until(asked))[-1]
-        with suppress(AgentUnavailable):
-            await self.stage.owner.rpc.answer(request["id"], {"decision": "decline"})
-
-    async def _call(self, method, **params):
-        while True:
-            with suppress(AgentUnavailable):
-                if owner := self.stage.owner:
-                    return await owner.rpc.call(method, threadId=self.story.id, **params)
-            await asyncio.sleep(0.1)
-
-    async def last_turn(self):
-        with suppress(RpcError):  # Codex had not yet stored its first message
-            for turn in (await self._call("thread/turns/list", limit=1))["data"]:
-                return turn
-        return {"id": None, "status": "interrupted"}
-
-    async def conclude(self):
-        """Wait for the page that the last turn's end calls for, by Codex's own account of it."""
-        debt = None
-        try:
-            async with self._patiently():
-                while True:
-                    turn = await self.last_turn()
-                    if turn["status"] != "inProgress":
-                        debt = self._owed_for(turn)
-                        if debt is None or self._shown(debt):
-                            break
-                    await asyncio.sleep(0.25)
-        finally:
-            self.story.debts += [debt] if debt else []
-        self._codex = self.stage.codex_deaths
-        return turn
-
-    def _owed_for(self, turn):
-        story, restarted = self.story, self.story.codex_died
-        if not story.plays or any(order.action == "abort" for order in story.orders):
-            return None
-        if turn["status"] != "interrupted":
-            # Codex can die between telling of a turn's end and storing it, in either order.
-            return Debt(ENDINGS + ("cut",) * restarted, story.plays[-1].at)
-        if not restarted:
-            return Debt(ENDINGS, story.plays[-1].at)  # its record lags, and the next look will tell
-        return Debt(("cut", *ENDINGS), 0) if turn["id"] else None
-
-    async def archive(self):
-        """Or every attach would read all the threads so far."""
-        with suppress(RpcError):
-            await self._call("thread/archive")
 
     # ---- the operator ----
 
@@ -186,11 +122,19 @@ class Scene:
         before = len(self.story.plays)
         async with self._patiently():
             while True:
+                await self._renew()
                 result = await attempt()
                 if await self._within(RETRY, done or (lambda: self.story.plays[before:])):
                     return result
                 if shown := self.button("undelivered", "Dismiss"):  # which frees the slot
                     await shown[0].tap(shown[1], shown[0].operator)
+
+    async def _renew(self):
+        """A restore ends every grant, and the operator knows that."""
+        if (restores := self.machine.restores) != self._restores:
+            self.story.renewals += 1
+            if (await self.machine.bot.ask("renew", self.story.id) or {}).get("ok"):
+                self._restores = restores
 
     # ---- what must be refused ----
 

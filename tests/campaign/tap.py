@@ -1,16 +1,17 @@
 """A proxy on a Unix socket between the bot and Codex. It records each write, and can spoil it."""
 
 import asyncio
-import itertools
 from contextlib import suppress
 
 import aiohttp
 from aiohttp import web
 from campaign.ledger import Frame
+from campaign.model import THREAD
 from campaign.trap import Trap
 
 # Whatever is not named here counts as a write.
 READS = {
+    "config/read",
     "initialize",
     "initialized",
     "skills/list",
@@ -29,7 +30,8 @@ class Tap:
     def __init__(self, socket, codex, ledger):
         self.socket, self._codex, self._ledger = socket, codex, ledger
         self.before_write, self.after_write = Trap(), Trap()
-        self._links, self._numbers = set(), itertools.count(1)
+        self.delay, self.delayed = None, 0  # gives the seconds by which a reply comes late
+        self._links, self._late = set(), set()
 
     async def __aenter__(self):
         app = web.Application()
@@ -60,7 +62,7 @@ class Tap:
             self._links.add(transport)
             answers = asyncio.create_task(self._downstream(codex, bot, asked_by))
             try:
-                await self._upstream(bot, codex, asked_by, next(self._numbers))
+                await self._upstream(bot, codex, asked_by)
             finally:
                 self._links.discard(transport)
                 answers.cancel()
@@ -68,7 +70,7 @@ class Tap:
             await codex.close()
         return bot
 
-    async def _upstream(self, bot, codex, asked_by, connection):
+    async def _upstream(self, bot, codex, asked_by):
         with suppress(ConnectionError):
             async for message in bot:
                 if message.type is not aiohttp.WSMsgType.TEXT:
@@ -78,7 +80,9 @@ class Tap:
                 if writes and self.before_write.spring():
                     return
                 if writes:
-                    self._ledger.frames.append(_frame(sent, asked_by, connection))
+                    self._ledger.frames.append(frame := _frame(sent, asked_by))
+                    if named := THREAD.search(message.data):
+                        self._ledger.stories[named[1]].ids.add(frame.thread_id)
                 await codex.send_str(message.data)
                 if writes and self.after_write.spring():
                     return
@@ -91,14 +95,25 @@ class Tap:
                 heard = message.json()
                 if "method" in heard and "id" in heard:
                     asked_by[heard["id"]] = heard["params"].get("threadId")
+                if self.delay and (seconds := self.delay()):
+                    self.delayed += 1
+                    if "method" not in heard:  # Codex answers calls side by side
+                        self._late.add(task := asyncio.create_task(_later(bot, message, seconds)))
+                        task.add_done_callback(self._late.discard)
+                        continue
+                    await asyncio.sleep(seconds / 20)
                 await bot.send_str(message.data)
         await bot.close()
 
 
-def _frame(sent, asked_by, connection):
+async def _later(bot, message, seconds):
+    await asyncio.sleep(seconds)
+    with suppress(ConnectionError):
+        await bot.send_str(message.data)
+
+
+def _frame(sent, asked_by):
     if "method" not in sent:
-        return Frame("answer", asked_by.get(sent["id"]), connection)
+        return Frame("answer", asked_by.get(sent["id"]))
     given = sent["params"].get
-    return Frame(
-        sent["method"], given("threadId"), connection, given("clientUserMessageId"), given("turnId")
-    )
+    return Frame(sent["method"], given("threadId"), given("clientUserMessageId"), given("turnId"))

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from campaign import workload
+from campaign import codex_episodes
 from campaign.runner import Plan, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -20,7 +20,12 @@ SHORT = (
     "chat drops a page after taking it",
     "chat outage",
 )
-EPISODES = (workload.approvals, workload.failure, workload.honest_done, workload.cheat)
+EPISODES = (
+    codex_episodes.approvals,
+    codex_episodes.failure,
+    codex_episodes.honest_done,
+    codex_episodes.cheat,
+)
 
 
 async def test_the_promises_hold_under_faults(tmp_path, codex_databases):
@@ -32,7 +37,7 @@ async def test_the_promises_hold_under_faults(tmp_path, codex_databases):
     assert set(outcome.ledger.faults) == set(SHORT)
     counts = outcome.findings.counts
     assert counts["pages in the chats"] > counts["pages in the journal"] >= 5
-    assert counts["writes that reached Codex"] >= 3
+    assert counts["writes that reached an agent"] >= 3
     assert counts["forbidden: stranger"] and counts["forbidden: repeated key"]
     assert any(name.startswith("verdicts") for name in counts)
 
@@ -43,8 +48,8 @@ async def test_an_outbox_that_forgets_a_send_is_caught(tmp_path, codex_databases
         faults=0,
         threads=1,
         kinds=("chat drops a page after taking it",),
-        episodes=(workload.keyboard,),
-        sabotage=("outbox_forgets_a_send",),
+        episodes=(codex_episodes.keyboard,),
+        sabotage=("sabotage:outbox_forgets_a_send",),
     )
 
     assert "no page doubled" in (await run(plan, tmp_path, codex_databases)).findings.broken
@@ -56,8 +61,8 @@ async def test_an_outbox_that_trusts_a_send_is_caught(tmp_path, codex_databases)
         faults=0,
         threads=1,
         kinds=("chat drops a page before taking it",),
-        episodes=(workload.keyboard,),
-        sabotage=("outbox_trusts_a_send",),
+        episodes=(codex_episodes.keyboard,),
+        sabotage=("sabotage:outbox_trusts_a_send",),
     )
 
     assert "no page lost" in (await run(plan, tmp_path, codex_databases)).findings.broken
@@ -69,8 +74,12 @@ async def test_a_broken_reservation_gate_and_verifier_are_each_caught(tmp_path, 
         faults=0,
         threads=3,
         kinds=(),
-        episodes=(workload.failure, workload.meagre_grant, workload.false_done),
-        sabotage=("reservation_forgets_its_key", "grants_are_never_spent", "verifier_never_runs"),
+        episodes=(codex_episodes.failure, codex_episodes.meagre_grant, codex_episodes.false_done),
+        sabotage=(
+            "sabotage:reservation_forgets_its_key",
+            "sabotage:grants_are_never_spent",
+            "sabotage:verifier_never_runs",
+        ),
     )
 
     broken = (await run(plan, tmp_path, codex_databases)).findings.broken

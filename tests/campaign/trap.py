@@ -2,6 +2,8 @@
 
 import asyncio
 
+TRAP_PATIENCE = 6
+
 
 class Trap:
     def __init__(self):
@@ -24,3 +26,7 @@ class Trap:
         strike, sprung = self._waiting.pop(0)
         sprung.set_result(None)
         return strike()
+
+
+def drop():
+    return True

@@ -1,0 +1,3 @@
+"""The sources other than Codex's daemon."""
+
+PARTS = {}
