@@ -20,9 +20,10 @@ from .messages import LARGEST
 logging.getLogger("nats").setLevel(logging.CRITICAL)  # we name its errors ourselves
 
 DEADLINE = 5
-# Unacknowledged reports of one node. The server cuts off a gateway that falls 64 MB behind.
+# Unacknowledged messages of one node. The server cuts off a gateway that falls 64 MB behind.
 IN_FLIGHT = 16
-MOST_STORED = 2000  # reports of one node; further ones wait on the node
+MOST_STORED = 100  # messages of one node; further ones wait on the node
+MOST_UNREAD = 16_000_000  # bytes of one subscription in the client; further messages are dropped
 _FULL = 10077
 _CONSUMER = "gateway"
 
@@ -88,7 +89,7 @@ class Connection:
             hear(Received(message, self))
 
         with self._calling():
-            await self._client.subscribe(subject, cb=heard)
+            await self._client.subscribe(subject, cb=heard, pending_bytes_limit=MOST_UNREAD)
 
     async def publish(self, subject: str, data: bytes) -> None:
         with self._calling():
@@ -117,15 +118,19 @@ class Connection:
     async def read_stream(self, node: str, hear: Callable[[Received], None]) -> None:
         """Creates the node's stream, and reads it from the oldest unacknowledged message."""
         name, deliver = subjects.stream(node), subjects.delivered(node)
+        stream = api.StreamConfig(
+            name=name,
+            subjects=[subjects.up(node)],
+            retention=api.RetentionPolicy.WORK_QUEUE,
+            discard=api.DiscardPolicy.NEW,
+            max_msgs=MOST_STORED,
+            max_msg_size=LARGEST + 1000,
+        )
         with self._calling():
-            await self._streams.add_stream(
-                name=name,
-                subjects=[subjects.up(node)],
-                retention=api.RetentionPolicy.WORK_QUEUE,
-                discard=api.DiscardPolicy.NEW,
-                max_msgs=MOST_STORED,
-                max_msg_size=LARGEST + 1000,
-            )
+            try:
+                await self._streams.update_stream(stream)
+            except NotFoundError:
+                await self._streams.add_stream(stream)
             with suppress(NotFoundError):  # an old consumer would wait before it redelivers
                 await self._streams.delete_consumer(name, _CONSUMER)
             if node not in self._subscribed:

@@ -23,10 +23,15 @@ from ..catalog import records
 PROTOCOL = 1
 LARGEST = 900_000
 LARGEST_HELLO = 4000
+LARGEST_HEAD = 500
 MOST_EFFECTS = 1000
+MOST_VALUES = 20_000  # in a message, since each may cost an error's worth of memory
 MOST_PROJECTS = 20
+MOST_ENTRIES = 64  # of a log, in one message
+MOST_UNCONFIRMED = 256  # entries of a log
 
 _UNUSUAL = re.compile(rb"\\[urbf]|[\x7f-\xff]")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _A_TIME = re.compile(r"(.*_)?(at|since|until)|timed_from")  # the names of fields that hold one
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
@@ -41,6 +46,10 @@ class Consent(StrEnum):
     WRITES = "writes"
 
 
+class Unreadable(ValueError):
+    """A message is malformed, or past a limit."""
+
+
 class Message(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
 
@@ -48,11 +57,24 @@ class Message(BaseModel):
         return self.model_dump_json(exclude_defaults=True).encode()
 
     @classmethod
+    def read(cls, body: bytes, spell_out: bool = False) -> Self:
+        if _values(body) > MOST_VALUES and _values(_STRING.sub(b"", body)) > MOST_VALUES:
+            raise Unreadable(f"it holds more than {MOST_VALUES:,} values")
+        try:
+            if spell_out:
+                return cls.model_validate(_visible(json.loads(body)))
+            return cls.model_validate_json(body)
+        except (ValueError, RecursionError):  # their text would quote the message
+            raise Unreadable("it is malformed, or of another version") from None
+
+    @classmethod
     def from_node(cls, body: bytes) -> Self:
         """Spells out the control codes in every string, since a page may show any of them."""
-        if _UNUSUAL.search(body):
-            return cls.model_validate(_visible(json.loads(body)))
-        return cls.model_validate_json(body)
+        return cls.read(body, spell_out=bool(_UNUSUAL.search(body)))
+
+
+def _values(text: bytes) -> int:
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
 
 
 def _visible(value: object) -> object:
@@ -72,7 +94,7 @@ class Position(Message):
 
 
 class Head(Position):
-    """The first line of a log entry on the wire."""
+    """The first of a log entry's two lines on the wire. A message may hold several entries."""
 
     follows: Tag = ""  # the mark of the entry before
     seat: Tag = ""
@@ -117,6 +139,7 @@ class Welcome(Message):
     reply: bool = False  # the node is to say hello at once
     seat: str = ""  # of the machine that counts as this node
     revoked: bool = False
+    batch: int = 1  # how many entries of the log the gateway takes in one message
 
 
 class LoggedEffect(Message):
@@ -126,15 +149,18 @@ class LoggedEffect(Message):
     note: Note | None = None
     page: Page | None = None
     write: Write | None = None
+    at: Moment = 0  # of its step, in a merged report
 
 
 class Update(Message):
-    """An entry in a node's log: one step of a watch, or the list of its threads."""
+    """An entry in a node's log: a watch's step or merged steps, or the list of its threads."""
 
     at: Moment
     watch: Watch | None = None
     effects: Annotated[tuple[LoggedEffect, ...], Field(max_length=MOST_EFFECTS)] = ()
     roll: tuple[str, ...] | None = None  # the ids of all the threads that it watches
+    since: Moment = 0  # the first of the merged steps
+    missed: bool = False  # a page that has since closed is left out
 
 
 class Order(Message):

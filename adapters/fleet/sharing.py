@@ -18,8 +18,8 @@ from .messages import Consent, LoggedEffect, Update
 
 # These fields hold none of an agent's words, so they leave as they are.
 _PUBLIC: dict[type, str] = {
-    Update: "at roll",
-    LoggedEffect: "kind",
+    Update: "at roll since missed",
+    LoggedEffect: "kind at",
     Watch: "thread_id grant binding source lacks sight sight_since goal_active verdict attempt"
     " progress stall tally muted_until",
     Task: "id key proof after phase waits started_at commit closed_at tokens asked_by",

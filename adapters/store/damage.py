@@ -18,6 +18,7 @@ _JSON_COLUMNS = {
     "inbox": ("message",),
     "nodes": ("record",),
     "uplink": ("body",),
+    "backlog": ("body",),
     "orders": ("result",),
     "peer_messages": ("result",),
 }

@@ -1,6 +1,7 @@
 """The fleet's tables. A gateway stores its nodes, and a node its log and its orders."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter
 from .database import Table
 
 ORDERS_KEPT = 86400
+RESULTS_KEPT = 100
 
 
 @dataclass
@@ -44,6 +46,10 @@ class Roster(Table):
         self._db.execute("INSERT OR REPLACE INTO nodes VALUES (?, ?)", (record.id, stored))
 
 
+def mark_of(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()[:12]
+
+
 class Uplink(Table):
     """A node's log. An entry stays until the gateway, not the broker, says that it has it."""
 
@@ -59,6 +65,11 @@ class Uplink(Table):
     def last(self) -> int:
         return self._db.value("SELECT max(number) FROM uplink") or self.confirmed
 
+    @property
+    def length(self) -> int:
+        query = "SELECT (SELECT max(number) FROM uplink) - (SELECT min(number) FROM uplink) + 1"
+        return self._db.value(query) or 0
+
     def restart(self, epoch: int) -> None:
         self._db.execute("DELETE FROM uplink")
         self._db.set("uplink_epoch", epoch)
@@ -68,21 +79,54 @@ class Uplink(Table):
     def mark(self, number: int) -> str:
         """Hashes the confirmed entry or a later one, to tell it from another of that number."""
         if body := self._db.value("SELECT body FROM uplink WHERE number = ?", number):
-            return hashlib.sha256(body.encode()).hexdigest()[:12]
+            return mark_of(body)
         return self._db.get("uplink_mark") or ""
 
     def add(self, body: bytes) -> None:
         self._db.execute("INSERT INTO uplink VALUES (?, ?)", (self.last + 1, body.decode()))
 
-    def after(self, number: int, most: int = 50) -> list[tuple[int, str]]:
+    def after(self, number: int, most: int) -> list[tuple[int, str]]:
         query = "SELECT number, body FROM uplink WHERE number > ? ORDER BY number LIMIT ?"
         return self._db.execute(query, (number, most)).fetchall()
+
+    def bodies(self) -> Iterator[str]:
+        return (row[0] for row in self._db.execute("SELECT body FROM uplink ORDER BY number"))
 
     def confirm(self, number: int) -> None:
         if number > self.confirmed:
             self._db.set("uplink_mark", self.mark(number))
             self._db.execute("DELETE FROM uplink WHERE number <= ?", (number,))
             self._db.set("uplink_confirmed", number)
+
+
+class Backlog(Table):
+    """The reports that wait for a place in a node's log, one for each thread."""
+
+    def is_empty(self) -> bool:
+        return not self._db.value("SELECT 1 FROM backlog")
+
+    def get(self, thread: str) -> str | None:
+        return self._db.value("SELECT body FROM backlog WHERE thread = ?", thread)
+
+    def put(self, thread: str, rank: int, body: bytes) -> None:
+        query = (
+            "INSERT INTO backlog VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (thread) DO UPDATE SET rank = ?2, body = ?3"
+        )
+        self._db.execute(query, (thread, rank, body.decode()))
+
+    def drop(self, thread: str) -> bool:
+        return bool(self._db.execute("DELETE FROM backlog WHERE thread = ?", (thread,)).rowcount)
+
+    def take(self) -> str | None:
+        """Removes and returns the oldest report of the lowest rank."""
+        query = "SELECT thread, body FROM backlog ORDER BY rank, rowid LIMIT 1"
+        if row := self._db.execute(query).fetchone():
+            self.drop(row["thread"])
+        return row and row["body"]
+
+    def clear(self) -> None:
+        self._db.execute("DELETE FROM backlog")
 
 
 class Orders(Table):
@@ -96,7 +140,13 @@ class Orders(Table):
             return bool(self._db.execute(query, (order_id, now)).rowcount)
 
     def finish(self, order_id: str, result: bytes) -> None:
-        self._db.execute("UPDATE orders SET result = ? WHERE id = ?", (result.decode(), order_id))
+        """An older order keeps only its id, which is enough to refuse a repeat."""
+        older = "SELECT id FROM orders WHERE result IS NOT NULL ORDER BY at DESC LIMIT -1 OFFSET ?"
+        with self._db.transaction():
+            query = "UPDATE orders SET result = ? WHERE id = ?"
+            self._db.execute(query, (result.decode(), order_id))
+            query = f"UPDATE orders SET result = NULL WHERE id IN ({older})"
+            self._db.execute(query, (RESULTS_KEPT,))
 
     def result(self, order_id: str) -> bytes | None:
         result = self._db.value("SELECT result FROM orders WHERE id = ?", order_id)

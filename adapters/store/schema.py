@@ -121,4 +121,14 @@ MIGRATIONS = (
         UNIQUE (host, thread_id)
     );
     """,
+    """
+    CREATE TABLE backlog (  -- on a node: one report for each thread, not yet in `uplink`
+        thread TEXT PRIMARY KEY,
+        rank INTEGER NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX backlog_by_rank ON backlog (rank);
+    CREATE INDEX orders_by_age ON orders (at);
+    CREATE INDEX orders_with_result ON orders (at) WHERE result IS NOT NULL;
+    """,
 )

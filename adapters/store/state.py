@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from ...supervisor.model.commands import Command
 from ..messages import Incoming
 from .database import Database, Table
-from .fleet import Orders, Roster, Uplink
+from .fleet import Backlog, Orders, Roster, Uplink
 from .history import Journal
 from .outbox import Outbox
 from .watches import StoredWatches
@@ -26,6 +26,7 @@ class Store:
         self.outbox = Outbox(db)
         self.inbox = Inbox(db)
         self.roster, self.uplink, self.orders = Roster(db), Uplink(db), Orders(db)
+        self.backlog = Backlog(db)
         self.buttons = Buttons(db)
 
 

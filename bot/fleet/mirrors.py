@@ -4,30 +4,24 @@ The rules run on the node, which logs each step. The gateway applies that log to
 turns the steps' effects into pages.
 """
 
-import asyncio
 import json
 import logging
-import sqlite3
-import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
-from ...adapters.fleet.connection import Received
-from ...adapters.fleet.messages import Consent, Head, LoggedEffect, Position, Update, shifted
+from ...adapters.fleet.messages import Consent, LoggedEffect, Update, shifted
 from ...adapters.fleet.sharing import Sharing
-from ...adapters.problems import Problem
 from ...supervisor.model.enums import CONTROLS, Capability
 from ...supervisor.model.pages import Outcome, Page, Resolution
-from ...supervisor.model.step import Edit, Effect, Post, Receipt, Remind
+from ...supervisor.model.step import Edit, Effect, Event, Post, Receipt, Remind
 from ...supervisor.model.watch import Binding, Watch
-from ...templates.untrusted import label
 from ...templates.words import say
 from ..engine import views
 from ..engine.engine import Engine, LinkState
 from ..paging.cards import page_card
 from ..paging.quoting import LOCAL_VIEWER
-from .pairing import Node, Pairing
+from .pairing import Node
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +29,6 @@ MOST_THREADS = 5000
 MOST_BYTES = 32_000_000  # of the latest reports of one node's watched threads
 LONGEST_ID = 256
 LONGEST_PAGE_ID = 64
-BATCH_SECONDS = 0.01  # for one transaction; between two, pages and commands get their turn
 
 
 class TooMuch(Exception):
@@ -87,7 +80,14 @@ class Mirrors:
             raise ValueError("no thread")
         engine, watch = self._engine, self._find_or_make(node, fresh)
         fresh.pages = {key: _prefixed(node, page) for key, page in fresh.pages.items()}
-        effects = [_effect(node, logged) for logged in update.effects]
+        effects: list[Effect] = []
+        for logged in update.effects:
+            # A note of an earlier step keeps its time. Only a promotion's is more than a log line.
+            if (note := logged.note) and logged.at and note.event != Event.PROMOTED:
+                at = min(logged.at, engine.clock.now())
+                engine.store.journal.add(at, watch.handle, note.event, note.facts)
+            else:
+                effects.append(_effect(node, logged))
         mentioned = {effect.page.id for effect in effects if isinstance(effect, Post | Edit)}
         effects += _closing_edits(watch, but=mentioned | {page.id for page in fresh.pages.values()})
         at = min(update.at, engine.clock.now())
@@ -186,98 +186,3 @@ def _closing_edits(watch: Watch, but: Collection[str] = ()) -> list[Effect]:
         for page in watch.pages.values()
         if page.id not in but and not page.outcome
     ]
-
-
-class LogReceiver:
-    """Applies each node's log in order and once, whatever the broker repeats or loses."""
-
-    def __init__(
-        self,
-        engine: Engine,
-        pairing: Pairing,
-        mirrors: Mirrors,
-        on_gap: Callable[[Node], None],
-        on_skipped: Callable[[Node], None],
-    ) -> None:
-        self._db, self._pairing, self._mirrors = engine.store.db, pairing, mirrors
-        self._on_gap, self._on_skipped = on_gap, on_skipped
-        self.arrived: dict[str, deque[Received]] = {}  # by node
-        self._wake, self._progress = asyncio.Event(), asyncio.Event()
-
-    def receive(self, node_id: str, received: Received) -> None:
-        self.arrived.setdefault(node_id, deque()).append(received)
-        self._wake.set()
-
-    async def reached(self, node: Node, position: Position) -> None:
-        while (node.record.epoch, node.record.applied) < (position.epoch, position.number):
-            await self._progress.wait()
-
-    async def run(self) -> None:
-        while True:
-            await self._wake.wait()
-            self._wake.clear()
-            while self.arrived:
-                batch = self._apply_some()
-                self._progress.set()
-                self._progress = asyncio.Event()
-                for _, received in batch:
-                    await received.acknowledge()
-                await asyncio.sleep(0)
-
-    def _next(self) -> tuple[str, Received]:
-        """The nodes take turns, so one with a backlog holds up no other."""
-        node_id = next(iter(self.arrived))
-        waiting = self.arrived.pop(node_id)
-        received = waiting.popleft()
-        if waiting:
-            self.arrived[node_id] = waiting
-        return node_id, received
-
-    def _apply_some(self) -> list[tuple[str, Received]]:
-        """If an entry fails, the whole batch is rolled back, and applied again without it."""
-        batch, until = list[tuple[str, Received]](), time.monotonic() + BATCH_SECONDS
-        try:
-            with self._db.transaction():
-                while self.arrived and not (batch and time.monotonic() > until):
-                    batch.append(self._next())
-                    self._apply(*batch[-1])
-        except sqlite3.OperationalError:
-            raise  # the fault is ours, such as a full disk, and the broker keeps the entries
-        except Exception as error:
-            with self._db.transaction():
-                for entry in batch:
-                    self._apply(*entry, fault=error if entry is batch[-1] else None)
-        return batch
-
-    def _apply(self, node_id: str, received: Received, fault: Exception | None = None) -> None:
-        node = self._pairing.get(node_id)
-        if node is None or Consent.WATCH not in node.consents:
-            return
-        line, _, body = node.signer.verify("update", received.data).partition(b"\n")
-        try:
-            head = Head.model_validate_json(line)
-        except ValueError:
-            return  # the node did not sign it; if its key is wrong, its hellos are logged
-        record = node.record
-        expected = record.applied + 1 if head.epoch == record.epoch else 1
-        if head.seat != record.seat or head.epoch < record.epoch or head.number < expected:
-            return
-        if head.number > expected or (expected > 1 and head.follows != record.mark):
-            if node.resend_asked_at != node.applied:
-                node.resend_asked_at = node.applied
-                self._db.on_commit(lambda: self._on_gap(node))
-            return
-        before = {"epoch": record.epoch, "applied": record.applied, "mark": record.mark}
-        self._db.on_rollback(lambda: vars(record).update(before))
-        record.epoch, record.applied, record.mark = head.epoch, head.number, head.mark
-        if fault is None:
-            self._mirrors.apply(node, Update.from_node(body), len(body))
-        else:
-            problem = Problem("node_malformed", label(type(fault).__name__))
-            if isinstance(fault, TooMuch):
-                problem = Problem("node_too_much")
-            if problem != node.problem:
-                log.warning("%s: %s", node.host_id, problem.explanation)
-            node.problem = problem
-            self._on_skipped(node)
-        self._pairing.roster.save(record)

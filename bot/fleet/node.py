@@ -15,7 +15,16 @@ from ...adapters.catalog.records import DEADLINE, CatalogError
 from ...adapters.fleet import messages, subjects
 from ...adapters.fleet.connection import BrokerDown, Connection, Received
 from ...adapters.fleet.keys import Signer
-from ...adapters.fleet.messages import Consent, Hello, ListReply, Order, Refused, Result, Welcome
+from ...adapters.fleet.messages import (
+    Consent,
+    Hello,
+    ListReply,
+    Order,
+    Refused,
+    Result,
+    Unreadable,
+    Welcome,
+)
 from ...adapters.problems import Problem
 from ...adapters.waiting import at_most
 from ...supervisor.model.enums import ErrorCode, Refusal
@@ -33,6 +42,7 @@ log = logging.getLogger(__name__)
 
 FIRST_BEAT = 5
 UNANSWERED = 3  # heartbeats, after which the gateway counts as away
+MOST_WAITING, MOST_WAITING_BYTES = 10_000, 16_000_000  # of the gateway's messages
 WELCOME = "welcome"  # the key under which the gateway's last settings are stored
 
 CarryOut = Callable[[Order, frozenset[Consent]], Awaitable[Mapping[str, object]]]
@@ -67,6 +77,7 @@ class NodeClient:
         self._connection: Connection | None = None
         self._welcomed_at, self._beat_now = 0.0, asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
+        self._job_bytes = 0
         stored = engine.store.db.get(WELCOME)
         self._settings = Welcome.model_validate_json(stored) if stored else None
         self._apply_config()
@@ -106,12 +117,14 @@ class NodeClient:
 
     def _on_lost(self, problem: Problem) -> None:
         self._connection, self.problem = None, problem
+        self.reports.set_in_reach(False)
 
     async def _on_connected(self, connection: Connection, tasks: asyncio.TaskGroup) -> None:
         self._connection, self.problem = connection, Problem("gateway_silent")
         for kind in ("welcome", "order", "list"):
             await connection.listen(subjects.down(self._id, kind), partial(self._receive, kind))
         self._welcomed_at = time.monotonic()
+        self.reports.set_in_reach(True)
         tasks.create_task(self._beat(connection))
         tasks.create_task(self.reports.send(connection))
 
@@ -121,6 +134,7 @@ class NodeClient:
             beat = self._settings.beat if self._settings else FIRST_BEAT
             if time.monotonic() - self._welcomed_at > UNANSWERED * beat:
                 self._report(Problem("gateway_silent"))
+                self.reports.set_in_reach(False)
             await self._say_hello(connection)
             async with at_most(beat):
                 await self._beat_now.wait()
@@ -147,25 +161,34 @@ class NodeClient:
     # ---- the gateway's messages ----
 
     def _receive(self, kind: str, received: Received) -> None:
-        if body := self._signer.verify(kind, received.data):
-            self._jobs.add(task := asyncio.create_task(self._handle(kind, body, received)))
-            task.add_done_callback(self._jobs.discard)
-        else:
+        if not (body := self._signer.verify(kind, received.data)):
             log.warning("A message that is not signed by the gateway was dropped")
+        elif len(self._jobs) >= MOST_WAITING or self._job_bytes + len(body) > MOST_WAITING_BYTES:
+            log.warning("Too many of the gateway's messages wait here, so one was dropped")
+        else:
+            self._job_bytes += len(body)
+            self._jobs.add(task := asyncio.create_task(self._handle(kind, body, received)))
+            task.add_done_callback(partial(self._end_job, len(body)))
+
+    def _end_job(self, size: int, job: asyncio.Task[None]) -> None:
+        self._jobs.discard(job)
+        self._job_bytes -= size
 
     async def _handle(self, kind: str, body: bytes, received: Received) -> None:
         try:
             if kind == "welcome":
-                self._take_welcome(Welcome.model_validate_json(body))
+                self._take_welcome(Welcome.read(body))
             elif kind == "order":
-                if self._is_ours((order := Order.model_validate_json(body)).seat):
+                if self._is_ours((order := Order.read(body)).seat):
                     result = await self._execute(order)
                     await received.respond(self._signer.sign(f"result {order.id}", result))
-            elif self._is_ours((request := messages.ListRequest.model_validate_json(body)).seat):
+            elif self._is_ours((request := messages.ListRequest.read(body)).seat):
                 reply = await self._list(request)
                 await received.respond(self._signer.sign(f"list {request.id}", reply))
         except BrokerDown:
             pass
+        except Unreadable as error:
+            log.warning("The gateway's %s was dropped: %s", kind, error)
         except Exception:
             log.exception("Could not handle the gateway's %s", kind)
 
@@ -190,6 +213,7 @@ class NodeClient:
             refused = Refused(code=unavailable, why="internal")
         if isinstance(text := facts.get("text"), str):
             facts["text"] = redact(text)
+        self.reports.release()
         result = Result(logged=self.reports.logged, facts=facts, refused=refused).dump()
         orders.finish(order.id, result)
         return result
@@ -210,6 +234,7 @@ class NodeClient:
         self._welcomed_at = time.monotonic()
         if not (self._is_ours(welcome.seat) or welcome.revoked):
             self._report(Problem("node_id_taken", self._id))
+            self.reports.set_in_reach(False)
             return
         transient = {"applied": messages.Position(), "resend": False, "reply": False, "seat": ""}
         settings = welcome.model_copy(update=transient)
@@ -218,7 +243,9 @@ class NodeClient:
         if self._logged:
             self._log_sharing()
         self.problem, self._logged = pairing_problem(self._table, self._settings), None
+        self.reports.batch = welcome.batch
         self.reports.share(self._consents, welcome.applied)
+        self.reports.set_in_reach(True)
         if welcome.resend:
             self.reports.send_again()
         if welcome.reply:

@@ -71,7 +71,7 @@ async def send_to(
     except TimeoutError:
         gateway.mark_unresponsive(node)
         raise _unavailable("node_no_result") from None
-    except (BrokerDown, ValueError, RecursionError):
+    except (BrokerDown, ValueError):
         raise _unavailable("node_no_result") from None
     async with at_most(EFFECTS_WAIT):
         await gateway.logs.reached(node, result.logged)
@@ -97,7 +97,7 @@ class NodeHost:
         signed = node.signer.sign("list", request.dump())
         try:
             signed = await connection.ask(subjects.down(node.id, "list"), signed, DEADLINE)
-            reply = ListReply.model_validate_json(node.signer.verify(f"list {request.id}", signed))
+            reply = ListReply.read(node.signer.verify(f"list {request.id}", signed))
         except (NobodyListens, BrokerDown):
             raise CatalogError("NODE_OFFLINE") from None
         except ValueError:

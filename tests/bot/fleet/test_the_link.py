@@ -74,7 +74,7 @@ async def test_what_the_broker_loses_is_sent_again(world, fleet):
     await fleet.start_gateway()
 
     await world.telegram.expect("t1", "needs your approval")
-    await eventually(lambda: not node.engine.store.uplink.after(0))
+    await eventually(lambda: not node.engine.store.uplink.length)
     world.telegram.take_all()  # on a loaded machine, four seconds of silence can pass
 
 

@@ -1,0 +1,158 @@
+"""Applies each node's log in order and once, whatever the broker repeats or loses."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...adapters.fleet.connection import IN_FLIGHT, Received
+from ...adapters.fleet.messages import (
+    LARGEST_HEAD,
+    MOST_ENTRIES,
+    MOST_UNCONFIRMED,
+    Consent,
+    Head,
+    Position,
+    Update,
+)
+from ...adapters.problems import Problem
+from ...templates.untrusted import label
+from ..engine.engine import Engine
+from .machine_pages import MachinePages
+from .mirrors import Mirrors, TooMuch
+from .pairing import Node, Pairing
+
+log = logging.getLogger(__name__)
+
+BATCH_SECONDS = 0.02  # for one transaction; between two, pages and commands get their turn
+CONFIRM_EVERY = MOST_UNCONFIRMED // 4  # entries, so that a busy node need not wait for a heartbeat
+
+
+class Entry(NamedTuple):
+    node: Node
+    head: bytes
+    body: bytes
+    ends: Received | None  # the message whose last entry this is
+
+
+class LogReceiver:
+    def __init__(
+        self,
+        engine: Engine,
+        pairing: Pairing,
+        mirrors: Mirrors,
+        pages: MachinePages,
+        welcome: Callable[[Node, bool], None],
+    ) -> None:
+        """`welcome` tells a node how far we have got, and whether it must send the rest again."""
+        self._db, self._pairing, self._mirrors = engine.store.db, pairing, mirrors
+        self._pages, self._welcome = pages, welcome
+        self._arrived: dict[str, deque[Entry]] = {}  # by node
+        self._wake, self._progress = asyncio.Event(), asyncio.Event()
+
+    def receive(self, node_id: str, received: Received) -> None:
+        if (node := self._pairing.enrolled(node_id)) is None:
+            return
+        waiting = self._arrived.setdefault(node_id, deque())
+        if sum(entry.ends is not None for entry in waiting) >= 2 * IN_FLIGHT:
+            return  # these are the broker's repeats, and it will repeat them again
+        # What the node did not sign has no lines. If its key is wrong, its hellos are logged.
+        lines = node.signer.verify("update", received.data).split(b"\n", 2 * MOST_ENTRIES - 1)
+        entries = list(zip(lines[::2], [*lines[1::2], b""], strict=False))
+        waiting.extend(Entry(node, *entry, None) for entry in entries[:-1])
+        waiting.append(Entry(node, *entries[-1], received))
+        self._wake.set()
+
+    def clear(self) -> None:
+        self._arrived.clear()
+
+    async def reached(self, node: Node, position: Position) -> None:
+        while (node.record.epoch, node.record.applied) < (position.epoch, position.number):
+            await self._progress.wait()
+
+    async def run(self) -> None:
+        while True:
+            await self._wake.wait()
+            self._wake.clear()
+            while self._arrived:
+                batch = self._apply_some()
+                self._progress.set()
+                self._progress = asyncio.Event()
+                for entry in batch:
+                    if entry.ends:
+                        await entry.ends.acknowledge()
+                await asyncio.sleep(0)
+
+    def _next(self) -> Entry:
+        """The nodes take turns, so one with a backlog holds up no other."""
+        node_id = next(iter(self._arrived))
+        waiting = self._arrived.pop(node_id)
+        entry = waiting.popleft()
+        if waiting:
+            self._arrived[node_id] = waiting
+        return entry
+
+    def _apply_some(self) -> list[Entry]:
+        """If an entry fails, the whole batch is rolled back, and applied again without it."""
+        batch, until = list[Entry](), time.monotonic() + BATCH_SECONDS
+        try:
+            with self._db.transaction():
+                while self._arrived and not (batch and time.monotonic() > until):
+                    batch.append(self._next())
+                    self._apply(batch[-1])
+                self._save_positions(batch)
+        except sqlite3.OperationalError:
+            raise  # the fault is ours, such as a full disk, and the broker keeps the entries
+        except Exception as error:
+            with self._db.transaction():
+                for entry in batch:
+                    self._apply(entry, fault=error if entry is batch[-1] else None)
+                self._save_positions(batch)
+        return batch
+
+    def _save_positions(self, batch: list[Entry]) -> None:
+        for node in {entry.node.id: entry.node for entry in batch}.values():
+            if self._is_read(node):
+                self._pairing.roster.save(node.record)
+
+    def _is_read(self, node: Node) -> bool:
+        """It may have been revoked or enrolled anew since its entries arrived."""
+        return self._pairing.get(node.id) is node and Consent.WATCH in node.record.approved
+
+    def _apply(self, entry: Entry, fault: Exception | None = None) -> None:
+        node, record = entry.node, entry.node.record
+        if not self._is_read(node) or len(entry.head) > LARGEST_HEAD:
+            return
+        try:
+            head = Head.model_validate_json(entry.head)
+        except ValueError:
+            return
+        expected = record.applied + 1 if head.epoch == record.epoch else 1
+        if head.seat != record.seat or head.epoch < record.epoch or head.number < expected:
+            return
+        if head.number > expected or (expected > 1 and head.follows != record.mark):
+            if node.resend_asked_at != node.applied:
+                node.resend_asked_at = node.applied
+                self._db.on_commit(lambda: self._welcome(node, True))
+            return
+        before = {"epoch": record.epoch, "applied": record.applied, "mark": record.mark}
+        self._db.on_rollback(lambda: vars(record).update(before))
+        record.epoch, record.applied, record.mark = head.epoch, head.number, head.mark
+        if head.number % CONFIRM_EVERY == 0:
+            self._db.on_commit(lambda: self._welcome(node, False))
+        if fault is None:
+            update = Update.from_node(entry.body)
+            self._mirrors.apply(node, update, len(entry.body))
+            if update.missed:
+                self._pages.missed(node)
+        else:
+            problem = Problem("node_malformed", label(type(fault).__name__))
+            if isinstance(fault, TooMuch):
+                problem = Problem("node_too_much")
+            if problem != node.problem:
+                log.warning("%s: %s", node.host_id, problem.explanation)
+            node.problem = problem
+            self._pages.skipped(node)
