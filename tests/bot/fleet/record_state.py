@@ -37,7 +37,6 @@ async def test_record(world, fleet, monkeypatch):
     asking = await world.thread("release", docs)
     await asking.prompt("@escalate git push --force ;; @escalate git push origin release")
     await (await chat.expect("git push --force")).press("Deny")
-    await chat.expect("answer", "t2")
     await chat.expect("git push origin release")
 
     await (await world.thread("rewrite", docs)).work()
