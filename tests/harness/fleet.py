@@ -23,6 +23,17 @@ from harness.world import EVERYTHING, PROGRAM, World, toml
 ALL = ("catalog", "watch", "excerpts", "writes")
 
 
+def reserve_port():
+    """A socket that keeps other tests off a TCP port, also while the server is down."""
+    holder = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    for port in range(20000, 30000):  # below the range that the kernel hands out
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            holder.bind(("127.0.0.1", port))
+            break
+    return holder
+
+
 class NodeWorld(World):
     """Its chats are never used."""
 
@@ -69,13 +80,7 @@ class Fleet:
         self.world, self._server, self._codex_databases = world, server, codex_databases
         self.folder = world.config_file.with_name("fleet")
         self.broker, self.nodes, self._stack = None, [], AsyncExitStack()
-        # Below the range that the kernel hands out, so nothing takes it while the server is down.
-        self._holder = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        for port in range(20000, 30000):
-            with contextlib.suppress(OSError), socket.socket() as probe:
-                probe.bind(("127.0.0.1", port))
-                self._holder.bind(("127.0.0.1", port))
-                break
+        self._holder = reserve_port()
         self.port = self._holder.getsockname()[1]
         self.url = f"tls://127.0.0.1:{self.port}"
 
