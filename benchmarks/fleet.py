@@ -14,12 +14,17 @@ import os
 import random
 import re
 import shutil
+import signal
+import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -75,6 +80,7 @@ class Bench:
         self.fleet, self.world, self.nodes = fleet, fleet.world, nodes
         self.threads: list[tuple[BareNode, str]] = []
         self._asked_at: list[float] = []
+        self._unused = iter(self.threads)
 
     @contextmanager
     def timing(self, name: str, from_start: bool = False) -> Iterator[None]:
@@ -116,31 +122,66 @@ class Bench:
                 await self.world.ask("nodes", "approve", node["nodeId"])
             await self.nodes_show(lambda node: node["threads"] == each)
 
-    async def pages(self, name: str, count: int, gap: Callable[[], float], steps: float) -> None:
-        """From just before a node's step to the chat. Other threads change meanwhile."""
+    def _ask(self, node: BareNode, handle: str) -> None:
+        self._asked_at.append(time.time())
+        node.ask(handle, f"echo event-{len(self._asked_at) - 1}-end")
+
+    @asynccontextmanager
+    async def _delays(self, name: str, count: int) -> AsyncIterator[None]:
+        """Reports the time from `_asked_at` until the chat has each of the block's requests."""
         messages, first = self.world.telegram.fake.messages, len(self._asked_at)
-        earlier, due, arrived = len(messages), time.monotonic(), {}
-        cpu, busy = cpu_seconds(self.world.process.pid), asyncio.create_task(self._work(steps))
-        for number in range(first, first + count):
-            await asyncio.sleep((due := due + gap()) - time.monotonic())
-            node, handle = self.threads[number % len(self.threads)]
-            self._asked_at.append(time.time())
-            node.ask(handle, f"echo event-{number}-end")
+        earlier, cpu = len(messages), cpu_seconds(self.world.process.pid)
+        yield
+        arrived, read = dict[int, float](), earlier
 
         def all_came() -> bool:
-            arrived.clear()
-            for message in messages[earlier:]:
+            nonlocal read
+            for message in messages[read:]:
                 for number in map(int, MARK.findall(message["text"])):
                     assert number >= first and number not in arrived, "a page came twice"
                     arrived[number] = message["at"] - self._asked_at[number]
+            read = len(messages)
             return len(arrived) == count
 
         await until(all_came)
-        busy.cancel()
         report(name, list(arrived.values()))
         spent = cpu_seconds(self.world.process.pid) - cpu
-        self.show("", f"{len(messages) - earlier} messages   {spent:.1f} s of the gateway's CPU")
+        self.show("", f"{len(messages) - earlier} messages   {spent:.2f} s of the gateway's CPU")
         await asyncio.sleep(1.5)
+
+    async def pages(self, name: str, count: int, gap: Callable[[], float], steps: float) -> None:
+        """From just before a node's step to the chat. Other threads change meanwhile."""
+        busy, due = asyncio.create_task(self._work(steps)), time.monotonic()
+        async with self._delays(name, count):
+            for _ in range(count):
+                await asyncio.sleep((due := due + gap()) - time.monotonic())
+                self._ask(*next(self._unused))
+        busy.cancel()
+
+    async def burst(self, name: str, failures: int, requests: int) -> None:
+        """Real nodes work side by side, but these share a core. So the gateway is paused while
+        they take their turns, and each page is charged its own node's whole turn and all the time
+        after the pause. On each node, the requests come after the failures.
+        """
+        events = defaultdict[BareNode, list[Callable[[], None]]](list)
+        for node, handle in islice(self._unused, failures):
+            events[node].append(partial(node.fail, handle))
+        for node, handle in islice(self._unused, requests):
+            events[node].append(partial(self._ask, node, handle))
+        async with self._delays(name, requests):
+            first, turns = len(self._asked_at), list[float]()
+            self.world.process.send_signal(signal.SIGSTOP)
+            try:
+                for node, steps in events.items():
+                    began, asked = time.time(), len(self._asked_at)
+                    for step in steps:
+                        step()
+                    await until(lambda node=node: node.link.reports.all_sent, pause=0.001)
+                    turns += [time.time() - began] * (len(self._asked_at) - asked)
+            finally:
+                self._asked_at[first:] = [time.time() - turn for turn in turns]
+                self.world.process.send_signal(signal.SIGCONT)
+        self.show("", f"a node's turn takes {1000 * statistics.median(turns):.0f} ms of that")
 
     async def _work(self, rate: float) -> None:
         chance, due = random.Random(1), time.monotonic()
@@ -192,12 +233,11 @@ async def measure(fleet: Fleet, options: argparse.Namespace) -> None:
     await bench.take_in(options.threads // options.nodes)
     bench.memory("memory")
     gc.freeze()  # nor would one node pause to collect the garbage of a hundred
-    rate, steps = options.rate, options.steps
-    name = f"page, {rate:g}/s evenly"
-    await bench.pages(name, options.pages, lambda: 1 / rate, steps)
+    rate, steps, burst = options.rate, options.steps, options.burst
     name = f"page, {rate:g}/s at random"
     await bench.pages(name, options.pages, lambda: chance.expovariate(rate), steps)
-    await bench.pages(f"page, {options.burst} at once", options.burst, lambda: 0, steps)
+    await bench.burst(f"page, {burst:,} requests at once", 0, burst)
+    await bench.burst(f"request behind {burst:,} failures", burst, 20)
     await bench.idle(options.idle)
     await bench.command("status", "status", times=3)
     spread = lambda: chance.uniform(0.02, SLOWEST_HOST)  # noqa: E731
@@ -213,11 +253,11 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=100)
     parser.add_argument("--threads", type=int, default=5000)
-    parser.add_argument("--rate", type=float, default=3, help="pages a second")
+    parser.add_argument("--rate", type=float, default=10, help="pages a second")
     parser.add_argument("--steps", type=float, default=50, help="other changes a second")
-    parser.add_argument("--pages", type=int, default=200)
-    parser.add_argument("--burst", type=int, default=100)
-    parser.add_argument("--idle", type=float, default=30)
+    parser.add_argument("--pages", type=int, default=300)
+    parser.add_argument("--burst", type=int, default=1000)
+    parser.add_argument("--idle", type=float, default=15)
     options = parser.parse_args()
     logging.disable(logging.WARNING)  # the nodes would each tell of the restart
     server = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

@@ -59,6 +59,10 @@ class Reports(Listener):
     def logged(self) -> Position:
         return Position(epoch=self._log.epoch, number=self._log.last)
 
+    @property
+    def all_sent(self) -> bool:
+        return self._backlog.is_empty() and self._sent >= self._log.last
+
     def set_in_reach(self, in_reach: bool) -> None:
         self._in_reach = in_reach
         self._wake.set()

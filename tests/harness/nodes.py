@@ -16,7 +16,7 @@ from threadwarden.bot.engine.changes import Changes
 from threadwarden.bot.engine.engine import Engine, LinkState
 from threadwarden.bot.engine.state import open_store
 from threadwarden.bot.paging.pager import Pager
-from threadwarden.supervisor.model.enums import Capability, Source
+from threadwarden.supervisor.model.enums import Capability, Failure, Source, TurnStatus
 from threadwarden.supervisor.model.requests import Request, RequestKind
 from threadwarden.supervisor.model.watch import Turn
 
@@ -82,6 +82,12 @@ class BareNode:
         with self.step(handle) as step:
             key, watch = secrets.token_hex(8), step.watch
             watch.requests[key] = Request(key, RequestKind.COMMAND, watch.thread_id, command)
+
+    def fail(self, handle):
+        """As in an outage of the model."""
+        with self.step(handle) as step:
+            turn = step.watch.turn
+            turn.status, turn.failure, turn.ended_at = TurnStatus.FAILED, Failure.SERVER, step.now
 
     def answer_at_keyboard(self, handle):
         with self.step(handle) as step:
