@@ -11,9 +11,11 @@ from pathlib import Path
 
 from campaign import sources
 from campaign.codex_episodes import Codex
+from campaign.nodes import Node
 from campaign.runner import Plan, run
+from campaign.tasks import NodeTasks, Tasks
 
-PARTS = {"codex": Codex, **sources.PARTS}
+PARTS = {"codex": Codex, "node": Node, "tasks": Tasks, "node-tasks": NodeTasks, **sources.PARTS}
 
 
 def table(title, counts):

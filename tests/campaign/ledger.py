@@ -1,5 +1,6 @@
 """What was done and seen outside the bot. The checker has this and the journal, and no more."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -78,7 +79,8 @@ class Story:
     sound: bool = False  # its work meets the contract, whose check is untouched
     passes: int = 0  # by the check's own count
     agent_died: bool = False  # before the story was over
-    restores: int = 0  # of a state that knew of it, before it was over
+    ended_at: float = math.inf
+    restores: int = 0  # from a backup that was taken before it was over
     renewals: int = 0  # of its grant, which a restore ends
     commits: list[str] = field(default_factory=list)  # the trees of a task's commits on the base
     promoted: bool = False  # as the bot said
@@ -93,7 +95,6 @@ class Ledger:
     sightings: list[Sighting] = field(default_factory=list)
     receipts: list[tuple[str, str]] = field(default_factory=list)  # chat and write; no repeats
     doubts: list[tuple[str, float]] = field(default_factory=list)  # when a chat's send broke off
-    restores: list[str] = field(default_factory=list)  # the machines' names
     replaced_journals: list[tuple[str, dict]] = field(default_factory=list)
     checked_trees: set[str] = field(default_factory=set)  # by the check's own account
     faults: Counter[str] = field(default_factory=Counter)

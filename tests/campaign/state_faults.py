@@ -5,10 +5,12 @@ import io
 import signal
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 from campaign.journal import read_journal
 
+PAGES_GO_WITHIN = 30  # of their story's end, after which no backup has them still queued
 PACKAGES = ("adapters", "bot", "supervisor", "templates")
 
 
@@ -43,6 +45,7 @@ class StateFaults:
 
     async def restore(self, meanwhile=None):
         self._backup.unlink(missing_ok=True)
+        since = time.time() - PAGES_GO_WITHIN
         self._require(await self._bot.run("backup", self._backup) == 0, "`backup` failed")
         await asyncio.sleep(self._rng.uniform(0.5, 4))  # for the backup to miss something
         async with self._bot.stopped():
@@ -55,10 +58,9 @@ class StateFaults:
             for kept in self._state.parent.glob("replaced-*"):
                 kept.unlink()
             self._machine.restores += 1
-            for machine in {self._machine, *self._stage.machines[1:]}:
-                for story in machine.playing:
-                    story.restores += 1
-            ledger.restores.append(self._machine.name)
+            for story in ledger.stories.values():
+                known_here = self._machine.name in ("main", story.machine)
+                story.restores += known_here and story.ended_at > since
         return True
 
     async def damage(self):

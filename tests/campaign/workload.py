@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 from contextlib import suppress
 
 from campaign.scene import CutShort
@@ -49,3 +50,4 @@ class Workload:
         except TimeoutError:
             self._stage.ledger.mishaps.append(f"{name} ({episode.__name__}) got no further")
         part.machine.playing.remove(scene.story)
+        scene.story.ended_at = time.time()
