@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from campaign import sources
+from campaign.chats import CHATS
 from campaign.codex_episodes import Codex
 from campaign.nodes import Node
 from campaign.runner import Plan, run
@@ -30,6 +31,8 @@ def main():
     parser.add_argument("--faults", type=int, default=500, help="how many must hit")
     parser.add_argument("--threads", type=int, default=6, help="how many play at once")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    chats = {chat.__name__.lower(): chat for chat in CHATS}
+    parser.add_argument("--chats", nargs="+", choices=chats, default=chats)
     parser.add_argument("--kinds", nargs="+", help="of fault; by default all")
     parser.add_argument("--sabotage", nargs="+", default=(), metavar="MODULE:FUNCTION")
     parser.add_argument("--release", help="a commit to begin on, and to upgrade from in mid-run")
@@ -37,6 +40,7 @@ def main():
     root, began = Path(tempfile.mkdtemp(prefix="campaign-")).resolve(), time.monotonic()
     print(f"Seed {options.seed}, in {root}", flush=True)
     plan = Plan(**vars(options) | {"parts": tuple(PARTS[name] for name in options.parts)})
+    plan.chats = tuple(chats[name] for name in options.chats)
     outcome = asyncio.run(run(plan, root))
     faults, violations = outcome.ledger.faults, outcome.findings.violations
     table(f"{faults.total()} faults hit in {time.monotonic() - began:.0f} s", faults)

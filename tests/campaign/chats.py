@@ -4,22 +4,24 @@ import asyncio
 import copy
 import re
 import time
+from collections import Counter
+from functools import partial
 
 from aiohttp import web
 from campaign.ledger import Sighting
 from campaign.trap import Trap
 
-from harness.chats import SlackView, TelegramView
-from standins import fake_slack, fake_telegram
+from harness.chats import LarkView, SlackView, TelegramView
+from standins import fake_lark, fake_slack, fake_telegram
 from standins.service import Fault
 
 _TITLE = re.compile(r"^(t\d+(?: #\d+)?) · .*?\b(e\d+)\b(.+)$", re.MULTILINE)
-_PAGE = re.compile(rb"e\d+\b.{0,80} (?:needs|is|failed|stalled|ended|asks|did|may)\b")
+_PAGE = re.compile(rb"e\d+\b.{0,80} (?:needs|is|failed|stalled|ended|asks|did|may|waits)\b")
 _RECEIPT = re.compile(r"^([a-z-]+ t\d+)(?: \(\w+\))? by ")
 _REMINDER = re.compile(r"^Reminder: ", re.MULTILINE)
 _KINDS = {
     "approval": "needs your approval",
-    "input": "needs your input",
+    "input": "needs your input|waits for you at the keyboard",
     "cut": "is lost from sight|stopped mid-turn",
     "failed": " failed:",
     "stalled": " stalled",
@@ -38,6 +40,8 @@ class _Watched:
     def watch(self, view, ledger):
         self.name, self.view, self._ledger = view.name, view, ledger
         self.before_post, self.before_page, self.after_page = Trap(), Trap(), Trap()
+        self.late_page, self.given_up = Trap(), asyncio.Queue()  # the posts that got no reply
+        self.delays, self.delayed = {}, Counter()  # for "calls" and "commands": gives the seconds
         self.pages = {}  # by thread: each sighting, and the message as it stands
         self._noted = 0
         self.switch = asyncio.Lock()  # held through an outage
@@ -50,20 +54,39 @@ class _Watched:
         self._ledger.doubts.append((self.name, time.time()))
 
     async def _serve_api(self, request):
-        method = request.match_info["method"]
-        posts = method.lower() == self.post_method.lower()
+        posts = self._method(request).lower() == self.post_method.lower()
         page = posts and _PAGE.search(await request.read())
         if (page and self.before_page.spring()) or (posts and self.before_post.spring()):
             return self._break_off(request)
+        if page and self.late_page.spring():
+            try:
+                await asyncio.Future()  # until the bot hangs up
+            finally:
+                self.given_up.put_nowait(request)
+        await self._lag("calls")
         before = len(self.messages)
-        response = await super()._serve_api(request)
+        response = await self.take(request)
         if posts and response.status >= 500:
             self.doubt()
-        self._read_news()
-        self.calls.clear()
         if page and len(self.messages) > before and self.after_page.spring():
             self._break_off(request)
+        await self._lag("calls")
         return response
+
+    async def take(self, request):
+        response = await super()._serve_api(request)
+        self._read_news()
+        self.calls.clear()
+        return response
+
+    def _delay(self, what):
+        seconds = self.delays[what]() if what in self.delays else 0
+        self.delayed[what] += bool(seconds)
+        return seconds
+
+    async def _lag(self, what):
+        if seconds := self._delay(what):
+            await asyncio.sleep(seconds)
 
     def _break_off(self, request):
         self.doubt()
@@ -75,7 +98,7 @@ class _Watched:
         fresh, self._noted = self.messages[self._noted :], len(self.messages)
         for record in fresh:
             # A typed command makes one write, and its receipt is a reply to it.
-            parent = record.get("reply_to") or record.get("thread_ts")
+            parent = record.get("reply_to") or record.get("thread_ts") or record.get("parent_id")
             if parent and all(each[self.id_field] != parent for each in self.messages):
                 writes = _RECEIPT.findall(self.view.text_of(record))
                 self._ledger.receipts += [(self.name, f"{write}, {parent}") for write in writes]
@@ -125,6 +148,13 @@ class Telegram(_Watched, fake_telegram.FakeTelegram):
         self._note_edit(message["message_id"])
         return message
 
+    def _push(self, *update):
+        push = partial(super()._push, *update)
+        if seconds := self._delay("commands"):
+            asyncio.get_running_loop().call_later(seconds, push)
+        else:
+            push()
+
     async def type(self, line, user):
         """Returns what delivers the same message again."""
         sent = await self.say(f"/{line}", user=user)
@@ -151,6 +181,10 @@ class Slack(_Watched, fake_slack.FakeSlack):
         self._note_edit(result["ts"])
         return result
 
+    async def _offer(self, *envelope):
+        await self._lag("commands")
+        return await super()._offer(*envelope)
+
     async def type(self, line, user):
         sent = await self.say(f"<@{fake_slack.BOT_USER}> {line}", user=user)
         message = self._history[fake_slack.CHANNEL, sent["ts"]]
@@ -173,4 +207,36 @@ class Slack(_Watched, fake_slack.FakeSlack):
         self._spawn(self._offer("interactive", payload | self._interaction(channel, ts)))
 
 
-CHATS = (Telegram, Slack)
+class Lark(_Watched, fake_lark.FakeLark):
+    id_field, operator, stranger = "message_id", fake_lark.OPERATOR, LarkView.stranger
+    read_method = "bot"
+
+    def __init__(self, ledger):
+        super().__init__(flood=False, retry_delays=(0, 1, 4))
+        self.new_ids_on_retry = True
+        self.watch(LarkView(self), ledger)
+
+    def _patch(self, request, body):
+        result = super()._patch(request, body)
+        self._note_edit(request.match_info["id"])
+        return result
+
+    async def offer(self, payload):
+        await self._lag("commands")
+        return await super().offer(payload)
+
+    async def type(self, line, user):
+        sent = await self.say(f"@{fake_lark.BOT} /{line}", user=user)
+        sender = {"sender_id": {"open_id": user}, "sender_type": "user"}
+        event = {"sender": sender, "message": self._history[sent["message_id"]]}
+        return lambda: self._spawn(self._deliver(event))
+
+    async def tap(self, button, user):
+        record, label = button
+        value = next(each["value"] for each in record["buttons"] if each["label"] == label)
+        event = {"operator": {"open_id": user}, "action": {"tag": "button", "value": value}}
+        place = {"open_message_id": record["message_id"], "open_chat_id": record["chat_id"]}
+        self._spawn(self.offer(self._envelope("card.action.trigger", event | {"context": place})))
+
+
+CHATS = (Telegram, Slack, Lark)

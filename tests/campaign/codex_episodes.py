@@ -106,15 +106,14 @@ async def meagre_grant(scene):
     await scene.paged("ended", await scene.begin(DONE))
     key = f"{scene.name}-no-grant"
     await scene.try_anyway("no grant", ("abort", scene.story.id, "user_request", key))
-    frames, thread = scene.stage.ledger.frames, scene.story.id
 
     def spent():  # even a write that never arrives is charged
-        return scene.button("undelivered", "Dismiss") or any(f.thread_id == thread for f in frames)
+        return scene.button("undelivered", "Dismiss") or scene.story.plays[1:]
 
     await scene.insist(lambda: scene.command("continue"), spent)
     await scene.conclude()
     key = scene.order("continue", keyed=True)
-    await scene.try_anyway("spent grant", ("continue", thread, "user_request", key))
+    await scene.try_anyway("spent grant", ("continue", scene.story.id, "user_request", key))
 
 
 async def _under_contract(scene, script, *retries):
@@ -128,7 +127,7 @@ async def _under_contract(scene, script, *retries):
         cwd=scene.cwd,
     )
     assert await git.wait() == 0
-    scene.stage.model.react(f"{scene.name} is not fixed", *retries)
+    scene.react(f"{scene.name} is not fixed", *retries)
     await scene.begin(script, sandbox="danger-full-access")
 
 

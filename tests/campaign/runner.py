@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from campaign import checker
 from campaign.chat_faults import ChatFaults
+from campaign.chats import CHATS
 from campaign.codex_episodes import Codex
 from campaign.faults import MachineFaults
 from campaign.journal import read_journal, with_replaced
@@ -28,6 +29,7 @@ class Plan:
     faults: int  # at least; each kind also hits, and each episode plays out, at least once
     threads: int = 6
     parts: tuple = (Codex,)
+    chats: tuple = CHATS
     kinds: tuple[str, ...] | None = None  # of fault; by default all
     episodes: tuple | None = None  # by default all of the parts'
     sabotage: tuple[str, ...] = ()  # each as MODULE:FUNCTION, within `campaign`

@@ -34,6 +34,10 @@ class Scene:
     async def wind_up(self):
         """After the episode, however that ended: waits for the pages that are still owed."""
 
+    def react(self, phrase, *scripts):
+        """What the agent does on the next messages that hold the phrase."""
+        self.stage.model.react(phrase, *scripts)
+
     # ---- waiting ----
 
     @asynccontextmanager

@@ -3,7 +3,6 @@
 import time
 from contextlib import AsyncExitStack
 
-from campaign.chats import CHATS
 from campaign.ledger import Ledger
 from campaign.machine import Machine
 from campaign.model import NotingModel
@@ -13,7 +12,7 @@ from campaign.state_faults import unpack_release
 class Stage:
     def __init__(self, root, plan, codex_databases=()):
         self.root, self.plan, self.codex_databases = root, plan, codex_databases
-        self.ledger = Ledger({str(chat.operator) for chat in CHATS})
+        self.ledger = Ledger({str(chat.operator) for chat in plan.chats})
         self.main = Machine(self, "main", "run")
         self.machines, self.bot = [self.main], self.main.bot
         self.parts = [part(self) for part in plan.parts]  # one may add a machine
@@ -24,7 +23,7 @@ class Stage:
     async def __aenter__(self):
         async with AsyncExitStack() as stack:
             self.model = stack.enter_context(NotingModel(self.ledger))
-            self.chats = [await stack.enter_async_context(chat(self.ledger)) for chat in CHATS]
+            self.chats = [await stack.enter_async_context(c(self.ledger)) for c in self.plan.chats]
             self.main.settings |= {"timezone": "UTC", "summary": {"at": []}}
             for chat in self.chats:
                 chat.clock = lambda: time.time() + self.slept

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from campaign import codex_episodes
+from campaign.chats import Slack, Telegram
 from campaign.runner import Plan, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -47,6 +48,7 @@ async def test_an_outbox_that_forgets_a_send_is_caught(tmp_path, codex_databases
         seed=1,
         faults=0,
         threads=1,
+        chats=(Telegram, Slack),  # Lark would drop the second copy
         kinds=("chat drops a page after taking it",),
         episodes=(codex_episodes.keyboard,),
         sabotage=("sabotage:outbox_forgets_a_send",),
