@@ -96,7 +96,7 @@ def find_state_dir(config: str | None) -> tuple[Path, bool]:
     Validating a config takes pydantic, which is slower to import than a whole command.
     """
     path, text = read_config(config)
-    with suppress(OSError, ValueError, AttributeError):
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
         keys = {key.lower().replace("-", "_"): value for key, value in tomllib.loads(text).items()}
         state_dir = state_dir_from(keys.get("state_dir"), path)
         if stamp_path(state_dir).read_text(encoding="utf-8") == text:

@@ -17,6 +17,7 @@ from ..config.files import ConfigError
 from ..setup.output import show
 
 MOST_NAMED = 5
+MOST_STRANGE_LINES, MOST_STRANGE_BYTES = 10_000, 64 * 2**20  # before a known record
 _PIECE = 2**18
 
 
@@ -50,7 +51,7 @@ def inspect(given: str, as_json: bool) -> None:
 
 def _read(file: io.BufferedReader) -> _Found:
     found = _Found()
-    for number, line in enumerate(_lines(file), 1):
+    for number, line in enumerate(_lines(file, found), 1):
         if line is not None and not line.strip("\ufeff\x1a \t\n"):
             continue
         if line is None or (record := parse(line)) is None:
@@ -64,15 +65,25 @@ def _read(file: io.BufferedReader) -> _Found:
     return found
 
 
-def _lines(file: io.BufferedReader) -> Iterator[str | None]:
-    """Yield each line, or None in place of one that is too long."""
+def _lines(file: io.BufferedReader, found: _Found) -> Iterator[str | None]:
+    """Yield each line, or None in place of one that is too long. Give up on a strange file."""
+    lines = size = 0
+
+    def read(most: int) -> str:
+        nonlocal lines, size
+        if not found.parser and (lines >= MOST_STRANGE_LINES or size >= MOST_STRANGE_BYTES):
+            return ""
+        line = text.readline(most)
+        lines, size = lines + 1, size + len(line)
+        return line
+
     with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace") as text:
-        while line := text.readline(LONGEST_LINE + 1):
+        while line := read(LONGEST_LINE + 1):
             if len(line) <= LONGEST_LINE or line.endswith("\n"):
                 yield line
                 continue
             while line and not line.endswith("\n"):
-                line = text.readline(_PIECE)
+                line = read(_PIECE)
             yield None
 
 

@@ -20,6 +20,7 @@ from ..commands.context import Bot, Reply
 Route = Callable[[list[str], asyncio.StreamReader], Awaitable[Reply]]
 Routes = Mapping[str, Route]
 
+LARGEST_REQUEST, MOST_WORDS = 8_000_000, 10_000
 _REQUEST_NAME = re.compile(rb"[0-9a-f]{32}\n")
 
 
@@ -36,10 +37,9 @@ async def serving(bot: Bot, state_dir: Path, routes: Routes) -> AsyncIterator[No
                 name = await reader.readline()
             if not _REQUEST_NAME.fullmatch(name):
                 return
-            request = requests / name.decode().strip()
-            arguments = json.loads(request.read_text())
-            request.unlink()
-            reply = await answer(bot, arguments, routes, reader)
+            words = _take(requests / name.decode().strip())
+            writer.write(b" ")  # so that the listener lets this caller wait
+            reply = await answer(bot, words, routes, reader)
             writer.write(json.dumps(reply).encode() + b"\n")
             await writer.drain()
 
@@ -47,11 +47,26 @@ async def serving(bot: Bot, state_dir: Path, routes: Routes) -> AsyncIterator[No
         yield
 
 
+def _take(request: Path) -> list[str] | None:
+    """Returns None for what is too large, or is no list of words."""
+    with request.open("rb") as file:
+        data = file.read(LARGEST_REQUEST + 1)
+    request.unlink()
+    with suppress(ValueError, RecursionError):
+        words = json.loads(data) if len(data) <= LARGEST_REQUEST else None
+        if isinstance(words, list) and len(words) <= MOST_WORDS:
+            return words if all(isinstance(word, str) for word in words) else None
+    return None
+
+
 async def answer(
-    bot: Bot, words: list[str], routes: Routes, stream: asyncio.StreamReader
+    bot: Bot, words: list[str] | None, routes: Routes, stream: asyncio.StreamReader
 ) -> dict[str, object]:
     origin = bot.local_origin("cli")
     try:
+        if not words:
+            limits = {"size": LARGEST_REQUEST, "most": MOST_WORDS}
+            raise Refusal(ErrorCode.INVALID_ARGUMENT, "bad_request", **limits)
         if route := routes.get(words[0]):
             reply = await route(words[1:], stream)
         else:

@@ -7,6 +7,8 @@ import re
 import socket
 from collections.abc import Callable, Mapping
 
+from ...adapters.listener import Listener
+
 # Never `localhost`, which may also mean ::1, where another program could take the same port.
 ADDRESS = "127.0.0.1"
 # Any port, since a tunnel may have its own. DNS rebinding needs a name of the attacker's.
@@ -19,7 +21,7 @@ async def listen(port: int, report: Callable[[str], None]) -> socket.socket:
     reported = None
     while True:
         try:
-            return socket.create_server((ADDRESS, port))
+            return Listener(socket.create_server((ADDRESS, port)))
         except OSError as error:
             if (why := os.strerror(error.errno or 0)) != reported:
                 report(reported := why)

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...templates.words import say
+from ..config.files import ConfigError
 
 T = TypeVar("T")
+LONGEST_ANSWER = 10_000
 _YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 
 
@@ -31,14 +33,24 @@ def ask(name: str, /, read: Callable[[str], T], *, hidden: bool = False, **facts
     """Asks until `read` takes the answer. No answer is ever printed: any could be a token."""
     prompt = say(f"setup.{name}", **facts) + " "
     while True:
-        at_terminal = sys.stdin.isatty()
-        answer = getpass.getpass(prompt) if hidden and at_terminal else input(prompt)
-        if not at_terminal:
+        if sys.stdin.isatty():
+            answer = getpass.getpass(prompt) if hidden else input(prompt)
+        else:
+            print(prompt, end="", flush=True)
+            answer = piped_answer()
             print()
         try:
             return read(answer.strip())
         except NotUnderstood as error:
             print(error, flush=True)
+
+
+def piped_answer() -> str:
+    if not (line := sys.stdin.readline(LONGEST_ANSWER + 1)):
+        raise EOFError
+    if len(line.removesuffix("\n")) > LONGEST_ANSWER:
+        raise ConfigError(say("setup.answer_too_long", most=LONGEST_ANSWER))
+    return line
 
 
 def confirm(name: str, /, default: bool, **facts: object) -> bool:

@@ -15,6 +15,7 @@ from ..config.load import Config, load_config
 from ..config.secrets import Secrets, keyring_list, keyring_service, looks_like_a_token
 from . import saving
 from .output import Failed, failing_on_os_error, show
+from .questions import piped_answer
 
 
 def tokens(config: Config, name: str | None = None) -> None:
@@ -39,7 +40,7 @@ def _set(config: Config, name: str) -> str:
         print(say("tokens.no_keyring", env_file=config.env_file), file=sys.stderr)
     prompt, value = say("setup.token", name=name) + " ", ""
     with suppress(EOFError):
-        value = getpass.getpass(prompt) if sys.stdin.isatty() else input()
+        value = getpass.getpass(prompt) if sys.stdin.isatty() else piped_answer()
     value = value.strip().strip("\"'")
     if not (value and looks_like_a_token(value)):
         raise ConfigError(say("tokens.not_a_token"))

@@ -29,7 +29,6 @@ from .tokens import Tokens
 
 log = logging.getLogger(__name__)
 
-MOST_CONNECTIONS = 100
 LARGEST_BODY = 64_000
 # The SDK words these with an exception's text.
 _REWORDED = {-32700: "not_a2a", -32600: "not_a2a", -32602: "not_a2a", -32603: "internal"}
@@ -65,7 +64,6 @@ class Server:
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
-                limit_concurrency=MOST_CONNECTIONS,
                 timeout_graceful_shutdown=1,
             )
             log.info("A2A is at %s", url)

@@ -1,12 +1,14 @@
 """The MCP server on stdio. It says who calls, and passes the call on to the daemon."""
 
 import asyncio
+import io
 import json
 import logging
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -25,6 +27,18 @@ from .tools import TOOLS, Denied, Json
 log = logging.getLogger(__name__)
 
 LARGEST_REQUEST = 200_000
+LONGEST_LINE = 16 * 2**20  # up to here, a call that is too large is refused by its id
+
+
+class _Input(io.TextIOWrapper):
+    """Ends at a line that is too long, which the library would read whole."""
+
+    too_long = False
+
+    def readline(self, size: int = -1) -> str:  # pyright: ignore[reportIncompatibleMethodOverride]
+        line = super().readline(LONGEST_LINE + 1)
+        self.too_long = len(line) > LONGEST_LINE
+        return "" if self.too_long else line
 
 
 def _described(name: str) -> types.Tool:
@@ -64,8 +78,11 @@ async def serve(config_file: str | None) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    async with stdio_server() as (reading, writing):
+    stdin = _Input(io.FileIO(0, closefd=False), "utf-8", "replace")
+    async with stdio_server(anyio.wrap_file(stdin)) as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
+    if stdin.too_long:
+        raise ConfigError(say("peers.line_too_long", mib=LONGEST_LINE // 2**20))
 
 
 async def call(config_file: str | None, peer: Peer, tool: str, arguments: Json) -> Json:

@@ -56,6 +56,8 @@ def test_what_is_no_transcript_is_refused_with_the_reason(inspect, tmp_path):
         (inspect("\n"), "is empty"),
         (inspect('{"id": "a", "text": "Done."}\n'), "not a transcript"),
         (inspect(bytes(range(256))), "not a transcript"),
+        (inspect(None, path="/dev/zero"), "not a transcript"),
+        (inspect("y\n" * 10_000 + t.lines(CODEX)), "not a transcript"),
         (inspect("", "another.jsonl"), "Usage"),
     ]:
         assert result[:2] == (2, "") and reason in result[2]
