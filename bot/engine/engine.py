@@ -150,6 +150,7 @@ class Engine:
         watch = self.create(host, Source.CODEX, task.key, cwd)
         watch.task = replace(task, id=self.store.watches.next_task_id())
         watch.binding, watch.sight = Binding.MANUAL, Sight.UNLOADED
+        watch.grant = Grant(self.clock.now())  # its key has no date, but it is newer than a restore
         self._add(watch)
         return watch
 

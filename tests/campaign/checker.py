@@ -51,11 +51,11 @@ def check(ledger, journals):
 def _entries(story, journals):
     """The main machine pages, and the thread's own machine does the rest."""
     return [
-        entry
+        entry | {"machine": name}
         for name, journal in journals.items()
         for thread_id in {story.id, *story.ids}
         for entry in journal.get(thread_id, ())
-        if name == ("main" if entry["event"] in ("paged", "unconfirmed") else story.machine)
+        if name == story.machine or entry["event"] in ("paged", "unconfirmed")
     ]
 
 
@@ -76,15 +76,28 @@ class _Audit:
         self.frames = [
             frame for frame in ledger.frames if frame.thread_id in {story.id, *story.ids}
         ]
-        self.paged = Counter(map(_kind, self._all("paged")))
-        # A restore may have forgotten a page before each chat had it. The debts cover those.
-        self.due = Counter(_kind(entry) for entry in self._all("paged") if not entry["replaced"])
+        self.paged, self.due = (Counter(map(_kind, pages)) for pages in self._pages())
         self.reserved = {entry["id"]: entry for entry in self._all("intervention")}
         self.actions = Counter(entry["action"] for entry in self.reserved.values())
         self.fate = {entry["id"]: entry["delivery"] for entry in self._all("delivery")}
 
     def _all(self, event):
         return [entry for entry in self.entries if entry["event"] == event]
+
+    def _pages(self):
+        """Those that any log has, and those that each chat must have.
+
+        What began and ended unseen by the main machine is not paged. A restore makes it forget.
+        """
+        closed = {entry["page"] for entry in self._all("closed") if not entry["replaced"]}
+        logged, due = {}, {}
+        for entry in self._all("paged"):
+            logged[entry["page"]] = entry
+            if not entry["replaced"] and (
+                entry["machine"] == "main" or entry["page"] not in closed
+            ):
+                due[entry["page"]] = entry
+        return logged.values(), due.values()
 
     def _require(self, holds, promise, otherwise):
         if not holds:

@@ -7,11 +7,11 @@ from contextlib import closing
 
 
 def read_journal(database):
-    """Entries by thread id. Those about no thread are under None."""
+    """Entries by thread id, or by a task's text. Those about neither are under None."""
     entries = defaultdict(list)
     with closing(sqlite3.connect(database)) as db:
         for thread_id, at, event, facts in db.execute(
-            "SELECT thread_id, at, event, facts FROM journal"
+            "SELECT coalesce(checkpoint ->> '$.task.text', thread_id), at, event, facts FROM journal"
             " LEFT JOIN watches ON handle = 't' || number ORDER BY id"
         ):
             entries[thread_id].append(json.loads(facts) | {"event": event, "at": at})

@@ -46,6 +46,7 @@ class TaskScene(Scene):
 
     async def add(self, content):
         text = f"Task {self.name}. @run echo {content} > {self.name}.txt ;; {DONE}"
+        self.story.ids.add(text)
         await self.stage.bot.ask("queue", "add", self.project.name, text, "--no-proof")
 
     async def settled(self):

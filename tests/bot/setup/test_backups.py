@@ -141,6 +141,7 @@ async def test_a_restore_starts_and_promotes_no_task_by_itself(world, call):
     await held.press("Try again")
     await world.telegram.expect("q2", "is verified")
     assert await night.add("@hang") == "q4"
+    await night.expect("q4", state="running")
     world.telegram.take_all()
 
 
