@@ -6,14 +6,13 @@ import sqlite3
 import time
 from contextlib import suppress
 
-from ...adapters.chats import Chat, NotSent
 from ...adapters.store import damage
 from ...adapters.store.database import Database
 from ...templates.words import say
 from ..config.files import ConfigError
 from ..config.load import Config, load_config
 from ..config.secrets import Secrets
-from ..paging.pager import ALARM_RETRY, send_alarm
+from ..paging.pager import send_alarm
 from . import parts
 from .active_chats import close_all
 
@@ -76,20 +75,9 @@ async def tell_chats(config: Config) -> None:
         log.error("%s", error)
         return
     try:
-        await asyncio.gather(*map(_tell, chats))
+        words = say("problems.damaged_title"), say("problems.damaged_advice")
+        await asyncio.gather(*(send_alarm(chat, *words) for chat in chats))
     finally:
         await close_all(chats)
     with suppress(OSError):
         told.touch()
-
-
-async def _tell(chat: Chat) -> None:
-    while True:
-        try:
-            await send_alarm(chat, say("problems.damaged_title"), say("problems.damaged_advice"))
-            return
-        except NotSent as failure:
-            log.warning("%s: %s", chat.name, failure.problem.explanation)
-            if failure.problem.fatal:
-                return
-            await asyncio.sleep(ALARM_RETRY)

@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from ...adapters.chats import Chat, MaybeSent, NotSent
+from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.store.database import IN_MEMORY
 from ...adapters.store.outbox import Entry, Kind, Priority, Rows
@@ -19,6 +19,7 @@ from ...supervisor.model.step import Edit, Event, Note, Post, Receipt, Remind, S
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..engine import full_disk
+from ..engine.background import in_background
 from ..engine.clock import Clock
 from ..engine.engine import Engine, Listener
 from . import reminders
@@ -29,7 +30,7 @@ from .quoting import Viewer
 from .summary_card import redrawn
 
 ALARM_EVERY = 3600
-ALARM_RETRY = 30
+ALARM_POLL = 0.1
 _URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
 
 
@@ -44,12 +45,15 @@ def receipt_card(watch: Watch, write: Write, local: bool = False) -> Card:
 async def send_alarm(chat: Chat, title: str, advice: str) -> None:
     """Pages through an outbox in memory, for when the stored one is damaged or cannot be written.
 
-    It tries once, and raises `NotSent` if another try is safe.
+    Returns once the chat has the alarm, or has refused the bot for good.
     """
     store, card = Store(IN_MEMORY), Card((Section(title, "title"), Section(advice)))
-    with closing(store.db), suppress(MaybeSent):
+    with closing(store.db):
         store.outbox.put(Entry(chat.name, "alarm", Kind.PAGE, Priority.URGENT, card))
-        await OutboxWorker(chat, store, Clock(), lambda: True, lambda _: chat.operators).send_next()
+        worker = OutboxWorker(chat, store, Clock(), lambda: True, lambda _: chat.operators)
+        async with in_background([worker.run]):
+            while store.outbox.work(chat.name) and not (worker.problem and worker.problem.fatal):
+                await asyncio.sleep(ALARM_POLL)
 
 
 class Pager(Listener):
@@ -188,11 +192,6 @@ class Pager(Listener):
         for chat in self.chats if full_disk.is_the_cause(error) else ():
             if now >= self._no_alarm_until.get(chat.name, 0):
                 self._no_alarm_until[chat.name] = now + ALARM_EVERY
-                self._alarms.add(task := asyncio.create_task(self._alarm(chat)))
+                alarm = send_alarm(chat, say("full_disk.title"), say("full_disk.advice"))
+                self._alarms.add(task := asyncio.create_task(alarm))
                 task.add_done_callback(self._alarms.discard)
-
-    async def _alarm(self, chat: Chat) -> None:
-        try:
-            await send_alarm(chat, say("full_disk.title"), say("full_disk.advice"))
-        except NotSent:
-            self._no_alarm_until[chat.name] = time.monotonic() + ALARM_RETRY

@@ -11,8 +11,8 @@ def read_journal(database):
     entries = defaultdict(list)
     with closing(sqlite3.connect(database)) as db:
         for thread_id, at, event, facts in db.execute(
-            "SELECT coalesce(checkpoint ->> '$.task.text', thread_id), at, event, facts FROM journal"
-            " LEFT JOIN watches ON handle = 't' || number ORDER BY id"
+            "SELECT coalesce(checkpoint ->> '$.task.text', thread_id), at, event, facts"
+            " FROM journal LEFT JOIN watches ON handle = 't' || number ORDER BY id"
         ):
             entries[thread_id].append(json.loads(facts) | {"event": event, "at": at})
     return entries

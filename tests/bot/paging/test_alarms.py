@@ -1,6 +1,4 @@
-"""An alarm goes through the outbox worker without any state, and is never doubled."""
-
-import pytest
+"""An alarm goes through the outbox worker without any state, and is neither lost nor doubled."""
 
 from threadwarden.adapters.chats import Chat, MaybeSent, NotSent
 from threadwarden.adapters.problems import Problem
@@ -20,19 +18,20 @@ class Failing(Chat):
         return message.key
 
 
-async def test_an_alarm_with_an_unclear_result_counts_as_sent():
+async def test_an_alarm_with_an_unclear_result_is_repeated_with_a_mark():
     await send_alarm(chat := Failing(MaybeSent()), "Trouble", "Fix it")
 
-    assert [(message.card.text, message.rings) for message in chat.tries] == [
-        ("Trouble\nFix it", True)
+    assert [(m.card.text, m.rings) for m in chat.tries] == [
+        ("Trouble\nFix it", True),
+        ("Repeat: you may have had this already.\nTrouble\nFix it", True),
     ]
 
 
-async def test_a_refused_alarm_is_left_to_its_caller_and_the_next_has_its_own_key():
+async def test_a_refused_alarm_is_tried_again_and_the_next_has_its_own_key():
     chat = Failing(NotSent(Problem("unreachable")))
-    with pytest.raises(NotSent):
+
+    for _ in range(2):
         await send_alarm(chat, "Trouble", "Fix it")
 
-    await send_alarm(chat, "Trouble", "Fix it")
-
-    assert len({message.key for message in chat.tries}) == len(chat.tries) == 2
+    assert [message.repeat for message in chat.tries] == [False] * 3
+    assert len({message.key for message in chat.tries}) == 2
