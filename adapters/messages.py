@@ -45,6 +45,7 @@ class Card:
     buttons: tuple[tuple[Button, ...], ...] = ()  # in rows
     closed: bool = False
     file: Attachment | None = None  # the sections are then its caption, of 1,000 characters at most
+    topic: str = ""  # of a page: what its title says after the thread's name
 
     @property
     def text(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..messages import Card, Incoming, Outgoing
 from ..problems import Problem
@@ -52,6 +52,13 @@ def link_as_text(label: str, target: str) -> str:
     return label if same or target.startswith("tel:") else f"{label} ({target})"
 
 
+class Quota(NamedTuple):
+    """A limit on posts and edits that would hold a page back for up to a minute."""
+
+    place: str
+    a_minute: int
+
+
 class Lookup(Enum):
     ABSENT = auto()
     CANNOT_TELL = auto()
@@ -93,6 +100,7 @@ class Chat:
     drops_messages: bool = False  # it gives up on delivering within minutes; see `missed`
     detour: str = ""  # where pages go now, if the configured place has moved or gone
     on_detour: Callable[[], None] | None = None
+    quota: Quota | None = None
     pins: bool = False  # it has a pinned overview
     # A watch rule may name another place in the same service. That is a chat of its own, which
     # does not listen: the main one does, and finds each message's place among its `others`.

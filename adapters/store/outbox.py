@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum, StrEnum
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -15,6 +16,7 @@ LIVE_SUMMARIES = 30
 class Kind(StrEnum):
     PAGE = "page"
     COPY = "copy"  # a page that is shown again, without paging anyone
+    DIGEST = "digest"  # it counts the pages of a storm, and its card is made when it is sent
     REMINDER = "reminder"
     OVERVIEW = "overview"  # the pinned message
     REPLY = "reply"  # anything else, such as a summary or a part of a long plan
@@ -30,12 +32,23 @@ class Status(StrEnum):
     # edited into the message once the chat confirms it. An edit can be retried without doubling.
     NOTICE = "doubted"
     UNCONFIRMED = "unconfirmed"  # given up
+    LISTED = "listed"  # counted in the digest that `batch` names, and not shown itself
 
 
 class Priority(IntEnum):
+    REQUEST = -1  # it waits on a person
     URGENT = 0
     PAGE = 1
     REPLY = 2
+
+
+DEFERRED = len(Priority)  # added to a priority
+
+
+def _part_of(kind: str, subject: str) -> str | None:
+    """A long plan's parts have their page's subject and a number. This is that subject."""
+    is_part = kind == Kind.REPLY and subject.startswith(("page:", "copy:"))
+    return subject.rpartition(":")[0] if is_part else None
 
 
 @dataclass(frozen=True)
@@ -54,14 +67,12 @@ class Entry:
 
     @property
     def part_of(self) -> str | None:
-        """A long plan's parts have their page's subject and a number. This is that subject."""
-        is_part = self.kind == Kind.REPLY and self.subject.startswith(("page:", "copy:"))
-        return self.subject.rpartition(":")[0] if is_part else None
+        return _part_of(self.kind, self.subject)
 
     @property
     def must_arrive(self) -> bool:
         is_summary = self.subject.startswith("summary:")
-        return self.kind in (Kind.PAGE, Kind.COPY) or bool(self.part_of) or is_summary
+        return self.kind in (Kind.PAGE, Kind.COPY, Kind.DIGEST) or bool(self.part_of) or is_summary
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,31 @@ class Row(Entry):
     sent_at: float | None = None
 
 
+class Job(NamedTuple):
+    """Enough of a row to choose the next message. Reading every card would slow a burst."""
+
+    id: int
+    state: str
+    kind: str
+    priority: int
+    subject: str
+    shared: str | None
+    repeat: bool
+    batch: int | None
+    closed: bool
+    topic: str
+
+    @property
+    def part_of(self) -> str | None:
+        return _part_of(self.kind, self.subject)
+
+    @property
+    def is_request(self) -> bool:
+        return self.priority in (Priority.REQUEST, Priority.REQUEST + DEFERRED) and not self.closed
+
+
 Rows = Sequence[Row]
+CLOSED, TOPIC = "json_extract(card, '$.closed')", "ifnull(json_extract(card, '$.topic'), '')"
 
 _CARD, _ROW = TypeAdapter(Card), TypeAdapter(Row)
 _COLUMNS = [field.name for field in fields(Entry)]
@@ -87,6 +122,8 @@ _PUT = (
     " WHERE card != :card AND state != 'unconfirmed'"
 )
 _UNSENT = "channel = ? AND shown < revision AND state != 'sent'"
+_WORK = "channel = ? AND shown < revision ORDER BY state = 'sent', priority, id LIMIT ?"
+_JOB = f"SELECT {', '.join(Job._fields[:-2])}, {CLOSED}, {TOPIC} FROM outbox WHERE {_WORK}"
 
 
 class Outbox(Table):
@@ -115,6 +152,9 @@ class Outbox(Table):
             " AND kind IN ('page', 'copy') AND card != ?3 AND state != 'unconfirmed'",
             (channel, page, _CARD.dump_json(card).decode()),
         )
+        digests = "SELECT batch FROM outbox WHERE page = ? AND +channel = ? AND state = 'listed'"
+        query = f"UPDATE outbox SET revision = revision + 1 WHERE id IN ({digests})"
+        self._db.execute(query, (page, channel))
         if card.closed:
             queued = "page = ? AND state = 'queued'"
             self._db.execute(f"DELETE FROM outbox WHERE {queued} AND kind = 'reminder'", (page,))
@@ -125,7 +165,7 @@ class Outbox(Table):
     def defer(self, after: int) -> None:
         """Makes the rows with a higher id wait for every row that was not deferred."""
         query = "UPDATE outbox SET priority = priority + ? WHERE id > ?"
-        self._db.execute(query, (len(Priority), after))
+        self._db.execute(query, (DEFERRED, after))
 
     def drop_unconfirmed(self, channel: str, subject: str, before: float) -> None:
         where = "channel = ? AND subject = ? AND state = 'unconfirmed' AND sent_at < ?"
@@ -133,6 +173,25 @@ class Outbox(Table):
 
     def drop_waiting(self, channel: str) -> None:
         self._db.execute(f"DELETE FROM outbox WHERE {_UNSENT}", (channel,))
+
+    def drop_receipts(self, channel: str, keep: int) -> bool:
+        return self._drop_oldest(channel, "subject LIKE 'receipt:%'", keep)
+
+    def drop_old_news(self, channel: str, keep: int) -> bool:
+        """Drops replies, reminders and closed pages. An open page and its parts always stay."""
+        part = "subject LIKE 'page:%' OR subject LIKE 'copy:%'"
+        open_page = (
+            "SELECT 1 FROM outbox AS own WHERE own.channel = outbox.channel"
+            " AND own.subject = rtrim(rtrim(outbox.subject, '0123456789'), ':')"
+            " AND NOT json_extract(own.card, '$.closed')"
+        )
+        reply = f"kind = 'reply' AND NOT (({part}) AND EXISTS ({open_page}))"
+        return self._drop_oldest(channel, f"{CLOSED} OR kind = 'reminder' OR {reply}", keep)
+
+    def _drop_oldest(self, channel: str, which: str, keep: int) -> bool:
+        found = f"SELECT id FROM outbox WHERE {_UNSENT} AND state = 'queued' AND ({which})"
+        query = f"DELETE FROM outbox WHERE id IN ({found} ORDER BY +id DESC LIMIT -1 OFFSET ?)"
+        return bool(self._db.execute(query, (channel, keep)).rowcount)
 
     # ---- recording what became of a message ----
 
@@ -188,11 +247,17 @@ class Outbox(Table):
 
     def work(self, channel: str, most: int = 200) -> list[Row]:
         """Lists the rows that the chat lacks, most urgent first, then those that need an edit."""
-        where = "channel = ? AND shown < revision ORDER BY state = 'sent', priority, id LIMIT ?"
-        return self._select(where, channel, most)
+        return self._select(_WORK, channel, most)
+
+    def jobs(self, channel: str, most: int = 100) -> list[Job]:
+        """Lists the same as `work`. A negative `most` lists all."""
+        return [Job(*row) for row in self._db.execute(_JOB, (channel, most))]
+
+    def row(self, job: Job) -> Row:
+        return self._select("id = ?", job.id)[0]
 
     def batch(self, first_id: int | None) -> list[Row]:
-        return self._select("batch = ? ORDER BY id", first_id)
+        return self._select("batch = ? AND state != 'listed' ORDER BY id", first_id)
 
     def waiting(self, channel: str) -> list[Row]:
         return self._select(f"{_UNSENT} ORDER BY id", channel)
@@ -205,7 +270,10 @@ class Outbox(Table):
 
     def shows_a_page(self, channel: str, ref: str | None) -> bool:
         rows = self.at_ref(channel, ref or "")
-        return any(row.page or any(each.page for each in row.card.sections) for row in rows)
+        return any(
+            row.page or row.kind is Kind.DIGEST or any(each.page for each in row.card.sections)
+            for row in rows
+        )
 
     def summaries_of(self, channel: str, page: str) -> list[Row]:
         """The summaries that list this page, among the latest messages about no one thread."""
@@ -236,6 +304,11 @@ class Outbox(Table):
             " ORDER BY id DESC LIMIT 1"
         )
         return self._db.value(query, channel, handle)
+
+    def any_queued(self, channel: str, subjects: str) -> bool:
+        """Whether a row waits whose subject begins so."""
+        query = f"SELECT 1 FROM outbox WHERE {_UNSENT} AND instr(subject, ?) = 1"
+        return bool(self._db.value(query, channel, subjects))
 
     def count_unconfirmed(self, channel: str, since: float) -> int:
         where = "channel = ? AND state = 'unconfirmed' AND sent_at > ?"

@@ -1,5 +1,6 @@
 """Carries out one command, from whichever front end, and turns every refusal into a reply."""
 
+import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from ...supervisor.model.watch import Watch
 from ...supervisor.writing.gates import RENEWABLE
 from ...templates.words import say
 from ..engine import full_disk
+from ..paging import digest_card
 from . import controls, diff, nodes, queue, queue_add, reports, sessions, status, tail, writes  # noqa: F401  (handlers)
 from .context import HANDLERS, Bot, Origin, Reply, watch_facts
 from .targets import targets
@@ -23,9 +25,15 @@ log = logging.getLogger(__name__)
 async def execute(bot: Bot, command: Command, origin: Origin) -> Reply:
     bot = replace(bot, sender=origin)
     try:
+        if command.verb is Verb.CONTINUE and digest_card.is_pressed(command):
+            if not (failed := digest_card.to_continue(bot.engine, command)):
+                raise Refusal(ErrorCode.WRONG_STATE, "none_applies", verb=command.verb)
+            return await _carry_out_each(bot, failed, origin)
         handles = targets(bot, command) if origin.caller.person else []
         if handles[1:]:
-            return await _carry_out_each(bot, command, origin, handles)
+            reason = command.reason or command.verb.spec.reason
+            each = [replace(command, thread=h, more_threads=(), reason=reason) for h in handles]
+            return await _carry_out_each(bot, each, origin)
         thread = handles[0] if handles else command.thread
         return await _carry_out(bot, replace(command, thread=thread, more_threads=()), origin)
     except Refusal as refusal:
@@ -43,10 +51,12 @@ def failure_of(verb: str, error: Exception) -> Refusal:
     return Refusal(ErrorCode.STATE_UNAVAILABLE, why)
 
 
-async def _carry_out_each(bot: Bot, command: Command, origin: Origin, handles: list[str]) -> Reply:
+async def _carry_out_each(bot: Bot, commands: list[Command], origin: Origin) -> Reply:
     """Each thread passes its own gates, and one refusal holds up no other."""
-    one = replace(command, more_threads=(), reason=command.reason or command.verb.spec.reason)
-    replies = [await _carry_out(bot, replace(one, thread=handle), origin) for handle in handles]
+    handles, replies = [command.thread for command in commands], list[Reply]()
+    for command in commands:
+        replies.append(await _carry_out(bot, command, origin))
+        await asyncio.sleep(0)  # so that a thousand hold up no page
     lines = [
         f"{handle}: {reply.data['error']['message']}" if reply.exit_code else reply.card.text
         for handle, reply in zip(handles, replies, strict=True)

@@ -16,6 +16,7 @@ from ...supervisor.watching import operator
 from ...templates.untrusted import label, safe
 from ...templates.words import say
 from ..engine import views
+from ..paging import digest_card
 from ..paging.cards import page_card
 from ..paging.pager import viewer_of
 from ..paging.quoting import Viewer
@@ -54,6 +55,9 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
         for page in watch.pages.values()
         if not page.settled and (command.thread or page.cause.kind in WAITS_ON_A_PERSON)
     ]
+    if of_a_digest := bool(chat and digest_card.is_pressed(command)):
+        listed = digest_card.to_show(engine, command, origin.caller.channel)
+        found = [(watch, page) for watch, page in listed if bot.is_own(watch)][:MOST_SHOWN]
     if not found:
         handle = command.thread and watches[0].handle
         return said(origin.say("replies.nothing_to_show", handle=handle), pages=[])
@@ -65,7 +69,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     for watch, listed in shown:
         page = watch.pages.get(listed.cause.key, listed)  # a node's report replaces the object
         if chat:
-            bot.pager.put_copy(watch, page, chat, origin.id, origin.caller.message)
+            bot.pager.put_copy(watch, page, chat, origin.id, origin.caller.message, of_a_digest)
         else:
             card = page_card(watch, page, origin.viewer, None)
             sections += [*card.sections, Section(f"{say('replies.page_id', id=page.id)}\n")]

@@ -49,12 +49,14 @@ def page_card(
     watch: Watch, page: Page, viewer: Viewer, key_for: KeyFor | None, zone: tzinfo | None = None
 ) -> Card:
     """Return the page's card, which has buttons only if `key_for` is given."""
-    title = say("pages.title", watch=named(watch, viewer.excerpts), cause=page.cause)
+    watch_as_named = named(watch, viewer.excerpts)
+    topic = say(f"pages.{page.cause.kind}", watch=watch_as_named, cause=page.cause)
+    title = f"{say('pages.name', watch=watch_as_named)} {topic}"
     head = (Section(title, "title"), *quote(page, viewer))
     if page.outcome:
-        return Card((*head, Section(closing(watch, page))), closed=True)
+        return Card((*head, Section(closing(watch, page))), closed=True, topic=topic)
     texts = filter(None, (_explanation(watch, page, viewer), _notes(watch, page, viewer, zone)))
-    card = Card((*head, *map(Section, texts)))
+    card = Card((*head, *map(Section, texts)), topic=topic)
     if key_for is None:
         return card
     rows = (list(choices(watch, page, viewer)), list(aids(watch, page, viewer)))

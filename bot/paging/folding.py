@@ -1,10 +1,11 @@
 """Folds several pages, or the start of a file, into one message."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
-from ...adapters.store.outbox import Kind, Rows
+from ...adapters.store.outbox import Kind, Row, Rows
 from ...templates.words import say
 from .quoting import clip
 
@@ -12,6 +13,7 @@ from .quoting import clip
 FOLD_WEIGHT = 3200
 MOST_SECTIONS = 80  # Telegram drops formatting after 100 tags
 MOST_BUTTONS = 60
+MOST_WITH_AIDS = 5  # in a message of more pages, each keeps only its first row of buttons
 
 
 def fits(rows: Rows) -> bool:
@@ -19,6 +21,20 @@ def fits(rows: Rows) -> bool:
     buttons = sum(len(row) for row in card.buttons)
     marked = sum(section.style != "plain" for section in card.sections)
     return card.weight <= FOLD_WEIGHT and marked <= MOST_SECTIONS and buttons <= MOST_BUTTONS
+
+
+def that_fit(rows: Iterable[Row]) -> list[Row]:
+    """The first row, and as many of the next as fit in its message."""
+    taken, buttons = list[Row](), 0
+    for row in rows:
+        buttons += sum(map(len, row.card.buttons[:1]))
+        if taken and (buttons > MOST_BUTTONS or len(taken) == MOST_SECTIONS):
+            break
+        taken.append(row)
+    if len(taken) == 1 or fits(taken):
+        return taken
+    too_many = bisect_left(range(2, len(taken)), True, key=lambda count: not fits(taken[:count]))
+    return taken[: too_many + 1]
 
 
 def message_card(rows: Rows) -> Card:
@@ -54,9 +70,8 @@ def _fold(rows: Rows) -> Card:
         if row.shared and quotes and listed[-len(quotes) :] == quotes:  # one cause, in one wording
             del listed[-len(quotes) :]
         listed += [title, *quotes]
-        buttons += [
-            tuple(Button(f"{b.label} {name}", b.key) for b in line) for line in row.card.buttons
-        ]
+        lines = row.card.buttons[: 1 if len(rows) > MOST_WITH_AIDS else None]
+        buttons += [tuple(Button(f"{b.label} {name}", b.key) for b in line) for line in lines]
     sections = [Section(say("pages.folded", total=len(rows)), "title")]
     for common, own in groups.items():
         sections += [*own, *common]

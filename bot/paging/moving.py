@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
+from ...adapters.store.digests import Digests
 from ...adapters.store.outbox import Entry, Kind, Priority, Row
 from ...supervisor.model.pages import NEEDS_A_PERSON, WAITS_ON_A_PERSON
 from ...templates.words import say
@@ -105,6 +106,7 @@ class _Move:
 
     def _leave(self, chat: str) -> list[Row]:
         """Drops a chat's commands and queue. Returns the pages and summaries that it never got."""
+        Digests(self._engine.store.db).undo_unsent(chat)
         inbox, rows = self._engine.store.inbox, self._outbox.waiting(chat)
         for message in inbox.waiting(chat):
             inbox.done(chat, message)
@@ -136,7 +138,7 @@ class _Move:
             if chat not in self._pager.audience.chats(watch, page):
                 continue
             copies = self._outbox.of_page(page.id, chat.name)
-            reachable = any(row.ref is None or not moved for row in copies)
+            reachable = any(not moved or not (row.ref or row.state == "listed") for row in copies)
             if page.cause.kind in WAITS_ON_A_PERSON and not reachable:
                 copy = self._pager.copy_of(watch, page, chat, f"moved:{self._engine.clock.now()}")
                 self._pager.put(replace(copy, silent=True))

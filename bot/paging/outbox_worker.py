@@ -1,23 +1,21 @@
 """Sends what one chat's outbox holds. No other module posts or edits a chat's messages.
 
-Urgent pages go first, and a burst is folded into one message. `Status` describes what happens to
-a message when a call has no clear result.
+Urgent pages go first, and those that came during one call share the next message. `Status`
+describes what happens to a message when a call has no clear result.
 """
 
 import asyncio
 import logging
 import secrets
-import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable, no_reply
 from ...adapters.messages import Card, Outgoing, Section
 from ...adapters.problems import Problem
-from ...adapters.store.outbox import Entry, Kind, Priority, Row, Rows, Status
+from ...adapters.store.outbox import Entry, Job, Kind, Priority, Row, Rows, Status
 from ...adapters.store.state import Store
 from ...adapters.waiting import Backoff, at_most
 from ...templates.untrusted import label
@@ -25,20 +23,19 @@ from ...templates.words import say
 from ..engine.clock import Clock
 from ..engine.full_disk import until_stored
 from . import folding
+from .pacing import KEPT_FOR_PAGES, KEPT_FOR_REQUESTS, Budget, EditPauses
+from .storms import Storms
 
 log = logging.getLogger(__name__)
 
 BURST = 3  # this many waiting pages go as one message
-BURST_WINDOW = 0.5  # after BURST open pages in this time, the next waits to be folded with others
-GATHER = 1.0  # how long it waits
-JOIN_WITHIN = 600  # a cause that hits a further thread within this time extends its page
 SETTLE = 0.5  # a chat may take a moment to show what it has accepted
-QUICK_EDITS = 3  # of one message in as many seconds; further changes wait, and go as one edit
 FIRST_PAUSE = 15  # before a notice, to let the trouble pass
 LONGEST_PAUSE = 3600  # between notices, since a chat that keeps failing may still post each one
 MOST_NAMED = 100  # threads in one notice
 NOTICE_POLL = 1
 _FOLDED = (Kind.PAGE, Kind.REMINDER)
+_PAGES = (*_FOLDED, Kind.DIGEST)
 
 
 class OutboxWorker:
@@ -49,9 +46,11 @@ class OutboxWorker:
         clock: Clock,
         holds_lease: Callable[[], bool],
         paged: Callable[[Rows], Collection[str]],
+        digest_card: Callable[[Row], Card] = lambda row: row.card,
+        budget: Budget | None = None,
     ) -> None:
         """`paged` names the people whom some rows are for."""
-        self.chat, self._paged = chat, paged
+        self.chat, self._paged, self._digest_card = chat, paged, digest_card
         self.problem: Problem | None = None
         self.idle = asyncio.Event()
         self.posting = asyncio.Lock()  # held from before a post until its result is stored
@@ -62,8 +61,9 @@ class OutboxWorker:
         self._backoff = Backoff(longest=5)
         self._notice_waits, self._refused_pin = False, ""
         self._notice_pause, self._paused_at = FIRST_PAUSE, clock.now()
-        self._posts: deque[tuple[float, int]] = deque(maxlen=BURST)  # when, and which batch
-        self._edits: deque[tuple[float, int | None]] = deque(maxlen=50)
+        self._budget, self._edits = budget or Budget(), EditPauses()
+        self._storms = Storms(chat, store, clock)
+        self._behind = False  # the rate limit has held back some of what is queued
 
     def wake(self) -> None:
         self.idle.clear()
@@ -80,6 +80,7 @@ class OutboxWorker:
                 if refusal.retry_after is None:
                     await self._rest(self._backoff.next())
                 else:
+                    self._behind = True
                     await asyncio.sleep(refusal.retry_after)
             except MaybeSent as error:
                 self._report(no_reply(error))
@@ -114,52 +115,75 @@ class OutboxWorker:
 
     async def send_next(self) -> bool:
         """Does the most urgent job. Returns False if there is none."""
-        work = self._outbox.work(self.chat.name)
+        if self.problem or self._behind:
+            self._storms.trim(self._behind)
+        jobs = self._outbox.jobs(self.chat.name)
         unclear, notices, queued, outdated = (
-            [row for row in work if row.state is status]
+            [job for job in jobs if job.state == status]
             for status in (Status.SENDING, Status.NOTICE, Status.QUEUED, Status.SENT)
         )
         # No Approve button may stand under a plan of which the chat lacks a part.
-        incomplete = {row.part_of for row in (*notices, *outdated)}
-        queued = [row for row in queued if (row.part_of or row.subject) not in incomplete]
+        incomplete = {job.part_of for job in (*notices, *outdated)}
+        queued = [job for job in queued if (job.part_of or job.subject) not in incomplete]
         self._notice_waits = bool(notices)
+        self._behind &= bool(queued)
         if abs(self._clock.now() - self._paused_at) < self._notice_pause:
             notices = []
         if not (unclear or notices or queued or outdated) or not self._holds_lease():
             return False
+        edits = [job for job in outdated if not self._wait_for(job)]
         if unclear:
-            await self._or_edit(self._look_for(unclear[0]), outdated)
-        elif not queued and notices:
-            await self._or_edit(self._post_notice(notices[0]), outdated)
-        elif not queued:
-            await self._edit(outdated[0].batch)
-        elif queued[0].kind in _FOLDED and self._in_a_burst():
-            self._posts.clear()
-            await asyncio.sleep(GATHER)
-        elif not self._join_earlier(queued[0]):
-            await self._post(_next_message(queued))
+            await self._or_edit(self._look_for(unclear[0]), edits)
+        elif self._storms.sum_up(queued, self._behind) or self._join_earlier(queued):
+            pass
+        elif due := self._due(queued):
+            await self._post(self._next_message(due))
+        elif notices:
+            await self._or_edit(self._post_notice(notices[0]), edits)
+        elif edits:
+            await self._edit(edits[0].batch)
+        else:
+            self._behind |= bool(queued)
+            await self._rest(min(map(self._wait_for, (*queued, *outdated))))
         return True
+
+    def _wait_for(self, job: Job) -> float:
+        if job.state == Status.SENT:
+            return max(self._edits.wait(job.batch), self._budget.wait(self.chat, KEPT_FOR_PAGES))
+        if job.kind not in (Kind.PAGE, Kind.DIGEST) and not job.subject.startswith("page:"):
+            return self._budget.wait(self.chat, KEPT_FOR_PAGES)
+        return self._budget.wait(self.chat, 0 if job.is_request else KEPT_FOR_REQUESTS)
+
+    def _due(self, queued: Sequence[Job]) -> list[Job]:
+        """The first job that the budget allows, and those after it."""
+        return list(dropwhile(self._wait_for, queued))
 
     # ---- posting ----
 
-    def _in_a_burst(self) -> bool:
-        if len(self._posts) < BURST or time.monotonic() - self._posts[0][0] > BURST_WINDOW:
+    def _join_earlier(self, queued: Sequence[Job]) -> bool:
+        if not (sharing := [job for job in queued if job.shared and job.kind == Kind.PAGE]):
             return False
-        return not any(self._outbox.batch(batch)[0].card.closed for _, batch in self._posts)
+        with self._store.db.transaction():
+            joined = [row for job in sharing if (row := self._storms.join_earlier(job))]
+        self._arrived(joined)
+        return bool(joined)
 
-    def _join_earlier(self, row: Row) -> bool:
-        """Adds a page to a recent, open message about the same cause, if there is one."""
-        earlier = row.shared and self._outbox.latest_shared(self.chat.name, row.shared)
-        if not earlier or row.repeat or earlier.card.closed:
-            return False
-        rows, now = self._outbox.batch(earlier.batch), self._clock.now()
-        if now - (rows[0].sent_at or 0) > JOIN_WITHIN or not folding.fits([*rows, row]):
-            return False
-        self._outbox.join([row], earlier.ref or "", earlier.batch, now)
-        self._arrived([row])
-        return True
+    def _next_message(self, queued: Sequence[Job]) -> list[Row]:
+        """Returns the first job's row, and the pages that are folded into its message."""
+        first = queued[0]
+        # A long page's parts stand just before it, and it must not overtake them.
+        ahead = takewhile(lambda job: not job.part_of, queued[1:])
+        others = [job for job in ahead if (job.kind, job.repeat) == (first.kind, first.repeat)]
+        if first.is_request:  # or the rest of a storm would join its message
+            others = [job for job in others if not job.shared]
+        if first.kind not in _FOLDED or 1 + len(others) < BURST:
+            others = [job for job in others if first.shared and job.shared == first.shared]
+        rows = folding.that_fit(map(self._outbox.row, (first, *others)))
+        return sorted(rows, key=lambda row: row.id)
 
     def _outgoing(self, rows: Rows) -> Outgoing:
+        if rows[0].kind is Kind.DIGEST:
+            rows = [replace(rows[0], card=self._digest_card(rows[0]))]
         first, card, reply_to = rows[0], folding.message_card(rows), rows[0].reply_to
         if first.kind is Kind.REMINDER:
             pages = {self._ref_of(row.page) for row in rows}
@@ -171,7 +195,7 @@ class OutboxWorker:
             card=card,
             reply_to=reply_to,
             silent=card.closed or all(row.silent for row in rows),
-            is_page=first.kind in _FOLDED,
+            is_page=first.kind in _PAGES,
             repeat=first.repeat,
         )
         return self._with_mentions(message, rows)
@@ -198,8 +222,6 @@ class OutboxWorker:
             await until_stored(lambda: self._outbox.sent(rows, ref))
         self._clear_problem()
         self._arrived(rows)
-        if rows[0].kind in _FOLDED:
-            self._posts.append((time.monotonic(), rows[0].id))
         await self._pin(rows[0], ref)
 
     async def _pin(self, row: Row, ref: str) -> None:
@@ -220,7 +242,7 @@ class OutboxWorker:
         """Posts the first version that the chat accepts. Returns None if it refuses them all."""
         for message in versions:
             try:
-                return await self.chat.post(message)
+                ref = await self.chat.post(message)
             except Unsendable as refusal:
                 if not message.reply_to:  # else the fault may lie with what it replies to
                     log.error("%s refused a message (%s)", self.chat.name, refusal)
@@ -228,12 +250,15 @@ class OutboxWorker:
                 if not message.card.file or refusal.retry_after is not None:
                     raise
                 log.warning("%s took no file: %s", self.chat.name, refusal.problem.explanation)
+            else:
+                self._budget.spend(self.chat)
+                return ref
         return None
 
     # ---- after a call with no clear result ----
 
-    async def _look_for(self, row: Row) -> None:
-        rows = self._outbox.batch(row.batch)
+    async def _look_for(self, job: Job) -> None:
+        row, *_ = rows = self._outbox.batch(job.batch)
         found = await self.chat.find(self._outgoing(rows), row.sent_at or 0)
         if not isinstance(found, str):
             await self.chat.probe()  # the one repeat is not to be spent on a chat that is down
@@ -259,11 +284,11 @@ class OutboxWorker:
             for row in rows:
                 self._store.journal.add(now, row.handle, "unconfirmed", {"channel": row.channel})
 
-    async def _post_notice(self, row: Row) -> None:
+    async def _post_notice(self, job: Job) -> None:
         """Every try that may have been posted makes the pause before the next one longer."""
         await self.chat.probe()
         async with self.posting:
-            rows, now = self._outbox.batch(row.batch), self._clock.now()
+            rows, now = self._outbox.batch(job.batch), self._clock.now()
             if rows[0].state is not Status.NOTICE:  # adopted meanwhile
                 return
             card = self._notice_card([*dict.fromkeys(r.handle for r in rows if r.handle)])
@@ -278,7 +303,7 @@ class OutboxWorker:
                 raise
             if ref:
                 self._notice_pause, self._paused_at = FIRST_PAUSE, 0
-                await until_stored(lambda: self._outbox.join(rows, ref, row.batch, now))
+                await until_stored(lambda: self._outbox.join(rows, ref, job.batch, now))
                 self._arrived(rows)
 
     def _notice_card(self, handles: Sequence[str]) -> Card:
@@ -316,31 +341,37 @@ class OutboxWorker:
 
     # ---- editing ----
 
-    async def _or_edit(self, job: Awaitable[None], outdated: Rows) -> None:
+    async def _or_edit(self, job: Awaitable[None], edits: Sequence[Job]) -> None:
         """A chat that fails every post may still let an answered page lose its buttons."""
         try:
             await job
         except (NotSent, MaybeSent) as failure:
-            if outdated and not getattr(failure, "retry_after", None):
+            if edits and not getattr(failure, "retry_after", None):
                 with suppress(NotSent, MaybeSent):
-                    await self._edit(outdated[0].batch)
+                    await self._edit(edits[0].batch)
             raise
 
     async def _edit(self, batch: int | None) -> None:
-        lately = time.monotonic() - QUICK_EDITS
-        if sum(at > lately and edited == batch for at, edited in self._edits) >= QUICK_EDITS:
-            await self._rest(GATHER)
-            return
         message = self._outgoing(rows := self._outbox.batch(batch))
+        is_digest = rows[0].kind is Kind.DIGEST
         try:
             await self.chat.edit(rows[0].ref or "", message.card, message.mentions)
         except Unsendable as refusal:  # deleted by someone, say
             log.warning("%s refused an edit (%s)", self.chat.name, refusal)
-            self._outbox.uneditable(rows)
+            with self._store.db.transaction():
+                self._outbox.uneditable(rows)
+                if is_digest and rows[0].shown:
+                    self._storms.digest_lost(rows[0])
+        except NotSent as refusal:
+            if refusal.retry_after is None:
+                raise
+            self._report(refusal.problem)
+            self._edits.hold_all(refusal.retry_after)  # posts may have a limit of their own
         else:
             self._outbox.edited(rows)
             self._clear_problem()
-            self._edits.append((time.monotonic(), batch))
+            self._budget.spend(self.chat)
+            self._edits.note(batch, is_digest)
             await self._pin(rows[0], rows[0].ref or "")
 
 
@@ -355,21 +386,3 @@ def _with_fallbacks(message: Outgoing, sends_files: bool) -> Iterator[Outgoing]:
     yield (message := replace(message, reply_to=None))
     title = label(message.card.text, 80).encode("ascii", "replace").decode()
     yield replace(message, card=Card((Section(title), Section(say("pages.unsendable")))))
-
-
-def _next_message(queued: Rows) -> list[Row]:
-    """Returns the first queued row, and the pages that are folded into its message."""
-    first = queued[0]
-    if first.kind not in _FOLDED:
-        return [first]
-    # A long page's parts stand just before it, and it must not overtake them.
-    ahead = takewhile(lambda row: not row.part_of, queued[1:])
-    others = [row for row in ahead if row.kind == first.kind and row.repeat == first.repeat]
-    if 1 + len(others) < BURST:
-        others = [row for row in others if first.shared and row.shared == first.shared]
-    rows = [first]
-    for row in others:
-        if not folding.fits([*rows, row]):
-            break
-        rows.append(row)
-    return sorted(rows, key=lambda row: row.id)

@@ -10,11 +10,11 @@ from functools import partial
 from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.store.database import IN_MEMORY
-from ...adapters.store.outbox import Entry, Kind, Priority, Rows
+from ...adapters.store.outbox import Entry, Kind, Priority, Row, Rows
 from ...adapters.store.state import Store
 from ...supervisor.model.commands import Caller, Command, Write
-from ...supervisor.model.enums import Action, Delivery
-from ...supervisor.model.pages import WAITS_ON_A_PERSON, Page, PageKind
+from ...supervisor.model.enums import Action, Delivery, Failure
+from ...supervisor.model.pages import WAITS_ON_A_PERSON, Cause, Page, PageKind, StallCause
 from ...supervisor.model.step import Edit, Event, Note, Post, Receipt, Remind, Step
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
@@ -22,16 +22,28 @@ from ..engine import full_disk
 from ..engine.background import in_background
 from ..engine.clock import Clock
 from ..engine.engine import Engine, Listener
-from . import reminders
+from . import digest_card, reminders
 from .audience import Audience
 from .cards import page_card, part_cards
 from .outbox_worker import OutboxWorker
+from .pacing import Budget
 from .quoting import Viewer
 from .summary_card import redrawn
 
 ALARM_EVERY = 3600
 ALARM_POLL = 0.1
-_URGENT = {*WAITS_ON_A_PERSON, PageKind.FAILED}
+_PRIORITIES = dict.fromkeys(WAITS_ON_A_PERSON, Priority.REQUEST) | {
+    PageKind.FAILED: Priority.URGENT
+}
+# These lie with a model's provider, and so hit the threads of every host at once.
+_OUTAGES = (
+    *((PageKind.FAILED, each) for each in (Failure.SERVER, Failure.CONNECTION, Failure.RATE_LIMIT)),
+    (PageKind.STALLED, StallCause.MODEL_UNREACHABLE),
+)
+
+
+def _shared(cause: Cause) -> str | None:
+    return f"outage:{cause.kind}" if (cause.kind, cause.detail) in _OUTAGES else cause.shared
 
 
 def viewer_of(chat: Chat) -> Viewer:
@@ -61,6 +73,7 @@ class Pager(Listener):
         self._engine, self._store = engine, engine.store
         self._no_alarm_until: dict[str, float] = {}  # by chat
         self._alarms: set[asyncio.Task[None]] = set()
+        self._budget = Budget()
         self.use(chats)
         engine.store.db.on_failure = self._on_failure
 
@@ -68,14 +81,22 @@ class Pager(Listener):
         clock, held = self._engine.clock, self._engine.lease.held
         self.chats, self.audience = tuple(chats), Audience(self._engine, chats)
         self.workers = {
-            chat.name: OutboxWorker(chat, self._store, clock, held, partial(self._paged, chat))
+            chat.name: OutboxWorker(
+                chat, self._store, clock, held, partial(self._paged, chat), self._sum, self._budget
+            )
             for chat in chats
         }
+
+    def _sum(self, digest: Row) -> Card:
+        with self._store.db.transaction():
+            return digest_card.digest_card(self._engine, digest.id, self.key_for)
 
     def _paged(self, chat: Chat, rows: Rows) -> Collection[str]:
         """The people whom these rows are for."""
         if rows[0].kind is Kind.REMINDER:
             watches = [watch for watch, _ in reminders.waiting(self._engine, self.audience, chat)]
+        elif rows[0].kind is Kind.DIGEST:
+            watches = [w for w, _ in digest_card.open_pages(self._engine, rows[0].id)] or [None]
         else:
             watches = [self._engine.watches.get(row.handle or "") for row in rows]
         found = (self.audience.operators(chat, w) if w else chat.operators for w in watches)
@@ -143,19 +164,25 @@ class Pager(Listener):
         return Entry(chat.name, subject, Kind.COPY, Priority.PAGE, card, watch.handle, page.id)
 
     def put_copy(
-        self, watch: Watch, page: Page, chat: Chat, request: str, reply_to: str | None
+        self,
+        watch: Watch,
+        page: Page,
+        chat: Chat,
+        request: str,
+        reply_to: str | None,
+        folded: bool = False,
     ) -> None:
         copy = self.copy_of(watch, page, chat, request)
         self._put_parts(watch, page, chat, copy.subject)
-        self.put(replace(copy, reply_to=reply_to))
+        self.put(replace(copy, reply_to=reply_to, shared=f"copy:{request}" if folded else None))
 
     def put_page(self, watch: Watch, page: Page, chat: Chat) -> None:
         card, cause = self.card(watch, page, chat), page.cause
         subject = f"page:{page.id}" + (f".{page.repeats}" if page.repeats else "")
-        priority = Priority.URGENT if cause.kind in _URGENT else Priority.PAGE
+        priority = _PRIORITIES.get(cause.kind, Priority.PAGE)
         entry = Entry(chat.name, subject, Kind.PAGE, priority, card, watch.handle, page.id)
         self._put_parts(watch, page, chat, subject)
-        shared, silent = None if page.repeats else cause.shared, cause.kind is PageKind.VERIFIED
+        shared, silent = None if page.repeats else _shared(cause), cause.kind is PageKind.VERIFIED
         # A node reports its pages again to a gateway that has been restored.
         old = page.maybe_repeat or (page.posted_at or 0) < self._engine.restored_at
         self.put(replace(entry, shared=shared, silent=silent, repeat=old and not page.repeats))
@@ -165,7 +192,7 @@ class Pager(Listener):
     def _put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
         """A long plan's first parts go ahead of its page. `Entry.part_of` reads their subjects."""
         for number, card in enumerate(part_cards(watch, page, viewer_of(chat))):
-            part = Entry(chat.name, f"{subject}:{number}", Kind.REPLY, Priority.URGENT, card)
+            part = Entry(chat.name, f"{subject}:{number}", Kind.REPLY, Priority.REQUEST, card)
             self.put(replace(part, handle=watch.handle, silent=True))
 
     def _remind(self, watch: Watch, page: Page, now: float) -> None:

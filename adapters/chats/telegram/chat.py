@@ -25,6 +25,7 @@ from .. import (
     Chat,
     MaybeSent,
     NotSent,
+    Quota,
     Report,
     Sender,
     Unsendable,
@@ -36,6 +37,7 @@ from . import markup
 
 POLL_SECONDS = 45
 BACKLOG_AGE = 600  # `init` takes an older message for backlog, even if the clocks differ
+GROUP_LIMIT = 20  # messages a minute
 GENERAL_TOPIC = 1  # links use this id, but the API wants the topic left out
 T = TypeVar("T")
 _UPDATE_KINDS = ("message", "edited_message", "callback_query")
@@ -124,6 +126,7 @@ class Telegram(Chat):
     def _set_place(self, place: _Place) -> None:
         self._place = place
         self._known_as.add(place.chat)
+        self.quota = Quota(f"telegram:{place.chat}", GROUP_LIMIT) if place.chat < 0 else None
         self.detour = "" if place == self._configured else f"{place.chat} {place.topic}"
 
     def _move(self, **changes: int | None) -> None:

@@ -82,7 +82,7 @@ def approval(channel, number, text):
     card = Card(
         (title, Section(text, "quote"), Section("It may run outside the sandbox.")), (buttons,)
     )
-    return Entry(channel, f"page:{number}", "page", Priority.URGENT, card, handle, str(number))
+    return Entry(channel, f"page:{number}", "page", Priority.REQUEST, card, handle, str(number))
 
 
 async def test_fifty_pages_under_flood_limits_each_arrive_once_in_full_with_their_buttons(
