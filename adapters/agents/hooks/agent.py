@@ -21,6 +21,7 @@ from ..codex.rpc import RpcError
 from ..table import Context
 from .calls import Call, HookServer, read_events
 from .events import REQUESTS, Event
+from .kept import KeptEvents
 from .process import AgentProcess, Mode, has_exited
 from .thread import Memory, Thread, first_turn, knows_turn, recall
 
@@ -41,6 +42,7 @@ class HookAgent(Agent):
         self._source, self._observer = source, observer
         self._longest_wait, self._daemon_ready = wait, context.daemon_ready
         self._server = HookServer(context.state_dir / "hooks" / source, self._handle)
+        self._kept = KeptEvents(self._server.folder, observer)
         self._followers: dict[str, Follower] = {}
         self._withdrawals: dict[str, asyncio.Task[None]] = {}
         self._needs_polling = asyncio.Event()
@@ -64,7 +66,7 @@ class HookAgent(Agent):
         observer, folder, began_at = self._observer, self._server.folder, time.time()
         missed = [event for event in read_events(folder.iterdir()) if not event.reconnects]
         by_thread: dict[str, list[Event]] = {}
-        for event in missed:
+        for event in sorted([*self._kept.unknown(), *missed], key=lambda event: event.at):
             if event.name == "UserPromptSubmit" and not event.agent_id:
                 by_thread.pop(event.session_id, None)
             by_thread.setdefault(event.session_id, []).append(event)
@@ -126,6 +128,10 @@ class HookAgent(Agent):
             if follower:
                 follower.handle(call, first)
                 self._clean_up(follower)
+            if keep := follower and self._kept.wants(call.event):
+                self._kept.note(call.event)
+        if keep:
+            self._kept.keep(call.event)
 
     def _start_following(self, call: Call) -> "Follower | None":
         observer, event, thread_id = self._observer, call.event, call.event.session_id

@@ -126,7 +126,7 @@ class ScreenAgent(Agent):
         """Returns None, and gives the thread up, if it is unwanted or another source has it."""
         observer, thread_id = self._observer, agent.thread_id
         if any(map(agent.is_behind, neighbours)) or not observer.wants(thread_id, agent.cwd):
-            watch = observer.watch(thread_id)
+            watch, agent.passed_over = observer.watch(thread_id), True
             if self._followers.pop(thread_id, None) or (watch and watch.watched):
                 with observer.together():
                     observer.observe(thread_id, seen.SightChanged(Sight.GONE))

@@ -19,6 +19,7 @@ from .processes import PaneAgent
 from .screen import FOLDED_PASTE, Screen, last_message, letters, parse, same_tail, squeezed
 
 START_UP = 20  # seconds in which what a program prints before its first prompt is a banner
+START_SLACK = 2  # seconds by which a process's start time may be early
 NO_PROMPT_PATIENCE = 6  # times `silence`, after which a turn with no prompt in sight ends
 KEPT_ENDINGS = 20
 RECOGNISED = 200  # letters by which an earlier ending is recognised
@@ -152,17 +153,26 @@ class Follower:
         # A turn that ran when we stopped following the agent cannot be picked up again.
         left = watch.turn if watch and watch.running else None
         turn = left and seen.TurnReport(left.id, TurnStatus.INTERRUPTED)
-        if watch is None and (screen.working or self.program.one_shot):
+        missed = watch is None and self._missed_a_turn()
+        if watch is None and (screen.working or self.program.one_shot or missed):
             turn = seen.TurnReport(secrets.token_hex(6), TurnStatus.RUNNING, acted=True)
         elif watch is None and ((screen.dialog and screen.dialog.keys) or self._owes_reply()):
             turn = UNSEEN_TURN
         self.observe(seen.Snapshot(Sight.LIVE, agent.cwd, title, turn, baseline=True))
         self.observe(seen.Reach(pid=agent.process.pid if agent.process else None))
         self._settle()
-        if screen.working or screen.dialog:  # the words so far are part of the coming ending
+        if screen.working or screen.dialog or missed:  # its words so far are part of the ending
             self.memory.settled = ""
         if screen.typed is None and not self._is_starting_up():
             self.memory.residents = []  # with no input box, each child is a command
+
+    def _missed_a_turn(self) -> bool:
+        """Whether the screen shows a turn that we were to watch, but were down or too slow for."""
+        agent, attached_at = self.agent, self._observer.last_attached_at()
+        if not (agent.process and attached_at) or agent.passed_over or self.program.resumes:
+            return False
+        new = agent.process.started_at > attached_at - START_SLACK
+        return new and self._new_message() is not None and not self._is_no_turn()
 
     def _owes_reply(self) -> bool:
         """Whether the last message has no reply. Not every program shows that a command runs."""

@@ -25,6 +25,7 @@ _EXTENSION = re.compile(r"\.(?:[cm]?js|ts|py|exe)$")
 _PACKAGE = re.compile(r"/node_modules/(?:@[^/]+/)?([^/]+?)(?:-code|-cli|-ai)?/(?!.*node_modules)")
 _TAKES_A_VALUE = ("-r", "--require", "--import", "-W", "-X")
 _SERVES = ("app-server", "mcp-server", "mcp", "serve", "login", "logout", "update", "doctor")
+_RESUMES = {"resume", "fork", "--resume", "-r", "--continue", "--restore-chat-history"}
 _ONE_SHOT = {
     "claude": ("-p", "--print"),
     "codex": ("exec", "e", "review"),
@@ -44,6 +45,12 @@ class Program:
     def one_shot(self) -> bool:
         """Whether it exits when its turn is over."""
         return any(word in self.arguments for word in _ONE_SHOT.get(self.name, ()))
+
+    @property
+    def resumes(self) -> bool:
+        """Whether it starts by showing an earlier conversation."""
+        flags = {word.partition("=")[0] for word in self.arguments}
+        return bool(flags & _RESUMES) or (self.name != "codex" and "-c" in flags)
 
     @property
     def known(self) -> bool:
@@ -106,6 +113,7 @@ class PaneAgent:
     process: Process | None  # None on another machine
     own_pids: set[int] = field(default_factory=set)  # with the copies that its launcher started
     children: set[int] = field(default_factory=set)  # all its other descendants
+    passed_over: bool = False  # it was unwanted for a time, or another source had it
 
     def list_processes(self) -> None:
         if self.process is None:

@@ -12,6 +12,7 @@ import pytest
 
 from threadwarden.adapters.agents.codex.stdio import private_server
 from threadwarden.adapters.agents.hooks.entries import entries
+from threadwarden.bot.setup.backup import backup, restore
 from threadwarden.supervisor.model.enums import Source
 
 from harness import ROOT
@@ -315,3 +316,19 @@ async def test_a_full_disk_loses_no_event(world):
     resource.prlimit(world.process.pid, resource.RLIMIT_FSIZE, (no_limit, no_limit))
 
     await world.telegram.expect("ended its turn", "the second list")
+
+
+async def test_an_ending_that_a_restore_forgets_is_paged_again_and_no_other(world):
+    earlier, file = await running(world), world.root / "backup.db"
+    await earlier.stop("Here is the first list.")
+    await world.telegram.expect("ended its turn", "first list")
+    await world.settle()
+    assert await asyncio.to_thread(backup, file, str(world.config_file), False) == 0
+    await Caller(world, thread="s2").stop("Here is the second list.")
+    await world.telegram.expect("ended its turn", "second list")
+    await world.stop()
+
+    assert await asyncio.to_thread(restore, file, str(world.config_file), False) == 0
+    await restart_bot(world)
+
+    await world.telegram.expect("Repeat:", "ended its turn", "second list")

@@ -219,3 +219,16 @@ async def test_real_codex_gets_the_answer_to_its_mid_turn_question(world, tmux):
         await world.telegram.expect("ended its turn", "Here is the list.")
         await world.expect_write("answer", "Which colour?")
         await world.stop()
+
+
+async def test_an_agent_that_began_and_ended_its_turn_unseen_is_paged(world, terminal):
+    await terminal.start_bot()
+    await eventually(lambda: world.daemon.bot.links["gateway:local/tmux"].state.attached)
+    await world.stop()
+    await terminal.open()
+    terminal.type("@say Red or green?")
+    await eventually(lambda: terminal.screen().count("Red or green?") == 2)
+
+    await terminal.start_bot()
+
+    await world.telegram.expect("asks you a question", "Red or green?")
