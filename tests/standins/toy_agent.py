@@ -1,7 +1,8 @@
 """A small full-screen agent without bracketed paste: `toy_agent.py FOLDER`.
 
 A message is a script, with steps chained by ` ;; `. `FOLDER/reactions` maps phrases to scripts,
-and each message, interrupt and answer becomes a line of `FOLDER/heard`. Ctrl+C quits it when idle.
+and each message, interrupt and answer becomes a line of `FOLDER/heard`. Each step that it
+begins becomes one of `FOLDER/played`. Ctrl+C quits it when idle.
 
     @say TEXT      `\\n` breaks the line
     @run CMD       runs it, and shows no sign of work meanwhile
@@ -26,9 +27,14 @@ class Toy:
         self.folder, self.history, self.typed = folder, ["Toy agent"], ""
         self.steps, self.child, self.asks, self.drawn = [], None, None, None
 
-    def note(self, text):
-        with (self.folder / "heard").open("a") as file:
-            print(json.dumps(text), file=file)
+    def note(self, what, log="heard"):
+        with (self.folder / log).open("a") as file:
+            print(json.dumps(what), file=file)
+
+    def begin_step(self):
+        for step in self.steps[:1]:
+            verb, _, rest = step.partition(" ")
+            self.note([verb[1:], rest, time.time()], "played")
 
     def draw(self):
         width, height = os.get_terminal_size()
@@ -56,6 +62,7 @@ class Toy:
         reactions = json.loads((self.folder / "reactions").read_text())
         script = next((script for phrase, script in reactions.items() if phrase in text), text)
         self.steps = script.split(" ;; ") if script.startswith("@") else ["@say ok"]
+        self.begin_step()
 
     def press(self, key):
         if key in "\r\n":
@@ -87,6 +94,7 @@ class Toy:
             else:
                 self.history += rest.split("\\n")
             del self.steps[0]
+            self.begin_step()
 
 
 if __name__ == "__main__":
