@@ -43,7 +43,7 @@ class Tmux:
     async def capture(self, pane: str) -> Capture | None:
         screen = ("capture-pane", "-p", "-e", "-J", "-S", f"-{HISTORY}", "-t", pane)
         out = await self._read("display-message", "-p", "-t", pane, _STATE, ";", *screen)
-        if not out:
+        if not out[:1].isdigit():  # of a pane that is just closing, tmux may print empty fields
             return None
         state, _, text = out.partition("\n")
         width, height, column, *flags = state.split(" ")
