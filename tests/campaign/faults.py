@@ -16,8 +16,7 @@ class MachineFaults:
         self._chats, self._has_chats = ChatFaults(self._stage, rng), machine is self._stage.main
         tap, post, write = machine.tap, self._chats.around_a_page, self._around_a_write
         state = StateFaults(machine, rng)
-        faults = {
-            "kill -9 at a random moment": self._kill_any_time,
+        around_codex = {
             "kill -9 between reserve and send": partial(write, tap.before_write, self._kill),
             "kill -9 between send and record": partial(write, tap.after_write, self._kill),
             "Codex restart": self._restart_codex,
@@ -25,15 +24,20 @@ class MachineFaults:
             "link cut before a write arrives": partial(write, tap.before_write, drop),
             "link cut after a write arrives": partial(write, tap.after_write, drop),
             "Codex replies slowly and out of order": self._slow_codex,
-            "full disk": partial(self._full_disk, self._until_it_writes),
             "full disk between send and record": partial(
                 self._full_disk, partial(write, tap.after_write, self._fill)
             ),
+        }
+        faults = {
+            "kill -9 at a random moment": self._kill_any_time,
+            "full disk": partial(self._full_disk, self._until_it_writes),
             "sleep": self._sleep,
             "clock set back": self._set_back,
             "restore": state.restore,
             "damaged state, then restore": state.damage,
         }
+        if any(part.on_codex and part.machine is machine for part in self._stage.parts):
+            faults |= around_codex
         around_a_page = {
             "kill -9 before a page arrives": partial(post, "before_page", self._kill),
             "kill -9 between post and record": partial(post, "after_page", self._kill),

@@ -5,6 +5,7 @@ class Part:
     """A source or a feature: what it sets up, the episodes that use it, and the faults it adds."""
 
     episodes = ()  # each plays one thread, on the scene that `scene` makes for it
+    on_codex = True  # whether its threads run on the machine's daemon
     released = False  # whether the release that an upgrade begins from can play them
 
     def __init__(self, stage):

@@ -1,6 +1,7 @@
 """One thread, and what its operator and a stranger can do to it."""
 
 import asyncio
+import itertools
 from contextlib import asynccontextmanager, suppress
 
 from campaign.ledger import Debt, Order, Story
@@ -123,12 +124,14 @@ class Scene:
 
     async def insist(self, attempt, done=None):
         """Try until the model replies again, or `done`. Returns what the last attempt returned."""
-        before = len(self.story.plays)
+        before, result = len(self.story.plays), None
+        done = done or (lambda: self.story.plays[before:])
         async with self._patiently():
-            while True:
+            for again in itertools.count():
                 await self._renew()
-                result = await attempt()
-                if await self._within(RETRY, done or (lambda: self.story.plays[before:])):
+                if not (again and done()):  # or it would answer the next request
+                    result = await attempt()
+                if await self._within(RETRY, done):
                     return result
                 if shown := self.button("undelivered", "Dismiss"):  # which frees the slot
                     await shown[0].tap(shown[1], shown[0].operator)

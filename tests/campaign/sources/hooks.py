@@ -76,10 +76,6 @@ class HookScene(RealScene):
             frames.append(Frame("turn/interrupt" if stops else "answer", thread))
         return frames
 
-    def take_stock(self):
-        super().take_stock()
-        self.stage.ledger.frames += self.frames()
-
     def waiting_hooks(self):
         """Those that have told the bot of their event."""
         hooks = []
@@ -118,7 +114,7 @@ class Hooks(RealPart):
         agent.path.write_text(json.dumps(settings))
 
     def faults(self, rng):
-        return {
+        return self.kills_around_a_write(rng) | {
             "hooks: the agent is killed": partial(self.kill_an_agent, rng),
             "hooks: a waiting hook hangs": partial(self._hold_up, rng, psutil.Process.resume),
             "hooks: a waiting hook hangs, and is killed": partial(

@@ -3,12 +3,15 @@
 import asyncio
 import re
 import shutil
+import time
 from contextlib import AsyncExitStack
+from functools import partial
 
 from campaign import codex_episodes
 from campaign.ledger import Debt
 from campaign.part import Part
 from campaign.scene import ENDINGS, RETRY, CutShort, Scene
+from campaign.trap import TRAP_PATIENCE
 
 TRIES = 5
 NONCE = re.compile(r"\[Threadwarden (\w+)[^\]]*nonce (\w+)\]")
@@ -35,7 +38,15 @@ class ProcessScene(Scene):
         """Starts the agent, and sets the story's id. `stack` ends it."""
         raise NotImplementedError
 
-    async def kill(self):
+    def frames(self):
+        """The writes that the agent has got."""
+        return []
+
+    def take_stock(self):
+        super().take_stock()
+        self.stage.ledger.frames += self.frames()
+
+    def kill(self):
         raise NotImplementedError
 
     async def begin(self, script, **_):
@@ -45,23 +56,25 @@ class ProcessScene(Scene):
 
     async def insist(self, attempt, done=None):
         """These sources cannot always be reached, so in the end the owner ends the agent."""
-        before = len(self.story.plays)
-        for _ in range(TRIES):
+        before, result = len(self.story.plays), None
+        done = done or (lambda: self.story.plays[before:])
+        for again in range(TRIES):
             await self.stage.bot.attached()
             await self._renew()
-            result = await attempt()
-            if await self._within(RETRY, done or (lambda: self.story.plays[before:])):
+            if not (again and done()):  # or it would answer the next request
+                result = await attempt()
+            if await self._within(RETRY, done):
                 return result
             if shown := self.button("undelivered", "Dismiss"):
                 await shown[0].tap(shown[1], shown[0].operator)
         self.story.forbidden.append(f"nothing: the owner gave up on {self.source}")
         if not self.at_rest:
-            await self.crash()
+            self.crash()
         raise CutShort
 
-    async def crash(self):
+    def crash(self):
         self.story.agent_died = True
-        await self.kill()
+        self.kill()
 
     def owed(self):
         """The page that is due now, if any. It changes as the agent goes on."""
@@ -95,7 +108,7 @@ class ProcessScene(Scene):
 
 class ProcessPart(Part):
     name = ""
-    scene_class = ProcessScene
+    scene_class, on_codex = ProcessScene, False
 
     def __init__(self, stage):
         super().__init__(stage)
@@ -121,8 +134,33 @@ class ProcessPart(Part):
     async def kill_an_agent(self, rng):
         await asyncio.sleep(rng.uniform(0, 8))  # or few would live to the end of their episode
         if scene := await self.victim(rng):
-            await scene.crash()
+            scene.crash()
         return bool(scene)
+
+    def kills_around_a_write(self, rng):
+        def orders():
+            return sum(len(scene.story.orders) for scene in self.scenes)
+
+        def writes():
+            return sum(len(scene.frames()) for scene in self.scenes)
+
+        return {
+            f"{self.name}: kill -9 soon after a command": partial(self._kill_on, orders, rng, 0.5),
+            f"{self.name}: kill -9 as a write arrives": partial(self._kill_on, writes, rng, 0),
+        }
+
+    async def _kill_on(self, count, rng, within):
+        await self.stage.bot.attached()
+        last, until = count(), time.monotonic() + TRAP_PATIENCE
+        while (now := count()) <= last:
+            if time.monotonic() > until:
+                return False
+            last = now
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(rng.uniform(0, within))
+        for chat in self.stage.chats:
+            chat.doubt()
+        return self.stage.bot.kill()
 
     async def come_to_rest(self):
         """An agent that was closed in mid-turn is paged after a grace."""

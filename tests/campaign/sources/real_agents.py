@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import uuid
 from collections import Counter
 
@@ -59,8 +60,9 @@ class RealScene(ProcessScene):
             screen = self.program.screen
             self.story.id = (await eventually(lambda: _SESSION.search(screen()), screen, 120))[1]
 
-    async def kill(self):
-        await self.program.kill()
+    def kill(self):
+        if self.program.exit_code() is None:
+            self.program.signal(signal.SIGKILL)
 
 
 class RealPart(ProcessPart):

@@ -49,7 +49,7 @@ class ScreenScene(ProcessScene):
         super().__init__(*arguments)
         self._folder, self._reactions = self.part.root / self.name, {}
         self._folder.mkdir()
-        self._seen_at_work = False
+        self._seen_at_work, self._frames = False, []
 
     def react(self, phrase, *scripts):
         for script in scripts[:1]:  # the toy plays the same one each time
@@ -86,7 +86,7 @@ class ScreenScene(ProcessScene):
             await asyncio.sleep(0.03)
 
     def _read(self, heard, played):
-        story, frames = self.story, self.stage.ledger.frames
+        story, frames = self.story, self._frames
         for verb, text, at in map(json.loads, played.readlines()):
             story.plays.append(Play(verb.replace("confirm", "escalate"), text, at))
         for text in map(json.loads, heard.readlines()):
@@ -102,6 +102,9 @@ class ScreenScene(ProcessScene):
             elif not marks and text != f"Task {self.name}":
                 frames.append(Frame("answer" if text in ("y", "n") else f"typed {text}", story.id))
 
+    def frames(self):
+        return self._frames
+
     async def seen_running(self):
         await super().seen_running()
         self._seen_at_work = True
@@ -111,7 +114,7 @@ class ScreenScene(ProcessScene):
         knew = self._seen_at_work and not self.story.restores
         return super().owed() if not self.story.agent_died or (knew and not self.at_rest) else None
 
-    async def kill(self):
+    def kill(self):
         with suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGKILL)
 
@@ -136,7 +139,7 @@ class Screens(ProcessPart):
         return subprocess.run(command, capture_output=True, text=True).stdout
 
     def faults(self, rng):
-        return {
+        return self.kills_around_a_write(rng) | {
             "screens: the agent is killed": partial(self.kill_an_agent, rng),
             "screens: tmux's server is gone": partial(self._kill_server, rng),
             "screens: a window is resized": partial(self._resize, rng),

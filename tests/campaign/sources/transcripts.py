@@ -43,8 +43,7 @@ async def dialog(scene):
     asked.verb = "tool"  # a transcript shows only that a tool call waits for the keyboard
     await scene.paged("input", asked)
     await scene.try_anyway("no way in", ("answer", scene.story.id, "approve"))
-    scene.order("abort")
-    await scene.program.choose("Escape", "Do you want to proceed")
+    scene.crash()
 
 
 class TranscriptScene(RealScene):
