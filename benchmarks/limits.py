@@ -56,7 +56,7 @@ class Outcome:
 
 
 def report(name: str, got: Outcome, wanted: str) -> bool:
-    found = re.search(f".{{0,25}}(?:{wanted}).{{0,25}}", got.said)
+    found = re.search(f"[^/\n]{{0,20}}(?:{wanted}).{{0,25}}", got.said)
     clear = bool(found) and "Traceback" not in got.said and len(got.said) < 20_000
     good = clear and got.cpu <= MOST_SECONDS and got.mib <= MOST_MIB and got.seconds < PATIENCE
     said = found[0] if found and clear else repr(got.said[-200:])
@@ -103,8 +103,8 @@ def programs(world: World, flood: str) -> Iterator[tuple[str, str, str]]:
     yield "classify: deep", f"{tw} classify - <deep", "deeply|JSON list"
     yield "coverage: endless", f"{tw} coverage /dev/zero", over
     yield "coverage: deep", f"{tw} coverage deep", "deep|JSON"
-    yield "inspect: endless", f"{tw} inspect /dev/zero", "not a .*transcript"
-    yield "inspect: deep", f"{tw} inspect deep", "not a .*transcript"
+    yield "inspect: endless", f"{tw} inspect /dev/zero", "not a transcript"
+    yield "inspect: deep", f"{tw} inspect deep", "not a transcript"
     yield "restore: 2 GiB", f"{tw} restore huge", "backup"
     yield "a question's answer: endless", f"{tw} tokens set SLACK_BOT_TOKEN </dev/zero", over
     yield "hook: endless", f"{hook} </dev/zero", "it is over"
@@ -173,12 +173,12 @@ def connect(to: Address) -> Awaitable[tuple[asyncio.StreamReader, asyncio.Stream
 
 
 async def send(to: Address, start: bytes, rest: Iterable[bytes] = ()) -> str:
-    """Returns the first of the reply."""
+    """Returns the first line of the reply."""
     reader, writer = await connect(to)
     with closing(writer), suppress(OSError):
         pouring = asyncio.create_task(pour(writer, chain([start], rest)))
         try:
-            return (await reader.read(2000)).decode().replace("\r\n", " ") or "it hung up"
+            return (await reader.readline()).decode().strip() or "it hung up"
         finally:
             pouring.cancel()
     return "it hung up"
@@ -239,20 +239,20 @@ async def inputs(world: World) -> list[tuple[str, Callable[[], Awaitable[str]], 
         ("socket: a deep request", partial(request, DEEP), "a list of"),
         ("socket: 300,000 words", words("abort", *["t1"] * 300_000), "at most"),
         ("socket: a deep delta", words("delta", "t1", '{"a":' * 1500), "INVALID_"),
-        ("socket: idle crowd", partial(crowd, world, control, words("status")), "files open"),
+        ("socket: idle crowd", partial(crowd, world, control, words("status")), "data.*files open"),
         ("hook socket: endless", partial(send, hooks, b"", ENDLESS), "{}|hung up"),
         ("hook socket: 20 endless events", events_in_full, "{}|hung up"),
         (
             "hook socket: idle crowd",
             partial(crowd, world, hooks, partial(send, hooks, b"\n")),
-            "{}.*\n?.*files open",
+            "{}.*files open",
         ),
         ("transcript: a line of 2 GiB", partial(transcript, "huge", sparse), "16 MiB"),
         ("transcript: a deep line", partial(transcript, "deep", nest), "JSON"),
     ]
     for name, size in (("telegram", 4050), ("slack", 1_000_000), ("lark", 100_000)):
-        long = partial(say, name, f"instruct t1 {'x' * size}", "4,000")
-        found.append((f"{name}: {size:,} characters", long, "4,000"))
+        long = partial(say, name, f"instruct t1 {'x' * size}", "the limit is")
+        found.append((f"{name}: {size:,} characters", long, "the limit is"))
     for name, path in (("board", "/api/press"), ("A2A", "/")):
         port = int(re.search(rf"{name} is at \S+:(\d+)", world.log())[1])
         head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nA2A-Version: 1.0\r\n"

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from threadwarden.bot.setup.hooks import installing
@@ -207,9 +207,10 @@ async def keep_open(board: Board) -> None:
     """A tab that is never closed, and whose owner signs in again when he must."""
     while True:
         await board.sign_in()
-        async with board.stream() as stream:
-            while await stream.response.content.readany():
-                pass
+        with suppress(TimeoutError):  # the client's own, after five minutes
+            async with board.stream() as stream:
+                while await stream.response.content.readany():
+                    pass
 
 
 @asynccontextmanager
@@ -245,5 +246,6 @@ async def everything_on(root: Path) -> AsyncIterator[Soak]:
         claude = ScriptedClaude(root / "claude", stack.enter_context(MessagesApi()))
         installing.install(agents()[0], world.state_dir)
         tab, board = [await stack.enter_async_context(board_of(world)) for _ in range(2)]
-        stack.callback(asyncio.create_task(keep_open(tab)).cancel)
+        group = await stack.enter_async_context(asyncio.TaskGroup())  # so that its failure shows
+        stack.callback(group.create_task(keep_open(tab)).cancel)
         yield Soak(world, node, board, claude)
