@@ -143,7 +143,7 @@ class Soak:
             await (await self.page(f" {task} ", "is verified")).press(fate)
             state = {"Promote": "promoted", "Drop": "dropped"}[fate]
             closed = await Night(self.world).expect(task, state=state, worktree=None)
-        await eventually(lambda: closed["branch"] not in git(world.project, "worktree", "list"))
+        await eventually(lambda: not any(world.project.glob(".git/worktrees/*")))
         git(world.project, "branch", "-qD", closed["branch"])
 
     async def hooks(self) -> None:

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -317,7 +318,9 @@ class SnapshotStore:
 
     def _note_outputs(self, files: Sequence[str]) -> None:
         if files:
-            self._outputs |= {path: signature(self.root / path) for path in files}
+            # An output that has changed or gone never counts again.
+            kept = {path: was for path, was in self._outputs.items() if self.is_output(path)}
+            self._outputs = kept | {path: signature(self.root / path) for path in files}
             (self.folder / "outputs.new").write_text(json.dumps(self._outputs))
             (self.folder / "outputs.new").replace(self.folder / "outputs")
 
@@ -347,9 +350,25 @@ def prune_store(folder: Path, wanted: Collection[str], before: float) -> bool:
     asked = "".join(f"{tree}\n" for tree in wanted).encode()
     answers = git(folder, "cat-file", "--batch-check", cwd=folder, stdin=asked).decode()
     here = [line.split()[0] for line in answers.splitlines() if " tree " in line]
+    if any(pack.stat().st_mtime < before for pack in folder.glob("objects/pack/*.pack")):
+        _repack(folder, here, before)
     git(folder, "prune", f"--expire=@{before:.0f} +0000", "--", *here, cwd=folder)
     index = folder / "index"
     return bool(here) or (index if index.exists() else folder).stat().st_mtime >= before
+
+
+def _repack(folder: Path, trees: list[str], before: float) -> None:
+    """`git prune` leaves packs alone, and `git repack` can only be told by refs what to keep."""
+    refs = folder / "refs" / "wanted"
+    refs.mkdir(parents=True, exist_ok=True)
+    try:
+        for tree in trees:
+            (refs / tree).write_text(f"{tree}\n")
+        expiry = f"--unpack-unreachable=@{before:.0f} +0000"
+        options = ("-Adqn", "--window=0", "--no-write-bitmap-index", expiry)
+        git(folder, "repack", *options, cwd=folder)
+    finally:
+        shutil.rmtree(refs)
 
 
 def _is_hidden_worktree(root: Path, path: str) -> bool:

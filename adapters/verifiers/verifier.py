@@ -190,7 +190,9 @@ class Verifier:
     async def prune(self, wanted: Collection[str], before: float) -> None:
         """Delete the snapshots that are older than `before`, except for the `wanted` trees."""
         trash = self._work_dir / "trash"
-        self._workspaces = {root: each for root, each in self._workspaces.items() if root.exists()}
+        for root, each in list(self._workspaces.items()):
+            if not (root.exists() and (each.used_at >= before or each.lock.locked())):
+                self._let_go(root)
         self._latest = {key: last for key, last in self._latest.items() if os.path.exists(key[0])}
         for folder in list(self._work_dir.glob("shadows/*")):
             with suppress(OSError):  # a store that git cannot read is left as it is
@@ -206,15 +208,19 @@ class Verifier:
 
     async def forget(self, root: Path) -> None:
         """Delete all that is kept of a worktree that is being removed."""
-        self._workspaces.pop(root, None)
-        self._latest = {k: v for k, v in self._latest.items() if not k[0].is_relative_to(root)}
+        self._let_go(root)
         store = SnapshotStore(self._work_dir / "shadows", root).folder
         for folder in (store, self._work_dir / "copies" / store.name):
             await to_thread(shutil.rmtree, folder, ignore_errors=True)
 
+    def _let_go(self, root: Path) -> None:
+        self._workspaces.pop(root, None)
+        self._latest = {k: v for k, v in self._latest.items() if not k[0].is_relative_to(root)}
+
     async def _workspace(self, worktree: str) -> "Workspace | None":
-        root = await to_thread(repository_root, worktree)
-        if root and root not in self._workspaces:
+        if (root := await to_thread(repository_root, worktree)) is None:
+            return None
+        if root not in self._workspaces:
             from .runner import Runner
             from .workspace import Workspace
 
@@ -227,7 +233,8 @@ class Verifier:
                 Runner, self._scratch, home / "cache", self._codex, inherited=self._env
             )
             self._workspaces[root] = Workspace(store, home, runner)
-        return self._workspaces[root] if root else None
+        self._workspaces[root].used_at = time.time()
+        return self._workspaces[root]
 
     async def _store(self, worktree: str) -> SnapshotStore | None:
         workspace = await self._workspace(worktree)

@@ -49,7 +49,7 @@ class Workspace:
 
     def __init__(self, store: SnapshotStore, home: Path, runner: Callable[..., Runner]) -> None:
         self.store, self._runner = store, runner
-        self.lock = Lock()
+        self.lock, self.used_at = Lock(), 0.0
         self._before, self._after = Copy(store, home / "before"), Copy(store, home / "after")
         self._baselines: dict[tuple[str, str, Checks], tuple[Baseline, Trial]] = {}
 
