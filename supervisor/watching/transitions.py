@@ -311,7 +311,9 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
     if first_in_turn and not watch.turn.handled:
         watch.open_attempt()
         watch.work.bounds, watch.goal_paused = Bounds(), False
-        if not step.moment.before_restore(watch.turn.id):  # or it was renewed, and perhaps spent
+        # The state that a restore replaced may have renewed the grant for this turn, and spent it.
+        found_running = not live and step.now < step.moment.unsure_until
+        if not (found_running or step.moment.before_restore(watch.turn.id)):
             gates.renew_grant(step, "the owner's turn")
         for write in watch.writes:
             write.dismissed |= not write.in_flight

@@ -1,7 +1,7 @@
 """What became of a write. Nothing here ever sends again or refunds a grant."""
 
 from ..model.commands import Write
-from ..model.enums import Action, Delivery, Failure, TurnStatus
+from ..model.enums import Action, Delivery, Failure, Source, TurnStatus
 from ..model.observations import Snapshot
 from ..model.step import Event, Receipt, Step
 from ..model.watch import AttemptEnd
@@ -71,7 +71,9 @@ def turn_ended(step: Step, turn_id: str) -> None:
     cut = turn is not None and turn.id == turn_id and turn.failure is Failure.CUT
     fate = (Delivery.UNKNOWN, "cut") if cut else (Delivery.NOT_DELIVERED, "turn_ended")
     for write in step.watch.writes:
-        if write.sent_as is Action.STEER and write.turn == turn_id:
+        # Only Codex's record shows each steer that was read. Elsewhere a crash loses the proof.
+        unread = step.watch.source is Source.CODEX or write.delivery is Delivery.ACCEPTED
+        if write.sent_as is Action.STEER and write.turn == turn_id and unread:
             settle(step, write, *fate)
 
 
