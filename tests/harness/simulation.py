@@ -41,19 +41,24 @@ CHECKS_TAKE = 20
 
 
 class _NeverWaits(selectors.SelectSelector):
-    elapsed = 0.0
+    def __init__(self, on_turn):
+        super().__init__()
+        self.elapsed, self._on_turn = 0.0, on_turn
 
     def select(self, timeout=None):
+        if self._on_turn():
+            return []
         assert timeout is not None, "nothing is left that could wake the loop"
-        self.elapsed += timeout
+        self.elapsed += max(timeout, 1e-6)  # or a timer that rings early would do so for ever
         return []
 
 
 class Time:
     """Serves as the bot's clock. `slept` passes on the wall alone, as with a closed laptop."""
 
-    def __init__(self):
-        selector = _NeverWaits()
+    def __init__(self, on_turn=lambda: False):
+        """`on_turn` is called between the loop's turns, and says whether it gave the loop work."""
+        selector = _NeverWaits(on_turn)
         self.loop, self.slept = asyncio.SelectorEventLoop(selector), 0
         self.loop.time = lambda: selector.elapsed
         self.loop._clock_resolution = 1e-6  # coarser than a float's rounding of our dates
@@ -79,6 +84,7 @@ class Turn:
             last_words=self.words,
             person_messages=(self.prompt,) if self.prompt else (),
             acted=self.acted,
+            abandoned=self.status is TurnStatus.UNFINISHED,
         )
 
 
@@ -86,6 +92,9 @@ class Turn:
 class Thread:
     """What is really so. Each change leaves `news`, which may or may not reach the bot."""
 
+    id: str = THREAD
+    cwd: str = FOLDER
+    sight: Sight = Sight.LIVE
     turn: Turn | None = None
     turns: int = 0
     asked: int = 0
@@ -98,9 +107,12 @@ class Thread:
     def running(self):
         return self.turn is not None and self.turn.status is TurnStatus.RUNNING
 
+    def new_turn_id(self):
+        return f"turn-{self.turns}"
+
     def start(self, by_owner):
         self.turns += 1
-        self.turn = Turn(f"turn-{self.turns}", f"prompt-{self.turns}" if by_owner else None)
+        self.turn = Turn(self.new_turn_id(), f"prompt-{self.turns}" if by_owner else None)
         self.news.append(seen.TurnStarted(self.turn.id))
         if self.turn.prompt:
             self.news.append(seen.PersonSpoke(self.turn.prompt))
@@ -112,7 +124,7 @@ class Thread:
     def ask(self):
         self.asked += 1
         key = f"request-{self.asked}"
-        self.requests[key] = Request(key, RequestKind.COMMAND, THREAD, f"rm {key}")
+        self.requests[key] = Request(key, RequestKind.COMMAND, self.id, f"rm {key}")
         # No adapter tells of a request before its turn: that of the hooks infers a missed start.
         self.news += [seen.TurnStarted(self.turn.id), seen.RequestOpened(self.requests[key])]
 
@@ -153,10 +165,10 @@ class Thread:
         behind = any(turn_id != self.turn.id for turn_id in ended)
         self.news.insert(
             len(self.news) if behind else 0,
-            seen.Snapshot(Sight.LIVE, FOLDER, None, report, frozenset(self.read)),
+            seen.Snapshot(self.sight, self.cwd, None, report, frozenset(self.read)),
         )
         self.news += map(seen.RequestOpened, self.requests.values())
-        self.news.append(seen.RequestsListed(THREAD, frozenset(self.requests)))
+        self.news.append(seen.RequestsListed(self.id, frozenset(self.requests)))
 
 
 class Checks:
@@ -233,10 +245,10 @@ class _Adapter(Agent):
 
 
 class Simulation:
-    def __init__(self, folder, policy, capabilities=frozenset(Capability)):
+    def __init__(self, folder, policy, capabilities=frozenset(Capability), source=Source.CODEX):
         self.time, self.thread = Time(), Thread()
         self.checks = Checks(self.thread)
-        self.policy, self.capabilities = policy, capabilities
+        self.policy, self.capabilities, self.source = policy, capabilities, source
         self.store, self.lease = Store(folder / "state.db"), Lease(folder)
         self.store.db.execute("PRAGMA synchronous = OFF")
         self.next_send, self.connected, self.crashing = "arrives", False, False
@@ -263,7 +275,7 @@ class Simulation:
     def start(self):
         self.lease.acquire()
         self.engine = engine = Engine(self.store, self.policy, self.time, self.lease)
-        self.host = AgentLink(engine, Adapter(Source.CODEX, lambda _: _Adapter(self), LOCAL, False))
+        self.host = AgentLink(engine, Adapter(self.source, lambda _: _Adapter(self), LOCAL, False))
         self.contract_jobs = ContractJobs(engine, self.checks, None, [LOCAL])
         pager, hosts = Pager(engine, [CHAT]), {self.host.link: self.host}
         self.bot = Bot(engine, pager, None, None, hosts, self.contract_jobs)
