@@ -1,7 +1,6 @@
 """One thread, and what its operator and a stranger can do to it."""
 
 import asyncio
-import itertools
 from contextlib import asynccontextmanager, suppress
 
 from campaign.ledger import Debt, Order, Story
@@ -124,13 +123,13 @@ class Scene:
 
     async def insist(self, attempt, done=None):
         """Try until the model replies again, or `done`. Returns what the last attempt returned."""
-        before, result = len(self.story.plays), None
+        before, result, again = len(self.story.plays), None, False
         done = done or (lambda: self.story.plays[before:])
         async with self._patiently():
-            for again in itertools.count():
+            while True:
                 await self._renew()
                 if not (again and done()):  # or it would answer the next request
-                    result = await attempt()
+                    result, again = await attempt(), True
                 if await self._within(RETRY, done):
                     return result
                 if shown := self.button("undelivered", "Dismiss"):  # which frees the slot
