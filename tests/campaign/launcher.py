@@ -9,8 +9,10 @@ import struct
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from threadwarden.adapters.agents.codex import ids
+from threadwarden.adapters.chats.lark import chat as lark
 from threadwarden.bot import cli
 from threadwarden.bot.engine.clock import Clock
 
@@ -19,6 +21,8 @@ if __name__ == "__main__":
     with Path(clock_file).open("rb") as file:
         offsets = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     Clock.now = lambda self: time.time() + struct.unpack("dd", offsets)[0]
+    # Lark compares the time of a send with this, to tell whether its `uuid` still holds.
+    lark.time = SimpleNamespace(time=lambda: Clock.now(None), monotonic=time.monotonic)
     # Codex dates its ids by the real clock, and the bot compares those with the time of a restore.
     made_at = ids.made_at
     ids.made_at = lambda id_: (at := made_at(id_)) and at + struct.unpack("dd", offsets)[1]

@@ -1,3 +1,7 @@
 """The sources other than Codex's daemon."""
 
-PARTS = {}
+from campaign.sources.hooks import Hooks
+from campaign.sources.screens import Screens
+from campaign.sources.transcripts import Transcripts
+
+PARTS = {part.name: part for part in (Hooks, Screens, Transcripts)}
