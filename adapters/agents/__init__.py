@@ -23,13 +23,18 @@ class AgentUnavailable(Exception):
 class Observer(Protocol):
     """What an adapter may ask of the bot, and tell it. It reads watches and never changes them."""
 
-    def watches(self) -> Iterable[Watch]: ...
+    def watches(self, ended: bool = True) -> Iterable[Watch]:
+        """This source's watches. Each one that has ended is read from the store."""
+        ...
 
     def watch(self, thread_id: str) -> Watch | None:
         """The thread's watch, unless another source has the thread."""
 
     def neighbours(self) -> Iterable[Watch]:
-        """The watches of this host's other sources."""
+        """The watches of this host's other sources, if their agents may still be there.
+
+        A transcript never says that its agent has left, so each folder's latest is among them.
+        """
         ...
 
     def neighbour(self, thread_id: str) -> Watch | None:

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from . import damage
 from .database import known_version
-from .watches import load_all
+from .watches import load_each
 
 Found = TypeVar("Found")
 
@@ -22,7 +22,8 @@ class ReadOnlyState:
     def check(self) -> None:
         """Raises for any damage that opening the state and loading its watches would find."""
         damage.check(self._connection)
-        load_all(self._execute("SELECT checkpoint FROM watches"))
+        for _ in load_each(self._execute("SELECT checkpoint FROM watches")):
+            pass
 
     def copy_to(self, target: Path) -> None:
         with closing(sqlite3.connect(target)) as copy:

@@ -24,9 +24,9 @@ def load(stored: bytes | str) -> Watch:
     return _WATCH.validate_json(stored)
 
 
-def load_all(rows: Iterable[Sequence[str]]) -> list[Watch]:
+def load_each(rows: Iterable[Sequence[str | bytes]]) -> Iterator[Watch]:
     try:
-        return [load(row[0]) for row in rows]
+        yield from (load(row[0]) for row in rows)
     except ValidationError:
         raise DamagedState("a thread's record cannot be read") from None
 
@@ -37,7 +37,17 @@ class StoredWatches(Table):
     """
 
     def all(self) -> list[Watch]:
-        return load_all(self._db.execute("SELECT checkpoint FROM watches ORDER BY number"))
+        return list(self.each())
+
+    def each(self) -> Iterator[Watch]:
+        return load_each(self._db.execute("SELECT checkpoint FROM watches ORDER BY number"))
+
+    def one(self, handle: str) -> Watch:
+        return next(load_each([[self.as_stored(handle) or b""]]))
+
+    def as_stored(self, handle: str) -> bytes | None:
+        query = "SELECT CAST(checkpoint AS BLOB) FROM watches WHERE number = ?"
+        return self._db.value(query, int(handle[1:]))
 
     def next_handle(self) -> str:
         number = (self._db.get("last_handle") or 0) + 1
@@ -59,7 +69,7 @@ class StoredWatches(Table):
         self._db.execute("DELETE FROM watches WHERE number = ?", (int(stub.handle[1:]),))
         query = "INSERT OR REPLACE INTO remains VALUES (NULL, ?, ?, ?, ?, ?)"
         self._db.execute(query, (stub.host, stub.thread_id, stub.handle, stub.binding, stored))
-        self._drop_old_receipts(stub)
+        self.drop_old_receipts(stub)
 
     def stub(self, host: str, thread_id: str) -> Watch | None:
         query = "SELECT checkpoint FROM remains WHERE host = ? AND thread_id = ?"
@@ -71,10 +81,8 @@ class StoredWatches(Table):
             self._db.execute(query, (host, thread_id))
         return stub
 
-    def prune(self, watches: list[Watch]) -> Iterator[None]:
-        """Drops the receipts of earlier attempts, and the oldest stubs. Yields between slices."""
-        retried = [watch for watch in watches if watch.attempt.number > 1]
-        yield from self._db.in_slices(retried, AT_ONCE, self._drop_old_receipts)
+    def prune_stubs(self) -> Iterator[None]:
+        """Drops the oldest stubs. Yields between slices."""
         query = (
             "SELECT id, handle FROM remains WHERE binding = 'rule'"
             " ORDER BY id DESC LIMIT ? OFFSET ?"
@@ -86,7 +94,7 @@ class StoredWatches(Table):
                     self._db.execute("DELETE FROM receipts WHERE handle = ?", (handle,))
             yield
 
-    def _drop_old_receipts(self, watch: Watch) -> None:
+    def drop_old_receipts(self, watch: Watch) -> None:
         query = "DELETE FROM receipts WHERE handle = ? AND attempt < ?"
         self._db.execute(query, (watch.handle, watch.attempt.number))
 

@@ -1,7 +1,7 @@
 """What a verb's handler is given and returns, and how it is registered."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
@@ -18,6 +18,7 @@ from ...supervisor.model.enums import Action, ErrorCode, Gate, Refusal
 from ...supervisor.model.step import Presence
 from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
+from ...supervisor.watching.ended import Wanted, every
 from ...templates.words import say
 from ..engine import views
 from ..engine.changes import Changes
@@ -107,11 +108,11 @@ class Bot:
     listening: dict[str, Problem | None] = field(default_factory=dict)  # by chat
     sender: Origin | None = None  # of the chat command at hand, who sees only their own threads
 
-    @property
-    def watches(self) -> list[Watch]:
+    def watches(self, also: Wanted | None = every) -> Iterator[Watch]:
+        """The sender's threads. Of those that have ended, only what `also` picks is loaded."""
         if self.sender and self.sender.chat:
-            return self.pager.audience.watches(self.sender.chat, self.sender.caller.user)
-        return list(self.engine.watches.values())
+            return self.pager.audience.watches(self.sender.chat, self.sender.caller.user, also)
+        return self.engine.watches.current(also)
 
     @property
     def teams(self) -> set[str]:
@@ -147,10 +148,11 @@ class Bot:
     def _find(self, name: str) -> Watch | None:
         if watch := self.engine.watches.get(name.lower()) or self.engine.tasks.get(name):
             return watch
-        for watch in self.engine.tasks.values():
-            if watch.task and watch.task.id == name.lower():
-                return watch
-        found = [w for w in self.engine.watches.values() if w.thread_id.lower() == name.lower()]
+        watches, name = self.engine.watches, name.lower()
+        for each in watches.at_hand():
+            if each.task and each.task.id == name:
+                return watches[each.handle]
+        found = [watches[w.handle] for w in watches.at_hand() if w.thread_id.lower() == name]
         if len(found) > 1:
             handles = [watch.handle for watch in found]
             raise Refusal(ErrorCode.INVALID_LAUNCH_ID, "several_threads", handles=handles)

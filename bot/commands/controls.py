@@ -84,7 +84,7 @@ async def mute(bot: Bot, command: Command, origin: Origin) -> Reply:
         await perform(bot, watch, command, origin)
     else:
         # `unmute` alone ends every mute, since its reply says that every thread pages again.
-        muted = [w for w in bot.watches if w.muted_until and not until]
+        muted = [] if until else [w for w in bot.watches() if w.muted_until]
         await perform_each(bot, [(w, replace(command, thread=w.handle)) for w in muted], origin)
         engine.journal(event, **origin.who)
         engine.set_presence(bot.teams, muted_until=until)
@@ -105,7 +105,7 @@ async def _mute(bot: Bot, watch: Watch, command: Command, origin: Origin) -> Non
 async def presence(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, here = bot.engine, command.verb is Verb.HERE
     if not here:
-        engine.forget_presence(bot.watches)
+        engine.forget_presence(bot.watches())
     engine.journal(command.verb, **origin.who)
     until = engine.clock.now() + HERE_FOR if here else 0
     engine.set_presence(bot.teams, here=here, away=not here, here_until=until)

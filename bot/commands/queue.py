@@ -28,7 +28,8 @@ def _view(bot: Bot, watch: Watch) -> views.Json:
 
 @handler(Verb.QUEUE)
 async def queue(bot: Bot, command: Command, origin: Origin) -> Reply:
-    watches, now = [watch for watch in bot.watches if watch.task], bot.engine.clock.now()
+    watches = [watch for watch in bot.watches(lambda ended: ended.task) if watch.task]
+    now = bot.engine.clock.now()
     await bot.look_at_verdicts(watches)
     listed, lines, excerpts = [], {}, origin.viewer.excerpts
     for watch in watches:

@@ -136,7 +136,7 @@ async def _base(bot: Bot, rule: Rule) -> str:
 async def add(bot: Bot, command: Command, origin: Origin) -> Facts:
     """Runs on the project's own machine."""
     engine, commands = bot.engine, _commands(bot, command)
-    room = MOST_OPEN_TASKS - sum(not task_of(watch).closed for watch in engine.tasks.values())
+    room = MOST_OPEN_TASKS - sum(not w.task.closed for w in engine.watches.at_hand() if w.task)
     if len(commands) > room:
         raise Refusal(ErrorCode.NOT_WARRANTED, "queue_full", most=MOST_OPEN_TASKS)
     checked: list[tuple[Task, Rule, str | None, tuple[str, ...]]] = []

@@ -1,6 +1,7 @@
 """The verbs that only read: `show`, `why`, `log`, `checkpoint`, `summary` and `help`."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast
 
@@ -13,6 +14,7 @@ from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...supervisor.paging.summary import summarise
 from ...supervisor.watching import operator
+from ...supervisor.watching.ended import Wanted
 from ...templates.untrusted import label, safe
 from ...templates.words import say
 from ..engine import views
@@ -48,7 +50,8 @@ _LOG_EVENTS = (
 @handler(Verb.SHOW)
 async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
     engine, chat = bot.engine, origin.chat
-    watches = [bot.target(command)] if command.thread else bot.watches
+    target = bot.target(command) if command.thread else None
+    watches = [target] if target else bot.watches(lambda ended: ended.can_be_shown)
     found = [
         (watch, page)
         for watch in watches
@@ -59,7 +62,7 @@ async def show(bot: Bot, command: Command, origin: Origin) -> Reply:
         listed = digest_card.to_show(engine, command, origin.caller.channel)
         found = [(watch, page) for watch, page in listed if bot.is_own(watch)][:MOST_SHOWN]
     if not found:
-        handle = command.thread and watches[0].handle
+        handle = target and target.handle
         return said(origin.say("replies.nothing_to_show", handle=handle), pages=[])
     shown, sections, pages = found[:MOST_SHOWN] if chat else found, [], []
     if engine.lease.held():
@@ -98,7 +101,9 @@ async def history(bot: Bot, command: Command, origin: Origin) -> Reply:
         events, most = [event for event in events if event not in _BOOKKEEPING], WHY_IN_CHAT
     entries = bot.engine.store.journal.latest(handle, events, MOST_ENTRIES)
     if origin.chat and bot.pager.audience.divided:
-        own = {watch.handle for watch in bot.watches} | ({None} if bot.sees_the_machine else set())
+        named = {entry["handle"] for entry in entries}
+        own = {watch.handle for watch in bot.watches(lambda ended: ended.handle in named)}
+        own = own | ({None} if bot.sees_the_machine else set())
         entries = [entry for entry in entries if entry["handle"] in own]
     entries = entries[-most:]
     for entry in entries:
@@ -140,7 +145,8 @@ async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
         post_summary(bot, f"summary:{origin.id or bot.engine.clock.now()}")
         if origin.chat:
             return Reply({"ok": True})
-    card = _summary(bot, bot.watches, origin.viewer, buttons=origin.chat is not None)
+    watches = bot.watches(_of_the_period(bot))
+    card = _summary(bot, watches, origin.viewer, buttons=origin.chat is not None)
     if command.send:
         sent = say("replies.summary_sent", channels=list(bot.pager.workers))
         card = Card((*card.sections, Section(f"\n{sent}")))
@@ -150,7 +156,7 @@ async def summary(bot: Bot, command: Command, origin: Origin) -> Reply:
 def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
     with bot.engine.store.db.transaction():
         for chat in bot.pager.chats:
-            watches = bot.pager.audience.watches(chat)
+            watches = list(bot.pager.audience.watches(chat, also=_of_the_period(bot)))
             # Someone who only stands in for others is not sent an empty summary each day.
             if watches or chat in bot.pager.audience.first_in_line:
                 reader = Origin(Caller(chat.name, min(chat.operators, default=""), ""), 0, chat)
@@ -159,8 +165,19 @@ def post_summary(bot: Bot, subject: str, late: bool = False) -> None:
                 bot.pager.put(Entry(chat.name, subject, Kind.REPLY, Priority.PAGE, card))
 
 
+def _of_the_period(bot: Bot) -> Wanted:
+    """A task that ended before it is still named by those that wait for it."""
+    since = period_start(bot.engine)
+    awaited = {watch.task.after for watch in bot.engine.watches.at_hand() if watch.task}
+    return lambda ended: (
+        ended.is_listed(since)
+        or ended.has_a_period_to_close
+        or (ended.task and ended.task.key in awaited)
+    )
+
+
 def _summary(
-    bot: Bot, watches: list[Watch], viewer: Viewer, buttons: bool, late: bool = False
+    bot: Bot, watches: Iterable[Watch], viewer: Viewer, buttons: bool, late: bool = False
 ) -> Card:
     engine = bot.engine
     summary = summarise(watches, period_start(engine), engine.clock.now())

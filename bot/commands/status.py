@@ -54,13 +54,10 @@ def fitting(lines: Sequence[str], origin: Origin) -> list[str]:
 async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
     await discover(bot)
     engine, links = bot.engine, hosts(bot)
-    if command.thread:
-        watches = [bot.target(command)]
-    else:
-        watches = [watch for watch in bot.watches if watch.watched and watch.has_thread]
-    await bot.look_at_verdicts(watches)
+    target = bot.target(command) if command.thread else None
+    await bot.look_at_verdicts([target] if target else None)
     threads: dict[str, views.Json] = {}
-    for watch in watches:
+    for watch in [target] if target else (w for w in bot.watches() if w.watched and w.has_thread):
         threads[watch.handle] = views.thread(engine.peek(watch))
         if len(threads) % AT_A_STRETCH == 0:
             await asyncio.sleep(0)
@@ -76,7 +73,7 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         "skipped": unwatched.counts,
         "fleetProblems": _fleet_problems(bot),
     }
-    head = [origin.say("replies.status_head", running=data["running"], total=len(watches))]
+    head = [origin.say("replies.status_head", running=data["running"], total=len(threads))]
     head += filter(None, [conditions(bot, origin.viewer.prefix, unwatched)])
 
     def line(watch: Watch) -> str:
@@ -84,18 +81,19 @@ async def status(bot: Bot, command: Command, origin: Origin) -> Reply:
         renamed = shown is not watch and say("replies.thread_line", watch=shown, note=view["note"])
         return renamed or view["line"]
 
-    if command.thread:
-        lines = [line(watches[0]), detail(bot, watches[0], origin.viewer)]
+    if target:
+        lines = [line(target), detail(bot, target, origin.viewer)]
         head = head[data["running"] :]
     else:
+        left_out = thread_list.left_out(threads.values())
+        watches = list(filter(None, map(engine.watches.get, threads.keys() - left_out)))
         watches.sort(
             key=lambda w: (w.sight is Sight.FOREIGN, _ORDER.index(w.state), -int(w.handle[1:]))
         )
-        left_out = thread_list.left_out(threads.values())
-        lines = [line(w) for w in watches if w.handle not in left_out]
+        lines = [line(watch) for watch in watches]
         lines += [say("replies.left_out", number=len(left_out))] if left_out else []
     text = "\n".join(fitting([*head, *lines], origin))
-    return Reply(data, Card((Section(text),)), handle=watches[0].handle if command.thread else None)
+    return Reply(data, Card((Section(text),)), handle=target.handle if target else None)
 
 
 def detail(bot: Bot, watch: Watch, viewer: Viewer) -> str:

@@ -51,7 +51,7 @@ def _named(bot: Bot, verb: Verb, name: str) -> list[str]:
     everything = word == ALL and applies is not None
     group = [
         watch
-        for watch in bot.watches
+        for watch in bot.watches(lambda ended: ended.watched)
         if watch.watched
         and watch.has_thread
         and (everything or word in map(str.casefold, _names(watch)))

@@ -145,6 +145,7 @@ class Reloader:
         with engine.store.db.transaction():
             rebound = engine.rebind()
             engine.announce()
+        engine.advance_ended()
         return [(watch.link, watch.thread_id) for watch in rebound]
 
     async def _look_around(self, rebound: list[tuple[str, str]]) -> None:

@@ -3,12 +3,14 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 from ...adapters.store.history import History, Mark, TimelineTable
 from ...adapters.store.peers import PeerTasks
 from ...adapters.verifiers.verifier import Verifier
+from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
 from ...supervisor.watching import forgetting
 from ..commands.context import Bot
@@ -26,13 +28,30 @@ async def _slowly(slices: Iterator[None]) -> None:
         await asyncio.sleep(0.001)  # long enough for all that an event sets going
 
 
+@dataclass
+class InUse:
+    """What the threads that are kept still refer to."""
+
+    pages: set[str] = field(default_factory=set)
+    trees: set[str] = field(default_factory=set)
+
+    def add(self, watch: Watch) -> None:
+        self.pages.update(page.id for page in watch.pages.values())
+        self.trees.update(forgetting.trees_of(watch))
+
+
 class Retention(Listener):
     def __init__(self, bot: Bot, verifier: Verifier, keep: float) -> None:
         self._engine, self._links, self._db = bot.engine, bot.links, bot.engine.store.db
         self._verifier, self._keep, self._history = verifier, keep, History(self._db)
         self._pruned_to: Mark | None = None
+        self._in_use: InUse | None = None  # while a round lasts
         self._due, self._one_round = asyncio.Event(), asyncio.Lock()
         self._timer = Timer(self._due.set)
+
+    def on_change(self, step: Step) -> None:
+        if self._in_use and step.watch.watched:
+            self._in_use.add(step.watch)
 
     def on_clock_jump(self) -> None:
         self._due.set()
@@ -63,24 +82,32 @@ class Retention(Listener):
         before = min(horizon.at, time.time() - self._keep)  # files and hosts use the real clock
         for link in self._links.values():
             link.seen_all_before(before)
-        watches = self._engine.watches.values()
-        old = [watch for watch in watches if forgetting.last_active_at(watch) < horizon.at]
-        await _slowly(self._db.in_slices(old, THREADS_AT_ONCE, partial(self._forget, horizon)))
-        await _slowly(self._prune_rows(horizon))
-        await self._verifier.prune(set[str]().union(*map(forgetting.trees_of, watches)), before)
+        self._in_use = in_use = InUse()
+        try:
+            handles, look_at = list(self._engine.watches), partial(self._look_at, horizon, in_use)
+            await _slowly(self._db.in_slices(handles, THREADS_AT_ONCE, look_at))
+            await _slowly(self._prune_rows(horizon, in_use.pages))
+            await self._verifier.prune(in_use.trees, before)
+        finally:
+            self._in_use = None
 
-    def _forget(self, horizon: Mark, watch: Watch) -> None:
+    def _look_at(self, horizon: Mark, in_use: InUse, handle: str) -> None:
+        if (watch := self._engine.watches.get(handle)) is None:
+            return
         if (
-            forgetting.last_active_at(watch) < horizon.at  # it may have woken since it was listed
+            forgetting.last_active_at(watch) < horizon.at
             and forgetting.is_over(watch, source_runs=watch.link in self._links)
             and self._history.is_quiet(watch.handle, horizon)
         ):
             self._engine.forget(watch)
             PeerTasks(self._db).forget_thread(watch.handle)  # also while A2A is off
+            return
+        in_use.add(watch)
+        if watch.attempt.number > 1:
+            self._engine.store.watches.drop_old_receipts(watch)
 
-    def _prune_rows(self, horizon: Mark) -> Iterator[None]:
+    def _prune_rows(self, horizon: Mark, standing: Container[str]) -> Iterator[None]:
         store, watches = self._engine.store, self._engine.watches
-        standing = {page.id for watch in watches.values() for page in watch.pages.values()}
 
         def still_works(button: dict[str, str]) -> bool:
             if page := button.get("page"):
@@ -92,4 +119,4 @@ class Retention(Listener):
         yield from self._history.prune_inbox(horizon)
         yield from self._history.prune_outbox(horizon, standing)
         yield from self._history.prune_buttons(horizon, still_works)
-        yield from store.watches.prune(list(watches.values()))
+        yield from store.watches.prune_stubs()

@@ -78,6 +78,6 @@ class Changes(Listener):
         """Marks the threads of a node that has gone silent or come back, since no step does."""
         attached = {link for link, state in self._engine.link_states.items() if state.attached}
         changed, self._attached = attached ^ self._attached, attached
-        for watch in self._engine.watches.values() if changed else ():
-            if watch.link in changed:
-                self.mark(watch.handle)
+        for each in self._engine.watches.at_hand() if changed else ():
+            if each.link in changed:
+                self.mark(each.handle)

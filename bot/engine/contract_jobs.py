@@ -16,6 +16,7 @@ from ...supervisor.model.evidence import Baseline, Finding, Issue, Verification
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import AttemptEnd, Watch
 from ...supervisor.reading.reader import doubtful, with_label
+from ...supervisor.watching.ended import Wanted
 from .engine import Engine
 from .jobs import Jobs
 
@@ -81,7 +82,8 @@ class ContractJobs(Jobs[Job]):
 
     async def _baseline(self, watch: Watch, job: TakeBaseline) -> Baseline | None:
         asked_at, earlier = time.time(), watch.earlier  # compared with the times of files
-        for peer in await self._peers(watch, await self._verifier.root(watch.cwd) or watch.cwd):
+        root = await self._verifier.root(watch.cwd) or watch.cwd
+        for peer in await self._peers(watch, root, lambda ended: ended.in_review):
             if peer.work.began and peer.work.baseline and _unsettled(peer):
                 return peer.work.baseline  # or the peer's changes would pass as the owner's
         baseline = await self._verifier.baseline(watch.cwd)
@@ -120,10 +122,11 @@ class ContractJobs(Jobs[Job]):
     async def _verify(self, watch: Watch, job: Verify) -> None:
         peers: list[Watch] = []
         changed: set[str] = set()  # since the tree that a person accepted
+        since = job.baseline.taken_at if job.baseline else 0
         if watch.host in self._local_hosts:
             root = await self._verifier.root(watch.cwd) or watch.cwd
             while True:
-                peers = await self._peers(watch, root)
+                peers = await self._peers(watch, root, lambda ended: ended.active_at >= since)
                 busy = tuple(peer.handle for peer in peers if _at_work(peer))
                 if watch.end and watch.end.waits_for != busy:
                     with self._engine.step(watch):
@@ -140,19 +143,19 @@ class ContractJobs(Jobs[Job]):
         else:
             findings = (Finding(Issue.NO_WORKTREE),)
             verification = Verification(Verdict.UNVERIFIED, None, findings=findings)
-        since = job.baseline.taken_at if job.baseline else 0
         worked = tuple(p.handle for p in peers if _worked_since(p, since))
         paused = tuple(p.handle for p in peers if p.running)
         with self._engine.step(watch) as step:
             verdicts.forget_waivers(step, changed)
             verdicts.take_verification(step, verification, worked, paused)
 
-    async def _peers(self, watch: Watch, root: str) -> list[Watch]:
+    async def _peers(self, watch: Watch, root: str, also: Wanted) -> list[Watch]:
         """Returns the other threads in this worktree, without those in nested repositories."""
         inside = f"{root.rstrip('/')}/"
+        others = self._engine.watches.current(lambda e: also(e) and f"{e.cwd}/".startswith(inside))
         below = [
             other
-            for other in self._engine.watches.values()
+            for other in others
             if other is not watch and other.watched and other.host in self._local_hosts
             if f"{other.cwd}/".startswith(inside)
         ]

@@ -23,6 +23,7 @@ from ...supervisor.model.step import Effect, Moment, Note, Presence, Step
 from ...supervisor.model.task import Task
 from ...supervisor.model.watch import Binding, Grant, Watch
 from ...supervisor.queue.tasks import finish_line
+from ...supervisor.watching.ended import Wanted, every, has_ended
 from ...supervisor.watching.forgetting import stub_of
 from ...supervisor.watching.operator import follow_config
 from ...supervisor.watching.transitions import advance
@@ -30,6 +31,7 @@ from ...templates.untrusted import redact
 from ...templates.words import say
 from . import views
 from .clock import Clock
+from .watches import Watches
 
 log = logging.getLogger(__name__)
 
@@ -79,15 +81,14 @@ class Engine:
         self._teams = {team: Presence(**p) for team, p in (store.db.get(_TEAMS) or {}).items()}
         self.restored_at: float = store.db.get(RESTORED_AT) or 0
         self._unsure_until: dict[str, float] = store.db.get(UNSURE_UNTIL) or {}
-        self.watches: dict[str, Watch] = {}
-        self._by_thread: dict[tuple[str, str], Watch] = {}
-        self.tasks: dict[str, Watch] = {}  # by the task's key, the oldest first
-        self._saved: dict[str, bytes] = {}
+        self.watches = Watches(store.watches)
+        self.tasks, self.find = self.watches.tasks, self.watches.find
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
-        for watch in store.watches.all():
-            self._saved[watch.handle] = watches.dump(watch)
-            watch.binding = self._binding(watch)
-            self._add(watch)
+        for watch in store.watches.each():
+            stored, watch.binding = watch.binding, self._binding(watch)
+            self.watches.hold(watch)
+            if watch.binding is stored and has_ended(watch):
+                self.watches.release(watch)  # its link's first look finds any deadline that it has
 
     def _binding(self, watch: Watch) -> Binding:
         if watch.remote or watch.binding not in (Binding.RULE, Binding.OUTSIDE):
@@ -96,7 +97,10 @@ class Engine:
         return Binding.RULE if covered else Binding.OUTSIDE
 
     def rebind(self) -> list[Watch]:
-        """Applies a changed `policy`. Returns the watches that its rules now cover or drop."""
+        """Applies a changed `policy`. Returns the watches that its rules now cover or drop.
+
+        Call `advance_ended` after the commit.
+        """
         rebound = [w for w in self.watches.values() if w.binding is not self._binding(w)]
         with self.store.db.transaction():
             for watch in rebound:
@@ -104,9 +108,6 @@ class Engine:
                     follow_config(step, self._binding(watch))
             self.advance_all()
         return rebound
-
-    def find(self, host: str, thread_id: str) -> Watch | None:
-        return self._by_thread.get((host, thread_id))
 
     def create(self, host: str, source: Source, thread_id: str, cwd: str) -> Watch:
         """Makes a watch. Call this within the transaction of the watch's first step."""
@@ -117,9 +118,9 @@ class Engine:
             watch = Watch(stored.next_handle(), host, thread_id, cwd, Grant(now), source=source)
         if self._may_predate_restore(watch, now):
             watch.grant.since = 0
-        self._add(watch)
+        self.watches.hold(watch)
         # After a rollback it would otherwise stay, and share its handle with the next new thread.
-        self.store.db.on_rollback(lambda: self._restore(watch))
+        self.store.db.on_rollback(lambda: self._remove(watch))
         return watch
 
     def _may_predate_restore(self, watch: Watch, now: float) -> bool:
@@ -140,31 +141,24 @@ class Engine:
             self.store.db.set(UNSURE_UNTIL, until)
             self._unsure_until = until
 
-    def _add(self, watch: Watch) -> None:
-        self.watches[watch.handle] = self._by_thread[watch.host, watch.thread_id] = watch
-        if watch.task:
-            self.tasks[watch.task.key] = watch
-
     def create_task(self, host: str, cwd: str, task: Task) -> Watch:
         """Makes a task's watch, and numbers the task. Call this as you would `create`."""
         watch = self.create(host, Source.CODEX, task.key, cwd)
         watch.task = replace(task, id=self.store.watches.next_task_id())
         watch.binding, watch.sight = Binding.MANUAL, Sight.UNLOADED
         watch.grant = Grant(self.clock.now())  # its key has no date, but it is newer than a restore
-        self._add(watch)
+        self.watches.hold(watch)
         return watch
 
     def set_thread(self, watch: Watch, thread_id: str) -> None:
         """Gives a task its thread. Call this within a step."""
-        self._by_thread.pop((watch.host, watch.thread_id), None)
-        watch.thread_id = thread_id
-        self._add(watch)
+        self.watches.rename(watch, thread_id)
 
     def forget(self, watch: Watch) -> None:
         """Deletes a watch. Its stub stays, so that `create` can carry on if the thread returns."""
         db = self.store.db
         with db.transaction():
-            db.on_rollback(lambda: self._restore(watch))
+            self._restore_on_rollback(watch)
             self.store.watches.forget(stub_of(watch))
             watch.binding = Binding.OUTSIDE  # tells a gateway, and whoever still holds the object
             for listener in self.listeners:
@@ -175,10 +169,7 @@ class Engine:
 
     def _remove(self, watch: Watch) -> None:
         self._disarm(watch)
-        self.watches.pop(watch.handle, None)
-        self._by_thread.pop((watch.host, watch.thread_id), None)
-        self._saved.pop(watch.handle, None)
-        self.tasks.pop(watch.task.key if watch.task else "", None)
+        self.watches.remove(watch)
 
     def peek(self, watch: Watch) -> Step:
         """Returns a step for reading only. Nothing of it is stored."""
@@ -226,7 +217,7 @@ class Engine:
     def mirror(self, watch: Watch, fresh: Watch, effects: list[Effect], at: float) -> None:
         """Store a step that a node has taken. No rule runs here."""
         with self.store.db.transaction():
-            self.store.db.on_rollback(lambda: self._restore(watch))
+            self._restore_on_rollback(watch)
             if watch.task and fresh.task:
                 fresh.task.id = watch.task.id
                 self.set_thread(watch, fresh.thread_id)
@@ -244,14 +235,18 @@ class Engine:
             yield step
             return
         with db.transaction():
-            db.on_rollback(lambda: self._restore(watch))
+            self._restore_on_rollback(watch)
             try:
                 yield step
             except Refusal as error:  # the rules refuse before they change anything
                 refusal = error
             advance(step)
-            if step.effects or not fleeting:
+            self.watches.hold(watch)
+            ended = step.wake_at is None and has_ended(watch)
+            if step.effects or ended or not fleeting:
                 self._store(step)
+            if ended:
+                self.watches.release(watch)
             for listener in self.listeners:
                 listener.on_step(step)
             db.on_commit(lambda: self._wake_at(watch, step.wake_at))
@@ -270,24 +265,23 @@ class Engine:
                 facts = effect.with_words(redact).facts
                 self.store.journal.add(step.now, watch.handle, effect.event, facts)
         stored = watches.dump(watch)
-        changed = stored != self._saved.get(watch.handle)
+        changed = stored != self.store.watches.as_stored(watch.handle)
         if changed or step.effects:
             for listener in self.listeners:
                 listener.on_change(step)
         if changed:
             status = views.thread(step) if watch.watched and watch.has_thread else None
             self.store.watches.save(watch, stored, status)
-            # At once, since a later step of this transaction may put the watch back as it was.
-            before, self._saved[watch.handle] = self._saved.get(watch.handle, b""), stored
-            self.store.db.on_rollback(lambda: self._saved.update({watch.handle: before}))
 
-    def _restore(self, watch: Watch) -> None:
-        if saved := self._saved.get(watch.handle):
-            before = watches.load(saved)
-            self.set_thread(watch, before.thread_id)
-            vars(watch).update(vars(before))
-        else:
-            self._remove(watch)
+    def _restore_on_rollback(self, watch: Watch) -> None:
+        """Reads now what a rollback needs, since the store may be unreadable by then."""
+        if saved := self.store.watches.as_stored(watch.handle):
+            self.store.db.on_rollback(partial(self._restore, watch, saved))
+
+    def _restore(self, watch: Watch, saved: bytes) -> None:
+        before = watches.load(saved)
+        self.set_thread(watch, before.thread_id)
+        vars(watch).update(vars(before))
 
     def presence_of(self, team: str) -> Presence:
         """One team's `mute` or `here` must not hold another's pages. See `Rule.team`."""
@@ -329,14 +323,24 @@ class Engine:
         self.advance_all()
 
     def advance_all(self) -> None:
+        """An ended thread has no deadline, but its times may lie ahead of a clock set back."""
+        now = self.clock.now()
         with self.store.db.transaction():
-            for watch in self.watches.values():
+            for watch in self.watches.current(also=lambda ended: ended.active_at > now):
                 if watch.remote is None:
                     # Not before the commit: if that fails, only the old timer would wake the watch.
                     self.store.db.on_commit(partial(self._disarm, watch))
                     self.advance(watch)
 
+    def advance_ended(self, wanted: Wanted = every) -> None:
+        """Call this outside a transaction, which would keep them all loaded until its end."""
+        for ended in filter(wanted, self.watches.ended()):
+            self.advance(self.watches[ended.handle])
+
     def _wake_at(self, watch: Watch, at: float | None) -> None:
+        if self.watches.has_ended(watch.handle):
+            self._disarm(watch)
+            return
         # An earlier timer is left alone: it finds nothing due and sets the next.
         if at is None or self._timers.get(watch.handle, (at + 1,))[0] <= at:
             return
@@ -357,5 +361,5 @@ class Engine:
             self._wake_at(watch, self.clock.now() + RETRY_STEP)
 
     def stop(self) -> None:
-        for watch in self.watches.values():
-            self._disarm(watch)
+        while self._timers:
+            self._timers.popitem()[1][1].cancel()

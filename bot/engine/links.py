@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import weakref
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from ...supervisor.model.enums import Action, Capability, Delivery, Sight
 from ...supervisor.model.step import Receipt, Send, Step
 from ...supervisor.model.watch import Binding, Watch
 from ...supervisor.watching import sources
+from ...supervisor.watching.ended import Ended
 from ...supervisor.watching.transitions import observe
 from ...supervisor.writing import delivery, deltas
 from ...templates.words import say
@@ -45,15 +47,19 @@ class AgentLink(Listener):
 
     # ---- what the adapter sees of the bot ----
 
-    def watches(self) -> list[Watch]:
-        return [w for w in self._engine.watches.values() if self._follows(w) and w.has_thread]
+    def watches(self, ended: bool = True) -> Iterator[Watch]:
+        watches = self._engine.watches.current(self._follows if ended else None)
+        return (watch for watch in watches if self._follows(watch) and watch.has_thread)
 
     def watch(self, thread_id: str) -> Watch | None:
         watch = self._engine.find(self.id, thread_id)
         return watch if watch and self._follows(watch) else None
 
     def neighbours(self) -> list[Watch]:
-        watches = self._engine.watches.values()
+        quiet = {
+            e.cwd: e for e in self._engine.watches.ended() if e.watched and e.sight is Sight.LIVE
+        }
+        watches = self._engine.watches.current(also=lambda ended: quiet.get(ended.cwd) is ended)
         return [watch for watch in watches if watch.host == self.id and not self._follows(watch)]
 
     def neighbour(self, thread_id: str) -> Watch | None:
@@ -132,9 +138,10 @@ class AgentLink(Listener):
         self._engine.caught_up(self.link)
         with self._engine.store.db.transaction():
             self._engine.store.db.set(f"attached:{self.link}", began_at)
-            for watch in self.watches():
+            for watch in self.watches(ended=False):
                 with self._engine.step(watch) as step:
                     delivery.recover(step)
+        self._engine.advance_ended(self._follows)
         self.ready.set()
         self._engine.link_changed()
         log.info("%s: attached", self.link)
@@ -146,15 +153,16 @@ class AgentLink(Listener):
             return
         # One transaction, so that all the threads that it hits share one page.
         with self._engine.store.db.transaction():
-            for watch in self.watches():
+            for watch in self.watches(ended=False):
                 with self._engine.step(watch) as step:
                     if watch.sight in (Sight.LIVE, Sight.UNRESPONSIVE):
                         observe(step, seen.SightChanged(Sight.HOST_LOST))
+        self._engine.advance_ended(self._follows)
         self.state.problem = problem
         self._engine.link_changed()
         log.warning("%s: %s", self.link, problem.explanation)
 
-    def _follows(self, watch: Watch) -> bool:
+    def _follows(self, watch: Watch | Ended) -> bool:
         return watch.host == self.id and watch.source is self.source
 
     def on_change(self, step: Step) -> None:
@@ -163,7 +171,11 @@ class AgentLink(Listener):
 
     def on_step(self, step: Step) -> None:
         if self._follows(step.watch):
-            asyncio.get_running_loop().call_soon(self.agent.moved, step.watch)
+            asyncio.get_running_loop().call_soon(self._moved, step.watch.handle)
+
+    def _moved(self, handle: str) -> None:
+        if watch := self._engine.watches.get(handle):
+            self.agent.moved(watch)
 
     # ---- pruning ----
 
@@ -177,8 +189,8 @@ class AgentLink(Listener):
 
         An empty thread in a task's worktree is about to be that task's, or a crash has left it.
         """
-        tasks = self._engine.tasks.values() if snapshot.turn is None else ()
-        if any(w.cwd == snapshot.cwd and w.task and w.task.worktree for w in tasks):
+        known = self._engine.watches.at_hand() if snapshot.turn is None else ()
+        if any(w.cwd == snapshot.cwd and w.task and w.task.worktree for w in known):
             return True
         if snapshot.sight is Sight.LIVE:
             return False

@@ -8,6 +8,8 @@ from typing import Any
 from ...adapters.verifiers.verifier import Verifier
 from ...supervisor.model.step import Step
 from ...supervisor.model.watch import Watch
+from ...supervisor.watching.ended import Ended
+from ...supervisor.watching.forgetting import last_active_at
 from .engine import Engine, Listener
 
 log = logging.getLogger(__name__)
@@ -27,9 +29,18 @@ class OutdatedVerdicts(Listener):
 
     async def look(self, watches: Iterable[Watch] | None = None, wait: float = WAIT) -> None:
         """Compares the latest verdicts' trees with the files, for someone who is about to read."""
-        judged = self._judged(self._engine.watches.values() if watches is None else watches)
-        judged.sort(key=lambda watch: (watch.turn and watch.turn.ended_at) or 0, reverse=True)
-        folders = [*dict.fromkeys(watch.cwd for watch in judged)][:MOST_FOLDERS]
+        await self._look_in_each(self._folders(watches), wait)
+
+    def _folders(self, watches: Iterable[Watch] | None = None, but: str = "") -> list[str]:
+        """The folders that have a verdict, that of the latest first."""
+        ended = self._engine.watches.ended() if watches is None else ()
+        judged = self._judged(self._engine.watches.current() if watches is None else watches)
+        found = [(e.active_at, e.cwd) for e in ended if self._is_judged(e) and e.handle != but]
+        found += [(last_active_at(watch), watch.cwd) for watch in judged if watch.handle != but]
+        return [*dict.fromkeys(folder for _, folder in sorted(found, reverse=True))]
+
+    async def _look_in_each(self, folders: list[str], wait: float) -> None:
+        folders = folders[:MOST_FOLDERS]
         if folders and not self._stopped:
             for folder in folders:
                 if folder not in self._waiting:
@@ -54,6 +65,9 @@ class OutdatedVerdicts(Listener):
     def _judged(self, watches: Iterable[Watch]) -> list[Watch]:
         return [w for w in watches if w.judged and w.watched and w.host in self._local_hosts]
 
+    def _is_judged(self, ended: Ended) -> bool:
+        return bool(ended.judged_tree and ended.watched and ended.host in self._local_hosts)
+
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -66,19 +80,33 @@ class OutdatedVerdicts(Listener):
             log.warning("Could not compare a verdict with the files", exc_info=error)
 
     async def _look_beside(self, ended: Watch) -> None:
-        others = self._judged(w for w in self._engine.watches.values() if w is not ended)
+        others = self._folders(but=ended.handle)
         if others and (root := await self._verifier.root(ended.cwd)):
-            await self.look(w for w in others if f"{w.cwd}/".startswith(f"{root.rstrip('/')}/"))
+            inside = f"{root.rstrip('/')}/"
+            await self._look_in_each([f for f in others if f"{f}/".startswith(inside)], WAIT)
 
     async def _look_in(self, folder: str) -> None:
         async with self._slots:
             del self._waiting[folder]
-            here = self._judged(w for w in self._engine.watches.values() if w.cwd == folder)
+            watches = self._engine.watches
+            here = self._judged(w for w in watches.current() if w.cwd == folder)
             verdicts = [(watch, watch.judged) for watch in here]
+            ended = [
+                each for each in watches.ended() if each.cwd == folder and self._is_judged(each)
+            ]
             tree = await self._verifier.tree(folder)
+        if not tree:
+            return
         for watch, verification in verdicts:
-            if tree and verification and watch.judged is verification:
-                outdated = tree != verification.tree
-                if outdated != watch.work.outdated:
-                    with self._engine.step(watch):
-                        watch.work.outdated = outdated
+            if verification and watch.judged is verification:
+                self._note(watch, tree != verification.tree)
+        for each in ended:
+            outdated = tree != each.judged_tree
+            watch = watches.get(each.handle) if outdated != each.outdated else None
+            if watch and watch.judged and watch.judged.tree == each.judged_tree:
+                self._note(watch, outdated)
+
+    def _note(self, watch: Watch, outdated: bool) -> None:
+        if outdated != watch.work.outdated:
+            with self._engine.step(watch):
+                watch.work.outdated = outdated

@@ -85,11 +85,11 @@ class Timeline(Listener):
         self._alive = engine.clock.now()
         if engine.lease.held():
             with self._db.transaction():
-                for handle, (_, what) in self._last.items():
+                for watch in engine.watches.current():
                     # No step tells of a node that goes silent, or comes back with no news.
-                    watch = engine.watches.get(handle)
-                    if watch and watch.remote and watch.in_sight == (what is Doing.UNSEEN):
-                        self._add(handle, self._alive, _doing(watch))
+                    last = self._last.get(watch.handle)
+                    if last and watch.remote and watch.in_sight == (last[1] is Doing.UNSEEN):
+                        self._add(watch.handle, self._alive, _doing(watch))
                 if self._busy():
                     self._db.set(_ALIVE, self._alive)
 

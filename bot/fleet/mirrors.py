@@ -52,7 +52,7 @@ class Mirrors:
         self._engine = engine
         self._by_host = defaultdict[str, dict[str, Watch]](dict)  # by host, then by handle
         self._sizes = defaultdict[str, dict[str, int]](dict)  # by host, then by thread id
-        for watch in engine.watches.values():
+        for watch in engine.watches.current():
             if watch.remote:
                 self._by_host[watch.host][watch.handle] = watch
 

@@ -257,7 +257,8 @@ class NodeClient:
             engine.store.db.set(WELCOME, settings.model_dump_json())
             engine.policy = policy_under(self._config, settings.paging.model_dump())
             if before and settings.summary_at != before.summary_at:
-                for watch in [watch for watch in engine.watches.values() if not watch.remote]:
+                due = engine.watches.current(also=lambda ended: ended.has_a_period_to_close)
+                for watch in [watch for watch in due if not watch.remote]:
                     with engine.step(watch) as step:
                         close_period(step, settings.summarised)
             # What was said on this machine stands until something is said on the gateway.

@@ -7,6 +7,7 @@ steps go to the backlog instead, where each thread's are merged into one report.
 import asyncio
 import secrets
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
 from itertools import chain
@@ -115,8 +116,8 @@ class Reports(Listener):
 
     # ---- writing ----
 
-    def _watched(self) -> list[Watch]:
-        return [each for each in self._engine.watches.values() if each.watched and not each.remote]
+    def _watched(self) -> Iterator[Watch]:
+        return (each for each in self._engine.watches.values() if each.watched and not each.remote)
 
     def _report_all(self) -> None:
         """Repeating a page is safe here, since the gateway posts each only once."""

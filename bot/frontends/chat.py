@@ -124,7 +124,7 @@ class InboxWorker:
         outbox = engine.store.outbox
         rows = [
             row
-            for watch in engine.watches.values()
+            for watch in engine.watches.current()
             for page in watch.open_pages
             if page.cause.kind in WAITS_ON_A_PERSON
             for row in outbox.of_page(page.id)

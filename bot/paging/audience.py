@@ -1,11 +1,12 @@
 """Who gets a thread's pages, and who may command it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...adapters.chats import Chat
 from ...supervisor.model.pages import Page
 from ...supervisor.model.policy import OBSERVE_ONLY, Recipient, Rule
 from ...supervisor.model.watch import Watch
+from ...supervisor.watching.ended import Wanted
 from ..engine.engine import Engine
 
 
@@ -48,14 +49,19 @@ class Audience:
         """Those of the page's latest escalation."""
         return self._chats_of(self._tiers(self._engine.rule_of(watch))[page.escalations])
 
-    def watches(self, chat: Chat, user: str | None = None) -> list[Watch]:
-        """The threads whose pages this chat gets, or those of them that `user` may command."""
-        everything = self._engine.watches.values()
+    def watches(
+        self, chat: Chat, user: str | None = None, also: Wanted | None = None
+    ) -> Iterator[Watch]:
+        """The threads whose pages this chat gets, or those of them that `user` may command.
+
+        Of the threads that have ended, only what `also` picks is among them.
+        """
+        everything = self._engine.watches.current(also)
         if not self.divided:
-            return list(everything)
+            return everything
         if user is None:
-            return [watch for watch in everything if chat in self.chats(watch)]
-        return [watch for watch in everything if user in self.operators(chat, watch)]
+            return (watch for watch in everything if chat in self.chats(watch))
+        return (watch for watch in everything if user in self.operators(chat, watch))
 
     def operators(self, chat: Chat, watch: Watch | None = None) -> frozenset[str]:
         """Who may command this thread in this chat, or any thread."""

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter
@@ -11,7 +11,8 @@ from ...adapters.chats import Chat
 from ...adapters.messages import Card, Section
 from ...adapters.store.digests import Digests
 from ...adapters.store.outbox import Entry, Kind, Priority, Row
-from ...supervisor.model.pages import NEEDS_A_PERSON, WAITS_ON_A_PERSON
+from ...supervisor.model.pages import NEEDS_A_PERSON, WAITS_ON_A_PERSON, Page
+from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..engine.engine import Engine
 from .pager import Pager
@@ -58,13 +59,10 @@ def follow_rules(engine: Engine, pager: Pager) -> None:
 class _Move:
     def __init__(self, engine: Engine, pager: Pager) -> None:
         self._engine, self._pager, self._outbox = engine, pager, engine.store.outbox
-        self._seen = {
-            page.id: (watch, page)
-            for watch in engine.watches.values()
-            for page in watch.pages.values()
-            if page.seen_at is not None
-        }
-        self._open = [(watch, page) for watch, page in self._seen.values() if not page.outcome]
+
+    def _open(self) -> Iterator[tuple[Watch, Page]]:
+        for watch in self._engine.watches.values():
+            yield from ((watch, page) for page in watch.open_pages if page.seen_at is not None)
 
     def carry_out(self, before: dict[str, _Destination], now: dict[str, _Destination]) -> None:
         removed = before.keys() - now.keys()
@@ -81,7 +79,7 @@ class _Move:
                 for row in self._outbox.waiting(chat.name):
                     self._put(row, chat)
             if was.excerpts != chat.excerpts and not moved:
-                for watch, page in self._open:
+                for watch, page in self._open():
                     self._pager.revise(chat, page.id, self._pager.card(watch, page, chat))
             for row in stranded:
                 if self._is_for(row, chat) and not self._outbox.find(chat.name, row.subject):
@@ -91,7 +89,7 @@ class _Move:
         self.hand_over()
 
     def hand_over(self) -> None:
-        for watch, page in self._open:
+        for watch, page in self._open():
             chats = self._pager.audience.chats(watch, page)
             shown_in = {row.channel for row in self._outbox.of_page(page.id)}
             owed = shown_in and page.cause.kind in NEEDS_A_PERSON
@@ -115,9 +113,10 @@ class _Move:
 
     def _put(self, row: Row, chat: Chat, had_excerpts: bool = True) -> None:
         """Queues the row for this chat, with the agent's words only if the chat takes excerpts."""
-        card = row.card
-        if row.kind in (Kind.PAGE, Kind.COPY) and row.page in self._seen:
-            card = self._pager.card(*self._seen[row.page], chat)
+        card, watch = row.card, self._engine.watches.get(row.handle or "")
+        page = watch and row.kind in (Kind.PAGE, Kind.COPY) and watch.page(row.page)
+        if watch and page and page.seen_at is not None:
+            card = self._pager.card(watch, page, chat)
         elif had_excerpts and not chat.excerpts:
             card = self._without_excerpts(row, chat)
         self._pager.put(replace(row, channel=chat.name, card=card))
@@ -134,7 +133,7 @@ class _Move:
 
     def _show_again(self, chat: Chat, moved: bool) -> None:
         """Silently posts the open requests whose buttons are out of reach in this chat."""
-        for watch, page in self._open:
+        for watch, page in self._open():
             if chat not in self._pager.audience.chats(watch, page):
                 continue
             copies = self._outbox.of_page(page.id, chat.name)

@@ -74,9 +74,8 @@ class Overview(Listener):
         """Returns the chats that have an overview. None gets one before its first thread."""
         outbox, now, drawn = self._engine.store.outbox, self._engine.clock.now(), []
         for chat in (chat for chat in self._pager.chats if chat.pins):
-            watches = [
-                watch for watch in self._pager.audience.watches(chat) if watch.watched or watch.task
-            ]
+            own = self._pager.audience.watches(chat, also=lambda e: e.is_listed(now - LOOKS_BACK))
+            watches = [watch for watch in own if watch.watched or watch.task]
             if (running and watches) or outbox.find(chat.name, _SUBJECT):
                 with self._engine.store.db.transaction():
                     outbox.drop_unconfirmed(chat.name, _SUBJECT, now - POSTED_AGAIN)

@@ -41,7 +41,7 @@ def settled(engine: Engine, chat: Chat, page: Page) -> Entry | None:
     latest = _latest(engine, chat)
     if not page.outcome or page.id not in latest.pages:
         return None
-    if any(each.id in latest.pages for w in engine.watches.values() for each in w.open_pages):
+    if any(each.id in latest.pages for w in engine.watches.current() for each in w.open_pages):
         return None
     row = engine.store.outbox.find(chat.name, latest.subject)
     card = Card((Section(say("pages.reminder_settled")),), closed=True)
@@ -58,7 +58,7 @@ def waiting(engine: Engine, audience: Audience, chat: Chat) -> Waiting:
     now = engine.clock.now()
     return [
         (watch, page)
-        for watch in engine.watches.values()
+        for watch in engine.watches.current()
         if watch.muted_until <= now
         for page in watch.open_pages
         if page.posted_at and page.cause.kind in WAITS_ON_A_PERSON and not page.snoozed_until

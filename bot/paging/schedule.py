@@ -97,7 +97,7 @@ class SummarySchedule(Listener):
         with engine.store.db.transaction():
             self._send(f"summary:{due}", now - due > LATE)
             for_nodes: dict[str, list[str]] = {}
-            for watch in engine.watches.values():
+            for watch in engine.watches.current(also=lambda ended: ended.has_a_period_to_close):
                 if watch.remote:
                     for_nodes.setdefault(watch.host, []).extend(held_for_summary(watch))
                 elif has_a_period_to_close(watch):

@@ -34,7 +34,7 @@ class Scheduler(Listener):
 
     async def run(self) -> None:
         await self._link.ready.wait()  # or tasks that have ended would seem to hold their places
-        for watch in [watch for watch in self._engine.tasks.values() if not watch.remote]:
+        for watch in [w for w in self._engine.watches.current() if w.task and not w.remote]:
             self._engine.advance(watch)  # which takes up the work that a restart has cut short
         while True:
             self._changed.clear()
@@ -44,10 +44,11 @@ class Scheduler(Listener):
 
     def _fill_places(self) -> float | None:
         engine, link = self._engine, self._link.state
-        own = {key: watch for key, watch in engine.tasks.items() if not watch.remote}
+        own = {w.task.key: w for w in engine.watches.current() if w.task and not w.remote}
+        closed = [ended.task for ended in engine.watches.ended() if ended.task]
         now, limit = engine.clock.now(), link.limit_resets_at or 0
         result = schedule(
-            own, engine.policy, now, link.attached and self._link.shares_our_files, limit
+            own, closed, engine.policy, now, link.attached and self._link.shares_our_files, limit
         )
         with engine.store.db.transaction():
             for watch in result.start:

@@ -53,8 +53,8 @@ def summarise(watches: Iterable[Watch], since: float, now: float) -> Summary:
         if not watch.watched:
             continue
         summary.waiting += [(watch, page) for page in watch.pages.values() if needs_a_person(page)]
-        if not watch.task and (heading := _heading(watch, since)):
-            summary.sections[heading].append(watch)
+        if not watch.task and (name := heading(watch, since)):
+            summary.sections[name].append(watch)
     summary.waiting.sort(key=lambda item: item[1].cause.since)
     summary.sections[Heading.TASKS].sort(key=lambda watch: list(TaskState).index(watch.task_state))
     return summary
@@ -64,7 +64,7 @@ def needs_a_person(page: Page) -> bool:
     return page.cause.kind in _NEEDS_A_PERSON and page.outcome is None
 
 
-def _heading(watch: Watch, since: float) -> Heading | None:
+def heading(watch: Watch, since: float) -> Heading | None:
     turn, state = watch.turn, watch.state
     if watch.sight is Sight.FOREIGN:
         return Heading.ELSEWHERE if watch.sight_since >= since else None

@@ -1,7 +1,7 @@
 """Decides which waiting tasks start now, and why each of the others does not."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import time
 
@@ -39,9 +39,14 @@ def holds_a_place(watch: Watch) -> bool:
 
 
 def schedule(
-    watches: Mapping[str, Watch], policy: Policy, now: float, attached: bool, limit_until: float
+    watches: Mapping[str, Watch],
+    closed: Sequence[Task],
+    policy: Policy,
+    now: float,
+    attached: bool,
+    limit_until: float,
 ) -> Schedule:
-    """`watches` are this machine's tasks by key, the oldest first."""
+    """`watches` are this machine's tasks by key, the oldest first, but for those in `closed`."""
     result, tasks = Schedule(), [(watch, watch.task) for watch in watches.values() if watch.task]
     waiting = [
         (w, task) for w, task in tasks if task.phase is TaskPhase.WAITING and not task.problem
@@ -49,13 +54,18 @@ def schedule(
     if not waiting:
         return result
     free = policy.queue.parallel - sum(holds_a_place(watch) for watch, _ in tasks)
-    paused = _pause([task for _, task in tasks], policy, now, limit_until, result)
-    starts = defaultdict[str, list[float]](list)
-    for _, task in tasks:
-        starts[task.project] += [task.started_at] if task.started_at else []
+    every = [*closed, *(task for _, task in tasks)]
+    paused = _pause(every, policy, now, limit_until, result)
+    starts = defaultdict[str, list[float]](list)  # those that count against each project's grant
+    for task in sorted(every, key=lambda task: task.started_at or 0):
+        rule = policy.projects.get(task.project)
+        if rule and task.started_at and task.started_at > now - rule.expires:
+            starts[task.project].append(task.started_at)
+    dropped = {task.key for task in closed if task.phase is TaskPhase.DROPPED}
     first: dict[tuple[str, Wait | None], Task] = {}
     for watch, task in waiting:
-        wait = _grant_wait(task, policy, now, starts[task.project], result)
+        wait = _grant_wait(task, policy, starts[task.project], result)
+        wait = wait or (Wait.AFTER_DROPPED if task.after in dropped else None)
         wait = wait or _order_wait(watches.get(task.after or "")) or paused
         wait = wait or (None if attached else Wait.NO_CODEX)
         if not wait and free > 0 and not (watch.running or watch.pending):
@@ -87,23 +97,20 @@ def _pause(
     return None
 
 
-def _grant_wait(
-    task: Task, policy: Policy, now: float, starts: list[float], result: Schedule
-) -> Wait | None:
+def _grant_wait(task: Task, policy: Policy, starts: list[float], result: Schedule) -> Wait | None:
     """A thread starts only once, so `start` counts a project's tasks within `expires`."""
     if (rule := policy.projects.get(task.project)) is None:
         return Wait.NO_PROJECT
     if not (allowed := rule.allow.get(Action.START)):
         return Wait.NO_GRANT
-    recent = [at for at in starts if at > now - rule.expires]
-    if task.started_at or len(recent) < allowed:
+    if task.started_at or len(starts) < allowed:
         return None
-    result.wake(min(recent) + rule.expires)
+    result.wake(starts[0] + rule.expires)
     return Wait.GRANT_SPENT
 
 
 def _order_wait(earlier: Watch | None) -> Wait | None:
-    """A task that is no longer stored was closed long ago."""
+    """A task that is not among the watches has been closed."""
     state = earlier.task_state if earlier else TaskState.PROMOTED
     if state in (TaskState.VERIFIED, TaskState.PROMOTED):
         return None

@@ -100,7 +100,7 @@ class Session:
 
     async def catch_up(self) -> None:
         thread_ids = {thread_id async for thread_id in self._pages("thread/loaded/list")}
-        for watch in self._observer.watches():
+        for watch in self._observer.watches(ended=False):
             resting = watch.sight in (Sight.UNLOADED, Sight.FOREIGN)  # `discover` covers these
             if watch.watched and (watch.pending or not resting):
                 thread_ids.add(watch.thread_id)

@@ -161,7 +161,8 @@ class HookAgent(Agent):
         """Whether Codex's daemon ran this turn, or a watched agent started it as its own tool."""
         event, ancestors = call.event, process.ancestors() if process else ()
         caller = event.env.get("CODEX_THREAD_ID")
-        for other in [*self._observer.neighbours(), *self._observer.watches()]:
+        others = [*self._observer.neighbours(), *self._observer.watches(ended=False)]
+        for other in filter(None, [self._observer.neighbour(event.session_id), *others]):
             at_work = other.watched and other.running and not other.source.inferred
             if other.thread_id == event.session_id:
                 on_daemon = other.source is Source.CODEX and other.sight is not Sight.FOREIGN

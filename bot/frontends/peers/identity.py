@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ....supervisor.model.commands import Caller
 from ....supervisor.model.enums import Source
 from ....supervisor.model.watch import Watch
+from ....supervisor.watching.ended import Ended
 
 # Set by an agent for the programs that it starts.
 _CLAUDE_SESSION = "CLAUDE_CODE_SESSION_ID"
@@ -25,10 +26,10 @@ class Peer:
     pids: tuple[int, ...] = ()  # the processes above its MCP server
     cwd: str | None = None
 
-    def runs_in(self, watch: Watch) -> bool:
+    def runs_in(self, watch: Watch | Ended) -> bool:
         names = {name.lower() for name in (self.thread, *self.above) if name}
         # Threads of an app-server share its process, and a node's processes are not ours.
-        by_process = watch.source is not Source.CODEX and watch.remote is None
+        by_process = watch.source is not Source.CODEX and not watch.node
         return bool(names & {watch.thread_id.lower(), watch.handle}) or (
             by_process and watch.pid in self.pids
         )
@@ -38,7 +39,7 @@ class Peer:
         alike = watch.source.inferred and self.cwd == os.path.realpath(watch.cwd)
         return alike or self.runs_in(watch)
 
-    def caller(self, watches: Iterable[Watch]) -> Caller:
+    def caller(self, watches: Iterable[Watch | Ended]) -> Caller:
         """Returns the caller, whose `user` is empty if nothing establishes who calls."""
         own = next((watch for watch in watches if self.runs_in(watch)), None)
         # A token's thread was typed by hand: if it names no watch, we cannot tell which is its own.

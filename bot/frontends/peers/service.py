@@ -1,6 +1,7 @@
 """All that another agent can do, through MCP or A2A. The locks and caps are enforced here."""
 
 import hashlib
+import heapq
 import json
 import logging
 from collections.abc import Sequence
@@ -102,19 +103,21 @@ class Service:
 
     def _origin(self, peer: Peer) -> Origin:
         engine = self.bot.engine
-        caller = peer.caller(engine.watches.values())
+        caller = peer.caller(engine.watches.at_hand())
         return Origin(caller, engine.clock.now(), shown_to=self.viewer)
 
     async def _target(self, name: str, endpoint: str | None = None) -> Watch:
         def find() -> Watch | None:
             if endpoint is None:
                 return self.bot.lookup(name)
+            watches = self.bot.engine.watches
             on_it = (
                 watch
-                for watch in self.bot.engine.watches.values()
+                for watch in watches.at_hand()
                 if sessions.endpoint_id(watch.link) == sessions.endpoint_id(endpoint)
             )
-            return next((w for w in on_it if name.lower() in (w.handle, w.thread_id.lower())), None)
+            named = (w.handle for w in on_it if name.lower() in (w.handle, w.thread_id.lower()))
+            return watches.get(next(named, ""))
 
         if find() is None:
             await status.discover(self.bot)
@@ -125,17 +128,20 @@ class Service:
     async def _status(self, peer: Peer, asked: tools.Status) -> Json:
         engine = self.bot.engine
         if asked.thread_id:
-            watches = [await self._target(asked.thread_id)]
+            watches, total = [await self._target(asked.thread_id)], 1
         else:
             await status.discover(self.bot)
-            watches = [watch for watch in engine.watches.values() if watch.watched]
-        watches.sort(key=lambda watch: (not (watch.running or watch.pages), -int(watch.handle[1:])))
+            watches = (watch for watch in engine.watches.values() if watch.watched)
+            total = sum(each.watched for each in engine.watches.at_hand())
+        first = heapq.nsmallest(
+            MOST_THREADS, watches, key=lambda w: (not (w.running or w.pages), -int(w.handle[1:]))
+        )
         threads = [
             _shown(engine.peek(watch), self.viewer, in_full=bool(asked.thread_id))
             | {"yours": peer.may_be(watch)}
-            for watch in watches[:MOST_THREADS]
+            for watch in first
         ]
-        total, locks = len(watches), self.locks.model_dump()
+        locks = self.locks.model_dump()
         return {"ok": True, "threads": threads, "total": total, "locks": locks}
 
     async def _wait(self, asked: tools.Waiting) -> Json:

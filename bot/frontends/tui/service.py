@@ -13,6 +13,7 @@ from ....supervisor.model.verbs import Verb
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
 from ....supervisor.queue.tasks import task_of
+from ....supervisor.watching.ended import Ended
 from ....templates.untrusted import label, safe
 from ....templates.words import say
 from ...commands import dispatch, grammar, status
@@ -136,7 +137,7 @@ async def _changed_rows(bot: Bot, cursor: str) -> Json:
     await pause(0 if seen is None else GATHER)
     seen, cursor, rows = changes.since(cursor), changes.cursor, {}
     if seen is None:
-        handles = [handle for handle, watch in engine.watches.items() if _listed(engine, watch)]
+        handles = [each.handle for each in engine.watches.at_hand() if _listed(engine, each)]
     else:
         handles = seen
     for number, handle in enumerate(handles, 1):
@@ -153,7 +154,7 @@ async def _changed_rows(bot: Bot, cursor: str) -> Json:
     }
 
 
-def _listed(engine: Engine, watch: Watch) -> bool:
+def _listed(engine: Engine, watch: Watch | Ended) -> bool:
     closed_at = watch.task and watch.task.closed_at
     return watch.watched or bool(closed_at and closed_at > engine.clock.now() - CLOSED_SHOWN)
 

@@ -75,10 +75,12 @@ class Metrics:
         for host in hosts:
             self._host.labels(host["hostId"], host["source"]).set(host["connected"])
         self._hosts.set(len({host["hostId"] for host in hosts if host["connected"]}))
-        watches, now = self._bot.engine.watches.values(), self._bot.engine.clock.now()
-        states = Tally(watch.state for watch in watches if watch.watched)
+        watches, now = self._bot.engine.watches, self._bot.engine.clock.now()
+        states = Tally(watch.state for watch in watches.at_hand() if watch.watched)
         for state in State:
             self._threads.labels(state).set(states[state])
-        self._waiting.set(len(summarise((w for w in watches if w.pages), now, now).waiting))
+        self._waiting.set(
+            len(summarise((w for w in watches.current() if w.pages), now, now).waiting)
+        )
         self._healthy.set(not self._health.reasons())
         return generate_latest(self._registry)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ....adapters.store.history import Doing, TimelineTable
 from ....supervisor.model.enums import Action
 from ....supervisor.model.pages import Page
+from ....supervisor.model.task import TaskState
 from ....supervisor.model.watch import Watch
 from ....supervisor.paging.summary import summarise
 from ....templates.untrusted import label
@@ -37,15 +38,27 @@ class Place(NamedTuple):
     interventions: dict[Action, int]
     waited: float
     tokens: int
+    task_state: TaskState | None
+    names: str  # what a filter looks in
 
 
-def _place(watch: Watch, since: float, now: float) -> Place:
+def _names(watch: Watch, excerpts: bool) -> str:
+    task, title = watch.task, cards.named(watch, excerpts).title or ""
+    where = f"{task.id} {task.project}" if task else watch.cwd.rpartition("/")[2]
+    branch = "" if task else watch.branch or ""
+    return f"{watch.handle} {title} {where} {branch} {watch.host}".casefold()
+
+
+def _place(watch: Watch, since: float, now: float, excerpts: bool) -> Place:
     alone = summarise([watch], since, now)
     waiting = tuple(page for _, page in alone.waiting)
     section = next((name for name, listed in alone.sections.items() if listed), None)
     if watch.watched and not (section or waiting):
         section = "other"
-    return Place(section, waiting, alone.interventions, alone.waited, alone.tokens)
+    totals = alone.interventions, alone.waited, alone.tokens
+    return Place(
+        section, waiting, *totals, watch.task and watch.task_state, _names(watch, excerpts)
+    )
 
 
 class Parts:
@@ -73,15 +86,15 @@ class Parts:
         def fill(handles: Iterable[str]) -> None:
             now = self._clock.now()
             for watch in filter(None, map(watches.get, handles)):
-                places[watch.handle] = _place(watch, now - hours * 3600, now)
+                places[watch.handle] = _place(watch, now - hours * 3600, now, self.viewer.excerpts)
 
         for handle in list(islice(places, AT_ONCE)):  # time alone moves a thread too
             del places[handle]
-        missing = list(watches.keys() - places.keys())
+        missing = [handle for handle in watches if handle not in places]
         while len(missing) > 2 * AT_ONCE:
             fill(missing.pop() for _ in range(AT_ONCE))
             await asyncio.sleep(0)
-        fill(watches.keys() - places.keys())
+        fill([handle for handle in watches if handle not in places])
         return places
 
     def _keep(self, watch: Watch, key: object, make: Callable[[], Json]) -> Json:

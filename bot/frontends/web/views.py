@@ -1,6 +1,7 @@
 """What the board shows: the overview and one thread. Every list in them is bounded."""
 
 from collections.abc import Container, Iterator
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -20,7 +21,6 @@ from ...commands import dispatch, status
 from ...commands.context import Bot, Origin
 from ...engine.views import Json
 from ...engine.views import thread as thread_json
-from ...paging.cards import named
 from ...paging.quoting import Viewer
 from ...paging.schedule import period_start
 from . import offers, tasks
@@ -31,6 +31,8 @@ AT_FIRST = 15
 MOST = 200  # of one section; the filter finds the rest
 MOST_CONDITIONS = 8
 MOST_ENTRIES = 80
+
+Sections = dict[str, dict[str, TaskState | None]]  # by heading, then by handle
 
 
 class Wish(BaseModel):
@@ -53,40 +55,33 @@ class About(BaseModel):
     page: Name | None = None
 
 
-def _matches(watch: Watch, words: list[str], excerpts: bool) -> bool:
-    task, title = watch.task, named(watch, excerpts).title or ""
-    where = f"{task.id} {task.project}" if task else watch.cwd.rpartition("/")[2]
-    branch = "" if task else watch.branch or ""
-    text = f"{watch.handle} {title} {where} {branch} {watch.host}".casefold()
-    return all(word in text for word in words)
-
-
-async def _summary(bot: Bot, parts: Parts, wish: Wish) -> Summary:
+async def _summary(bot: Bot, parts: Parts, wish: Wish) -> tuple[Summary, Sections]:
     """Sums up the hours shown. If it began at the last summary, the board would empty daily."""
     places, words = await parts.places(wish.hours), wish.filter.casefold().split()
-    sections = {name: [] for name in (*Heading, "other")}
-    summary = Summary(period_start(bot.engine), bot.engine.clock.now(), sections=sections)
-    for handle, watch in bot.engine.watches.items():
-        if words and not _matches(watch, words, parts.viewer.excerpts):
+    sections: Sections = {name: {} for name in (*Heading, "other")}
+    summary = Summary(period_start(bot.engine), bot.engine.clock.now())
+    for handle in bot.engine.watches:
+        section, waiting, interventions, waited, tokens, task_state, names = places[handle]
+        if words and not all(word in names for word in words):
             continue
-        section, waiting, interventions, waited, tokens = places[handle]
         if section:
-            sections[section].append(watch)
+            sections[section][handle] = task_state
         for page in waiting:
-            summary.waiting.append((watch, page))
+            summary.waiting.append((bot.engine.watches[handle], page))
         if interventions:
             summary.interventions.update(interventions)
         summary.waited += waited
         summary.tokens += tokens
     summary.waiting.sort(key=lambda item: item[1].cause.since)
-    sections[Heading.TASKS].sort(key=lambda watch: list(TaskState).index(watch.task_state))
-    sections[Heading.TASKS].reverse()  # since a section is listed from its end
-    return summary
+    order = [*TaskState, None]
+    by_state = sorted(sections[Heading.TASKS].items(), key=lambda item: order.index(item[1]))
+    sections[Heading.TASKS] = dict(reversed(by_state))  # since a section is listed from its end
+    return summary, sections
 
 
 async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> dict[str, Json]:
     """Builds the overview in named parts, so that only those that change are sent again."""
-    summary = await _summary(bot, parts, wish)
+    summary, placed = await _summary(bot, parts, wish)
     view: dict[str, Json] = {}
     room = wish.most.get("waiting", AT_FIRST)
     waiting = [  # an older page that comes late pushes none out: gone must mean settled
@@ -98,12 +93,12 @@ async def morning(bot: Bot, parts: Parts, wish: Wish, sent: Container[str]) -> d
         view[f"page:{page.id}"] = parts.card(watch, page)
         view[watch.handle] = parts.row(watch, wish.hours)
     sections, projects = [], tasks.projects(bot)
-    states = [watch.task_state for watch in summary.sections[Heading.TASKS]]
-    for name, listed in summary.sections.items():
-        shown = listed[: -wish.most.get(name, AT_FIRST) - 1 : -1]  # the newest first
-        view |= {watch.handle: parts.row(watch, wish.hours) for watch in shown}
+    states = list(placed[Heading.TASKS].values())
+    for name, listed in placed.items():
+        handles = list(islice(reversed(listed), wish.most.get(name, AT_FIRST)))  # the newest first
+        view |= {handle: parts.row(bot.engine.watches[handle], wish.hours) for handle in handles}
         if listed or (name == Heading.TASKS and projects):
-            heading, handles = say("board.heading", name=name), [w.handle for w in shown]
+            heading = say("board.heading", name=name)
             sections.append(
                 {"name": name, "heading": heading, "total": len(listed), "rows": handles}
             )
