@@ -44,6 +44,11 @@ def resident_mib(pid: int) -> float:
     return psutil.Process(pid).memory_info().rss / 2**20
 
 
+def peak_mib(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 async def starts(
     commands: Mapping[str, Sequence[str | Path]], env: Mapping[str, str]
 ) -> dict[str, list[float]]:

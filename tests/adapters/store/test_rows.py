@@ -89,7 +89,7 @@ def test_remains_are_bounded_but_a_persons_choice_is_never_lost(store):
     for watch in watches:
         stored.forget(watch)
 
-    list(stored.prune([]))
+    list(stored.prune_stubs())
 
     kept = [True, True, False, False, False, True]
     assert [bool(stored.stub("host", w.thread_id)) for w in watches[:6]] == kept
