@@ -1,8 +1,6 @@
 """Telegram: its section of the config, and how the chat is built from that."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -22,16 +20,6 @@ def _person(user: int) -> int:
     return user
 
 
-@contextmanager
-def _as_if_missing(name: str) -> Iterator[None]:
-    sys.modules.setdefault(name, None)  # pyright: ignore[reportArgumentType]
-    try:
-        yield
-    finally:
-        if sys.modules[name] is None:
-            del sys.modules[name]
-
-
 class TelegramTable(ChatTable):
     name = "telegram"
     tokens = (TOKEN,)
@@ -46,9 +34,7 @@ class TelegramTable(ChatTable):
     api_url: WebAddress = "https://api.telegram.org"
 
     def build(self, tokens: Tokens, memory: Memory | None) -> Chat:
-        # Where an extra has installed it, the library loads it for Telegram Passport: 8 MiB.
-        with _as_if_missing("cryptography"):
-            from .chat import Telegram
+        from .chat import Telegram
 
         url = self.api_url.removesuffix("/bot")
         return Telegram(tokens[TOKEN], url, self.chat_id, self.topic, memory)
