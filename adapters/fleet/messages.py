@@ -97,6 +97,7 @@ class Head(Position):
     """The first of a log entry's two lines on the wire. A message may hold several entries."""
 
     follows: Tag = ""  # the mark of the entry before
+    asks: bool = False  # the entry posts a page that waits on a person
     seat: Tag = ""
 
 

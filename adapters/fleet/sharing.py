@@ -39,6 +39,7 @@ _PUBLIC: dict[type, str] = {
     Run: "exit_code seconds tests hidden",
     Coverage: "extent issue items dimensions missing failing blocked",
 }
+_FIELDS = {kind: names.split() for kind, names in _PUBLIC.items()}
 _NAMES = "proved_tests proved_checks new_failures old_failures flaky removed skipped edited"
 
 Record = TypeVar("Record")
@@ -46,8 +47,10 @@ Record = TypeVar("Record")
 
 def _copy(record: Record, **filtered: object) -> Record:
     """A copy with the record's public fields and the `filtered` ones. The rest get defaults."""
-    public = {name: getattr(record, name) for name in _PUBLIC[type(record)].split()}
-    return type(record)(**public, **filtered)
+    values = vars(record)
+    for name in _FIELDS[type(record)]:
+        filtered[name] = values[name]
+    return type(record)(**filtered)
 
 
 class Sharing:

@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 
 BEATS = 4  # heartbeats in the time after which a node counts as silent
 REPLY_WAIT = 2  # seconds that a node has to answer when it is asked for a hello
+GONE = 30 * 86400  # of silence, after which a node's threads are no longer watched
 SKEW = 30  # seconds between two clocks that are worth correcting
 
 
@@ -316,3 +317,13 @@ class Gateway(Listener):
                 for node, since in overdue:
                     self._set_connected(node, False)
                     self._pages.node_silent(node, since, self.mirrors.of(node))
+            for node, since in overdue:
+                if self._engine.clock.now() > since + GONE and node.record.epoch:
+                    self._drop_copies(node)
+
+    def _drop_copies(self, node: Node) -> None:
+        """With its place in the log forgotten, a node that does return reports everything again."""
+        with self._engine.store.db.transaction():
+            self.mirrors.unwatch(node)
+            self.pairing.roster.save(replace(node.record, epoch=0, applied=0, mark=""))
+        node.record.epoch, node.record.applied, node.record.mark = 0, 0, ""

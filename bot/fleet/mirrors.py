@@ -13,7 +13,7 @@ from dataclasses import replace
 from ...adapters.fleet.messages import Consent, LoggedEffect, Update, shifted
 from ...adapters.fleet.sharing import Sharing
 from ...supervisor.model.enums import CONTROLS, Capability
-from ...supervisor.model.pages import Outcome, Page, Resolution
+from ...supervisor.model.pages import WAITS_ON_A_PERSON, Outcome, Page, Resolution
 from ...supervisor.model.step import Edit, Effect, Event, Post, Receipt, Remind
 from ...supervisor.model.watch import Binding, Watch
 from ...templates.words import say
@@ -21,12 +21,12 @@ from ..engine import views
 from ..engine.engine import Engine, LinkState
 from ..paging.cards import page_card
 from ..paging.quoting import LOCAL_VIEWER
-from .pairing import Node
+from .pairing import Node, RateLimit
 
 log = logging.getLogger(__name__)
 
 MOST_THREADS = 5000
-MOST_BYTES = 32_000_000  # of the latest reports of one node's watched threads
+MOST_BYTES = 32_000_000  # of the copies of one node's threads
 LONGEST_ID = 256
 LONGEST_PAGE_ID = 64
 
@@ -51,7 +51,7 @@ class Mirrors:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._by_host = defaultdict[str, dict[str, Watch]](dict)  # by host, then by handle
-        self._sizes = defaultdict[str, dict[str, int]](dict)  # by host, then by thread id
+        self._sizes: dict[str, dict[str, int]] = {}  # likewise, as they are stored
         for watch in engine.watches.current():
             if watch.remote:
                 self._by_host[watch.host][watch.handle] = watch
@@ -66,7 +66,7 @@ class Mirrors:
         for watch in self._by_host[node.host_id].values():
             _note_silence(watch, node)
 
-    def apply(self, node: Node, update: Update, size: int) -> None:
+    def apply(self, node: Node, update: Update) -> None:
         """Call this in a transaction. Any exception means that the update is not acceptable."""
         if update.roll is not None:
             self.unwatch(node, keep=set(update.roll))
@@ -91,13 +91,13 @@ class Mirrors:
         mentioned = {effect.page.id for effect in effects if isinstance(effect, Post | Edit)}
         effects += _closing_edits(watch, but=mentioned | {page.id for page in fresh.pages.values()})
         at = min(update.at, engine.clock.now())
-        self._count_size(node, fresh, size)
         changed = [page for key, page in fresh.pages.items() if page != watch.pages.get(key)]
-        posts = sum(isinstance(effect, Post | Remind | Receipt) for effect in effects)
+        posts = [effect for effect in effects if isinstance(effect, Post | Remind | Receipt)]
         newest = engine.store.db.last_id("outbox") if posts else 0
         engine.mirror(watch, fresh, effects, at)
+        self._count_size(node, watch)
         is_news = posts and engine.store.db.last_id("outbox") > newest
-        if is_news and not all(node.posts.spend() for _ in range(posts)):
+        if is_news and not all(_allowance(node, post).spend() for post in posts):
             engine.store.outbox.defer(after=newest)  # a flood waits for the other hosts' pages
         for effect in effects:
             if isinstance(effect, Receipt):
@@ -106,15 +106,32 @@ class Mirrors:
         self._try_rendering(watch, changed, update, at)
         _note_silence(watch, node)
 
-    def _count_size(self, node: Node, fresh: Watch, size: int) -> None:
-        sizes = self._sizes[node.host_id]
-        before = sizes.get(fresh.thread_id, 0)
-        if not fresh.watched:
-            sizes.pop(fresh.thread_id, None)
-        elif size > before and sum(sizes.values()) + size - before > MOST_BYTES:
+    def _size(self, handle: str) -> int:
+        return len(self._engine.store.watches.as_stored(handle) or b"")
+
+    def _sizes_of(self, node: Node) -> dict[str, int]:
+        if (host := node.host_id) not in self._sizes:
+            self._sizes[host] = {handle: self._size(handle) for handle in self._by_host[host]}
+        return self._sizes[host]
+
+    def _count_size(self, node: Node, watch: Watch) -> None:
+        sizes = self._sizes_of(node)
+        self._engine.store.db.on_rollback(lambda: self._sizes.pop(node.host_id, None))
+        sizes[watch.handle] = self._size(watch.handle)
+        if sum(sizes.values()) > MOST_BYTES < sum(sizes[each.handle] for each in self.of(node)):
             raise TooMuch
-        else:
-            sizes[fresh.thread_id] = size
+
+    def trim(self, node: Node) -> None:
+        """Past a limit, the oldest copies that are no longer watched are forgotten early."""
+        known, sizes = self._by_host[node.host_id], self._sizes_of(node)
+        threads, excess = len(known) - MOST_THREADS, sum(sizes.values()) - MOST_BYTES
+        if threads <= 0 and excess <= 0:
+            return
+        with self._engine.store.db.transaction():
+            for watch in [watch for watch in known.values() if not watch.watched]:
+                if threads > 0 or excess > 0:
+                    threads, excess = threads - 1, excess - sizes[watch.handle]
+                    self._engine.forget(watch)
 
     def _find_or_make(self, node: Node, fresh: Watch) -> Watch:
         engine, task = self._engine, fresh.task
@@ -124,7 +141,6 @@ class Mirrors:
         if not ours or (by_thread and by_thread is not watch):
             raise ValueError("it names another thread's task")
         if watch:
-            self._sizes[node.host_id].pop(task.key if task else "", None)
             return watch
         known = self._by_host[node.host_id]
         if len(known) >= MOST_THREADS and len(self.of(node)) >= MOST_THREADS:
@@ -138,7 +154,11 @@ class Mirrors:
         return made
 
     def drop(self, watch: Watch) -> None:
-        self._engine.store.db.on_commit(lambda: self._by_host[watch.host].pop(watch.handle, None))
+        def remove() -> None:
+            self._by_host[watch.host].pop(watch.handle, None)
+            self._sizes.get(watch.host, {}).pop(watch.handle, None)
+
+        self._engine.store.db.on_commit(remove)
 
     def _try_rendering(self, watch: Watch, pages: list[Page], update: Update, at: float) -> None:
         """Fails now on what would fail later, in a summary or a log that other hosts share."""
@@ -160,9 +180,14 @@ class Mirrors:
         with self._engine.store.db.transaction():
             for watch in self.of(node):
                 if watch.thread_id not in keep:
-                    self._sizes[node.host_id].pop(watch.thread_id, None)
                     gone = replace(watch, binding=Binding.OUTSIDE, pages={}, requests={})
                     self._engine.mirror(watch, gone, _closing_edits(watch), now)
+
+
+def _allowance(node: Node, post: Effect) -> RateLimit:
+    """A storm of other pages must not use up the allowance for requests."""
+    asks = isinstance(post, Post) and post.page.cause.kind in WAITS_ON_A_PERSON
+    return node.requests if asks else node.posts
 
 
 def _note_silence(watch: Watch, node: Node) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from ...adapters.fleet import keys
 from ...adapters.fleet.keys import Signer
@@ -31,6 +32,11 @@ class RateLimit:
         return allowed
 
 
+@cache
+def _consents(*names: str) -> frozenset[Consent]:
+    return frozenset(map(Consent, names))
+
+
 @dataclass
 class Node:
     """A node as the running gateway sees it. Only `record` is stored."""
@@ -48,6 +54,7 @@ class Node:
     behind: tuple[Position, float] | None = None  # where we lag behind its log, and since when
     hellos: RateLimit = field(default_factory=lambda: RateLimit(HELLOS_AT_ONCE, HELLOS_A_SECOND))
     posts: RateLimit = field(default_factory=lambda: RateLimit(POSTS_AT_ONCE, POSTS_A_SECOND))
+    requests: RateLimit = field(default_factory=lambda: RateLimit(POSTS_AT_ONCE, POSTS_A_SECOND))
     resend_asked_at: Position | None = None
     has_stream: bool = False  # on this connection
 
@@ -61,7 +68,7 @@ class Node:
 
     @property
     def consents(self) -> frozenset[Consent]:
-        return frozenset(map(Consent, self.record.approved))
+        return _consents(*self.record.approved)
 
     @property
     def pending(self) -> list[str]:

@@ -6,6 +6,8 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import cycle
 from typing import NamedTuple
 
 from ...adapters.fleet.connection import IN_FLIGHT, Received
@@ -28,14 +30,20 @@ from .pairing import Node, Pairing
 log = logging.getLogger(__name__)
 
 BATCH_SECONDS = 0.02  # for one transaction; between two, pages and commands get their turn
+REQUEST_TURNS = 7  # for nodes with a request, to one for any node
 CONFIRM_EVERY = MOST_UNCONFIRMED // 4  # entries, so that a busy node need not wait for a heartbeat
 
 
 class Entry(NamedTuple):
     node: Node
-    head: bytes
+    head: Head | None  # none if it cannot be read
     body: bytes
     ends: Received | None  # the message whose last entry this is
+
+
+def _head(line: bytes) -> Head | None:
+    with suppress(ValueError):
+        return Head.model_validate_json(line) if len(line) <= LARGEST_HEAD else None
 
 
 class LogReceiver:
@@ -51,6 +59,8 @@ class LogReceiver:
         self._db, self._pairing, self._mirrors = engine.store.db, pairing, mirrors
         self._pages, self._welcome = pages, welcome
         self._arrived: dict[str, deque[Entry]] = {}  # by node
+        self._asking: dict[str, Received] = {}  # by node: its latest message with a request
+        self._favours_requests = cycle([True] * REQUEST_TURNS + [False])
         self._wake, self._progress = asyncio.Event(), asyncio.Event()
 
     def receive(self, node_id: str, received: Received) -> None:
@@ -61,13 +71,16 @@ class LogReceiver:
             return  # these are the broker's repeats, and it will repeat them again
         # What the node did not sign has no lines. If its key is wrong, its hellos are logged.
         lines = node.signer.verify("update", received.data).split(b"\n", 2 * MOST_ENTRIES - 1)
-        entries = list(zip(lines[::2], [*lines[1::2], b""], strict=False))
+        entries = list(zip(map(_head, lines[::2]), [*lines[1::2], b""], strict=False))
+        if any(head and head.asks for head, _ in entries):
+            self._asking[node_id] = received
         waiting.extend(Entry(node, *entry, None) for entry in entries[:-1])
         waiting.append(Entry(node, *entries[-1], received))
         self._wake.set()
 
     def clear(self) -> None:
         self._arrived.clear()
+        self._asking.clear()
 
     async def reached(self, node: Node, position: Position) -> None:
         while (node.record.epoch, node.record.applied) < (position.epoch, position.number):
@@ -88,11 +101,14 @@ class LogReceiver:
 
     def _next(self) -> Entry:
         """The nodes take turns, so one with a backlog holds up no other."""
-        node_id = next(iter(self._arrived))
+        favoured = next(self._favours_requests) and self._asking
+        node_id = next(iter(favoured or self._arrived))
         waiting = self._arrived.pop(node_id)
         entry = waiting.popleft()
         if waiting:
             self._arrived[node_id] = waiting
+        if (asking := self._asking.pop(node_id, None)) and asking is not entry.ends:
+            self._asking[node_id] = asking
         return entry
 
     def _apply_some(self) -> list[Entry]:
@@ -111,24 +127,24 @@ class LogReceiver:
                 for entry in batch:
                     self._apply(entry, fault=error if entry is batch[-1] else None)
                 self._save_positions(batch)
+        for node in self._nodes_of(batch):
+            self._mirrors.trim(node)
         return batch
 
     def _save_positions(self, batch: list[Entry]) -> None:
-        for node in {entry.node.id: entry.node for entry in batch}.values():
-            if self._is_read(node):
-                self._pairing.roster.save(node.record)
+        for node in self._nodes_of(batch):
+            self._pairing.roster.save(node.record)
+
+    def _nodes_of(self, batch: list[Entry]) -> list[Node]:
+        return [*{each.node.id: each.node for each in batch if self._is_read(each.node)}.values()]
 
     def _is_read(self, node: Node) -> bool:
         """It may have been revoked or enrolled anew since its entries arrived."""
         return self._pairing.get(node.id) is node and Consent.WATCH in node.record.approved
 
     def _apply(self, entry: Entry, fault: Exception | None = None) -> None:
-        node, record = entry.node, entry.node.record
-        if not self._is_read(node) or len(entry.head) > LARGEST_HEAD:
-            return
-        try:
-            head = Head.model_validate_json(entry.head)
-        except ValueError:
+        node, record, head = entry.node, entry.node.record, entry.head
+        if not (head and self._is_read(node)):
             return
         expected = record.applied + 1 if head.epoch == record.epoch else 1
         if head.seat != record.seat or head.epoch < record.epoch or head.number < expected:
@@ -145,7 +161,7 @@ class LogReceiver:
             self._db.on_commit(lambda: self._welcome(node, False))
         if fault is None:
             update = Update.from_node(entry.body)
-            self._mirrors.apply(node, update, len(entry.body))
+            self._mirrors.apply(node, update)
             if update.missed:
                 self._pages.missed(node)
         else:

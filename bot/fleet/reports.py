@@ -52,6 +52,7 @@ class Reports(Listener):
         self._consents: frozenset[Consent] = frozenset()
         self._sent, self._round = 0, ""  # a new round gets past the broker's check for duplicates
         self._shared_up_to = 0  # the last entry that was logged under other consents
+        self._last_asking = 0  # the last entry that posts a request
         self._reported: set[str] = set()  # the handles that were last reported as watched
         self._in_reach, self._wake = False, asyncio.Event()
         self.batch = 1  # the most entries in one message
@@ -104,7 +105,7 @@ class Reports(Listener):
                 thread = _thread(update.watch)
                 unsent[thread] = merged(unsent.get(thread), update, now)
         log.restart(max(applied.epoch + 1, log.epoch + 1, int(time.time() * 1000)))
-        self._shared_up_to = 0
+        self._shared_up_to = self._last_asking = 0
         for update in unsent.values():
             self._hold(update)
         self._report_all()
@@ -150,7 +151,7 @@ class Reports(Listener):
         update = Update(at=step.now, watch=replace(step.watch, remote=terms), effects=effects)
         update = Sharing(self._consents).update(update)
         if self._has_room() and self._backlog.is_empty():
-            self._log.add(update.dump())
+            self._add(update)
         else:
             self._hold(update)
         self._db.on_commit(self._wake.set)
@@ -162,6 +163,11 @@ class Reports(Listener):
 
     def _has_room(self) -> bool:
         return self._in_reach and self._log.length < MOST_UNCONFIRMED
+
+    def _add(self, update: Update) -> None:
+        self._log.add(update.dump())
+        if _asks(update):
+            self._last_asking = self._log.last
 
     def _hold(self, update: Update) -> None:
         assert update.watch
@@ -186,7 +192,7 @@ class Reports(Listener):
                     update = Sharing(self._consents).update(merged(None, update, now))
                 else:
                     update = Update(at=now, roll=tuple(w.thread_id for w in self._watched()))
-                self._log.add(update.dump())
+                self._add(update)
 
     # ---- sending ----
 
@@ -216,6 +222,7 @@ class Reports(Listener):
         epoch, seat, follows = self._log.epoch, self._seat, self._log.mark(self._sent)
         for number, body in self._log.after(self._sent, self.batch):
             head = Head(epoch=epoch, number=number, mark=mark_of(body), follows=follows, seat=seat)
+            head.asks = number == self._last_asking
             entry = head.dump() + b"\n" + self._fitted(number, body.encode())
             if (room := room - len(entry) - 1) < 0 and entries:
                 break
@@ -238,11 +245,15 @@ def _thread(watch: Watch) -> str:
     return watch.task.key if watch.task else watch.thread_id
 
 
+def _asks(update: Update) -> bool:
+    posted = (each.page for each in update.effects if each.page and each.kind == "post")
+    return any(page.cause.kind in WAITS_ON_A_PERSON for page in posted)
+
+
 def _rank(update: Update) -> Rank:
-    pages = [each.page for each in update.effects if each.page]
-    if any(page.cause.kind in WAITS_ON_A_PERSON for page in pages):
+    if _asks(update):
         return Rank.WAITS_ON_A_PERSON
-    return Rank.PAGES if pages or any(each.write for each in update.effects) else Rank.OTHER
+    return Rank.PAGES if any(each.page or each.write for each in update.effects) else Rank.OTHER
 
 
 def _is_news(page: Page, now: float) -> bool:
