@@ -42,6 +42,7 @@ ENDINGS = [
     (TurnStatus.FAILED, "Overloaded", Failure.SERVER),
     (TurnStatus.FAILED, "Too long", Failure.CONTEXT_WINDOW),
     (TurnStatus.INTERRUPTED, "", None),
+    (TurnStatus.UNFINISHED, "", None),  # its process has died
 ]
 ISSUES = {
     Verdict.FAILED: Issue.COMMAND_FAILED,
@@ -138,6 +139,12 @@ class Thread(simulation.Thread):
         self.story.tree, self.story.paged = self.tree, None
         self._changed("ends", status, words)
 
+    def lose_its_model(self):
+        if not (self.running or self.is_a_task) and self.night.is_crowded:
+            self.start(by_owner=True)
+        if self.running:
+            self.end(TurnStatus.FAILED, "Log in again", Failure.LOGIN)
+
     async def _until(self, condition, seconds=None):
         async with at_most(seconds):
             while not condition():
@@ -172,7 +179,7 @@ class Thread(simulation.Thread):
         def over():
             return turn.status is not TurnStatus.RUNNING
 
-        for deed in self.random.choices(("edit", "ask", "hang"), (6, 4, 0.5), k=2):
+        for deed in self.random.choices(("edit", "ask", "hang"), (6, 4, 0.7), k=2):
             await self._until(over, self.random.choice((0.01, 2, 30)))
             if over():
                 return
@@ -180,6 +187,7 @@ class Thread(simulation.Thread):
                 self.edit()
             elif deed == "hang":
                 await self._owner_waits(over)
+                await self._until(over, self.random.choice((1, 400, 900)))
             else:
                 self.ask()
                 await self._owner_waits(lambda: not self.requests)

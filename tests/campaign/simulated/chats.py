@@ -7,7 +7,15 @@ import sqlite3
 from campaign.simulated.ledger import Message
 from campaign.simulated.machine import PROCESS
 
-from threadwarden.adapters.chats import RATE_LIMITED, Chat, Lookup, MaybeSent, NotSent, repeatable
+from threadwarden.adapters.chats import (
+    RATE_LIMITED,
+    Chat,
+    Lookup,
+    MaybeSent,
+    NotSent,
+    Quota,
+    repeatable,
+)
 from threadwarden.adapters.problems import Problem
 
 OPERATOR, STRANGER = "operator", "stranger"
@@ -55,6 +63,7 @@ class Client(Chat):
     def __init__(self, service):
         self.name, self._service, self._process = service.name, service, PROCESS.get()
         self.pins = service is service.night.chats[0]
+        self.quota = Quota("group", 20) if self.name == "telegram" else None
         self._faults, self._random = service.night.faults, service.night.random
 
     def _hits(self, kind):

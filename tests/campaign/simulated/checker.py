@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from campaign.checker import Findings
 from campaign.simulated.chats import OPERATOR
-from campaign.simulated.reading import pages_in, sightings_in
+from campaign.simulated.reading import counted_in, pages_in, sightings_in
 
 CHATS = ("telegram", "slack", "lark")
 GRANTS_LAST = 12 * 3600
@@ -22,9 +22,25 @@ def check(ledger, chats):
     for message in ledger.messages:
         for sighting in sightings_in(message) if message.is_page else ():
             shown[sighting.page.thread].append(sighting)
+    missing = defaultdict(list)
     for thread in ledger.threads.values():
-        _Audit(thread, ledger, chats, shown[thread.name], findings).run()
+        _Audit(thread, ledger, chats, shown[thread.name], missing, findings).run()
+    for chat in chats:
+        _digests_count_the_rest(chat, ledger, missing[chat], findings)
     return findings
+
+
+def _digests_count_the_rest(chat, ledger, missing, findings):
+    """A page that no message shows must at least be counted, in a digest that came once."""
+    totals, plain = Counter(), Counter()
+    for message in (message for message in ledger.messages if message.chat == chat):
+        if total := max(counted_in(card) for _, card in message.versions):
+            totals[message.key] = max(totals[message.key], total)
+            plain[message.key] += not message.versions[0][1].text.startswith("Repeat:")
+    findings.counts["pages counted in digests"] += totals.total()
+    if len(missing) > totals.total():
+        findings.violations += [("no page lost", what) for what in dict.fromkeys(missing)]
+    findings.violations += [("no page doubled", f"digest {k}") for k, n in plain.items() if n > 1]
 
 
 def _family(kind):
@@ -42,9 +58,9 @@ def _transition(entry):
 class _Audit:
     """Of one thread."""
 
-    def __init__(self, thread, ledger, chats, shown, findings):
+    def __init__(self, thread, ledger, chats, shown, missing, findings):
         self.thread, self.ledger, self.chats, self.shown = thread, ledger, chats, shown
-        self.findings, self.counts = findings, findings.counts
+        self.findings, self.counts, self.missing = findings, findings.counts, missing
         self.entries = [entry for entry in ledger.journal if entry.thread == thread.name]
         self.sends = [send for send in ledger.sends if send.thread == thread.name]
         self.checks = [check for check in ledger.checks if check.thread == thread.name]
@@ -152,7 +168,7 @@ class _Audit:
             tally = f"{news[family]} {family}; {plain} plain of {len(copies)} in {chat}"
             self.counts["pages in the chats"] += len(copies)
             self.counts["marked repeats of a page that had arrived"] += max(0, surplus)
-            self._require(len(copies) >= owed[family], "no page lost", tally)
+            self.missing[chat] += [f"{self.thread.name}: {tally}"] * (owed[family] - len(copies))
             self._require(plain <= news[family], "no page doubled", tally)
             self._require(surplus <= doubts, "no page doubled", f"{tally}, {doubts} in doubt")
         requests = Counter(e.page.request for e in here if e.page.request and not e.marked)

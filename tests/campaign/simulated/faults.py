@@ -48,9 +48,12 @@ class Faults:
     def __init__(self, night, kinds):
         """Each night leaves some kinds out and favours others, which reaches rarer states."""
         self._night, self._random = night, night.random
-        weights = self._random.choices((0, 1, 3), (2, 3, 1), k=len(CHANCES))
-        weights = [10 * (kind in kinds) for kind in CHANCES] if kinds else weights
-        self._chances = {kind: CHANCES[kind] * w for kind, w in zip(CHANCES, weights, strict=True)}
+        pace, self._chances = self._random.choice((1, 2, 4)), {}
+        for kind, chance in CHANCES.items():
+            weight = pace * self._random.choice((0, 0, 1, 1, 1, 3))
+            self._chances[kind] = min(0.6, chance * (10 * (kind in kinds) if kinds else weight))
+        if night.is_crowded:
+            self._chances["model outage"] = 0.5
         self._until = {}
         self.on, self.hit = False, Counter()
 

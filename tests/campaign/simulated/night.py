@@ -26,12 +26,12 @@ from campaign.simulated.tasks import Worktrees
 
 from threadwarden.adapters.agents import table
 from threadwarden.bot.engine.links import AgentLink
-from threadwarden.supervisor.model.enums import Failure, Source, TurnStatus
+from threadwarden.supervisor.model.enums import Source
 
 from harness import simulation
 
 FAULTS_A_NIGHT = 150
-THREADS = 12
+THREADS, CROWD = 12, 26  # a crowd that fails at once is counted in a digest
 CALM = 3600
 GRANTS = {
     "ample": {"steer": 3, "abort": 2, "continue": 5, "answer": 9, "approve-handoff": 2},
@@ -56,8 +56,9 @@ class Time(simulation.Time):
 class Night:
     def __init__(self, seed, folder, digest, aloud, kinds):
         self.random, self._digest, self.aloud = random.Random(seed), digest, aloud
+        self.is_crowded = self.random.random() < 0.12 and not kinds
         self.ledger, self.faults, self.people = Ledger(), Faults(self, kinds), People(self)
-        self.has_tasks = self.random.random() < 0.3 and not kinds
+        self.has_tasks = self.random.random() < 0.3 and not (kinds or self.is_crowded)
         self.stirred = defaultdict(asyncio.Event)  # by source: one of its threads has news
         self.machine = Machine(self, folder, self._config(folder))
         self.time = Time(self.machine.between_turns)
@@ -132,9 +133,9 @@ class Night:
             tasks = [group.create_task(self.machine.keep_running())]
             await asyncio.sleep(1)  # what has ended before the bot first attaches is no news
             self.faults.on = True
-            for number in range(THREADS):
+            for number in range(CROWD if self.is_crowded else THREADS):
                 name, rule = f"n{number}", self.random.choice([*GRANTS, *CONTRACTS])
-                source = self.random.choice([Source.CODEX, *OFFERS])
+                source = self.random.choice([Source.CODEX] * (1 + 30 * self.is_crowded) + [*OFFERS])
                 if self.has_tasks and (rule == "shop" or number % 2):
                     rule, source = "shop", Source.CODEX
                 elif rule == "shop":
@@ -145,9 +146,9 @@ class Night:
             while self.faults.hit.total() < faults and self.elapsed() < 3 * CALM:
                 await asyncio.sleep(self.random.uniform(0, 120))
                 self.machine.meddle()
-                running = [thread for thread in self.ledger.threads.values() if thread.running]
-                for thread in running if running and self.faults.hits("model outage") else ():
-                    thread.end(TurnStatus.FAILED, "Log in again", Failure.LOGIN)
+                if self.faults.hits("model outage"):
+                    for thread in self.ledger.threads.values():
+                        thread.lose_its_model()
             self.faults.on = False
             self.note("calm")
             await asyncio.sleep(2 * CALM - min(0, self.time.wrong_by))

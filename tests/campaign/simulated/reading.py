@@ -52,6 +52,12 @@ def sightings_in(message):
     return [sighting for each in known.values() for sighting in each]
 
 
+def counted_in(card):
+    """How many pages a digest counts. It names only a few of their threads."""
+    total = re.search(r"([\d,]+) pages? at once", card.text)
+    return int(total[1].replace(",", "")) if total and "×" in card.text else 0
+
+
 def pages_in(card):
     pages = []
     for section in () if "Reminder:" in card.text else card.sections:
