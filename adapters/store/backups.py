@@ -95,7 +95,11 @@ def disarm(store: Store, now: float) -> None:
     db.forget("metrics_token_hash")
     db.execute("UPDATE inbox SET message = NULL")
     db.execute("DELETE FROM buttons WHERE json_extract(command, '$.renew')")
-    db.execute("UPDATE outbox SET repeat = 1 WHERE state = 'queued'")
+    # Under its new key, a post that was under way could not be found, and Lark would take it anew.
+    db.execute(
+        "UPDATE outbox SET repeat = 1, state = 'queued', batch = NULL, sent_at = NULL"
+        " WHERE state IN ('queued', 'sending')"
+    )
     for watch in store.watches.all():
         if watch.remote is None:
             _disarm_watch(watch)

@@ -250,13 +250,22 @@ def _post_when_due(step: Step, page: Page) -> None:
     cause, quiet = page.cause, _why_quiet(step, page)
     if quiet is None:
         page.posted_at, page.seen_at = step.now, page.seen_at or step.now
-        page.maybe_repeat = cause.since <= step.moment.unsure_until
+        page.maybe_repeat = _began_at(step.watch, cause) <= step.moment.unsure_until
         asked = approval_facts(cause.request)
         step.note(Event.PAGED, page=page.id, kind=cause.kind, detail=cause.detail, **asked)
         step.effects.append(Post(page))
     elif quiet is not page.quiet:
         step.note(Event.QUIET, page=page.id, kind=cause.kind, why=quiet)
     page.quiet = quiet
+
+
+def _began_at(watch: Watch, cause: Cause) -> float:
+    """Some causes arise only a while after the silence or the ending that they tell of."""
+    if cause.kind is PageKind.STALLED:
+        return min(cause.since, watch.progress.timed_from)
+    if cause.kind in (PageKind.HANDOFF, PageKind.QUESTION) and watch.turn:
+        return min(cause.since, watch.turn.ended_at or cause.since)
+    return cause.since
 
 
 def _why_quiet(step: Step, page: Page) -> Quiet | None:

@@ -7,7 +7,7 @@ from typing import assert_never
 from .. import breaches
 from ..acceptance import turn_ends, verdicts
 from ..model import observations as seen
-from ..model.enums import Action, Failure, Sight, TurnStatus
+from ..model.enums import Action, Failure, Sight, Source, TurnStatus
 from ..model.pages import Outcome, Quiet, Resolution
 from ..model.requests import Request, RequestKind
 from ..model.step import Event, Step
@@ -312,8 +312,10 @@ def _hear_person(step: Step, digest: str, live: bool = True) -> None:
         watch.open_attempt()
         watch.work.bounds, watch.goal_paused = Bounds(), False
         # The state that a restore replaced may have renewed the grant for this turn, and spent it.
-        found_running = not live and step.now < step.moment.unsure_until
-        if not (found_running or step.moment.before_restore(watch.turn.id)):
+        # Codex shows such turns before it has caught up; another source may take longer.
+        catching_up = watch.source is not Source.CODEX or not step.moment.attached
+        found = catching_up and not live and step.now < step.moment.unsure_until
+        if not (found or step.moment.before_restore(watch.turn.id)):
             gates.renew_grant(step, "the owner's turn")
         for write in watch.writes:
             write.dismissed |= not write.in_flight

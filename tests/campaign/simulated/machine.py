@@ -212,7 +212,7 @@ class Machine(logging.Handler):
         elif self._backup and hits("restore with the state lost"):
             self._while_down = lambda: self._restore(lost=True)
             self.process.kill()
-        elif night.random.random() < 0.15 and not night.has_tasks:  # which need git to restore
+        elif night.random.random() < 0.3 and not night.has_tasks:  # which need git to restore
             self._backup = self._folder / f"backup-{night.elapsed()}.db"
             self._backed_up = night.elapsed(), len(night.ledger.journal)
             self._command(backup.backup)

@@ -52,3 +52,28 @@ def test_a_turn_from_before_a_restore_does_not_renew_the_grant_again(sim):
     sim.thread.start(by_owner=True)
     sim.run(sim.tell)
     assert steer(sim, "key-0002").data["ok"]
+
+
+def test_a_silence_from_before_a_restore_is_paged_as_a_repeat(sim):
+    sim.thread.start(by_owner=True)
+    sim.run(sim.tell)
+    sim.time.loop.run_until_complete(sim.stop())
+    backups.disarm(sim.store, sim.time.now())  # the replaced state may have paged its stall
+
+    sim.run(sim.start, seconds=800)
+
+    (page,) = sim.read_chat()
+    assert "stalled" in page.card.text and page.repeat
+
+
+def test_a_post_that_was_under_way_in_the_backup_is_repeated_with_a_mark(sim):
+    """A chat that posts each key once is simply sent it again, but a restore changes the keys."""
+    sim.thread.start(by_owner=True)
+    sim.thread.ask()
+    sim.run(sim.tell, seconds=60)
+    outbox = sim.store.outbox
+    outbox.sending(outbox.waiting("chat"), sim.time.now())
+
+    backups.disarm(sim.store, sim.time.now())
+
+    assert [(row.state, row.repeat) for row in outbox.waiting("chat")] == [("queued", True)]
