@@ -87,7 +87,7 @@ def unpack(db: Database, state_dir: Path) -> None:
 def disarm(store: Store, now: float) -> None:
     """Ends every grant, and drops what would otherwise be done a second time."""
     db = store.db
-    db.set(_ORIGIN, _origin(store))
+    db.set(_ORIGIN, origin(store))
     db.set(RESTORED_AT, now)
     db.forget(UNSURE_UNTIL)
     # A message's key is this id and a row's number, and a chat may have seen those numbers since.
@@ -140,13 +140,14 @@ def hold_tasks(store: Store) -> dict[str, list[str]]:
     return ids
 
 
-def _origin(store: Store) -> str:
+def origin(store: Store) -> str:
+    """Names the installation, and unlike its id outlasts a restore."""
     return store.db.get(_ORIGIN) or store.installation
 
 
 def merge(store: Store, later: Store) -> bool:
     """Copies used keys, handles and nodes from the replaced state, if both have one origin."""
-    if _origin(store) != _origin(later):
+    if origin(store) != origin(later):
         return False
     db = store.db
     for table in ("receipts", "orders"):

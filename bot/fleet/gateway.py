@@ -298,9 +298,17 @@ class Gateway(Listener):
             (node, at) for node, at in heard if at and now > max(at, self._since) + self._silence
         ]
 
+    def _clamp_times(self) -> None:
+        """After the clock is set back, a silence must not first wait for it to catch up."""
+        now = self._engine.clock.now()
+        self._since = min(self._since, now)
+        for record in (node.record for node in self.pairing):
+            record.heard_at = record.heard_at and min(record.heard_at, now)
+
     async def _page_silences(self) -> None:
         while True:
             await asyncio.sleep(min(5, self._silence / BEATS))
+            self._clamp_times()
             if self.problem and self._engine.clock.now() > self._since + self._silence:
                 self._pages.broker_down(self.problem, self._since)
             overdue = self._silent()

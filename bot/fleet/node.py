@@ -26,6 +26,7 @@ from ...adapters.fleet.messages import (
     Welcome,
 )
 from ...adapters.problems import Problem
+from ...adapters.store.backups import origin
 from ...adapters.waiting import at_most
 from ...supervisor.model.enums import ErrorCode, Refusal
 from ...supervisor.paging.summary import close_period
@@ -69,7 +70,7 @@ class NodeClient:
         key = tokens.require(NODE_KEY, "[node]")
         self._broker = broker_of(config, self._table, subjects.user(self._id), key)
         self._signer, self._offers = Signer(key), offers_of(self._table)
-        machine = (engine.store.installation, socket.gethostname(), config.state_dir.resolve())
+        machine = (origin(engine.store), socket.gethostname(), config.state_dir.resolve())
         self._seat = hashlib.sha256(ascii(machine).encode()).hexdigest()[:12]
         self.reports = Reports(engine, self._id, self._signer, self._seat)
         self.problem: Problem | None = None

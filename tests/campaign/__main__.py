@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import math
 import pickle
 import shutil
 import sys
@@ -29,6 +30,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m campaign", description="The fault campaign")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=500, help="how many must hit")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="or stop after this long")
     parser.add_argument("--threads", type=int, default=6, help="how many play at once")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     chats = {chat.__name__.lower(): chat for chat in CHATS}

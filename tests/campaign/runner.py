@@ -1,8 +1,10 @@
 """Plays the workload under faults, lets all come to rest, and calls the checker."""
 
 import asyncio
+import math
 import random
 import sqlite3
+import time
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -28,6 +30,7 @@ class Plan:
     seed: int
     faults: int  # at least; each kind also hits, and each episode plays out, at least once
     threads: int = 6
+    minutes: float = math.inf  # after which no further fault or episode begins
     parts: tuple = (Codex,)
     chats: tuple = CHATS
     kinds: tuple[str, ...] | None = None  # of fault; by default all
@@ -48,8 +51,9 @@ async def run(plan, root, codex_databases=()):
         async with asyncio.TaskGroup() as tasks:
             for _ in range(plan.threads):
                 tasks.create_task(workload.keep_playing())
-            await _strike(stage, plan)
-            workload.finish()
+            until = time.monotonic() + 60 * plan.minutes
+            await _strike(stage, plan, until)
+            workload.finish(play_the_rest=time.monotonic() < until and not stage.ledger.mishaps)
         await _come_to_rest(stage)
     for scene in workload.scenes:
         scene.take_stock()
@@ -63,7 +67,7 @@ async def run(plan, root, codex_databases=()):
     return Outcome(ledger, checker.check(ledger, journals))
 
 
-async def _strike(stage, plan):
+async def _strike(stage, plan, until):
     """Each machine, the chats and each part has a deck of faults, and all are dealt at once."""
     hits, mishaps = stage.ledger.faults, stage.ledger.mishaps
 
@@ -71,7 +75,7 @@ async def _strike(stage, plan):
         rng = random.Random(f"faults {plan.seed} {number}")
         kinds, deck = make(rng), []
         names = [name for name in kinds if plan.kinds is None or name in plan.kinds]
-        while names and not mishaps:
+        while names and not mishaps and time.monotonic() < until:
             missing = [name for name in names if not hits[name]]
             if hits.total() >= plan.faults and not (deck := missing):
                 return
@@ -81,7 +85,7 @@ async def _strike(stage, plan):
             if number < len(stage.machines):  # most of a machine's faults need its bot
                 await stage.machines[number].bot.attached()
             await asyncio.sleep(rng.uniform(0, CALM))
-            while stage.waiting_for_calm:
+            while stage.waiting_for_calm and not mishaps:
                 await asyncio.sleep(0.1)
 
     for machine in stage.machines if plan.release else ():  # a gateway goes before its nodes

@@ -29,12 +29,12 @@ class Workload:
             if part.released or not part.machine.bot.release:
                 await self._play(part, episode)
 
-    def finish(self):
+    def finish(self, play_the_rest):
         """Once the faults are over: only the episodes that have yet to play out are begun."""
         under_way = {
             (scene.part, scene.episode) for scene in self.scenes if not scene.story.agent_died
         }
-        self._deck = [each for each in self._episodes if each not in under_way]
+        self._deck = [each for each in self._episodes if play_the_rest and each not in under_way]
         self._finishing = True
 
     async def _play(self, part, episode):

@@ -45,6 +45,9 @@ async def test_a_silent_node_is_one_page_and_so_is_a_dead_broker(world, fleet):
 
     await node.stop()
     await expect_status(world, state="ambiguous", note="its node is silent")
+    await world.advance(hours=-1)  # which must not put the page off
+    record = world.daemon.bot.gateway.pairing.get("laptop").record
+    await eventually(lambda: record.heard_at <= world.clock.now())
     await world.advance(minutes=1)
     page = await chat.expect("The node laptop is silent", "t1 t2 t3")
     await world.stop()
