@@ -2,6 +2,7 @@
 
 The gateway and the NATS server are the real programs. The nodes share this process with the
 Telegram stand-in: each has its own store, rules and link, but no agent. Linux only.
+The chat has no rate limit, but for the last two bursts.
 
 python benchmarks/fleet.py [--nodes N] [--threads N] [--rate PAGES_A_SECOND] [--pages N] ...
 """
@@ -41,6 +42,8 @@ PATIENCE = 300
 QUERIES = 11
 SLOWEST_HOST = 0.5
 MARK = re.compile(r"event-(\d+)-end")
+COUNTED = re.compile(r"([\d,]+) × needs your approval")  # noqa: RUF001
+SETTLE = 3  # until the chat's rate limit has forgotten the last messages
 
 
 @dataclass
@@ -128,26 +131,35 @@ class Bench:
 
     @asynccontextmanager
     async def _delays(self, name: str, count: int) -> AsyncIterator[None]:
-        """Reports the time from `_asked_at` until the chat has each of the block's requests."""
+        """Reports the time until the chat shows each of the block's requests, or counts it."""
         messages, first = self.world.telegram.fake.messages, len(self._asked_at)
         earlier, cpu = len(messages), cpu_seconds(self.world.process.pid)
         yield
-        arrived, read = dict[int, float](), earlier
+        shown, counted, read = dict[int, float](), list[float](), earlier
 
         def all_came() -> bool:
             nonlocal read
             for message in messages[read:]:
                 for number in map(int, MARK.findall(message["text"])):
-                    assert number >= first and number not in arrived, "a page came twice"
-                    arrived[number] = message["at"] - self._asked_at[number]
+                    assert number >= first and number not in shown, "a page came twice"
+                    shown[number] = message["at"]
+                for total in COUNTED.findall(message["text"]):
+                    counted.extend([message["at"]] * int(total.replace(",", "")))
             read = len(messages)
-            return len(arrived) == count
+            return len(shown) + len(counted) >= count
 
         await until(all_came)
-        report(name, list(arrived.values()))
+        others = (number for number in range(first, first + count) if number not in shown)
+        arrived = [*shown.items(), *zip(others, counted, strict=True)]
+        report(name, [at - self._asked_at[number] for number, at in arrived])
+        async with asyncio.timeout(PATIENCE):
+            while any(
+                each["queued"] for each in (await self.world.ask("status", "t1"))["channels"]
+            ):
+                await asyncio.sleep(0.5)
+        await asyncio.sleep(SETTLE)
         spent = cpu_seconds(self.world.process.pid) - cpu
         self.show("", f"{len(messages) - earlier} messages   {spent:.2f} s of the gateway's CPU")
-        await asyncio.sleep(1.5)
 
     async def pages(self, name: str, count: int, gap: Callable[[], float], steps: float) -> None:
         """From just before a node's step to the chat. Other threads change meanwhile."""
@@ -237,7 +249,9 @@ async def measure(fleet: Fleet, options: argparse.Namespace) -> None:
     name = f"page, {rate:g}/s at random"
     await bench.pages(name, options.pages, lambda: chance.expovariate(rate), steps)
     await bench.burst(f"page, {burst:,} requests at once", 0, burst)
-    await bench.burst(f"request behind {burst:,} failures", burst, 20)
+    fleet.world.telegram.fake.flood = True
+    await bench.burst("the same, with the chat's limits", 0, burst)
+    await bench.burst(f"request behind {burst:,} failures", burst, 5)
     await bench.idle(options.idle)
     await bench.command("status", "status", times=3)
     spread = lambda: chance.uniform(0.02, SLOWEST_HOST)  # noqa: E731

@@ -35,6 +35,7 @@ _NAMED_SECRET = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_SECRET_NAME = re.compile("passw|secret|token|key|bearer|authorization")  # one is in each of those
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]+=)(["']?)[\w.@%+/:=-]+\2(?!\S)""")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -67,6 +68,8 @@ def _redact(text: str) -> str:
         return text
     text = _SECRET_SHAPES.sub(REDACTED, text)
     text = _URL_PASSWORD.sub(_after_its_name, text)
+    if text.isascii() and not _SECRET_NAME.search(text.lower()):  # several times as quick
+        return text
     return _NAMED_SECRET.sub(_after_its_name, text)
 
 

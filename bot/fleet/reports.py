@@ -120,6 +120,10 @@ class Reports(Listener):
     def _watched(self) -> Iterator[Watch]:
         return (each for each in self._engine.watches.values() if each.watched and not each.remote)
 
+    def _roll(self) -> tuple[str, ...]:
+        threads = self._engine.watches.at_hand()
+        return tuple(each.thread_id for each in threads if each.watched and not each.node)
+
     def _report_all(self) -> None:
         """Repeating a page is safe here, since the gateway posts each only once."""
         self._hold_roll()
@@ -191,7 +195,7 @@ class Reports(Listener):
                 if (update := Update.model_validate_json(held)).watch:
                     update = Sharing(self._consents).update(merged(None, update, now))
                 else:
-                    update = Update(at=now, roll=tuple(w.thread_id for w in self._watched()))
+                    update = Update(at=now, roll=self._roll())
                 self._add(update)
 
     # ---- sending ----

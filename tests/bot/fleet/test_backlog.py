@@ -1,6 +1,8 @@
 """What a node keeps while its gateway is away, and what a gateway keeps of a node."""
 
-from threadwarden.adapters.fleet.messages import MOST_UNCONFIRMED, Update
+from threadwarden.adapters.fleet import subjects
+from threadwarden.adapters.fleet.messages import MOST_UNCONFIRMED, MOST_VALUES, Update
+from threadwarden.adapters.store.fleet import RESULTS_KEPT
 from threadwarden.bot.fleet import mirrors
 from threadwarden.bot.fleet.merging import MOST_HISTORY
 from threadwarden.supervisor.model.watch import Binding
@@ -136,3 +138,26 @@ async def test_copies_that_are_no_longer_watched_make_room(world, fleet, monkeyp
 
     await eventually(lambda: all_applied(world, node))
     assert list(world.daemon.bot.engine.watches) == ["t1", "t6", "t7"]
+
+
+async def test_a_node_drops_orders_past_its_limits_and_goes_on(world, fleet, monkeypatch, caplog):
+    monkeypatch.setattr("threadwarden.bot.fleet.node.MOST_WAITING_BYTES", 100_000)
+    node, _ = await paired(world, fleet)
+    gateway = world.daemon.bot.gateway
+
+    for body, logged in (
+        (b"[" * (MOST_VALUES + 1), "more than 20,000 values"),
+        (b"[" * 1000, "malformed"),
+        (b" " * 100_001, "Too many of the gateway's messages"),
+    ):
+        signed = gateway.pairing.get("laptop").signer.sign("order", body)
+        await gateway.connection.publish(subjects.down("laptop", "order"), signed)
+        await eventually(lambda logged=logged: logged in caplog.text)
+    assert (await world.ask("mute", "t1"))["ok"]
+
+    orders, now = node.engine.store.orders, node.clock.now()
+    with node.engine.store.db.transaction():
+        for number in range(RESULTS_KEPT + 1):
+            orders.take(str(number), now + number)
+            orders.finish(str(number), b"{}")
+    assert (orders.result("0"), orders.result("1"), orders.take("0", now)) == (None, b"{}", False)
