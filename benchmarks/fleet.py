@@ -42,7 +42,7 @@ PATIENCE = 300
 QUERIES = 11
 SLOWEST_HOST = 0.5
 MARK = re.compile(r"event-(\d+)-end")
-COUNTED = re.compile(r"([\d,]+) × needs your approval")  # noqa: RUF001
+COUNTED = re.compile(r"([\d,]+) × needs your approval")
 SETTLE = 3  # until the chat's rate limit has forgotten the last messages
 
 

@@ -20,7 +20,8 @@ class NotingModel(ScriptedModel):
     def append(self, request):
         messages = [item for item in request["input"] if item.get("role") == "user"]
         said = "\n".join(part.get("text", "") for item in messages for part in item["content"])
-        if named := THREAD.search(said):
+        for_a_title = "format" in request.get("text", {})  # which a TUI asks for
+        if not for_a_title and (named := THREAD.search(said)):
             story = self._stories[named[1]]
             story.conversations.add(request["prompt_cache_key"])
             story.prompts = max(story.prompts, said.count(named[0]))

@@ -13,6 +13,8 @@ from threadwarden.supervisor.model.verbs import Verb
 from threadwarden.supervisor.queue import tasks
 from threadwarden.supervisor.writing import gates
 
+from harness.chats import only_on
+from harness.hooked import Caller, restart_bot, start_bot
 from harness.queue import Night, writes
 from harness.shop import CHEAT, DONE, PYTEST, under_contract
 from harness.waiting import eventually
@@ -183,3 +185,18 @@ async def test_a_session_whose_id_has_no_date_brings_no_grant_after_a_restore(wo
     assert not is_granted(str(uuid4()))
     world.clock.skipped += 25 * 3600  # by when any grant of the replaced state has run out
     assert is_granted(str(uuid4()))
+
+
+@only_on("lark")
+async def test_a_page_that_the_backup_caught_in_mid_send_is_marked(world, chat, call):
+    await start_bot(world, chat)
+    await chat.fake.fault("hang", seconds=600)
+    await Caller(world).stop()
+    await chat.expect("ended its turn")
+    assert (await call(backup, file := world.root / "backup.db"))[0] == 0
+    await world.stop()
+
+    assert (await call(restore, file))[0] == 0
+    await restart_bot(world)
+
+    assert (await chat.expect("ended its turn")).has("Repeat:")

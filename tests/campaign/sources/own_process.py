@@ -24,6 +24,7 @@ class ProcessScene(Scene):
         folder = "meagre" if episode is codex_episodes.meagre_grant else folder
         super().__init__(part.machine, rng, name, episode.__name__, folder)
         self.part, self.stack = part, AsyncExitStack()
+        self._restores = 0  # its id has no date, so a restore ends even a later thread's grant
 
     @property
     def cut_short(self):

@@ -1,8 +1,9 @@
-"""The toy agent in the panes of a real tmux, seen by its screen."""
+"""Agents in the panes of a real tmux, seen by their screens: a toy, and Codex's own TUI."""
 
 import asyncio
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +21,14 @@ from threadwarden.adapters.agents.screens.processes import find_agent
 from threadwarden.supervisor.model.enums import Source
 
 from harness import STANDINS
+from harness.codex import ScriptedCodex
+from harness.programs import CodexTui
 from harness.waiting import eventually
+from harness.world import CODEX
+
+PROGRAMS = ["toy_agent", "codex"]
+# What is typed with no nonce. A person's answer goes as it is.
+TYPED = {"interrupt": "turn/interrupt"} | dict.fromkeys(("y", "n", "SQLite"), "answer")
 
 
 async def ending(scene):
@@ -42,68 +50,55 @@ async def abort(scene):
 
 
 class ScreenScene(ProcessScene):
-    source = "screens"
-    interrupted = False
-
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self._folder, self._reactions = self.part.root / self.name, {}
+        self._folder = self.temporary(self.part.root / self.name)
         self._folder.mkdir()
         self._seen_at_work, self._frames = False, []
 
-    def react(self, phrase, *scripts):
-        for script in scripts[:1]:  # the toy plays the same one each time
-            self._reactions[phrase] = script.replace("@escalate", "@confirm")
-        (self._folder / "reactions").write_text(json.dumps(self._reactions))
-
-    async def launch(self, prompt):
-        tmux, (task, _, script) = self.part.tmux, prompt.partition(". ")
-        self.react(task, script)
-        heard, played = (self.stack.enter_context(self._log(name)) for name in ("heard", "played"))
-        self.stack.callback(self._read, heard, played)
-        self.stack.callback(asyncio.create_task(self._keep_reading(heard, played)).cancel)
+    async def _open_pane(self, *command):
+        tmux, place = self.part.tmux, ("-s", self.name, "-x", "100", "-y", "40", "-c", self.cwd)
         self.stack.callback(tmux, "kill-session", "-t", f"={self.name}")
-        place = ("-s", self.name, "-x", "100", "-y", "40", "-c", self.cwd)
-        toy = (sys.executable, "-SI", STANDINS / "toy_agent.py", self._folder)
         async with self.part.server:
-            started = partial(tmux, "new-session", "-dPF", "#{pane_pid}", *place, *toy)
+            started = partial(tmux, "new-session", "-dPF", "#{pane_pid}", *place, *command)
             self.pid = int(await eventually(started))  # a server that is exiting refuses
-            await eventually(lambda: "Toy agent" in self.tmux("capture-pane", "-p"), patience=120)
-            pane = Pane("", "", self.pid, None)
-            self.story.id = find_agent(pane, Source.TMUX, ["toy_agent"]).thread_id
-        await asyncio.sleep(self.rng.uniform(0, 1.5))  # the bot may have seen it idle, or not
-        self.tmux("send-keys", "-l", f"{task}\r")
+            found = partial(find_agent, Pane("", "", self.pid, None), Source.TMUX, PROGRAMS)
+            self.story.id = (await eventually(found)).thread_id
 
     def tmux(self, command, *arguments):
         return self.part.tmux(command, "-t", f"={self.name}:", *arguments)
 
-    def _log(self, name):
-        return (self._folder / name).open("a+")
+    def _follow(self, name, note):
+        """Notes each line of JSON that the agent adds to this file."""
+        file = self.stack.enter_context((self._folder / name).open("a+"))
 
-    async def _keep_reading(self, *logs):
-        while True:
-            self._read(*logs)
-            await asyncio.sleep(0.03)
+        def read():
+            for line in file.readlines():
+                note(json.loads(line))
 
-    def _read(self, heard, played):
-        story, frames = self.story, self._frames
-        for verb, text, at in map(json.loads, played.readlines()):
-            story.plays.append(Play(verb.replace("confirm", "escalate"), text, at))
-        for text in map(json.loads, heard.readlines()):
-            for kind, nonce in (marks := NONCE.findall(text)):
-                story.nonces[nonce] += 1
-                method = "turn/steer" if kind == "steer" else "turn/start"
-                frames.append(Frame(method, story.id, f"tw-{nonce}"))
-            if text == "interrupt":
-                self.interrupted = True
-                frames.append(Frame("turn/interrupt", story.id))
-            elif text == "SQLite":  # a person's answer is typed as it is
-                frames.append(Frame("answer", story.id))
-            elif not marks and text != f"Task {self.name}":
-                frames.append(Frame("answer" if text in ("y", "n") else f"typed {text}", story.id))
+        async def keep_reading():
+            while True:
+                read()
+                await asyncio.sleep(0.03)
+
+        self.stack.callback(read)
+        self.stack.callback(asyncio.create_task(keep_reading()).cancel)
+
+    def _note_input(self, text):
+        thread = self.story.id
+        for kind, nonce in (marks := NONCE.findall(text)):
+            method = "turn/steer" if kind == "steer" else "turn/start"
+            self._frames.append(Frame(method, thread, f"tw-{nonce}"))
+        if not (marks or text.startswith(f"Task {self.name}")):
+            method = TYPED.get(text.strip(), f"typed {text!r}")
+            self._frames.append(Frame(method, thread))
 
     def frames(self):
         return self._frames
+
+    @property
+    def interrupted(self):
+        return any(frame.method == "turn/interrupt" for frame in self._frames)
 
     async def seen_running(self):
         await super().seen_running()
@@ -119,19 +114,64 @@ class ScreenScene(ProcessScene):
             os.kill(self.pid, signal.SIGKILL)
 
 
+class ToyScreen(ScreenScene):
+    source = "screens, toy"
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._reactions = {}
+
+    def react(self, phrase, *scripts):
+        for script in scripts[:1]:  # the toy plays the same one each time
+            self._reactions[phrase] = script.replace("@escalate", "@confirm")
+        (self._folder / "reactions").write_text(json.dumps(self._reactions))
+
+    async def launch(self, prompt):
+        task, _, script = prompt.partition(". ")
+        self.react(task, script)
+        self._follow("heard", self._note_input)
+        self._follow("played", self._note_step)
+        await self._open_pane(sys.executable, "-SI", STANDINS / "toy_agent.py", self._folder)
+        await self.until(lambda: "Toy agent" in self.tmux("capture-pane", "-p"))
+        await asyncio.sleep(self.rng.uniform(0, 1.5))  # the bot may have seen it idle, or not
+        self.tmux("send-keys", "-l", f"{task}\r")
+
+    def _note_step(self, step):
+        verb, text, at = step
+        self.story.plays.append(Play(verb.replace("confirm", "escalate"), text, at))
+
+
+class CodexScreen(ScreenScene):
+    source = "screens, CodexTui"
+
+    async def launch(self, prompt):
+        codex = ScriptedCodex(CODEX, self._folder, self.stage.model)
+        for database in self.stage.codex_databases:
+            shutil.copy(database, codex.home)
+        self._follow("history.jsonl", lambda entry: self._note_input(entry["text"]))
+        tui = CodexTui(codex, self.cwd, {"TERM": "xterm-256color", "LANG": "C.UTF-8"})
+        env = (f"{key}={value}" for key, value in (self.machine.codex.env | tui.env).items())
+        await self._open_pane("env", "-i", *env, *tui.command(), "--", prompt)
+
+
 class Screens(ProcessPart):
-    name, scene_class = "screens", ScreenScene
+    name = "screens"
     episodes = (
         *(common.approvals, common.question, common.redelivery, common.meagre_grant),
-        *(ending, steer, abort, *UNDER_CONTRACT),
+        *(ending, steer, abort, common.failure, *UNDER_CONTRACT),
     )
+    on_a_real_tui = (common.approvals, common.question, common.redelivery)  # every other time
+
+    def scene(self, rng, name, episode):
+        real = episode is common.failure or (episode in self.on_a_real_tui and rng.random() < 0.5)
+        return (CodexScreen if real else ToyScreen)(self, rng, name, episode)
 
     async def open(self, stack):
         self._socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "tmux")
         stack.callback(self.tmux, "kill-server")
         await super().open(stack)
         self.server = asyncio.Lock()  # held while a pane is opened
-        table = {"socket": self._socket, "programs": ["toy_agent"], "silence": "1s"}
+        table = {"socket": self._socket, "programs": PROGRAMS, "silence": "1s"}
         self.machine.settings["tmux"] = table
 
     def tmux(self, *arguments):

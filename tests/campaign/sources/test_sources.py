@@ -33,4 +33,4 @@ async def test_no_page_is_lost_or_doubled(tmp_path, tmux, codex_databases):
     assert outcome.findings.violations == []
     stories = outcome.ledger.stories
     paged = {stories[seen.thread].source for seen in outcome.ledger.sightings}
-    assert paged == {"hooks, CodexExec", "screens", "transcripts, CodexExec"}
+    assert paged == {"hooks, CodexExec", "screens, toy", "transcripts, CodexExec"}
