@@ -230,6 +230,8 @@ class Follower:
         message = None if ours else self._new_message()
         if message and not message.startswith("[Threadwarden"):
             self.observe(seen.PersonSpoke(digest(turn_id)))
+        if not (ours or self._owes_reply()):  # or a new baseline would take its work as the owner's
+            self.observe(seen.Activity(seen.Doing.PRINTING))
 
     def _settle(self) -> None:
         """Marks all that is on the screen, and every child process, as no longer new."""

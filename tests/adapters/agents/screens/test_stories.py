@@ -232,3 +232,23 @@ async def test_an_agent_that_began_and_ended_its_turn_unseen_is_paged(world, ter
     await terminal.start_bot()
 
     await world.telegram.expect("asks you a question", "Red or green?")
+
+
+async def test_work_done_before_its_turn_was_seen_does_not_pass_as_the_owners(world, terminal):
+    make_shop(world.project)
+    terminal.react({"Mend": f"{CHEAT} ;; {DONE}", "[Threadwarden": f"{dabble(1)} ;; {DONE}"})
+    await terminal.open()
+    rule = {"contract": {"verify": [PYTEST], "sandbox": False}}
+    await terminal.start_bot(rule=rule)
+
+    async def has_baseline():
+        return (await terminal.expect_status(state="idle"))["worktree"]
+
+    await eventually(has_baseline)
+    await world.stop()
+    terminal.type("Mend the cart")
+    await terminal.shows("The cart adds up.")
+
+    await terminal.start_bot(rule=rule)
+
+    assert "needs review" in (await world.telegram.expect("t1")).text
