@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..messages import Card
 from .database import Table
-from .outbox import CLOSED, TOPIC, Entry, Job, Kind, Outbox, Row
+from .outbox import CLOSED, DEFERRED, TOPIC, Entry, Job, Kind, Outbox, Priority, Row
 
 _NEVER_BEHIND = 2**62  # as `shown`: however the page changes, only its digest needs an edit
 _LISTED = "batch = ? AND state = 'listed'"
@@ -24,6 +24,12 @@ class Listed(NamedTuple):
     title: str
     topic: str
     closed: bool
+    priority: int
+    first_button: str | None
+
+    @property
+    def is_a_failure(self) -> bool:
+        return self.priority in (Priority.URGENT, Priority.URGENT + DEFERRED)
 
 
 class Digests(Table):
@@ -97,7 +103,9 @@ class Digests(Table):
 
     def listed(self, digest: int) -> list[Listed]:
         """The most urgent first, and of those the earliest."""
-        columns = f"id, handle, page, json_extract(card, '$.sections[0].text'), {TOPIC}, {CLOSED}"
+        title, button = "'$.sections[0].text'", "'$.buttons[0][0].label'"
+        columns = f"id, handle, page, json_extract(card, {title}), {TOPIC}, {CLOSED}, priority"
+        columns += f", json_extract(card, {button})"
         query = f"SELECT {columns} FROM outbox WHERE {_LISTED} ORDER BY priority, kind, id"
         return [Listed(*row) for row in self._db.execute(query, (digest,))]
 

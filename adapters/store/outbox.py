@@ -37,7 +37,7 @@ class Status(StrEnum):
 
 class Priority(IntEnum):
     REQUEST = -1  # it waits on a person
-    URGENT = 0
+    URGENT = 0  # of the pages, only a failure has this
     PAGE = 1
     REPLY = 2
 

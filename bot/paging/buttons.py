@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from ...adapters.messages import weight
 from ...supervisor.model.commands import Command
@@ -41,6 +42,11 @@ _WORTH_A_CHECK = (
 )
 
 
+@cache
+def label_of(name: str) -> str:
+    return say("pages.button", name=name)
+
+
 def has_diff(page: Page, viewer: Viewer) -> bool:
     found = page.cause.verification
     return bool(found and found.files and may_quote(page, viewer))
@@ -64,7 +70,7 @@ def choices(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Com
     )
 
     def choice(name: str, **changes: object) -> tuple[str, Command]:
-        return say("pages.button", name=name), replace(bound, **changes)
+        return label_of(name), replace(bound, **changes)
 
     cause, request = page.cause, page.cause.request
     if request and Action.ANSWER in page.offers:
@@ -128,4 +134,4 @@ def aids(watch: Watch, page: Page, viewer: Viewer) -> Iterator[tuple[str, Comman
     }
     for verb in filter(offered.get, offered):
         seconds = USUAL_DURATION if verb is Verb.SNOOZE else None
-        yield say("pages.button", name=verb), replace(bound, verb=verb, seconds=seconds)
+        yield label_of(verb), replace(bound, verb=verb, seconds=seconds)

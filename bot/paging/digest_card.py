@@ -12,7 +12,7 @@ from ...supervisor.model.verbs import Verb
 from ...supervisor.model.watch import Watch
 from ...templates.words import say
 from ..engine.engine import Engine
-from .buttons import KeyFor
+from .buttons import KeyFor, label_of
 from .folding import FOLD_WEIGHT
 from .quoting import clip
 
@@ -40,11 +40,12 @@ def digest_card(engine: Engine, digest: int, key_for: KeyFor) -> Card:
 
     # A press is for the pages that its message counted, and not for those that come later.
     flags = ((_FLAG, f"{digest} {max((each.id for each in listed), default=0)}"),)
-    pages, buttons = _pages(engine, still_open), []
-    if failed := _failed(pages):
-        name = say("delivery.continue_failed", total=len(failed))
+    # The rows say which pages have a Continue, since loading a thousand watches would take long.
+    label, buttons = label_of(Action.CONTINUE), []
+    if failed := sum(each.is_a_failure and each.first_button == label for each in still_open):
+        name = say("delivery.continue_failed", total=failed)
         buttons.append(Button(name, key_for(Command(Verb.CONTINUE, flags=flags))))
-    if pages:
+    if any(each.handle for each in still_open):
         name = say("delivery.show_some")
         buttons.append(Button(name, key_for(Command(Verb.SHOW, flags=flags))))
     sections = (Section(title, "title"), *([Section(text)] if text else []))

@@ -7,6 +7,7 @@ describes what happens to a message when a call has no clear result.
 import asyncio
 import logging
 import secrets
+import sqlite3
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -63,13 +64,42 @@ class OutboxWorker:
         self._notice_pause, self._paused_at = FIRST_PAUSE, clock.now()
         self._budget, self._edits = budget or Budget(), EditPauses()
         self._storms = Storms(chat, store, clock)
+        self._resting = False  # with nothing to send
+        self._marked: int | None = None  # the row that is marked as being sent, but not yet tried
         self._behind = False  # the rate limit has held back some of what is queued
 
     def wake(self) -> None:
         self.idle.clear()
         self._wake.set()
 
+    def expect(self, entry: Entry) -> None:
+        """Call this in the transaction that puts a page.
+
+        If the page will go at once, it is marked as being sent in there, which saves a synced
+        commit. A crash before the call then counts as one during it.
+        """
+        free = self._resting and self.idle.is_set() and not self.posting.locked()
+        may_join = entry.shared or self._storms.under_way
+        if not free or may_join or self._marked is not None:
+            return
+        if (row := self._outbox.find(entry.channel, entry.subject)) and row.state is Status.QUEUED:
+            self._outbox.sending([row], self._clock.now())
+            self._marked = row.id
+
+    def _unmark(self) -> None:
+        if rows := self._marked and self._outbox.batch(self._marked):
+            self._outbox.requeue([row for row in rows if row.state is Status.SENDING])
+        self._marked = None
+
     async def run(self) -> None:
+        try:
+            await self._send_for_ever()
+        finally:
+            self._resting = False
+            with suppress(sqlite3.Error):
+                self._unmark()
+
+    async def _send_for_ever(self) -> None:
         await until_stored(self._queue_old_notice)
         while True:
             self._wake.clear()
@@ -93,7 +123,9 @@ class OutboxWorker:
                 if not busy:
                     self._clear_problem()
                     self.idle.set()
+                    self._resting = True
                     await self._rest(NOTICE_POLL if self._notice_waits else None)
+                    self._resting = False
 
     async def _rest(self, seconds: float | None) -> None:
         """A new page ends the pause, so that an edit that keeps failing cannot delay it."""
@@ -115,6 +147,8 @@ class OutboxWorker:
 
     async def send_next(self) -> bool:
         """Does the most urgent job. Returns False if there is none."""
+        if await self._post_marked():
+            return True
         if self.problem or self._behind:
             self._storms.trim(self._behind)
         jobs = self._outbox.jobs(self.chat.name)
@@ -159,6 +193,18 @@ class OutboxWorker:
         return list(dropwhile(self._wait_for, queued))
 
     # ---- posting ----
+
+    async def _post_marked(self) -> bool:
+        """Posts the page that `expect` marked, or queues it if there is more to decide."""
+        if self._marked is None:
+            return False
+        jobs = [job for job in self._outbox.jobs(self.chat.name, 2) if job.state != Status.SENT]
+        alone = [(job.id, job.state) for job in jobs] == [(self._marked, Status.SENDING)]
+        if not (alone and self._holds_lease()) or self._wait_for(jobs[0]):
+            self._unmark()
+            return False
+        await self._post([self._outbox.row(jobs[0])])
+        return True
 
     def _join_earlier(self, queued: Sequence[Job]) -> bool:
         if not (sharing := [job for job in queued if job.shared and job.kind == Kind.PAGE]):
@@ -210,7 +256,9 @@ class OutboxWorker:
     async def _post(self, rows: Rows) -> None:
         message = self._outgoing(rows)
         async with self.posting:
-            self._outbox.sending(rows, self._clock.now())
+            if self._marked is None:
+                self._outbox.sending(rows, self._clock.now())
+            self._marked = None
             try:
                 ref = await self._post_one_of(_with_fallbacks(message, self.chat.sends_files))
             except NotSent:

@@ -95,7 +95,7 @@ class Pager(Listener):
         """The people whom these rows are for."""
         if rows[0].kind is Kind.REMINDER:
             watches = [watch for watch, _ in reminders.waiting(self._engine, self.audience, chat)]
-        elif rows[0].kind is Kind.DIGEST:
+        elif rows[0].kind is Kind.DIGEST and self.audience.divided:
             watches = [w for w, _ in digest_card.open_pages(self._engine, rows[0].id)] or [None]
         else:
             watches = [self._engine.watches.get(row.handle or "") for row in rows]
@@ -185,7 +185,9 @@ class Pager(Listener):
         shared, silent = None if page.repeats else _shared(cause), cause.kind is PageKind.VERIFIED
         # A node reports its pages again to a gateway that has been restored.
         old = page.maybe_repeat or (page.posted_at or 0) < self._engine.restored_at
-        self.put(replace(entry, shared=shared, silent=silent, repeat=old and not page.repeats))
+        entry = replace(entry, shared=shared, silent=silent, repeat=old and not page.repeats)
+        self.put(entry)
+        self.workers[chat.name].expect(entry)
         if not silent:
             reminders.note_rung(self._engine, chat)
 

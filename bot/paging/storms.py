@@ -87,13 +87,17 @@ class Storms:
             self._digests.add_earlier(digest, name, topics, *self._lately())
         self._latest = _Storm(digest, now, now)
 
+    @property
+    def under_way(self) -> bool:
+        storm, now = self._latest, self._clock.now()
+        return abs(now - storm.began) <= JOIN_WITHIN and abs(now - storm.grew) <= LULL
+
     def _of_the_latest(self, news: Sequence[Job]) -> list[Job]:
         """An edit makes no sound, so it takes only what is over or what the digest already says."""
-        storm, now = self._latest, self._clock.now()
-        if abs(now - storm.began) > JOIN_WITHIN or abs(now - storm.grew) > LULL:
+        if not self.under_way:
             return []
         topics = {job.topic for job in news if not job.closed}
-        told = {topic for topic in topics if self._digests.has_open(storm.digest, topic)}
+        told = {topic for topic in topics if self._digests.has_open(self._latest.digest, topic)}
         return [job for job in news if not job.repeat and (job.closed or job.topic in told)]
 
     def digest_lost(self, digest: Row) -> None:

@@ -1,11 +1,13 @@
 """More than a person can read or a chat will take: digests, the budget, and the outbox's bound."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 
 from threadwarden.adapters.messages import Card, Section
 from threadwarden.adapters.store.outbox import Entry, Kind, Priority
+from threadwarden.bot.daemon import active_chats
 from threadwarden.bot.engine.engine import LinkState
 from threadwarden.bot.paging import pacing, storms
 from threadwarden.supervisor.model.enums import Capability, Failure, Source, TurnStatus
@@ -211,3 +213,31 @@ async def test_the_queue_of_a_chat_that_is_down_is_bounded_and_keeps_open_pages(
     text = "".join(record["text"] for record in chat.fake.messages)
     assert [number for number in range(1, 11) if f"t{number} ·" in text] == [1, 9, 10]
     chat.take_all()
+
+
+async def test_a_lone_page_is_marked_with_its_step_but_is_no_repeat_unless_it_was_tried(
+    world, monkeypatch
+):
+    monkeypatch.setattr(active_chats, "DRAIN_WAIT", 0)
+    store, chat = (await start(world)).store, world.telegram
+    await world.settle()
+    with suppress(OSError), store.db.transaction():
+        threads(world, 1, ask)
+        raise OSError("the commit fails")
+    threads(world, 1, end)
+    await chat.expect("t1 ·", "ended its turn")
+    await world.settle()
+
+    threads(world, 1, end)
+    assert [row.state for row in store.outbox.work("telegram")] == ["sending"]
+    threads(world, 2, ask)
+    await chat.expect("3 pages at once")
+    await world.settle()
+
+    worker = world.daemon.bot.pager.workers["telegram"]
+    threads(world, 1, ask)
+    await worker.posting.acquire()  # so that the stop comes before the call
+    await world.stop()
+    await world.start_bot(attached=False)
+    await chat.expect("ls t5;")
+    assert not any("Repeat" in record["text"] for record in chat.fake.messages)
