@@ -1,14 +1,16 @@
 """Folds several pages, or the start of a file, into one message."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from ...adapters.messages import MESSAGE_WEIGHT, Button, Card, Section
-from ...adapters.store.outbox import Kind, Row, Rows
+from ...adapters.store.outbox import Job, Kind, Row, Rows
 from ...templates.words import say
 from .quoting import clip
 
+BURST = 3  # this many waiting pages go as one message
 # What is left under MESSAGE_WEIGHT lets pages change after they are posted.
 FOLD_WEIGHT = 3200
 MOST_SECTIONS = 80  # Telegram drops formatting after 100 tags
@@ -23,7 +25,20 @@ def fits(rows: Rows) -> bool:
     return card.weight <= FOLD_WEIGHT and marked <= MOST_SECTIONS and buttons <= MOST_BUTTONS
 
 
-def that_fit(rows: Iterable[Row]) -> list[Row]:
+def next_message(queued: Sequence[Job], row_of: Callable[[Job], Row]) -> list[Row]:
+    """Returns the first job's row, and the pages that are folded into its message."""
+    first = queued[0]
+    # A long page's parts stand just before it, and it must not overtake them.
+    ahead = takewhile(lambda job: not job.part_of, queued[1:])
+    others = [job for job in ahead if (job.kind, job.repeat) == (first.kind, first.repeat)]
+    if first.is_request:  # or the rest of a storm would join its message
+        others = [job for job in others if not job.shared]
+    if first.kind not in (Kind.PAGE, Kind.REMINDER) or 1 + len(others) < BURST:
+        others = [job for job in others if first.shared and job.shared == first.shared]
+    return sorted(_that_fit(map(row_of, (first, *others))), key=lambda row: row.id)
+
+
+def _that_fit(rows: Iterable[Row]) -> list[Row]:
     """The first row, and as many of the next as fit in its message."""
     taken, buttons = list[Row](), 0
     for row in rows:

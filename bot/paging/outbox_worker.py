@@ -11,7 +11,7 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 
 from ...adapters.chats import Chat, Lookup, MaybeSent, NotSent, Unsendable, no_reply
 from ...adapters.messages import Card, Outgoing, Section
@@ -24,19 +24,17 @@ from ...templates.words import say
 from ..engine.clock import Clock
 from ..engine.full_disk import until_stored
 from . import folding
-from .pacing import KEPT_FOR_PAGES, KEPT_FOR_REQUESTS, Budget, EditPauses
+from .pacing import Budget, Pace
 from .storms import Storms
 
 log = logging.getLogger(__name__)
 
-BURST = 3  # this many waiting pages go as one message
 SETTLE = 0.5  # a chat may take a moment to show what it has accepted
 FIRST_PAUSE = 15  # before a notice, to let the trouble pass
 LONGEST_PAUSE = 3600  # between notices, since a chat that keeps failing may still post each one
 MOST_NAMED = 100  # threads in one notice
 NOTICE_POLL = 1
-_FOLDED = (Kind.PAGE, Kind.REMINDER)
-_PAGES = (*_FOLDED, Kind.DIGEST)
+_PAGES = (Kind.PAGE, Kind.REMINDER, Kind.DIGEST)
 
 
 class OutboxWorker:
@@ -62,7 +60,7 @@ class OutboxWorker:
         self._backoff = Backoff(longest=5)
         self._notice_waits, self._refused_pin = False, ""
         self._notice_pause, self._paused_at = FIRST_PAUSE, clock.now()
-        self._budget, self._edits = budget or Budget(), EditPauses()
+        self._pace = Pace(chat, budget or Budget())
         self._storms = Storms(chat, store, clock)
         self._resting = False  # with nothing to send
         self._marked: int | None = None  # the row that is marked as being sent, but not yet tried
@@ -165,32 +163,21 @@ class OutboxWorker:
             notices = []
         if not (unclear or notices or queued or outdated) or not self._holds_lease():
             return False
-        edits = [job for job in outdated if not self._wait_for(job)]
+        edits = [job for job in outdated if not self._pace.wait(job)]
         if unclear:
             await self._or_edit(self._look_for(unclear[0]), edits)
         elif self._storms.sum_up(queued, self._behind) or self._join_earlier(queued):
             pass
-        elif due := self._due(queued):
-            await self._post(self._next_message(due))
+        elif due := list(dropwhile(self._pace.wait, queued)):
+            await self._post(folding.next_message(due, self._outbox.row))
         elif notices:
             await self._or_edit(self._post_notice(notices[0]), edits)
         elif edits:
             await self._edit(edits[0].batch)
         else:
             self._behind |= bool(queued)
-            await self._rest(min(map(self._wait_for, (*queued, *outdated))))
+            await self._rest(min(map(self._pace.wait, (*queued, *outdated))))
         return True
-
-    def _wait_for(self, job: Job) -> float:
-        if job.state == Status.SENT:
-            return max(self._edits.wait(job.batch), self._budget.wait(self.chat, KEPT_FOR_PAGES))
-        if job.kind not in (Kind.PAGE, Kind.DIGEST) and not job.subject.startswith("page:"):
-            return self._budget.wait(self.chat, KEPT_FOR_PAGES)
-        return self._budget.wait(self.chat, 0 if job.is_request else KEPT_FOR_REQUESTS)
-
-    def _due(self, queued: Sequence[Job]) -> list[Job]:
-        """The first job that the budget allows, and those after it."""
-        return list(dropwhile(self._wait_for, queued))
 
     # ---- posting ----
 
@@ -200,7 +187,7 @@ class OutboxWorker:
             return False
         jobs = [job for job in self._outbox.jobs(self.chat.name, 2) if job.state != Status.SENT]
         alone = [(job.id, job.state) for job in jobs] == [(self._marked, Status.SENDING)]
-        if not (alone and self._holds_lease()) or self._wait_for(jobs[0]):
+        if not (alone and self._holds_lease()) or self._pace.wait(jobs[0]):
             self._unmark()
             return False
         await self._post([self._outbox.row(jobs[0])])
@@ -213,19 +200,6 @@ class OutboxWorker:
             joined = [row for job in sharing if (row := self._storms.join_earlier(job))]
         self._arrived(joined)
         return bool(joined)
-
-    def _next_message(self, queued: Sequence[Job]) -> list[Row]:
-        """Returns the first job's row, and the pages that are folded into its message."""
-        first = queued[0]
-        # A long page's parts stand just before it, and it must not overtake them.
-        ahead = takewhile(lambda job: not job.part_of, queued[1:])
-        others = [job for job in ahead if (job.kind, job.repeat) == (first.kind, first.repeat)]
-        if first.is_request:  # or the rest of a storm would join its message
-            others = [job for job in others if not job.shared]
-        if first.kind not in _FOLDED or 1 + len(others) < BURST:
-            others = [job for job in others if first.shared and job.shared == first.shared]
-        rows = folding.that_fit(map(self._outbox.row, (first, *others)))
-        return sorted(rows, key=lambda row: row.id)
 
     def _outgoing(self, rows: Rows) -> Outgoing:
         if rows[0].kind is Kind.DIGEST:
@@ -299,7 +273,7 @@ class OutboxWorker:
                     raise
                 log.warning("%s took no file: %s", self.chat.name, refusal.problem.explanation)
             else:
-                self._budget.spend(self.chat)
+                self._pace.note_post()
                 return ref
         return None
 
@@ -414,12 +388,11 @@ class OutboxWorker:
             if refusal.retry_after is None:
                 raise
             self._report(refusal.problem)
-            self._edits.hold_all(refusal.retry_after)  # posts may have a limit of their own
+            self._pace.hold_edits(refusal.retry_after)  # posts may have a limit of their own
         else:
             self._outbox.edited(rows)
             self._clear_problem()
-            self._budget.spend(self.chat)
-            self._edits.note(batch, is_digest)
+            self._pace.note_edit(batch, is_digest)
             await self._pin(rows[0], rows[0].ref or "")
 
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict, deque
 
 from ...adapters.chats import Chat
+from ...adapters.store.outbox import Job, Kind, Status
 
 MINUTE = 60
 KEPT_FOR_PAGES = 8  # of a minute's calls; replies, reminders and edits leave them
@@ -33,21 +34,31 @@ class Budget:
         return max(0, calls[-most] + MINUTE - time.monotonic()) if len(calls) >= most else 0
 
 
-class EditPauses:
-    """Spaces the edits of a message that keeps changing."""
+class Pace:
+    """Says how long each of a chat's jobs must wait."""
 
-    def __init__(self) -> None:
-        self._all_until = 0.0
-        self._runs: dict[int | None, tuple[float, int]] = {}  # when the next is due; how many
+    def __init__(self, chat: Chat, budget: Budget) -> None:
+        self._chat, self._budget, self._no_edit_until = chat, budget, 0.0
+        # For each message that keeps changing: when its next edit is due, and how many it has had.
+        self._runs: dict[int | None, tuple[float, int]] = {}
 
-    def wait(self, message: int | None) -> float:
-        due, _ = self._runs.get(message, (0, 0))
-        return max(0, max(due, self._all_until) - time.monotonic())
+    def wait(self, job: Job) -> float:
+        if job.state == Status.SENT:
+            due, _ = self._runs.get(job.batch, (0, 0))
+            pause = max(due, self._no_edit_until) - time.monotonic()
+            return max(pause, self._budget.wait(self._chat, KEPT_FOR_PAGES))
+        if job.kind in (Kind.PAGE, Kind.DIGEST) or job.subject.startswith("page:"):
+            return self._budget.wait(self._chat, 0 if job.is_request else KEPT_FOR_REQUESTS)
+        return self._budget.wait(self._chat, KEPT_FOR_PAGES)
 
-    def hold_all(self, seconds: float) -> None:
-        self._all_until = time.monotonic() + seconds
+    def hold_edits(self, seconds: float) -> None:
+        self._no_edit_until = time.monotonic() + seconds
 
-    def note(self, message: int | None, is_digest: bool) -> None:
+    def note_post(self) -> None:
+        self._budget.spend(self._chat)
+
+    def note_edit(self, message: int | None, is_digest: bool) -> None:
+        self._budget.spend(self._chat)
         now = time.monotonic()
         self._runs = {key: run for key, run in self._runs.items() if now < run[0] + EDIT_PAUSE}
         _, before = self._runs.get(message, (0, 0))

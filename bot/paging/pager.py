@@ -199,8 +199,8 @@ class Pager(Listener):
 
     def _remind(self, watch: Watch, page: Page, now: float) -> None:
         for chat in self.audience.chats(watch, page):
-            waiting = [(watch, page), *reminders.waiting(self._engine, self.audience, chat)]
-            if entry := reminders.reminder(self._engine, chat, waiting, now, self.key_for):
+            due, audience = (watch, page), self.audience
+            if entry := reminders.reminder(self._engine, audience, chat, due, self.key_for, now):
                 self.put(entry)
 
     def _put_receipt(self, watch: Watch, write: Write, chat: Chat) -> None:

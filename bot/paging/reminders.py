@@ -67,15 +67,20 @@ def waiting(engine: Engine, audience: Audience, chat: Chat) -> Waiting:
 
 
 def reminder(
-    engine: Engine, chat: Chat, listed: Waiting, now: float, key_for: KeyFor
+    engine: Engine,
+    audience: Audience,
+    chat: Chat,
+    due: tuple[Watch, Page],
+    key_for: KeyFor,
+    now: float,
 ) -> Entry | None:
-    """Return the reminder for the first page listed, unless that has only just been covered."""
-    latest, policy, (watch, page) = _latest(engine, chat), engine.policy, listed[0]
+    """Return the reminder for a page that is due, unless that has only just been covered."""
+    latest, policy, (watch, page) = _latest(engine, chat), engine.policy, due
     age, covered = abs(now - latest.rang_at), page.id in latest.pages
     spent = latest.unanswered >= policy.reminders and age < RINGS_AGAIN
     if covered and (spent or age < policy.remind):
         return None
-    pages = {each.id: (other, each) for other, each in listed}
+    pages = {each.id: (other, each) for other, each in (due, *waiting(engine, audience, chat))}
     ignored = age < RINGS_AGAIN and not pages.keys().isdisjoint(latest.pages)
     if not (spent and ignored):
         rung = latest.unanswered + 1 if ignored else 1
