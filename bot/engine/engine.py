@@ -134,6 +134,14 @@ class Engine:
         made = made_at(id_) if self.restored_at else None
         return made is not None and made < self.restored_at
 
+    def typed_before_restore(self, at: float, missed: bool) -> bool:
+        """Our clock may differ from the chat's, so what is found in its history gets no benefit of
+        the doubt. Nor may a clock that was set back lock out what is typed now.
+        """
+        if missed and self.restored_at:
+            return at < max(self._unsure_until.values(), default=math.inf)
+        return at < self.restored_at <= self.clock.now()
+
     def caught_up(self, link: str) -> None:
         """What a link shows at its first look after a restore may have been paged before."""
         if self.restored_at and link not in self._unsure_until:

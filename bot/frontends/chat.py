@@ -201,7 +201,7 @@ class InboxWorker:
                 pass
 
     async def _answer(self, message: Incoming, origin: Origin) -> Reply:
-        if message.typed_at < self._bot.engine.restored_at:
+        if self._bot.engine.typed_before_restore(message.typed_at, message.missed):
             return said(say("operating.before_restore"))
         if message.attached:  # its caption alone could mean something else
             return said(say("refusals.only_text"))

@@ -89,6 +89,9 @@ async def test_a_restored_state_sends_nothing_again(world, call):
     again = await world.ask("continue", "t1", "user_request", "again-0001")
     assert again["error"]["code"] == "IDEMPOTENCY_CONFLICT"
     assert "t2" not in [thread["handle"] for thread in (await world.ask("status"))["threads"]]
+    await world.advance(hours=-1)
+    await world.telegram.command("status")
+    await world.telegram.expect("watched")
 
 
 async def test_turns_and_threads_from_before_a_restore_bring_no_grant(world, call):
