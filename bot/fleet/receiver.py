@@ -29,7 +29,8 @@ from .pairing import Node, Pairing
 
 log = logging.getLogger(__name__)
 
-BATCH_SECONDS = 0.02  # for one transaction; between two, pages and commands get their turn
+# Seconds for one transaction. Between two, pages and commands get their turn.
+SHORTEST_BATCH, LONGEST_BATCH = 0.02, 0.1
 REQUEST_TURNS = 7  # for nodes with a request, to one for any node
 CONFIRM_EVERY = MOST_UNCONFIRMED // 4  # entries, so that a busy node need not wait for a heartbeat
 
@@ -60,6 +61,7 @@ class LogReceiver:
         self._pages, self._welcome = pages, welcome
         self._arrived: dict[str, deque[Entry]] = {}  # by node
         self._asking: dict[str, Received] = {}  # by node: its latest message with a request
+        self._commit_took = 0.0
         self._favours_requests = cycle([True] * REQUEST_TURNS + [False])
         self._wake, self._progress = asyncio.Event(), asyncio.Event()
 
@@ -113,13 +115,17 @@ class LogReceiver:
 
     def _apply_some(self) -> list[Entry]:
         """If an entry fails, the whole batch is rolled back, and applied again without it."""
-        batch, until = list[Entry](), time.monotonic() + BATCH_SECONDS
+        # On a slow disk, short batches would spend most of their time in the commit.
+        seconds = min(max(SHORTEST_BATCH, 4 * self._commit_took), LONGEST_BATCH)
+        batch, until = list[Entry](), time.monotonic() + seconds
         try:
             with self._db.transaction():
                 while self._arrived and not (batch and time.monotonic() > until):
                     batch.append(self._next())
                     self._apply(batch[-1])
                 self._save_positions(batch)
+                committing = time.monotonic()
+            self._commit_took = time.monotonic() - committing
         except sqlite3.OperationalError:
             raise  # the fault is ours, such as a full disk, and the broker keeps the entries
         except Exception as error:
