@@ -87,15 +87,15 @@ class _Audit:
     def _pages(self):
         """Those that any log has, and those that each chat must have.
 
-        What began and ended unseen by the main machine is not paged. A restore makes it forget.
+        What opened and closed out of the main machine's sight is not paged: on a node that was out
+        of reach, or in a stretch that a restore made it forget.
         """
         closed = {entry["page"] for entry in self._all("closed") if not entry["replaced"]}
         logged, due = {}, {}
         for entry in self._all("paged"):
             logged[entry["page"]] = entry
-            if not entry["replaced"] and (
-                entry["machine"] == "main" or entry["page"] not in closed
-            ):
+            seen = entry["machine"] == "main" and not self.story.out_of_reach
+            if not entry["replaced"] and (seen or entry["page"] not in closed):
                 due[entry["page"]] = entry
         return logged.values(), due.values()
 

@@ -80,6 +80,7 @@ class Story:
     passes: int = 0  # by the check's own count
     agent_died: bool = False  # before the story was over
     ended_at: float = math.inf
+    out_of_reach: bool = False  # its node was, for minutes by its clock
     restores: int = 0  # from a backup that was taken before it was over
     renewals: int = 0  # of its grant, which a restore ends
     commits: list[str] = field(default_factory=list)  # the trees of a task's commits on the base

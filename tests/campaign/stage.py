@@ -8,6 +8,9 @@ from campaign.machine import Machine
 from campaign.model import NotingModel
 from campaign.state_faults import unpack_release
 
+LONG_ABSENCE = 300
+LAG = 15  # by which a node's reports may trail, as in a partition
+
 
 class Stage:
     def __init__(self, root, plan, codex_databases=()):
@@ -53,3 +56,6 @@ class Stage:
         self.slept += seconds
         for machine in self.machines:
             machine.set_clock()
+            for story in self.ledger.stories.values() if machine is not self.main else ():
+                lately = story.machine == machine.name and story.ended_at > time.time() - LAG
+                story.out_of_reach |= lately and seconds >= LONG_ABSENCE
