@@ -261,8 +261,8 @@ def _post_when_due(step: Step, page: Page) -> None:
 
 def _began_at(watch: Watch, cause: Cause) -> float:
     """Some causes arise only a while after the silence or the ending that they tell of."""
-    if cause.kind is PageKind.STALLED:
-        return min(cause.since, watch.progress.timed_from)
+    if cause.kind is PageKind.STALLED and watch.turn:  # its timer starts again at each look
+        return max(watch.turn.started_at or 0, watch.progress.last_productive_at or 0)
     if cause.kind in (PageKind.HANDOFF, PageKind.QUESTION) and watch.turn:
         return min(cause.since, watch.turn.ended_at or cause.since)
     return cause.since

@@ -60,7 +60,8 @@ def test_a_silence_from_before_a_restore_is_paged_as_a_repeat(sim):
     sim.time.loop.run_until_complete(sim.stop())
     backups.disarm(sim.store, sim.time.now())  # the replaced state may have paged its stall
 
-    sim.run(sim.start, seconds=800)
+    sim.run(sim.start, seconds=100)
+    sim.run(sim.look, seconds=800)  # which starts the stall's timer again
 
     (page,) = sim.read_chat()
     assert "stalled" in page.card.text and page.repeat
