@@ -27,8 +27,10 @@ from harness.world import toml
 from standins.fake_telegram import OPERATOR, FakeTelegram
 
 AT_ONCE = 50  # threads
+OVERVIEW = " running · "  # in the pinned message, which goes on being edited
 IN_A_LIFE = 5  # transitions
 PAGING = 4  # one thread in so many, since a flood of pages is paced to a few messages a second
+_TODAY = "SELECT max(json_extract(value, '$[#-1][0]')) FROM meta WHERE key = 'history_marks'"
 
 
 async def until(condition: Callable[[], object], pause: float = 0.002) -> None:
@@ -101,7 +103,7 @@ async def approval(on: Bench, thread: Thread) -> float:
     def pages() -> list[dict]:  # the pinned overview is among the messages too
         return [message for message in messages if "git push" in message["text"]]
 
-    await thread.ask("git push origin fix-cart")
+    await thread.ask(f"git push origin fix-{on.codex.transitions}")  # a repeat would be a loop
     await until(pages)
     (page,) = pages()
     await thread.answer_at_keyboard()
@@ -124,17 +126,19 @@ async def one_day(on: Bench, threads: int) -> None:
             await thread.end_turn("interrupted")
         await thread.unload()
 
+    today = on.number(_TODAY)
     on.bot.send_signal(signal.SIGUSR1)
+    await until(lambda: on.number(_TODAY) != today, pause=0.02)  # yesterday's pruning is over
     for first in range(0, threads, AT_ONCE):
         await asyncio.gather(*map(live, range(first, min(threads, first + AT_ONCE))))
     await on.all_sent()
     pages = [
         message["text"]
         for message in on.chat.messages
-        if " running · " not in message["text"] and "Summary" not in message["text"]
+        if OVERVIEW not in message["text"] and "Summary" not in message["text"]
     ]
     told, due = sum(page.count("ended its turn") for page in pages), len(range(0, threads, PAGING))
     if told != due:
         raise SystemExit(f"{told} endings were paged, not {due}")
-    on.chat.messages.clear()
+    on.chat.messages[:] = [message for message in on.chat.messages if OVERVIEW in message["text"]]
     on.chat.calls.clear()

@@ -67,7 +67,6 @@ async def history(size: int) -> Costs:
 
     async with bench(excerpts=True) as on:
         empty = await warm_up(on)
-        on.chat.messages.clear()
         costs = {"following them, ms": await cpu_ms(on, live())}
         costs |= await reports(on, "status", "summary", "reload")
         return costs | {"memory, MiB": peak_mib(on.bot.pid) - empty}

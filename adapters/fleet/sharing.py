@@ -47,9 +47,8 @@ Record = TypeVar("Record")
 
 def _copy(record: Record, **filtered: object) -> Record:
     """A copy with the record's public fields and the `filtered` ones. The rest get defaults."""
-    values = vars(record)
     for name in _FIELDS[type(record)]:
-        filtered[name] = values[name]
+        filtered[name] = getattr(record, name)
     return type(record)(**filtered)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+# In KiB. The system caches the file anyway, and each connection would grow to hold 2 MiB more.
+SMALL_CACHE = "PRAGMA cache_size = -256"
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _JSON_COLUMNS = {
     "meta": ("value",),
@@ -53,6 +55,7 @@ def noticed(path: Path) -> Iterator[None]:
 def opened(path: Path, how: str = "mode=rw") -> Iterator[sqlite3.Connection]:
     uri = f"{path.absolute().as_uri()}?{how}"
     with noticed(path), closing(sqlite3.connect(uri, uri=True)) as db:
+        db.execute(SMALL_CACHE)
         yield db
 
 

@@ -81,12 +81,14 @@ class Database:
 
     def _set_up(self) -> None:
         version = known_version(self._connection)
+        self.execute(damage.SMALL_CACHE)
         if self.path != IN_MEMORY:
             damage.check(self._connection)
         self._connection.row_factory = sqlite3.Row
         self.execute("PRAGMA journal_mode = WAL")
         # A reservation must survive a power cut too, or its write could be sent twice.
         self.execute("PRAGMA synchronous = FULL")
+        self.execute("PRAGMA cache_spill = OFF")  # a large transaction writes only at its commit
         _migrate(self._connection, version)
         if self.get("installation") is None:
             self.set("installation", secrets.token_hex(8))

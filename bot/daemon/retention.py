@@ -20,6 +20,7 @@ from ..paging.schedule import Timer
 
 EVERY = 3600
 THREADS_AT_ONCE = 10
+READ_AT_ONCE = 50
 TIMELINES_AT_ONCE = 250
 
 
@@ -50,7 +51,7 @@ class Retention(Listener):
         self._timer = Timer(self._due.set)
 
     def on_change(self, step: Step) -> None:
-        if self._in_use and step.watch.watched:
+        if self._in_use:
             self._in_use.add(step.watch)
 
     def on_clock_jump(self) -> None:
@@ -82,29 +83,33 @@ class Retention(Listener):
         before = min(horizon.at, time.time() - self._keep)  # files and hosts use the real clock
         for link in self._links.values():
             link.seen_all_before(before)
+        watches = self._engine.watches
+        old = [each.handle for each in watches.ended() if each.active_at < horizon.at]
+        old += [w.handle for w in watches.current() if forgetting.last_active_at(w) < horizon.at]
+        await _slowly(self._db.in_slices(old, THREADS_AT_ONCE, partial(self._forget, horizon)))
         self._in_use = in_use = InUse()
         try:
-            handles, look_at = list(self._engine.watches), partial(self._look_at, horizon, in_use)
-            await _slowly(self._db.in_slices(handles, THREADS_AT_ONCE, look_at))
+            await _slowly(self._db.in_slices(list(watches), READ_AT_ONCE, self._keep_parts_of))
             await _slowly(self._prune_rows(horizon, in_use.pages))
             await self._verifier.prune(in_use.trees, before)
         finally:
             self._in_use = None
 
-    def _look_at(self, horizon: Mark, in_use: InUse, handle: str) -> None:
-        if (watch := self._engine.watches.get(handle)) is None:
-            return
+    def _forget(self, horizon: Mark, handle: str) -> None:
         if (
-            forgetting.last_active_at(watch) < horizon.at
+            (watch := self._engine.watches.get(handle))
+            and forgetting.last_active_at(watch) < horizon.at  # it may have woken meanwhile
             and forgetting.is_over(watch, source_runs=watch.link in self._links)
             and self._history.is_quiet(watch.handle, horizon)
         ):
             self._engine.forget(watch)
             PeerTasks(self._db).forget_thread(watch.handle)  # also while A2A is off
-            return
-        in_use.add(watch)
-        if watch.attempt.number > 1:
-            self._engine.store.watches.drop_old_receipts(watch)
+
+    def _keep_parts_of(self, handle: str) -> None:
+        if self._in_use and (watch := self._engine.watches.get(handle)):
+            self._in_use.add(watch)
+            if watch.attempt.number > 1:
+                self._engine.store.watches.drop_old_receipts(watch)
 
     def _prune_rows(self, horizon: Mark, standing: Container[str]) -> Iterator[None]:
         store, watches = self._engine.store, self._engine.watches

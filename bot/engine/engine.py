@@ -229,7 +229,7 @@ class Engine:
             if watch.task and fresh.task:
                 fresh.task.id = watch.task.id
                 self.set_thread(watch, fresh.thread_id)
-            vars(watch).update(vars(fresh) | {"handle": watch.handle, "host": watch.host})
+            watch.become(replace(fresh, handle=watch.handle, host=watch.host))
             self._store(Step(watch, replace(self.peek(watch).moment, now=at), effects))
 
     @contextmanager
@@ -289,7 +289,7 @@ class Engine:
     def _restore(self, watch: Watch, saved: bytes) -> None:
         before = watches.load(saved)
         self.set_thread(watch, before.thread_id)
-        vars(watch).update(vars(before))
+        watch.become(before)
 
     def presence_of(self, team: str) -> Presence:
         """One team's `mute` or `here` must not hold another's pages. See `Rule.team`."""

@@ -26,7 +26,7 @@ class DoneStep:
     failed: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class Recent:
     task: str = ""  # the first message of a person's
     told: str = ""  # and the latest

@@ -68,7 +68,7 @@ class Revision:
     claim_ids: tuple[str, ...]
 
 
-@dataclass
+@dataclass(slots=True)
 class Revisions:
     current: str | None = None  # the last that the agent says it has applied
     recent: list[Revision] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """A watch is all that is known and stored of one thread. An alias is a field's stored name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
 from ..reading.labels import Label
@@ -40,7 +40,7 @@ class AttemptEnd(StrEnum):
     TERMINAL = "terminal"
 
 
-@dataclass
+@dataclass(slots=True)
 class Turn:
     id: str
     status: TurnStatus = TurnStatus.RUNNING
@@ -65,13 +65,13 @@ class Turn:
     person_messages: list[str] = field(default_factory=list)  # digests
 
 
-@dataclass
+@dataclass(slots=True)
 class Grant:
     since: float
     spent: dict[Action, int] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(slots=True)
 class Attempt:
     number: int = 1
     end: AttemptEnd | None = None
@@ -95,7 +95,7 @@ class Breach:
         return f"breach:{reason}:{self.number}"
 
 
-@dataclass
+@dataclass(slots=True)
 class Guard:
     """What is known of changes in the worktree that the watch rule prohibits."""
 
@@ -108,7 +108,7 @@ class Guard:
     breaches: dict[Reason, Breach] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(slots=True)
 class Stall:
     since: float
     cause: StallCause
@@ -129,7 +129,7 @@ class Loop:
         return f"loop:{self.id}"
 
 
-@dataclass
+@dataclass(slots=True)
 class Repeats:
     """What the agent has repeated since it last did something new."""
 
@@ -142,7 +142,7 @@ class Repeats:
     loop: Loop | None = None
 
 
-@dataclass
+@dataclass(slots=True)
 class Progress:
     timed_from: float = 0
     last_activity_at: float | None = None
@@ -164,7 +164,7 @@ class Progress:
         return self.reads_in_a_row >= EXCESSIVE_READS
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """The totals since the last scheduled summary."""
 
@@ -186,7 +186,7 @@ class Remote:
     silent: bool = False
 
 
-@dataclass
+@dataclass(slots=True, weakref_slot=True)
 class Watch:
     __pydantic_config__ = {"serialize_by_alias": True}  # noqa: RUF012
 
@@ -358,6 +358,11 @@ class Watch:
             return TaskState.ATTENTION if asks else TaskState.RUNNING
         broke = self.turn and self.turn.status is not TurnStatus.COMPLETED
         return TaskState.FAILED if broke or self.verdict is Verdict.FAILED else TaskState.ATTENTION
+
+    def become(self, other: "Watch") -> None:
+        """Takes the other's content, since those who hold this object must see the change."""
+        for each in fields(self):
+            setattr(self, each.name, getattr(other, each.name))
 
     def page(self, page_id: str | None) -> Page | None:
         return next((page for page in self.pages.values() if page.id == page_id), None)

@@ -111,7 +111,7 @@ class HandoffInstruction:
     held: bool = False  # the policy or the risk class wants a person's approval first
 
 
-@dataclass
+@dataclass(slots=True)
 class TurnEnd:
     """What is being done about a turn that ended under a contract."""
 
@@ -128,7 +128,7 @@ class TurnEnd:
     waits_for: tuple[str, ...] = ()  # those at work there now, which hold up the checks
 
 
-@dataclass
+@dataclass(slots=True)
 class Bounds:
     """The counts that limit automation. They restart when a person steps in."""
 
@@ -148,7 +148,7 @@ class WorkEvent(Enum):
     VERIFIED = auto()
 
 
-@dataclass
+@dataclass(slots=True)
 class Work:
     baseline: Baseline | None = None
     baseline_for: str | None = None  # the turn at whose start it was last taken; "" before any

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -153,7 +152,7 @@ class Follower:
     has_snapshot: bool = False
     requests: OpenRequests = field(default_factory=OpenRequests)
     stream: TurnStream = field(default_factory=TurnStream)
-    backlog: deque[Json] = field(default_factory=deque)  # the events that wait
+    backlog: list[Json] = field(default_factory=list)  # the events that wait
     _job: asyncio.Task[None] | None = None
     _unexplained: asyncio.Task[None] | None = None
 
@@ -268,7 +267,7 @@ class Follower:
     async def _look(self, unloaded: Sight, baseline: bool) -> None:
         if not self.subscribed:
             # The snapshot supersedes the other events, and Codex replays the open requests.
-            self.backlog = deque(e for e in self.backlog if e["method"].startswith(_BROADCAST))
+            self.backlog = [e for e in self.backlog if e["method"].startswith(_BROADCAST)]
             self.requests = OpenRequests()
         await self.take_snapshot(self, unloaded, baseline)
 
@@ -288,7 +287,7 @@ class Follower:
             finally:
                 self._job = None
             while self.backlog and not self._job:
-                self.deliver(self.backlog.popleft())
+                self.deliver(self.backlog.pop(0))
             self.unsubscribe_if_done()
 
         self._job = self.spawn(run())
