@@ -146,7 +146,8 @@ def main(root: Path, pythons: list[str]) -> None:
     run("git", "clone", "-q", ROOT, "source")
     run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "./source")
     (wheel,) = root.glob("*.whl")
-    sources = {"wheel": wheel.as_uri(), "git": f"git+{(root / 'source').as_uri()}"}
+    # An older pip wants a host in the URL.
+    sources = {"wheel": wheel.as_uri(), "git": f"git+file://localhost{root}/source"}
     print("Python   from   extras  install      size    demo")
     for python in pythons:
         version = run(python, "-V").split()[1]
