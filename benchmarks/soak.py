@@ -50,7 +50,8 @@ MAY_GROW = {
     "branches": 0.1,
     "spool": 0.1,
 }
-CAPPED = ("remains", "inbox")  # at 10,000 and 1,000 rows, which takes longer than the soak
+# At 10,000 forgotten threads and 1,000 commands, which takes longer than the soak.
+CAPPED = ("remains", "receipts", "inbox")
 
 Sample = dict[str, float]
 

@@ -125,7 +125,7 @@ class Soak:
         for name in ("kept", f"day{self.day}"):
             if not (folder := world.root / "repos" / name).exists():
                 folder.mkdir(parents=True)
-                make_shop(folder)
+                make_shop(folder, {"README": name})  # a snapshot stays while its like is in use
             (folder / "cart.py").write_text(f"def total(prices):\n    return 0  # {self.day}\n")
             git(folder, "commit", "-qm", "Break the cart", "cart.py")
             thread = await world.thread(self.name(world, name), folder)
