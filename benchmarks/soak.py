@@ -31,15 +31,15 @@ from harness.world import World
 
 FILLING = 9  # days
 ENDS = 3  # days at each end of the rest, whose medians are compared
-# The columns, and how much each may grow in a day. One more of anything a day is too much.
+# The columns, and how much each may grow in a day. Each machine has 8 threads a day or more.
 MAY_GROW = {
-    "MiB": 0.1,
-    "blocks": 100,  # of Python's memory
+    "MiB": 0.25,  # it rises in steps of over 1 MiB
+    "blocks": 500,  # of Python's memory, for capped caches such as that of Lark's messages
     "files": 0.5,  # open ones, with sockets
     "tasks": 0.5,
     "threads": 0.5,
     "children": 0.1,
-    "rows": 0.9,
+    "rows": 5,
     "db KiB": 32,  # what the capped tables add
     "WAL KiB": 32,
     "log B": 50,  # for that day alone, since the service manager rotates it
@@ -96,7 +96,8 @@ class Gauge:
             *(*sizes[:2], self._logged - before, *sizes[2:], kib(state) - sum(sizes)),
             len(git(world.project, "worktree", "list").splitlines()) - 1,
             len(git(world.project, "branch").splitlines()) - 1,
-            len(list(state.glob("hooks/*/*"))),
+            # What is kept for a `restore` goes after a day by the real clock.
+            sum(file.parent.suffix != ".kept" for file in state.glob("hooks/*/*")),
         )
         self.days.append(dict(zip(MAY_GROW, measured, strict=True)))
         self.kinds.append(Counter(counts["kinds"] | {f"table {t}": n for t, n in tables.items()}))

@@ -126,7 +126,9 @@ def redirect(command: str, root: Path, folder: str, place: Path) -> str:
         return f"{outside[:1]}{quoted}{outside[:1]}"  # closes and reopens a quotation
 
     command = re.sub(r"\bPYTHONPATH=", r'\g<0>"$THREADWARDEN_INJECTED":', command)
-    return re.sub(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, moves))})(?![\w.+@-])", move, command)
+    # Only those that occur, since `re` would keep a pattern for every worktree.
+    named = "|".join(re.escape(old) for old in moves if old in command) or "(?!)"
+    return re.sub(rf"(?<![\w./-])(?:{named})(?![\w.+@-])", move, command)
 
 
 def _moves(root: Path, folder: str, place: Path) -> dict[str, str]:
@@ -155,6 +157,7 @@ def _poetry_env(project: Path) -> Path | None:
     home = os.getenv("POETRY_VIRTUALENVS_PATH") or settings.get("path", "{cache-dir}/virtualenvs")
     home = Path(home.replace("{cache-dir}", str(cache))).expanduser()
     digest = urlsafe_b64encode(sha256(os.fsencode(project)).digest()).decode()[:8]
-    chosen = re.search(rf'-{digest}"?\]\s+minor = "([\d.]+)"', read_text(home / "envs.toml"))
-    found = home.glob(f"*-{digest}-py{chosen[1] if chosen else '*'}")
+    chosen = dict(re.findall(r'([\w-]{8})"?\]\s+minor = "([\d.]+)"', read_text(home / "envs.toml")))
+    named = ((env, *env.name.rpartition(f"-{digest}-py")) for env in home.glob("*-py*"))
+    found = (env for env, _, ours, minor in named if ours and chosen.get(digest, minor) == minor)
     return max(found, key=os.path.getmtime, default=None)
