@@ -74,6 +74,6 @@ class Machine:
     async def kill_codex(self):
         self.owner, self.codex_deaths = None, self.codex_deaths + 1
         for story in self.playing:
-            story.agent_died = True
+            story.agent_died |= story.source in ("codex", "task")  # the others run by themselves
         await self.codex.kill()
         await self._keyboard.aclose()
