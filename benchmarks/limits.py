@@ -172,13 +172,12 @@ def connect(to: Address) -> Awaitable[tuple[asyncio.StreamReader, asyncio.Stream
     return asyncio.open_unix_connection(to.resolve())
 
 
-async def send(to: Address, start: bytes, rest: Iterable[bytes] = ()) -> str:
-    """Returns the first line of the reply."""
+async def send(to: Address, start: bytes, rest: Iterable[bytes] = (), until: bytes = b"\n") -> str:
     reader, writer = await connect(to)
-    with closing(writer), suppress(OSError):
+    with closing(writer), suppress(OSError, EOFError):
         pouring = asyncio.create_task(pour(writer, chain([start], rest)))
         try:
-            return (await reader.readline()).decode().strip() or "it hung up"
+            return (await reader.readuntil(until)).decode().strip()
         finally:
             pouring.cancel()
     return "it hung up"
@@ -260,16 +259,17 @@ async def inputs(world: World) -> list[tuple[str, Callable[[], Awaitable[str]], 
         head += "Origin: http://127.0.0.1\r\n" * (name == "board")
 
         def post(body: bytes, more: str = "", port: int = port, head: str = head) -> Awaitable[str]:
-            return send(port, f"{head}{more}Content-Length: {len(body)}\r\n\r\n".encode(), [body])
+            start = f"{head}{more}Content-Length: {len(body)}\r\n\r\n"
+            return send(port, start.encode(), [body], until=b"}")
 
         huge = f"{head}Content-Length: {HUGE}\r\n\r\n".encode()
-        packed = gzip.compress(bytes(60_000_000))
+        packed, error = gzip.compress(bytes(60_000_000)), '"ok": false|"error"'
         get = partial(send, port, b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
         found += [
             (f"{name}: an endless header", partial(send, port, head.encode(), ENDLESS), "400|hung"),
             (f"{name}: a body of 2 GiB", partial(send, port, huge, ENDLESS), " 413 "),
-            (f"{name}: 60 MB, packed", partial(post, packed, "Content-Encoding: gzip\r\n"), "1.1 "),
-            (f"{name}: a deep body", partial(post, DEEP.encode()), "1.1 [24]00"),
+            (f"{name}: 60 MB, packed", partial(post, packed, "Content-Encoding: gzip\r\n"), error),
+            (f"{name}: a deep body", partial(post, DEEP.encode()), error),
             (f"{name}: idle crowd", partial(crowd, world, port, get), "1.1 .*files open"),
         ]
     return found
