@@ -78,6 +78,8 @@ async def ours_and_floor(world: World, events: int, idle: float) -> tuple[Figure
                 await asyncio.sleep(0.1)
         for number, thread in enumerate(watched):
             await (thread.work() if number % 2 else thread.run("@say Done."))
+        for verb in ("summary", "status"):  # memory counts what commands load too
+            await world.ask(verb)
         await asyncio.gather(
             ours.measure_rest(world.process.pid, idle), floor.measure_rest(pid, idle)
         )
@@ -115,7 +117,7 @@ def print_table(ours: Figures, peer: Figures, floor: Figures, start: dict[str, f
         "Event to page, median",
         *(f"{1000 * delay:.1f} ms" for delay in delays),
         ratio(delays[0] / delays[1], 1 / 30),
-        ratio(delays[0] / delays[2], 2.5),
+        ratio(delays[0] / delays[2], 1.7),
     )
     row(
         "Event to page, p99",
@@ -126,6 +128,7 @@ def print_table(ours: Figures, peer: Figures, floor: Figures, start: dict[str, f
     idle = (f"{each.idle:.2%}" for each in all_three)
     row(f"Idle CPU, {THREADS} threads", *idle, ratio(ours.idle / peer.idle, 0.1), "")
     row("Memory", *(f"{each.mib:.0f} MiB" for each in all_three), f"{ours.mib / peer.mib:.2g}", "")
+    row("Memory, MiB", ratio(ours.mib, 55), "", "", "", "")
     of_peer = start.pop("peer")
     for name, seconds in start.items():
         times = (f"{1000 * each:.0f} ms" for each in (seconds, of_peer))

@@ -38,7 +38,8 @@ async def few_against_many(sizes: list[int], events: int) -> None:
         print("threads  CPU for a page and its edit  median delay  p99 delay    memory")
         for on, size, taken, began in zip(benches, sizes, delays, before, strict=True):
             cpu = (cpu_seconds(on.bot.pid) - began) / len(taken)
-            await on.ask("status", "t1")
+            for verb in ("summary", "status"):
+                await on.ask(verb)
             print(
                 f"{size:7} {1000 * cpu:25.2f} ms {1000 * statistics.median(taken):10.1f} ms"
                 f" {1000 * p99(taken):7.1f} ms {resident_mib(on.bot.pid):5.1f} MiB"

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -40,11 +40,30 @@ async def serving(bot: Bot, state_dir: Path, routes: Routes) -> AsyncIterator[No
             words = _take(requests / name.decode().strip())
             writer.write(b" ")  # so that the listener lets this caller wait
             reply = await answer(bot, words, routes, reader)
-            writer.write(json.dumps(reply).encode() + b"\n")
+            line = bytearray()
+            for piece in _in_pieces(reply):
+                line += piece.encode()
+            line += b"\n"
+            writer.write(line)
             await writer.drain()
 
     async with listening(state_dir / SOCKET, serve):
         yield
+
+
+def _in_pieces(value: object) -> Iterator[str]:
+    """JSON, a list's item at a time. For a whole reply, `dumps` takes five times its size."""
+    if isinstance(value, list) and value:
+        for number, item in enumerate(value):
+            yield f"{', ' if number else '['}{json.dumps(item)}"
+        yield "]"
+    elif isinstance(value, dict) and value and all(isinstance(key, str) for key in value):
+        for number, (key, item) in enumerate(value.items()):
+            yield f"{', ' if number else '{'}{json.dumps(key)}: "
+            yield from _in_pieces(item)
+        yield "}"
+    else:
+        yield json.dumps(value)
 
 
 def _take(request: Path) -> list[str] | None:
