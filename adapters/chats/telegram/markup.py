@@ -3,9 +3,9 @@
 A reference is `chat:message`.
 """
 
-import html
 import re
 from collections import defaultdict
+from xml.sax.saxutils import escape  # that of `html` loads half a MiB of entities
 
 from ...messages import JUST_NOW, Card, Incoming, Unsafe
 from .. import Json, link_as_text
@@ -28,7 +28,7 @@ _ATTACHMENTS |= {"successful_payment", "venue", "video", "video_note", "voice"}
 def as_html(card: Card) -> str:
     parts = []
     for section in card.sections:
-        text = html.escape(section.text, quote=False)
+        text = escape(section.text)
         if section.style == "quote":
             parts.append(f"<pre>{text}</pre>")
         elif section.style == "title":
