@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from ..messages import Card
 from .database import Table
+from .records import adapter_for
 
 LIVE_SUMMARIES = 30
 
@@ -112,7 +113,7 @@ class Job(NamedTuple):
 Rows = Sequence[Row]
 CLOSED, TOPIC = "json_extract(card, '$.closed')", "ifnull(json_extract(card, '$.topic'), '')"
 
-_CARD, _ROW = TypeAdapter(Card), TypeAdapter(Row)
+_CARD, _ROW = adapter_for(Card), TypeAdapter(Row)
 _COLUMNS = [field.name for field in fields(Entry)]
 _PUT = (
     f"INSERT INTO outbox ({', '.join(_COLUMNS)})"

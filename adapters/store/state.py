@@ -3,17 +3,16 @@
 import hashlib
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from ...supervisor.model.commands import Command
 from ..messages import Incoming
 from .database import Database, Table
 from .fleet import Backlog, Orders, Roster, Uplink
 from .history import Journal
 from .outbox import Outbox
+from .records import adapter_for
 from .watches import StoredWatches
 
-_INCOMING, _COMMAND = TypeAdapter(Incoming), TypeAdapter(Command)
+_INCOMING, _COMMAND = adapter_for(Incoming), adapter_for(Command)
 _WAITING = "SELECT message FROM inbox WHERE channel = ? AND message IS NOT NULL ORDER BY id"
 
 

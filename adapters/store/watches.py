@@ -4,16 +4,17 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ...supervisor.model.watch import Watch
 from .damage import DamagedState
 from .database import Table
+from .records import adapter_for
 
 FORGOTTEN_KEPT = 10_000  # besides the threads that a person has watched or unwatched
 AT_ONCE = 50
 
-_WATCH = TypeAdapter(Watch)
+_WATCH = adapter_for(Watch)
 
 
 def dump(watch: Watch) -> bytes:
