@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -33,7 +34,7 @@ FILLING = 9  # days
 ENDS = 3  # days at each end of the rest, whose medians are compared
 # The columns, and how much each may grow in a day. Each machine has 8 threads a day or more.
 MAY_GROW = {
-    "MiB": 0.25,  # it rises in steps of over 1 MiB
+    "MiB": 0.25,
     "blocks": 500,  # of Python's memory, for capped caches such as that of Lark's messages
     "files": 0.5,  # open ones, with sockets
     "tasks": 0.5,
@@ -107,10 +108,14 @@ class Gauge:
         """For each day, once the history is full."""
         first, last = self.days[FILLING:][:ENDS], self.days[-ENDS:]
         apart = len(self.days) - FILLING - ENDS
-        return {
-            name: (median(day[name] for day in last) - median(day[name] for day in first)) / apart
+        gain = {
+            name: median(day[name] for day in last) - median(day[name] for day in first)
             for name in MAY_GROW
         }
+        # A pool that gains a thread takes 2 MiB at once, so the largest step is left out.
+        step = max(b["MiB"] - a["MiB"] for a, b in pairwise(self.days[FILLING + 1 : -1]))
+        steady = (gain["MiB"] - step) / (apart - 1)
+        return {name: by / apart for name, by in gain.items()} | {"MiB": steady}
 
 
 def show(day: object, machine: str, values: Sample | dict[str, str]) -> None:
