@@ -30,7 +30,7 @@ _PUBLIC: dict[type, str] = {
     Work: "tree stage outdated shared_with",
     Write: "id action sent_as reason key nonce caller at turn acknowledged delivery why dismissed",
     Page: "id revision asked_again posted_at seen_at reminded_at reminders quiet outcome"
-    " snoozed_until repeats wants_reason takes_note",
+    " snoozed_until repeats wants_reason takes_note maybe_repeat",
     Cause: "key kind since detail action shared count turn_ended",
     Request: "key kind origin blocking dangers unsandboxed takes_reason",
     Question: "free_text secret multiple type",

@@ -142,6 +142,9 @@ class Engine:
             return at < max(self._unsure_until.values(), default=math.inf)
         return at < self.restored_at <= self.clock.now()
 
+    def unsure_until(self, link: str) -> float:
+        return self._unsure_until.get(link, math.inf) if self.restored_at else 0
+
     def caught_up(self, link: str) -> None:
         """What a link shows at its first look after a restore may have been paged before."""
         if self.restored_at and link not in self._unsure_until:
@@ -196,7 +199,7 @@ class Engine:
             new_id=lambda: secrets.token_hex(8),
             word=lambda name, facts: say(f"instructions.{name}", **facts),
             before_restore=self._before_restore,
-            unsure_until=self._unsure_until.get(watch.link, math.inf) if self.restored_at else 0,
+            unsure_until=self.unsure_until(watch.link),
         )
         return Step(watch, moment)
 

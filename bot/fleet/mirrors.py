@@ -68,6 +68,7 @@ class Mirrors:
 
     def apply(self, node: Node, update: Update) -> None:
         """Call this in a transaction. Any exception means that the update is not acceptable."""
+        self._engine.caught_up(node.host_id)
         if update.roll is not None:
             self.unwatch(node, keep=set(update.roll))
             node.problem = None  # the node goes on to report every thread anew

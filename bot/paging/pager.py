@@ -183,13 +183,18 @@ class Pager(Listener):
         entry = Entry(chat.name, subject, Kind.PAGE, priority, card, watch.handle, page.id)
         self._put_parts(watch, page, chat, subject)
         shared, silent = None if page.repeats else _shared(cause), cause.kind is PageKind.VERIFIED
-        # A node reports its pages again to a gateway that has been restored.
-        old = page.maybe_repeat or (page.posted_at or 0) < self._engine.restored_at
+        old = page.maybe_repeat or self._reported_again(watch, page.posted_at or 0)
         entry = replace(entry, shared=shared, silent=silent, repeat=old and not page.repeats)
         self.put(entry)
         self.workers[chat.name].expect(entry)
         if not silent:
             reminders.note_rung(self._engine, chat)
+
+    def _reported_again(self, watch: Watch, at: float) -> bool:
+        """A node tells a restored gateway again of what the replaced state may have sent."""
+        engine = self._engine
+        catching_up = watch.remote and engine.clock.now() <= engine.unsure_until(watch.link)
+        return bool(catching_up) or at < engine.restored_at
 
     def _put_parts(self, watch: Watch, page: Page, chat: Chat, subject: str) -> None:
         """A long plan's first parts go ahead of its page. `Entry.part_of` reads their subjects."""
@@ -212,7 +217,8 @@ class Pager(Listener):
             return
         card = receipt_card(watch, write)
         entry = Entry(chat.name, subject, Kind.REPLY, Priority.REPLY, card, watch.handle)
-        self.put(replace(entry, reply_to=write.caller.message, silent=True))
+        again = self._reported_again(watch, write.at)
+        self.put(replace(entry, reply_to=write.caller.message, silent=True, repeat=again))
 
     # ---- when the disk is full ----
 

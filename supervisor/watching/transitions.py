@@ -37,6 +37,8 @@ def advance(step: Step) -> None:
         breaches.forgive_settled(step)
         verdicts.send_when_due(step)
         delivery.check_deadlines(step)
+    else:
+        delivery.give_up(step)
     reconcile(step)
 
 

@@ -106,3 +106,9 @@ def check_deadlines(step: Step) -> None:
         open_ended = write.in_flight or (write.awaits_acknowledgement and not write.dismissed)
         if open_ended and not write.why and not step.defer_until(write.at + DEADLINE):
             _report(step, write, "overdue" if write.in_flight else "unacknowledged")
+
+
+def give_up(step: Step) -> None:
+    """Nothing will tell what became of a write to a thread that is no longer watched."""
+    for write in step.watch.writes:
+        settle(step, write, Delivery.UNKNOWN, "unwatched")

@@ -146,17 +146,16 @@ class _Audit:
             )
             self.counts["pages in the chats"] += len(plain) + len(marked)
             self.counts["marked repeats"] += len(marked)
-            # If the one repeat broke off too, a notice is edited into the page.
-            most_marked = paged * (1 + self.story.restores) + given_up
-            self._require(
-                len(plain) <= paged and len(marked) <= most_marked, "no page doubled", tally
-            )
+            # A restore may page again. If a repeat broke off too, a notice is edited into the page.
+            most = 2 * paged * (1 + self.story.restores) + given_up
+            within = len(plain) <= paged and len(plain) + len(marked) <= most
+            self._require(within, "no page doubled", tally)
             self._require(len(plain) + len(marked) >= self.due[kind], "no page lost", tally)
             if (surplus := len(plain) + len(marked) - paged) > 0 and marked:
                 self.counts["marked repeats of a page that had arrived"] += surplus
                 began, ended = min(seen.at for seen in plain + marked) - IN_FLIGHT, marked[-1].at
                 doubts = sum(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
-                self._require(doubts, "no page doubled", f"{tally}, and no send broke off")
+                self._require(surplus <= doubts, "no page doubled", f"{tally}; {doubts} broke off")
 
     # ---- promise 2 ----
 

@@ -2,8 +2,12 @@
 
 import shutil
 import signal
+import time
+from contextlib import closing
 from datetime import datetime
 
+from threadwarden.adapters.store.backups import disarm
+from threadwarden.adapters.store.state import Store
 from threadwarden.supervisor.model.commands import Hold, Skill
 from threadwarden.supervisor.model.enums import Action
 from threadwarden.supervisor.model.watch import Binding
@@ -28,6 +32,8 @@ async def test_no_page_is_lost_when_either_side_is_put_back_from_a_backup(world,
     def restore(side):
         shutil.rmtree(side.state_dir)
         shutil.copytree(backups[side], side.state_dir)
+        with closing((store := Store(side.state_dir / "state.db")).db):
+            disarm(store, time.time() - 3600)  # by a clock that has since been put right
 
     await fleet.start_gateway()
     node.start()
@@ -43,7 +49,7 @@ async def test_no_page_is_lost_when_either_side_is_put_back_from_a_backup(world,
     for _ in range(9):
         node.work(handle)
     node.start()
-    await chat.expect("t1", "needs your approval", "first")
+    await chat.expect("Repeat:", "t1", "needs your approval", "first")
 
     node.answer_at_keyboard(handle)
     await world.settle()
@@ -51,7 +57,7 @@ async def test_no_page_is_lost_when_either_side_is_put_back_from_a_backup(world,
     restore(world)
     node.ask(handle, "second")
     await fleet.start_gateway()
-    await chat.expect("t1", "needs your approval", "second")
+    await chat.expect("Repeat:", "t1", "needs your approval", "second")
     await world.settle()
     assert all(again.has("first") for again in chat.take_all())  # it has forgotten that one
 

@@ -47,6 +47,17 @@ async def test_a_steer_that_an_interrupt_swallows_is_reported(world, tap):
     await thread.call("thread/backgroundTerminals/clean")
 
 
+async def test_a_waiting_steer_gets_a_last_receipt_when_its_thread_is_unwatched(world, tap):
+    thread = await behind_a_command(world, tap)
+    receipt = await steer(world)
+
+    await world.ask("unwatch", "t1")
+
+    await receipt.expect_edit("delivery unknown", "no longer watched")
+    await thread.interrupt()
+    await thread.call("thread/backgroundTerminals/clean")
+
+
 async def test_a_steer_that_a_crash_swallows_is_reported_and_not_sent_again(world, tap):
     thread = await behind_a_command(world, tap, allow={"steer": 1})
     receipt = await steer(world)
