@@ -2,14 +2,20 @@
 
 import json
 import time
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 from ...adapters.control_socket import DATABASE, Reply, ask_daemon
 from ...supervisor.model.enums import ErrorCode
 from ...supervisor.model.verbs import Verb
-from ..config.files import ConfigError, read_config, read_text, stamp_path, state_dir_from
+from ..config.files import (
+    ConfigError,
+    parse_toml,
+    read_config,
+    read_text,
+    stamp_path,
+    state_dir_from,
+)
 from ..setup.output import say
 
 
@@ -96,8 +102,8 @@ def find_state_dir(config: str | None) -> tuple[Path, bool]:
     Validating a config takes pydantic, which is slower to import than a whole command.
     """
     path, text = read_config(config)
-    with suppress(OSError, ValueError, AttributeError, RecursionError):
-        keys = {key.lower().replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+    with suppress(OSError, ValueError, AttributeError):
+        keys = {key.lower().replace("-", "_"): value for key, value in parse_toml(text).items()}
         state_dir = state_dir_from(keys.get("state_dir"), path)
         if stamp_path(state_dir).read_text(encoding="utf-8") == text:
             return state_dir, True

@@ -2,10 +2,15 @@
 
 import json
 import os
+import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
 CONFIG_VARIABLE = "THREADWARDEN_CONFIG"
 LARGEST = 1_000_000
+DEEPEST_KEY = 32
+_DOTTED_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 
 
 class ConfigError(Exception):
@@ -34,6 +39,16 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not Unicode text. Save it as UTF-8.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises `ValueError`. The library's time and memory grow with the square of a key's parts."""
+    if re.search(f"(?:{_DOTTED_PART}){{{DEEPEST_KEY}}}", text):
+        raise ValueError(f"a key may have at most {DEEPEST_KEY} parts")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def read_config(given: str | None) -> tuple[Path, str]:

@@ -28,7 +28,7 @@ from ...supervisor.model.policy import (
     WorkerProfile,
 )
 from ...templates.untrusted import label, safe
-from .files import ConfigError, read_config, state_dir_from
+from .files import ConfigError, parse_toml, read_config, state_dir_from
 from .recipients import BadRecipient, Places
 from .schema import ConfigFile, WatchTable
 
@@ -55,7 +55,7 @@ def load_config(given: str | None) -> Config:
 
 def parse_config(path: Path, text: str) -> Config:
     try:
-        file = ConfigFile.model_validate(tomllib.loads(text))
+        file = ConfigFile.model_validate(parse_toml(text))
         policy = _policy(file, path.parent, places := Places(file))
     except BadRecipient as error:
         problem = f"{path}: {error}"

@@ -7,7 +7,6 @@ import asyncio
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +27,7 @@ from ...adapters.waiting import at_most
 from ...supervisor.model.enums import Action
 from ...templates import untrusted
 from ...templates.words import say
-from ..config.files import ConfigError, read_text, state_dir_from
+from ..config.files import ConfigError, parse_toml, read_text, state_dir_from
 from ..config.load import parse_config
 from ..config.secrets import Secrets
 from . import detection, saving, suggest, tokens
@@ -101,8 +100,8 @@ def _interview(path: Path, earlier: dict[str, Any]) -> tuple[str, dict[str, str]
 def _earlier_settings(path: Path) -> dict[str, Any]:
     """The old config is not validated, since `init` is also the way out of a broken config."""
     try:
-        return _respelled(tomllib.loads(read_text(path)))
-    except (ConfigError, tomllib.TOMLDecodeError):
+        return _respelled(parse_toml(read_text(path)))
+    except (ConfigError, ValueError):
         return {}
 
 

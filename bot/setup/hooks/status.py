@@ -3,7 +3,6 @@
 import glob
 import shlex
 import sys
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,7 @@ from ....adapters.agents.codex.rpc import RpcError
 from ....adapters.agents.codex.stdio import private_server
 from ....adapters.agents.hooks.entries import entries, is_ours
 from ....supervisor.model.policy import Rule
-from ...config.files import ConfigError, read_text
+from ...config.files import ConfigError, parse_toml, read_text
 from .agents import Agent
 from .installing import merged
 from .settings import ERRORS, FileProblem, Settings, explain
@@ -114,7 +113,7 @@ def _off_in(rules: Iterable[Rule]) -> Iterator[str]:
 
 def _codex_switch(home: Path) -> str | None:
     with suppress(ConfigError, ValueError, AttributeError):  # Codex names its config's flaws
-        features = tomllib.loads(read_text(home / "config.toml")).get("features", {})
+        features = parse_toml(read_text(home / "config.toml")).get("features", {})
         name = "hooks" if "hooks" in features else "codex_hooks"  # the flag's older name
         if features.get(name) is False:
             return f"features.{name}"

@@ -4,6 +4,7 @@ import json
 from datetime import time
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -130,3 +131,9 @@ def test_a_token_comes_back_exactly(tmp_path, token, form, name, encoding, newli
     (tmp_path / ".env").write_bytes(newline.join(lines).encode(encoding))
 
     assert Secrets(tmp_path / ".env").require("JUDGE_API_KEY", "[judge]") == token
+
+
+@pytest.mark.parametrize("part", ["a.", '"a\\"" . ', "'a'."])
+def test_a_key_of_endless_parts_is_refused_before_it_is_parsed(part):
+    with pytest.raises(ConfigError, match="at most 32 parts"):
+        parse_config(PATH, f"{part * 1000}a = 1")
