@@ -1,5 +1,6 @@
 """The HTTP client that every chat is called through."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,6 +15,7 @@ from . import MaybeSent, NotSent
 
 PATIENCE = 15
 CONNECT_PATIENCE = 5
+LARGEST_REPLY = 32 * 2**20
 _NEVER_LEFT = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -39,6 +41,21 @@ def timeout(total: float = PATIENCE) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=total, connect=CONNECT_PATIENCE)
 
 
+class _Response(aiohttp.ClientResponse):
+    """Bounds the body, whichever library reads it."""
+
+    async def read(self) -> bytes:
+        if self._body is None:
+            try:
+                await self.content.readexactly(LARGEST_REPLY + 1)
+            except asyncio.IncompleteReadError as whole:
+                self._body = whole.partial
+            else:
+                self.close()
+                raise aiohttp.ClientPayloadError
+        return await super().read()
+
+
 def session() -> aiohttp.ClientSession:
     proxy_for = lru_cache(maxsize=8)(network.proxy_for)
 
@@ -53,4 +70,6 @@ def session() -> aiohttp.ClientSession:
     connector = aiohttp.TCPConnector(
         ssl=network.system_has_certificates() or network.certificates()
     )
-    return aiohttp.ClientSession(connector=connector, timeout=timeout(), request_class=Request)
+    return aiohttp.ClientSession(
+        connector=connector, timeout=timeout(), request_class=Request, response_class=_Response
+    )

@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import itertools
+import logging
 import os
 import secrets
 import signal
@@ -14,6 +15,10 @@ from contextlib import suppress
 from ..messages import JUST_NOW, Card, Incoming, Outgoing
 from ..problems import Problem
 from . import Accept, Chat, NotSent, Report
+
+log = logging.getLogger(__name__)
+
+LONGEST_LINE = 100_000
 
 
 def plain(card: Card, bold: bool = False) -> str:
@@ -102,5 +107,10 @@ class Terminal(Chat):
 def _read_lines(fd: int, deliver: Callable[[str], object]) -> None:
     # Unbuffered, since a daemon thread that holds a buffer's lock aborts the interpreter's exit.
     with suppress(OSError, RuntimeError), open(fd, "rb", buffering=0, closefd=False) as stream:
-        for line in stream:
+        while line := stream.readline(LONGEST_LINE + 1):
+            if len(line) > LONGEST_LINE:  # its rest must not be taken for a command
+                log.error(
+                    "A line of input is over the limit of %d bytes; no more is read", LONGEST_LINE
+                )
+                return
             deliver(line.decode(errors="replace"))
