@@ -9,7 +9,7 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 BEAT = 1  # seconds between signs of life to a hook that blocks its agent
 GREETING_WAIT = 5
+USUAL_EVENT = 2**18
 OLDEST_MISSED = 86400
 _FILE_NAME = re.compile(r"[\w.]+-(?P<nanoseconds>\d+)-(?P<pid>\d+)")
 _LAST_LINES = {b"taken\n": Delivery.DELIVERED, b"gone\n": Delivery.NOT_DELIVERED}
@@ -82,6 +83,7 @@ class HookServer:
         self.folder, self._handle = folder, handle
         self.unstored: deque[Event] = deque(maxlen=MOST_MISSED)  # they wait for room on the disk
         self._tasks: set[asyncio.Task[object]] = set()
+        self._one_large = asyncio.Lock()  # any agent can send such an event, before it is checked
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -124,13 +126,16 @@ class HookServer:
         if not size:
             return _read(self.folder / name)
         with suppress(TimeoutError, EOFError, ValueError):
-            async with asyncio.timeout(GREETING_WAIT):
-                data = await reader.readexactly(min(int(size), LARGEST_INPUT))
+            data, total = bytearray(), min(int(size), LARGEST_INPUT)
+            turn = self._one_large if total > USUAL_EVENT else nullcontext()
+            async with asyncio.timeout(GREETING_WAIT), turn:
+                while len(data) < total:  # one large read would be copied twice
+                    data += await reader.readexactly(min(total - len(data), USUAL_EVENT))
             if self._is_locked_for(data):
                 return _parse(name, data)
         return None
 
-    def _is_locked_for(self, data: bytes) -> bool:
+    def _is_locked_for(self, data: bytearray) -> bool:
         """Whether a hook holds the write lock for this data. A sandboxed agent cannot take it."""
         with self.folder.with_suffix(".lock").open("rb") as file:
             try:
@@ -205,7 +210,7 @@ def _read(path: Path) -> Event | None:
     return None
 
 
-def _parse(name: str, data: bytes) -> Event:
+def _parse(name: str, data: bytes | bytearray) -> Event:
     try:
         return Event.model_validate(json.loads(data) | {"id": name})
     except ValidationError as error:

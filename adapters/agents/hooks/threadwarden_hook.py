@@ -18,6 +18,7 @@ import time
 PATIENCE = 0.5
 MISSED_BEATS = 3  # seconds without a sign of life, while the agent is kept waiting
 LARGEST_INPUT = 64_000_000
+DRAIN_WAIT = 2
 LONGEST_TEXT = 60_000
 MOST_MISSED = 1000
 WAKE = 2  # the exit code on which Claude Code starts a turn
@@ -79,8 +80,9 @@ def _plain(text: str) -> str:
 def _read_event(source: str) -> dict:
     data = sys.stdin.buffer.read(LARGEST_INPUT + 1)
     if len(data) > LARGEST_INPUT:
-        while sys.stdin.buffer.read(1 << 20):  # or the agent would get a broken pipe
-            pass
+        until = time.monotonic() + DRAIN_WAIT
+        while sys.stdin.buffer.read(1 << 20) and time.monotonic() < until:
+            pass  # or the agent would get a broken pipe
         raise ValueError(f"it is over {LARGEST_INPUT:,} bytes")
     given = json.loads(data)
     names = ("session_id", "hook_event_name", "cwd")
@@ -148,7 +150,7 @@ def _save(folder: str, name: str, data: bytes) -> bytes:
     return f"{name}\n".encode()
 
 
-def locked_byte(data: bytes) -> int:
+def locked_byte(data: bytes | bytearray) -> int:
     """Each event has its own byte of the lock file, so that a lock vouches for only one."""
     import hashlib
 
