@@ -46,7 +46,7 @@ def write(database: Path, target: Path) -> tuple[int, int]:
 
 
 def _pieces(state_dir: Path) -> Iterator[tuple[str, bytes]]:
-    for path in sorted((state_dir / BASELINES).rglob("*")):
+    for path in _all_below(state_dir / BASELINES):
         name = path.relative_to(state_dir).as_posix()
         # An index describes the files on this disk, and is made anew.
         if path.is_file() and not (path.is_symlink() or path.name.startswith(("index", "tmp_"))):
@@ -54,6 +54,14 @@ def _pieces(state_dir: Path) -> Iterator[tuple[str, bytes]]:
                 yield name, file.read(PIECE)
                 while piece := file.read(PIECE):
                     yield name, piece
+
+
+def _all_below(folder: Path) -> Iterator[Path]:
+    """Looks again at the end, since pruning may have moved objects to a new pack meanwhile."""
+    seen = set[Path]()
+    while fresh := set(folder.rglob("*")) - seen:
+        seen |= fresh
+        yield from sorted(fresh)
 
 
 def is_backup(db: Database) -> bool:
