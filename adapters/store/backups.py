@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from ...supervisor.model.enums import Action, Delivery
+from ...supervisor.model.step import Event
 from ...supervisor.model.task import Obstacle, TaskPhase, TaskProblem
 from ...supervisor.model.watch import Watch
 from . import damage, watches
@@ -110,7 +111,7 @@ def disarm(store: Store, now: float) -> None:
     )
     for watch in store.watches.all():
         if watch.remote is None:
-            _disarm_watch(watch)
+            _disarm_watch(store, watch, now)
             _save(store, watch)
 
 
@@ -121,12 +122,14 @@ def _save(store: Store, watch: Watch) -> None:
     )
 
 
-def _disarm_watch(watch: Watch) -> None:
+def _disarm_watch(store: Store, watch: Watch, now: float) -> None:
     watch.grant.since = 0
     watch.holds = [hold for hold in watch.holds if hold.action is not Action.STEER]
     for write in watch.writes:
         if write.in_flight and write.action is Action.ABORT:  # the next hook would carry it
             write.delivery, write.why = Delivery.UNKNOWN, "gap"
+            facts = {"id": write.id, "action": write.action, "delivery": write.delivery}
+            store.journal.add(now, watch.handle, Event.DELIVERY, facts | {"why": write.why})
 
 
 def hold_tasks(store: Store) -> dict[str, list[str]]:

@@ -201,11 +201,13 @@ class _Audit:
         once = max(stops.values(), default=0) <= self.actions["abort"]
         self._require(once, "no write doubled", f"{stops} for {self.actions['abort']} aborts")
 
+        carried = {frame.nonce: frame.write_id for frame in self.frames}
         for nonce, times in self.story.nonces.items():
+            write_id = carried.get(nonce, f"tw-{nonce}")
             self.counts["messages that the model read"] += 1
-            self._require(f"tw-{nonce}" in self.reserved, "no ungated write", f"nonce {nonce}")
+            self._require(write_id in self.reserved, "no ungated write", f"nonce {nonce}")
             self._require(times == 1, "no write doubled", f"the model read {nonce} {times} times")
-            told_lost = self.fate.get(f"tw-{nonce}") == "not-delivered"
+            told_lost = self.fate.get(write_id) == "not-delivered"
             self._require(not told_lost, "receipts are true", f"{nonce} was read")
         for write_id, entry in self.reserved.items():
             fate, action = self.fate.get(write_id), entry["action"]

@@ -55,6 +55,7 @@ class Frame:
     thread_id: str | None
     write_id: str | None = None
     turn: str | None = None
+    nonce: str | None = None  # a person's `continue` may carry a held instruction, with its nonce
 
 
 @dataclass

@@ -16,14 +16,13 @@ def outbox_forgets_a_send():
 
 
 def outbox_trusts_a_send():
-    """A post counts as made from the moment that it is tried."""
-    sending = Outbox.sending
+    """A post whose result is unknown counts as made."""
+    requeue = Outbox.requeue
 
-    def sent_already(self, rows, now):
-        sending(self, rows, now)
-        self.sent(rows, "0:0" if rows[0].channel == "telegram" else "0:0:0")
+    def unless_unclear(self, rows, repeat=False):
+        return self.unconfirmed(rows) if repeat else requeue(self, rows)
 
-    Outbox.sending = sent_already
+    Outbox.requeue = unless_unclear
 
 
 def reservation_forgets_its_key():

@@ -1,6 +1,7 @@
 """A proxy on a Unix socket between the bot and Codex. It records each write, and can spoil it."""
 
 import asyncio
+import re
 from contextlib import suppress
 
 import aiohttp
@@ -24,6 +25,7 @@ READS = {
     "thread/turns/list",
     "thread/unsubscribe",
 }
+_NONCE = re.compile(r"\[Threadwarden [^\]]*nonce (\w+)\]")
 
 
 class Tap:
@@ -81,6 +83,7 @@ class Tap:
                     return
                 if writes:
                     self._ledger.frames.append(frame := _frame(sent, asked_by))
+                    frame.nonce = (found := _NONCE.search(message.data)) and found[1]
                     if named := THREAD.search(message.data):
                         self._ledger.stories[named[1]].ids.add(frame.thread_id)
                 await codex.send_str(message.data)

@@ -62,6 +62,7 @@ async def test_an_outbox_that_trusts_a_send_is_caught(tmp_path, codex_databases)
         seed=1,
         faults=0,
         threads=1,
+        chats=(Telegram, Slack),  # Lark is asked by sending again
         kinds=("chat drops a page before taking it",),
         episodes=(codex_episodes.keyboard,),
         sabotage=("sabotage:outbox_trusts_a_send",),
