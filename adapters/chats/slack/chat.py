@@ -11,11 +11,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.errors import SlackApiError, SlackClientError
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
-from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
-from slack_sdk.socket_mode.request import SocketModeRequest
-from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
@@ -43,7 +42,6 @@ from . import markup
 Receive = Callable[[str, Incoming], str | None]
 
 LINK_CHECK = 2
-PING = 10
 CLOCK_SKEW = 60
 MOST_READ = 1000  # messages of one thread, or of the channel, after a gap
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
@@ -301,16 +299,16 @@ class Slack(Chat):
 
     async def _hold_socket(self, receive: Receive, report: Report) -> None:
         """Returns when the socket is lost. The library would retry its spent URL for ever."""
-        bot_user, url = await self._bot_user(), await self._socket_url()
-        client = SocketModeClient(self._app_token, _library_log, self._web, ping_interval=PING)
-        client.socket_mode_request_listeners.append(partial(self._on_request, receive, bot_user))
+        app, url = await self._app(receive), await self._socket_url()
+        handler = AsyncSocketModeHandler(app, self._app_token, logger=_library_log)
+        client = handler.client
         client.wss_uri, client.default_auto_reconnect_enabled = url, False
         # The client's own session knows neither our certificates nor `NO_PROXY`.
         unused, client.aiohttp_client_session = client.aiohttp_client_session, http.session()
         try:
             await unused.close()
             async with asyncio.timeout(5):
-                await client.connect()
+                await handler.connect_async()
             report(None)
             # A routine refresh swaps the socket while it holds this lock.
             missed = 0
@@ -321,38 +319,42 @@ class Slack(Chat):
             raise NotSent(Problem("unreachable", "Socket Mode")) from None
         finally:
             async with at_most(2):
-                await client.close()
+                await handler.close_async()
 
-    async def _on_request(
-        self,
-        receive: Receive,
-        bot_user: str,
-        client: AsyncBaseSocketModeClient,
-        request: SocketModeRequest,
-    ) -> None:
-        """What is acknowledged has been stored. If `receive` fails, Slack gets no answer."""
+    async def _app(self, receive: Receive) -> AsyncApp:
+        identity = await _read(self._web.auth_test())
 
-        async def acknowledge(text: str | None = None) -> None:
-            response = SocketModeResponse(request.envelope_id, {"text": text} if text else None)
-            await client.send_socket_mode_response(response)
+        async def authorize() -> AuthorizeResult:
+            return AuthorizeResult.from_auth_test_response(
+                bot_token=self._web.token, auth_test_response=identity
+            )
 
-        match request.type, request.payload:
-            case "slash_commands", body:
-                await acknowledge(receive(body["channel_id"], markup.read_command(body)))
-            case "interactive", {"type": "block_actions"} as body:
-                channel, press = body["channel"]["id"], markup.read_press(body)
-                private = receive(channel, press)
-                await acknowledge()
-                if private:
-                    tell = partial(self._web.chat_postEphemeral, channel=channel, user=press.user)
-                    with suppress(NotSent, TimeoutError):
-                        await asyncio.wait_for(_read(tell(text=private)), 2)
-            case "events_api", {"event": {"type": "message" | "app_mention"} as event}:
-                if message := markup.read_message(event, bot_user):
-                    receive(event["channel"], message)
-                await acknowledge()
-            case _:
-                await acknowledge()
+        # Listeners finish before the acknowledgement goes out, so what is acknowledged is stored.
+        app = AsyncApp(
+            client=self._web, authorize=authorize, process_before_response=True, logger=_library_log
+        )
+
+        @app.event(re.compile(".*"))
+        async def on_event(event: Json) -> None:
+            is_message = event.get("type") in ("message", "app_mention")
+            if is_message and (message := markup.read_message(event, str(identity["user_id"]))):
+                receive(event["channel"], message)
+
+        @app.command(re.compile(".*"))
+        async def on_command(ack: AsyncAck, body: Json) -> None:
+            await ack(receive(body["channel_id"], markup.read_command(body)) or "")
+
+        @app.action(re.compile(".*"))
+        async def on_press(ack: AsyncAck, body: Json) -> None:
+            channel, press = body["channel"]["id"], markup.read_press(body)
+            private = receive(channel, press)
+            await ack()
+            if private:
+                tell = self._web.chat_postEphemeral(channel=channel, user=press.user, text=private)
+                with suppress(NotSent, TimeoutError):
+                    await asyncio.wait_for(_read(tell), 2)
+
+        return app
 
     async def close(self) -> None:
         await self._http.close()

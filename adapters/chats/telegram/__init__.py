@@ -1,6 +1,8 @@
 """Telegram: its section of the config, and how the chat is built from that."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -20,6 +22,16 @@ def _person(user: int) -> int:
     return user
 
 
+@contextmanager
+def _as_if_missing(name: str) -> Iterator[None]:
+    sys.modules.setdefault(name, None)  # pyright: ignore[reportArgumentType]
+    try:
+        yield
+    finally:
+        if sys.modules[name] is None:
+            del sys.modules[name]
+
+
 class TelegramTable(ChatTable):
     name = "telegram"
     tokens = (TOKEN,)
@@ -34,7 +46,9 @@ class TelegramTable(ChatTable):
     api_url: WebAddress = "https://api.telegram.org"
 
     def build(self, tokens: Tokens, memory: Memory | None) -> Chat:
-        from .chat import Telegram
+        # Where an extra has installed it, the library loads it for Telegram Passport: 8 MiB.
+        with _as_if_missing("cryptography"):
+            from .chat import Telegram
 
         url = self.api_url.removesuffix("/bot")
         return Telegram(tokens[TOKEN], url, self.chat_id, self.topic, memory)

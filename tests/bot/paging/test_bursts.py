@@ -3,10 +3,14 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
+
 from threadwarden.adapters.messages import Button, Card, Section
 from threadwarden.adapters.store.outbox import Entry, Priority
 
 from harness.waiting import eventually
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*`retry_after` will be of type")
 
 
 @asynccontextmanager

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from threadwarden.adapters.messages import Card, Section
 from threadwarden.adapters.store.outbox import Entry, Priority
 from threadwarden.bot.paging.outbox_worker import FIRST_PAUSE
@@ -11,6 +13,8 @@ from harness.links import REPEAT, expect_link, posts
 from harness.waiting import eventually
 from standins.fake_slack import UNJOINED
 from standins.service import LATE
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*`retry_after` will be of type")
 
 
 async def test_a_refused_page_is_retried_and_arrives_once_unmarked(world, chat):

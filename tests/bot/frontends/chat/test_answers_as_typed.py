@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import telegram
 
 from threadwarden.adapters.chats.lark import markup as lark_markup
 from threadwarden.adapters.chats.slack import markup as slack_markup
@@ -46,7 +47,10 @@ def entity(kind, offset, length, **more):
 )
 def test_what_telegram_took_out_of_the_text_is_put_back(text, entities, typed):
     message = {"message_id": 1, "date": 1, "chat": {"id": 1, "type": "private"}, "text": text}
-    assert telegram_markup.as_typed(message | {"entities": entities}) == typed
+    assert (
+        telegram_markup.as_typed(telegram.Message.de_json(message | {"entities": entities}))
+        == typed
+    )
 
 
 @pytest.mark.parametrize(
