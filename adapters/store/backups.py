@@ -128,8 +128,8 @@ def _disarm_watch(store: Store, watch: Watch, now: float) -> None:
     for write in watch.writes:
         if write.in_flight and write.action is Action.ABORT:  # the next hook would carry it
             write.delivery, write.why = Delivery.UNKNOWN, "gap"
-            facts = {"id": write.id, "action": write.action, "delivery": write.delivery}
-            store.journal.add(now, watch.handle, Event.DELIVERY, facts | {"why": write.why})
+            facts = {name: getattr(write, name) for name in ("id", "action", "delivery", "why")}
+            store.journal.add(now, watch.handle, Event.DELIVERY, facts)
 
 
 def hold_tasks(store: Store) -> dict[str, list[str]]:
