@@ -74,8 +74,7 @@ class Copy:
 
     def _copy_ignored(self, dependencies: Mapping[str, Path]) -> None:
         linked = tuple(f"{name}/" for name in dependencies)
-        # The agent may have added files since the last snapshot, and those are not ignored.
-        for name in {*self._store.unindexed()} - {*self._store.unindexed("--exclude-standard")}:
+        for name in self._store.left_out():
             source = self._store.root / name
             if f"{name}/".startswith(linked) or (source / "CACHEDIR.TAG").exists():
                 continue

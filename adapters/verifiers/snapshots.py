@@ -108,6 +108,11 @@ class SnapshotStore:
         """List what is on disk but in no snapshot, caches aside. A whole folder is one entry."""
         return self._list("ls-files", "--others", "--directory", *CACHES, *options)
 
+    def left_out(self) -> set[str]:
+        """List what git ignores, and so no snapshot has. The agent's newest files are not in it."""
+        with self._lock:  # a snapshot between the two lists would make a new file look ignored
+            return {*self.unindexed()} - {*self.unindexed("--exclude-standard")}
+
     def ignored(self) -> set[str]:
         """Return those of our files that the user's git would not list."""
         return set(self._list("ls-files", "--cached", "--ignored", "--exclude-standard"))

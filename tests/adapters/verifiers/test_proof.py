@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 
 import pytest
 
@@ -268,3 +269,21 @@ async def test_checks_are_said_to_have_passed_before_only_if_they_did(project):
     project.write({"calc.py": ["A = 1"]})
     assert (await project.verify("true")).passed_before
     assert not (await project.verify(f"test -e ../{project.path.name}/../state")).passed_before
+
+
+async def test_a_snapshot_in_mid_copy_does_not_make_a_new_file_look_ignored(project):
+    await project.begin()
+    project.write({"new.txt": "1"})
+    store = await project.verifier._store(str(project.path))
+    snapshot, unindexed = threading.Thread(target=store.snapshot), store.unindexed
+
+    def between_the_lists(*options):
+        if options and threading.current_thread() is not snapshot:
+            snapshot.start()
+            snapshot.join(0.3)
+        return unindexed(*options)
+
+    store.unindexed = between_the_lists
+
+    assert store.left_out() == set()
+    snapshot.join()
