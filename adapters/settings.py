@@ -88,10 +88,7 @@ ByName = BeforeValidator(_names)
 
 
 class Table(BaseModel):
-    # The default engine takes 4 MiB for a pattern such as `\w{1,40}`.
-    model_config = ConfigDict(
-        frozen=True, str_strip_whitespace=True, defer_build=True, regex_engine="python-re"
-    )
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

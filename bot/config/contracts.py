@@ -97,7 +97,8 @@ Commands = Annotated[
 ]
 Globs = Annotated[tuple[Annotated[Glob, AfterValidator(can_match)], ...], Listed]
 Names = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)], ...], Listed]
-StepId = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$"), Word]
+# As `\w{1,40}`, the pattern would compile to 4 MiB.
+StepId = Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=40), Word]
 
 
 class WorkerTable(Table):

@@ -137,6 +137,9 @@ class Mirrors:
     def _find_or_make(self, node: Node, fresh: Watch) -> Watch:
         engine, task = self._engine, fresh.task
         by_thread = engine.find(node.host_id, fresh.thread_id)
+        if by_thread and by_thread.task and by_thread.has_thread and not task:
+            self._unwatch(by_thread, by_thread.task.key)  # a restore has parted it from its thread
+            by_thread = None
         watch = engine.tasks.get(task.key) if task else by_thread
         ours = watch is None or (watch.host, bool(watch.task)) == (node.host_id, bool(task))
         if not ours or (by_thread and by_thread is not watch):
@@ -177,12 +180,14 @@ class Mirrors:
             say(f"journal.{note.event}", e=note.facts)
 
     def unwatch(self, node: Node, keep: Collection[str] = ()) -> None:
-        now = self._engine.clock.now()
         with self._engine.store.db.transaction():
             for watch in self.of(node):
                 if watch.thread_id not in keep:
-                    gone = replace(watch, binding=Binding.OUTSIDE, pages={}, requests={})
-                    self._engine.mirror(watch, gone, _closing_edits(watch), now)
+                    self._unwatch(watch, watch.thread_id)
+
+    def _unwatch(self, watch: Watch, thread_id: str) -> None:
+        gone = replace(watch, thread_id=thread_id, binding=Binding.OUTSIDE, pages={}, requests={})
+        self._engine.mirror(watch, gone, _closing_edits(watch), self._engine.clock.now())
 
 
 def _allowance(node: Node, post: Effect) -> RateLimit:

@@ -155,7 +155,8 @@ class _Audit:
                 self.counts["marked repeats of a page that had arrived"] += surplus
                 began, ended = min(seen.at for seen in plain + marked) - IN_FLIGHT, marked[-1].at
                 doubts = sum(c == chat and began <= at <= ended for c, at in self.ledger.doubts)
-                self._require(surplus <= doubts, "no page doubled", f"{tally}; {doubts} broke off")
+                excused = doubts * paged  # one send, or one restore, can hold several pages
+                self._require(surplus <= excused, "no page doubled", f"{tally}; {doubts} broke off")
 
     # ---- promise 2 ----
 

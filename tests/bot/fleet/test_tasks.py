@@ -1,5 +1,8 @@
 """A node's project takes tasks from the gateway, and runs them on its own machine."""
 
+from threadwarden.adapters.agents.table import LOCAL
+from threadwarden.supervisor.model.task import Task
+
 from harness.fleet import ALL
 from harness.queue import Night, make_project, writes
 from harness.waiting import eventually
@@ -36,3 +39,20 @@ async def test_a_task_runs_and_is_promoted_on_its_node_with_its_consent(world, f
     for words in (["promote", "q2"], ["queue", "add", "shop", "x"], ["diff", "q2"], ["tail", "q2"]):
         assert not (await world.ask(*words))["ok"]
     assert list(await there.tasks()) == ["q1", "q2"] and len(there.log()) == 2
+
+
+async def test_a_thread_still_pages_when_its_node_has_forgotten_that_it_was_a_task(world, fleet):
+    await fleet.start("laptop")
+    node = await fleet.paired_bare_node("laptop")
+    engine = node.engine
+    with engine.store.db.transaction():
+        watch = engine.create_task(LOCAL, "/shop", Task("", "task-1", "shop", "main", "x", False))
+        with engine.step(watch):
+            engine.set_thread(watch, "one")
+    await eventually(lambda: world.daemon.bot.engine.find("node:laptop", "one"))
+
+    with engine.step(watch):  # as a restore from before the task leaves it
+        watch.task = None
+    node.ask(watch.handle, "make")
+
+    await world.telegram.expect("needs your approval", "make")
