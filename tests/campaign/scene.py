@@ -42,14 +42,14 @@ class Scene:
 
     @asynccontextmanager
     async def _patiently(self):
-        waiting = self.stage.waiting_for_calm
-        timer = asyncio.get_running_loop().call_later(CALM_AFTER, waiting.add, self.name)
+        waiting, this_wait = self.stage.waiting_for_calm, object()
+        timer = asyncio.get_running_loop().call_later(CALM_AFTER, waiting.add, this_wait)
         try:
             async with asyncio.timeout(PATIENCE):
                 yield
         finally:
             timer.cancel()
-            waiting.discard(self.name)
+            waiting.discard(this_wait)
 
     async def until(self, check, seconds=None):
         async with asyncio.timeout(seconds) if seconds else self._patiently():

@@ -19,7 +19,7 @@ class Stage:
         self.main = Machine(self, "main", "run")
         self.machines, self.bot = [self.main], self.main.bot
         self.parts = [part(self) for part in plan.parts]  # one may add a machine
-        self.waiting_for_calm = set()  # stories' names, while no further fault is to begin
+        self.waiting_for_calm = set()  # the long waits, while no further fault is to begin
         self.slept = 0  # the time that has passed for the world and not for the machines
         self._stack = AsyncExitStack()
 

@@ -79,6 +79,8 @@ class TaskScene(Scene):
         async with self._patiently():
             while (task := await self.settled())["state"] == "verified" and not task["problem"]:
                 await self.decide("Promote", "promote")
+                if self.story.restores:  # it may have landed since the backup, and is then dropped
+                    return
 
     async def wind_up(self):
         with suppress(CutShort):
