@@ -201,7 +201,8 @@ class Outbox(Table):
         self._update(rows, assignments, batch=rows[0].id, now=now)
 
     def sent(self, rows: Rows, ref: str) -> None:
-        self._update(rows, "state = 'sent', ref = :ref, shown = :revision", ref=ref)
+        assignments = "state = 'sent', ref = :ref, shown = :revision, batch = :batch"
+        self._update(rows, assignments, ref=ref, batch=rows[0].id)
 
     def found(self, rows: Rows, ref: str) -> None:
         """The message arrived after all. If the rows have changed since, an edit follows."""

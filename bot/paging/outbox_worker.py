@@ -83,6 +83,7 @@ class OutboxWorker:
         if (row := self._outbox.find(entry.channel, entry.subject)) and row.state is Status.QUEUED:
             self._outbox.sending([row], self._clock.now())
             self._marked = row.id
+            self._store.db.on_rollback(lambda: setattr(self, "_marked", None))
 
     def _unmark(self) -> None:
         if rows := self._marked and self._outbox.batch(self._marked):
@@ -230,7 +231,7 @@ class OutboxWorker:
     async def _post(self, rows: Rows) -> None:
         message = self._outgoing(rows)
         async with self.posting:
-            if self._marked is None:
+            if [row.id for row in self._outbox.batch(rows[0].id)] != [self._marked]:
                 self._outbox.sending(rows, self._clock.now())
             self._marked = None
             try:

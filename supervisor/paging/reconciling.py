@@ -118,7 +118,7 @@ def causes(step: Step) -> Iterator[Cause]:
     if turn := watch.turn:
         if loop := watch.repeats.loop:
             yield Cause(loop.key, PageKind.LOOP, now, loop.kind, loop.text, count=loop.times)
-        if (stall := watch.stall) and stall.exhausted and stall.cause is not StallCause.ABORTED:
+        if (stall := watch.stall) and stall.exhausted and not _aborted_for_it(watch, turn):
             key, on = f"stalled:{turn.id}:{stall.since}", watch.recent.stuck_on
             yield Cause(key, PageKind.STALLED, stall.since, stall.cause, on, action=stall.stopped)
         yield from _ended_turn(step, turn)
@@ -129,6 +129,15 @@ def causes(step: Step) -> Iterator[Cause]:
     elif task and task.phase is TaskPhase.WAITING and task.waits in PAGED_WAITS:
         grace = NO_CODEX_GRACE if task.waits is Wait.NO_CODEX else 0
         yield Cause(f"task:{task.waits}", PageKind.TASK, now, task.waits, grace=grace)
+
+
+def _aborted_for_it(watch: Watch, turn: Turn) -> bool:
+    """The watchdog's abort has a page of its own. If it goes astray, the stall still stands."""
+    return any(
+        (write.action, write.caller, write.turn) == (Action.ABORT, WATCHDOG, turn.id)
+        and (write.in_flight or write.delivery is Delivery.DELIVERED)
+        for write in watch.writes
+    )
 
 
 def _ended_turn(step: Step, turn: Turn) -> Iterator[Cause]:

@@ -95,8 +95,8 @@ def check(step: Step) -> None:
         watch.attempt.watchdog_steered, stall.steered_at = True, step.now
     if stall.steered_at is None or not step.defer_until(stall.steered_at + grace):
         stall.exhausted = True
-        if policy.abort_on_stall and _act(step, stall, Verb.ABORT):
-            stall.cause = StallCause.ABORTED
+        if policy.abort_on_stall:
+            _act(step, stall, Verb.ABORT)
 
 
 def wants_probe(step: Step) -> bool:

@@ -78,3 +78,16 @@ def test_a_post_that_was_under_way_in_the_backup_is_repeated_with_a_mark(sim):
     backups.disarm(sim.store, sim.time.now())
 
     assert [(row.state, row.repeat) for row in outbox.waiting("chat")] == [("queued", True)]
+
+
+def test_a_stall_is_paged_when_the_watchdogs_abort_goes_astray(tmp_path):
+    text = f'watchdog.on_exhausted = "abort"\n{CONFIG.replace("steer", "abort")}'
+    with closing(Simulation(tmp_path, parse_config(Path("/config.toml"), text).policy)) as sim:
+        sim.run(sim.start)
+        sim.thread.start(by_owner=True)
+        sim.next_send = "is refused"
+
+        sim.run(sim.tell, seconds=1200)
+
+        kinds = {page.cause.kind for page in sim.engine.watches["t1"].open_pages}
+        assert kinds == {"stalled", "undelivered"}
