@@ -20,7 +20,8 @@ if __name__ == "__main__":
     clock_file, sabotage, *words = sys.argv[1:]
     with Path(clock_file).open("rb") as file:
         offsets = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    Clock.now = lambda self: time.time() + struct.unpack("dd", offsets)[0]
+    which = int(words[0] == "restore")  # the second offset stands still while a restore runs
+    Clock.now = lambda self: time.time() + struct.unpack("dd", offsets)[which]
     # Lark compares the time of a send with this, to tell whether its `uuid` still holds.
     lark.time = SimpleNamespace(time=lambda: Clock.now(None), monotonic=time.monotonic)
     # Codex dates its ids by the real clock, and the bot compares those with the time of a restore.
