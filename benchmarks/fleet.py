@@ -14,7 +14,6 @@ import logging
 import os
 import random
 import re
-import shutil
 import signal
 import statistics
 import sys
@@ -34,7 +33,7 @@ from measuring import cpu_seconds, report
 
 from threadwarden.adapters.catalog.records import Page, Query, Session
 
-from harness.fleet import Fleet
+from harness.fleet import NATS_SERVER, Fleet
 from harness.nodes import BareNode
 from harness.world import World
 
@@ -274,13 +273,12 @@ async def main() -> None:
     parser.add_argument("--idle", type=float, default=15)
     options = parser.parse_args()
     logging.disable(logging.WARNING)  # the nodes would each tell of the restart
-    server = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if not server:
+    if not NATS_SERVER:
         sys.exit("This needs nats-server.")
     with tempfile.TemporaryDirectory() as root:
         os.environ["CODEX_HOME"] = str(Path(root, "codex"))
         async with World(Path(root)) as world:
-            fleet = Fleet(world, server)
+            fleet = Fleet(world, NATS_SERVER)
             try:
                 await measure(fleet, options)
             finally:

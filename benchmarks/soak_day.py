@@ -18,7 +18,7 @@ from threadwarden.bot.setup.hooks.agents import agents
 from harness import STANDINS, transcripts
 from harness.board import ANY_PORT, Board, board_of
 from harness.chats import Message
-from harness.fleet import ALL, Fleet, NodeWorld
+from harness.fleet import ALL, NATS_SERVER, Fleet, NodeWorld
 from harness.hooked import PATIENT
 from harness.programs import ClaudePrint, ScriptedClaude
 from harness.queue import Night, make_project, writes
@@ -216,10 +216,9 @@ async def keep_open(board: Board) -> None:
 @asynccontextmanager
 async def everything_on(root: Path) -> AsyncIterator[Soak]:
     os.environ |= {"CODEX_HOME": str(root / "codex"), "CLAUDE_CONFIG_DIR": str(root / "claude")}
-    server = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
     async with AsyncExitStack() as stack:
         world = await stack.enter_async_context(World(root))
-        fleet = Fleet(world, server)
+        fleet = Fleet(world, NATS_SERVER)
         stack.push_async_callback(fleet.close)
         chats = [await world.chat(name) for name in ("telegram", "slack", "lark")]
         for chat in chats:

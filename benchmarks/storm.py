@@ -8,7 +8,6 @@ import argparse
 import asyncio
 import logging
 import os
-import shutil
 import sqlite3
 import sys
 import tempfile
@@ -23,7 +22,7 @@ from threadwarden.supervisor.model.enums import Failure, TurnStatus
 from threadwarden.supervisor.model.watch import Turn
 
 from harness.chats import ChatView, Message
-from harness.fleet import Fleet
+from harness.fleet import NATS_SERVER, Fleet
 from harness.nodes import BareNode
 from harness.world import World
 from standins.fake_telegram import GROUP
@@ -153,8 +152,7 @@ async def main() -> None:
     parser.add_argument("--read", action="store_true", help="print the messages too")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    server = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if not server:
+    if not NATS_SERVER:
         sys.exit("This needs nats-server.")
     print("| Chat | Storm | Messages | Sounds | Edits | The approval's delay |")
     print("| --- | --- | --- | --- | --- | --- |")
@@ -162,7 +160,7 @@ async def main() -> None:
         with tempfile.TemporaryDirectory() as root:
             os.environ["CODEX_HOME"] = str(Path(root, "codex"))
             async with World(Path(root)) as world:
-                fleet = Fleet(world, server)
+                fleet = Fleet(world, NATS_SERVER)
                 try:
                     await storms(fleet, name, options)
                 finally:

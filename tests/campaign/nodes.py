@@ -1,7 +1,6 @@
 """A second machine, whose node reaches the gateway through a real NATS server."""
 
 import asyncio
-import os
 import shutil
 import signal
 from functools import partial
@@ -10,11 +9,10 @@ from campaign.codex_episodes import Codex
 from campaign.machine import Machine
 from campaign.network import Relay
 
-from harness.fleet import reserve_port
+from harness.fleet import NATS_SERVER, reserve_port
 from harness.waiting import eventually
 
 NAME = "laptop"
-SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
 class Node(Codex):
@@ -78,7 +76,7 @@ class Node(Codex):
     async def _start_server(self):
         with (self.stage.root / "nats.log").open("ab") as log:
             self._server = await asyncio.create_subprocess_exec(
-                SERVER, "-c", self._folder / "nats.conf", stdout=log, stderr=log
+                NATS_SERVER, "-c", self._folder / "nats.conf", stdout=log, stderr=log
             )
 
     async def _kill_server(self):

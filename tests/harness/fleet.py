@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import io
+import os
 import shutil
 import signal
 import socket
@@ -20,6 +21,8 @@ from harness.nodes import BareNode
 from harness.waiting import eventually
 from harness.world import EVERYTHING, PROGRAM, World, toml
 
+# Debian puts it in /usr/sbin, which is not on every PATH.
+NATS_SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 ALL = ("catalog", "watch", "excerpts", "writes")
 
 

@@ -1,18 +1,16 @@
 import os
-import shutil
 
 import pytest
 
-from harness.fleet import Fleet
+from harness.fleet import NATS_SERVER, Fleet
 
 
 @pytest.fixture
 async def fleet(world, codex_databases):
-    server = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if not server and not os.environ.get("CI"):
+    if not NATS_SERVER and not os.environ.get("CI"):
         pytest.skip("nats-server is not installed")
-    assert server, "CI needs nats-server"
-    fleet = Fleet(world, server, codex_databases)
+    assert NATS_SERVER, "CI needs nats-server"
+    fleet = Fleet(world, NATS_SERVER, codex_databases)
     try:
         yield fleet
         await world.expect_silence()

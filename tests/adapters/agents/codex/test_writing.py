@@ -20,6 +20,16 @@ async def behind_a_command(world, tap, **settings):
     return thread
 
 
+async def with_an_abort_held_up(world, tap):
+    await tap.start()
+    thread = await world.thread()
+    await thread.work()
+    tap.hold = about("turn/interrupt", thread)
+    await world.telegram.command("abort t1 explicit_abort")
+    await eventually(lambda: tap.held)
+    return thread
+
+
 async def steer(world):
     await world.telegram.command("steer t1 user_request")
     return await world.telegram.expect("steer t1", "not yet read")
@@ -119,12 +129,7 @@ async def test_abort_kills_the_running_command_though_the_first_cleaning_misses_
 
 
 async def test_an_abort_that_a_crash_cuts_short_is_left_to_a_person(world, tap):
-    await tap.start()
-    thread = await world.thread()
-    await thread.work()
-    tap.hold = about("turn/interrupt", thread)
-    await world.telegram.command("abort t1 explicit_abort")
-    await eventually(lambda: tap.held)
+    thread = await with_an_abort_held_up(world, tap)
     tap.hold = lambda frame: False
 
     await world.stop()
@@ -139,12 +144,7 @@ async def test_an_abort_that_a_crash_cuts_short_is_left_to_a_person(world, tap):
 
 
 async def test_a_late_abort_spares_the_turn_that_the_owner_started_meanwhile(world, tap):
-    await tap.start()
-    thread = await world.thread()
-    await thread.work()
-    tap.hold = about("turn/interrupt", thread)
-    await world.telegram.command("abort t1 explicit_abort")
-    await eventually(lambda: tap.held)
+    thread = await with_an_abort_held_up(world, tap)
     await thread.interrupt()
     await thread.work()
 
